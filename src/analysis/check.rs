@@ -1,0 +1,135 @@
+//! The built-in structural check: the rules that editing can break, at a fraction of the
+//! validator's cost.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use spirv::{Capability, Op};
+
+use super::{BlockId, Cfg, Facts, Function};
+use crate::ir::{Id, Inst, Set};
+
+/// How often a module breaks each rule. An invalid input is held to its own count, so that it
+/// can be reduced without getting worse.
+#[derive(Debug, Default)]
+pub struct Faults(BTreeMap<Fault, usize>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Undefined,
+    Redefined,
+    PastBound,
+    NoEntryPoint,
+    MalformedBlocks,
+    MisplacedMerge,
+    PhiMismatch,
+    NotDominated,
+    BadMember,
+    Unreadable,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Undefined => "an id is used but not defined",
+            Self::Redefined => "an id is defined twice",
+            Self::PastBound => "an id is not below the header's bound",
+            Self::NoEntryPoint => "there is neither an entry point nor the Linkage capability",
+            Self::MalformedBlocks => "a function's blocks are malformed",
+            Self::MisplacedMerge => "a merge instruction does not fit its branch",
+            Self::PhiMismatch => "a phi does not match its block's predecessors",
+            Self::NotDominated => "a value is used where its definition does not dominate",
+            Self::BadMember => "a struct is built or indexed with the wrong members",
+            Self::Unreadable => "an instruction is unknown, or too long to encode",
+        })
+    }
+}
+
+impl Faults {
+    pub fn of(facts: &Facts) -> Self {
+        let mut faults = Self::default();
+        for (position, inst) in facts.insts().iter().enumerate() {
+            faults.check_instruction(facts, position, inst);
+        }
+        for function in facts.functions() {
+            match facts.cfg(function) {
+                Some(cfg) => cfg.ids().for_each(|block| faults.check_block(facts, function, cfg, block)),
+                None => {
+                    faults.add(Fault::MalformedBlocks, facts.body(function).iter().any(|inst| inst.op() == Op::Label))
+                }
+            }
+        }
+        let has_entry = facts.globals_of(Op::EntryPoint).next().is_some();
+        faults.add(Fault::NoEntryPoint, !has_entry && !facts.has_capability(Capability::Linkage));
+        faults
+    }
+
+    /// A rule that this module breaks more often than `allowed` does.
+    pub fn beyond(&self, allowed: &Self) -> Option<Fault> {
+        self.0
+            .iter()
+            .find(|&(fault, count)| allowed.0.get(fault).is_none_or(|most| count > most))
+            .map(|(&fault, _)| fault)
+    }
+
+    fn add(&mut self, fault: Fault, is_present: bool) {
+        if is_present {
+            *self.0.entry(fault).or_default() += 1;
+        }
+    }
+
+    fn check_instruction(&mut self, facts: &Facts, position: usize, inst: &Inst) {
+        self.add(Fault::Unreadable, inst.is_unknown() || inst.word_count() > usize::from(u16::MAX));
+        self.add(
+            Fault::Undefined,
+            inst.ty().into_iter().chain(inst.arg_ids()).any(|id| facts.def_position(id).is_none()),
+        );
+        if let Some(id) = inst.result() {
+            self.add(Fault::Redefined, facts.def_position(id) != Some(position));
+            self.add(Fault::PastBound, id.0 >= facts.module().bound());
+        }
+        self.add(Fault::BadMember, facts.member_steps(inst).any(|step| step.member.is_none()));
+        let members = |ty: Option<Id>| facts.def(ty?).filter(|ty| ty.op() == Op::TypeStruct).map(|ty| ty.args().len());
+        if let Some(member) = inst.member() {
+            self.add(Fault::BadMember, members(inst.subject()).is_none_or(|count| member as usize >= count));
+        }
+        if inst.is_construction() {
+            self.add(Fault::BadMember, members(inst.ty()).is_some_and(|count| count != inst.args().len()));
+        }
+    }
+
+    fn check_block(&mut self, facts: &Facts, function: &Function, cfg: &Cfg, id: BlockId) {
+        let (block, dominators) = (&cfg[id], cfg.dominators());
+        let fits = match block.terminator.op() {
+            Op::Branch => !block.is_selection_header(),
+            Op::BranchConditional => true,
+            Op::Switch => !block.is_loop_header(),
+            _ => block.merge.is_none(),
+        };
+        self.add(Fault::MisplacedMerge, !fits);
+
+        let is_available = |value: Id, at: BlockId, offset: usize| {
+            let Some(position) = facts.def_position(value) else { return true };
+            if !function.range.contains(&position) {
+                return facts.function_at(position).is_none_or(|other| other.id == value);
+            }
+            let def = position - function.range.start;
+            let Some(home) = cfg.block_at(def).filter(|_| dominators.is_reachable(at)) else { return true };
+            if home == at { def < offset } else { dominators.dominates(home, at) }
+        };
+        for offset in block.range.clone() {
+            let inst = &facts.body(function)[offset];
+            let dominated = if inst.op() == Op::Phi {
+                let parents: Set<_> = inst.incoming().map(|(_, parent)| cfg.by_label(parent)).collect();
+                let complete = block.predecessors.iter().all(|&from| parents.contains(&Some(from)));
+                self.add(Fault::PhiMismatch, !complete || inst.incoming().count() != block.predecessors.len());
+                inst.incoming().all(|(value, parent)| {
+                    cfg.by_label(parent).is_none_or(|from| is_available(value, from, usize::MAX))
+                })
+            } else {
+                inst.arg_ids().all(|value| cfg.by_label(value).is_some() || is_available(value, id, offset))
+            };
+            self.add(Fault::NotDominated, !dominated);
+        }
+    }
+}

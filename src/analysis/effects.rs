@@ -1,0 +1,91 @@
+//! Which instructions matter for more than their result.
+
+use spirv::{GlslStd450Op, Op, StorageClass};
+
+use super::Facts;
+use crate::ir::{Id, Inst};
+
+impl Facts {
+    /// Whether code does something that is seen even if its result is unused. In doubt, it does.
+    pub fn has_effect(&self, inst: &Inst) -> bool {
+        use Op::*;
+        match inst.op() {
+            Load => inst.is_volatile(),
+            Variable
+            | UntypedVariableKHR
+            | CopyObject
+            | Phi
+            | Select
+            | Bitcast
+            | ImageTexelPointer
+            | ArrayLength
+            | UntypedArrayLengthKHR
+            | ConvertPtrToU
+            | PtrCastToGeneric
+            | GenericCastToPtr
+            | PtrEqual
+            | PtrNotEqual
+            | PtrDiff
+            | CompositeConstruct
+            | CompositeInsert => false,
+            FunctionCall
+            | ReportIntersectionKHR
+            | ReserveReadPipePackets
+            | ReserveWritePipePackets
+            | GroupReserveReadPipePackets
+            | GroupReserveWritePipePackets
+            | TaskSequenceGetALTERA
+            | AsmCallINTEL => true,
+            _ if inst.chain_base().is_some() || self.is_interpolation(inst) => false,
+            _ => {
+                let is_void = inst.ty().and_then(|ty| self.def(ty)).is_none_or(|ty| ty.op() == TypeVoid);
+                is_void || inst.is_opaque() || inst.arg_ids().any(|id| self.is_pointer(id))
+            }
+        }
+    }
+
+    pub fn is_pointer(&self, value: Id) -> bool {
+        self.type_def(value).is_some_and(|ty| ty.storage_class().is_some())
+    }
+
+    /// The name of the set that an extended instruction is from.
+    pub fn set_name(&self, inst: &Inst) -> Option<String> {
+        Some(self.def(inst.extended()?.0)?.text())
+    }
+
+    /// Whether this is an extended instruction that can go without changing the meaning.
+    pub fn is_non_semantic(&self, inst: &Inst) -> bool {
+        self.set_name(inst).is_some_and(|name| name.starts_with("NonSemantic.") || name.contains("DebugInfo"))
+    }
+
+    /// The instruction of GLSL.std.450 that this is.
+    pub fn glsl_op(&self, inst: &Inst) -> Option<GlslStd450Op> {
+        GlslStd450Op::from_u32(inst.extended()?.1)
+            .filter(|_| self.set_name(inst).is_some_and(|set| set == "GLSL.std.450"))
+    }
+
+    fn is_interpolation(&self, inst: &Inst) -> bool {
+        use GlslStd450Op::*;
+        matches!(self.glsl_op(inst), Some(InterpolateAtCentroid | InterpolateAtSample | InterpolateAtOffset))
+    }
+
+    /// The variable that a pointer is in, if access chains alone lead there.
+    pub fn variable_behind(&self, mut pointer: Id) -> Option<&Inst> {
+        // Real chains of chains are short, and an invalid module can hold a cycle of them.
+        for _ in 0..64 {
+            let def = self.def(pointer)?;
+            match def.chain_base() {
+                Some(base) => pointer = base,
+                None => return def.is_variable().then_some(def),
+            }
+        }
+        None
+    }
+
+    /// The variable that a store writes, if only this invocation's own code can read it.
+    pub fn local_store_target(&self, inst: &Inst) -> Option<&Inst> {
+        inst.stored_value().filter(|_| !inst.is_volatile())?;
+        let variable = self.variable_behind(inst.pointer()?)?;
+        matches!(variable.storage_class()?, StorageClass::Function | StorageClass::Private).then_some(variable)
+    }
+}

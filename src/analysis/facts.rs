@@ -1,0 +1,205 @@
+//! A module with its indexes. Each analysis runs at most once, when it is first asked for.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use spirv::{Capability, Op};
+
+use super::annotations::Annotations;
+use super::requirements::Requirements;
+use super::structs::Structs;
+use super::types::TypeTable;
+use super::{BlockId, Cfg};
+use crate::ir::{Id, Inst, InstId, Map, Module, Set};
+
+/// The rules that candidates must obey. Vulkan's add to the universal ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rules {
+    Vulkan,
+    Universal,
+}
+
+pub struct Facts {
+    module: Module,
+    pub rules: Rules,
+    /// Positions, by result id. Ids can be sparse, so this is no table.
+    defs: Map<Id, u32>,
+    /// Positions, by instruction name.
+    places: Vec<u32>,
+    functions: Vec<Function>,
+    pub(super) lazy: Lazy,
+}
+
+#[derive(Default)]
+pub(super) struct Lazy {
+    users: OnceLock<Map<Id, Vec<u32>>>,
+    pub annotations: OnceLock<Annotations>,
+    pub capabilities: OnceLock<Set<Capability>>,
+    pub dead_tops: OnceLock<Set<InstId>>,
+    pub entry_uses: OnceLock<Map<Id, Set<Id>>>,
+    pub requirements: OnceLock<Requirements>,
+    pub structs: OnceLock<Structs>,
+    pub types: OnceLock<TypeTable>,
+}
+
+pub struct Function {
+    pub id: Id,
+    /// Positions from `OpFunction` through `OpFunctionEnd`.
+    pub range: Range<usize>,
+    cfg: OnceLock<Option<Cfg>>,
+}
+
+const NOWHERE: u32 = u32::MAX;
+
+impl Facts {
+    pub fn new(module: Module, rules: Rules) -> Self {
+        let insts = module.insts();
+        let mut defs = Map::with_capacity_and_hasher(insts.len(), Default::default());
+        let mut places = vec![NOWHERE; module.name_limit()];
+        let mut functions: Vec<Function> = Vec::new();
+        let mut open = false;
+        for (position, inst) in insts.iter().enumerate() {
+            places[inst.name().index()] = position as u32;
+            if let Some(id) = inst.result() {
+                defs.entry(id).or_insert(position as u32);
+                if inst.op() == Op::Function {
+                    functions.push(Function { id, range: position..position, cfg: OnceLock::new() });
+                    open = true;
+                }
+            }
+            if let Some(function) = functions.last_mut().filter(|_| open) {
+                function.range.end = position + 1;
+                open = inst.op() != Op::FunctionEnd;
+            }
+        }
+        // A result is an instruction's first or second word, so an unknown one may define those.
+        for (position, inst) in insts.iter().enumerate().filter(|(_, inst)| inst.is_unknown()) {
+            for id in inst.references().take(2) {
+                defs.entry(id).or_insert(position as u32);
+            }
+        }
+        Self { module, rules, defs, places, functions, lazy: Lazy::default() }
+    }
+
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    pub fn insts(&self) -> &[Inst] {
+        self.module.insts()
+    }
+
+    /// The instructions outside functions.
+    pub fn globals(&self) -> impl Iterator<Item = &Inst> {
+        let starts = [0].into_iter().chain(self.functions.iter().map(|function| function.range.end));
+        let ends = self.functions.iter().map(|function| function.range.start).chain([self.insts().len()]);
+        starts.zip(ends).flat_map(|(start, end)| &self.insts()[start..end])
+    }
+
+    pub fn globals_of(&self, op: Op) -> impl Iterator<Item = &Inst> {
+        self.globals().filter(move |inst| inst.op() == op)
+    }
+
+    /// The instructions inside functions, but for those that shape them.
+    pub fn code(&self) -> impl DoubleEndedIterator<Item = &Inst> {
+        self.functions.iter().flat_map(|function| self.body(function)).filter(|inst| !inst.is_frame())
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        self.defs.keys().copied()
+    }
+
+    pub fn def_position(&self, id: Id) -> Option<usize> {
+        self.defs.get(&id).map(|&position| position as usize)
+    }
+
+    pub fn def(&self, id: Id) -> Option<&Inst> {
+        Some(&self.insts()[self.def_position(id)?])
+    }
+
+    /// The id of a value's type.
+    pub fn type_of(&self, value: Id) -> Option<Id> {
+        self.def(value)?.ty()
+    }
+
+    /// The declaration of a value's type.
+    pub fn type_def(&self, value: Id) -> Option<&Inst> {
+        self.def(self.type_of(value)?)
+    }
+
+    pub fn position(&self, name: InstId) -> Option<usize> {
+        self.places.get(name.index()).filter(|&&place| place != NOWHERE).map(|&place| place as usize)
+    }
+
+    pub fn inst(&self, name: InstId) -> Option<&Inst> {
+        Some(&self.insts()[self.position(name)?])
+    }
+
+    /// The instructions that depend on `id`, once for each use. Names and the like do not.
+    pub fn users(&self, id: Id) -> impl ExactSizeIterator<Item = &Inst> {
+        let users = self.lazy.users.get_or_init(|| {
+            let mut users: Map<Id, Vec<u32>> = Map::default();
+            for (position, inst) in self.insts().iter().enumerate() {
+                inst.needs().for_each(|id| users.entry(id).or_default().push(position as u32));
+            }
+            users
+        });
+        users.get(&id).map_or(&[][..], Vec::as_slice).iter().map(|&position| &self.insts()[position as usize])
+    }
+
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
+    pub fn function(&self, id: Id) -> Option<&Function> {
+        self.function_at(self.def_position(id)?).filter(|function| function.id == id)
+    }
+
+    pub fn function_at(&self, position: usize) -> Option<&Function> {
+        let index = self.functions.partition_point(|function| function.range.end <= position);
+        self.functions.get(index).filter(|function| function.range.contains(&position))
+    }
+
+    pub fn function_of(&self, inst: &Inst) -> Option<&Function> {
+        self.function_at(self.position(inst.name())?)
+    }
+
+    /// All of a function's instructions.
+    pub fn body(&self, function: &Function) -> &[Inst] {
+        &self.insts()[function.range.clone()]
+    }
+
+    /// A function's control flow, if it has blocks and they are well formed.
+    pub fn cfg<'a>(&'a self, function: &'a Function) -> Option<&'a Cfg> {
+        function.cfg.get_or_init(|| Cfg::new(self.body(function))).as_ref()
+    }
+
+    pub fn cfgs(&self) -> impl Iterator<Item = &Cfg> {
+        self.functions.iter().filter_map(|function| self.cfg(function))
+    }
+
+    /// Every block of every well-formed function.
+    pub fn blocks(&self) -> impl Iterator<Item = (&Cfg, BlockId)> {
+        self.cfgs().flat_map(|cfg| cfg.ids().map(move |block| (cfg, block)))
+    }
+
+    pub fn block_of(&self, inst: &Inst) -> Option<(&Cfg, BlockId)> {
+        let position = self.position(inst.name())?;
+        let function = self.function_at(position)?;
+        let cfg = self.cfg(function)?;
+        Some((cfg, cfg.block_at(position - function.range.start)?))
+    }
+
+    /// Whether `value` is defined on every path to `inst`, and before it in the module.
+    pub fn dominates(&self, value: Id, inst: &Inst) -> bool {
+        let Some(def) = self.def(value).filter(|def| self.position(def.name()) < self.position(inst.name())) else {
+            return false;
+        };
+        let Some(home) = self.function_of(def) else { return true };
+        self.function_of(inst).is_some_and(|function| function.id == home.id)
+            && match (self.block_of(def), self.block_of(inst)) {
+                (Some((cfg, above)), Some((_, below))) => above == below || cfg.dominators().dominates(above, below),
+                _ => def.op() == Op::FunctionParameter,
+            }
+    }
+}

@@ -1,0 +1,24 @@
+//! What can be learned from a module without changing it.
+
+mod annotations;
+mod calls;
+mod cfg;
+mod check;
+mod constructs;
+mod dominators;
+mod effects;
+mod facts;
+mod limits;
+mod liveness;
+mod paths;
+mod requirements;
+mod structs;
+mod types;
+mod unstated;
+
+pub use cfg::{Block, BlockId, Cfg};
+pub use check::Faults;
+pub use facts::{Facts, Function, Rules};
+pub use limits::check_limits;
+pub use liveness::live_instructions;
+pub use requirements::Declared;

@@ -1,0 +1,140 @@
+//! Which capabilities and extensions a module needs.
+
+use rspirv::dr::Operand;
+use rspirv::grammar::{OperandKind, ext_inst_table};
+use spirv::{Capability, Op};
+
+use super::{Facts, unstated};
+use crate::ir::{Inst, Set, Version, Word, grammar};
+
+/// What the code asks for. Each entry is met by any one of its alternatives.
+#[derive(Default)]
+pub(super) struct Requirements {
+    pub capabilities: Set<Vec<Capability>>,
+    pub extensions: Set<Vec<&'static str>>,
+}
+
+impl Requirements {
+    fn add(&mut self, operand: &Operand) {
+        self.capabilities.insert(operand.required_capabilities());
+        self.extensions.insert(operand.required_extensions());
+    }
+}
+
+/// Some capabilities and extensions, as a module declares them.
+#[derive(Default)]
+pub struct Declared {
+    capabilities: Vec<Capability>,
+    extensions: Vec<String>,
+}
+
+impl<'a> FromIterator<&'a Inst> for Declared {
+    fn from_iter<I: IntoIterator<Item = &'a Inst>>(insts: I) -> Self {
+        let mut declared = Self::default();
+        for inst in insts {
+            declared.capabilities.extend(inst.capability());
+            declared.extensions.extend((inst.op() == Op::Extension).then(|| inst.text()));
+        }
+        declared
+    }
+}
+
+impl Declared {
+    /// The declared capabilities and all that they imply.
+    fn enabled(&self) -> Set<Capability> {
+        let (mut enabled, mut stack) = (Set::default(), self.capabilities.clone());
+        while let Some(capability) = stack.pop() {
+            if enabled.insert(capability) {
+                stack.extend(Operand::Capability(capability).required_capabilities());
+            }
+        }
+        enabled
+    }
+}
+
+impl Facts {
+    /// Whether the capability is declared or implied.
+    pub fn has_capability(&self, capability: Capability) -> bool {
+        self.lazy.capabilities.get_or_init(|| self.globals().collect::<Declared>().enabled()).contains(&capability)
+    }
+
+    /// Whether `fewer` meets every need for a capability that the module's own declarations meet.
+    pub fn has_capabilities_in(&self, fewer: &Declared) -> bool {
+        let enabled = fewer.enabled();
+        let mut met =
+            self.requirements().capabilities.iter().filter(|any_of| any_of.iter().any(|&one| self.has_capability(one)));
+        met.all(|any_of| any_of.iter().any(|one| enabled.contains(one)))
+    }
+
+    /// The same for extensions, also those that the capabilities in `fewer` need.
+    pub fn has_extensions_in(&self, fewer: &Declared) -> bool {
+        let own: Declared = self.insts().iter().take_while(|inst| inst.op() != Op::MemoryModel).collect();
+        let has = |declared: &Declared, name: &str| {
+            declared.extensions.iter().any(|extension| extension == name)
+                || core_since(name).is_some_and(|version| self.module().version() >= version)
+        };
+        let for_capabilities: Vec<_> =
+            fewer.capabilities.iter().map(|&one| Operand::Capability(one).required_extensions()).collect();
+        let needs = self.requirements().extensions.iter().chain(&for_capabilities);
+        needs
+            .filter(|any_of| any_of.iter().any(|name| has(&own, name)))
+            .all(|any_of| any_of.iter().any(|name| has(fewer, name)))
+    }
+
+    fn requirements(&self) -> &Requirements {
+        self.lazy.requirements.get_or_init(|| {
+            let (mut ops, mut enums, mut extended) = (Set::default(), Set::default(), Set::default());
+            for inst in self.insts().iter().filter(|inst| inst.op() != Op::Capability) {
+                ops.extend([inst.op(), inst.operation().0]);
+                extended.extend(inst.extended());
+                enums.extend(inst.args().iter().filter_map(|word| match *word {
+                    Word::Enum(kind, value) => Some((kind, value)),
+                    _ => None,
+                }));
+            }
+            let mut needs = Requirements::default();
+            for entry in ops.iter().filter_map(|&op| grammar::instruction(op as u32)) {
+                needs.capabilities.insert(entry.capabilities.to_vec());
+                needs.extensions.insert(entry.extensions.to_vec());
+            }
+            for &(set, number) in &extended {
+                let table = self.def(set).and_then(|import| ext_inst_table(&import.text()));
+                if let Some(entry) = table.and_then(|table| table.lookup_opcode(number)) {
+                    needs.capabilities.insert(entry.capabilities.to_vec());
+                    needs.extensions.insert(entry.extensions.to_vec());
+                }
+            }
+            for &(kind, value) in enums.iter().filter(|(kind, _)| *kind != OperandKind::Capability) {
+                grammar::enumerants(kind, value).iter().flatten().for_each(|operand| needs.add(operand));
+            }
+            unstated::add(self, &mut needs);
+            needs
+        })
+    }
+}
+
+/// The SPIR-V version from which an extension is part of the core.
+fn core_since(extension: &str) -> Option<Version> {
+    Some(match extension.strip_prefix("SPV_")? {
+        "KHR_shader_draw_parameters"
+        | "KHR_16bit_storage"
+        | "KHR_device_group"
+        | "KHR_multiview"
+        | "KHR_storage_buffer_storage_class"
+        | "KHR_variable_pointers" => (1, 3),
+        "KHR_no_integer_wrap_decoration"
+        | "GOOGLE_decorate_string"
+        | "GOOGLE_hlsl_functionality1"
+        | "KHR_float_controls" => (1, 4),
+        "KHR_8bit_storage"
+        | "EXT_descriptor_indexing"
+        | "EXT_physical_storage_buffer"
+        | "KHR_physical_storage_buffer"
+        | "KHR_vulkan_memory_model" => (1, 5),
+        "KHR_non_semantic_info"
+        | "KHR_integer_dot_product"
+        | "KHR_terminate_invocation"
+        | "EXT_demote_to_helper_invocation" => (1, 6),
+        _ => return None,
+    })
+}

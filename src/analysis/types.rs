@@ -1,0 +1,92 @@
+//! Which types have stand-in values, and which types and constants a module already declares.
+
+use spirv::{AddressingModel, Op, StorageClass};
+
+use super::Facts;
+use crate::ir::{Id, Inst, Map, Word};
+
+#[derive(Default)]
+pub(super) struct TypeTable {
+    stand_ins: Map<Id, StandIns>,
+    declared: Map<(Op, Option<Id>, Vec<Word>), Id>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct StandIns {
+    undef: bool,
+    null: bool,
+}
+
+impl Facts {
+    /// Whether an `OpUndef` can stand wherever a value of this type does.
+    pub fn allows_undef(&self, ty: Id) -> bool {
+        self.type_table().stand_ins.get(&ty).is_some_and(|stand_ins| stand_ins.undef)
+    }
+
+    /// Whether an `OpConstantNull` can stand wherever a value of this type does.
+    pub fn allows_null(&self, ty: Id) -> bool {
+        self.type_table().stand_ins.get(&ty).is_some_and(|stand_ins| stand_ins.null)
+    }
+
+    /// The first type, constant or undef with exactly these words.
+    pub fn declared(&self, op: Op, ty: Option<Id>, args: &[Word]) -> Option<Id> {
+        self.type_table().declared.get(&(op, ty, args.to_vec())).copied()
+    }
+
+    /// The value of an integer constant that is not a specialization constant.
+    pub fn integer(&self, id: Id) -> Option<u64> {
+        self.def(id)?.constant_bits().filter(|_| self.type_def(id).is_some_and(|ty| ty.op() == Op::TypeInt))
+    }
+
+    /// The type of what a variable holds.
+    pub fn variable_type(&self, variable: &Inst) -> Option<Id> {
+        variable.data_type().or_else(|| self.def(variable.ty()?)?.pointee())
+    }
+
+    fn type_table(&self) -> &TypeTable {
+        self.lazy.types.get_or_init(|| {
+            let addressing = self.globals().find_map(Inst::addressing_model);
+            let physical = matches!(addressing, Some(AddressingModel::Physical32 | AddressingModel::Physical64));
+            let mut table = TypeTable::default();
+            for inst in self.globals() {
+                let Some(id) = inst.result() else { continue };
+                let is_type = inst.is_type();
+                if is_type {
+                    table.stand_ins.insert(id, self.stand_ins(inst, &table.stand_ins, physical));
+                }
+                if is_type || inst.op().is_constant() || inst.op() == Op::Undef {
+                    table.declared.entry((inst.op(), inst.ty(), inst.args().to_vec())).or_insert(id);
+                }
+            }
+            table
+        })
+    }
+
+    fn stand_ins(&self, ty: &Inst, earlier: &Map<Id, StandIns>, physical: bool) -> StandIns {
+        use Op::*;
+        let both = |allowed| StandIns { undef: allowed, null: allowed };
+        let only_undef = StandIns { undef: true, null: false };
+        // A shader may declare narrow types for storage alone, and then has no values of them.
+        let usable =
+            |capability| both(self.has_capability(capability) || !self.has_capability(spirv::Capability::Shader));
+        match (ty.op(), ty.width()) {
+            (TypeInt, Some(8)) => usable(spirv::Capability::Int8),
+            (TypeInt, Some(16)) => usable(spirv::Capability::Int16),
+            (TypeFloat, Some(16)) if ty.args().len() == 1 => usable(spirv::Capability::Float16),
+            (TypeBool | TypeInt | TypeFloat | TypeEvent | TypeDeviceEvent | TypeReserveId | TypeQueue, _) => both(true),
+            (TypeImage | TypeSampler | TypeSampledImage | TypeAccelerationStructureKHR | TypePipe, _) => only_undef,
+            (TypePointer | TypeUntypedPointerKHR, _) => match ty.storage_class() {
+                Some(StorageClass::PhysicalStorageBuffer) => only_undef,
+                _ => both(physical),
+            },
+            (TypeRuntimeArray | TypeNodePayloadArrayAMDX, _) => both(false),
+            _ if ty.op() == TypeStruct || ty.element_type().is_some() => {
+                let parts = ty.member_types().chain(ty.element_type());
+                parts.map(|part| earlier.get(&part).copied().unwrap_or_default()).fold(both(true), |all, part| {
+                    StandIns { undef: all.undef && part.undef, null: all.null && part.null }
+                })
+            }
+            _ => both(false),
+        }
+    }
+}

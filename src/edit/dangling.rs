@@ -1,0 +1,102 @@
+//! Mends the references to ids that are gone: by their substitutes, by undefs, or by deleting
+//! the instruction that holds them.
+
+use spirv::Op;
+
+use super::Editor;
+use crate::ir::{Id, Inst, Map, Set};
+
+impl Editor<'_> {
+    pub(super) fn mend_dangling(&mut self, mut insts: Vec<Inst>) -> Vec<Inst> {
+        let facts = self.facts;
+        let substitutes = resolve(std::mem::take(&mut self.substitutes));
+        if !substitutes.is_empty() {
+            // A name or decoration goes with the value that it described.
+            for inst in insts.iter_mut().filter(|inst| !inst.is_preamble()) {
+                inst.map_uses(|id| substitutes.get(&id).copied().unwrap_or(id));
+            }
+        }
+
+        let mut gone: Set<Id> = facts.ids().collect();
+        for id in insts.iter().flat_map(|inst| self.defined_by(inst)) {
+            gone.remove(&id);
+        }
+        let entries: Set<Id> = insts.iter().filter_map(Inst::entry_function).collect();
+        let was_entry: Set<Id> = facts.globals().filter_map(Inst::entry_function).collect();
+        let lost_entry = |inst: &Inst| {
+            inst.is_execution_mode()
+                && inst.subject().is_some_and(|id| was_entry.contains(&id) && !entries.contains(&id))
+        };
+        insts.retain(|inst| !lost_entry(inst));
+
+        // Most uses follow their definitions, so this seldom takes more than two rounds.
+        let mut settled = 0;
+        while gone.len() != settled {
+            settled = gone.len();
+            insts.retain_mut(|inst| {
+                if !inst.references().any(|id| gone.contains(&id)) {
+                    return true;
+                }
+                let mended = prune_list(inst, |id| !gone.contains(&id))
+                    .filter(|inst| inst.subject().is_none_or(|id| !gone.contains(&id)))
+                    .and_then(|inst| self.mend_uses(&inst, |id| gone.contains(&id)));
+                if mended.is_none() {
+                    gone.extend(self.defined_by(inst));
+                }
+                mended.map(|mended| *inst = mended).is_some()
+            });
+        }
+        insts
+    }
+
+    /// The instruction with an undef for each lost value, or `None` if it cannot do without one.
+    pub(super) fn mend_uses(&mut self, inst: &Inst, is_lost: impl Fn(Id) -> bool) -> Option<Inst> {
+        let facts = self.facts;
+        let mut mended = inst.clone();
+        mended.map_uses(|id| {
+            // Only code has a stand-in: where a constant is used, a constant may be required.
+            let code = is_lost(id).then(|| facts.def(id)).flatten().filter(|def| facts.function_of(def).is_some());
+            let value = code.filter(|def| def.op() != Op::Function && !inst.is_preamble());
+            value.and_then(|def| self.globals.undef(def.ty()?)).unwrap_or(id)
+        });
+        if !mended.needs().any(is_lost) {
+            return Some(mended);
+        }
+        match inst.op() {
+            Op::ReturnValue => Some(Inst::statement(Op::Unreachable, []).named(inst.name())),
+            _ => inst.is_frame().then_some(mended),
+        }
+    }
+
+    fn defined_by(&self, inst: &Inst) -> impl Iterator<Item = Id> {
+        let defines = |id: &Id| self.facts.def(*id).is_some_and(|def| def.name() == inst.name());
+        inst.references().take(if inst.is_unknown() { 2 } else { 0 }).filter(defines).chain(inst.result())
+    }
+}
+
+/// Drops the dead entries of an instruction's list, and a group's decoration once it has no target.
+pub(super) fn prune_list(inst: &Inst, is_live: impl Fn(Id) -> bool) -> Option<Inst> {
+    if inst.listed().all(&is_live) {
+        return Some(inst.clone());
+    }
+    Some(inst.retain_listed(is_live))
+        .filter(|pruned| pruned.decoration_group().is_none() || pruned.listed().next().is_some())
+}
+
+/// Follows chains of substitutes to their ends. One that comes back to itself ends in an id that
+/// is gone, and so in an undef.
+fn resolve(mut pending: Map<Id, Id>) -> Map<Id, Id> {
+    let mut resolved = Map::default();
+    let mut starts: Vec<Id> = pending.keys().copied().collect();
+    starts.sort_unstable();
+    let mut chain = Vec::new();
+    for mut id in starts {
+        while let Some(next) = pending.remove(&id) {
+            chain.push(id);
+            id = next;
+        }
+        let end = resolved.get(&id).copied().unwrap_or(id);
+        resolved.extend(chain.drain(..).map(|link| (link, end)));
+    }
+    resolved
+}

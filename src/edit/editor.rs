@@ -1,0 +1,122 @@
+//! Changes to single instructions, recorded over a snapshot until [`Editor::finish`].
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use spirv::Op;
+
+use super::globals::Globals;
+use crate::analysis::Facts;
+use crate::ir::{Id, Inst, Map, Set};
+
+pub struct Editor<'a> {
+    /// The snapshot. It does not show the changes made so far.
+    pub facts: &'a Facts,
+    pub globals: Globals<'a>,
+    /// What has become of each of the snapshot's instructions.
+    pub(super) slots: Vec<Option<Inst>>,
+    /// New instructions, by the position that they go before.
+    pub(super) inserted: Map<usize, Vec<Inst>>,
+    pub(super) substitutes: Map<Id, Id>,
+    /// The functions whose control flow has changed.
+    pub(super) reshaped: Set<Id>,
+    pub(super) deleted_blocks: Set<Id>,
+    pub(super) joined_blocks: Set<Id>,
+    pub(super) removed_members: BTreeMap<Id, BTreeSet<u32>>,
+    pub(super) renumber: bool,
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(facts: &'a Facts) -> Self {
+        Self {
+            facts,
+            globals: Globals::new(facts),
+            slots: facts.insts().iter().cloned().map(Some).collect(),
+            inserted: Map::default(),
+            substitutes: Map::default(),
+            reshaped: Set::default(),
+            deleted_blocks: Set::default(),
+            joined_blocks: Set::default(),
+            removed_members: BTreeMap::new(),
+            renumber: false,
+        }
+    }
+
+    fn position(&self, site: &Inst) -> usize {
+        self.facts.position(site.name()).expect("a site is an instruction of the snapshot")
+    }
+
+    /// What has become of an instruction of the snapshot; `None` once it is deleted.
+    pub fn current(&self, site: &Inst) -> Option<&Inst> {
+        self.slots[self.position(site)].as_ref()
+    }
+
+    /// Whether an earlier edit has changed or deleted this instruction. Of several edits that
+    /// exclude each other, the first wins.
+    pub fn is_taken(&self, site: &Inst) -> bool {
+        !self.current(site).is_some_and(|current| current.is_clone_of(site))
+    }
+
+    /// What is left of the instructions that come before the types.
+    pub fn preamble(&self) -> impl Iterator<Item = &Inst> {
+        self.slots.iter().flatten().take_while(|inst| inst.is_preamble() || inst.is_unknown())
+    }
+
+    /// Replaces an instruction, unless it is deleted.
+    pub fn set(&mut self, site: &Inst, new: Inst) {
+        self.note_change(site);
+        let position = self.position(site);
+        if let Some(slot) = &mut self.slots[position] {
+            *slot = new.named(site.name());
+        }
+    }
+
+    /// Replaces an instruction by a function of what earlier edits have made of it.
+    pub fn update(&mut self, site: &Inst, change: impl FnOnce(&Inst) -> Inst) {
+        if let Some(new) = self.current(site).map(change) {
+            self.set(site, new);
+        }
+    }
+
+    pub fn insert_before(&mut self, site: &Inst, new: Inst) {
+        if new.is_frame() {
+            self.reshape_around(site);
+        }
+        self.inserted.entry(self.position(site)).or_default().push(new);
+    }
+
+    /// Deletes an instruction, or a whole function. What uses its result gets an undef in its
+    /// place, or goes too where there can be none.
+    pub fn delete(&mut self, site: &Inst) {
+        self.note_change(site);
+        let position = self.position(site);
+        let function = self.facts.function_at(position).filter(|_| site.op() == Op::Function);
+        self.slots[function.map_or(position..position + 1, |function| function.range.clone())].fill(None);
+        if let Some(id) = site.result() {
+            self.globals.forget(id);
+        }
+    }
+
+    /// Deletes an instruction, and puts `value` wherever its result is used. `value` must be of
+    /// the same type and dominate it.
+    pub fn replace_value(&mut self, site: &Inst, value: Id) {
+        if let Some(result) = site.result().filter(|&result| self.current(site).is_some() && result != value) {
+            self.substitutes.insert(result, value);
+            self.delete(site);
+        }
+    }
+
+    /// Has the ids counted afresh, once all else is done.
+    pub fn renumber(&mut self) {
+        self.renumber = true;
+    }
+
+    fn note_change(&mut self, site: &Inst) {
+        if site.is_terminator() || site.is_merge() {
+            self.reshape_around(site);
+        }
+    }
+
+    pub(super) fn reshape_around(&mut self, site: &Inst) {
+        self.reshaped.extend(self.facts.function_of(site).map(|function| function.id));
+    }
+}

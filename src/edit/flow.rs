@@ -1,0 +1,70 @@
+//! Changes to control flow. Blocks that they cut off, phis and dominance are mended at the finish.
+
+use spirv::Op;
+
+use super::Editor;
+use crate::analysis::{Block, Function};
+use crate::ir::{Id, Inst};
+
+impl Editor<'_> {
+    /// Makes a block branch to `target` alone. A selection is then none; a loop stays a loop.
+    pub fn branch_to(&mut self, block: &Block, target: Id) {
+        self.set(&block.terminator, Inst::branch(target));
+    }
+
+    /// Turns a block's branches to `from` into branches to `to`.
+    pub fn redirect(&mut self, block: &Block, from: Id, to: Id) {
+        self.update(&block.terminator, |terminator| {
+            terminator.map_targets(|target| if target == from { to } else { target })
+        });
+    }
+
+    /// Ends a header's construct: its merge block and continue target become ordinary blocks.
+    pub fn delete_merge(&mut self, header: &Block) {
+        if let Some(merge) = &header.merge_inst {
+            self.delete(merge);
+        }
+    }
+
+    /// Returns from the function just before `site`, and drops the rest of that block.
+    pub fn return_before(&mut self, site: &Inst) {
+        if let Some(function) = self.facts.function_of(site) {
+            let exit = self.exit(function);
+            self.insert_before(site, exit);
+        }
+    }
+
+    /// Leaves a function one block, which returns. Its blocks need not be well formed.
+    pub fn stub(&mut self, function: &Function) {
+        let body = self.facts.body(function);
+        let (Some(label), [.., end]) = (body.iter().position(|inst| inst.op() == Op::Label), body) else { return };
+        self.slots[function.range.start + label + 1..function.range.end - 1].fill(None);
+        let exit = self.exit(function);
+        self.inserted.insert(function.range.end - 1, vec![exit]);
+        if end.op() != Op::FunctionEnd {
+            self.set(end, Inst::statement(Op::FunctionEnd, []));
+        }
+    }
+
+    /// Deletes a block to which nothing leads from the entry.
+    pub fn delete_block(&mut self, block: &Block) {
+        self.deleted_blocks.insert(block.label);
+        self.reshape_around(&block.terminator);
+    }
+
+    /// Appends a block to its only predecessor, unless structured control flow forbids it by then.
+    pub fn join_to_predecessor(&mut self, block: &Block) {
+        self.joined_blocks.insert(block.label);
+        self.reshape_around(&block.terminator);
+    }
+
+    /// The simplest terminator that leaves the function.
+    fn exit(&mut self, function: &Function) -> Inst {
+        let ty = self.facts.type_def(function.id).filter(|ty| ty.op() != Op::TypeVoid).and_then(Inst::result);
+        match ty.map(|ty| self.globals.undef(ty)) {
+            None => Inst::statement(Op::Return, []),
+            Some(Some(value)) => Inst::statement(Op::ReturnValue, [value]),
+            Some(None) => Inst::statement(Op::Unreachable, []),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! New ids, and types and constants that are found if the module has them and made if not.
+
+use spirv::Op;
+
+use crate::analysis::Facts;
+use crate::ir::{Id, Inst, Map, Set, Word};
+
+pub struct Globals<'a> {
+    facts: &'a Facts,
+    next_id: Option<u32>,
+    interned: Map<(Op, Option<Id>, Vec<Word>), Id>,
+    /// Made, but not yet placed in the module.
+    made: Vec<Inst>,
+    deleted: Set<Id>,
+}
+
+impl<'a> Globals<'a> {
+    pub(super) fn new(facts: &'a Facts) -> Self {
+        Self { facts, next_id: None, interned: Map::default(), made: Vec::new(), deleted: Set::default() }
+    }
+
+    /// An id that nothing in the module names, not even by mistake. The header's bound is no
+    /// guide, since it can be anything.
+    pub fn fresh_id(&mut self) -> Id {
+        let next = self.next_id.get_or_insert_with(|| {
+            let bound = self.facts.module().bound().min(i32::MAX as u32);
+            let referenced = self.facts.insts().iter().flat_map(Inst::references).filter(|id| id.0 < bound);
+            let defined = self.facts.insts().iter().filter_map(Inst::result);
+            referenced.chain(defined).map(|id| id.0 + 1).max().unwrap_or(1)
+        });
+        *next += 1;
+        Id(*next - 1)
+    }
+
+    /// `None` if the type has no undefined value.
+    pub fn undef(&mut self, ty: Id) -> Option<Id> {
+        (self.facts.allows_undef(ty) && !self.deleted.contains(&ty))
+            .then(|| self.intern(Op::Undef, Some(ty), Vec::new()))
+    }
+
+    /// The type's zero, in whichever spelling the module has; `None` if there is no such value.
+    pub fn zero(&mut self, ty: Id) -> Option<Id> {
+        if !self.facts.allows_null(ty) {
+            return None;
+        }
+        let spelled = match self.facts.def(ty)?.op() {
+            Op::TypeBool => self.find(Op::ConstantFalse, Some(ty), &[]),
+            _ => self.find(Op::Constant, Some(ty), &self.literal(ty, 0)),
+        };
+        Some(spelled.unwrap_or_else(|| self.intern(Op::ConstantNull, Some(ty), Vec::new())))
+    }
+
+    /// The integer or float of type `ty` whose literal has these bits.
+    pub fn number(&mut self, ty: Id, bits: u64) -> Id {
+        self.intern(Op::Constant, Some(ty), self.literal(ty, bits))
+    }
+
+    pub fn boolean(&mut self, value: bool) -> Id {
+        let ty = self.intern(Op::TypeBool, None, Vec::new());
+        self.intern(if value { Op::ConstantTrue } else { Op::ConstantFalse }, Some(ty), Vec::new())
+    }
+
+    fn literal(&self, ty: Id, bits: u64) -> Vec<Word> {
+        let is_wide = self.facts.def(ty).and_then(Inst::width) > Some(32);
+        [bits as u32, (bits >> 32) as u32][..=usize::from(is_wide)].iter().copied().map(Word::Literal).collect()
+    }
+
+    fn find(&self, op: Op, ty: Option<Id>, args: &[Word]) -> Option<Id> {
+        self.facts.declared(op, ty, args).filter(|id| !self.deleted.contains(id))
+    }
+
+    fn intern(&mut self, op: Op, ty: Option<Id>, args: Vec<Word>) -> Id {
+        let key = (op, ty, args);
+        if let Some(&id) = self.interned.get(&key).filter(|id| !self.deleted.contains(id)) {
+            return id;
+        }
+        let id = self.find(op, ty, &key.2).unwrap_or_else(|| {
+            let id = self.fresh_id();
+            self.made.push(Inst::new(op, ty, Some(id), key.2.clone()));
+            id
+        });
+        self.interned.insert(key, id);
+        id
+    }
+
+    /// Stops a deleted declaration from being found.
+    pub(super) fn forget(&mut self, id: Id) {
+        self.deleted.insert(id);
+    }
+
+    /// Adds what was made after the other declarations. Whatever a changed declaration uses,
+    /// made or found, moves up before it.
+    pub(super) fn place(&mut self, mut insts: Vec<Inst>) -> Vec<Inst> {
+        if self.interned.is_empty() {
+            return insts;
+        }
+        let functions = insts.split_off(insts.iter().position(|inst| inst.op() == Op::Function).unwrap_or(insts.len()));
+        insts.append(&mut self.made);
+        let interned: Set<Id> = self.interned.values().copied().collect();
+        let movable = |inst: &Inst| inst.result().filter(|id| interned.contains(id));
+        let mut waiting: Map<Id, &Inst> = insts.iter().filter_map(|inst| Some((movable(inst)?, inst))).collect();
+        let mut placed = Vec::with_capacity(insts.len() + functions.len());
+        for inst in &insts {
+            if movable(inst).is_some_and(|id| waiting.remove(&id).is_none()) {
+                continue;
+            }
+            let is_changed = !self.facts.inst(inst.name()).is_some_and(|old| old.is_clone_of(inst));
+            if is_changed && !inst.is_preamble() {
+                hoist_for(inst, &mut waiting, &mut placed);
+            }
+            placed.push(inst.clone());
+        }
+        placed.extend(functions);
+        placed
+    }
+}
+
+fn hoist_for(user: &Inst, waiting: &mut Map<Id, &Inst>, placed: &mut Vec<Inst>) {
+    for id in user.references() {
+        if let Some(needed) = waiting.remove(&id) {
+            hoist_for(needed, waiting, placed);
+            placed.push(needed.clone());
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Assembly text, through `spirv-as` and `spirv-dis`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::ir::Module;
+use crate::oracle::{Cancel, ToolError, Tools};
+
+static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\s*;\s*Version:\s*(\d+\.\d+)").unwrap());
+static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\s*(%\S+\s*=\s*)?Op[A-Z]").unwrap());
+
+fn is_comment(line: &&str) -> bool {
+    line.trim().is_empty() || line.trim_start().starts_with(';')
+}
+
+pub(super) fn is_assembly(text: &str) -> bool {
+    text.lines().find(|line| !is_comment(line)).is_some_and(|line| INSTRUCTION.is_match(line))
+}
+
+/// The version comes from the header comment, else from `target_env`, else is the assembler's latest.
+pub(super) fn assemble(
+    text: &str,
+    target_env: Option<&str>,
+    tools: &Tools,
+    cancel: &Cancel,
+) -> Result<Vec<u8>, ToolError> {
+    let stated =
+        text.lines().take_while(is_comment).find_map(|line| Some(format!("spv{}", &VERSION.captures(line)?[1])));
+    let env = stated.as_deref().or(target_env).into_iter().flat_map(|env| ["--target-env", env]);
+    // A line break inside a string is part of the module, so it must not depend on who saved the file.
+    let is_crlf = text.split('\n').next().is_some_and(|line| line.ends_with('\r'));
+    let text = if is_crlf { &text.replace("\r\n", "\n") } else { text };
+    tools.find("spirv-as")?.run(env.chain(["--preserve-numeric-ids", "-o", "-", "-"]), text.as_bytes(), cancel)
+}
+
+/// Text that assembles to the same ids: they get readable names only if that loses nothing.
+pub(super) fn disassemble(module: &Module, tools: &Tools) -> Result<Vec<u8>, ToolError> {
+    let bytes = module.to_bytes();
+    let is_in_order = module.renumbered().is_some_and(|renumbered| renumbered.to_bytes() == bytes);
+    let args = (!is_in_order).then_some("--raw-id").into_iter().chain(["--no-color", "-"]);
+    tools.find("spirv-dis")?.run(args, &bytes, &Cancel::default())
+}

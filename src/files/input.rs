@@ -1,0 +1,51 @@
+//! Reads a module from binary, assembly or a C array. The contents decide, not the name.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::assembly;
+use crate::ir::{self, MAX_BYTES, Module};
+use crate::oracle::{Cancel, Tools};
+
+/// The path `-` is standard input. `target_env` gives the version of assembly that states none.
+pub fn read_module(path: &Path, target_env: Option<&str>, tools: &Tools, cancel: &Cancel) -> Result<Module> {
+    let read = || {
+        let bytes = read_limited(path)?;
+        if bytes.is_empty() || ir::is_binary(&bytes) {
+            return Ok(Module::from_bytes(&bytes)?);
+        }
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let binary = if assembly::is_assembly(&text) {
+            assembly::assemble(&text, target_env, tools, cancel)?
+        } else if let Some(array) = ir::parse_c_array(&text) {
+            array?
+        } else {
+            bail!("not SPIR-V: {}", what_else(&text));
+        };
+        Ok(Module::from_bytes(&binary)?)
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+fn read_limited(path: &Path) -> Result<Vec<u8>> {
+    let source: Box<dyn Read> = if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= MAX_BYTES, "larger than the limit of {} MiB", MAX_BYTES >> 20);
+    Ok(bytes)
+}
+
+fn what_else(text: &str) -> &'static str {
+    if text.contains('\0') || text.len() < 4 {
+        "it does not start with the magic number 0x07230203"
+    } else if text.contains("#version") {
+        "it looks like GLSL source; compile it first, for example with `glslang -V`"
+    } else if text.contains('{') && text.contains('(') {
+        "it looks like shader source; compile it to SPIR-V first"
+    } else {
+        "it is text, but neither SPIR-V assembly nor a C array that starts with 0x07230203"
+    }
+}

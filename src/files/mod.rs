@@ -1,0 +1,10 @@
+//! Modules in files: the input formats, and output that is whole at every moment.
+
+mod assembly;
+mod destination;
+mod input;
+mod output;
+
+pub use destination::Destination;
+pub use input::read_module;
+pub use output::Output;

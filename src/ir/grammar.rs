@@ -1,0 +1,65 @@
+//! Fast look-ups in rspirv's grammar tables.
+
+use std::sync::LazyLock;
+
+use rspirv::dr::Operand;
+use rspirv::grammar::{INSTRUCTION_TABLE, Instruction, LogicalOperand, OperandKind};
+
+use super::Map;
+
+/// The grammar of a core instruction. rspirv's own look-up is a linear scan.
+pub fn instruction(opcode: u32) -> Option<&'static Instruction<'static>> {
+    static BY_OPCODE: LazyLock<Map<u32, &Instruction>> =
+        LazyLock::new(|| INSTRUCTION_TABLE.iter().map(|entry| (entry.opcode as u32, entry)).collect());
+    BY_OPCODE.get(&opcode).copied()
+}
+
+/// An opcode's name, without `Op`.
+pub fn name(op: spirv::Op) -> &'static str {
+    instruction(op as u32).map_or("", |entry| entry.opname)
+}
+
+/// The operands that follow an enumerant, or `None` if it is unknown and some might.
+pub(super) fn parameters(kind: OperandKind, value: u32) -> Option<Vec<LogicalOperand>> {
+    use OperandKind::*;
+    let takes_parameters = matches!(
+        kind,
+        ImageOperands
+            | LoopControl
+            | MemoryAccess
+            | ExecutionMode
+            | Decoration
+            | TensorAddressingOperands
+            | TensorOperands
+    );
+    if !takes_parameters {
+        return Some(Vec::new());
+    }
+    Some(enumerants(kind, value)?.iter().flat_map(Operand::additional_operands).collect())
+}
+
+macro_rules! enumerants {
+    (masks: $($mask:ident)*; values: $($value:ident)*;) => {
+        /// The enumerants that a word stands for, or `None` if one is unknown. A mask gives one
+        /// for each bit, ascending, which is the order of their parameters; asked about a whole
+        /// mask, rspirv gives another order.
+        pub fn enumerants(kind: OperandKind, word: u32) -> Option<Vec<Operand>> {
+            let bits = (0..32).map(|bit| 1 << bit).filter(|bit| word & bit != 0);
+            match kind {
+                $(OperandKind::$mask => bits.map(|bit| spirv::$mask::from_bits(bit).map(Operand::$mask)).collect(),)*
+                $(OperandKind::$value => Some(vec![Operand::$value(spirv::$value::from_u32(word)?)]),)*
+                _ => Some(Vec::new()),
+            }
+        }
+    };
+}
+
+enumerants! {
+    masks: ImageOperands FPFastMathMode LoopControl FunctionControl MemoryAccess RawAccessChainOperands
+        TensorAddressingOperands TensorOperands;
+    values: ExecutionModel AddressingModel MemoryModel ExecutionMode StorageClass Dim SamplerAddressingMode
+        SamplerFilterMode ImageFormat FPRoundingMode FPDenormMode FPOperationMode LinkageType AccessQualifier
+        HostAccessQualifier FunctionParameterAttribute Decoration BuiltIn GroupOperation Capability
+        PackedVectorFormat InitializationModeQualifier LoadCacheControl StoreCacheControl
+        NamedMaximumNumberOfRegisters FPEncoding;
+}

@@ -1,0 +1,58 @@
+//! Families of opcodes.
+
+use spirv::Op;
+
+use super::{Inst, grammar};
+
+impl Inst {
+    /// `Op::is_type` misses some vendor types, so this goes by the name.
+    pub fn is_type(&self) -> bool {
+        self.result().is_some() && self.ty().is_none() && grammar::name(self.op()).starts_with("Type")
+    }
+
+    pub fn is_terminator(&self) -> bool {
+        rspirv::grammar::reflect::is_block_terminator(self.op())
+    }
+
+    pub fn is_merge(&self) -> bool {
+        matches!(self.op(), Op::SelectionMerge | Op::LoopMerge)
+    }
+
+    pub fn is_line(&self) -> bool {
+        matches!(self.op(), Op::Line | Op::NoLine)
+    }
+
+    pub fn is_variable(&self) -> bool {
+        matches!(self.op(), Op::Variable | Op::UntypedVariableKHR)
+    }
+
+    pub fn is_ext_inst(&self) -> bool {
+        matches!(self.op(), Op::ExtInst | Op::ExtInstWithForwardRefsKHR)
+    }
+
+    pub fn is_execution_mode(&self) -> bool {
+        matches!(self.op(), Op::ExecutionMode | Op::ExecutionModeId)
+    }
+
+    /// Whether this gives a function its shape, rather than being code in it.
+    pub fn is_frame(&self) -> bool {
+        self.is_terminator()
+            || self.is_merge()
+            || matches!(self.op(), Op::Function | Op::FunctionParameter | Op::FunctionEnd | Op::Label)
+    }
+
+    /// Whether this builds a composite from one operand for each member.
+    pub fn is_construction(&self) -> bool {
+        matches!(self.op(), Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite)
+    }
+
+    /// Whether this belongs before the types, constants and global variables.
+    pub fn is_preamble(&self) -> bool {
+        use Op::*;
+        let op = self.op();
+        matches!(op, Capability | Extension | ExtInstImport | MemoryModel | SamplerImageAddressingModeNV | EntryPoint)
+            || self.is_execution_mode()
+            || op.is_annotation()
+            || (op.is_debug() && !self.is_line())
+    }
+}

@@ -1,0 +1,19 @@
+//! The lossless module: its words, what each word means, and how they are read and written.
+
+mod build;
+mod c_array;
+mod decode;
+pub mod grammar;
+mod inst;
+mod kinds;
+mod module;
+mod operands;
+
+pub use c_array::parse_c_array;
+pub use decode::{DecodeError, MAX_BYTES, is_binary};
+pub use inst::{Id, Inst, InstId, Word};
+pub use module::{Module, Version};
+pub use operands::PathRoot;
+
+pub type Map<K, V> = rustc_hash::FxHashMap<K, V>;
+pub type Set<T> = rustc_hash::FxHashSet<T>;

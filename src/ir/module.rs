@@ -1,0 +1,111 @@
+//! A module: a header and a flat list of instructions, so that any order of them can be held.
+
+use super::{DecodeError, Id, Inst, InstId, Map};
+
+pub(super) const MAGIC: u32 = spirv::MAGIC_NUMBER;
+pub(super) const HEADER_WORDS: usize = 5;
+
+/// A SPIR-V version, as (major, minor).
+pub type Version = (u8, u8);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Header {
+    pub big_endian: bool,
+    pub version: u32,
+    pub generator: u32,
+    pub bound: u32,
+    pub schema: u32,
+}
+
+/// A SPIR-V module, held without loss: unknown and invalid instructions are kept as they are.
+#[derive(Clone, Debug)]
+pub struct Module {
+    header: Header,
+    insts: Vec<Inst>,
+    names: u32,
+}
+
+impl Module {
+    /// Reads a binary module in either byte order.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, DecodeError> {
+        let (header, insts) = super::decode::decode(bytes)?;
+        Ok(Self { header, insts: Vec::new(), names: 0 }.holding(insts))
+    }
+
+    /// The binary form, in the byte order in which the module was read.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let Header { big_endian, version, generator, bound, schema } = self.header;
+        let mut words = vec![MAGIC, version, generator, bound, schema];
+        for inst in &self.insts {
+            inst.encode(&mut words);
+        }
+        let to_bytes = if big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
+        words.into_iter().flat_map(to_bytes).collect()
+    }
+
+    /// The size of the binary form, in bytes.
+    pub fn size(&self) -> usize {
+        4 * (HEADER_WORDS + self.insts.iter().map(Inst::word_count).sum::<usize>())
+    }
+
+    pub(crate) fn insts(&self) -> &[Inst] {
+        &self.insts
+    }
+
+    pub(crate) fn version(&self) -> Version {
+        let [_, major, minor, _] = self.header.version.to_be_bytes();
+        (major, minor)
+    }
+
+    /// The id bound that the header claims. It is untrusted: never allocate by it.
+    pub(crate) fn bound(&self) -> u32 {
+        self.header.bound
+    }
+
+    /// One more than the highest [`InstId`] that this module or an ancestor has used.
+    pub(crate) fn name_limit(&self) -> usize {
+        self.names as usize
+    }
+
+    /// The next version of this module. New instructions get names, and the bound covers their ids.
+    pub(crate) fn with_insts(&self, insts: Vec<Inst>) -> Self {
+        let new = insts.iter().filter(|inst| inst.name() == InstId::UNSET);
+        let bound = new.filter_map(Inst::result).map(|id| id.0 + 1).fold(self.bound(), u32::max);
+        Self { header: Header { bound, ..self.header }, insts: Vec::new(), names: self.names }.holding(insts)
+    }
+
+    fn holding(mut self, insts: Vec<Inst>) -> Self {
+        let mut name = |inst: Inst| {
+            if inst.name() != InstId::UNSET {
+                return inst;
+            }
+            self.names += 1;
+            inst.named(InstId(self.names - 1))
+        };
+        self.insts = insts.into_iter().map(&mut name).collect();
+        self
+    }
+
+    /// This module with ids counted from 1 in order of appearance, as an assembler counts them.
+    /// There is none while any word is opaque, since that word may be an id.
+    pub(crate) fn renumbered(&self) -> Option<Self> {
+        if self.insts.iter().any(Inst::is_opaque) {
+            return None;
+        }
+        let mut ids = Map::default();
+        let mut renumber = |id: Id| {
+            let next = Id(ids.len() as u32 + 1);
+            *ids.entry(id).or_insert(next)
+        };
+        let mut insts = self.insts.clone();
+        for inst in &mut insts {
+            inst.ty().map(&mut renumber);
+            if let Some(result) = inst.result().map(&mut renumber) {
+                *inst = inst.clone().with_result(result);
+            }
+            inst.map_uses(&mut renumber);
+        }
+        let header = Header { bound: ids.len() as u32 + 1, ..self.header };
+        Some(Self { header, insts, names: self.names })
+    }
+}

@@ -1,0 +1,34 @@
+//! A test-case reducer for SPIR-V. Give [`reduce`] a [`Module`] and an [`Oracle`] that says which
+//! modules still show the bug, and it returns a small one that does.
+//!
+//! ```
+//! use spvmin::{Module, Options, reduce};
+//!
+//! let module = Module::from_bytes(&std::fs::read("corpora/lighting.frag.spv")?)?;
+//! let op_kill = 0x0001_00fc_u32.to_le_bytes();
+//! let still_discards = |bytes: &[u8]| bytes.chunks(4).any(|word| word == op_kill);
+//!
+//! let outcome = reduce(&module, &still_discards, &Options::default())?;
+//! assert!(outcome.module.size() < 200);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod analysis;
+mod cli;
+mod edit;
+mod files;
+mod ir;
+mod oracle;
+mod passes;
+mod reduce;
+mod search;
+
+pub use ir::{DecodeError, Module};
+pub use oracle::{Cancel, Oracle, Validation};
+pub use reduce::{Error, Options, Outcome, PassStats, Stop, reduce};
+
+/// The `spvmin` command. It is exported for the binary alone, and is no part of the API.
+#[doc(hidden)]
+pub use cli::main as command_line;

@@ -1,0 +1,36 @@
+//! Bytes in, verdict out: the user's test, the validator, and the processes behind both.
+
+mod cancel;
+mod capture;
+mod command;
+mod kill;
+mod process;
+mod script;
+mod shared_files;
+mod tools;
+mod validator;
+
+use std::io;
+
+pub use cancel::Cancel;
+pub use command::TestCommand;
+pub use process::{End, is_ignored};
+pub use script::Script;
+pub use tools::{ToolError, Tools};
+pub use validator::{Validation, Validator, Validity};
+
+/// Decides whether a module still shows the behaviour that is being reduced.
+///
+/// It is called from several threads at once. A closure from the module's bytes to `bool` is one.
+pub trait Oracle: Sync {
+    /// Judges a binary module. An error ends the reduction.
+    ///
+    /// A slow test should poll `cancel` and give up once it is set: the answer is then ignored.
+    fn is_interesting(&self, module: &[u8], cancel: &Cancel) -> io::Result<bool>;
+}
+
+impl<F: Fn(&[u8]) -> bool + Sync> Oracle for F {
+    fn is_interesting(&self, module: &[u8], _: &Cancel) -> io::Result<bool> {
+        Ok(self(module))
+    }
+}

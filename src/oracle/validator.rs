@@ -1,0 +1,135 @@
+//! `spirv-val`, and the choice of the environment to which candidates are held.
+
+use std::path::{Path, PathBuf};
+
+use super::tools::Tool;
+use super::{Cancel, ToolError, Tools};
+
+/// How candidates are validated before they are tested.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Validation {
+    /// Use only the built-in structural check.
+    pub disabled: bool,
+    /// A folder with the SPIRV-Tools programs, searched before `SPVMIN_TOOLS`, `PATH` and the Vulkan SDK.
+    pub tools: Option<PathBuf>,
+    /// The validator's `--target-env`. By default, the strictest one that the input passes.
+    pub target_env: Option<String>,
+    /// More arguments for the validator.
+    pub args: Vec<String>,
+}
+
+/// What the validator makes of the input.
+#[derive(Debug)]
+pub enum Validity {
+    Valid(Validator),
+    /// With the validator's words.
+    Invalid(String),
+    NoValidator,
+    Disabled,
+}
+
+#[derive(Debug)]
+pub struct Validator {
+    tool: Tool,
+    /// `None` for the universal rules.
+    env: Option<String>,
+    flags: Vec<String>,
+}
+
+const RELAXED_LAYOUTS: [&str; 2] = ["--scalar-block-layout", "--workgroup-scalar-block-layout"];
+
+impl Validity {
+    /// Finds the strictest environment that a module of this SPIR-V version passes.
+    pub fn of(module: &[u8], version: (u8, u8), options: &Validation, cancel: &Cancel) -> Result<Self, ToolError> {
+        if options.disabled {
+            return Ok(Self::Disabled);
+        }
+        let Ok(tool) = (Tools { folder: options.tools.clone() }).find("spirv-val") else {
+            return Ok(Self::NoValidator);
+        };
+        let with = |env: Option<&str>, extra: &[&str]| Validator {
+            tool: tool.clone(),
+            env: env.map(String::from),
+            flags: options.args.iter().cloned().chain(extra.iter().map(|&flag| flag.into())).collect(),
+        };
+        let mut ladder = Vec::new();
+        if options.target_env.is_none() {
+            for extra in [&[][..], &RELAXED_LAYOUTS[..1], &RELAXED_LAYOUTS] {
+                ladder.extend(vulkan_versions(version).into_iter().map(|env| with(Some(env), extra)));
+            }
+        }
+        let last = with(options.target_env.as_deref(), &[]);
+        if last.args().next().is_some() {
+            last.check_arguments(cancel)?;
+        }
+        let mut complaint = String::new();
+        for validator in ladder.into_iter().chain([last]) {
+            match validator.complaint(module, cancel)? {
+                None => return Ok(Self::Valid(validator)),
+                Some(words) => complaint = words,
+            }
+        }
+        Ok(Self::Invalid(complaint))
+    }
+
+    pub fn validator(&self) -> Option<&Validator> {
+        if let Self::Valid(validator) = self { Some(validator) } else { None }
+    }
+}
+
+/// The first Vulkan version that takes this SPIR-V, then later ones that allow more.
+fn vulkan_versions(spirv: (u8, u8)) -> Vec<&'static str> {
+    let mut versions = vec![match spirv {
+        (_, 0) => "vulkan1.0",
+        (_, 1..=3) => "vulkan1.1",
+        (_, 4) => "vulkan1.1spv1.4",
+        (_, 5) => "vulkan1.2",
+        _ => "vulkan1.3",
+    }];
+    versions.extend(["vulkan1.3", "vulkan1.4"]);
+    versions.dedup();
+    versions
+}
+
+impl Validator {
+    pub fn is_vulkan(&self) -> bool {
+        self.env.as_ref().is_some_and(|env| env.starts_with("vulkan"))
+    }
+
+    pub fn environment(&self) -> &str {
+        self.env.as_deref().unwrap_or("universal")
+    }
+
+    pub fn flags(&self) -> &[String] {
+        &self.flags
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.tool.path
+    }
+
+    /// What is wrong with the module, if anything. A crash of the validator counts.
+    pub fn complaint(&self, module: &[u8], cancel: &Cancel) -> Result<Option<String>, ToolError> {
+        match self.tool.run(self.args().chain(["-"]), module, cancel) {
+            Ok(_) => Ok(None),
+            Err(ToolError::Refused(_, words)) => Ok(Some(words)),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn args(&self) -> impl Iterator<Item = &str> {
+        self.env.iter().flat_map(|env| ["--target-env", env]).chain(self.flags.iter().map(String::as_str))
+    }
+
+    /// A mistyped argument must not pass for an invalid input.
+    fn check_arguments(&self, cancel: &Cancel) -> Result<(), ToolError> {
+        match self.tool.run(self.args().chain(["--version"]), &[], cancel) {
+            Err(ToolError::Refused(name, words)) => {
+                let args = Vec::from_iter(self.args()).join(" ");
+                Err(ToolError::Refused(name, format!("it does not take `{args}`: {words}")))
+            }
+            other => other.map(drop),
+        }
+    }
+}

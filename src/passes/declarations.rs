@@ -1,0 +1,120 @@
+//! Capabilities, extensions, execution modes and interface entries that the module can do without.
+
+use spirv::{BuiltIn, ExecutionMode, ExecutionModel, Op};
+
+use super::Pass;
+use crate::analysis::{Declared, Facts, Rules};
+use crate::edit::Editor;
+use crate::ir::{Id, Inst};
+
+/// Drops capabilities and extensions that nothing needs, or that another implies.
+pub struct RemoveCapabilities;
+
+fn without<'a>(declarations: impl Iterator<Item = &'a Inst>, site: &Inst) -> Declared {
+    declarations.filter(|inst| inst.name() != site.name()).collect()
+}
+
+/// Whether `site` can go from `declarations`.
+fn is_spare<'a>(facts: &Facts, declarations: impl Iterator<Item = &'a Inst>, site: &Inst) -> bool {
+    let fewer = without(declarations, site);
+    facts.has_capabilities_in(&fewer) && facts.has_extensions_in(&fewer)
+}
+
+impl Pass for RemoveCapabilities {
+    type Choice = ();
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
+        let all: Vec<&Inst> =
+            facts.globals().filter(|inst| matches!(inst.op(), Op::Capability | Op::Extension)).collect();
+        let (mut spare, rest): (Vec<&Inst>, Vec<&Inst>) = all
+            .iter()
+            .rev()
+            .partition(|inst| inst.op() == Op::Capability && is_spare(facts, all.iter().copied(), inst));
+        // An extension is offered if it can follow the capabilities that it enables.
+        let extensions = rest.iter().filter(|inst| inst.op() == Op::Extension);
+        spare.extend(extensions.filter(|inst| facts.has_extensions_in(&without(rest.iter().copied(), inst))));
+        spare.into_iter().map(|inst| (inst, ())).collect()
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
+        if is_spare(editor.facts, editor.preamble().take_while(|inst| inst.op() != Op::MemoryModel), site) {
+            editor.delete(site);
+        }
+    }
+}
+
+/// The execution modes that their entry points do not require.
+pub fn optional_modes(facts: &Facts) -> Vec<&Inst> {
+    use ExecutionMode::*;
+    let has_built_in = |built_in| facts.globals().any(|inst| inst.built_in() == Some(built_in));
+    let has_op = |wanted: fn(Op) -> bool| facts.code().any(|inst| wanted(inst.op()));
+    let is_tessellation = |function: Option<Id>| {
+        let mut entries = facts.globals().filter(|entry| entry.entry_function() == function && function.is_some());
+        entries.all(|entry| {
+            matches!(
+                entry.execution_model(),
+                Some(ExecutionModel::TessellationControl | ExecutionModel::TessellationEvaluation)
+            )
+        })
+    };
+    let is_required = |inst: &Inst| match inst.execution_mode() {
+        Some(
+            OriginUpperLeft
+            | OriginLowerLeft
+            | InputPoints
+            | InputLines
+            | InputLinesAdjacency
+            | InputTrianglesAdjacency,
+        ) => true,
+        Some(
+            OutputPoints | OutputLineStrip | OutputTriangleStrip | OutputLinesEXT | OutputTrianglesEXT
+            | OutputPrimitivesEXT,
+        ) => true,
+        Some(Triangles | OutputVertices) => !is_tessellation(inst.subject()),
+        Some(LocalSize | LocalSizeId | TileShadingRateQCOM) => {
+            let sizes_groups = inst
+                .subject()
+                .is_some_and(|id| facts.has_mode(id, &[DerivativeGroupQuadsKHR, DerivativeGroupLinearKHR]));
+            sizes_groups || (facts.rules == Rules::Vulkan && !has_built_in(BuiltIn::WorkgroupSize))
+        }
+        Some(DepthReplacing) => has_built_in(BuiltIn::FragDepth),
+        Some(EarlyAndLateFragmentTestsAMD | NonCoherentTileAttachmentReadQCOM | CoalescingAMDX) => true,
+        Some(DerivativeGroupQuadsKHR | DerivativeGroupLinearKHR) => has_op(takes_derivatives),
+        Some(
+            PixelInterlockOrderedEXT
+            | PixelInterlockUnorderedEXT
+            | SampleInterlockOrderedEXT
+            | SampleInterlockUnorderedEXT,
+        )
+        | Some(ShadingRateInterlockOrderedEXT | ShadingRateInterlockUnorderedEXT) => {
+            has_op(|op| matches!(op, Op::BeginInvocationInterlockEXT | Op::EndInvocationInterlockEXT))
+        }
+        _ => false,
+    };
+    facts.globals().filter(|inst| inst.is_execution_mode() && !is_required(inst)).collect()
+}
+
+fn takes_derivatives(op: Op) -> bool {
+    let name = crate::ir::grammar::name(op);
+    ["DPd", "Fwidth", "ImplicitLod", "QueryLod", "Footprint"].iter().any(|part| name.contains(part))
+}
+
+/// Drops from an entry point's interface the variables that it does not use.
+pub struct RemoveInterfaceEntries;
+
+impl Pass for RemoveInterfaceEntries {
+    type Choice = Id;
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
+        let mut edits = Vec::new();
+        for entry in facts.globals_of(Op::EntryPoint) {
+            let is_unused = |id: &Id| facts.used_by_entry(entry).is_some_and(|used| !used.contains(id));
+            edits.extend(entry.interface().filter(is_unused).map(|id| (entry, id)));
+        }
+        edits
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, &variable: &Id) {
+        editor.update(site, |entry| entry.retain_listed(|id| id != variable));
+    }
+}

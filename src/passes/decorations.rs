@@ -1,0 +1,96 @@
+//! Decorations that the module can do without.
+
+use spirv::{Decoration, Op, StorageClass};
+
+use crate::analysis::{Facts, Rules};
+use crate::ir::{Id, Inst, Set};
+
+pub fn optional(facts: &Facts) -> Vec<&Inst> {
+    let roles = Roles::of(facts);
+    let is_optional = |inst: &&Inst| match inst.decoration_group() {
+        Some(group) => {
+            let decorations = facts.annotations(group).iter().filter(|inst| inst.is_decoration());
+            inst.listed().all(|target| decorations.clone().all(|decoration| !roles.require(decoration, target)))
+        }
+        None => inst.subject().filter(|_| inst.is_decoration()).is_some_and(|subject| {
+            let through_group =
+                facts.users(subject).filter(|user| user.decoration_group().is_some()).flat_map(Inst::listed);
+            [subject].into_iter().chain(through_group).all(|target| !roles.require(inst, target))
+        }),
+    };
+    facts.globals().filter(is_optional).collect()
+}
+
+/// The parts that variables and types play, which decide what they must be decorated with.
+struct Roles<'a> {
+    facts: &'a Facts,
+    /// Inputs and outputs that an entry point lists, and the types in them.
+    interface: Set<Id>,
+    /// The types in memory with an explicit layout, and the pointers to such memory.
+    laid_out: Set<Id>,
+    /// Variables that code uses.
+    used: Set<Id>,
+}
+
+impl<'a> Roles<'a> {
+    fn of(facts: &'a Facts) -> Self {
+        use StorageClass::*;
+        let is_stage_io = |id: &Id| matches!(facts.def(*id).and_then(Inst::storage_class), Some(Input | Output));
+        let interface = facts.globals().flat_map(Inst::interface).filter(is_stage_io);
+        let has_layout = |inst: &&Inst| match inst.storage_class() {
+            Some(Uniform | StorageBuffer | PushConstant | PhysicalStorageBuffer | ShaderRecordBufferKHR) => true,
+            Some(Workgroup) => facts.has_capability(spirv::Capability::WorkgroupMemoryExplicitLayoutKHR),
+            _ => false,
+        };
+        let in_memory = facts.globals().filter(has_layout).filter_map(Inst::result);
+        // Untyped pointers take the type from the instruction, so any type may be laid out.
+        let untyped = facts.globals_of(Op::TypeUntypedPointerKHR).next().is_some();
+        let any_type = facts.globals().filter(|inst| untyped && inst.is_type()).filter_map(Inst::result);
+        let variables = facts.globals().filter(|inst| inst.is_variable()).filter_map(Inst::result);
+        Self {
+            facts,
+            interface: with_types(facts, interface),
+            laid_out: with_types(facts, in_memory.chain(any_type)),
+            used: variables.filter(|&id| facts.users(id).len() > 0).collect(),
+        }
+    }
+
+    /// Whether `target` is invalid without the decoration.
+    fn require(&self, inst: &Inst, target: Id) -> bool {
+        use Decoration::*;
+        let (facts, vulkan) = (self.facts, self.facts.rules == Rules::Vulkan);
+        let Some(decoration) = inst.decoration() else { return false };
+        match decoration {
+            Block | BufferBlock => self.laid_out.contains(&target) || self.interface.contains(&target),
+            Offset | ArrayStride | MatrixStride | RowMajor | ColMajor | OffsetIdEXT | ArrayStrideIdEXT => {
+                self.laid_out.contains(&target)
+            }
+            DescriptorSet | Binding | InputAttachmentIndex => vulkan && self.used.contains(&target),
+            // A struct's members are all built in, or none is.
+            BuiltIn if inst.member().is_some() => true,
+            BuiltIn if inst.built_in() == Some(spirv::BuiltIn::WorkgroupSize) => {
+                facts.required_workgroup_size().is_some()
+            }
+            BuiltIn | Location | Component | Index | Flat | Patch | PerVertexKHR | PerPrimitiveEXT | PerTaskNV
+            | PerViewNV => vulkan && self.interface.contains(&target),
+            LinkageAttributes => inst.is_import(),
+            Aliased | Restrict | AliasedPointer | RestrictPointer => {
+                facts.has_capability(spirv::Capability::PhysicalStorageBufferAddresses)
+                    || self.laid_out.contains(&target)
+            }
+            WeightTextureQCOM | BlockMatchTextureQCOM | BlockMatchSamplerQCOM | PayloadNodeNameAMDX => true,
+            _ => false,
+        }
+    }
+}
+
+/// Some variables or types, and all the types in them.
+fn with_types(facts: &Facts, start: impl Iterator<Item = Id>) -> Set<Id> {
+    let (mut seen, mut stack) = (Set::default(), Vec::from_iter(start));
+    while let Some(id) = stack.pop() {
+        if let Some(def) = facts.def(id).filter(|_| seen.insert(id)) {
+            stack.extend(def.ty().into_iter().chain(def.pointee()).chain(def.element_type()).chain(def.member_types()));
+        }
+    }
+    seen
+}

@@ -1,0 +1,56 @@
+//! Whole functions: entry points, bodies and calls.
+
+use spirv::{Capability, Op};
+
+use super::Pass;
+use crate::analysis::Facts;
+use crate::edit::Editor;
+use crate::ir::Inst;
+
+/// Drops entry points. The last one stays, unless the module can be a library.
+pub struct RemoveEntryPoints;
+
+impl Pass for RemoveEntryPoints {
+    type Choice = ();
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
+        let entries: Vec<_> = facts.globals_of(Op::EntryPoint).map(|entry| (entry, ())).collect();
+        if entries.len() > needed_entries(facts) { entries } else { Vec::new() }
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
+        let mut entries = editor.preamble().filter(|inst| inst.op() == Op::EntryPoint);
+        if entries.nth(needed_entries(editor.facts)).is_some() {
+            drop(entries);
+            editor.delete(site);
+        }
+    }
+}
+
+fn needed_entries(facts: &Facts) -> usize {
+    usize::from(!facts.has_capability(Capability::Linkage))
+}
+
+/// Replaces a function's body by a return.
+pub struct StubFunctions;
+
+impl Pass for StubFunctions {
+    type Choice = ();
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
+        let bodies = facts.functions().iter().map(|function| facts.body(function));
+        // A stub is a label, a return and the end.
+        let has_code = |body: &&[Inst]| body.iter().skip_while(|inst| inst.op() != Op::Label).count() > 3;
+        bodies.filter(has_code).map(|body| (&body[0], ())).collect()
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
+        if let Some(function) = editor.facts.function_of(site) {
+            editor.stub(function);
+        }
+    }
+}
+
+pub fn calls(facts: &Facts) -> Vec<&Inst> {
+    facts.code().rev().filter(|inst| inst.callee().is_some()).collect()
+}

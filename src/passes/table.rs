@@ -1,0 +1,111 @@
+//! Every pass, in the order in which the driver tries them. The names are public for ever.
+
+use super::pass::AnyPass;
+use super::*;
+use crate::analysis::{Facts, Function};
+use crate::edit::{Cascade, Editor};
+use crate::ir::Module;
+
+/// When a pass runs. A stage waits until those before it gain nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// Large cuts, from the top.
+    Coarse,
+    /// Cuts in what those have left.
+    Fine,
+    /// Edits that seldom help, or gain a few bytes.
+    Polish,
+    /// Once, when nothing else helps.
+    Last,
+}
+
+pub struct Row {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub stage: Stage,
+    /// Whether an edit only takes away. If one fails, so will most that take away more.
+    pub only_removes: bool,
+    cascade: Cascade,
+    pass: &'static dyn AnyPass,
+}
+
+impl Row {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PASSES.iter().find(|row| row.name == name)
+    }
+
+    pub fn edits(&self, facts: &Facts, only_in: Option<&Function>) -> Box<dyn Edits> {
+        self.pass.edits(facts, only_in)
+    }
+
+    /// The module with the wanted ones of this pass's edits applied.
+    pub fn apply(
+        &self,
+        facts: &Facts,
+        only_in: Option<&Function>,
+        edits: &dyn Edits,
+        is_wanted: &dyn Fn(EditId) -> bool,
+    ) -> Module {
+        let mut editor = Editor::new(facts);
+        edits.apply(&mut editor, is_wanted);
+        editor.finish(self.cascade, only_in)
+    }
+
+    /// The module with every edit of this pass applied.
+    pub fn apply_all(&self, facts: &Facts) -> Module {
+        self.apply(facts, None, &*self.edits(facts, None), &|_| true)
+    }
+
+    const fn removing(mut self) -> Self {
+        self.only_removes = true;
+        self
+    }
+
+    const fn cascading(mut self, cascade: Cascade) -> Self {
+        self.cascade = cascade;
+        self
+    }
+}
+
+const fn row(stage: Stage, name: &'static str, pass: &'static dyn AnyPass, about: &'static str) -> Row {
+    Row { name, about, stage, only_removes: false, cascade: Cascade::All, pass }
+}
+
+use Stage::*;
+
+#[rustfmt::skip]
+pub static PASSES: &[Row] = &[
+    row(Coarse, "strip-debug", &debug::StripDebug, "Delete names, lines, embedded source and non-semantic instructions").removing(),
+    row(Coarse, "remove-entry-points", &functions::RemoveEntryPoints, "Drop entry points").removing(),
+    row(Coarse, "stub-functions", &functions::StubFunctions, "Replace function bodies by a return, and keep every declaration").removing().cascading(Cascade::Code),
+    row(Coarse, "remove-unused", &Delete(dead::unused), "Delete unused functions, variables, values, constants, types and imports").removing(),
+    row(Coarse, "remove-calls", &Delete(functions::calls), "Delete function calls").removing(),
+    row(Coarse, "remove-effects", &Delete(slice::effects), "Delete stores, barriers, atomics and other effects, and unknown instructions").removing(),
+    row(Coarse, "remove-constructs", &branches::RemoveConstructs, "Delete selections, switches and loops").removing(),
+    row(Coarse, "remove-local-stores", &Delete(slice::local_stores), "Delete stores to Function and Private variables").removing(),
+    row(Coarse, "remove-dead-blocks", &dead::RemoveDeadBlocks, "Delete blocks to which nothing leads").removing(),
+    row(Fine, "keep-arm", &branches::KeepArm, "Make a conditional branch or a switch take one target always").removing(),
+    row(Fine, "loop-to-body", &loops::Unloop::ToBody, "Replace a loop by its body"),
+    row(Fine, "remove-cases", &branches::RemoveCases, "Drop the cases of a switch").removing(),
+    row(Fine, "merge-blocks", &blocks::MergeBlocks, "Append a block to its only predecessor"),
+    row(Fine, "value-to-undef", &values::StandIn::Undef, "Replace a value by an undef").removing(),
+    row(Fine, "remove-instructions", &Delete(slice::instructions), "Delete instructions, and keep what they used").removing().cascading(Cascade::Nothing),
+    row(Fine, "value-to-operand", &values::ValueToOperand, "Replace a value by one of its operands"),
+    row(Fine, "remove-struct-members", &members::RemoveMembers::Unused, "Remove struct members that nothing accesses, and rewrite indices"),
+    row(Fine, "remove-decorations", &Delete(decorations::optional), "Drop decorations that are not required"),
+    row(Fine, "remove-capabilities", &declarations::RemoveCapabilities, "Drop capabilities and extensions that are not needed"),
+    row(Polish, "return-early", &slice::ReturnEarly, "Cut a function short with a return at the end of a block").removing(),
+    row(Polish, "value-to-zero", &values::StandIn::Zero, "Replace a value by a zero constant"),
+    row(Polish, "value-to-dominator", &values::ValueToDominator, "Replace a value by an earlier one that dominates it"),
+    row(Polish, "loop-to-selection", &loops::Unloop::ToSelection, "Replace a loop by a selection that keeps its tests"),
+    row(Polish, "thread-blocks", &blocks::ThreadBlocks, "Branch past empty blocks"),
+    row(Polish, "remove-trivial-phis", &blocks::RemoveTrivialPhis, "Replace a phi that has one value by that value"),
+    row(Polish, "remove-selections", &Delete(branches::needless_merges), "Drop the merge instruction of a conditional break or continue"),
+    row(Polish, "cut-struct-members", &members::RemoveMembers::Used, "Remove struct members together with their accesses").removing(),
+    row(Polish, "replace-operands", &values::ReplaceOperands, "Replace one use of a value by an undef or a zero"),
+    row(Polish, "remove-execution-modes", &Delete(declarations::optional_modes), "Drop execution modes that are not required"),
+    row(Polish, "remove-interface-entries", &declarations::RemoveInterfaceEntries, "Drop unused variables from an entry point's interface"),
+    row(Polish, "remove-unused-singly", &Delete(dead::unused), "Delete what is unused, and keep what it used").removing().cascading(Cascade::Nothing),
+    row(Polish, "empty-strings", &debug::EmptyStrings, "Empty embedded source, names and other debug strings"),
+    row(Last, "renumber-ids", &renumber::RenumberIds, "Count the ids from 1, with no gaps").cascading(Cascade::Nothing),
+];

@@ -1,0 +1,3 @@
+//! Tests of the passes against the real SPIRV-Tools.
+
+mod property;

@@ -1,0 +1,204 @@
+//! Cuts in the data flow: a value gives way to a simpler one of its type.
+
+use spirv::{Op, StorageClass};
+
+use super::Pass;
+use crate::analysis::{BlockId, Cfg, Facts};
+use crate::edit::Editor;
+use crate::ir::{Id, Inst, Map, Word};
+
+/// How many earlier values are offered for one value, from each end of those that dominate it.
+const NEIGHBOURS: usize = 2;
+
+/// The values that code computes and uses, in order, so that deep ones come first.
+fn used_values(facts: &Facts) -> impl DoubleEndedIterator<Item = (&Inst, Id)> {
+    let is_used = |inst: &&Inst| inst.result().is_some_and(|id| facts.users(id).len() > 0);
+    facts.code().filter(is_used).filter_map(|inst| Some((inst, inst.ty()?)))
+}
+
+/// Whether `value` can be used wherever one of its type can.
+fn is_interchangeable(facts: &Facts, value: &Inst) -> bool {
+    match value.ty().and_then(|ty| facts.def(ty)) {
+        // Calls, and the rules of each storage class, tell other pointers apart.
+        Some(ty) if ty.storage_class().is_some() && !value.ty().is_some_and(|ty| facts.allows_undef(ty)) => {
+            value.is_variable() && value.storage_class() == Some(StorageClass::Function)
+        }
+        // A sampled image must be used in the block that makes it.
+        Some(ty) => ty.op() != Op::TypeVoid && value.op() != Op::SampledImage,
+        None => false,
+    }
+}
+
+#[derive(Clone, Copy, Hash)]
+pub enum StandIn {
+    Undef,
+    Zero,
+}
+
+impl StandIn {
+    fn exists(self, facts: &Facts, ty: Id) -> bool {
+        match self {
+            Self::Undef => facts.allows_undef(ty),
+            Self::Zero => facts.allows_null(ty),
+        }
+    }
+
+    fn make(self, editor: &mut Editor, ty: Id) -> Option<Id> {
+        match self {
+            Self::Undef => editor.globals.undef(ty),
+            Self::Zero => editor.globals.zero(ty),
+        }
+    }
+}
+
+/// Replaces a value by an undef or a zero.
+impl Pass for StandIn {
+    type Choice = ();
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
+        used_values(facts).filter(|&(_, ty)| self.exists(facts, ty)).map(|(inst, _)| (inst, ())).collect()
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
+        if let Some(value) = site.ty().and_then(|ty| self.make(editor, ty)) {
+            editor.replace_value(site, value);
+        }
+    }
+}
+
+/// Replaces a value by one of its own operands.
+pub struct ValueToOperand;
+
+impl Pass for ValueToOperand {
+    type Choice = Id;
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
+        let mut edits = Vec::new();
+        for (inst, ty) in used_values(facts).rev() {
+            let fits = |&id: &Id| {
+                facts.def(id).is_some_and(|def| {
+                    def.ty() == Some(ty) && def.op() != Op::Function && is_interchangeable(facts, def)
+                }) && facts.dominates(id, inst)
+            };
+            let mut operands: Vec<Id> = inst.arg_ids().filter(fits).take(2 * NEIGHBOURS).collect();
+            // The latest first: it is the likeliest to carry what the test needs.
+            operands.sort_by_key(|&id| std::cmp::Reverse(facts.def_position(id)));
+            operands.dedup();
+            edits.extend(operands.into_iter().map(|id| (inst, id)));
+        }
+        edits
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, &value: &Id) {
+        editor.replace_value(site, value);
+    }
+}
+
+/// Replaces a value by an earlier one that dominates it.
+pub struct ValueToDominator;
+
+impl Pass for ValueToDominator {
+    type Choice = Id;
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
+        let mut edits = Vec::new();
+        walk_dominated(facts, |inst, earlier| {
+            let Some(values) = inst
+                .ty()
+                .filter(|_| inst.result().is_some_and(|id| facts.users(id).len() > 0))
+                .and_then(|ty| earlier.get(&ty))
+            else {
+                return;
+            };
+            let near = values.len().saturating_sub(NEIGHBOURS);
+            let offered = values[..near.min(NEIGHBOURS)].iter().chain(&values[near..]);
+            edits.extend(
+                offered
+                    .filter(|&&(_, id)| !inst.arg_ids().take(2 * NEIGHBOURS).any(|arg| arg == id))
+                    .map(|&(_, id)| (inst, id)),
+            );
+        });
+        edits
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, &value: &Id) {
+        editor.replace_value(site, value);
+    }
+}
+
+/// The values of each type that dominate a point, outermost first, each with its block.
+type Earlier = Map<Id, Vec<(BlockId, Id)>>;
+
+fn walk_dominated<'a>(facts: &'a Facts, mut visit: impl FnMut(&'a Inst, &Earlier)) {
+    for function in facts.functions() {
+        let (Some(cfg), body) = (facts.cfg(function), facts.body(function)) else { continue };
+        let mut earlier = Earlier::default();
+        let parameters =
+            body.iter().take_while(|inst| inst.op() != Op::Label).filter(|inst| inst.op() == Op::FunctionParameter);
+        for parameter in parameters {
+            remember(facts, &mut earlier, BlockId::ENTRY, parameter);
+        }
+        for &block in cfg.dominators().preorder() {
+            for inst in body[cfg[block].range.clone()].iter().filter(|inst| !inst.is_frame()) {
+                forget_siblings(cfg, &mut earlier, block, inst);
+                visit(inst, &earlier);
+                remember(facts, &mut earlier, block, inst);
+            }
+        }
+    }
+}
+
+fn remember(facts: &Facts, earlier: &mut Earlier, block: BlockId, inst: &Inst) {
+    if let Some((ty, id)) = inst.ty().zip(inst.result()).filter(|_| is_interchangeable(facts, inst)) {
+        earlier.entry(ty).or_default().push((block, id));
+    }
+}
+
+/// In a preorder, the values that no longer dominate are at the top of their stack.
+fn forget_siblings(cfg: &Cfg, earlier: &mut Earlier, block: BlockId, inst: &Inst) {
+    if let Some(values) = inst.ty().and_then(|ty| earlier.get_mut(&ty)) {
+        while values.pop_if(|&mut (home, _)| !cfg.dominators().dominates(home, block)).is_some() {}
+    }
+}
+
+/// Replaces one use of a value that has others, by an undef or a zero.
+pub struct ReplaceOperands;
+
+impl Pass for ReplaceOperands {
+    /// Which argument, and by what.
+    type Choice = (usize, StandIn);
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Self::Choice)> {
+        let mut edits = Vec::new();
+        for inst in facts
+            .functions()
+            .iter()
+            .flat_map(|function| facts.body(function))
+            .filter(|inst| !inst.is_ext_inst() || !facts.is_non_semantic(inst))
+        {
+            for (arg, id) in inst.args().iter().enumerate().filter_map(|(arg, word)| Some((arg, word.id()?))) {
+                let Some(def) =
+                    facts.def(id).filter(|def| def.op() != Op::Function && facts.function_of(def).is_some())
+                else {
+                    continue;
+                };
+                let Some(ty) = def.ty().filter(|_| facts.users(id).len() > 1 || def.op() == Op::FunctionParameter)
+                else {
+                    continue;
+                };
+                let stand_ins =
+                    [StandIn::Undef, StandIn::Zero].into_iter().filter(|stand_in| stand_in.exists(facts, ty));
+                edits.extend(stand_ins.map(|stand_in| (inst, (arg, stand_in))));
+            }
+        }
+        edits
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, &(arg, stand_in): &Self::Choice) {
+        let is_untouched = editor.current(site).is_some_and(|current| current.args()[arg] == site.args()[arg]);
+        let ty = site.args()[arg].id().and_then(|id| editor.facts.type_of(id)).filter(|_| is_untouched);
+        if let Some(value) = ty.and_then(|ty| stand_in.make(editor, ty)) {
+            editor.update(site, |current| current.with_arg(arg, Word::Id(value)));
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Everything that is settled before the first candidate: limits, passes, target and validity.
+
+use spirv::Op;
+
+use super::{Error, Options};
+use crate::analysis::{Facts, Faults, Rules, check_limits};
+use crate::ir::{Id, Module};
+use crate::oracle::{Cancel, Validity};
+use crate::passes::{PASSES, Row};
+
+pub struct Reduction {
+    pub validity: Validity,
+    pub(super) input: Module,
+    pub(super) rules: Rules,
+    /// The structural faults that the input has, and that candidates may therefore have.
+    pub(super) faults: Faults,
+    pub(super) passes: Vec<&'static Row>,
+    pub(super) target: Option<Id>,
+    pub(super) step_limit: Option<usize>,
+    pub(super) fail_on_invalid: bool,
+}
+
+impl Reduction {
+    pub fn new(input: Module, options: &Options, cancel: &Cancel) -> Result<Self, Error> {
+        let facts = Facts::new(input.clone(), Rules::Vulkan);
+        check_limits(&facts).map_err(|error| Error::Refused(error.to_string()))?;
+        let (only, skipped) = (passes_named(&options.passes)?, passes_named(&options.skip_passes)?);
+        let is_in = |rows: &[&Row], row: &Row| rows.iter().any(|other| other.name == row.name);
+        let passes =
+            PASSES.iter().filter(|row| (only.is_empty() || is_in(&only, row)) && !is_in(&skipped, row)).collect();
+        let target = options
+            .target_function
+            .as_deref()
+            .filter(|&name| name != "0")
+            .map(|name| find_function(&facts, name))
+            .transpose()?;
+        let validity = Validity::of(&input.to_bytes(), input.version(), &options.validation, cancel);
+        let validity = validity.map_err(|cause| Error::failed(cause, &input))?;
+        // With no validator to say otherwise, the module may be meant for Vulkan.
+        let rules = if validity.validator().is_some_and(|validator| !validator.is_vulkan()) {
+            Rules::Universal
+        } else {
+            Rules::Vulkan
+        };
+        let (step_limit, fail_on_invalid) = (options.step_limit, options.fail_on_invalid);
+        Ok(Self { validity, input, rules, faults: Faults::of(&facts), passes, target, step_limit, fail_on_invalid })
+    }
+}
+
+pub fn passes_named(names: &[String]) -> Result<Vec<&'static Row>, Error> {
+    let unknown = |name| Error::Refused(format!("there is no pass `{name}`; `spvmin passes` lists them"));
+    names.iter().map(|name| Row::named(name).ok_or_else(|| unknown(name))).collect()
+}
+
+/// Finds a function by its id, its debug name or its entry point's name.
+fn find_function(facts: &Facts, wanted: &str) -> Result<Id, Error> {
+    let bare = wanted.strip_prefix('%').unwrap_or(wanted);
+    let mut found: Vec<Id> = match bare.parse() {
+        Ok(id) => vec![Id(id)],
+        Err(_) => {
+            let names = facts.globals().filter(|inst| matches!(inst.op(), Op::Name | Op::EntryPoint));
+            // glslang appends the parameter types, as in `shade(vf3;`.
+            let matching = names.filter(|inst| inst.text() == bare || inst.text().split('(').next() == Some(bare));
+            matching.filter_map(|inst| inst.subject().or(inst.entry_function())).collect()
+        }
+    };
+    found.retain(|&id| facts.function(id).is_some());
+    found.sort_unstable();
+    found.dedup();
+    match found[..] {
+        [id] => Ok(id),
+        [] => Err(Error::Refused(format!("the module has no function `{wanted}`"))),
+        _ => {
+            let ids: Vec<String> = found.iter().map(|id| id.0.to_string()).collect();
+            Err(Error::Refused(format!(
+                "several functions are called `{wanted}`; give one of the ids {}",
+                ids.join(", ")
+            )))
+        }
+    }
+}
