@@ -1,6 +1,6 @@
 //! Names, decorations and execution modes, by the id that they describe.
 
-use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
+use spirv::{BuiltIn, ExecutionMode, ExecutionModel, Op};
 
 use super::Facts;
 use crate::ir::{Id, Inst, Map};
@@ -30,11 +30,6 @@ impl Facts {
             table
         });
         table.get(&id).map_or(&[], Vec::as_slice)
-    }
-
-    /// Whether `id`, or one of its members, has the decoration.
-    pub fn is_decorated(&self, id: Id, decoration: Decoration) -> bool {
-        self.annotations(id).iter().any(|inst| inst.decoration() == Some(decoration))
     }
 
     pub fn has_mode(&self, function: Id, modes: &[ExecutionMode]) -> bool {

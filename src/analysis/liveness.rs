@@ -64,7 +64,7 @@ impl<'a> Graph<'a> {
             } else if matches!(inst.op(), Op::TypeStructContinuedINTEL | Op::ConstantCompositeContinuedINTEL) {
                 Some([position.checked_sub(1), None])
             } else {
-                inst.result().is_none().then_some([None, None])
+                (inst.result().is_none() || inst.is_graph_frame()).then_some([None, None])
             };
             let before = graph.ties.len();
             graph.ties.extend(owners.into_iter().flatten().flatten().map(|owner| (owner as u32, position as u32)));

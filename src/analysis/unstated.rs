@@ -1,111 +1,151 @@
 //! Needs for capabilities and extensions that the specification states in prose, so that the
 //! grammar does not hold them. Each rule errs on the side of a need.
 
-use spirv::{Capability, Op, StorageClass};
+use spirv::{Capability, Dim, Op, StorageClass};
 
 use super::Facts;
 use super::requirements::Requirements;
-use crate::ir::Inst;
+use crate::ir::{Id, Inst, Set, grammar};
 
 pub(super) fn add(facts: &Facts, needs: &mut Requirements) {
-    let mut capabilities = crate::ir::Set::default();
+    let mut capabilities: Set<Capability> = Set::default();
+    let mut narrow = Narrow::default();
     for inst in facts.insts() {
-        capabilities.insert(any_of(facts, inst));
-        capabilities.extend(each_of(facts, inst).iter().map(std::slice::from_ref));
-        needs.extensions.extend(extensions(inst).iter().map(|&name| vec![name]));
+        capabilities.extend(narrow.storage_capabilities(facts, inst));
+        capabilities.extend(of_type(inst).iter().chain(of_variable(facts, inst)).chain(of_operation(facts, inst)));
+        needs.extensions.extend(extension(inst).map(|name| vec![name]));
     }
-    needs.capabilities.extend(capabilities.into_iter().map(<[_]>::to_vec));
     if facts.globals_of(Op::EntryPoint).next().is_none() {
-        needs.capabilities.insert(vec![Capability::Linkage]);
+        capabilities.insert(Capability::Linkage);
+    }
+    // A scope is an id, which may turn out to mean the device.
+    let has_scope = |inst: &Inst| grammar::name(inst.op()).contains("Barrier") || facts.has_effect(inst);
+    if facts.globals().find_map(Inst::memory_model) == Some(spirv::MemoryModel::Vulkan) && facts.code().any(has_scope) {
+        capabilities.insert(Capability::VulkanMemoryModelDeviceScope);
+    }
+    needs.capabilities.extend(capabilities.into_iter().map(|capability| vec![capability]));
+}
+
+/// The types that hold 8-bit scalars, and those that hold 16-bit ones.
+#[derive(Default)]
+struct Narrow([Set<Id>; 2]);
+
+impl Narrow {
+    /// Takes in the next instruction. A pointer to narrow data needs its storage class's capability.
+    fn storage_capabilities(&mut self, facts: &Facts, inst: &Inst) -> Vec<Capability> {
+        use Capability::*;
+        let mut needed = Vec::new();
+        let Some(id) = inst.result().filter(|_| inst.is_type()) else { return needed };
+        let by_width = [
+            (
+                8,
+                [
+                    StorageBuffer8BitAccess,
+                    UniformAndStorageBuffer8BitAccess,
+                    StoragePushConstant8,
+                    WorkgroupMemoryExplicitLayout8BitAccessKHR,
+                    Int8,
+                ],
+            ),
+            (
+                16,
+                [
+                    StorageBuffer16BitAccess,
+                    UniformAndStorageBuffer16BitAccess,
+                    StoragePushConstant16,
+                    WorkgroupMemoryExplicitLayout16BitAccessKHR,
+                    StorageInputOutput16,
+                ],
+            ),
+        ];
+        for (types, (width, [buffer, uniform, push, workgroup, stage])) in self.0.iter_mut().zip(by_width) {
+            // An untyped pointer may point to anything.
+            let is_narrow = inst.op() == Op::TypeUntypedPointerKHR
+                || inst.width() == Some(width)
+                || inst.arg_ids().any(|part| types.contains(&part));
+            match inst.storage_class().filter(|_| is_narrow) {
+                Some(StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer) => needed.push(buffer),
+                Some(StorageClass::Uniform) => needed.extend([buffer, uniform]),
+                Some(StorageClass::PushConstant) => needed.push(push),
+                Some(StorageClass::Workgroup) => needed.push(workgroup),
+                Some(StorageClass::Input | StorageClass::Output) => needed.push(stage),
+                Some(_) => {}
+                None => types.extend(is_narrow.then_some(id)),
+            }
+            // Without its own capability, the type may be declared only thanks to one of these.
+            if inst.width() == Some(width) && !facts.allows_undef(id) {
+                needed.extend([buffer, uniform, push, workgroup, stage]);
+            }
+        }
+        needed
     }
 }
 
-/// Capabilities of which the instruction needs one.
-fn any_of(facts: &Facts, inst: &Inst) -> &'static [Capability] {
+fn of_type(inst: &Inst) -> &'static [Capability] {
     use Capability::*;
-    match inst.op() {
-        Op::Phi | Op::Select | Op::ConstantNull | Op::Undef | Op::Load | Op::Function | Op::PtrAccessChain
-            if is_logical_pointer(facts, inst) =>
-        {
-            &[VariablePointersStorageBuffer]
+    match (inst.op(), inst.width()) {
+        (Op::TypeInt, Some(8)) => &[Int8],
+        (Op::TypeInt, Some(16)) => &[Int16],
+        (Op::TypeInt, Some(32)) => &[],
+        (Op::TypeInt, Some(64)) => &[Int64],
+        (Op::TypeInt, _) => &[Int4TypeINTEL, ArbitraryPrecisionIntegersALTERA],
+        (Op::TypeFloat, Some(16)) => &[Float16, Float16Buffer, Float16ImageAMD],
+        (Op::TypeFloat, Some(64)) => &[Float64],
+        (Op::TypeVector, _) if inst.component_count() > Some(4) => &[Vector16, VectorAnyINTEL, LongVectorEXT],
+        (Op::TypeCooperativeMatrixKHR, _) => {
+            &[Float8CooperativeMatrixEXT, Int4CooperativeMatrixINTEL, BFloat16CooperativeMatrixKHR, VulkanMemoryModel]
         }
+        (Op::TypeImage, _) => match inst.image_dim() {
+            Some(Dim::Dim1D) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, Image1D],
+            Some(Dim::DimCube) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, ImageCubeArray, SampledCubeArray],
+            Some(Dim::DimRect) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, ImageRect],
+            Some(Dim::DimBuffer) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, ImageBuffer],
+            _ => &[ImageBasic, ImageReadWrite, Int64ImageEXT, ImageMipmap, ImageMSArray, StorageImageMultisample],
+        },
         _ => &[],
     }
 }
 
-/// Capabilities that the instruction may need, each on its own.
-fn each_of(facts: &Facts, inst: &Inst) -> &'static [Capability] {
+fn of_variable(facts: &Facts, inst: &Inst) -> &'static [Capability] {
     use Capability::*;
-    let result = inst.ty().and_then(|ty| facts.def(ty));
-    let name = crate::ir::grammar::instruction(inst.op() as u32).map_or("", |entry| entry.opname);
-    match (inst.op(), inst.width()) {
-        (Op::TypeInt, Some(8)) => &[
-            Int8,
-            StorageBuffer8BitAccess,
-            UniformAndStorageBuffer8BitAccess,
-            StoragePushConstant8,
-            WorkgroupMemoryExplicitLayout8BitAccessKHR,
-        ],
-        (Op::TypeInt, Some(16)) => &[
-            Int16,
-            StorageBuffer16BitAccess,
-            UniformAndStorageBuffer16BitAccess,
-            StoragePushConstant16,
-            StorageInputOutput16,
-            WorkgroupMemoryExplicitLayout16BitAccessKHR,
-        ],
-        (Op::TypeFloat, Some(16)) => &[
-            Float16,
-            Float16Buffer,
-            Float16ImageAMD,
-            StorageBuffer16BitAccess,
-            UniformAndStorageBuffer16BitAccess,
-            StoragePushConstant16,
-            StorageInputOutput16,
-            WorkgroupMemoryExplicitLayout16BitAccessKHR,
-        ],
-        (Op::TypeInt, Some(64)) => &[Int64],
-        (Op::TypeFloat, Some(64)) => &[Float64],
-        (Op::TypeInt, Some(width)) if width != 32 => &[Int4TypeINTEL, ArbitraryPrecisionIntegersALTERA],
-        (Op::TypeVector, _) if inst.component_count() > Some(4) => &[Vector16, VectorAnyINTEL, LongVectorEXT],
-        (Op::TypeImage, _) => &[
-            ImageBasic,
-            ImageReadWrite,
-            ImageMipmap,
-            StorageImageMultisample,
-            ImageCubeArray,
-            SampledCubeArray,
-            ImageRect,
-            Image1D,
-            ImageBuffer,
-            ImageMSArray,
-            Int64ImageEXT,
-        ],
-        (Op::TypeCooperativeMatrixKHR, _) => {
-            &[Float8CooperativeMatrixEXT, Int4CooperativeMatrixINTEL, BFloat16CooperativeMatrixKHR, VulkanMemoryModel]
-        }
-        (Op::ImageRead | Op::ImageSparseRead, _) => &[StorageImageReadWithoutFormat, ImageReadWriteLodAMD],
-        (Op::ImageWrite, _) => &[StorageImageWriteWithoutFormat, ImageReadWriteLodAMD],
-        (Op::ImageGather | Op::ImageSparseGather, _) => &[ImageGatherBiasLodAMD],
-        (Op::Dot, _) => &[BFloat16DotProductKHR],
-        (Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat, _) => {
+    let held =
+        Some(inst).filter(|inst| inst.is_variable()).and_then(|variable| facts.def(facts.variable_type(variable)?));
+    match (inst.storage_class(), held.map(Inst::op)) {
+        (_, Some(Op::TypeRuntimeArray)) => &[RuntimeDescriptorArray],
+        (_, Some(Op::TypePointer | Op::TypeUntypedPointerKHR)) => &[VariablePointers, VariablePointersStorageBuffer],
+        (Some(StorageClass::Workgroup), Some(Op::TypeStruct)) => &[WorkgroupMemoryExplicitLayoutKHR],
+        _ => &[],
+    }
+}
+
+fn of_operation(facts: &Facts, inst: &Inst) -> &'static [Capability] {
+    use Capability::*;
+    let pointer_class = |value: Id| {
+        facts.type_def(value).filter(|ty| !ty.result().is_some_and(|id| facts.allows_undef(id)))?.storage_class()
+    };
+    let varies = match inst.op() {
+        Op::FunctionCall => inst.arg_ids().any(|arg| {
+            let is_declaration =
+                facts.def(arg).is_some_and(|def| def.is_variable() || def.op() == Op::FunctionParameter);
+            pointer_class(arg).is_some_and(|class| class == StorageClass::StorageBuffer || !is_declaration)
+        }),
+        Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff | Op::PtrAccessChain | Op::UntypedPtrAccessChainKHR => true,
+        _ if inst.is_variable() || inst.chain_base().is_some() => false,
+        Op::FunctionParameter | Op::CopyObject | Op::ImageTexelPointer => false,
+        _ => inst.result().and_then(pointer_class).is_some(),
+    };
+    match inst.op() {
+        _ if varies => &[VariablePointers, VariablePointersStorageBuffer],
+        Op::ImageRead | Op::ImageSparseRead => &[StorageImageReadWithoutFormat, ImageReadWriteLodAMD],
+        Op::ImageWrite => &[StorageImageWriteWithoutFormat, ImageReadWriteLodAMD],
+        Op::ImageGather | Op::ImageSparseGather => &[ImageGatherBiasLodAMD],
+        Op::Dot => &[BFloat16DotProductKHR],
+        Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => {
             &[DotProductInputAll, DotProductInput4x8Bit, DotProductInput4x8BitPacked]
         }
-        (Op::Variable | Op::UntypedVariableKHR, _) => {
-            let held = facts.variable_type(inst).and_then(|ty| facts.def(ty));
-            match (inst.storage_class(), held.map(Inst::op)) {
-                (_, Some(Op::TypeRuntimeArray)) => &[RuntimeDescriptorArray],
-                (_, Some(Op::TypePointer | Op::TypeUntypedPointerKHR)) => {
-                    &[VariablePointers, VariablePointersStorageBuffer]
-                }
-                (Some(StorageClass::Workgroup), Some(Op::TypeStruct)) => &[WorkgroupMemoryExplicitLayoutKHR],
-                _ => &[],
-            }
-        }
-        _ if name.starts_with("Atomic") => &[
+        op if grammar::name(op).starts_with("Atomic") => &[
             Int64Atomics,
             AtomicStorageOps,
-            VulkanMemoryModelDeviceScope,
             AtomicFloat16AddEXT,
             AtomicFloat32AddEXT,
             AtomicFloat64AddEXT,
@@ -114,25 +154,15 @@ fn each_of(facts: &Facts, inst: &Inst) -> &'static [Capability] {
             AtomicFloat64MinMaxEXT,
             AtomicFloat16VectorNV,
         ],
-        _ if result.is_some() && !any_of(facts, inst).is_empty() => &[VariablePointers],
-        _ if facts.globals().find_map(Inst::memory_model) == Some(spirv::MemoryModel::Vulkan) => {
-            &[VulkanMemoryModelDeviceScope]
-        }
         _ => &[],
     }
 }
 
-fn is_logical_pointer(facts: &Facts, inst: &Inst) -> bool {
-    inst.result().is_some_and(|id| facts.is_pointer(id)) && inst.ty().is_some_and(|ty| !facts.allows_undef(ty))
-}
-
-/// Extensions that the instruction may need, each on its own.
-fn extensions(inst: &Inst) -> &'static [&'static str] {
-    match inst.op() {
-        Op::ExtInstImport if inst.text().starts_with("NonSemantic.") => &["SPV_KHR_non_semantic_info"],
-        Op::TypeFloat if inst.width() == Some(16) => &["SPV_AMD_gpu_shader_half_float"],
-        Op::TypeInt if inst.width() == Some(16) => &["SPV_AMD_gpu_shader_int16"],
-        _ if inst.image_dim().is_some() => &[],
-        _ => &[],
+fn extension(inst: &Inst) -> Option<&'static str> {
+    match (inst.op(), inst.width()) {
+        (Op::ExtInstImport, _) if inst.text().starts_with("NonSemantic.") => Some("SPV_KHR_non_semantic_info"),
+        (Op::TypeFloat, Some(16)) => Some("SPV_AMD_gpu_shader_half_float"),
+        (Op::TypeInt, Some(16)) => Some("SPV_AMD_gpu_shader_int16"),
+        _ => None,
     }
 }

@@ -17,17 +17,11 @@ impl Editor<'_> {
             }
         }
 
+        self.drop_entry_descriptions(&mut insts);
         let mut gone: Set<Id> = facts.ids().collect();
         for id in insts.iter().flat_map(|inst| self.defined_by(inst)) {
             gone.remove(&id);
         }
-        let entries: Set<Id> = insts.iter().filter_map(Inst::entry_function).collect();
-        let was_entry: Set<Id> = facts.globals().filter_map(Inst::entry_function).collect();
-        let lost_entry = |inst: &Inst| {
-            inst.is_execution_mode()
-                && inst.subject().is_some_and(|id| was_entry.contains(&id) && !entries.contains(&id))
-        };
-        insts.retain(|inst| !lost_entry(inst));
 
         // Most uses follow their definitions, so this seldom takes more than two rounds.
         let mut settled = 0;
@@ -65,6 +59,17 @@ impl Editor<'_> {
         match inst.op() {
             Op::ReturnValue => Some(Inst::statement(Op::Unreachable, []).named(inst.name())),
             _ => inst.is_frame().then_some(mended),
+        }
+    }
+
+    /// A function that is no entry point any more has no execution modes and no kernel reflection.
+    fn drop_entry_descriptions(&self, insts: &mut Vec<Inst>) {
+        let mut lost: Set<Id> = self.facts.globals().filter_map(Inst::entry_function).collect();
+        insts.iter().filter_map(Inst::entry_function).for_each(|function| _ = lost.remove(&function));
+        if !lost.is_empty() {
+            let is_reflection = |inst: &Inst| self.facts.set_name(inst).is_some_and(|set| set.contains("Reflection"));
+            let names_lost = |inst: &Inst| inst.arg_ids().any(|id| lost.contains(&id));
+            insts.retain(|inst| !(names_lost(inst) && (inst.is_execution_mode() || is_reflection(inst))));
         }
     }
 

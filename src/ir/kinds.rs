@@ -41,6 +41,12 @@ impl Inst {
             || matches!(self.op(), Op::Function | Op::FunctionParameter | Op::FunctionEnd | Op::Label)
     }
 
+    /// Whether this gives a machine-learning graph its shape. Graphs sit outside functions.
+    pub fn is_graph_frame(&self) -> bool {
+        use Op::*;
+        matches!(self.op(), GraphEntryPointARM | GraphARM | GraphInputARM | GraphSetOutputARM | GraphEndARM)
+    }
+
     /// Whether this builds a composite from one operand for each member.
     pub fn is_construction(&self) -> bool {
         matches!(self.op(), Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite)

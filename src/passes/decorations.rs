@@ -28,8 +28,6 @@ struct Roles<'a> {
     interface: Set<Id>,
     /// The types in memory with an explicit layout, and the pointers to such memory.
     laid_out: Set<Id>,
-    /// Variables that code uses.
-    used: Set<Id>,
 }
 
 impl<'a> Roles<'a> {
@@ -46,13 +44,8 @@ impl<'a> Roles<'a> {
         // Untyped pointers take the type from the instruction, so any type may be laid out.
         let untyped = facts.globals_of(Op::TypeUntypedPointerKHR).next().is_some();
         let any_type = facts.globals().filter(|inst| untyped && inst.is_type()).filter_map(Inst::result);
-        let variables = facts.globals().filter(|inst| inst.is_variable()).filter_map(Inst::result);
-        Self {
-            facts,
-            interface: with_types(facts, interface),
-            laid_out: with_types(facts, in_memory.chain(any_type)),
-            used: variables.filter(|&id| facts.users(id).len() > 0).collect(),
-        }
+
+        Self { facts, interface: with_types(facts, interface), laid_out: with_types(facts, in_memory.chain(any_type)) }
     }
 
     /// Whether `target` is invalid without the decoration.
@@ -65,12 +58,13 @@ impl<'a> Roles<'a> {
             Offset | ArrayStride | MatrixStride | RowMajor | ColMajor | OffsetIdEXT | ArrayStrideIdEXT => {
                 self.laid_out.contains(&target)
             }
-            DescriptorSet | Binding | InputAttachmentIndex => vulkan && self.used.contains(&target),
+            DescriptorSet | Binding | InputAttachmentIndex => vulkan,
             // A struct's members are all built in, or none is.
             BuiltIn if inst.member().is_some() => true,
             BuiltIn if inst.built_in() == Some(spirv::BuiltIn::WorkgroupSize) => {
                 facts.required_workgroup_size().is_some()
             }
+            BuiltIn if facts.def(target).is_some_and(|def| def.op() == Op::UntypedVariableKHR) => true,
             BuiltIn | Location | Component | Index | Flat | Patch | PerVertexKHR | PerPrimitiveEXT | PerTaskNV
             | PerViewNV => vulkan && self.interface.contains(&target),
             LinkageAttributes => inst.is_import(),

@@ -22,7 +22,12 @@ fn is_stray(inst: &Inst) -> bool {
         inst.op(),
         TypeStructContinuedINTEL | ConstantCompositeContinuedINTEL | SpecConstantCompositeContinuedINTEL
     );
-    inst.result().is_none() && inst.subject().is_none() && !inst.is_preamble() && !inst.is_line() && !continues
+    inst.result().is_none()
+        && inst.subject().is_none()
+        && !inst.is_preamble()
+        && !inst.is_line()
+        && !inst.is_graph_frame()
+        && !continues
 }
 
 pub fn local_stores(facts: &Facts) -> Vec<&Inst> {

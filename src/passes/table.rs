@@ -25,6 +25,10 @@ pub struct Row {
     pub stage: Stage,
     /// Whether an edit only takes away. If one fails, so will most that take away more.
     pub only_removes: bool,
+    /// Whether an edit that makes the module larger is worth a transaction.
+    pub may_grow: bool,
+    /// A growing pass that this one exists to make possible.
+    pub prepares: Option<&'static str>,
     cascade: Cascade,
     pass: &'static dyn AnyPass,
 }
@@ -67,8 +71,8 @@ impl Row {
     }
 }
 
-const fn row(stage: Stage, name: &'static str, pass: &'static dyn AnyPass, about: &'static str) -> Row {
-    Row { name, about, stage, only_removes: false, cascade: Cascade::All, pass }
+pub(super) const fn row(stage: Stage, name: &'static str, pass: &'static dyn AnyPass, about: &'static str) -> Row {
+    Row { name, about, stage, only_removes: false, may_grow: false, prepares: None, cascade: Cascade::All, pass }
 }
 
 use Stage::*;

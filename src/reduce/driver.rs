@@ -104,6 +104,7 @@ impl Ledger<'_, '_> {
         let pass = stats.name;
         stats.tried += usize::from(is_new);
         match verdict {
+            Verdict::Interesting if !trial.would_gain() => stats.kept += usize::from(is_new),
             Verdict::Interesting => {
                 stats.kept += 1;
                 stats.bytes_removed += before - bytes;

@@ -1,8 +1,9 @@
 //! The serial search as a pure function from one trial and its verdict to the next trial.
 //!
 //! A lap sweeps each pass in the table's order, and starts over at the end of any stage in which
-//! it has gained. Edits that failed before are passed over. When a lap gains nothing, a confirming
-//! lap tries every edit alone; if that gains nothing either, the reduction is over.
+//! it has gained. Edits that failed before are passed over. When a lap gains nothing, the rewrites
+//! that grow the module are tried, each as a transaction. Then a confirming lap tries every edit
+//! alone; if that gains nothing either, the reduction is over.
 
 use std::sync::Arc;
 
@@ -26,37 +27,47 @@ pub(super) struct Trial {
     state: State,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Lap {
+    Shrinking,
+    Growing,
+    Confirming,
+}
+
 #[derive(Clone)]
 struct State {
-    best: Arc<Snapshot>,
+    current: Arc<Snapshot>,
     /// Which of the reduction's passes is being swept.
     pass: usize,
-    /// Its edits in `best`, and the sweep over them; `None` before the sweep starts.
+    /// Its edits in `current`, and the sweep over them; `None` before the sweep starts.
     sweep: Option<(Arc<dyn Edits>, Sweep<EditId>)>,
-    is_confirming: bool,
+    lap: Lap,
     has_gained: bool,
-    /// Edits that have failed alone, with their pass.
-    failed: Arc<Set<(usize, EditId)>>,
+    /// Edits that have failed alone, with their lap and pass.
+    failed: Arc<Set<(Lap, usize, EditId)>>,
     lessons: Lessons,
     /// The recent share of accepted trials.
     hit_rate: f64,
+    /// In a transaction: the state that began it, to go back to unless `current` gets smaller.
+    outer: Option<Arc<State>>,
 }
 
 impl Trial {
     /// The trial that a reduction starts from: the input, accepted.
     pub fn first(reduction: &Reduction, input: Module) -> Self {
-        let best = reduction.snapshot(input);
+        let current = reduction.snapshot(input);
         let state = State {
-            best: best.clone(),
+            current: current.clone(),
             pass: 0,
             sweep: None,
-            is_confirming: false,
+            lap: Lap::Shrinking,
             has_gained: false,
             failed: Arc::default(),
             lessons: Lessons::default(),
             hit_rate: 0.5,
+            outer: None,
         };
-        Self { candidate: best, state }
+        Self { candidate: current, state }
     }
 
     pub fn pass(&self) -> usize {
@@ -65,6 +76,12 @@ impl Trial {
 
     pub fn edit_count(&self) -> usize {
         self.state.sweep.as_ref().map_or(0, |(_, sweep)| sweep.chunk().len())
+    }
+
+    /// Whether the candidate would be the smallest so far, and no mere step in a transaction.
+    pub fn would_gain(&self) -> bool {
+        std::iter::successors(Some(&self.state), |state| state.outer.as_deref())
+            .all(|state| self.candidate.measure < state.current.measure)
     }
 
     pub fn odds(&self) -> f64 {
@@ -91,15 +108,14 @@ impl Trial {
                 continue;
             }
             let chunk: Set<EditId> = sweep.chunk().iter().copied().collect();
-            let facts = &state.best.facts;
-            let candidate =
-                reduction.snapshot(row.apply(facts, reduction.target_in(facts), &**edits, &|id| chunk.contains(&id)));
-            let may_guess = !state.is_confirming;
+            let facts = &state.current.facts;
+            let candidate = row.apply(facts, reduction.target_in(facts), &**edits, &|id| chunk.contains(&id));
+            let candidate = reduction.snapshot(candidate);
+            let may_guess = state.lap == Lap::Shrinking;
+            let is_condemned = may_guess && row.only_removes && state.lessons.condemn(&candidate.facts);
             if cancel.is_set() {
                 return Some(Self { candidate, state });
-            } else if candidate.measure >= state.best.measure
-                || (may_guess && row.only_removes && state.lessons.condemn(&candidate.facts))
-            {
+            } else if !state.would_take(&candidate) || is_condemned {
                 state.reject(reduction, None);
             } else if may_guess && sweep.is_foregone() {
                 state.reject(reduction, Some(&candidate));
@@ -111,14 +127,27 @@ impl Trial {
 }
 
 impl State {
+    /// A growing lap takes just the candidates that the other laps do not.
+    fn would_take(&self, candidate: &Snapshot) -> bool {
+        match self.lap {
+            Lap::Growing => candidate.measure > self.current.measure,
+            _ => candidate.measure < self.current.measure,
+        }
+    }
+
     fn start_sweep(&mut self, reduction: &Reduction, row: &Row) {
-        let edits = row.edits(&self.best.facts, reduction.target_in(&self.best.facts));
+        // Transactions nest only where one rewrite exists to prepare for another.
+        let is_prepared =
+            self.outer.as_ref().is_none_or(|outer| reduction.passes[outer.pass].prepares == Some(row.name));
+        if self.lap == Lap::Growing && !(row.may_grow && is_prepared) {
+            return self.end_sweep(reduction, row);
+        }
+        let edits = row.edits(&self.current.facts, reduction.target_in(&self.current.facts));
         let mut ids = edits.ids();
-        let sweep = if self.is_confirming {
-            Sweep::cautious(ids)
-        } else {
-            ids.retain(|&id| !self.failed.contains(&(self.pass, id)));
-            Sweep::bold(ids)
+        ids.retain(|&id| self.lap == Lap::Confirming || !self.failed.contains(&(self.lap, self.pass, id)));
+        let sweep = match self.lap {
+            Lap::Shrinking => Sweep::bold(ids),
+            Lap::Growing | Lap::Confirming => Sweep::cautious(ids),
         };
         self.sweep = Some((edits.into(), sweep));
     }
@@ -128,29 +157,50 @@ impl State {
         self.pass += 1;
         let next = reduction.passes.get(self.pass).map_or(Stage::Last, |next| next.stage);
         let ends_lap = next == Stage::Last && row.stage != Stage::Last;
-        if self.has_gained && (ends_lap || (next != row.stage && !self.is_confirming)) {
-            (self.pass, self.has_gained, self.is_confirming) = (0, false, false);
-        } else if ends_lap && !self.is_confirming {
-            (self.pass, self.is_confirming) = (0, true);
+        if self.has_gained && (ends_lap || (next != row.stage && self.lap == Lap::Shrinking)) {
+            return self.start_lap(Lap::Shrinking);
         }
+        match (self.lap, &self.outer) {
+            _ if !ends_lap => {}
+            (Lap::Shrinking, _) => self.start_lap(Lap::Growing),
+            (Lap::Growing, None) => self.start_lap(Lap::Confirming),
+            (Lap::Growing, Some(outer)) => {
+                *self = Self::clone(outer);
+                self.reject(reduction, None);
+            }
+            (Lap::Confirming, _) => {}
+        }
+    }
+
+    fn start_lap(&mut self, lap: Lap) {
+        (self.lap, self.pass, self.sweep, self.has_gained) = (lap, 0, None, false);
     }
 
     fn accept(&mut self, reduction: &Reduction, candidate: &Arc<Snapshot>) {
         let Some((_, sweep)) = &self.sweep else { return };
-        let edits = reduction.passes[self.pass].edits(&candidate.facts, reduction.target_in(&candidate.facts));
-        let offered: Set<EditId> = edits.ids().into_iter().collect();
-        self.sweep = Some((edits.into(), sweep.accepted(|id| offered.contains(&id))));
+        if self.lap == Lap::Growing {
+            self.outer = Some(Arc::new(self.clone()));
+            self.start_lap(Lap::Shrinking);
+        } else {
+            let edits = reduction.passes[self.pass].edits(&candidate.facts, reduction.target_in(&candidate.facts));
+            let offered: Set<EditId> = edits.ids().into_iter().collect();
+            self.sweep = Some((edits.into(), sweep.accepted(|id| offered.contains(&id))));
+            self.has_gained = true;
+        }
+        while let Some(committed) = self.outer.take_if(|outer| candidate.measure < outer.current.measure) {
+            self.outer = committed.outer.clone();
+        }
         self.lessons = self.lessons.narrowed_to(&candidate.facts);
-        (self.best, self.has_gained) = (candidate.clone(), true);
+        self.current = candidate.clone();
     }
 
     /// `refused` is the candidate, if it is the test that rejects it.
     fn reject(&mut self, reduction: &Reduction, refused: Option<&Snapshot>) {
         let Some((_, sweep)) = &mut self.sweep else { return };
         if let &[edit] = sweep.chunk() {
-            Arc::make_mut(&mut self.failed).insert((self.pass, edit));
+            Arc::make_mut(&mut self.failed).insert((self.lap, self.pass, edit));
             if let Some(refused) = refused.filter(|_| reduction.passes[self.pass].only_removes) {
-                self.lessons.learn(&self.best.facts, &refused.facts);
+                self.lessons.learn(&self.current.facts, &refused.facts);
             }
         }
         *sweep = sweep.rejected();
