@@ -20,6 +20,7 @@ mod cli;
 mod edit;
 mod files;
 mod ir;
+mod opt;
 mod oracle;
 mod passes;
 mod reduce;

@@ -1,14 +1,71 @@
-//! What the entry points reach through calls.
+//! The call graph: what the entry points reach, and what continue constructs do.
 
 use spirv::Op;
 
 use super::Facts;
 use crate::ir::{Id, Inst, Map, Set};
 
+pub(super) struct Calls {
+    from_continue: Set<Id>,
+    /// Functions from which no cycle of calls can be reached.
+    finite: Set<Id>,
+}
+
 impl Facts {
     /// The functions and global variables that an entry point statically uses.
     pub fn used_by_entry(&self, entry: &Inst) -> Option<&Set<Id>> {
         self.entry_uses().get(&entry.entry_function()?)
+    }
+
+    /// Whether calls lead to the function from some loop's continue construct.
+    pub fn is_called_from_continue(&self, function: Id) -> bool {
+        self.calls().from_continue.contains(&function)
+    }
+
+    /// Whether the function is recursive, or calls one that is.
+    pub fn may_recurse(&self, function: Id) -> bool {
+        !self.calls().finite.contains(&function)
+    }
+
+    /// Whether code is in a continue construct. A loop's header is, if it is its own continue target.
+    pub fn is_in_continue(&self, inst: &Inst) -> bool {
+        self.block_of(inst).is_some_and(|(cfg, block)| {
+            cfg.constructs().place(block).in_continue || cfg[block].continue_target == Some(block)
+        })
+    }
+
+    fn calls(&self) -> &Calls {
+        self.lazy.calls.get_or_init(|| {
+            let callees = |function: Id| {
+                self.function(function).into_iter().flat_map(|function| self.body(function)).filter_map(Inst::callee)
+            };
+            let mut from_continue = Set::default();
+            let mut stack: Vec<Id> =
+                self.code().filter_map(|inst| inst.callee().filter(|_| self.is_in_continue(inst))).collect();
+            while let Some(function) = stack.pop() {
+                if from_continue.insert(function) {
+                    stack.extend(callees(function));
+                }
+            }
+
+            let mut open: Map<Id, usize> =
+                self.functions().iter().map(|function| (function.id, callees(function.id).count())).collect();
+            let mut stack: Vec<Id> = open.iter().filter(|&(_, &calls)| calls == 0).map(|(&id, _)| id).collect();
+            let mut finite = Set::default();
+            while let Some(function) = stack.pop() {
+                finite.insert(function);
+                for caller in self
+                    .users(function)
+                    .filter(|user| user.callee() == Some(function))
+                    .filter_map(|call| self.function_of(call))
+                {
+                    let calls = open.entry(caller.id).or_default();
+                    *calls = calls.wrapping_sub(1);
+                    stack.extend((*calls == 0).then_some(caller.id));
+                }
+            }
+            Calls { from_continue, finite }
+        })
     }
 
     fn entry_uses(&self) -> &Map<Id, Set<Id>> {

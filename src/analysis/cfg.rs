@@ -54,6 +54,7 @@ pub struct Cfg {
     by_label: Map<Id, BlockId>,
     dominators: OnceLock<Dominators>,
     constructs: OnceLock<Constructs>,
+    frontiers: OnceLock<Vec<Vec<BlockId>>>,
 }
 
 impl Cfg {
@@ -82,7 +83,13 @@ impl Cfg {
             }
         }
         let well_formed = blocks[0].predecessors.is_empty();
-        well_formed.then(|| Self { blocks, by_label, dominators: OnceLock::new(), constructs: OnceLock::new() })
+        well_formed.then(|| Self {
+            blocks,
+            by_label,
+            dominators: OnceLock::new(),
+            constructs: OnceLock::new(),
+            frontiers: OnceLock::new(),
+        })
     }
 
     pub fn block_count(&self) -> usize {
@@ -106,6 +113,11 @@ impl Cfg {
     /// Dominance along branches.
     pub fn dominators(&self) -> &Dominators {
         self.dominators.get_or_init(|| Dominators::new(self.blocks.len(), |block| self[block].successors.clone()))
+    }
+
+    /// The blocks at which `block`'s dominance ends.
+    pub(super) fn frontier(&self, block: BlockId) -> &[BlockId] {
+        &self.frontiers.get_or_init(|| super::reaching::frontiers(self))[block.0]
     }
 
     pub fn constructs(&self) -> &Constructs {

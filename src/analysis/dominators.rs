@@ -49,6 +49,11 @@ impl Dominators {
         self.is_reachable(below) && self.spans[above.0].contains(&self.spans[below.0].start)
     }
 
+    /// A reachable block's place in [`Dominators::preorder`].
+    pub(super) fn rank(&self, block: BlockId) -> usize {
+        self.spans[block.0].start
+    }
+
     /// The reachable blocks in a preorder of the tree.
     pub fn preorder(&self) -> &[BlockId] {
         &self.order

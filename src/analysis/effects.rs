@@ -58,6 +58,17 @@ impl Facts {
         self.set_name(inst).is_some_and(|name| name.starts_with("NonSemantic.") || name.contains("DebugInfo"))
     }
 
+    /// Whether this only describes the code. A debug print is non-semantic, but is seen.
+    pub fn is_debug_info(&self, inst: &Inst) -> bool {
+        self.set_name(inst).is_some_and(|name| name.contains("DebugInfo"))
+    }
+
+    /// Whether this ties its function to that function's debug information.
+    pub fn is_function_definition(&self, inst: &Inst) -> bool {
+        let definition = spirv::NonsemanticShaderDebuginfo100Op::DebugFunctionDefinition as u32;
+        inst.extended().is_some_and(|(_, number)| number == definition) && self.is_debug_info(inst)
+    }
+
     /// The instruction of GLSL.std.450 that this is.
     pub fn glsl_op(&self, inst: &Inst) -> Option<GlslStd450Op> {
         GlslStd450Op::from_u32(inst.extended()?.1)

@@ -6,11 +6,13 @@ use std::sync::OnceLock;
 use spirv::{Capability, Op};
 
 use super::annotations::Annotations;
+use super::calls::Calls;
 use super::requirements::Requirements;
 use super::structs::Structs;
 use super::types::TypeTable;
+use super::usage::Usages;
 use super::{BlockId, Cfg};
-use crate::ir::{Id, Inst, InstId, Map, Module, Set};
+use crate::ir::{Id, Inst, InstId, Map, Module, Section, Set};
 
 /// The rules that candidates must obey. Vulkan's add to the universal ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,12 +36,14 @@ pub struct Facts {
 pub(super) struct Lazy {
     users: OnceLock<Map<Id, Vec<u32>>>,
     pub annotations: OnceLock<Annotations>,
+    pub calls: OnceLock<Calls>,
     pub capabilities: OnceLock<Set<Capability>>,
     pub dead_tops: OnceLock<Set<InstId>>,
     pub entry_uses: OnceLock<Map<Id, Set<Id>>>,
     pub requirements: OnceLock<Requirements>,
     pub structs: OnceLock<Structs>,
     pub types: OnceLock<TypeTable>,
+    pub usages: OnceLock<Usages>,
 }
 
 pub struct Function {
@@ -98,6 +102,12 @@ impl Facts {
 
     pub fn globals_of(&self, op: Op) -> impl Iterator<Item = &Inst> {
         self.globals().filter(move |inst| inst.op() == op)
+    }
+
+    pub fn entry_points(&self) -> impl Iterator<Item = &Inst> {
+        let start =
+            self.insts().iter().take_while(|inst| inst.section() <= Section::ExecutionModes || inst.is_unknown());
+        start.filter(|inst| inst.op() == Op::EntryPoint)
     }
 
     /// The instructions inside functions, but for those that shape them.
@@ -167,6 +177,19 @@ impl Facts {
     /// All of a function's instructions.
     pub fn body(&self, function: &Function) -> &[Inst] {
         &self.insts()[function.range.clone()]
+    }
+
+    pub fn parameters(&self, function: &Function) -> impl Iterator<Item = &Inst> + use<'_> {
+        self.body(function)
+            .iter()
+            .take_while(|inst| inst.op() != Op::Label)
+            .filter(|inst| inst.op() == Op::FunctionParameter)
+    }
+
+    /// The terminator of a void function that has no parameter and no other code.
+    pub fn only_terminator(&self, function: &Function) -> Option<Op> {
+        let [_, _, only, _] = self.body(function) else { return None };
+        self.type_def(function.id).filter(|ty| ty.op() == Op::TypeVoid).map(|_| only.op())
     }
 
     /// A function's control flow, if it has blocks and they are well formed.

@@ -45,7 +45,7 @@ impl Declared {
         let (mut enabled, mut stack) = (Set::default(), self.capabilities.clone());
         while let Some(capability) = stack.pop() {
             if enabled.insert(capability) {
-                stack.extend(Operand::Capability(capability).required_capabilities());
+                stack.extend(grammar::implied(capability));
             }
         }
         enabled

@@ -66,8 +66,8 @@ impl Structs {
     fn scan(&mut self, facts: &Facts, inst: &Inst) {
         for step in facts.member_steps(inst) {
             match step.member {
-                Some(member) => self.accesses.entry((step.struct_type, member)).or_default().push(inst.name()),
-                None => self.fix(facts, step.struct_type),
+                Some(member) => self.accesses.entry((step.composite, member)).or_default().push(inst.name()),
+                None => self.fix(facts, step.composite),
             }
         }
         let pointee = |pointer| facts.type_def(pointer)?.pointee();

@@ -3,7 +3,7 @@
 use spirv::{AddressingModel, Op, StorageClass};
 
 use super::Facts;
-use crate::ir::{Id, Inst, Map, Word};
+use crate::ir::{Id, Inst, Map, Set, Word};
 
 #[derive(Default)]
 pub(super) struct TypeTable {
@@ -26,6 +26,41 @@ impl Facts {
     /// Whether an `OpConstantNull` can stand wherever a value of this type does.
     pub fn allows_null(&self, ty: Id) -> bool {
         self.type_table().stand_ins.get(&ty).is_some_and(|stand_ins| stand_ins.null)
+    }
+
+    /// Whether a phi can have this type, which rules out images and the like.
+    pub fn allows_phi(&self, ty: Id) -> bool {
+        self.allows_null(ty) || (self.allows_undef(ty) && self.def(ty).is_some_and(|ty| ty.storage_class().is_some()))
+    }
+
+    /// How many parts a composite type has, if that is known.
+    pub fn length(&self, ty: &Inst) -> Option<u32> {
+        match ty.op() {
+            Op::TypeStruct => Some(ty.args().len() as u32),
+            Op::TypeArray => self.index_value(Word::Id(ty.length_id()?)),
+            _ => ty.component_count(),
+        }
+    }
+
+    /// The value of an index that is a literal or a constant.
+    pub fn index_value(&self, index: Word) -> Option<u32> {
+        match index {
+            Word::Id(id) => u32::try_from(self.integer(id)?).ok(),
+            literal => Some(literal.value()),
+        }
+    }
+
+    /// A type and the types of its parts at any depth, inner ones first.
+    pub fn types_within(&self, outer: Id) -> Vec<&Inst> {
+        let (mut seen, mut stack, mut types) = (Set::default(), vec![outer], Vec::new());
+        while let Some(id) = stack.pop() {
+            if let Some(ty) = self.def(id).filter(|_| seen.insert(id)) {
+                stack.extend(ty.member_types().chain(ty.element_type()));
+                types.push(ty);
+            }
+        }
+        types.sort_by_key(|ty| self.position(ty.name()));
+        types
     }
 
     /// The first type, constant or undef with exactly these words.

@@ -18,8 +18,8 @@ impl Editor<'_> {
         }
 
         self.drop_entry_descriptions(&mut insts);
-        let mut gone: Set<Id> = facts.ids().collect();
-        for id in insts.iter().flat_map(|inst| self.defined_by(inst)) {
+        let mut gone: Set<Id> = facts.ids().chain(self.declared.iter().filter_map(Inst::subject)).collect();
+        for id in insts.iter().chain(self.globals.made()).flat_map(|inst| self.defined_by(inst)) {
             gone.remove(&id);
         }
 
@@ -90,7 +90,7 @@ pub(super) fn prune_list(inst: &Inst, is_live: impl Fn(Id) -> bool) -> Option<In
 
 /// Follows chains of substitutes to their ends. One that comes back to itself ends in an id that
 /// is gone, and so in an undef.
-fn resolve(mut pending: Map<Id, Id>) -> Map<Id, Id> {
+pub(super) fn resolve(mut pending: Map<Id, Id>) -> Map<Id, Id> {
     let mut resolved = Map::default();
     let mut starts: Vec<Id> = pending.keys().copied().collect();
     starts.sort_unstable();

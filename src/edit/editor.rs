@@ -16,12 +16,26 @@ pub struct Editor<'a> {
     pub(super) slots: Vec<Option<Inst>>,
     /// New instructions, by the position that they go before.
     pub(super) inserted: Map<usize, Vec<Inst>>,
+    /// The same, but before those, and the latest first.
+    pub(super) prepended: Map<usize, Vec<Inst>>,
+    inserted_count: usize,
+    /// New instructions for the sections before the types.
+    pub(super) declared: Vec<Inst>,
+    pub(super) new_functions: Vec<Inst>,
+    pub(super) wrappers: Vec<(Op, Id)>,
+    pub(super) kept: Set<Id>,
+    pub(super) uses_new_globals: bool,
     pub(super) substitutes: Map<Id, Id>,
     /// The functions whose control flow has changed.
     pub(super) reshaped: Set<Id>,
+    /// Those of them in which blocks were split, with the meaning kept.
+    pub(super) split: Set<Id>,
     pub(super) deleted_blocks: Set<Id>,
     pub(super) joined_blocks: Set<Id>,
     pub(super) removed_members: BTreeMap<Id, BTreeSet<u32>>,
+    pub(super) retyped: Map<Id, Id>,
+    pub(super) unwrapped: Set<Id>,
+    pub(super) next_location: Option<u32>,
     pub(super) renumber: bool,
 }
 
@@ -32,11 +46,22 @@ impl<'a> Editor<'a> {
             globals: Globals::new(facts),
             slots: facts.insts().iter().cloned().map(Some).collect(),
             inserted: Map::default(),
+            prepended: Map::default(),
+            inserted_count: 0,
+            declared: Vec::new(),
+            new_functions: Vec::new(),
+            wrappers: Vec::new(),
+            kept: Set::default(),
+            uses_new_globals: false,
             substitutes: Map::default(),
             reshaped: Set::default(),
+            split: Set::default(),
             deleted_blocks: Set::default(),
             joined_blocks: Set::default(),
             removed_members: BTreeMap::new(),
+            retyped: Map::default(),
+            unwrapped: Set::default(),
+            next_location: None,
             renumber: false,
         }
     }
@@ -82,6 +107,16 @@ impl<'a> Editor<'a> {
             self.reshape_around(site);
         }
         self.inserted.entry(self.position(site)).or_default().push(new);
+        self.inserted_count += 1;
+    }
+
+    /// Inserts before `site` and before all that is inserted there, sooner or later.
+    pub fn prepend(&mut self, site: &Inst, new: Inst) {
+        self.prepended.entry(self.position(site)).or_default().push(new);
+    }
+
+    pub fn inserted_count(&self) -> usize {
+        self.inserted_count
     }
 
     /// Deletes an instruction, or a whole function. What uses its result gets an undef in its

@@ -1,6 +1,9 @@
 //! From recorded changes to a module: the repairs, in order, and then the orphans.
 
+use spirv::{Decoration, Op, StorageClass};
+
 use super::Editor;
+use super::additions::extend_interfaces;
 use super::body::Body;
 use crate::analysis::{Cfg, Facts, Function, live_instructions};
 use crate::ir::{Inst, Module};
@@ -9,6 +12,8 @@ use crate::ir::{Inst, Module};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cascade {
     All,
+    /// All but those that other modules and stages can see.
+    Internal,
     /// Code and functions, but no type, constant or global variable.
     Code,
     Nothing,
@@ -19,6 +24,7 @@ impl Editor<'_> {
     pub fn finish(mut self, cascade: Cascade, only_in: Option<&Function>) -> Module {
         let facts = self.facts;
         self.rewrite_members();
+        self.rewrite_types();
         let mut insts = Vec::with_capacity(self.slots.len());
         let mut done = 0;
         for function in facts.functions() {
@@ -26,22 +32,30 @@ impl Editor<'_> {
                 insts.extend(self.take(done..function.range.start));
                 let edited: Vec<Inst> = self.take(function.range.clone()).collect();
                 insts.extend(match Body::parse(&edited) {
-                    Some(body) => self.reshape(body, cfg),
+                    Some(body) => self.reshape(body, cfg, self.split.contains(&function.id)),
                     None => edited,
                 });
                 done = function.range.end;
             }
         }
         insts.extend(self.take(done..facts.insts().len()));
+        insts.append(&mut self.new_functions);
+        self.place_declared(&mut insts);
         let insts = self.mend_dangling(insts);
-        let edited = Facts::new(facts.module().with_insts(self.globals.place(insts)), facts.rules);
+        let mut edited = Facts::new(facts.module().with_insts(self.globals.place(insts)), facts.rules);
+        if self.uses_new_globals {
+            edited = Facts::new(extend_interfaces(facts, &edited), facts.rules);
+        }
 
         let stays = |inst: &Inst| {
-            let Some(position) = facts.position(inst.name()) else { return false };
+            let Some(position) = facts.position(inst.name()) else {
+                return inst.result().is_some_and(|id| self.kept.contains(&id));
+            };
             only_in.is_some_and(|function| !function.range.contains(&position))
                 || match cascade {
                     Cascade::Nothing => true,
                     Cascade::Code if facts.function_at(position).is_none() => true,
+                    Cascade::Internal if is_visible(facts, inst) => true,
                     _ => facts.dead_tops().contains(&inst.name()),
                 }
         };
@@ -51,15 +65,29 @@ impl Editor<'_> {
 
     fn take(&mut self, positions: std::ops::Range<usize>) -> impl Iterator<Item = Inst> {
         positions.flat_map(|position| {
-            self.inserted.remove(&position).into_iter().flatten().chain(self.slots[position].take())
+            let first = self.prepended.remove(&position).into_iter().flatten().rev();
+            first.chain(self.inserted.remove(&position).into_iter().flatten()).chain(self.slots[position].take())
         })
     }
 
-    fn reshape(&mut self, mut body: Body, before: &Cfg) -> Vec<Inst> {
+    fn reshape(&mut self, mut body: Body, before: &Cfg, is_split: bool) -> Vec<Inst> {
+        if is_split {
+            body.follow_splits(before);
+        }
         body.prune(before, &self.deleted_blocks);
         body.join(&self.joined_blocks, &mut self.substitutes);
+        if is_split {
+            self.carry_values(&mut body);
+        }
         self.mend_ssa(body)
     }
+}
+
+fn is_visible(facts: &Facts, inst: &Inst) -> bool {
+    let is_stage_io =
+        inst.is_variable() && matches!(inst.storage_class(), Some(StorageClass::Input | StorageClass::Output));
+    let is_linked = || inst.result().is_some_and(|id| facts.is_decorated(id, Decoration::LinkageAttributes));
+    is_stage_io || ((inst.is_variable() || inst.op() == Op::Function) && is_linked())
 }
 
 fn collect_orphans(facts: &Facts, stays: impl Fn(&Inst) -> bool) -> Vec<Inst> {

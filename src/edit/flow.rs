@@ -12,6 +12,30 @@ impl Editor<'_> {
         self.set(&block.terminator, Inst::branch(target));
     }
 
+    /// Makes a conditional branch or a switch take `arm` always. A selection that something
+    /// breaks out of stays a selection.
+    pub fn keep_only(&mut self, terminator: &Inst, arm: Id) {
+        let Some((cfg, id)) = self.facts.block_of(terminator).filter(|_| !self.is_taken(terminator)) else { return };
+        let stays = cfg[id].is_selection_header() && cfg.constructs().has_break(id);
+        match cfg[id].merge.map(|merge| cfg[merge].label).filter(|&merge| stays && merge != arm) {
+            None => self.branch_to(&cfg[id], arm),
+            Some(_) if terminator.op() == Op::Switch => {
+                self.set(terminator, terminator.retain_cases(|_| false).with_default(arm))
+            }
+            Some(merge) => {
+                let always = self.globals.boolean(true);
+                self.set(terminator, Inst::statement(Op::BranchConditional, [always, arm, merge]));
+            }
+        }
+    }
+
+    /// Says that inserted labels split blocks of the function, and that its values must still reach
+    /// their uses.
+    pub fn split_blocks_in(&mut self, function: &Function) {
+        self.split.insert(function.id);
+        self.reshaped.insert(function.id);
+    }
+
     /// Turns a block's branches to `from` into branches to `to`.
     pub fn redirect(&mut self, block: &Block, from: Id, to: Id) {
         self.update(&block.terminator, |terminator| {
@@ -53,13 +77,15 @@ impl Editor<'_> {
     }
 
     /// Appends a block to its only predecessor, unless structured control flow forbids it by then.
-    pub fn join_to_predecessor(&mut self, block: &Block) {
-        self.joined_blocks.insert(block.label);
-        self.reshape_around(&block.terminator);
+    pub fn join_to_predecessor(&mut self, label: Id) {
+        self.joined_blocks.insert(label);
+        if let Some(old) = self.facts.def(label) {
+            self.reshape_around(old);
+        }
     }
 
     /// The simplest terminator that leaves the function.
-    fn exit(&mut self, function: &Function) -> Inst {
+    pub fn exit(&mut self, function: &Function) -> Inst {
         let ty = self.facts.type_def(function.id).filter(|ty| ty.op() != Op::TypeVoid).and_then(Inst::result);
         match ty.map(|ty| self.globals.undef(ty)) {
             None => Inst::statement(Op::Return, []),

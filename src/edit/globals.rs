@@ -1,6 +1,6 @@
 //! New ids, and types and constants that are found if the module has them and made if not.
 
-use spirv::Op;
+use spirv::{Op, StorageClass};
 
 use crate::analysis::Facts;
 use crate::ir::{Id, Inst, Map, Set, Word};
@@ -11,12 +11,21 @@ pub struct Globals<'a> {
     interned: Map<(Op, Option<Id>, Vec<Word>), Id>,
     /// Made, but not yet placed in the module.
     made: Vec<Inst>,
+    /// Handed out, and so to be moved up if a declaration needs them.
+    movable: Set<Id>,
     deleted: Set<Id>,
 }
 
 impl<'a> Globals<'a> {
     pub(super) fn new(facts: &'a Facts) -> Self {
-        Self { facts, next_id: None, interned: Map::default(), made: Vec::new(), deleted: Set::default() }
+        Self {
+            facts,
+            next_id: None,
+            interned: Map::default(),
+            made: Vec::new(),
+            movable: Set::default(),
+            deleted: Set::default(),
+        }
     }
 
     /// An id that nothing in the module names, not even by mistake. The header's bound is no
@@ -56,8 +65,59 @@ impl<'a> Globals<'a> {
     }
 
     pub fn boolean(&mut self, value: bool) -> Id {
-        let ty = self.intern(Op::TypeBool, None, Vec::new());
+        let ty = self.bool_type();
         self.intern(if value { Op::ConstantTrue } else { Op::ConstantFalse }, Some(ty), Vec::new())
+    }
+
+    pub fn composite(&mut self, ty: Id, parts: &[Id]) -> Id {
+        self.intern(Op::ConstantComposite, Some(ty), parts.iter().copied().map(Word::Id).collect())
+    }
+
+    pub fn bool_type(&mut self) -> Id {
+        self.intern(Op::TypeBool, None, Vec::new())
+    }
+
+    pub fn unsigned_type(&mut self) -> Id {
+        self.intern(Op::TypeInt, None, vec![Word::Literal(32), Word::Literal(0)])
+    }
+
+    pub fn float_type(&mut self) -> Id {
+        self.intern(Op::TypeFloat, None, vec![Word::Literal(32)])
+    }
+
+    pub fn sampler_type(&mut self) -> Id {
+        self.intern(Op::TypeSampler, None, Vec::new())
+    }
+
+    pub fn null(&mut self, ty: Id) -> Option<Id> {
+        self.facts.allows_null(ty).then(|| self.intern(Op::ConstantNull, Some(ty), Vec::new()))
+    }
+
+    /// An existing declaration, which is moved up if an earlier one comes to use it.
+    pub fn early(&mut self, declaration: &Inst) -> Option<Id> {
+        self.movable.extend(declaration.result());
+        declaration.result()
+    }
+
+    pub fn void(&mut self) -> Id {
+        self.intern(Op::TypeVoid, None, Vec::new())
+    }
+
+    pub fn pointer_type(&mut self, class: StorageClass, pointee: Id) -> Id {
+        self.intern(Op::TypePointer, None, vec![Word::storage_class(class), Word::Id(pointee)])
+    }
+
+    pub fn function_type(&mut self, result: Id, parameters: &[Id]) -> Id {
+        self.intern(Op::TypeFunction, None, [result].iter().chain(parameters).copied().map(Word::Id).collect())
+    }
+
+    pub(super) fn made(&self) -> &[Inst] {
+        &self.made
+    }
+
+    /// Adds a declaration that is not to be shared.
+    pub(super) fn add(&mut self, inst: Inst) {
+        self.made.push(inst);
     }
 
     fn literal(&self, ty: Id, bits: u64) -> Vec<Word> {
@@ -80,6 +140,7 @@ impl<'a> Globals<'a> {
             id
         });
         self.interned.insert(key, id);
+        self.movable.insert(id);
         id
     }
 
@@ -91,13 +152,13 @@ impl<'a> Globals<'a> {
     /// Adds what was made after the other declarations. Whatever a changed declaration uses,
     /// made or found, moves up before it.
     pub(super) fn place(&mut self, mut insts: Vec<Inst>) -> Vec<Inst> {
-        if self.interned.is_empty() {
+        if self.movable.is_empty() && self.made.is_empty() {
             return insts;
         }
         let functions = insts.split_off(insts.iter().position(|inst| inst.op() == Op::Function).unwrap_or(insts.len()));
         insts.append(&mut self.made);
-        let interned: Set<Id> = self.interned.values().copied().collect();
-        let movable = |inst: &Inst| inst.result().filter(|id| interned.contains(id));
+
+        let movable = |inst: &Inst| inst.result().filter(|id| self.movable.contains(id));
         let mut waiting: Map<Id, &Inst> = insts.iter().filter_map(|inst| Some((movable(inst)?, inst))).collect();
         let mut placed = Vec::with_capacity(insts.len() + functions.len());
         for inst in &insts {

@@ -70,7 +70,7 @@ impl Editor<'_> {
         let facts = self.facts;
         for step in facts.member_steps(site) {
             let Some(old) = step.member else { break };
-            let new = removed.renumber(step.struct_type, old)?;
+            let new = removed.renumber(step.composite, old)?;
             if new != old {
                 let index = match inst.args()[step.arg] {
                     Word::Id(index) => Word::Id(self.globals.number(facts.type_of(index)?, new.into())),

@@ -1,6 +1,8 @@
 //! The editor. A pass says what is to go or change; the editor makes a valid module of that.
 
+mod additions;
 mod body;
+mod carry;
 mod dangling;
 mod editor;
 mod finish;
@@ -8,8 +10,11 @@ mod flow;
 mod globals;
 mod join;
 mod members;
+mod phis;
 mod prune;
+mod retype;
 mod ssa;
 
 pub use editor::Editor;
 pub use finish::Cascade;
+pub use phis::PhiBuilder;

@@ -21,7 +21,7 @@ impl Body {
                 continue;
             }
             let old = before.by_label(self.blocks[index].id);
-            let was_live = old.is_none_or(|old| before.dominators().is_reachable(old));
+            let was_live = old.is_some_and(|old| before.dominators().is_reachable(old));
             // Emptying a block inside a continue construct would lose the back edge.
             let leads_back = loop_header.is_none() && old.is_some_and(|old| before.constructs().place(old).in_continue);
             if was_live && !leads_back {

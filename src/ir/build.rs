@@ -1,7 +1,7 @@
 //! New instructions, and changed copies of existing ones. A copy keeps the original's name.
 
 use rspirv::grammar::OperandKind;
-use spirv::Op;
+use spirv::{AddressingModel, Decoration, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass};
 
 use super::{Id, Inst, Word, operands};
 
@@ -13,6 +13,130 @@ impl Inst {
     /// An instruction with no result, whose operands are all ids.
     pub fn statement(op: Op, operands: impl IntoIterator<Item = Id>) -> Self {
         Self::new(op, None, None, ids(operands))
+    }
+
+    /// An instruction with a result, whose operands are all ids.
+    pub fn value(op: Op, ty: Id, result: Id, operands: impl IntoIterator<Item = Id>) -> Self {
+        Self::new(op, Some(ty), Some(result), ids(operands))
+    }
+
+    pub fn label(id: Id) -> Self {
+        Self::new(Op::Label, None, Some(id), Vec::new())
+    }
+
+    pub fn function(result_type: Id, id: Id, signature: Id) -> Self {
+        Self::new(
+            Op::Function,
+            Some(result_type),
+            Some(id),
+            vec![Word::Enum(OperandKind::FunctionControl, 0), Word::Id(signature)],
+        )
+    }
+
+    pub fn variable(pointer_type: Id, id: Id, class: StorageClass, initializer: Option<Id>) -> Self {
+        let args = [Word::storage_class(class)].into_iter().chain(initializer.map(Word::Id));
+        Self::new(Op::Variable, Some(pointer_type), Some(id), args.collect())
+    }
+
+    pub fn phi(ty: Id, id: Id, incoming: impl IntoIterator<Item = (Id, Id)>) -> Self {
+        Self::value(Op::Phi, ty, id, []).with_incoming(incoming)
+    }
+
+    pub fn extract(ty: Id, id: Id, whole: Id, path: &[u32]) -> Self {
+        Self::value(Op::CompositeExtract, ty, id, [whole]).with_more(path.iter().copied().map(Word::Literal))
+    }
+
+    pub fn insert(ty: Id, id: Id, part: Id, whole: Id, path: &[u32]) -> Self {
+        Self::value(Op::CompositeInsert, ty, id, [part, whole]).with_more(path.iter().copied().map(Word::Literal))
+    }
+
+    pub fn name_of(subject: Id, name: &str) -> Self {
+        Self::statement(Op::Name, [subject]).with_text(name)
+    }
+
+    pub fn decorate(subject: Id, decoration: Decoration, value: u32) -> Self {
+        Self::statement(Op::Decorate, [subject])
+            .with_more([Word::Enum(OperandKind::Decoration, decoration as u32), Word::Literal(value)])
+    }
+
+    /// The execution mode for workgroups of 1 by 1 by 1.
+    pub fn single_invocation(function: Id) -> Self {
+        let mode = Word::Enum(OperandKind::ExecutionMode, ExecutionMode::LocalSize as u32);
+        Self::statement(Op::ExecutionMode, [function]).with_more([mode]).with_more([Word::Literal(1); 3])
+    }
+
+    pub fn loop_merge(merge: Id, continue_target: Id) -> Self {
+        Self::statement(Op::LoopMerge, [merge, continue_target]).with_more([Word::Enum(OperandKind::LoopControl, 0)])
+    }
+
+    /// A new decoration like this one, but of the whole of `subject`.
+    pub fn about(&self, subject: Id) -> Self {
+        let op = match self.op() {
+            Op::MemberDecorate => Op::Decorate,
+            Op::MemberDecorateString => Op::DecorateString,
+            Op::MemberDecorateIdEXT => Op::DecorateId,
+            op => op,
+        };
+        Self::statement(op, [subject]).with_more(self.args()[self.decoration_index().unwrap_or(1)..].iter().copied())
+    }
+
+    pub fn with_decoration_value(&self, value: u32) -> Self {
+        self.with_arg(self.args().len() - 1, Word::Literal(value))
+    }
+
+    /// The same result, computed in another way.
+    pub fn with_operation(&self, op: Op, operands: impl IntoIterator<Item = Id>) -> Self {
+        Self::new(op, self.ty(), self.result(), ids(operands)).named(self.name())
+    }
+
+    /// The same operands under another opcode that takes them.
+    pub fn with_op(&self, op: Op) -> Self {
+        Self::new(op, self.ty(), self.result(), self.args().to_vec()).named(self.name())
+    }
+
+    pub fn with_type(&self, ty: Id) -> Self {
+        Self::new(self.op(), Some(ty), self.result(), self.args().to_vec()).named(self.name())
+    }
+
+    pub fn with_signature(&self, result_type: Id, signature: Id) -> Self {
+        self.with_type(result_type).with_arg(1, Word::Id(signature))
+    }
+
+    pub fn with_length(&self, length: Id) -> Self {
+        self.with_arg(1, Word::Id(length))
+    }
+
+    pub fn with_capability(&self, capability: spirv::Capability) -> Self {
+        self.with_arg(0, Word::Enum(OperandKind::Capability, capability as u32))
+    }
+
+    pub fn with_execution_model(&self, model: ExecutionModel) -> Self {
+        self.with_arg(0, Word::Enum(OperandKind::ExecutionModel, model as u32))
+    }
+
+    /// An `OpMemoryModel` with the given parts changed.
+    pub fn with_models(&self, addressing: Option<AddressingModel>, memory: Option<MemoryModel>) -> Self {
+        let addressing =
+            addressing.map_or(self.args()[0], |model| Word::Enum(OperandKind::AddressingModel, model as u32));
+        self.with_args(vec![
+            addressing,
+            memory.map_or(self.args()[1], |model| Word::Enum(OperandKind::MemoryModel, model as u32)),
+        ])
+    }
+
+    /// A function or a merge instruction with an empty control mask.
+    pub fn without_hints(&self) -> Self {
+        let clear = |word: &Word| if let Word::Enum(kind, _) = *word { Word::Enum(kind, 0) } else { *word };
+        let count = if self.op() == Op::LoopMerge { 3 } else { 2 };
+        self.with_args(self.args().iter().take(count).map(clear).collect())
+    }
+
+    pub fn with_more(&self, words: impl IntoIterator<Item = Word>) -> Self {
+        self.with_args(self.args().iter().copied().chain(words).collect())
+    }
+
+    pub fn without_initializer(&self) -> Self {
+        self.with_args(self.args()[..self.args().len() - usize::from(self.initializer().is_some())].to_vec())
     }
 
     pub fn branch(target: Id) -> Self {
@@ -78,5 +202,11 @@ impl Inst {
         let words = bytes.as_chunks().0.iter().map(|&chunk| Word::Text(u32::from_le_bytes(chunk)));
         args.splice(start..last.map_or(start, |last| start + last + 1), words);
         self.with_args(args)
+    }
+}
+
+impl Word {
+    pub fn storage_class(class: StorageClass) -> Self {
+        Self::Enum(OperandKind::StorageClass, class as u32)
     }
 }

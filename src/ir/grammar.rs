@@ -19,6 +19,11 @@ pub fn name(op: spirv::Op) -> &'static str {
     instruction(op as u32).map_or("", |entry| entry.opname)
 }
 
+/// The capabilities that declaring this one declares too.
+pub fn implied(capability: spirv::Capability) -> Vec<spirv::Capability> {
+    Operand::Capability(capability).required_capabilities()
+}
+
 /// The operands that follow an enumerant, or `None` if it is unknown and some might.
 pub(super) fn parameters(kind: OperandKind, value: u32) -> Option<Vec<LogicalOperand>> {
     use OperandKind::*;

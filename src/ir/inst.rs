@@ -177,6 +177,20 @@ impl Inst {
         }
     }
 
+    /// A new instruction with the same words.
+    pub fn duplicate(&self) -> Self {
+        self.clone().named(InstId::UNSET)
+    }
+
+    /// This instruction with every id mapped, its result too.
+    pub fn renamed(mut self, mut map: impl FnMut(Id) -> Id) -> Self {
+        if let Some(result) = self.result() {
+            self = self.with_result(map(result));
+        }
+        self.map_uses(map);
+        self
+    }
+
     pub(super) fn encode(&self, words: &mut Vec<u32>) {
         words.push((self.word_count() as u32) << 16 | u32::from(self.0.opcode));
         words.extend(self.ty().into_iter().chain(self.result()).map(|id| id.0));

@@ -52,13 +52,45 @@ impl Inst {
         matches!(self.op(), Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite)
     }
 
+    pub fn is_return(&self) -> bool {
+        matches!(self.op(), Op::Return | Op::ReturnValue)
+    }
+
+    /// The part of a module in which this belongs.
+    pub fn section(&self) -> Section {
+        match self.op() {
+            Op::Capability => Section::Capabilities,
+            Op::Extension => Section::Extensions,
+            Op::ExtInstImport => Section::Imports,
+            Op::MemoryModel | Op::SamplerImageAddressingModeNV => Section::MemoryModel,
+            Op::EntryPoint => Section::EntryPoints,
+            Op::ExecutionMode | Op::ExecutionModeId => Section::ExecutionModes,
+            Op::String | Op::Source | Op::SourceContinued | Op::SourceExtension => Section::Sources,
+            Op::Name | Op::MemberName => Section::Names,
+            Op::ModuleProcessed => Section::Processes,
+            op if op.is_annotation() => Section::Annotations,
+            _ => Section::Rest,
+        }
+    }
+
     /// Whether this belongs before the types, constants and global variables.
     pub fn is_preamble(&self) -> bool {
-        use Op::*;
-        let op = self.op();
-        matches!(op, Capability | Extension | ExtInstImport | MemoryModel | SamplerImageAddressingModeNV | EntryPoint)
-            || self.is_execution_mode()
-            || op.is_annotation()
-            || (op.is_debug() && !self.is_line())
+        self.section() < Section::Rest
     }
+}
+
+/// The parts of a module, in their order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    Capabilities,
+    Extensions,
+    Imports,
+    MemoryModel,
+    EntryPoints,
+    ExecutionModes,
+    Sources,
+    Names,
+    Processes,
+    Annotations,
+    Rest,
 }

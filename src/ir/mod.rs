@@ -12,6 +12,7 @@ mod operands;
 pub use c_array::parse_c_array;
 pub use decode::{DecodeError, MAX_BYTES, is_binary};
 pub use inst::{Id, Inst, InstId, Word};
+pub use kinds::Section;
 pub use module::{Module, Version};
 pub use operands::PathRoot;
 

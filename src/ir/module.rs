@@ -69,8 +69,9 @@ impl Module {
 
     /// The next version of this module. New instructions get names, and the bound covers their ids.
     pub(crate) fn with_insts(&self, insts: Vec<Inst>) -> Self {
-        let new = insts.iter().filter(|inst| inst.name() == InstId::UNSET);
-        let bound = new.filter_map(Inst::result).map(|id| id.0 + 1).fold(self.bound(), u32::max);
+        let highest = |insts: &[Inst]| insts.iter().filter_map(Inst::result).max();
+        let new_highest = highest(&insts).filter(|&id| id.0 >= self.bound() && Some(id) > highest(&self.insts));
+        let bound = new_highest.map_or(self.bound(), |id| id.0 + 1);
         Self { header: Header { bound, ..self.header }, insts: Vec::new(), names: self.names }.holding(insts)
     }
 
@@ -97,14 +98,11 @@ impl Module {
             let next = Id(ids.len() as u32 + 1);
             *ids.entry(id).or_insert(next)
         };
-        let mut insts = self.insts.clone();
-        for inst in &mut insts {
+        let in_binary_order = |inst: &Inst| {
             inst.ty().map(&mut renumber);
-            if let Some(result) = inst.result().map(&mut renumber) {
-                *inst = inst.clone().with_result(result);
-            }
-            inst.map_uses(&mut renumber);
-        }
+            inst.clone().renamed(&mut renumber)
+        };
+        let insts = self.insts.iter().map(in_binary_order).collect();
         let header = Header { bound: ids.len() as u32 + 1, ..self.header };
         Some(Self { header, insts, names: self.names })
     }

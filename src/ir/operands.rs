@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rspirv::grammar::OperandKind;
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
 use super::{Id, Inst, Word};
@@ -104,7 +105,7 @@ impl Inst {
         self.word_of(&[Op::MemberName, Op::MemberDecorate, Op::MemberDecorateString, Op::MemberDecorateIdEXT], 1)
     }
 
-    fn decoration_index(&self) -> Option<usize> {
+    pub(super) fn decoration_index(&self) -> Option<usize> {
         match self.op() {
             Op::Decorate | Op::DecorateId | Op::DecorateString => Some(1),
             Op::MemberDecorate | Op::MemberDecorateString | Op::MemberDecorateIdEXT => Some(2),
@@ -130,9 +131,14 @@ impl Inst {
         BuiltIn::from_u32(self.decoration_value().filter(|_| self.decoration() == Some(Decoration::BuiltIn))?)
     }
 
+    /// Whether this decorates a value; on a function, it decorates the result.
+    pub fn describes_value(&self) -> bool {
+        matches!(self.decoration(), Some(Decoration::RelaxedPrecision | Decoration::FuncParamAttr))
+    }
+
     /// Whether this decoration says that its subject is defined in another module.
     pub fn is_import(&self) -> bool {
-        self.args().contains(&Word::Enum(rspirv::grammar::OperandKind::LinkageType, spirv::LinkageType::Import as u32))
+        self.args().contains(&Word::Enum(OperandKind::LinkageType, spirv::LinkageType::Import as u32))
     }
 
     pub fn decoration_group(&self) -> Option<Id> {
@@ -199,6 +205,24 @@ impl Inst {
         self.id_of(&[Op::TypeStruct], member as usize)
     }
 
+    /// The type of a composite type's member or element.
+    pub fn part_type(&self, index: u32) -> Option<Id> {
+        self.element_type().or(self.member_type(index))
+    }
+
+    /// The constant that gives an array type's length.
+    pub fn length_id(&self) -> Option<Id> {
+        self.id_of(&[Op::TypeArray], 1)
+    }
+
+    pub fn is_signed(&self) -> bool {
+        self.word_of(&[Op::TypeInt], 1) == Some(1)
+    }
+
+    pub fn initializer(&self) -> Option<Id> {
+        self.id_of(&[Op::Variable], 1).or(self.id_of(&[Op::UntypedVariableKHR], 2))
+    }
+
     pub fn pointee(&self) -> Option<Id> {
         self.id_of(&[Op::TypePointer], 1)
     }
@@ -253,6 +277,11 @@ impl Inst {
         Some(IndexPath { root: root(Id(self.word(start + at)?)), indices: start + first..self.args().len() })
     }
 
+    /// The words of [`Inst::index_path`].
+    pub fn indices(&self) -> &[Word] {
+        self.index_path().and_then(|path| self.args().get(path.indices)).unwrap_or_default()
+    }
+
     /// The composite of which an insert makes a changed copy.
     pub fn insert_target(&self) -> Option<Id> {
         self.id_of(&[Op::CompositeInsert], 1)
@@ -282,13 +311,57 @@ impl Inst {
 
     pub fn is_volatile(&self) -> bool {
         self.args().iter().any(|word| {
-            matches!(word, Word::Enum(rspirv::grammar::OperandKind::MemoryAccess, mask)
+            matches!(word, Word::Enum(OperandKind::MemoryAccess, mask)
                 if mask & spirv::MemoryAccess::VOLATILE.bits() != 0)
         })
     }
 
+    /// The ids that give scopes and memory semantics, which must be constants of certain values.
+    pub fn scopes(&self) -> impl Iterator<Item = Id> + '_ {
+        let operands = super::grammar::instruction(self.op() as u32).map_or(&[][..], |entry| entry.operands);
+        let kinds = operands
+            .iter()
+            .map(|operand| operand.kind)
+            .filter(|kind| !matches!(kind, OperandKind::IdResultType | OperandKind::IdResult));
+        let fixed = kinds
+            .zip(self.args())
+            .filter(|(kind, _)| matches!(kind, OperandKind::IdScope | OperandKind::IdMemorySemantics));
+        let of_access = self.args().iter().skip_while(|word| !matches!(word, Word::Enum(OperandKind::MemoryAccess, _)));
+        fixed.map(|(_, word)| word).chain(of_access).filter_map(|word| word.id())
+    }
+
+    pub fn image_operands(&self) -> Option<spirv::ImageOperands> {
+        self.args().iter().find_map(|word| match word {
+            Word::Enum(OperandKind::ImageOperands, mask) => Some(spirv::ImageOperands::from_bits_retain(*mask)),
+            _ => None,
+        })
+    }
+
+    /// Where the initializer, the branch weights, or the memory or image operands start.
+    pub fn optional_operands(&self) -> Option<usize> {
+        let is_mask =
+            |word: &Word| matches!(word, Word::Enum(OperandKind::MemoryAccess | OperandKind::ImageOperands, _));
+        let start = match self.op() {
+            Op::Variable => 1,
+            Op::UntypedVariableKHR => 2,
+            Op::BranchConditional => 3,
+            Op::Load | Op::Store | Op::CopyMemory => self.args().iter().position(is_mask)?,
+            op if super::grammar::name(op).starts_with("Image") => self.args().iter().position(is_mask)?,
+            _ => return None,
+        };
+        (start < self.args().len()).then_some(start)
+    }
+
+    pub fn shuffle_components(&self) -> impl Iterator<Item = u32> + '_ {
+        self.args().iter().skip(2).filter(|_| self.op() == Op::VectorShuffle).map(|word| word.value())
+    }
+
     pub fn callee(&self) -> Option<Id> {
         self.id_of(&[Op::FunctionCall], 0)
+    }
+
+    pub fn call_arguments(&self) -> impl Iterator<Item = Id> + '_ {
+        self.ids_from(Op::FunctionCall, 1)
     }
 
     /// The imported set and the instruction's number in it.

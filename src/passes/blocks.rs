@@ -29,7 +29,7 @@ impl Pass for MergeBlocks {
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
         if let Some((cfg, id)) = editor.facts.block_of(site) {
-            editor.join_to_predecessor(&cfg[id]);
+            editor.join_to_predecessor(cfg[id].label);
         }
     }
 }

@@ -37,32 +37,17 @@ impl Pass for KeepArm {
         let mut edits = Vec::new();
         for (cfg, id) in facts.blocks().filter(|&(cfg, id)| cfg[id].terminator.condition().is_some()) {
             let block = &cfg[id];
-            let arms = block.successors.iter().filter(|&&arm| may_keep_only(cfg, id, arm));
+            // Skipping a whole construct is another pass's edit.
+            let arms =
+                block.successors.iter().filter(|&&arm| block.merge != Some(arm) && facts.can_keep_only(cfg, id, arm));
             edits.extend(arms.map(|&arm| (&block.terminator, cfg[arm].label)));
         }
         edits
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, &arm: &Id) {
-        let Some((cfg, id)) = editor.facts.block_of(site).filter(|_| !editor.is_taken(site)) else { return };
-        let block = &cfg[id];
-        match block.merge.filter(|_| block.is_selection_header() && cfg.constructs().has_break(id)) {
-            None => editor.branch_to(block, arm),
-            Some(_) if site.op() == Op::Switch => editor.set(site, site.retain_cases(|_| false).with_default(arm)),
-            Some(merge) => {
-                let always = editor.globals.boolean(true);
-                editor.set(site, Inst::statement(Op::BranchConditional, [always, arm, cfg[merge].label]));
-            }
-        }
+        editor.keep_only(site, arm);
     }
-}
-
-fn may_keep_only(cfg: &Cfg, id: BlockId, arm: BlockId) -> bool {
-    let block = &cfg[id];
-    let closes_loop = |to: BlockId| cfg[to].is_loop_header() && cfg.constructs().is_back_edge(id, to);
-    let loses_back_edge = block.successors.iter().take(2).any(|&other| other != arm && closes_loop(other));
-    // Skipping a whole construct is another pass's edit.
-    block.merge != Some(arm) && !loses_back_edge
 }
 
 /// Drops the cases of a switch, and its default.

@@ -5,7 +5,7 @@ use spirv::{BuiltIn, ExecutionMode, ExecutionModel, Op};
 use super::Pass;
 use crate::analysis::{Declared, Facts, Rules};
 use crate::edit::Editor;
-use crate::ir::{Id, Inst};
+use crate::ir::{Id, Inst, grammar};
 
 /// Drops capabilities and extensions that nothing needs, or that another implies.
 pub struct RemoveCapabilities;
@@ -41,6 +41,48 @@ impl Pass for RemoveCapabilities {
             editor.delete(site);
         }
     }
+}
+
+/// Replaces a capability by one that it implies, where that is all that is needed of it.
+pub struct WeakenCapabilities;
+
+impl Pass for WeakenCapabilities {
+    type Choice = spirv::Capability;
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Self::Choice)> {
+        let all: Vec<&Inst> =
+            facts.globals().filter(|inst| matches!(inst.op(), Op::Capability | Op::Extension)).collect();
+        let mut edits = Vec::new();
+        for &site in all.iter().filter(|site| !is_spare(facts, all.iter().copied(), site)) {
+            let implied = site.capability().map(grammar::implied).unwrap_or_default();
+            edits.extend(
+                implied
+                    .into_iter()
+                    .filter(|&weaker| suffices(facts, all.iter().copied(), site, weaker))
+                    .map(|weaker| (site, weaker)),
+            );
+        }
+        edits
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, &weaker: &Self::Choice) {
+        if !editor.is_taken(site)
+            && suffices(editor.facts, editor.preamble().take_while(|inst| inst.op() != Op::MemoryModel), site, weaker)
+        {
+            editor.set(site, site.with_capability(weaker));
+        }
+    }
+}
+
+fn suffices<'a>(
+    facts: &Facts,
+    declarations: impl Iterator<Item = &'a Inst>,
+    site: &Inst,
+    weaker: spirv::Capability,
+) -> bool {
+    let mut all: Vec<Inst> = declarations.cloned().collect();
+    all.push(site.with_capability(weaker).duplicate());
+    is_spare(facts, all.iter(), site)
 }
 
 /// The execution modes that their entry points do not require.
@@ -95,7 +137,7 @@ pub fn optional_modes(facts: &Facts) -> Vec<&Inst> {
 }
 
 fn takes_derivatives(op: Op) -> bool {
-    let name = crate::ir::grammar::name(op);
+    let name = grammar::name(op);
     ["DPd", "Fwidth", "ImplicitLod", "QueryLod", "Footprint"].iter().any(|part| name.contains(part))
 }
 

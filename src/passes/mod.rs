@@ -2,6 +2,8 @@
 
 mod blocks;
 mod branches;
+mod composites;
+mod constants;
 mod dead;
 mod debug;
 mod declarations;
@@ -9,14 +11,21 @@ mod decorations;
 mod functions;
 mod loops;
 mod members;
+mod models;
+mod operands;
+mod outputs;
 mod pass;
 mod renumber;
+mod rewrites;
+mod signatures;
 mod slice;
 mod table;
 #[cfg(test)]
 mod tests;
+mod types;
 mod values;
+mod variables;
 
-use pass::{Delete, Pass};
+use pass::{Delete, Pass, Rewrite};
 pub use pass::{EditId, Edits};
 pub use table::{PASSES, Row, Stage};

@@ -79,3 +79,18 @@ impl Pass for Delete {
         editor.delete(site);
     }
 }
+
+/// A pass from a function that lists sites and one that rewrites a site.
+pub struct Rewrite(pub fn(&Facts) -> Vec<&Inst>, pub fn(&mut Editor, &Inst));
+
+impl Pass for Rewrite {
+    type Choice = ();
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
+        self.0(facts).into_iter().map(|site| (site, ())).collect()
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
+        self.1(editor, site);
+    }
+}

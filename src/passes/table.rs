@@ -4,7 +4,8 @@ use super::pass::AnyPass;
 use super::*;
 use crate::analysis::{Facts, Function};
 use crate::edit::{Cascade, Editor};
-use crate::ir::Module;
+use crate::ir::{MAX_BYTES, Module};
+use crate::opt::{descriptors, inline, mem2reg, sroa, wrap_kill};
 
 /// When a pass runs. A stage waits until those before it gain nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +30,7 @@ pub struct Row {
     pub may_grow: bool,
     /// A growing pass that this one exists to make possible.
     pub prepares: Option<&'static str>,
+    repeats: bool,
     cascade: Cascade,
     pass: &'static dyn AnyPass,
 }
@@ -55,9 +57,35 @@ impl Row {
         editor.finish(self.cascade, only_in)
     }
 
-    /// The module with every edit of this pass applied.
+    /// The module with every edit of this pass applied. A rewrite that uncovers more sites of its
+    /// own is repeated, for as long as the module is far from the size limit.
     pub fn apply_all(&self, facts: &Facts) -> Module {
-        self.apply(facts, None, &*self.edits(facts, None), &|_| true)
+        let once = |facts: &Facts| self.apply(facts, None, &*self.edits(facts, None), &|_| true);
+        let mut module = once(facts);
+        while self.repeats && module.size() < MAX_BYTES / 4 {
+            let facts = Facts::new(module, facts.rules);
+            module = once(&facts);
+            if module.to_bytes() == facts.module().to_bytes() {
+                break;
+            }
+        }
+        module
+    }
+
+    /// A rewrite that keeps the meaning, and may grow the module.
+    const fn rewriting(mut self) -> Self {
+        (self.may_grow, self.cascade) = (true, Cascade::Internal);
+        self
+    }
+
+    const fn repeating(mut self) -> Self {
+        self.repeats = true;
+        self
+    }
+
+    const fn preparing(mut self, pass: &'static str) -> Self {
+        self.prepares = Some(pass);
+        self
     }
 
     const fn removing(mut self) -> Self {
@@ -72,7 +100,17 @@ impl Row {
 }
 
 pub(super) const fn row(stage: Stage, name: &'static str, pass: &'static dyn AnyPass, about: &'static str) -> Row {
-    Row { name, about, stage, only_removes: false, may_grow: false, prepares: None, cascade: Cascade::All, pass }
+    Row {
+        name,
+        about,
+        stage,
+        only_removes: false,
+        may_grow: false,
+        prepares: None,
+        repeats: false,
+        cascade: Cascade::All,
+        pass,
+    }
 }
 
 use Stage::*;
@@ -92,10 +130,17 @@ pub static PASSES: &[Row] = &[
     row(Fine, "loop-to-body", &loops::Unloop::ToBody, "Replace a loop by its body"),
     row(Fine, "remove-cases", &branches::RemoveCases, "Drop the cases of a switch").removing(),
     row(Fine, "merge-blocks", &blocks::MergeBlocks, "Append a block to its only predecessor"),
+    row(Fine, "inline", &Rewrite(inline::sites, inline::rewrite), "Replace a call by the callee's body").rewriting().repeating(),
+    row(Fine, "mem2reg", &Rewrite(mem2reg::sites, mem2reg::rewrite), "Turn Function variables into SSA values").rewriting().repeating(),
     row(Fine, "value-to-undef", &values::StandIn::Undef, "Replace a value by an undef").removing(),
     row(Fine, "remove-instructions", &Delete(slice::instructions), "Delete instructions, and keep what they used").removing().cascading(Cascade::Nothing),
     row(Fine, "value-to-operand", &values::ValueToOperand, "Replace a value by one of its operands"),
+    row(Fine, "send-to-output", &outputs::SendToOutput, "Store an intermediate value straight to an output of its type"),
+    row(Fine, "remove-parameters", &Rewrite(signatures::parameters, signatures::remove_parameter), "Drop function parameters").removing(),
+    row(Fine, "remove-return-values", &Rewrite(signatures::valued_functions, signatures::remove_return_value), "Make functions void").removing(),
     row(Fine, "remove-struct-members", &members::RemoveMembers::Unused, "Remove struct members that nothing accesses, and rewrite indices"),
+    row(Fine, "unwrap-types", &Rewrite(types::wrappers, types::unwrap), "Replace an array, matrix, vector or one-member struct type by its element"),
+    row(Fine, "merge-constants", &constants::MergeConstants, "Replace a constant by an undef, a null or another constant"),
     row(Fine, "remove-decorations", &Delete(decorations::optional), "Drop decorations that are not required"),
     row(Fine, "remove-capabilities", &declarations::RemoveCapabilities, "Drop capabilities and extensions that are not needed"),
     row(Polish, "return-early", &slice::ReturnEarly, "Cut a function short with a return at the end of a block").removing(),
@@ -107,9 +152,28 @@ pub static PASSES: &[Row] = &[
     row(Polish, "remove-selections", &Delete(branches::needless_merges), "Drop the merge instruction of a conditional break or continue"),
     row(Polish, "cut-struct-members", &members::RemoveMembers::Used, "Remove struct members together with their accesses").removing(),
     row(Polish, "replace-operands", &values::ReplaceOperands, "Replace one use of a value by an undef or a zero"),
+    row(Polish, "enter-callee", &signatures::EnterCallee, "Make a function that an entry point calls the entry point"),
+    row(Polish, "collapse-extracts", &composites::CollapseExtracts, "Extract a part from where it was before an insert, shuffle or construction"),
+    row(Polish, "shorten-access-chains", &Rewrite(composites::long_chains, composites::shorten_chain), "Join access chains, and drop the indices of unused ones"),
+    row(Polish, "merge-variables", &variables::MergeVariables, "Replace a global variable by another of its type"),
+    row(Polish, "demote-variables", &Rewrite(variables::demotable, variables::demote), "Turn a global variable into a Function variable"),
+    row(Polish, "freeze-spec-constants", &Rewrite(constants::freezable, constants::freeze), "Give specialization constants their default values").repeating(),
+    row(Polish, "merge-types", &types::MergeTypes, "Replace a type by an equal, a narrower or a simpler one"),
+    row(Polish, "shrink-arrays", &Rewrite(types::long_arrays, types::shrink_array), "Give arrays one element"),
+    row(Polish, "remove-optional-operands", &Rewrite(operands::with_optional, operands::drop_optional), "Drop initializers, branch weights, and memory and image operands"),
+    row(Polish, "state-local-size", &Rewrite(models::workgroup_size_constants, models::state_local_size), "Replace a WorkgroupSize constant by an execution mode"),
+    row(Polish, "simplify-memory-model", &models::SimplifyMemoryModel, "Use logical addressing and the GLSL memory model"),
+    row(Polish, "simplify-stage", &Rewrite(models::stageless_entries, models::make_vertex_shader), "Make a shader that needs nothing of its stage a vertex shader"),
+    row(Polish, "weaken-capabilities", &declarations::WeakenCapabilities, "Replace a capability by one that it implies"),
+    row(Polish, "shorten-entry-name", &Rewrite(operands::with_long_name, operands::name_main), "Call the entry point main"),
+    row(Polish, "shrink-literals", &Rewrite(operands::with_large_literals, operands::shrink_literals), "Drop control hints, and make workgroups one invocation"),
     row(Polish, "remove-execution-modes", &Delete(declarations::optional_modes), "Drop execution modes that are not required"),
     row(Polish, "remove-interface-entries", &declarations::RemoveInterfaceEntries, "Drop unused variables from an entry point's interface"),
     row(Polish, "remove-unused-singly", &Delete(dead::unused), "Delete what is unused, and keep what it used").removing().cascading(Cascade::Nothing),
     row(Polish, "empty-strings", &debug::EmptyStrings, "Empty embedded source, names and other debug strings"),
+    row(Polish, "ccp", &rewrites::PropagateConstants, "Propagate constants, and fold the branches that they decide").rewriting(),
+    row(Polish, "sroa", &Rewrite(sroa::sites, sroa::rewrite), "Split Function and Private structs and arrays into their elements").rewriting().repeating().preparing("sroa"),
+    row(Polish, "split-descriptors", &Rewrite(descriptors::sites, descriptors::rewrite), "Split arrays and structs of descriptors into their elements").rewriting().repeating().preparing("split-descriptors"),
+    row(Polish, "wrap-opkill", &Rewrite(wrap_kill::sites, wrap_kill::rewrite), "Move OpKill out of functions that a continue construct calls").rewriting().preparing("inline"),
     row(Last, "renumber-ids", &renumber::RenumberIds, "Count the ids from 1, with no gaps").cascading(Cascade::Nothing),
 ];

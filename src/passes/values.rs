@@ -133,9 +133,7 @@ fn walk_dominated<'a>(facts: &'a Facts, mut visit: impl FnMut(&'a Inst, &Earlier
     for function in facts.functions() {
         let (Some(cfg), body) = (facts.cfg(function), facts.body(function)) else { continue };
         let mut earlier = Earlier::default();
-        let parameters =
-            body.iter().take_while(|inst| inst.op() != Op::Label).filter(|inst| inst.op() == Op::FunctionParameter);
-        for parameter in parameters {
+        for parameter in facts.parameters(function) {
             remember(facts, &mut earlier, BlockId::ENTRY, parameter);
         }
         for &block in cfg.dominators().preorder() {

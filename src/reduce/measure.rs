@@ -3,12 +3,16 @@
 use spirv::Op;
 
 use crate::analysis::Facts;
+use crate::ir::{Word, grammar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Measure {
     pub bytes: usize,
     /// Uses of computed values: a use of a constant or an undef is simpler.
     data_flow: usize,
+    specialized: usize,
+    /// The sum of all literals and enumerants.
+    literals: u64,
     bound: u32,
 }
 
@@ -23,6 +27,16 @@ impl Measure {
             };
             data_flow += facts.body(function).iter().flat_map(|inst| inst.arg_ids()).filter(is_computed).count();
         }
-        Self { bytes: facts.module().size(), data_flow, bound: facts.module().bound() }
+        let specialized = facts
+            .globals()
+            .filter(|inst| inst.op().is_constant() && grammar::name(inst.op()).starts_with("Spec"))
+            .count();
+        let words = facts
+            .insts()
+            .iter()
+            .flat_map(|inst| inst.args())
+            .filter(|word| matches!(word, Word::Literal(_) | Word::Enum(..)));
+        let literals = words.map(|word| u64::from(word.value())).sum();
+        Self { bytes: facts.module().size(), data_flow, specialized, literals, bound: facts.module().bound() }
     }
 }

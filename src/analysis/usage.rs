@@ -1,0 +1,182 @@
+//! How much the code depends on each type and each constant, and so how far it can change.
+
+use spirv::{Decoration, ExecutionModel, GlslStd450Op, Op, StorageClass};
+
+use super::Facts;
+use crate::ir::{Id, Inst, Map, grammar};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Usage {
+    /// Values are only stored, passed on, built and taken apart.
+    #[default]
+    Moved,
+    /// They are computed with, but any width and any number of components would do.
+    Computed,
+    Fixed,
+}
+
+#[derive(Default)]
+pub(super) struct Usages(Map<Id, Usage>);
+
+/// What could stand in for a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Freedom {
+    None,
+    /// It is an index, so zero or an undef.
+    InRange,
+    Any,
+}
+
+impl Facts {
+    pub fn usage(&self, ty: Id) -> Usage {
+        let usages = self.lazy.usages.get_or_init(|| {
+            let mut usages = Usages::default();
+            self.insts().iter().for_each(|inst| usages.scan(self, inst));
+            usages
+        });
+        usages.0.get(&ty).copied().unwrap_or_default()
+    }
+
+    /// Whether the instruction treats each component alike, whatever their number and width.
+    pub fn is_componentwise(&self, inst: &Inst) -> bool {
+        use GlslStd450Op::*;
+        let code = inst.operation().0 as u32;
+        let within = |first: Op, last: Op| (first as u32..=last as u32).contains(&code);
+        within(Op::ConvertFToU, Op::ConvertUToF)
+            || within(Op::SNegate, Op::VectorTimesScalar)
+            || within(Op::IsNan, Op::IsInf)
+            || within(Op::LogicalEqual, Op::FUnordGreaterThanEqual)
+            || within(Op::ShiftRightLogical, Op::Not)
+            || within(Op::DPdx, Op::FwidthCoarse)
+            || within(Op::GroupNonUniformIAdd, Op::GroupNonUniformLogicalXor) && inst.arg_ids().count() == 2
+            || self.glsl_op(inst).is_some_and(|op| {
+                let within =
+                    |first: GlslStd450Op, last: GlslStd450Op| (first as u32..=last as u32).contains(&(op as u32));
+                within(Round, InverseSqrt) || within(FMin, Fma) || within(Normalize, Reflect) || within(NMin, NClamp)
+            })
+    }
+
+    /// How free the users of a constant leave its value.
+    pub fn freedom(&self, constant: Id) -> Freedom {
+        let described = self.is_decorated(constant, Decoration::BuiltIn).then_some(Freedom::None);
+        self.users(constant).map(|user| self.freedom_in(user, constant)).chain(described).min().unwrap_or(Freedom::Any)
+    }
+
+    fn freedom_in(&self, user: &Inst, constant: Id) -> Freedom {
+        let is_it = |arg: usize| user.args()[arg].id() == Some(constant);
+        let name = grammar::name(user.op());
+        if self.member_steps(user).any(|step| is_it(step.arg)) || user.scopes().any(|id| id == constant) {
+            Freedom::None
+        } else if user.chain_base().is_some() || name.ends_with("Dynamic") {
+            Freedom::InRange
+        } else if name.starts_with("Image") {
+            // The first operands are the image and the coordinate; of the rest, a lone level is free.
+            let is_level = user.image_operands() == Some(spirv::ImageOperands::LOD) && !name.contains("Gather");
+            if is_level || !user.arg_ids().skip(2).any(|id| id == constant) { Freedom::Any } else { Freedom::None }
+        } else if moves(user)
+            || self.is_componentwise(user)
+            || (user.is_ext_inst() && !self.is_non_semantic(user))
+            || is_plain_math(user)
+        {
+            Freedom::Any
+        } else {
+            Freedom::None
+        }
+    }
+}
+
+fn is_plain_math(inst: &Inst) -> bool {
+    let code = inst.op() as u32;
+    (Op::ConvertFToU as u32..=Op::BitCount as u32).contains(&code)
+        || grammar::name(inst.op()).starts_with("Atomic")
+        || matches!(inst.op(), Op::VectorShuffle | Op::BranchConditional | Op::Switch | Op::TraceRayKHR | Op::Transpose)
+}
+
+/// Whether an instruction only holds or moves values, whole or in part.
+fn moves(inst: &Inst) -> bool {
+    use Op::*;
+    inst.is_construction()
+        || matches!(
+            inst.op(),
+            Load | Store
+                | CopyObject
+                | Phi
+                | Undef
+                | Constant
+                | ConstantTrue
+                | ConstantFalse
+                | ConstantNull
+                | Variable
+                | Function
+                | FunctionParameter
+                | FunctionCall
+                | ReturnValue
+                | AccessChain
+                | InBoundsAccessChain
+                | CompositeExtract
+                | CompositeInsert
+        )
+}
+
+impl Usages {
+    fn raise(&mut self, facts: &Facts, ty: Id, usage: Usage) {
+        let mut stack = vec![ty];
+        while let Some(ty) = stack.pop() {
+            let level = self.0.entry(ty).or_default();
+            if let Some(def) = facts.def(ty).filter(|def| *level < usage && def.is_type()) {
+                *level = usage;
+                stack.extend(def.arg_ids());
+            }
+        }
+    }
+
+    fn scan(&mut self, facts: &Facts, inst: &Inst) {
+        let type_of = |id| facts.type_of(id).unwrap_or(id);
+        let is_vector = |ty: &Id| facts.def(*ty).is_some_and(|ty| ty.op() == Op::TypeVector);
+        let mut raise = |types: &mut dyn Iterator<Item = Id>, usage| types.for_each(|ty| self.raise(facts, ty, usage));
+        match inst.op() {
+            Op::TypeStruct | Op::TypePointer | Op::TypeVector | Op::TypeRuntimeArray | Op::TypeFunction => {}
+            Op::TypeArray => raise(&mut inst.length_id().map(type_of).into_iter(), Usage::Computed),
+            _ if inst.built_in().is_some() || inst.op() == Op::TypeForwardPointer => {
+                raise(&mut inst.subject().map(type_of).into_iter(), Usage::Fixed)
+            }
+            _ if inst.is_preamble() => {
+                raise(&mut inst.needs().filter(|&id| facts.function(id).is_none()).map(type_of), Usage::Fixed)
+            }
+            Op::Variable if has_fixed_shape(facts, inst) => raise(&mut inst.ty().into_iter(), Usage::Fixed),
+            // Vectors that are parts of other vectors must stay vectors.
+            Op::CompositeConstruct | Op::VectorShuffle if inst.ty().is_some_and(|ty| is_vector(&ty)) => {
+                raise(
+                    &mut inst.arg_ids().map(type_of).filter(|&ty| is_vector(&ty) && Some(ty) != inst.ty()),
+                    Usage::Fixed,
+                );
+            }
+            _ if moves(inst) => {
+                let indices = inst.indices().iter().filter_map(|word| word.id());
+                raise(&mut indices.map(type_of), Usage::Computed);
+                raise(&mut inst.scopes().map(type_of), Usage::Fixed);
+            }
+            _ if facts.is_componentwise(inst) => {
+                // Vectors of two types would have to change together.
+                let types = || inst.references().map(type_of);
+                let is_mixed = types().filter(is_vector).any(|ty| Some(ty) != inst.ty());
+                raise(&mut types(), if is_mixed { Usage::Fixed } else { Usage::Computed });
+                raise(&mut inst.scopes().map(type_of), Usage::Fixed);
+            }
+            _ => raise(&mut inst.references().map(type_of), Usage::Fixed),
+        }
+    }
+}
+
+/// Whether the rules for a variable's type go beyond those for its layout.
+fn has_fixed_shape(facts: &Facts, variable: &Inst) -> bool {
+    use Decoration::*;
+    use ExecutionModel::*;
+    let mut decorations =
+        variable.result().into_iter().flat_map(|id| facts.annotations(id)).filter_map(Inst::decoration);
+    let is_special = |decoration| !matches!(decoration, DescriptorSet | Binding | Location | Flat | RelaxedPrecision);
+    let is_per_vertex = |model| !matches!(model, Vertex | Fragment | GLCompute);
+    let is_stage_io = matches!(variable.storage_class(), Some(StorageClass::Input | StorageClass::Output));
+    decorations.any(is_special)
+        || (is_stage_io && facts.entry_points().filter_map(Inst::execution_model).any(is_per_vertex))
+}

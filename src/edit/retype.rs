@@ -1,0 +1,95 @@
+//! Replaces one type by another throughout: variables, values and users change together.
+
+use spirv::Op;
+
+use super::Editor;
+use super::dangling::resolve;
+use crate::ir::{Id, Inst, Map, Word};
+
+impl Editor<'_> {
+    /// Replaces a type by one that the code can treat alike.
+    pub fn replace_type(&mut self, ty: &Inst, by: Id) {
+        if let Some(id) = ty.result().filter(|_| !self.is_taken(ty)) {
+            self.retyped.insert(id, by);
+            self.delete(ty);
+        }
+    }
+
+    /// Replaces a composite type by that of its first part. Indices into it go.
+    pub fn unwrap_type(&mut self, ty: &Inst) {
+        if let Some((id, part)) = ty.result().zip(ty.part_type(0)).filter(|_| !self.is_taken(ty)) {
+            self.unwrapped.insert(id);
+            self.replace_type(ty, part);
+        }
+    }
+
+    pub(super) fn rewrite_types(&mut self) {
+        if self.retyped.is_empty() {
+            return;
+        }
+        let mut new_types = resolve(std::mem::take(&mut self.retyped));
+        // Types that have become equal are merged: most may be declared only once.
+        let mut first_with = Map::default();
+        for ty in self.facts.globals().filter(|inst| {
+            inst.is_type() && !matches!(inst.op(), Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray)
+        }) {
+            let (Some(id), Some(mut current)) = (ty.result(), self.current(ty).cloned()) else { continue };
+            current.map_uses(|id| follow(&new_types, id));
+            let decorations: Vec<Vec<Word>> = self
+                .facts
+                .annotations(id)
+                .iter()
+                .filter(|inst| inst.op() != Op::Name)
+                .map(|inst| inst.args()[1..].to_vec())
+                .collect();
+            let first = *first_with.entry((current.op(), current.args().to_vec(), decorations)).or_insert(id);
+            if first != id {
+                new_types.insert(id, first);
+                self.delete(ty);
+            }
+        }
+        for site in self.facts.insts() {
+            if !self.is_taken(site) {
+                self.adapt(site, &new_types);
+            }
+        }
+        self.substitutes.extend(new_types);
+    }
+
+    fn adapt(&mut self, site: &Inst, new_types: &Map<Id, Id>) {
+        let facts = self.facts;
+        let is_unwrapped = |ty: Option<Id>| ty.is_some_and(|ty| self.unwrapped.contains(&ty));
+        let dropped: Vec<usize> =
+            facts.steps(site).filter(|step| is_unwrapped(Some(step.composite))).map(|step| step.arg).collect();
+        let is_computed = |id: &Id| facts.def(*id).is_some_and(|def| facts.function_of(def).is_some());
+        if !dropped.is_empty() {
+            let args = site.args().iter().enumerate().filter(|(arg, _)| !dropped.contains(arg));
+            match site.arg_ids().next().filter(|_| dropped.len() == site.indices().len()) {
+                Some(source) => self.replace_value(site, source),
+                None => self.set(site, site.with_args(args.map(|(_, &word)| word).collect())),
+            }
+        } else if is_unwrapped(site.ty()) && (site.is_construction() || site.op() == Op::VectorShuffle) {
+            if let Some(part) = site.arg_ids().find(is_computed).or(site.arg_ids().next()) {
+                self.replace_value(site, part);
+            }
+        } else if is_unwrapped(site.ty()) && site.op() == Op::VectorTimesScalar {
+            self.set(site, site.with_operation(Op::FMul, site.arg_ids()));
+        } else if site.op() == Op::Constant
+            && site.ty().is_some_and(|ty| new_types.contains_key(&ty))
+            && site.args().len() > 1
+        {
+            let is_float = site.ty().and_then(|ty| facts.def(ty)).is_some_and(|ty| ty.op() == Op::TypeFloat);
+            self.set(site, site.with_args(vec![narrowed(site, is_float)]));
+        }
+    }
+}
+
+fn follow(new_types: &Map<Id, Id>, ty: Id) -> Id {
+    std::iter::successors(Some(ty), |ty| new_types.get(ty).copied()).take(new_types.len() + 1).last().unwrap_or(ty)
+}
+
+/// The 32-bit literal for a 64-bit constant.
+fn narrowed(constant: &Inst, is_float: bool) -> Word {
+    let bits = constant.constant_bits().unwrap_or(0);
+    Word::Literal(if is_float { (f64::from_bits(bits) as f32).to_bits() } else { bits as u32 })
+}

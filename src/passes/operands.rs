@@ -1,0 +1,74 @@
+//! Optional operands, literals and names that can be simpler.
+
+use spirv::{Decoration, ExecutionMode, ImageOperands, Op, StorageClass};
+
+use crate::analysis::Facts;
+use crate::edit::Editor;
+use crate::ir::{Inst, grammar};
+
+/// Instructions with an initializer, branch weights, or memory or image operands that can go.
+pub fn with_optional(facts: &Facts) -> Vec<&Inst> {
+    let is_physical =
+        |id| facts.type_def(id).and_then(Inst::storage_class) == Some(StorageClass::PhysicalStorageBuffer);
+    let can_go = |inst: &&Inst| match inst.image_operands() {
+        Some(mask) => !mask.contains(ImageOperands::SAMPLE) && !grammar::name(inst.op()).contains("ExplicitLod"),
+        // Such a pointer must state its alignment.
+        None => !inst.arg_ids().any(is_physical),
+    };
+    let is_exported =
+        |inst: &Inst| inst.result().is_some_and(|id| facts.is_decorated(id, Decoration::LinkageAttributes));
+    facts
+        .insts()
+        .iter()
+        .filter(|inst| inst.optional_operands().is_some() && !is_exported(inst))
+        .filter(can_go)
+        .collect()
+}
+
+pub fn drop_optional(editor: &mut Editor, site: &Inst) {
+    if let Some(start) = site.optional_operands() {
+        editor.set(site, site.with_args(site.args()[..start].to_vec()));
+    }
+}
+
+/// Instructions with hints, or with a workgroup size above 1.
+pub fn with_large_literals(facts: &Facts) -> Vec<&Inst> {
+    facts
+        .insts()
+        .iter()
+        .filter(|inst| with_least_literals(facts, inst).is_some_and(|least| least.args() != inst.args()))
+        .collect()
+}
+
+pub fn shrink_literals(editor: &mut Editor, site: &Inst) {
+    if let Some(least) = with_least_literals(editor.facts, site) {
+        editor.set(site, least);
+    }
+}
+
+fn with_least_literals(facts: &Facts, inst: &Inst) -> Option<Inst> {
+    use ExecutionMode::*;
+    match inst.op() {
+        Op::Function | Op::SelectionMerge | Op::LoopMerge => Some(inst.without_hints()),
+        _ if inst.execution_mode() == Some(LocalSize) => {
+            let function = inst
+                .subject()
+                .filter(|&id| !facts.has_mode(id, &[DerivativeGroupQuadsKHR, DerivativeGroupLinearKHR]))?;
+            Some(Inst::single_invocation(function))
+        }
+        _ => None,
+    }
+}
+
+/// An entry point whose name is longer than `main`, if it is the only one.
+pub fn with_long_name(facts: &Facts) -> Vec<&Inst> {
+    let entries: Vec<&Inst> = facts.entry_points().collect();
+    // Kernel reflection repeats the name.
+    let is_alone =
+        |entry: &&Inst| entries.len() == 1 && entry.entry_function().is_some_and(|id| facts.users(id).len() == 1);
+    entries.iter().copied().filter(is_alone).filter(|entry| entry.text().len() >= 8).collect()
+}
+
+pub fn name_main(editor: &mut Editor, entry: &Inst) {
+    editor.set(entry, entry.with_text("main"));
+}

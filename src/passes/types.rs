@@ -1,0 +1,151 @@
+//! Fewer and simpler types. The editor changes variables and users along with them.
+
+use spirv::{Decoration, Op, StorageClass};
+
+use super::Pass;
+use crate::analysis::{Facts, Usage};
+use crate::edit::Editor;
+use crate::ir::{Id, Inst, Set, Word};
+
+/// Arrays, matrices, vectors and one-member structs that can give way to their element, outer first.
+pub fn wrappers(facts: &Facts) -> Vec<&Inst> {
+    let can_unwrap = |ty: &&Inst| {
+        let Some(id) = ty.result().filter(|&id| facts.usage(id) < Usage::Fixed) else { return false };
+        match ty.op() {
+            Op::TypeVector | Op::TypeArray | Op::TypeRuntimeArray => true,
+            Op::TypeMatrix => {
+                !facts.users(id).filter_map(Inst::result).any(|outer| facts.is_decorated(outer, Decoration::RowMajor))
+            }
+            // What describes the member, other than its offset, would be lost.
+            Op::TypeStruct => {
+                let is_plain = |inst: &Inst| {
+                    inst.decoration().is_none_or(|decoration| {
+                        matches!(decoration, Decoration::Offset | Decoration::RelaxedPrecision)
+                    })
+                };
+                ty.args().len() == 1 && facts.annotations(id).iter().all(is_plain)
+            }
+            _ => false,
+        }
+    };
+    let mut types: Vec<&Inst> = facts.globals().filter(can_unwrap).collect();
+    types.reverse();
+    types
+}
+
+pub fn unwrap(editor: &mut Editor, ty: &Inst) {
+    editor.unwrap_type(ty);
+}
+
+/// Replaces a type by a simpler one, or by one that the module has anyway.
+pub struct MergeTypes;
+
+#[derive(Clone, Copy, Hash)]
+pub enum Simpler {
+    Existing(Id),
+    Unsigned,
+    Narrow,
+    Sampler,
+}
+
+impl Pass for MergeTypes {
+    type Choice = Simpler;
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Simpler)> {
+        let scalars: Vec<&Inst> = facts.globals().filter(|ty| ty.width() == Some(32)).collect();
+        let inputs =
+            facts.globals().filter(|inst| inst.is_variable() && inst.storage_class() == Some(StorageClass::Input));
+        let in_inputs: Set<Id> = inputs
+            .filter_map(|variable| facts.variable_type(variable))
+            .flat_map(|ty| facts.types_within(ty))
+            .filter_map(Inst::result)
+            .collect();
+        let mut first_with = crate::ir::Map::default();
+        let mut edits = Vec::new();
+        for (ty, id) in facts.globals().filter(|inst| inst.is_type()).filter_map(|ty| Some((ty, ty.result()?))) {
+            let usage = facts.usage(id);
+            let decorations: Vec<&[Word]> = facts
+                .annotations(id)
+                .iter()
+                .filter(|inst| inst.op() != Op::Name && inst.op() != Op::MemberName)
+                .map(|inst| &inst.args()[1..])
+                .collect();
+            let first = *first_with.entry((ty.op(), ty.args(), decorations)).or_insert(id);
+            if first != id && usage < Usage::Fixed {
+                edits.push((ty, Simpler::Existing(first)));
+            }
+            if usage == Usage::Moved && ty.width() >= Some(32) {
+                // Only floats may be interpolated.
+                let fits = |other: &&&Inst| {
+                    other.result() != Some(id) && (other.op() == Op::TypeFloat || !in_inputs.contains(&id))
+                };
+                edits.extend(
+                    scalars
+                        .iter()
+                        .filter(fits)
+                        .filter_map(|other| Some((ty, Simpler::Existing(other.result()?))))
+                        .take(1),
+                );
+            }
+            if usage < Usage::Fixed && ty.width() == Some(64) {
+                edits.push((ty, Simpler::Narrow));
+            }
+            if ty.is_signed()
+                && facts.users(id).all(|user| !user.is_type() || user.op() != Op::TypeImage)
+                && scalars
+                    .iter()
+                    .any(|other| other.op() == Op::TypeInt && other.width() == ty.width() && !other.is_signed())
+            {
+                edits.push((ty, Simpler::Unsigned));
+            }
+            if usage == Usage::Moved
+                && matches!(ty.op(), Op::TypeImage | Op::TypeSampledImage)
+                && facts.has_capability(spirv::Capability::Shader)
+            {
+                edits.push((ty, Simpler::Sampler));
+            }
+        }
+        edits
+    }
+
+    fn apply(&self, editor: &mut Editor, ty: &Inst, simpler: &Simpler) {
+        let facts = editor.facts;
+        let by = match *simpler {
+            Simpler::Existing(id) => {
+                facts.def(id).filter(|other| !editor.is_taken(other)).and_then(|other| editor.globals.early(other))
+            }
+            Simpler::Unsigned | Simpler::Narrow if ty.op() == Op::TypeInt => Some(editor.globals.unsigned_type()),
+            Simpler::Unsigned | Simpler::Narrow => Some(editor.globals.float_type()),
+            Simpler::Sampler => Some(editor.globals.sampler_type()),
+        };
+        if let Some(by) = by {
+            editor.replace_type(ty, by);
+        }
+    }
+}
+
+/// Arrays that can have one element: those that are never built or indexed by a constant above 0.
+pub fn long_arrays(facts: &Facts) -> Vec<&Inst> {
+    let mut needs_length = Set::default();
+    for inst in facts.insts() {
+        needs_length.extend(inst.ty().filter(|_| inst.is_construction()));
+        needs_length.extend(
+            facts
+                .steps(inst)
+                .filter(|step| facts.index_value(inst.args()[step.arg]) > Some(0))
+                .map(|step| step.composite),
+        );
+    }
+    let can_shrink = |id: Id| facts.usage(id) < Usage::Fixed && !needs_length.contains(&id);
+    facts
+        .globals_of(Op::TypeArray)
+        .filter(|ty| facts.length(ty) != Some(1) && ty.result().is_some_and(can_shrink))
+        .collect()
+}
+
+pub fn shrink_array(editor: &mut Editor, ty: &Inst) {
+    if let Some(int) = ty.length_id().and_then(|length| editor.facts.type_of(length)) {
+        let one = editor.globals.number(int, 1);
+        editor.set(ty, ty.with_length(one));
+    }
+}
