@@ -3,7 +3,7 @@
 use spirv::{Decoration, ExecutionModel, GlslStd450Op, Op, StorageClass};
 
 use super::Facts;
-use crate::ir::{Id, Inst, Map, grammar};
+use crate::ir::{Id, Inst, Map, Set, grammar};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Usage {
@@ -58,8 +58,21 @@ impl Facts {
 
     /// How free the users of a constant leave its value.
     pub fn freedom(&self, constant: Id) -> Freedom {
-        let described = self.is_decorated(constant, Decoration::BuiltIn).then_some(Freedom::None);
-        self.users(constant).map(|user| self.freedom_in(user, constant)).chain(described).min().unwrap_or(Freedom::Any)
+        // A part is as free as the composite constants that hold it.
+        let (mut least, mut seen, mut stack) = (Freedom::Any, Set::default(), vec![constant]);
+        while let Some(id) = stack.pop().filter(|_| least > Freedom::None) {
+            if self.is_decorated(id, Decoration::BuiltIn) {
+                return Freedom::None;
+            }
+            for user in self.users(id) {
+                least = least.min(self.freedom_in(user, id));
+                stack.extend(
+                    user.result()
+                        .filter(|&outer| user.op().is_constant() && user.is_construction() && seen.insert(outer)),
+                );
+            }
+        }
+        least
     }
 
     fn freedom_in(&self, user: &Inst, constant: Id) -> Freedom {

@@ -81,6 +81,16 @@ impl<'a> Editor<'a> {
         !self.current(site).is_some_and(|current| current.is_clone_of(site))
     }
 
+    /// Takes an instruction as it is, because this edit relies on it. Returns its result, unless an
+    /// earlier edit has deleted it.
+    pub fn rely_on(&mut self, id: Id) -> Option<Id> {
+        if let Some(def) = self.facts.def(id) {
+            let current = self.current(def)?;
+            self.set(def, current.with_args(current.args().to_vec()));
+        }
+        Some(id)
+    }
+
     /// What is left of the instructions that come before the types.
     pub fn preamble(&self) -> impl Iterator<Item = &Inst> {
         self.slots.iter().flatten().take_while(|inst| inst.is_preamble() || inst.is_unknown())

@@ -94,9 +94,9 @@ impl<'a> Globals<'a> {
     }
 
     /// An existing declaration, which is moved up if an earlier one comes to use it.
-    pub fn early(&mut self, declaration: &Inst) -> Option<Id> {
-        self.movable.extend(declaration.result());
-        declaration.result()
+    pub fn early(&mut self, id: Id) -> Id {
+        self.movable.insert(id);
+        id
     }
 
     pub fn void(&mut self) -> Id {

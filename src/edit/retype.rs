@@ -69,8 +69,14 @@ impl Editor<'_> {
                 None => self.set(site, site.with_args(args.map(|(_, &word)| word).collect())),
             }
         } else if is_unwrapped(site.ty()) && (site.is_construction() || site.op() == Op::VectorShuffle) {
-            if let Some(part) = site.arg_ids().find(is_computed).or(site.arg_ids().next()) {
-                self.replace_value(site, part);
+            let Some(part) = site.arg_ids().find(is_computed).or(site.arg_ids().next()) else { return };
+            let is_vector =
+                |ty: Option<Id>| ty.and_then(|ty| facts.def(ty)).is_some_and(|ty| ty.op() == Op::TypeVector);
+            let stays_vector =
+                is_vector(site.ty()) && is_vector(facts.type_of(part)) && !is_unwrapped(facts.type_of(part));
+            match site.ty().zip(site.result()).filter(|_| stays_vector) {
+                Some((ty, id)) => self.set(site, Inst::extract(ty, id, part, &[0])),
+                None => self.replace_value(site, part),
             }
         } else if is_unwrapped(site.ty()) && site.op() == Op::VectorTimesScalar {
             self.set(site, site.with_operation(Op::FMul, site.arg_ids()));

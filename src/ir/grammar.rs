@@ -24,6 +24,11 @@ pub fn implied(capability: spirv::Capability) -> Vec<spirv::Capability> {
     Operand::Capability(capability).required_capabilities()
 }
 
+/// Whether a capability needs no extension.
+pub fn is_core(capability: spirv::Capability) -> bool {
+    Operand::Capability(capability).required_extensions().is_empty()
+}
+
 /// The operands that follow an enumerant, or `None` if it is unknown and some might.
 pub(super) fn parameters(kind: OperandKind, value: u32) -> Option<Vec<LogicalOperand>> {
     use OperandKind::*;

@@ -119,11 +119,12 @@ impl Pass for MergeConstants {
 
     fn apply(&self, editor: &mut Editor, site: &Inst, simpler: &Simpler) {
         let value = match *simpler {
+            _ if editor.is_taken(site) => None,
             Simpler::Undef => site.ty().and_then(|ty| editor.globals.undef(ty)),
             Simpler::Null => site.ty().and_then(|ty| editor.globals.null(ty)),
-            Simpler::Other(id) => editor.facts.def(id).filter(|other| !editor.is_taken(other)).map(|_| id),
+            Simpler::Other(id) => Some(id),
         };
-        if let Some(value) = value {
+        if let Some(value) = value.and_then(|value| editor.rely_on(value)) {
             editor.replace_value(site, value);
         }
     }

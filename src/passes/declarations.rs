@@ -82,7 +82,7 @@ fn suffices<'a>(
 ) -> bool {
     let mut all: Vec<Inst> = declarations.cloned().collect();
     all.push(site.with_capability(weaker).duplicate());
-    is_spare(facts, all.iter(), site)
+    grammar::is_core(weaker) && is_spare(facts, all.iter(), site)
 }
 
 /// The execution modes that their entry points do not require.

@@ -109,16 +109,14 @@ impl Pass for MergeTypes {
     }
 
     fn apply(&self, editor: &mut Editor, ty: &Inst, simpler: &Simpler) {
-        let facts = editor.facts;
         let by = match *simpler {
-            Simpler::Existing(id) => {
-                facts.def(id).filter(|other| !editor.is_taken(other)).and_then(|other| editor.globals.early(other))
-            }
+            _ if editor.is_taken(ty) => None,
+            Simpler::Existing(id) => Some(editor.globals.early(id)),
             Simpler::Unsigned | Simpler::Narrow if ty.op() == Op::TypeInt => Some(editor.globals.unsigned_type()),
             Simpler::Unsigned | Simpler::Narrow => Some(editor.globals.float_type()),
             Simpler::Sampler => Some(editor.globals.sampler_type()),
         };
-        if let Some(by) = by {
+        if let Some(by) = by.and_then(|by| editor.rely_on(by)) {
             editor.replace_type(ty, by);
         }
     }
