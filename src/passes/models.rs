@@ -81,6 +81,7 @@ pub fn stageless_entries(facts: &Facts) -> Vec<&Inst> {
         && facts.globals().all(|inst| {
             inst.storage_class().is_none_or(is_shared)
                 && inst.built_in().is_none()
+                && inst.scopes().next().is_none()
                 && !inst.is_ext_inst()
                 && inst.image_dim() != Some(spirv::Dim::DimSubpassData)
         })
