@@ -2,13 +2,14 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, bytes};
 
 use crate::ir::Module;
 use crate::oracle::{Cancel, ToolError, Tools};
 
 static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\s*;\s*Version:\s*(\d+\.\d+)").unwrap());
 static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\s*(%\S+\s*=\s*)?Op[A-Z]").unwrap());
+static CRLF: LazyLock<bytes::Regex> = LazyLock::new(|| bytes::Regex::new(r"\r\n").unwrap());
 
 fn is_comment(line: &&str) -> bool {
     line.trim().is_empty() || line.trim_start().starts_with(';')
@@ -20,18 +21,19 @@ pub(super) fn is_assembly(text: &str) -> bool {
 
 /// The version comes from the header comment, else from `target_env`, else is the assembler's latest.
 pub(super) fn assemble(
-    text: &str,
+    source: &[u8],
     target_env: Option<&str>,
     tools: &Tools,
     cancel: &Cancel,
 ) -> Result<Vec<u8>, ToolError> {
+    let text = String::from_utf8_lossy(source);
     let stated =
         text.lines().take_while(is_comment).find_map(|line| Some(format!("spv{}", &VERSION.captures(line)?[1])));
     let env = stated.as_deref().or(target_env).into_iter().flat_map(|env| ["--target-env", env]);
     // A line break inside a string is part of the module, so it must not depend on who saved the file.
     let is_crlf = text.split('\n').next().is_some_and(|line| line.ends_with('\r'));
-    let text = if is_crlf { &text.replace("\r\n", "\n") } else { text };
-    tools.find("spirv-as")?.run(env.chain(["--preserve-numeric-ids", "-o", "-", "-"]), text.as_bytes(), cancel)
+    let source = if is_crlf { &CRLF.replace_all(source, b"\n") } else { source };
+    tools.find("spirv-as")?.run(env.chain(["--preserve-numeric-ids", "-o", "-", "-"]), source, cancel)
 }
 
 /// Text that assembles to the same ids: they get readable names only if that loses nothing.

@@ -17,9 +17,11 @@ pub fn read_module(path: &Path, target_env: Option<&str>, tools: &Tools, cancel:
         if bytes.is_empty() || ir::is_binary(&bytes) {
             return Ok(Module::from_bytes(&bytes)?);
         }
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
         let binary = if assembly::is_assembly(&text) {
-            assembly::assemble(&text, target_env, tools, cancel)?
+            // A string's bytes are part of the module, whether or not they are UTF-8.
+            let source = if encoding == encoding_rs::UTF_8 { &bytes } else { text.as_bytes() };
+            assembly::assemble(source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source), target_env, tools, cancel)?
         } else if let Some(array) = ir::parse_c_array(&text) {
             array?
         } else {

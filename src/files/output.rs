@@ -40,6 +40,7 @@ impl Output {
             names.find(|name| name.symlink_metadata().is_err() || fs::read(name).is_ok_and(|bytes| bytes == original));
         let backup = backup.expect("some name is free");
         Destination::open(&backup)?.write(&original)?;
+        fs::set_permissions(&backup, fs::metadata(input)?.permissions())?;
         Ok(Some(backup))
     }
 
