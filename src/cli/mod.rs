@@ -27,13 +27,13 @@ pub fn main() -> ExitCode {
         (None, Some(args)) => reduce::run(&args, &signals),
         (None, None) => unreachable!("clap requires an input or a subcommand"),
     };
+    if let Err(error) = &result {
+        log::print(&format!("error: {error:#}"));
+    }
     match (signals.received(), result) {
         (Some(signal), _) => ExitCode::from(128 + signal),
         (None, Ok(())) => ExitCode::SUCCESS,
-        (None, Err(error)) => {
-            log::print(&format!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
+        (None, Err(_)) => ExitCode::FAILURE,
     }
 }
 

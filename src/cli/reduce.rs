@@ -115,7 +115,8 @@ fn test_input(
 ) -> Result<usize> {
     let first = script.first_run(&input.to_bytes(), jobs > 1 && !args.parallel_safe, cancel)?;
     if let End::Cancelled = first.end {
-        bail!("--max-time ran out while the input was being tested; nothing was written");
+        let cause = if cancel.is_flagged() { "a signal came" } else { "--max-time ran out" };
+        bail!("{cause} while the input was being tested; nothing was written");
     }
     if !first.end.is_success() {
         let lines: Vec<&str> = first.output.trim_end().lines().collect();
