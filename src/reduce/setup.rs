@@ -4,7 +4,7 @@ use spirv::Op;
 
 use super::{Error, Options};
 use crate::analysis::{Facts, Faults, Rules, check_limits};
-use crate::ir::{Id, Module};
+use crate::ir::{Id, Inst, Module};
 use crate::oracle::{Cancel, Validity};
 use crate::passes::{PASSES, Row};
 
@@ -16,6 +16,8 @@ pub struct Reduction {
     pub(super) faults: Faults,
     pub(super) passes: Vec<&'static Row>,
     pub(super) target: Option<Id>,
+    /// With a target, the other functions.
+    spared: Vec<(Id, Vec<Inst>)>,
     pub(super) step_limit: Option<usize>,
     pub(super) fail_on_invalid: bool,
 }
@@ -43,7 +45,20 @@ impl Reduction {
             Rules::Vulkan
         };
         let (step_limit, fail_on_invalid) = (options.step_limit, options.fail_on_invalid);
-        Ok(Self { validity, input, rules, faults: Faults::of(&facts), passes, target, step_limit, fail_on_invalid })
+        let others = facts.functions().iter().filter(|function| target.is_some_and(|target| target != function.id));
+        let spared = others.map(|function| (function.id, facts.body(function).to_vec())).collect();
+        let faults = Faults::of(&facts);
+        Ok(Self { validity, input, rules, faults, passes, target, spared, step_limit, fail_on_invalid })
+    }
+
+    /// An edit inside the target can reach other functions, as a new signature reaches the callers.
+    pub(super) fn changes_more_than_target(&self, candidate: &Facts) -> bool {
+        fn words(inst: &Inst) -> impl PartialEq {
+            (inst.op(), inst.ty(), inst.result(), inst.args())
+        }
+        self.spared.iter().any(|(id, body)| {
+            candidate.function(*id).is_none_or(|now| !candidate.body(now).iter().map(words).eq(body.iter().map(words)))
+        })
     }
 }
 
