@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs the tests, first installing SPIRV-Tools if it is missing. Arguments go to `cargo test`.
+# Runs the tests, first installing the programs that they need. Arguments go to `cargo test`.
 # The tools come from $SPVMIN_TOOLS if that is set, else from PATH.
 set -eu
 
@@ -66,6 +66,22 @@ else
         export SPVMIN_TOOLS="$prefix/bin"
     fi
 fi
+
+# need PROGRAM APT DNF BREW: installs the package that holds a program, if that is missing.
+need() {
+    if have "$1" || [ -x "${SPVMIN_TOOLS:-/nonexistent}/$1" ]; then return; fi
+    echo "tests/run.sh: $1 is missing; installing it" >&2
+    if have apt-get && can_be_root; then
+        as_root apt-get update -qq && as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$2"
+    elif have dnf && can_be_root; then
+        as_root dnf install -y "$3"
+    else
+        have brew && brew install "$4"
+    fi || fail "cannot install $1 with apt-get, dnf or brew: put it on PATH"
+}
+
+need glslangValidator glslang-tools glslang glslang
+need xxd xxd xxd vim
 
 have cargo || fail "cargo is not on PATH: install Rust first"
 CDPATH='' cd -- "$(dirname -- "$0")/.."

@@ -1,0 +1,14 @@
+//! The command and the library as users meet them: a file a topic, in one binary to link once.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod bad_input;
+mod formats;
+mod library;
+mod nothing_lost;
+mod parallel;
+mod progress;
+mod scripts;
+mod spirv_reduce;
+mod validity;
