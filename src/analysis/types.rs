@@ -50,6 +50,19 @@ impl Facts {
         }
     }
 
+    /// Some variables or types, with all the types that they hold or point to.
+    pub fn parts_of(&self, start: impl Iterator<Item = Id>) -> Set<Id> {
+        let (mut seen, mut stack) = (Set::default(), Vec::from_iter(start));
+        while let Some(id) = stack.pop() {
+            if let Some(def) = self.def(id).filter(|_| seen.insert(id)) {
+                stack.extend(
+                    def.ty().into_iter().chain(def.pointee()).chain(def.element_type()).chain(def.member_types()),
+                );
+            }
+        }
+        seen
+    }
+
     /// A type and the types of its parts at any depth, inner ones first.
     pub fn types_within(&self, outer: Id) -> Vec<&Inst> {
         let (mut seen, mut stack, mut types) = (Set::default(), vec![outer], Vec::new());

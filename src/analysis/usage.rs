@@ -75,6 +75,11 @@ impl Facts {
         least
     }
 
+    /// Whether any value of its type, constant or not, could stand where `user` has `constant`.
+    pub fn takes_any_value(&self, user: &Inst, constant: Id) -> bool {
+        self.freedom_in(user, constant) == Freedom::Any
+    }
+
     fn freedom_in(&self, user: &Inst, constant: Id) -> Freedom {
         let is_it = |arg: usize| user.args()[arg].id() == Some(constant);
         let name = grammar::name(user.op());

@@ -81,11 +81,9 @@ impl Editor<'_> {
         } else if is_unwrapped(site.ty()) && site.op() == Op::VectorTimesScalar {
             self.set(site, site.with_operation(Op::FMul, site.arg_ids()));
         } else if site.op() == Op::Constant
-            && site.ty().is_some_and(|ty| new_types.contains_key(&ty))
-            && site.args().len() > 1
+            && let Some(ty) = site.ty().filter(|ty| new_types.contains_key(ty)).and_then(|ty| facts.def(ty))
         {
-            let is_float = site.ty().and_then(|ty| facts.def(ty)).is_some_and(|ty| ty.op() == Op::TypeFloat);
-            self.set(site, site.with_args(vec![narrowed(site, is_float)]));
+            self.set(site, site.with_args(vec![as_one_word(site, ty)]));
         }
     }
 }
@@ -94,8 +92,12 @@ fn follow(new_types: &Map<Id, Id>, ty: Id) -> Id {
     std::iter::successors(Some(ty), |ty| new_types.get(ty).copied()).take(new_types.len() + 1).last().unwrap_or(ty)
 }
 
-/// The 32-bit literal for a 64-bit constant.
-fn narrowed(constant: &Inst, is_float: bool) -> Word {
+/// The 32-bit literal that is nearest to a constant of type `ty`.
+fn as_one_word(constant: &Inst, ty: &Inst) -> Word {
     let bits = constant.constant_bits().unwrap_or(0);
-    Word::Literal(if is_float { (f64::from_bits(bits) as f32).to_bits() } else { bits as u32 })
+    Word::Literal(match (ty.op(), ty.width()) {
+        (Op::TypeFloat, Some(64)) => (f64::from_bits(bits) as f32).to_bits(),
+        (Op::TypeFloat, Some(16)) => half::f16::from_bits(bits as u16).to_f32().to_bits(),
+        _ => bits as u32,
+    })
 }

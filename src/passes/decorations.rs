@@ -45,7 +45,7 @@ impl<'a> Roles<'a> {
         let untyped = facts.globals_of(Op::TypeUntypedPointerKHR).next().is_some();
         let any_type = facts.globals().filter(|inst| untyped && inst.is_type()).filter_map(Inst::result);
 
-        Self { facts, interface: with_types(facts, interface), laid_out: with_types(facts, in_memory.chain(any_type)) }
+        Self { facts, interface: facts.parts_of(interface), laid_out: facts.parts_of(in_memory.chain(any_type)) }
     }
 
     /// Whether `target` is invalid without the decoration.
@@ -70,21 +70,10 @@ impl<'a> Roles<'a> {
             LinkageAttributes => inst.is_import(),
             Aliased | Restrict | AliasedPointer | RestrictPointer => {
                 facts.has_capability(spirv::Capability::PhysicalStorageBufferAddresses)
-                    || self.laid_out.contains(&target)
+                    || facts.def(target).and_then(Inst::storage_class) == Some(StorageClass::Workgroup)
             }
             WeightTextureQCOM | BlockMatchTextureQCOM | BlockMatchSamplerQCOM | PayloadNodeNameAMDX => true,
             _ => false,
         }
     }
-}
-
-/// Some variables or types, and all the types in them.
-fn with_types(facts: &Facts, start: impl Iterator<Item = Id>) -> Set<Id> {
-    let (mut seen, mut stack) = (Set::default(), Vec::from_iter(start));
-    while let Some(id) = stack.pop() {
-        if let Some(def) = facts.def(id).filter(|_| seen.insert(id)) {
-            stack.extend(def.ty().into_iter().chain(def.pointee()).chain(def.element_type()).chain(def.member_types()));
-        }
-    }
-    seen
 }

@@ -16,6 +16,7 @@ mod operands;
 mod outputs;
 mod pass;
 mod renumber;
+mod reroute;
 mod rewrites;
 mod signatures;
 mod slice;

@@ -5,7 +5,7 @@ use spirv::{Decoration, Op, StorageClass};
 use super::Pass;
 use crate::analysis::{Facts, Usage};
 use crate::edit::Editor;
-use crate::ir::{Id, Inst, Set, Word};
+use crate::ir::{Id, Inst, Map, Set, Word};
 
 /// Arrays, matrices, vectors and one-member structs that can give way to their element, outer first.
 pub fn wrappers(facts: &Facts) -> Vec<&Inst> {
@@ -44,7 +44,8 @@ pub struct MergeTypes;
 pub enum Simpler {
     Existing(Id),
     Unsigned,
-    Narrow,
+    /// The 32-bit type of its kind.
+    Word,
     Sampler,
 }
 
@@ -55,12 +56,12 @@ impl Pass for MergeTypes {
         let scalars: Vec<&Inst> = facts.globals().filter(|ty| ty.width() == Some(32)).collect();
         let inputs =
             facts.globals().filter(|inst| inst.is_variable() && inst.storage_class() == Some(StorageClass::Input));
-        let in_inputs: Set<Id> = inputs
-            .filter_map(|variable| facts.variable_type(variable))
-            .flat_map(|ty| facts.types_within(ty))
-            .filter_map(Inst::result)
-            .collect();
-        let mut first_with = crate::ir::Map::default();
+        let in_inputs = facts.parts_of(inputs.filter_map(Inst::result));
+        let has_layout = |inst: &&Inst| {
+            matches!(inst.decoration(), Some(Decoration::Offset | Decoration::ArrayStride | Decoration::Component))
+        };
+        let laid_out = facts.parts_of(facts.globals().filter(has_layout).filter_map(Inst::subject));
+        let mut first_with = Map::default();
         let mut edits = Vec::new();
         for (ty, id) in facts.globals().filter(|inst| inst.is_type()).filter_map(|ty| Some((ty, ty.result()?))) {
             let usage = facts.usage(id);
@@ -87,8 +88,10 @@ impl Pass for MergeTypes {
                         .take(1),
                 );
             }
-            if usage < Usage::Fixed && ty.width() == Some(64) {
-                edits.push((ty, Simpler::Narrow));
+            // A wider type would not fit an explicit layout.
+            let can_widen = matches!(ty.width(), Some(8 | 16)) && !laid_out.contains(&id);
+            if usage < Usage::Fixed && (ty.width() == Some(64) || can_widen) {
+                edits.push((ty, Simpler::Word));
             }
             if ty.is_signed()
                 && facts.users(id).all(|user| !user.is_type() || user.op() != Op::TypeImage)
@@ -112,8 +115,8 @@ impl Pass for MergeTypes {
         let by = match *simpler {
             _ if editor.is_taken(ty) => None,
             Simpler::Existing(id) => Some(editor.globals.early(id)),
-            Simpler::Unsigned | Simpler::Narrow if ty.op() == Op::TypeInt => Some(editor.globals.unsigned_type()),
-            Simpler::Unsigned | Simpler::Narrow => Some(editor.globals.float_type()),
+            Simpler::Unsigned | Simpler::Word if ty.op() == Op::TypeInt => Some(editor.globals.unsigned_type()),
+            Simpler::Unsigned | Simpler::Word => Some(editor.globals.float_type()),
             Simpler::Sampler => Some(editor.globals.sampler_type()),
         };
         if let Some(by) = by.and_then(|by| editor.rely_on(by)) {
