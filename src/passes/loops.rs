@@ -38,7 +38,10 @@ impl Pass for Unloop {
             }
         }
         match (self, editor.current(site).filter(|new| new.op() == Op::Branch).and_then(|new| new.targets().next())) {
-            (Self::ToBody, _) => editor.delete(merge_inst),
+            (Self::ToBody, _) => {
+                editor.delete(merge_inst);
+                exits.pass_on_results(editor);
+            }
             (Self::ToSelection, only_target) => {
                 editor.set(merge_inst, Inst::selection_merge(merge));
                 if let Some(body) = only_target {
@@ -60,6 +63,23 @@ struct Loop<'a> {
 }
 
 impl Loop<'_> {
+    /// Code after the loop saw the header's phis after an iteration, so it gets that one's values.
+    fn pass_on_results(&self, editor: &mut Editor) {
+        let (facts, cfg, header) = (editor.facts, self.cfg, &self.cfg[self.header]);
+        let Some((function, merge)) = facts.function_of(&header.terminator).zip(header.merge) else { return };
+        for phi in &facts.body(function)[header.range.clone()] {
+            let is_latch = |&(_, parent): &(Id, Id)| {
+                cfg.by_label(parent).is_some_and(|from| cfg.constructs().is_back_edge(from, self.header))
+            };
+            let Some((old, (new, _))) = phi.result().zip(phi.incoming().find(is_latch)) else { continue };
+            let is_after =
+                |user: &&Inst| facts.block_of(user).is_some_and(|(_, block)| cfg.dominators().dominates(merge, block));
+            for user in facts.users(old).filter(is_after) {
+                editor.update(user, |user| user.clone().renamed(|id| if id == old { new } else { id }));
+            }
+        }
+    }
+
     fn is_exit(&self, target: Id) -> bool {
         [self.start, self.merge, self.next].contains(&target)
     }

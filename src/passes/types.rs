@@ -89,8 +89,12 @@ impl Pass for MergeTypes {
                 );
             }
             // A wider type would not fit an explicit layout.
-            let can_widen = matches!(ty.width(), Some(8 | 16)) && !laid_out.contains(&id);
-            if usage < Usage::Fixed && (ty.width() == Some(64) || can_widen) {
+            let can_be_word = |ty: &Inst| {
+                ty.result().is_some_and(|id| {
+                    facts.usage(id) < Usage::Fixed && (ty.width() == Some(64) || !laid_out.contains(&id))
+                })
+            };
+            if matches!(ty.width(), Some(8 | 16 | 64)) && of_either_sign(facts, ty).all(can_be_word) {
                 edits.push((ty, Simpler::Word));
             }
             if ty.is_signed()
@@ -120,9 +124,17 @@ impl Pass for MergeTypes {
             Simpler::Sampler => Some(editor.globals.sampler_type()),
         };
         if let Some(by) = by.and_then(|by| editor.rely_on(by)) {
-            editor.replace_type(ty, by);
+            match simpler {
+                Simpler::Word => of_either_sign(editor.facts, ty).for_each(|ty| editor.replace_type(ty, by)),
+                _ => editor.replace_type(ty, by),
+            }
         }
     }
+}
+
+/// A number type and its twin of the other signedness, which one instruction can mix.
+fn of_either_sign<'a>(facts: &'a Facts, ty: &'a Inst) -> impl Iterator<Item = &'a Inst> {
+    facts.globals_of(ty.op()).filter(|other| other.width() == ty.width())
 }
 
 /// Arrays that can have one element: those that are never built or indexed by a constant above 0.
