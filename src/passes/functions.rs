@@ -51,6 +51,15 @@ impl Pass for StubFunctions {
     }
 }
 
+/// The first function with code, standing for all of them: many failures need only declarations.
+pub fn all_code(facts: &Facts) -> Vec<&Inst> {
+    StubFunctions.find(facts).into_iter().map(|(site, ())| site).take(1).collect()
+}
+
+pub fn stub_all(editor: &mut Editor, _: &Inst) {
+    editor.facts.functions().iter().for_each(|function| editor.stub(function));
+}
+
 pub fn calls(facts: &Facts) -> Vec<&Inst> {
     facts.code().rev().filter(|inst| inst.callee().is_some()).collect()
 }

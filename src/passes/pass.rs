@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use crate::analysis::{Facts, Function};
+use crate::analysis::Facts;
 use crate::edit::Editor;
 use crate::ir::{Inst, InstId};
 
@@ -23,8 +23,8 @@ pub struct EditId(InstId, u64);
 
 /// A [`Pass`], whatever its choices are.
 pub trait AnyPass: Sync {
-    /// The edits in the module, or only those whose site is in one function.
-    fn edits(&'static self, facts: &Facts, only_in: Option<&Function>) -> Box<dyn Edits>;
+    /// The edits whose site is allowed.
+    fn edits(&'static self, facts: &Facts, is_allowed: &dyn Fn(&Inst) -> bool) -> Box<dyn Edits>;
 }
 
 /// The edits that a pass found in one module.
@@ -41,10 +41,7 @@ struct Found<P: Pass + 'static> {
 }
 
 impl<P: Pass + 'static> AnyPass for P {
-    fn edits(&'static self, facts: &Facts, only_in: Option<&Function>) -> Box<dyn Edits> {
-        let is_allowed = |site: &Inst| {
-            only_in.is_none_or(|only| facts.function_of(site).is_some_and(|function| function.id == only.id))
-        };
+    fn edits(&'static self, facts: &Facts, is_allowed: &dyn Fn(&Inst) -> bool) -> Box<dyn Edits> {
         let found = self.find(facts).into_iter().filter(|(site, _)| is_allowed(site));
         let edits =
             found.map(|(site, choice)| (EditId(site.name(), rustc_hash::FxBuildHasher.hash_one(&choice)), choice));

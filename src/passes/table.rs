@@ -30,6 +30,8 @@ pub struct Row {
     pub may_grow: bool,
     /// A growing pass that this one exists to make possible.
     pub prepares: Option<&'static str>,
+    /// Whether an edit changes no function but its site's.
+    is_local: bool,
     repeats: bool,
     cascade: Cascade,
     pass: &'static dyn AnyPass,
@@ -41,7 +43,11 @@ impl Row {
     }
 
     pub fn edits(&self, facts: &Facts, only_in: Option<&Function>) -> Box<dyn Edits> {
-        self.pass.edits(facts, only_in)
+        self.pass.edits(facts, &|site| {
+            only_in.is_none_or(|only| {
+                self.is_local && facts.function_of(site).is_some_and(|function| function.id == only.id)
+            })
+        })
     }
 
     /// The module with the wanted ones of this pass's edits applied.
@@ -78,6 +84,12 @@ impl Row {
         self
     }
 
+    /// A pass whose edits reach beyond the function that holds their site.
+    const fn module_wide(mut self) -> Self {
+        self.is_local = false;
+        self
+    }
+
     const fn repeating(mut self) -> Self {
         self.repeats = true;
         self
@@ -107,6 +119,7 @@ pub(super) const fn row(stage: Stage, name: &'static str, pass: &'static dyn Any
         only_removes: false,
         may_grow: false,
         prepares: None,
+        is_local: true,
         repeats: false,
         cascade: Cascade::All,
         pass,
@@ -120,9 +133,10 @@ pub static PASSES: &[Row] = &[
     row(Coarse, "strip-debug", &debug::StripDebug, "Delete names, lines, embedded source and non-semantic instructions").removing(),
     row(Coarse, "remove-entry-points", &functions::RemoveEntryPoints, "Drop entry points").removing(),
     row(Coarse, "remove-unused", &Delete(dead::unused), "Delete unused functions, variables, values, constants, types and imports").removing(),
-    row(Coarse, "stub-functions", &functions::StubFunctions, "Replace function bodies by a return, and keep every declaration").removing().cascading(Cascade::Code),
-    row(Coarse, "remove-effects", &Delete(slice::effects), "Delete stores, barriers, atomics and other effects, and unknown instructions").removing(),
+    row(Coarse, "remove-code", &Rewrite(functions::all_code, functions::stub_all), "Replace all function bodies by a return at once, and keep every declaration").removing().cascading(Cascade::Code).module_wide(),
     row(Coarse, "remove-calls", &Delete(functions::calls), "Delete function calls").removing(),
+    row(Coarse, "remove-effects", &Delete(slice::effects), "Delete stores, barriers, atomics and other effects, and unknown instructions").removing(),
+    row(Coarse, "stub-functions", &functions::StubFunctions, "Replace a function's body by a return").removing(),
     row(Coarse, "remove-dead-blocks", &dead::RemoveDeadBlocks, "Delete blocks to which nothing leads").removing(),
     row(Fine, "inline", &Rewrite(inline::sites, inline::rewrite), "Replace a call by the callee's body").rewriting().repeating(),
     row(Fine, "mem2reg", &Rewrite(mem2reg::sites, mem2reg::rewrite), "Turn Function variables into SSA values").rewriting().repeating(),
@@ -138,15 +152,15 @@ pub static PASSES: &[Row] = &[
     row(Fine, "value-to-operand", &values::ValueToOperand, "Replace a value by one of its operands"),
     row(Fine, "send-to-output", &outputs::SendToOutput, "Store an intermediate value straight to an output of its type"),
     row(Fine, "remove-instructions", &Delete(slice::instructions), "Delete instructions, and keep what they used").removing().cascading(Cascade::Nothing),
-    row(Fine, "remove-parameters", &Rewrite(signatures::parameters, signatures::remove_parameter), "Drop function parameters").removing(),
-    row(Fine, "remove-return-values", &Rewrite(signatures::valued_functions, signatures::remove_return_value), "Make functions void").removing(),
+    row(Fine, "remove-parameters", &Rewrite(signatures::parameters, signatures::remove_parameter), "Drop function parameters").removing().module_wide(),
+    row(Fine, "remove-return-values", &Rewrite(signatures::valued_functions, signatures::remove_return_value), "Make functions void").removing().module_wide(),
     row(Fine, "remove-decorations", &Delete(decorations::optional), "Drop decorations that are not required"),
     row(Fine, "remove-capabilities", &declarations::RemoveCapabilities, "Drop capabilities and extensions that are not needed"),
     row(Polish, "unwrap-types", &Rewrite(types::wrappers, types::unwrap), "Replace an array, matrix, vector or one-member struct type by its element"),
     row(Polish, "return-early", &slice::ReturnEarly, "Cut a function short with a return at the end of a block").removing(),
     row(Polish, "value-to-dominator", &values::ValueToDominator, "Replace a value by an earlier one that dominates it"),
     row(Polish, "collapse-extracts", &composites::CollapseExtracts, "Extract a part from where it was before an insert, shuffle or construction"),
-    row(Polish, "reroute-values", &reroute::RerouteValues, "Feed a value into another's operand, and delete what carried it"),
+    row(Polish, "reroute-values", &reroute::RerouteValues, "Feed a value into another's operand, and delete what carried it").module_wide(),
     row(Polish, "loop-to-selection", &loops::Unloop::ToSelection, "Replace a loop by a selection that keeps its tests"),
     row(Polish, "thread-blocks", &blocks::ThreadBlocks, "Branch past empty blocks"),
     row(Polish, "remove-selections", &Delete(branches::needless_merges), "Drop the merge instruction of a conditional break or continue"),

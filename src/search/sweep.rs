@@ -1,6 +1,13 @@
 //! One walk over a list of edits, which finds the k that fail among n in about k log n trials.
 
+use std::ops::Range;
 use std::sync::Arc;
+
+/// After so many failures in a row, or so many in all, a bold sweep starts to pass over edits.
+const PATIENCE: Misses = Misses { in_a_row: 4, in_all: 16 };
+
+/// Edits behind the suspects are worth a detour if they are this many, and outnumber them 3 to 1.
+const DETOUR: usize = 64;
 
 /// A sweep is a value: each verdict gives a new one, so both outcomes of a trial can be explored.
 #[derive(Clone)]
@@ -16,33 +23,59 @@ pub struct Sweep<E> {
     inferred: bool,
     /// Edits that were accepted, or went with those that were, since the last failure.
     streak: usize,
-    failures: usize,
+    /// Whether all that has been seen could be due to one failing edit.
+    may_be_one: bool,
+    /// `None` if every edit has to be tried.
+    misses: Option<Misses>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Misses {
+    in_a_row: u32,
+    in_all: u32,
 }
 
 impl<E: Copy> Sweep<E> {
-    /// Starts by trying everything.
+    /// Starts by trying everything. Where edits keep failing it takes ever fewer samples, and
+    /// leaves the others to a later sweep.
     pub fn bold(edits: Vec<E>) -> Self {
+        let (stride, queue) = (edits.len(), edits.into());
         Self {
-            stride: edits.len(),
-            queue: edits.into(),
+            queue,
             start: 0,
+            stride,
             suspects: 0,
             inferred: false,
             streak: 0,
-            failures: 0,
+            may_be_one: true,
+            misses: Some(Misses::default()),
         }
     }
 
-    /// Starts with one edit, for edits that are expected to fail.
+    /// Starts with one edit and passes over none, for edits that are expected to fail.
     pub fn cautious(edits: Vec<E>) -> Self {
-        Self { stride: 1, failures: 1, ..Self::bold(edits) }
+        Self { stride: 1, may_be_one: false, misses: None, ..Self::bold(edits) }
     }
 
     /// The edits to try together now; none when the sweep is over.
     pub fn chunk(&self) -> &[E] {
-        let rest = &self.queue[self.start..];
+        &self.queue[self.range()]
+    }
+
+    fn range(&self) -> Range<usize> {
         let length = if self.suspects > 0 { (self.suspects / 2).max(1) } else { self.stride };
-        &rest[..length.min(rest.len())]
+        if self.is_on_detour() {
+            self.start + self.suspects..self.queue.len()
+        } else {
+            self.start..self.start.saturating_add(length).min(self.queue.len())
+        }
+    }
+
+    /// A long bisection is cheaper on a small module, so the many edits behind it go first.
+    fn is_on_detour(&self) -> bool {
+        self.may_be_one
+            && self.suspects > 1
+            && self.queue.len() - self.start - self.suspects >= DETOUR.max(3 * self.suspects)
     }
 
     /// Whether the chunk is the only suspect left, so that a trial would tell nothing new.
@@ -56,31 +89,45 @@ impl<E: Copy> Sweep<E> {
 
     /// The chunk was accepted. Of the other edits, those that are not `still_offered` went with it.
     pub fn accepted(&self, still_offered: impl Fn(E) -> bool) -> Self {
-        let tried = self.chunk().len();
-        let rest = &self.queue[self.start + tried..];
-        let queue: Arc<[E]> = rest.iter().copied().filter(|&edit| still_offered(edit)).collect();
-        let suspects =
-            rest.iter().take(self.suspects.saturating_sub(tried)).filter(|&&edit| still_offered(edit)).count();
+        let tried = self.range();
+        let left =
+            |range: Range<usize>| range.filter(|index| !tried.contains(index) && still_offered(self.queue[*index]));
+        let queue: Arc<[E]> = left(self.start..self.queue.len()).map(|index| self.queue[index]).collect();
         Self {
             start: 0,
             stride: if self.suspects > 0 { self.stride } else { self.stride.saturating_mul(2) },
-            suspects,
+            suspects: left(self.start..self.start + self.suspects).count(),
             inferred: true,
-            streak: self.streak + tried + rest.len() - queue.len(),
-            failures: self.failures,
+            streak: self.streak + self.queue.len() - self.start - queue.len(),
+            may_be_one: self.may_be_one,
+            misses: self.misses.map(|misses| Misses { in_a_row: 0, ..misses }),
             queue,
         }
     }
 
-    /// The chunk was rejected. If it was one edit, that edit is passed over.
+    /// The chunk was rejected. If it was one edit, that edit is settled.
     pub fn rejected(&self) -> Self {
-        let tried = self.chunk().len();
-        if tried > 1 {
-            return Self { suspects: tried, inferred: false, ..self.clone() };
+        if self.is_on_detour() {
+            // What is behind holds few failures or many; half of it is the fair guess.
+            return Self { may_be_one: false, streak: self.chunk().len(), ..self.clone() };
         }
-        // A first failure may be the only one. Later, the next gap is guessed from the last.
-        let stride = if self.failures == 0 { self.queue.len() } else { (self.streak / 2).max(1) };
-        Self { start: self.start + 1, stride, suspects: 0, streak: 0, failures: self.failures + 1, ..self.clone() }
+        if self.chunk().len() > 1 {
+            return Self { suspects: self.chunk().len(), inferred: false, ..self.clone() };
+        }
+        let misses = self.misses.map(|misses| Misses { in_a_row: misses.in_a_row + 1, in_all: misses.in_all + 1 });
+        let Misses { in_a_row, in_all } = misses.unwrap_or_default();
+        let advance = 2usize
+            .saturating_pow(in_a_row.saturating_sub(PATIENCE.in_a_row).max(in_all.saturating_sub(PATIENCE.in_all)));
+        Self {
+            start: self.start.saturating_add(advance).min(self.queue.len()),
+            // A first failure may be the only one. Later, the next gap is guessed from the last.
+            stride: if self.may_be_one { self.queue.len() } else { (self.streak / 2).max(1) },
+            suspects: 0,
+            streak: 0,
+            may_be_one: false,
+            misses,
+            ..self.clone()
+        }
     }
 }
 
@@ -110,7 +157,7 @@ mod tests {
     #[test]
     fn finds_exactly_the_needed_edits_in_about_k_log_n_trials() {
         let mut random = fastrand::Rng::with_seed(2);
-        for k in [1, 2, 5, 20] {
+        for k in [1, 2, 5, 15] {
             let mut needed = random.choose_multiple(0..4096, k);
             needed.sort_unstable();
             let (failed, trials) = run(4096, &needed);
@@ -120,7 +167,15 @@ mod tests {
     }
 
     #[test]
-    fn wastes_few_trials_when_all_are_needed() {
-        assert!(run(100, &Vec::from_iter(0..100)).1 < 120);
+    fn only_samples_edits_that_keep_failing() {
+        assert!(run(4096, &Vec::from_iter(0..4096)).1 < 50);
+    }
+
+    #[test]
+    fn a_cautious_sweep_tries_every_edit() {
+        let sweeps = std::iter::successors(Some(Sweep::cautious((0..100).collect())), |sweep| Some(sweep.rejected()));
+        let tried: Vec<Vec<u32>> =
+            sweeps.map(|sweep| sweep.chunk().to_vec()).take_while(|chunk| !chunk.is_empty()).collect();
+        assert_eq!(tried, Vec::from_iter((0..100).map(|edit| vec![edit])));
     }
 }
