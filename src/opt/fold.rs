@@ -11,6 +11,8 @@ use crate::ir::{Id, Inst, Word};
 /// The value of `inst`, given the known ones among its operands.
 pub fn fold(facts: &Facts, inst: &Inst, known: &dyn Fn(Id) -> Option<Constant>) -> Option<Constant> {
     let (op, start) = inst.operation();
+    // An extended instruction's operands follow its set and its number.
+    let start = if facts.glsl_op(inst).is_some() { 2 } else { start };
     let args = inst.args().get(start..).filter(|_| !inst.is_opaque())?;
     let ids: Vec<Id> = args.iter().filter_map(|word| word.id()).collect();
     let literals = || args.iter().filter(|word| matches!(word, Word::Literal(_))).map(|word| word.value() as usize);
@@ -78,7 +80,10 @@ fn componentwise(facts: &Facts, inst: &Inst, ty: &Inst, ids: &[Id], values: &[Co
             Some(Number { bits: part.bits()?, width })
         };
         let operands: Vec<Number> = values.iter().zip(&widths).map(operand).collect::<Option<_>>()?;
-        let exact = scalar::exact(op, &operands, width);
+        let exact = match facts.glsl_op(inst) {
+            Some(op) => scalar::glsl(op, &operands),
+            None => scalar::exact(op, &operands, width),
+        };
         let rounded = || scalar::rounded(op, &operands, width).filter(|_| !facts.sets_rounding());
         exact.or_else(rounded).map(Constant::Scalar)
     };

@@ -1,7 +1,9 @@
 //! Arithmetic on single numbers, as SPIR-V defines it.
 
+use std::cmp::Ordering;
+
 use half::f16;
-use spirv::Op;
+use spirv::{GlslStd450Op, Op};
 
 use super::constant::{mask, sign_extend};
 
@@ -40,9 +42,46 @@ pub(super) fn exact(op: Op, operands: &[Number], width: u32) -> Option<u64> {
                 no.bits
             }
         }
+        [base, offset, count] if matches!(op, Op::BitFieldUExtract | Op::BitFieldSExtract) => {
+            let (offset, count) = field(offset, count, width)?;
+            let bits = base.bits >> offset & mask(count);
+            if op == Op::BitFieldSExtract { sign_extend(bits, count) as u64 } else { bits }
+        }
+        [base, insert, offset, count] if op == Op::BitFieldInsert => {
+            let (offset, count) = field(offset, count, width)?;
+            base.bits & !(mask(count) << offset) | (insert.bits & mask(count)) << offset
+        }
         _ => return None,
     };
     Some(bits & mask(width))
+}
+
+/// A bit field's offset and count, if it lies within `width`. An empty one is put at 0.
+fn field(offset: Number, count: Number, width: u32) -> Option<(u32, u32)> {
+    let fits = offset.bits.checked_add(count.bits)? <= u64::from(width);
+    fits.then_some(if count.bits == 0 { (0, 0) } else { (offset.bits as u32, count.bits as u32) })
+}
+
+/// The instructions of GLSL.std.450 that choose an operand or drop its sign, and so are exact.
+pub(super) fn glsl(op: GlslStd450Op, operands: &[Number]) -> Option<u64> {
+    use GlslStd450Op::*;
+    let order = |a: Number, b: Number| match op {
+        UMin | UMax | UClamp => Some(a.bits.cmp(&b.bits)),
+        SMin | SMax | SClamp => Some(a.signed().cmp(&b.signed())),
+        // A device may choose either of two zeros.
+        _ => a.float()?.partial_cmp(&b.float()?).filter(|order| order.is_ne() || a.bits == b.bits),
+    };
+    let choose = |wanted: Ordering, a: Number, b: Number| Some(if order(a, b)? == wanted { a } else { b });
+    Some(match (op, operands) {
+        (SAbs, &[a]) => a.signed().unsigned_abs() & mask(a.width),
+        (FAbs, &[a]) => a.float().map(|_| a.bits & mask(a.width - 1))?,
+        (UMin | SMin | FMin | NMin, &[a, b]) => choose(Ordering::Less, a, b)?.bits,
+        (UMax | SMax | FMax | NMax, &[a, b]) => choose(Ordering::Greater, a, b)?.bits,
+        (UClamp | SClamp | FClamp | NClamp, &[a, low, high]) if order(low, high)?.is_le() => {
+            choose(Ordering::Less, choose(Ordering::Greater, a, low)?, high)?.bits
+        }
+        _ => return None,
+    })
 }
 
 fn unary(op: Op, a: Number, width: u32) -> Option<u64> {
