@@ -2,6 +2,7 @@
 
 use spirv::{Capability, Decoration, Op};
 
+use super::location;
 use super::returns::{Returns, leaves_loop};
 use crate::analysis::{BlockId, Cfg, Facts, Function};
 use crate::edit::Editor;
@@ -93,7 +94,8 @@ fn inline(editor: &mut Editor, call: &Inst) -> Option<()> {
             &mut code_of,
         )
     };
-    for inst in code.into_iter().chain(debug_location(facts, call)) {
+    let location = location::restore(editor, call, &code);
+    for inst in code.into_iter().chain(location) {
         editor.insert_before(call, inst);
     }
     match result {
@@ -145,11 +147,4 @@ fn free_loop_header(editor: &mut Editor, call: &Inst) -> Option<()> {
     }
     editor.delete(merge);
     Some(())
-}
-
-/// The line that holds at the call, to state again after the callee's own.
-fn debug_location(facts: &Facts, call: &Inst) -> Vec<Inst> {
-    let before = facts.position(call.name()).map_or(&[][..], |position| &facts.insts()[..position]);
-    let in_block = before.iter().rev().take_while(|inst| inst.op() != Op::Label && inst.callee().is_none());
-    in_block.filter(|inst| inst.is_line()).take(1).map(Inst::duplicate).collect()
 }

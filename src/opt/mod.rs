@@ -8,6 +8,7 @@ mod constant;
 pub mod descriptors;
 mod fold;
 pub mod inline;
+mod location;
 pub mod mem2reg;
 mod returns;
 mod scalar;
