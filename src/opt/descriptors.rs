@@ -61,8 +61,9 @@ fn plan<'a>(facts: &'a Facts, variable: &'a Inst) -> Option<(Split<'a>, Vec<u32>
         };
         base.checked_add(earlier)
     };
-    let bindings = split.used().into_iter().map(binding).collect::<Option<_>>()?;
-    Some((split, bindings))
+    let bindings: Vec<u32> = split.used().into_iter().map(binding).collect::<Option<_>>()?;
+    // An empty struct takes no binding, and would share the next element's.
+    bindings.is_sorted_by(|a, b| a < b).then_some((split, bindings))
 }
 
 fn is_buffer(facts: &Facts, ty: &Inst) -> bool {

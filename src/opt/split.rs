@@ -82,18 +82,19 @@ impl<'a> Split<'a> {
 
     /// The variable's decorations, and then those of the struct member `index`, made out to `to`.
     pub fn decorations(&self, index: u32, to: Id) -> impl Iterator<Item = Inst> {
-        let members = self
-            .ty
-            .result()
-            .into_iter()
-            .flat_map(|ty| self.facts.annotations(ty))
-            .filter(move |inst| inst.member() == Some(index));
-        self.facts
-            .annotations(self.id)
-            .iter()
-            .chain(members)
-            .filter(|inst| inst.is_decoration())
-            .map(move |inst| inst.about(to))
+        let (facts, ty) = (self.facts, self.ty.result());
+        let members =
+            ty.into_iter().flat_map(|ty| facts.annotations(ty)).filter(move |inst| inst.member() == Some(index));
+        let lists_member = move |list: &&Inst| {
+            let pairs = list.args().get(1..).unwrap_or_default().as_chunks().0;
+            pairs.iter().any(|[target, member]| target.id() == ty && member.value() == index)
+        };
+        let annotations = facts.insts().iter().take_while(|inst| !inst.is_type());
+        let lists = annotations.filter(|inst| inst.op() == Op::GroupMemberDecorate);
+        let groups = lists.filter(lists_member).filter_map(Inst::decoration_group);
+        let all =
+            facts.annotations(self.id).iter().chain(members).chain(groups.flat_map(|group| facts.annotations(group)));
+        all.filter(|inst| inst.is_decoration()).map(move |inst| inst.about(to))
     }
 
     /// Replaces the variable. `complete` decorates each new one, and gives its initializer.
