@@ -1,0 +1,11 @@
+//! What each pass does to small modules, through the real binary. `examples.rs` explains how to
+//! read and write an example.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod edge;
+mod examples;
+mod listing;
+mod prelude;
+mod stuck;
