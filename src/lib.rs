@@ -25,6 +25,7 @@ mod oracle;
 mod passes;
 mod reduce;
 mod search;
+mod vulkan;
 
 pub use ir::{DecodeError, Module};
 pub use oracle::{Cancel, Oracle, Validation};

@@ -83,6 +83,20 @@ need() {
 need glslangValidator glslang-tools glslang glslang
 need xxd xxd xxd vim
 
+# need_manifest PATTERN APT DNF: installs the package that holds a Vulkan driver or layer, if that is missing.
+need_manifest() {
+    if [ -n "$(find /usr/share/vulkan -name "$1" 2>/dev/null)" ]; then return; fi
+    echo "tests/run.sh: $2 is missing; installing it" >&2
+    if have apt-get && can_be_root; then
+        as_root apt-get update -qq && as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq libvulkan1 "$2"
+    else
+        have dnf && can_be_root && as_root dnf install -y vulkan-loader "$3"
+    fi || echo "tests/run.sh: cannot install $2 with apt-get or dnf: the Vulkan tests will fail" >&2
+}
+
+need_manifest 'lvp_icd*.json' mesa-vulkan-drivers mesa-vulkan-drivers
+need_manifest VkLayer_khronos_validation.json vulkan-validationlayers vulkan-validation-layers
+
 have cargo || fail "cargo is not on PATH: install Rust first"
 CDPATH='' cd -- "$(dirname -- "$0")/.."
 exec cargo test --locked "$@"

@@ -36,6 +36,9 @@ pub enum Command {
     Apply(ApplyArgs),
     /// List the passes, in the order in which they are tried
     Passes,
+    /// Give a shader to a Vulkan driver, to test for crashes and wrong results
+    #[command(subcommand)]
+    Vulkan(super::vulkan::Command),
 }
 
 #[derive(Args)]

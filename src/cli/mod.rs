@@ -6,6 +6,7 @@ mod log;
 mod reduce;
 mod signals;
 mod summary;
+mod vulkan;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -22,6 +23,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let signals = Signals::default();
     let result = match (cli.command, cli.reduce) {
+        (Some(Command::Vulkan(command)), _) => return vulkan::run(&command),
         (Some(Command::Passes), _) => list_passes(),
         (Some(Command::Apply(args)), _) => apply::run(&args, &signals),
         (None, Some(args)) => reduce::run(&args, &signals),

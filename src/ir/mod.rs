@@ -14,7 +14,7 @@ pub use decode::{DecodeError, MAX_BYTES, is_binary};
 pub use inst::{Id, Inst, InstId, Word};
 pub use kinds::Section;
 pub use module::{Module, Version};
-pub use operands::PathRoot;
+pub use operands::{ImageType, PathRoot};
 
 pub type Map<K, V> = rustc_hash::FxHashMap<K, V>;
 pub type Set<T> = rustc_hash::FxHashSet<T>;

@@ -22,6 +22,18 @@ pub enum PathRoot {
     Type(Id),
 }
 
+/// The operands of `OpTypeImage`.
+#[derive(Clone, Copy)]
+pub struct ImageType {
+    /// The type of a texel's components.
+    pub texel: Id,
+    pub dim: spirv::Dim,
+    pub is_arrayed: bool,
+    pub is_multisampled: bool,
+    pub is_storage: bool,
+    pub format: spirv::ImageFormat,
+}
+
 impl Inst {
     fn word(&self, index: usize) -> Option<u32> {
         self.args().get(index).map(|word| word.value())
@@ -77,6 +89,11 @@ impl Inst {
 
     pub fn execution_mode(&self) -> Option<ExecutionMode> {
         ExecutionMode::from_u32(self.word_of(&[Op::ExecutionMode, Op::ExecutionModeId], 1)?)
+    }
+
+    /// The parameters of an execution mode, as literals or ids.
+    pub fn mode_parameters(&self) -> &[Word] {
+        self.execution_mode().and(self.args().get(2..)).unwrap_or_default()
     }
 
     // Annotations.
@@ -240,6 +257,17 @@ impl Inst {
 
     pub fn image_dim(&self) -> Option<spirv::Dim> {
         spirv::Dim::from_u32(self.word_of(&[Op::TypeImage], 1)?)
+    }
+
+    pub fn image_type(&self) -> Option<ImageType> {
+        Some(ImageType {
+            dim: self.image_dim()?,
+            texel: Id(self.word(0)?),
+            is_arrayed: self.word(3)? == 1,
+            is_multisampled: self.word(4)? == 1,
+            is_storage: self.word(5)? == 2,
+            format: spirv::ImageFormat::from_u32(self.word(6)?)?,
+        })
     }
 
     /// The low 64 bits of a scalar constant.

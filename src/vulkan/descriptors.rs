@@ -1,0 +1,145 @@
+//! The descriptors and push constants that the stages of a pipeline use.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use anyhow::{Context, Result, bail};
+use ash::vk::{self, DescriptorType as Type};
+use spirv::{Decoration, Dim, Op, StorageClass};
+
+use super::layout::Layout;
+use super::numbers::Scalar;
+use super::shader::{Shader, Source, Variable};
+use crate::ir::ImageType;
+
+/// How many descriptors an array of unstated length gets.
+const RUNTIME_LENGTH: u32 = 8;
+const MAX_DIMENSIONS: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address {
+    pub set: u32,
+    pub binding: u32,
+}
+
+pub struct Binding {
+    pub kind: Type,
+    pub count: u32,
+    pub stages: vk::ShaderStageFlags,
+    /// The type of an image, and of the components of its texels.
+    pub image: Option<(ImageType, Scalar)>,
+    /// The index of the first input attachment.
+    pub attachment: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Descriptors {
+    pub bindings: BTreeMap<Address, Binding>,
+    /// The block of each stage that has push constants.
+    pub push_constants: Vec<Layout>,
+    pub push_stages: vk::ShaderStageFlags,
+}
+
+impl Descriptors {
+    pub fn of(shaders: &[Shader]) -> Result<Self> {
+        let mut all = Self::default();
+        for shader in shaders {
+            for variable in shader.variables().filter(|variable| variable.is_used) {
+                all.add(shader, variable).with_context(|| {
+                    format!("{}: the {:?} variable %{}", shader.source.label, variable.class, variable.id.0)
+                })?;
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn push_size(&self) -> usize {
+        self.push_constants.iter().map(|block| block.size().div_ceil(4).max(1).saturating_mul(4)).max().unwrap_or(0)
+    }
+
+    pub fn set_count(&self) -> u32 {
+        self.bindings.keys().last().map_or(0, |address| address.set.saturating_add(1))
+    }
+
+    fn add(&mut self, shader: &Shader, variable: Variable) -> Result<()> {
+        let source = &*shader.source;
+        match variable.class {
+            StorageClass::PushConstant => {
+                self.push_constants.push(Layout::of(source, variable.ty)?);
+                self.push_stages |= shader.stage.flag();
+            }
+            StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
+                let value = |decoration| {
+                    source
+                        .decoration(variable.id, None, decoration)
+                        .with_context(|| format!("it has no {decoration:?}"))
+                };
+                let address = Address { set: value(Decoration::DescriptorSet)?, binding: value(Decoration::Binding)? };
+                let binding = Binding::read(source, variable, shader.stage.flag())?;
+                match self.bindings.entry(address) {
+                    Entry::Vacant(entry) => _ = entry.insert(binding),
+                    Entry::Occupied(mut entry) => entry.get_mut().merge(binding, address)?,
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Binding {
+    fn read(source: &Source, variable: Variable, stages: vk::ShaderStageFlags) -> Result<Self> {
+        let (mut id, mut count) = (variable.ty, 1u32);
+        for _ in 0..MAX_DIMENSIONS {
+            let ty = source.def(id)?;
+            let Some(element) = ty.element_type() else { break };
+            count = count.saturating_mul(if ty.op() == Op::TypeArray { source.length(ty)? } else { RUNTIME_LENGTH });
+            id = element;
+        }
+        let ty = source.def(id)?;
+        let image = match ty.arg_ids().next() {
+            Some(inner) if ty.op() == Op::TypeSampledImage => source.def(inner)?.image_type(),
+            _ => ty.image_type(),
+        };
+        let kind = match (ty.op(), variable.class, image) {
+            (_, _, Some(image)) => match (image.dim, image.is_storage) {
+                (Dim::DimSubpassData, _) => Type::INPUT_ATTACHMENT,
+                (Dim::DimBuffer, true) => Type::STORAGE_TEXEL_BUFFER,
+                (Dim::DimBuffer, false) => Type::UNIFORM_TEXEL_BUFFER,
+                _ if ty.op() == Op::TypeSampledImage => Type::COMBINED_IMAGE_SAMPLER,
+                (_, true) => Type::STORAGE_IMAGE,
+                (_, false) => Type::SAMPLED_IMAGE,
+            },
+            (Op::TypeSampler, ..) => Type::SAMPLER,
+            (Op::TypeAccelerationStructureKHR, ..) => Type::ACCELERATION_STRUCTURE_KHR,
+            (Op::TypeStruct, StorageClass::StorageBuffer, _) => Type::STORAGE_BUFFER,
+            (Op::TypeStruct, StorageClass::Uniform, _) => {
+                match source.facts.is_decorated(id, Decoration::BufferBlock) {
+                    true => Type::STORAGE_BUFFER,
+                    false => Type::UNIFORM_BUFFER,
+                }
+            }
+            (op, ..) => bail!("no Vulkan descriptor holds an Op{op:?}"),
+        };
+        let texel = |image: ImageType| Scalar::of(source.def(image.texel)?).context("its texels are not numbers");
+        let image = image.map(|image| texel(image).map(|texel| (image, texel))).transpose()?;
+        let attachment = source.decoration(variable.id, None, Decoration::InputAttachmentIndex);
+        let attachment = (kind == Type::INPUT_ATTACHMENT).then_some(attachment.unwrap_or(0));
+        Ok(Self { kind, count, stages, image, attachment })
+    }
+
+    fn merge(&mut self, other: Self, Address { set, binding }: Address) -> Result<()> {
+        if self.kind != other.kind {
+            // HLSL puts an image and its sampler on one binding.
+            let combinable = [Type::SAMPLER, Type::SAMPLED_IMAGE, Type::COMBINED_IMAGE_SAMPLER];
+            if !combinable.contains(&self.kind) || !combinable.contains(&other.kind) {
+                bail!("set {set}, binding {binding} is used both as {:?} and as {:?}", self.kind, other.kind);
+            }
+            self.kind = Type::COMBINED_IMAGE_SAMPLER;
+        }
+        self.count = self.count.max(other.count);
+        self.stages |= other.stages;
+        self.image = self.image.or(other.image);
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Where the scalars of a buffer or of the push constants are.
+
+use anyhow::{Context, Result, bail, ensure};
+use spirv::{Decoration, Op};
+
+use super::numbers::Scalar;
+use super::shader::Source;
+use crate::ir::Id;
+
+const MAX_TYPES: u32 = 1 << 16;
+/// SPIR-V allows structs 255 deep.
+const MAX_DEPTH: u32 = 512;
+
+#[derive(Clone)]
+pub enum Layout {
+    Scalar(Scalar),
+    /// An address in physical storage.
+    Pointer,
+    /// With no count, the elements go on to the end of the buffer.
+    Repeat {
+        element: Box<Layout>,
+        stride: usize,
+        count: Option<usize>,
+    },
+    Struct(Vec<(usize, Layout)>),
+}
+
+/// What a struct member says about the matrices within it.
+#[derive(Clone, Copy, Default)]
+struct Matrices {
+    stride: Option<u32>,
+    is_row_major: bool,
+}
+
+impl Layout {
+    pub fn of(source: &Source, ty: Id) -> Result<Self> {
+        Self::read(source, ty, Matrices::default(), 0, &mut { MAX_TYPES })
+    }
+
+    pub fn packed(scalar: Scalar, count: Option<usize>) -> Self {
+        Self::Repeat { element: Self::Scalar(scalar).into(), stride: scalar.bytes(), count }
+    }
+
+    fn read(source: &Source, id: Id, matrices: Matrices, depth: u32, budget: &mut u32) -> Result<Self> {
+        *budget = budget.checked_sub(1).filter(|_| depth < MAX_DEPTH).context("its type is too intricate")?;
+        let ty = source.def(id)?;
+        let vector = |id| {
+            let ty = source.facts.def(id)?;
+            Some((Scalar::of(source.facts.def(ty.element_type()?)?)?, ty.component_count()? as usize))
+        };
+        let repeat = |element: Self, stride: Option<u32>, count| {
+            let stride = stride.context("an array or a matrix has no stride")? as usize;
+            ensure!(stride >= element.size().max(1), "the elements of an array or a matrix overlap");
+            Ok(Self::Repeat { element: element.into(), stride, count })
+        };
+        match (ty.op(), ty.element_type()) {
+            (Op::TypeInt | Op::TypeFloat, _) => Scalar::of(ty).map(Self::Scalar).context("a number has an odd width"),
+            (Op::TypePointer | Op::TypeUntypedPointerKHR, _) => Ok(Self::Pointer),
+            (Op::TypeVector, _) => {
+                let (scalar, count) = vector(id).context("a vector is not made of numbers")?;
+                Ok(Self::packed(scalar, Some(count)))
+            }
+            (Op::TypeMatrix, Some(column)) => {
+                let (scalar, rows) = vector(column).context("a matrix is not made of numbers")?;
+                let columns = ty.component_count().unwrap_or(0) as usize;
+                let (inner, outer) = if matrices.is_row_major { (columns, rows) } else { (rows, columns) };
+                repeat(Self::packed(scalar, Some(inner)), matrices.stride, Some(outer))
+            }
+            (Op::TypeArray | Op::TypeRuntimeArray, Some(element)) => {
+                let count = ty.length_id().map(|_| source.length(ty)).transpose()?;
+                let element = Self::read(source, element, matrices, depth + 1, budget)?;
+                repeat(element, source.decoration(id, None, Decoration::ArrayStride), count.map(|count| count as usize))
+            }
+            (Op::TypeStruct, _) => {
+                let member = |(index, ty)| {
+                    let value = |decoration| source.decoration(id, Some(index), decoration);
+                    let is_row_major = value(Decoration::RowMajor).is_some();
+                    let matrices = Matrices { stride: value(Decoration::MatrixStride), is_row_major };
+                    let offset = value(Decoration::Offset).context("a struct member has no Offset")?;
+                    Ok((offset as usize, Self::read(source, ty, matrices, depth + 1, budget)?))
+                };
+                (0..).zip(ty.member_types()).map(member).collect::<Result<_>>().map(Self::Struct)
+            }
+            (op, _) => bail!("it holds an Op{op:?}"),
+        }
+    }
+
+    /// The size in bytes, with one element in a runtime array.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Scalar(scalar) => scalar.bytes(),
+            Self::Pointer => 8,
+            Self::Repeat { element, stride, count } => {
+                stride.saturating_mul(count.unwrap_or(1).saturating_sub(1)).saturating_add(element.size())
+            }
+            Self::Struct(members) => {
+                members.iter().map(|(offset, member)| offset.saturating_add(member.size())).max().unwrap_or(0)
+            }
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Generates the stages that a pipeline lacks.
+//!
+//! A partner reads all that the stage before it writes, and gives the stage after it values that
+//! vary. Otherwise a driver that links the stages would optimize the shader under test away.
+
+mod emit;
+
+use anyhow::{Context, Result};
+use rspirv::binary::Assemble;
+use rspirv::dr::Builder;
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode as Mode, StorageClass as Class, Word};
+
+use super::numbers::Scalar;
+use super::shader::{Shader, Source, Stage};
+use super::varyings::{Place, Type, Varying};
+use crate::ir::Module;
+use emit::decorations;
+
+/// The length of the input arrays of tessellation stages, as in GLSL.
+const MAX_PATCH_VERTICES: u32 = 32;
+
+/// A shader for `stage`, to go between two that were given.
+pub fn generate(stage: Stage, before: Option<&Shader>, after: Option<&Shader>) -> Result<Shader> {
+    let inputs = before.map(Shader::outputs).transpose()?.unwrap_or_default();
+    let mut outputs = after.map(Shader::inputs).transpose()?.unwrap_or_default();
+    if stage == Stage::Fragment {
+        let place = Place { location: Some(0), ..Place::default() };
+        outputs.push(Varying { place, ty: Type::Vector(Scalar::F32, 4), is_used: true });
+    }
+    // The two tessellation stages share their execution modes.
+    let twin = if stage == Stage::Control { after } else { before.filter(|_| stage == Stage::Evaluation) };
+    let vertices = twin.and_then(|twin| twin.mode(Mode::OutputVertices)?.first().copied()).unwrap_or(3);
+
+    let mut code = Builder::new();
+    code.set_version(1, 0);
+    code.memory_model(spirv::AddressingModel::Logical, spirv::MemoryModel::GLSL450);
+    let float = code.type_float(32, None);
+    let capabilities = vec![Capability::Shader];
+    let partner = Partner { code, stage, float, vertices, capabilities, interface: Vec::new() };
+    let bytes: Vec<u8> = partner.build(&inputs, &outputs, twin)?.into_iter().flat_map(u32::to_le_bytes).collect();
+    let source = Source::new(format!("the generated {} shader", stage.name()), Module::from_bytes(&bytes)?)?;
+    source.shaders(None)?.pop().context("a generated shader has no entry point")
+}
+
+struct Partner {
+    code: Builder,
+    stage: Stage,
+    float: Word,
+    /// The vertices of an output patch.
+    vertices: u32,
+    capabilities: Vec<Capability>,
+    interface: Vec<Word>,
+}
+
+/// A variable, or the element of it that belongs to one vertex.
+struct Root {
+    variable: Word,
+    class: Class,
+    vertex: Option<Word>,
+}
+
+impl Partner {
+    fn build(mut self, inputs: &[Varying], outputs: &[Varying], twin: Option<&Shader>) -> Result<Vec<u32>> {
+        let (void, float) = (self.code.type_void(), self.float);
+        let signature = self.code.type_function(void, []);
+        let main = self.code.begin_function(void, None, spirv::FunctionControl::NONE, signature)?;
+        self.code.begin_block(None)?;
+        let (mut x, y, vertex) = self.coordinates()?;
+        for input in inputs {
+            let root = self.declare(input, Class::Input, vertex);
+            for slot in input.slots() {
+                for component in 0..slot.count {
+                    let pointer = self.pointer(&root, &slot, component)?;
+                    let ty = self.scalar(slot.scalar);
+                    let value = self.code.load(ty, None, pointer, None, [])?;
+                    let value = self.as_float(value, slot.scalar)?;
+                    x = self.code.f_add(float, None, x, value)?;
+                }
+            }
+        }
+        for output in outputs {
+            let root = self.declare(output, Class::Output, vertex);
+            for slot in output.slots() {
+                for component in 0..slot.count {
+                    // The value depends on the place alone, so it stays when other inputs go.
+                    let place = slot.location as f32 + (slot.component as f32 + component as f32) / 4.0;
+                    let along = if (slot.component ^ component) & 1 == 0 { x } else { y };
+                    let value = self.affine(along, 1.0 / (1.0 + place / 8.0), place / 64.0)?;
+                    let value = self.as_scalar(value, slot.scalar)?;
+                    let pointer = self.pointer(&root, &slot, component)?;
+                    self.code.store(pointer, value, None, [])?;
+                }
+            }
+        }
+        self.write_built_ins([x, y], vertex, twin)?;
+        self.code.ret()?;
+        self.code.end_function()?;
+        self.set_modes(main, twin);
+        self.capabilities.sort();
+        self.capabilities.dedup();
+        self.capabilities.iter().for_each(|&capability| self.code.capability(capability));
+        if self.capabilities.contains(&Capability::StorageInputOutput16) {
+            self.code.extension("SPV_KHR_16bit_storage");
+        }
+        self.code.entry_point(self.stage.model(), main, "main", self.interface);
+        Ok(self.code.module().assemble())
+    }
+
+    /// Two floats that differ between invocations, and the index of this invocation's vertex.
+    /// In a vertex shader they go from 0 to 1 across the image, which one triangle covers.
+    fn coordinates(&mut self) -> Result<(Word, Word, Word)> {
+        let (float, first) = (self.float, self.integer(0));
+        let (built_in, ty) = match self.stage {
+            Stage::Vertex => (BuiltIn::VertexIndex, Type::Scalar(Scalar::I32)),
+            Stage::Control => (BuiltIn::InvocationId, Type::Scalar(Scalar::I32)),
+            Stage::Evaluation => (BuiltIn::TessCoord, Type::Vector(Scalar::F32, 3)),
+            _ => (BuiltIn::FragCoord, Type::Vector(Scalar::F32, 4)),
+        };
+        let (variable, id) = (self.built_in(built_in, &ty, Class::Input), self.ty(&ty));
+        let value = self.code.load(id, None, variable, None, [])?;
+        if let Type::Vector(..) = ty {
+            let [x, y] = [0, 1].map(|index| self.code.composite_extract(float, None, value, [index]));
+            return Ok((x?, y?, first));
+        }
+        let [x, y] = [1, 2].map(|mask| {
+            let constant = self.integer(mask);
+            let bit = self.code.bitwise_and(id, None, value, constant)?;
+            let bit = self.as_float(bit, Scalar::I32)?;
+            self.affine(bit, 2.0 / mask as f32, 0.0)
+        });
+        Ok((x?, y?, value))
+    }
+
+    fn write_built_ins(&mut self, [x, y]: [Word; 2], vertex: Word, twin: Option<&Shader>) -> Result<()> {
+        if self.stage == Stage::Fragment {
+            return Ok(());
+        }
+        let (vector, half, one) = (Type::Vector(Scalar::F32, 4), self.number(0.5), self.number(1.0));
+        let (id, parts) = (self.ty(&vector), [self.affine(x, 2.0, -1.0)?, self.affine(y, 2.0, -1.0)?, half, one]);
+        let position = self.code.composite_construct(id, None, parts)?;
+        let pointer = if self.stage == Stage::Control {
+            for (built_in, length) in [(BuiltIn::TessLevelOuter, 4), (BuiltIn::TessLevelInner, 2)] {
+                let ty = Type::Array(Type::Scalar(Scalar::F32).into(), length);
+                let (variable, id) = (self.built_in(built_in, &ty, Class::Output), self.ty(&ty));
+                self.code.decorate(variable, Decoration::Patch, []);
+                let levels = self.code.constant_composite(id, vec![one; length as usize]);
+                self.code.store(variable, levels, None, [])?;
+            }
+            let variable = self.built_in(BuiltIn::Position, &Type::Array(vector.into(), self.vertices), Class::Output);
+            let pointer_type = self.code.type_pointer(None, Class::Output, id);
+            self.code.access_chain(pointer_type, None, variable, [vertex])?
+        } else {
+            self.built_in(BuiltIn::Position, &vector, Class::Output)
+        };
+        self.code.store(pointer, position, None, [])?;
+        let makes_points = self.stage == Stage::Evaluation && twin.is_some_and(|twin| twin.has_mode(Mode::PointMode));
+        if makes_points || self.stage == Stage::Vertex {
+            self.capabilities.extend(makes_points.then_some(Capability::TessellationPointSize));
+            let variable = self.built_in(BuiltIn::PointSize, &Type::Scalar(Scalar::F32), Class::Output);
+            self.code.store(variable, one, None, [])?;
+        }
+        Ok(())
+    }
+
+    fn set_modes(&mut self, main: Word, twin: Option<&Shader>) {
+        if self.stage == Stage::Fragment {
+            self.code.execution_mode(main, Mode::OriginUpperLeft, []);
+        }
+        let Some(twin) = twin else { return };
+        self.capabilities.push(Capability::Tessellation);
+        let choices: [&[Mode]; 3] = [
+            &[Mode::Triangles, Mode::Quads, Mode::Isolines],
+            &[Mode::SpacingEqual, Mode::SpacingFractionalEven, Mode::SpacingFractionalOdd],
+            &[Mode::VertexOrderCw, Mode::VertexOrderCcw],
+        ];
+        for choice in choices {
+            let mode = choice.iter().find(|&&mode| twin.has_mode(mode)).unwrap_or(&choice[0]);
+            self.code.execution_mode(main, *mode, []);
+        }
+        if self.stage == Stage::Control || !twin.has_mode(Mode::OutputVertices) {
+            self.code.execution_mode(main, Mode::OutputVertices, [self.vertices]);
+        }
+    }
+
+    fn declare(&mut self, varying: &Varying, class: Class, vertex: Word) -> Root {
+        let vertex = self.stage.is_per_vertex(class, varying.place.is_patch).then_some(vertex);
+        let length = if class == Class::Input { MAX_PATCH_VERTICES } else { self.vertices };
+        let ty = if vertex.is_some() { &Type::Array(varying.ty.clone().into(), length) } else { &varying.ty };
+        let variable = self.variable(ty, class);
+        for (decoration, value) in decorations(varying.place) {
+            self.code.decorate(variable, decoration, value);
+        }
+        let is_interpolated = varying.slots().iter().all(|slot| slot.scalar == Scalar::F32);
+        if self.stage == Stage::Fragment && class == Class::Input && !is_interpolated {
+            self.code.decorate(variable, Decoration::Flat, []);
+        }
+        Root { variable, class, vertex }
+    }
+}

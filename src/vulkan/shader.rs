@@ -1,0 +1,210 @@
+//! A module as a driver takes it, and its entry points.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use ash::vk;
+use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
+
+use crate::analysis::{Facts, Rules, check_limits};
+use crate::ir::{Id, Inst, Map, Module, Word};
+use crate::opt::{Constant, fold};
+
+/// A module, with its specialization constants at their defaults.
+pub struct Source {
+    /// What messages call it.
+    pub label: String,
+    pub facts: Facts,
+    constants: Map<Id, Constant>,
+}
+
+impl Source {
+    pub fn new(label: String, module: Module) -> Result<Rc<Self>> {
+        let facts = Facts::new(module, Rules::Vulkan);
+        check_limits(&facts).with_context(|| label.clone())?;
+        let mut constants = Map::default();
+        for inst in facts.globals() {
+            let known = |id| constants.get(&id).cloned();
+            let value = match inst.op() {
+                Op::SpecConstant => inst.with_op(Op::Constant).constant_bits().map(Constant::Scalar),
+                Op::SpecConstantTrue => Some(Constant::Scalar(1)),
+                Op::SpecConstantFalse => Some(Constant::Scalar(0)),
+                Op::SpecConstantComposite => fold(&facts, &inst.with_op(Op::CompositeConstruct), &known),
+                Op::SpecConstantOp => fold(&facts, inst, &known),
+                _ => inst.result().and_then(|id| Constant::of(&facts, id)),
+            };
+            constants.extend(inst.result().zip(value));
+        }
+        Ok(Rc::new(Self { label, facts, constants }))
+    }
+
+    /// The entry points with this name, or all of them. There is at least one.
+    pub fn shaders(self: &Rc<Self>, name: Option<&str>) -> Result<Vec<Shader>> {
+        let entries = || self.facts.entry_points();
+        ensure!(entries().next().is_some(), "{} has no entry point", self.label);
+        let chosen = entries().filter(|entry| name.is_none_or(|name| entry.text() == name));
+        let shaders: Vec<Shader> = chosen.map(|entry| Shader::new(self, entry)).collect::<Result<_>>()?;
+        if let Some(name) = name.filter(|_| shaders.is_empty()) {
+            let names: Vec<String> = entries().map(Inst::text).collect();
+            bail!("{} has no entry point `{name}`; it has: {}", self.label, names.join(", "));
+        }
+        Ok(shaders)
+    }
+
+    /// The words, in the byte order of this machine.
+    pub fn words(&self) -> Vec<u32> {
+        let bytes = self.facts.module().to_bytes();
+        let is_little = bytes.starts_with(&spirv::MAGIC_NUMBER.to_le_bytes());
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(if is_little { u32::from_le_bytes } else { u32::from_be_bytes })
+            .collect()
+    }
+
+    pub fn def(&self, id: Id) -> Result<&Inst> {
+        self.facts.def(id).with_context(|| format!("%{} is not defined", id.0))
+    }
+
+    /// The value of a literal, or of an integer constant.
+    fn number(&self, word: Word) -> Option<u32> {
+        match word {
+            Word::Id(id) => small(self.constants.get(&id)?),
+            literal => Some(literal.value()),
+        }
+    }
+
+    pub fn length(&self, array: &Inst) -> Result<u32> {
+        let length = array.length_id().and_then(|id| self.number(Word::Id(id)));
+        length.filter(|&length| length > 0).context("an array has a length that is 0, or cannot be worked out")
+    }
+
+    /// The parameter of a decoration of `id` itself, or of one member.
+    pub fn decoration(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<u32> {
+        let mut own = self.facts.annotations(id).iter().filter(|inst| inst.member() == member);
+        own.find(|inst| inst.decoration() == Some(decoration)).map(|inst| inst.decoration_value().unwrap_or(0))
+    }
+}
+
+fn small(constant: &Constant) -> Option<u32> {
+    match constant {
+        Constant::Scalar(bits) => u32::try_from(*bits).ok(),
+        Constant::Composite(_) => None,
+    }
+}
+
+/// The stages, in the order of a pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Vertex,
+    Control,
+    Evaluation,
+    Geometry,
+    Fragment,
+    Compute,
+}
+
+impl Stage {
+    const ALL: [Self; 6] =
+        [Self::Vertex, Self::Control, Self::Evaluation, Self::Geometry, Self::Fragment, Self::Compute];
+
+    fn row(self) -> (&'static str, ExecutionModel, vk::ShaderStageFlags) {
+        use {ExecutionModel as Model, vk::ShaderStageFlags as Flags};
+        match self {
+            Self::Vertex => ("vertex", Model::Vertex, Flags::VERTEX),
+            Self::Control => ("tessellation control", Model::TessellationControl, Flags::TESSELLATION_CONTROL),
+            Self::Evaluation => {
+                ("tessellation evaluation", Model::TessellationEvaluation, Flags::TESSELLATION_EVALUATION)
+            }
+            Self::Geometry => ("geometry", Model::Geometry, Flags::GEOMETRY),
+            Self::Fragment => ("fragment", Model::Fragment, Flags::FRAGMENT),
+            Self::Compute => ("compute", Model::GLCompute, Flags::COMPUTE),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.row().0
+    }
+
+    pub fn model(self) -> ExecutionModel {
+        self.row().1
+    }
+
+    pub fn flag(self) -> vk::ShaderStageFlags {
+        self.row().2
+    }
+}
+
+/// One entry point.
+#[derive(Clone)]
+pub struct Shader {
+    pub source: Rc<Source>,
+    pub stage: Stage,
+    entry: Inst,
+}
+
+/// A global variable.
+#[derive(Clone, Copy)]
+pub struct Variable {
+    pub id: Id,
+    pub class: StorageClass,
+    /// The type of what it holds.
+    pub ty: Id,
+    /// Whether the entry point's code refers to it.
+    pub is_used: bool,
+}
+
+impl Shader {
+    fn new(source: &Rc<Source>, entry: &Inst) -> Result<Self> {
+        let model = entry.execution_model();
+        let Some(stage) = Stage::ALL.into_iter().find(|stage| Some(stage.model()) == model) else {
+            let model = model.map_or("unknown".into(), |model| format!("{model:?}"));
+            bail!("{}: spvmin builds no pipeline for the execution model {model}", source.label);
+        };
+        Ok(Self { source: source.clone(), stage, entry: entry.clone() })
+    }
+
+    pub fn name(&self) -> String {
+        self.entry.text()
+    }
+
+    /// The variables that the entry point uses or lists.
+    pub fn variables(&self) -> impl Iterator<Item = Variable> {
+        let facts = &self.source.facts;
+        let (used, listed) = (facts.used_by_entry(&self.entry), crate::ir::Set::from_iter(self.entry.interface()));
+        facts.globals().filter(|inst| inst.is_variable()).filter_map(move |inst| {
+            let id = inst.result()?;
+            let is_used = used.is_some_and(|used| used.contains(&id));
+            let variable = Variable { id, class: inst.storage_class()?, ty: facts.variable_type(inst)?, is_used };
+            (is_used || listed.contains(&id)).then_some(variable)
+        })
+    }
+
+    /// The instructions of the functions that the entry point reaches.
+    pub fn code(&self) -> impl Iterator<Item = &Inst> {
+        let facts = &self.source.facts;
+        let used = facts.used_by_entry(&self.entry).into_iter().flatten();
+        used.filter_map(|&id| facts.function(id)).flat_map(|function| facts.body(function))
+    }
+
+    /// The parameters of an execution mode, if the entry point has it.
+    pub fn mode(&self, mode: ExecutionMode) -> Option<Vec<u32>> {
+        let modes = self.source.facts.annotations(self.entry.entry_function()?);
+        let inst = modes.iter().find(|inst| inst.execution_mode() == Some(mode))?;
+        inst.mode_parameters().iter().map(|&word| self.source.number(word)).collect()
+    }
+
+    pub fn has_mode(&self, mode: ExecutionMode) -> bool {
+        self.mode(mode).is_some()
+    }
+
+    pub fn workgroup_size(&self) -> Option<Vec<u32>> {
+        let built_in = self.source.facts.globals().find(|inst| inst.built_in() == Some(BuiltIn::WorkgroupSize));
+        match built_in.and_then(|inst| self.source.constants.get(&inst.subject()?)) {
+            Some(Constant::Composite(parts)) => parts.iter().map(small).collect(),
+            _ => self.mode(ExecutionMode::LocalSize).or_else(|| self.mode(ExecutionMode::LocalSizeId)),
+        }
+    }
+}
