@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use ash::vk::{self, DescriptorType as Type};
@@ -10,7 +11,7 @@ use spirv::{Decoration, Dim, Op, StorageClass};
 use super::layout::Layout;
 use super::numbers::Scalar;
 use super::shader::{Shader, Source, Variable};
-use crate::ir::ImageType;
+use crate::ir::{Id, ImageType};
 
 /// How many descriptors an array of unstated length gets.
 const RUNTIME_LENGTH: u32 = 8;
@@ -30,6 +31,33 @@ pub struct Binding {
     pub image: Option<(ImageType, Scalar)>,
     /// The index of the first input attachment.
     pub attachment: Option<u32>,
+    pub declarations: Vec<Declaration>,
+}
+
+/// One of the variables on a binding.
+pub struct Declaration {
+    pub source: Rc<Source>,
+    pub variable: Id,
+    /// The type of one descriptor.
+    pub ty: Id,
+}
+
+impl Declaration {
+    /// The type of an image, and of the components of its texels.
+    pub fn image(&self) -> Option<(ImageType, Scalar)> {
+        let facts = &self.source.facts;
+        let ty = facts.def(self.ty)?;
+        let image = if ty.op() == Op::TypeSampledImage { facts.def(ty.arg_ids().next()?)? } else { ty }.image_type()?;
+        Some((image, Scalar::of(facts.def(image.texel)?)?))
+    }
+}
+
+impl Address {
+    /// What options and files call one descriptor.
+    pub fn name(self, element: u32) -> String {
+        let Self { set, binding } = self;
+        if element == 0 { format!("{set}.{binding}") } else { format!("{set}.{binding}.{element}") }
+    }
 }
 
 #[derive(Default)]
@@ -62,7 +90,7 @@ impl Descriptors {
     }
 
     fn add(&mut self, shader: &Shader, variable: Variable) -> Result<()> {
-        let source = &*shader.source;
+        let source = &shader.source;
         match variable.class {
             StorageClass::PushConstant => {
                 self.push_constants.push(Layout::of(source, variable.ty)?);
@@ -88,7 +116,7 @@ impl Descriptors {
 }
 
 impl Binding {
-    fn read(source: &Source, variable: Variable, stages: vk::ShaderStageFlags) -> Result<Self> {
+    fn read(source: &Rc<Source>, variable: Variable, stages: vk::ShaderStageFlags) -> Result<Self> {
         let (mut id, mut count) = (variable.ty, 1u32);
         for _ in 0..MAX_DIMENSIONS {
             let ty = source.def(id)?;
@@ -97,12 +125,10 @@ impl Binding {
             id = element;
         }
         let ty = source.def(id)?;
-        let image = match ty.arg_ids().next() {
-            Some(inner) if ty.op() == Op::TypeSampledImage => source.def(inner)?.image_type(),
-            _ => ty.image_type(),
-        };
+        let declaration = Declaration { source: source.clone(), variable: variable.id, ty: id };
+        let image = declaration.image();
         let kind = match (ty.op(), variable.class, image) {
-            (_, _, Some(image)) => match (image.dim, image.is_storage) {
+            (_, _, Some((image, _))) => match (image.dim, image.is_storage) {
                 (Dim::DimSubpassData, _) => Type::INPUT_ATTACHMENT,
                 (Dim::DimBuffer, true) => Type::STORAGE_TEXEL_BUFFER,
                 (Dim::DimBuffer, false) => Type::UNIFORM_TEXEL_BUFFER,
@@ -121,11 +147,9 @@ impl Binding {
             }
             (op, ..) => bail!("no Vulkan descriptor holds an Op{op:?}"),
         };
-        let texel = |image: ImageType| Scalar::of(source.def(image.texel)?).context("its texels are not numbers");
-        let image = image.map(|image| texel(image).map(|texel| (image, texel))).transpose()?;
         let attachment = source.decoration(variable.id, None, Decoration::InputAttachmentIndex);
         let attachment = (kind == Type::INPUT_ATTACHMENT).then_some(attachment.unwrap_or(0));
-        Ok(Self { kind, count, stages, image, attachment })
+        Ok(Self { kind, count, stages, image, attachment, declarations: vec![declaration] })
     }
 
     fn merge(&mut self, other: Self, Address { set, binding }: Address) -> Result<()> {
@@ -139,6 +163,7 @@ impl Binding {
         }
         self.count = self.count.max(other.count);
         self.stages |= other.stages;
+        self.declarations.extend(other.declarations);
         self.image = self.image.or(other.image);
         Ok(())
     }

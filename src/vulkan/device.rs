@@ -70,6 +70,7 @@ type Destructor = Box<dyn FnOnce(&ash::Device)>;
 pub struct Device {
     raw: ash::Device,
     pub offer: Offer,
+    pub queue_family: u32,
     owned: RefCell<Vec<Destructor>>,
     pub loader: Loader,
 }
@@ -105,7 +106,7 @@ impl Device {
             unsafe { loader.instance.create_device(offer.handle, &info.push_next(chain), None) }
         });
         let raw = raw.with_context(|| format!("cannot open {}", offer.name()))?;
-        Ok(Self { raw, offer, owned: RefCell::default(), loader })
+        Ok(Self { raw, offer, queue_family, owned: RefCell::default(), loader })
     }
 
     /// Takes over a new object of this device, to destroy it with the device, the newest first.

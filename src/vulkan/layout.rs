@@ -1,5 +1,7 @@
 //! Where the scalars of a buffer or of the push constants are.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, bail, ensure};
 use spirv::{Decoration, Op};
 
@@ -82,6 +84,26 @@ impl Layout {
                 (0..).zip(ty.member_types()).map(member).collect::<Result<_>>().map(Self::Struct)
             }
             (op, _) => bail!("it holds an Op{op:?}"),
+        }
+    }
+
+    /// Blocks that lie on top of each other.
+    pub fn union(blocks: impl IntoIterator<Item = Self>) -> Self {
+        Self::Struct(blocks.into_iter().map(|block| (0, block)).collect())
+    }
+
+    /// Visits each scalar that lies within `bytes`, with its offset.
+    pub fn visit(&self, bytes: Range<usize>, visit: &mut impl FnMut(usize, Scalar)) {
+        let Range { start, end } = bytes;
+        match self {
+            Self::Scalar(scalar) if scalar.bytes() <= bytes.len() => visit(start, *scalar),
+            Self::Scalar(_) | Self::Pointer => {}
+            Self::Repeat { element, stride, count } => {
+                bytes.step_by(*stride).take(count.unwrap_or(usize::MAX)).for_each(|at| element.visit(at..end, visit));
+            }
+            Self::Struct(members) => {
+                members.iter().for_each(|(offset, member)| member.visit(start.saturating_add(*offset)..end, visit));
+            }
         }
     }
 

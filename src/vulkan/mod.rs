@@ -13,21 +13,34 @@ mod partner;
 mod pipeline;
 mod plan;
 mod requirements;
+mod run;
 mod shader;
 mod targets;
 mod varyings;
+
+use std::rc::Rc;
 
 use anyhow::Result;
 
 pub use device::{Device, Loader};
 pub use pipeline::Refused;
-pub use plan::Plan;
+pub use run::{Inputs, Saved, run};
 pub use shader::{Shader, Source};
 
-/// Builds the pipeline. With `force`, it does so even if the device lacks something for it.
-pub fn compile(device: &Device, plan: &Plan, force: bool) -> Result<()> {
+use partner::Partners;
+use pipeline::Pipeline;
+use plan::Plan;
+
+/// Builds a pipeline around `main` with each kind of partner. With `force`, it does so even if
+/// the device lacks something for it.
+pub fn compile(device: &Device, main: &Shader, others: &[Rc<Source>], force: bool) -> Result<()> {
+    let plan = Plan::new(main, others, Partners::Busy)?;
     if !force {
-        requirements::check(device, plan)?;
+        requirements::check(device, &plan)?;
     }
-    pipeline::Pipeline::build(device, plan).map(drop)
+    Pipeline::build(device, &plan)?;
+    if plan.has_partners {
+        Pipeline::build(device, &Plan::new(main, others, Partners::Idle)?)?;
+    }
+    Ok(())
 }

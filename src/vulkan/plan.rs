@@ -9,13 +9,14 @@ use spirv::ExecutionMode as Mode;
 
 use super::descriptors::Descriptors;
 use super::numbers::{Kind, Scalar};
-use super::partner;
+use super::partner::{self, Partners};
 use super::shader::{Shader, Source, Stage};
 use super::targets::Targets;
 
 pub struct Plan {
     /// In the order of the pipeline.
     pub shaders: Vec<Shader>,
+    pub has_partners: bool,
     pub descriptors: Descriptors,
     pub attributes: Vec<vk::VertexInputAttributeDescription>,
     pub targets: Targets,
@@ -23,7 +24,7 @@ pub struct Plan {
 
 impl Plan {
     /// A pipeline around `main`. Each of `others` gives the stages that are still free.
-    pub fn new(main: &Shader, others: &[Rc<Source>]) -> Result<Self> {
+    pub fn new(main: &Shader, others: &[Rc<Source>], partners: Partners) -> Result<Self> {
         ensure!(main.stage != Stage::Compute || others.is_empty(), "a compute pipeline has no other stages");
         let mut given = BTreeMap::from([(main.stage, main.clone())]);
         for other in others {
@@ -33,12 +34,12 @@ impl Plan {
             }
             ensure!(given.len() > before, "{} has no graphics stage that the pipeline still lacks", other.label);
         }
-        let shaders = if main.stage == Stage::Compute { vec![main.clone()] } else { complete(&given)? };
+        let shaders = if main.stage == Stage::Compute { vec![main.clone()] } else { complete(&given, partners)? };
         let descriptors = Descriptors::of(&shaders)?;
         let attributes = given.get(&Stage::Vertex).map(attributes).transpose()?.unwrap_or_default();
         let fragment = shaders.iter().find(|shader| shader.stage == Stage::Fragment);
         let targets = fragment.map(|shader| Targets::of(shader, &descriptors)).transpose()?.unwrap_or_default();
-        Ok(Self { shaders, descriptors, attributes, targets })
+        Ok(Self { has_partners: shaders.len() > given.len(), shaders, descriptors, attributes, targets })
     }
 
     pub fn shader(&self, stage: Stage) -> Option<&Shader> {
@@ -65,7 +66,7 @@ impl Plan {
 }
 
 /// The given stages, and partners for those that they need.
-fn complete(given: &BTreeMap<Stage, Shader>) -> Result<Vec<Shader>> {
+fn complete(given: &BTreeMap<Stage, Shader>, partners: Partners) -> Result<Vec<Shader>> {
     use Stage::*;
     let tessellates = given.contains_key(&Control) || given.contains_key(&Evaluation);
     let is_needed = |stage: &Stage| match stage {
@@ -77,7 +78,7 @@ fn complete(given: &BTreeMap<Stage, Shader>) -> Result<Vec<Shader>> {
     let at = |index: usize| given.get(stages.get(index)?);
     let shader = |(index, &stage): (usize, _)| match at(index) {
         Some(shader) => Ok(shader.clone()),
-        None => partner::generate(stage, index.checked_sub(1).and_then(at), at(index + 1)),
+        None => partner::generate(stage, partners, index.checked_sub(1).and_then(at), at(index + 1)),
     };
     stages.iter().enumerate().map(shader).collect()
 }

@@ -16,6 +16,8 @@ pub struct Source {
     pub label: String,
     pub facts: Facts,
     constants: Map<Id, Constant>,
+    /// The decoration groups of each struct member.
+    member_groups: Map<(Id, u32), Vec<Id>>,
 }
 
 impl Source {
@@ -35,7 +37,14 @@ impl Source {
             };
             constants.extend(inst.result().zip(value));
         }
-        Ok(Rc::new(Self { label, facts, constants }))
+        let mut member_groups: Map<_, Vec<Id>> = Map::default();
+        for inst in facts.globals_of(Op::GroupMemberDecorate) {
+            let members = inst.args().iter().filter(|word| word.id().is_none()).map(|word| word.value());
+            for member in inst.listed().zip(members) {
+                member_groups.entry(member).or_default().extend(inst.decoration_group());
+            }
+        }
+        Ok(Rc::new(Self { label, facts, constants, member_groups }))
     }
 
     /// The entry points with this name, or all of them. There is at least one.
@@ -83,8 +92,10 @@ impl Source {
 
     /// The parameter of a decoration of `id` itself, or of one member.
     pub fn decoration(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<u32> {
-        let mut own = self.facts.annotations(id).iter().filter(|inst| inst.member() == member);
-        own.find(|inst| inst.decoration() == Some(decoration)).map(|inst| inst.decoration_value().unwrap_or(0))
+        let own = self.facts.annotations(id).iter().filter(|inst| inst.member() == member);
+        let groups = member.and_then(|member| self.member_groups.get(&(id, member))).into_iter().flatten();
+        let mut all = own.chain(groups.flat_map(|&group| self.facts.annotations(group)));
+        all.find(|inst| inst.decoration() == Some(decoration)).map(|inst| inst.decoration_value().unwrap_or(0))
     }
 }
 

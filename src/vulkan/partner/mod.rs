@@ -1,7 +1,4 @@
 //! Generates the stages that a pipeline lacks.
-//!
-//! A partner reads all that the stage before it writes, and gives the stage after it values that
-//! vary. Otherwise a driver that links the stages would optimize the shader under test away.
 
 mod emit;
 
@@ -19,8 +16,18 @@ use emit::decorations;
 /// The length of the input arrays of tessellation stages, as in GLSL.
 const MAX_PATCH_VERTICES: u32 = 32;
 
+/// What partners do with the interface that they share with a given stage. Drivers link stages,
+/// so the same shader is compiled to different code beside each kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Partners {
+    /// They read every input, and write varying values to every output, so nothing is optimized away.
+    Busy,
+    /// They declare the interface, which makes the pipeline valid, and leave it alone.
+    Idle,
+}
+
 /// A shader for `stage`, to go between two that were given.
-pub fn generate(stage: Stage, before: Option<&Shader>, after: Option<&Shader>) -> Result<Shader> {
+pub fn generate(stage: Stage, kind: Partners, before: Option<&Shader>, after: Option<&Shader>) -> Result<Shader> {
     let inputs = before.map(Shader::outputs).transpose()?.unwrap_or_default();
     let mut outputs = after.map(Shader::inputs).transpose()?.unwrap_or_default();
     if stage == Stage::Fragment {
@@ -36,7 +43,8 @@ pub fn generate(stage: Stage, before: Option<&Shader>, after: Option<&Shader>) -
     code.memory_model(spirv::AddressingModel::Logical, spirv::MemoryModel::GLSL450);
     let float = code.type_float(32, None);
     let capabilities = vec![Capability::Shader];
-    let partner = Partner { code, stage, float, vertices, capabilities, interface: Vec::new() };
+    let partner =
+        Partner { code, stage, is_busy: kind == Partners::Busy, float, vertices, capabilities, interface: Vec::new() };
     let bytes: Vec<u8> = partner.build(&inputs, &outputs, twin)?.into_iter().flat_map(u32::to_le_bytes).collect();
     let source = Source::new(format!("the generated {} shader", stage.name()), Module::from_bytes(&bytes)?)?;
     source.shaders(None)?.pop().context("a generated shader has no entry point")
@@ -45,6 +53,7 @@ pub fn generate(stage: Stage, before: Option<&Shader>, after: Option<&Shader>) -
 struct Partner {
     code: Builder,
     stage: Stage,
+    is_busy: bool,
     float: Word,
     /// The vertices of an output patch.
     vertices: u32,
@@ -66,9 +75,10 @@ impl Partner {
         let main = self.code.begin_function(void, None, spirv::FunctionControl::NONE, signature)?;
         self.code.begin_block(None)?;
         let (mut x, y, vertex) = self.coordinates()?;
+        let (reads, writes) = (self.is_busy, self.is_busy || self.stage == Stage::Fragment);
         for input in inputs {
             let root = self.declare(input, Class::Input, vertex);
-            for slot in input.slots() {
+            for slot in input.slots().into_iter().filter(|_| reads) {
                 for component in 0..slot.count {
                     let pointer = self.pointer(&root, &slot, component)?;
                     let ty = self.scalar(slot.scalar);
@@ -80,7 +90,7 @@ impl Partner {
         }
         for output in outputs {
             let root = self.declare(output, Class::Output, vertex);
-            for slot in output.slots() {
+            for slot in output.slots().into_iter().filter(|_| writes) {
                 for component in 0..slot.count {
                     // The value depends on the place alone, so it stays when other inputs go.
                     let place = slot.location as f32 + (slot.component as f32 + component as f32) / 4.0;

@@ -1,0 +1,27 @@
+#!/bin/sh
+# Interesting when two devices disagree on what the compute or fragment shader in FILE writes.
+# For example, `differs-between-devices.sh llvmpipe radv shader.spv`. A device is a number from
+# `spvmin vulkan devices`, or part of the name of a device or its driver.
+# Exits 0 if both ran and the outputs differ beyond the tolerance, 1 if not, and 2 on a usage error.
+#
+# SPVMIN           the program [default: spvmin]
+# SPVMIN_RUN_ARGS  options for `spvmin vulkan run`, split at spaces, such as "--seed 3 --tolerance 0.01"
+set -fu
+
+if [ $# -ne 3 ]; then
+    echo "usage: differs-between-devices.sh DEVICE DEVICE FILE" >&2
+    exit 2
+fi
+
+run() {
+    # shellcheck disable=SC2086 # The options are meant to be split.
+    "${SPVMIN:-spvmin}" vulkan run ${SPVMIN_RUN_ARGS:-} "$@" >/dev/null
+}
+
+scratch=$(mktemp -d) || exit 2
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 1' HUP INT TERM
+
+run --device "$1" --save "$scratch" -- "$3" || exit 1
+run --device "$2" --compare "$scratch" -- "$3"
+[ $? -eq 4 ]

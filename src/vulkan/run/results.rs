@@ -1,0 +1,119 @@
+//! What a run wrote: as digests, as files, and compared with an earlier run.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::contents::read;
+use super::picture;
+use super::resources::{Resource, Shape};
+use crate::vulkan::numbers::{Kind, Scalar};
+
+/// Lists the files of a saved run, so that those left by an earlier one do not count.
+const INDEX: &str = "index.txt";
+
+/// Each resource and, for an output, its contents after the run.
+pub struct Results(pub(super) Vec<(Resource, Option<Vec<u8>>)>);
+
+impl Results {
+    fn outputs(&self) -> impl Iterator<Item = (&Resource, &[u8])> {
+        self.0.iter().filter_map(|(resource, after)| Some((resource, after.as_deref()?)))
+    }
+
+    pub fn digests(&self) -> impl Iterator<Item = String> {
+        self.outputs().map(|(resource, after)| format!("{:016x}  {}", xxh3_64(after), resource.name))
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        let write = |name: String, bytes: &[u8]| {
+            let path = folder.join(&name);
+            fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display())).map(|()| name + "\n")
+        };
+        let mut index = String::new();
+        for (resource, _) in self.0.iter().filter(|(resource, _)| !resource.is_target()) {
+            index += &write(format!("{}.in", resource.name), &resource.bytes)?;
+        }
+        for (resource, after) in self.outputs() {
+            index += &write(format!("{}.out", resource.name), after)?;
+            if let Shape::Image(image, _) = &resource.shape {
+                index += &write(format!("{}.png", resource.name), &picture::encode(image, after)?)?;
+            }
+        }
+        write(INDEX.into(), index.as_bytes()).map(drop)
+    }
+}
+
+/// A folder that [`Results::save`] wrote.
+pub struct Saved {
+    folder: PathBuf,
+    files: Vec<String>,
+}
+
+impl Saved {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let index = read(&folder.join(INDEX)).with_context(|| format!("{} holds no saved run", folder.display()))?;
+        Ok(Self { folder: folder.into(), files: String::from_utf8_lossy(&index).lines().map(Into::into).collect() })
+    }
+
+    fn file(&self, name: String) -> Option<PathBuf> {
+        self.files.contains(&name).then(|| self.folder.join(name))
+    }
+
+    pub(super) fn input(&self, name: &str) -> Option<PathBuf> {
+        self.file(format!("{name}.in"))
+    }
+
+    /// A line for each output that differs. A run that lacks an output has left it as it was.
+    pub fn differences(&self, results: &Results, tolerance: f64) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        for (resource, after) in results.outputs() {
+            let saved = self.file(format!("{}.out", resource.name)).as_deref().map(read).transpose()?;
+            let difference = difference(resource, saved.as_ref().unwrap_or(&resource.bytes), after, tolerance);
+            lines.extend(difference.map(|difference| format!("{} differs: {difference}", resource.name)));
+        }
+        let names = self.files.iter().filter_map(|file| file.strip_suffix(".out"));
+        for name in names.filter(|name| results.outputs().all(|(resource, _)| resource.name != *name)) {
+            let after = read(&self.folder.join(format!("{name}.out")))?;
+            let before = self.input(name).as_deref().map(read).transpose()?.unwrap_or_else(|| vec![0; after.len()]);
+            if before != after {
+                lines.push(format!("{name} differs: only the saved run writes it"));
+            }
+        }
+        Ok(lines)
+    }
+}
+
+fn difference(resource: &Resource, saved: &[u8], now: &[u8], tolerance: f64) -> Option<String> {
+    if saved.len() != now.len() {
+        return Some(format!("it had {} bytes, and has {}", saved.len(), now.len()));
+    }
+    let is_normalized = resource.shape.texel().is_some_and(|texel| texel.is_normalized);
+    let is_close = |scalar: Scalar, old: f64, new: f64| match scalar.kind {
+        Kind::Float if old.is_finite() && new.is_finite() => {
+            (old - new).abs() <= tolerance * old.abs().max(new.abs()).max(1.0)
+        }
+        Kind::Float => old.is_nan() && new.is_nan(),
+        // The least change of a float can tip the rounding.
+        _ => is_normalized && (old - new).abs() <= (tolerance * 2f64.powi(scalar.bits as i32)).ceil(),
+    };
+    let mut differs: Vec<bool> = saved.iter().zip(now).map(|(old, new)| old != new).collect();
+    let values = |offset: usize, scalar: Scalar| (scalar.read(&saved[offset..]), scalar.read(&now[offset..]));
+    resource.layout.visit(0..now.len(), &mut |offset, scalar| {
+        let (old, new) = values(offset, scalar);
+        if is_close(scalar, old, new) {
+            differs[offset..][..scalar.bytes()].fill(false);
+        }
+    });
+    let first = differs.iter().position(|&differs| differs)?;
+    let mut line = format!("byte {first} was {}, and is {}", saved[first], now[first]);
+    resource.layout.visit(0..now.len(), &mut |offset, scalar| {
+        if (offset..offset + scalar.bytes()).contains(&first) {
+            let (old, new) = values(offset, scalar);
+            line = format!("the number at byte {offset} was {old}, and is {new}");
+        }
+    });
+    Some(line)
+}
