@@ -26,6 +26,8 @@ pub struct Row {
     pub stage: Stage,
     /// Whether an edit only takes away. If one fails, so will most that take away more.
     pub only_removes: bool,
+    /// Whether it changes what the code computes, so that all its edits at once seldom pass.
+    pub cuts_code: bool,
     /// Whether an edit that makes the module larger is worth a transaction.
     pub may_grow: bool,
     /// A growing pass that this one exists to make possible.
@@ -100,6 +102,11 @@ impl Row {
         self
     }
 
+    const fn cutting(mut self) -> Self {
+        self.cuts_code = true;
+        self
+    }
+
     const fn removing(mut self) -> Self {
         self.only_removes = true;
         self
@@ -117,6 +124,7 @@ pub(super) const fn row(stage: Stage, name: &'static str, pass: &'static dyn Any
         about,
         stage,
         only_removes: false,
+        cuts_code: false,
         may_grow: false,
         prepares: None,
         is_local: true,
@@ -131,40 +139,40 @@ use Stage::*;
 #[rustfmt::skip]
 pub static PASSES: &[Row] = &[
     row(Coarse, "strip-debug", &debug::StripDebug, "Delete names, lines, embedded source and non-semantic instructions").removing(),
-    row(Coarse, "remove-entry-points", &functions::RemoveEntryPoints, "Drop entry points").removing(),
+    row(Coarse, "remove-entry-points", &functions::RemoveEntryPoints, "Drop entry points").cutting().removing(),
     row(Coarse, "remove-unused", &Delete(dead::unused), "Delete unused functions, variables, values, constants, types and imports").removing(),
-    row(Coarse, "remove-code", &Rewrite(functions::all_code, functions::stub_all), "Replace all function bodies by a return at once, and keep every declaration").removing().cascading(Cascade::Code).module_wide(),
-    row(Coarse, "remove-calls", &Delete(functions::calls), "Delete function calls").removing(),
-    row(Coarse, "remove-effects", &Delete(slice::effects), "Delete stores, barriers, atomics and other effects, and unknown instructions").removing(),
-    row(Coarse, "stub-functions", &functions::StubFunctions, "Replace a function's body by a return").removing(),
+    row(Coarse, "remove-code", &Rewrite(functions::all_code, functions::stub_all), "Replace all function bodies by a return at once, and keep every declaration").cutting().removing().cascading(Cascade::Code).module_wide(),
+    row(Coarse, "remove-calls", &Delete(functions::calls), "Delete function calls").cutting().removing(),
+    row(Coarse, "remove-effects", &Delete(slice::effects), "Delete stores, barriers, atomics and other effects, and unknown instructions").cutting().removing(),
+    row(Coarse, "stub-functions", &functions::StubFunctions, "Replace a function's body by a return").cutting().removing(),
     row(Coarse, "remove-dead-blocks", &dead::RemoveDeadBlocks, "Delete blocks to which nothing leads").removing(),
     row(Fine, "inline", &Rewrite(inline::sites, inline::rewrite), "Replace a call by the callee's body").rewriting().repeating(),
     row(Fine, "mem2reg", &Rewrite(mem2reg::sites, mem2reg::rewrite), "Turn Function variables into SSA values").rewriting().repeating(),
-    row(Fine, "remove-constructs", &branches::RemoveConstructs, "Delete selections, switches and loops").removing(),
-    row(Fine, "remove-local-stores", &Delete(slice::local_stores), "Delete stores to Function and Private variables").removing(),
-    row(Fine, "keep-arm", &branches::KeepArm, "Make a conditional branch or a switch take one target always").removing(),
-    row(Fine, "loop-to-body", &loops::Unloop::ToBody, "Replace a loop by its body"),
-    row(Fine, "remove-cases", &branches::RemoveCases, "Drop the cases of a switch").removing(),
+    row(Fine, "remove-constructs", &branches::RemoveConstructs, "Delete selections, switches and loops").cutting().removing(),
+    row(Fine, "remove-local-stores", &Delete(slice::local_stores), "Delete stores to Function and Private variables").cutting().removing(),
+    row(Fine, "keep-arm", &branches::KeepArm, "Make a conditional branch or a switch take one target always").cutting().removing(),
+    row(Fine, "loop-to-body", &loops::Unloop::ToBody, "Replace a loop by its body").cutting(),
+    row(Fine, "remove-cases", &branches::RemoveCases, "Drop the cases of a switch").cutting().removing(),
     row(Fine, "merge-blocks", &blocks::MergeBlocks, "Append a block to its only predecessor"),
     row(Fine, "remove-trivial-phis", &blocks::RemoveTrivialPhis, "Replace a phi that has one value by that value"),
-    row(Fine, "value-to-undef", &values::StandIn::Undef, "Replace a value by an undef").removing(),
+    row(Fine, "value-to-undef", &values::StandIn::Undef, "Replace a value by an undef").cutting().removing(),
     row(Fine, "remove-struct-members", &members::RemoveMembers::Unused, "Remove struct members that nothing accesses, and rewrite indices"),
-    row(Fine, "value-to-operand", &values::ValueToOperand, "Replace a value by one of its operands"),
-    row(Fine, "send-to-output", &outputs::SendToOutput, "Store an intermediate value straight to an output of its type"),
-    row(Fine, "remove-instructions", &Delete(slice::instructions), "Delete instructions, and keep what they used").removing().cascading(Cascade::Nothing),
+    row(Fine, "value-to-operand", &values::ValueToOperand, "Replace a value by one of its operands").cutting(),
+    row(Fine, "send-to-output", &outputs::SendToOutput, "Store an intermediate value straight to an output of its type").cutting(),
+    row(Fine, "remove-instructions", &Delete(slice::instructions), "Delete instructions, and keep what they used").cutting().removing().cascading(Cascade::Nothing),
     row(Fine, "remove-parameters", &Rewrite(signatures::parameters, signatures::remove_parameter), "Drop function parameters").removing().module_wide(),
     row(Fine, "remove-return-values", &Rewrite(signatures::valued_functions, signatures::remove_return_value), "Make functions void").removing().module_wide(),
     row(Fine, "remove-decorations", &Delete(decorations::optional), "Drop decorations that are not required"),
     row(Fine, "remove-capabilities", &declarations::RemoveCapabilities, "Drop capabilities and extensions that are not needed"),
     row(Polish, "unwrap-types", &Rewrite(types::wrappers, types::unwrap), "Replace an array, matrix, vector or one-member struct type by its element"),
-    row(Polish, "return-early", &slice::ReturnEarly, "Cut a function short with a return at the end of a block").removing(),
-    row(Polish, "value-to-dominator", &values::ValueToDominator, "Replace a value by an earlier one that dominates it"),
+    row(Polish, "return-early", &slice::ReturnEarly, "Cut a function short with a return at the end of a block").cutting().removing(),
+    row(Polish, "value-to-dominator", &values::ValueToDominator, "Replace a value by an earlier one that dominates it").cutting(),
     row(Polish, "collapse-extracts", &composites::CollapseExtracts, "Extract a part from where it was before an insert, shuffle or construction"),
-    row(Polish, "reroute-values", &reroute::RerouteValues, "Feed a value into another's operand, and delete what carried it").module_wide(),
-    row(Polish, "loop-to-selection", &loops::Unloop::ToSelection, "Replace a loop by a selection that keeps its tests"),
+    row(Polish, "reroute-values", &reroute::RerouteValues, "Feed a value into another's operand, and delete what carried it").cutting().module_wide(),
+    row(Polish, "loop-to-selection", &loops::Unloop::ToSelection, "Replace a loop by a selection that keeps its tests").cutting(),
     row(Polish, "thread-blocks", &blocks::ThreadBlocks, "Branch past empty blocks"),
     row(Polish, "remove-selections", &Delete(branches::needless_merges), "Drop the merge instruction of a conditional break or continue"),
-    row(Polish, "cut-struct-members", &members::RemoveMembers::Used, "Remove struct members together with their accesses").removing(),
+    row(Polish, "cut-struct-members", &members::RemoveMembers::Used, "Remove struct members together with their accesses").cutting().removing(),
     row(Polish, "enter-callee", &signatures::EnterCallee, "Make a function that an entry point calls the entry point"),
     row(Polish, "shorten-access-chains", &Rewrite(composites::long_chains, composites::shorten_chain), "Join access chains, and drop the indices of unused ones"),
     row(Polish, "merge-variables", &variables::MergeVariables, "Replace a global variable by another of its type"),
@@ -182,9 +190,9 @@ pub static PASSES: &[Row] = &[
     row(Polish, "remove-interface-entries", &declarations::RemoveInterfaceEntries, "Drop unused variables from an entry point's interface"),
     row(Polish, "empty-strings", &debug::EmptyStrings, "Empty embedded source, names and other debug strings"),
     row(Polish, "shrink-literals", &Rewrite(operands::with_large_literals, operands::shrink_literals), "Drop control hints, and make workgroups one invocation"),
-    row(Polish, "value-to-zero", &values::StandIn::Zero, "Replace a value by a zero constant"),
-    row(Polish, "replace-operands", &values::ReplaceOperands, "Replace one use of a value by an undef or a zero"),
-    row(Polish, "demote-variables", &Rewrite(variables::demotable, variables::demote), "Turn a global variable into a Function variable"),
+    row(Polish, "value-to-zero", &values::StandIn::Zero, "Replace a value by a zero constant").cutting(),
+    row(Polish, "replace-operands", &values::ReplaceOperands, "Replace one use of a value by an undef or a zero").cutting(),
+    row(Polish, "demote-variables", &Rewrite(variables::demotable, variables::demote), "Turn a global variable into a Function variable").cutting(),
     row(Polish, "remove-unused-singly", &Delete(dead::unused), "Delete what is unused, and keep what it used").removing().cascading(Cascade::Nothing),
     row(Polish, "ccp", &rewrites::PropagateConstants, "Propagate constants, and fold the branches that they decide").rewriting(),
     row(Polish, "sroa", &Rewrite(sroa::sites, sroa::rewrite), "Split Function and Private structs and arrays into their elements").rewriting().repeating().preparing("sroa"),

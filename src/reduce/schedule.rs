@@ -46,8 +46,8 @@ struct State {
     /// Edits that have failed alone, with their lap and pass.
     failed: Arc<Set<(Lap, usize, EditId)>>,
     lessons: Lessons,
-    /// The recent share of accepted trials.
-    hit_rate: f64,
+    /// The chance that the next trial is accepted. It steers speculation, and never the result.
+    odds: f64,
     /// In a transaction: the state that began it, to go back to unless `current` gets smaller.
     outer: Option<Arc<State>>,
 }
@@ -64,7 +64,7 @@ impl Trial {
             has_gained: false,
             failed: Arc::default(),
             lessons: Lessons::default(),
-            hit_rate: 0.5,
+            odds: 0.5,
             outer: None,
         };
         Self { candidate: current, state }
@@ -85,14 +85,19 @@ impl Trial {
     }
 
     pub fn odds(&self) -> f64 {
-        let is_bisecting = self.state.sweep.as_ref().is_some_and(|(_, sweep)| sweep.is_bisecting());
-        if is_bisecting { 0.45 } else { self.state.hit_rate.clamp(0.03, 0.9) }
+        self.state.odds.clamp(0.03, 0.9)
     }
 
     /// The next trial that is worth judging. Once `cancel` is set, it is just the next one.
     pub fn next(&self, reduction: &Reduction, accepted: bool, cancel: &Cancel) -> Option<Self> {
         let mut state = self.state.clone();
-        state.hit_rate += (f64::from(accepted) - state.hit_rate) / 6.0;
+        // Verdicts come in runs, but a smaller chunk has a better chance than the one that failed.
+        let target = match (accepted, self.edit_count()) {
+            (true, _) => 0.85,
+            (false, 1) => 0.0,
+            (false, _) => 0.4,
+        };
+        state.odds += (target - state.odds) * 0.6;
         match accepted {
             true => state.accept(reduction, &self.candidate),
             false => state.reject(reduction, Some(&self.candidate)),
@@ -150,6 +155,11 @@ impl State {
             Lap::Growing | Lap::Confirming => Sweep::cautious(ids),
         };
         self.sweep = Some((edits.into(), sweep));
+        self.odds = match self.lap {
+            Lap::Confirming => 0.0,
+            Lap::Shrinking if row.cuts_code => 0.15,
+            _ => 0.85,
+        };
     }
 
     fn end_sweep(&mut self, reduction: &Reduction, row: &Row) {

@@ -83,10 +83,6 @@ impl<E: Copy> Sweep<E> {
         self.inferred && self.suspects == 1
     }
 
-    pub fn is_bisecting(&self) -> bool {
-        self.suspects > 1
-    }
-
     /// The chunk was accepted. Of the other edits, those that are not `still_offered` went with it.
     pub fn accepted(&self, still_offered: impl Fn(E) -> bool) -> Self {
         let tried = self.range();
