@@ -24,6 +24,7 @@ mod opt;
 mod oracle;
 mod passes;
 mod reduce;
+mod report;
 mod search;
 mod vulkan;
 

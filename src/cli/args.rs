@@ -5,29 +5,42 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgAction, Args, Parser, Subcommand};
+use anyhow::Result;
+use clap::{ArgAction, Args, FromArgMatches, Subcommand};
+use regex::{Regex, RegexBuilder};
 
-use crate::{Options, Validation};
+use super::log::Log;
+use super::shared_args::{FailureArgs, ValidationArgs, jobs, seconds};
+use crate::Options;
+use crate::oracle::Condition;
 
-/// Past this, the threads and processes cost more than speculation can gain.
-const MAX_JOBS: usize = 1024;
+pub enum Cli {
+    Reduce(Box<ReduceArgs>),
+    Command(Box<Command>),
+}
 
-/// Shrinks a SPIR-V module for as long as a test still finds it interesting.
-#[derive(Parser)]
-#[command(
-    version,
-    args_conflicts_with_subcommands = true,
-    args_override_self = true,
-    subcommand_negates_reqs = true,
-    arg_required_else_help = true,
-    disable_help_subcommand = true,
-    override_usage = "spvmin [OPTIONS] <INPUT> -o <OUTPUT> [--] <TEST>...\n       spvmin <COMMAND>"
-)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Option<Command>,
-    #[command(flatten)]
-    pub reduce: Option<ReduceArgs>,
+impl Cli {
+    pub fn definition() -> clap::Command {
+        ReduceArgs::augment_args(Command::augment_subcommands(clap::Command::new("spvmin")))
+            .about("Shrinks a SPIR-V module for as long as a test still finds it interesting")
+            .version(env!("CARGO_PKG_VERSION"))
+            .args_conflicts_with_subcommands(true)
+            .args_override_self(true)
+            .subcommand_negates_reqs(true)
+            .arg_required_else_help(true)
+            .disable_help_subcommand(true)
+            .override_usage("spvmin [OPTIONS] <INPUT> -o <OUTPUT> [--] <TEST>...\n       spvmin <COMMAND>")
+    }
+
+    /// Exits if the arguments are wrong, or ask for help.
+    pub fn parse() -> Self {
+        let matches = Self::definition().get_matches();
+        let parsed = match matches.subcommand() {
+            Some(_) => Command::from_arg_matches(&matches).map(Box::new).map(Self::Command),
+            None => ReduceArgs::from_arg_matches(&matches).map(Box::new).map(Self::Reduce),
+        };
+        parsed.unwrap_or_else(|error| error.exit())
+    }
 }
 
 #[derive(Subcommand)]
@@ -39,6 +52,10 @@ pub enum Command {
     /// Give a shader to a Vulkan driver, to test for crashes and wrong results
     #[command(subcommand)]
     Vulkan(super::vulkan::Command),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write a page for each command into a folder
+    Man { folder: Option<PathBuf> },
 }
 
 #[derive(Args)]
@@ -63,7 +80,7 @@ pub struct ApplyArgs {
 pub struct ReduceArgs {
     /// The module: binary, assembly, or a C array of words
     pub input: PathBuf,
-    /// The test and its arguments; exit status 0 means interesting. The candidate's name replaces {}, or else comes last
+    /// The test and its arguments; exit status 0 means interesting, unless --crash or its like says otherwise. The candidate's name replaces {}, or else comes last
     #[arg(required = true, trailing_var_arg = true)]
     pub test: Vec<OsString>,
     /// Where to keep the smallest module so far: assembly if it ends in .spvasm, standard output for -
@@ -107,52 +124,38 @@ pub struct ReduceArgs {
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
 
-    /// Hold candidates to this spirv-val environment [default: the strictest that the input passes]
-    #[arg(long, value_name = "ENV", help_heading = "Validation")]
-    target_env: Option<String>,
-    /// Use only the built-in structural check
-    #[arg(long, help_heading = "Validation")]
-    no_validate: bool,
+    /// Remove or write over source text, paths, names and other strings, and list those that stay
+    #[arg(long, conflicts_with = "target_function", help_heading = "Sharing")]
+    pub scrub: bool,
+    /// Write a bug report in this folder: the module, a script that reproduces it, and Markdown
+    #[arg(long, value_name = "DIR", help_heading = "Sharing")]
+    pub report: Option<PathBuf>,
+
+    /// The command is the failing tool itself: keep the candidates that fail with the input's signature
+    #[arg(long, help_heading = "The failure")]
+    crash: bool,
+    /// Keep the candidates for which the command prints a match; may be repeated
+    #[arg(long = "match", value_name = "REGEX", value_parser = pattern, allow_hyphen_values = true, help_heading = "The failure")]
+    patterns: Vec<Regex>,
+    /// Keep the candidates for which the command exits with N, or 128 + N for signal N
+    #[arg(long, value_name = "N", help_heading = "The failure")]
+    status: Option<u8>,
+    /// Keep the candidates for which the command is still running after this long
+    #[arg(long, value_name = "SECS", value_parser = seconds, help_heading = "The failure")]
+    #[arg(conflicts_with_all = ["crash", "backtrace", "status", "timeout"])]
+    pub hang: Option<Duration>,
+    #[command(flatten)]
+    pub failure: FailureArgs,
+
+    #[command(flatten)]
+    validation: ValidationArgs,
     /// Stop at the first invalid candidate, and write it beside the output
     #[arg(long, help_heading = "Validation")]
     fail_on_validation_error: bool,
-    /// The folder of spirv-val, spirv-as and spirv-dis [default: $SPVMIN_TOOLS, PATH, the Vulkan SDK]
-    #[arg(long, value_name = "DIR", help_heading = "Validation")]
-    tools: Option<PathBuf>,
-    /// Pass any other argument to spirv-val; may be repeated
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Validation")]
-    validator_arg: Vec<String>,
-    /// Passed to spirv-val
-    #[arg(long, help_heading = "Validation")]
-    before_hlsl_legalization: bool,
-    /// Passed to spirv-val
-    #[arg(long, help_heading = "Validation")]
-    relax_block_layout: bool,
-    /// Passed to spirv-val
-    #[arg(long, help_heading = "Validation")]
-    relax_logical_pointer: bool,
-    /// Passed to spirv-val
-    #[arg(long, help_heading = "Validation")]
-    relax_struct_store: bool,
-    /// Passed to spirv-val
-    #[arg(long, help_heading = "Validation")]
-    scalar_block_layout: bool,
-    /// Passed to spirv-val
-    #[arg(long, help_heading = "Validation")]
-    skip_block_layout: bool,
 }
 
 impl ReduceArgs {
     pub fn options(&self) -> Options {
-        let flags = [
-            (self.before_hlsl_legalization, "--before-hlsl-legalization"),
-            (self.relax_block_layout, "--relax-block-layout"),
-            (self.relax_logical_pointer, "--relax-logical-pointer"),
-            (self.relax_struct_store, "--relax-struct-store"),
-            (self.scalar_block_layout, "--scalar-block-layout"),
-            (self.skip_block_layout, "--skip-block-layout"),
-        ];
-        let flags = flags.into_iter().filter(|&(is_given, _)| is_given).map(|(_, flag)| flag.into());
         Options {
             jobs: self.jobs,
             passes: self.passes.clone(),
@@ -160,25 +163,18 @@ impl ReduceArgs {
             target_function: self.target_function.clone(),
             step_limit: self.step_limit,
             max_time: self.max_time,
-            validation: Validation {
-                disabled: self.no_validate,
-                tools: self.tools.clone(),
-                target_env: self.target_env.clone(),
-                args: flags.chain(self.validator_arg.iter().cloned()).collect(),
-            },
+            validation: self.validation.validation(),
             fail_on_invalid: self.fail_on_validation_error,
+            scrub: self.scrub,
         }
+    }
+
+    pub fn condition(&self, log: &Log) -> Result<Condition> {
+        let crash = (self.crash || self.failure.backtrace).then(|| self.failure.signer(log)).transpose()?;
+        Ok(Condition { crash, patterns: self.patterns.clone(), status: self.status, hang: self.hang.is_some() })
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or_else(|| "expected a number of seconds above 0".into())
-}
-
-fn jobs(text: &str) -> Result<NonZeroUsize, String> {
-    text.parse()
-        .ok()
-        .filter(|jobs: &NonZeroUsize| jobs.get() <= MAX_JOBS)
-        .ok_or_else(|| format!("expected a number from 1 to {MAX_JOBS}"))
+fn pattern(text: &str) -> Result<Regex, regex::Error> {
+    RegexBuilder::new(text).multi_line(true).crlf(true).build()
 }

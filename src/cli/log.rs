@@ -5,18 +5,12 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::report::printable;
+
 /// Prints a message. Tools and modules supply some of the text, so control characters are shown
 /// and not obeyed. A closed log must not stop a reduction.
 pub fn print(message: &str) {
-    let mut line = String::with_capacity(message.len() + 1);
-    for character in message.chars() {
-        match character {
-            '\n' | '\t' => line.push(character),
-            _ if character.is_control() => line.extend(character.escape_default()),
-            _ => line.push(character),
-        }
-    }
-    _ = std::io::stderr().write_all((line + "\n").as_bytes());
+    _ = std::io::stderr().write_all((printable(message) + "\n").as_bytes());
 }
 
 pub struct Log {
@@ -94,4 +88,8 @@ impl Drop for Log {
 
 pub fn percent(part: usize, whole: usize) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole as f64)
+}
+
+pub fn indented(text: &str) -> String {
+    Vec::from_iter(text.lines().map(|line| format!("    {line}"))).join("\n")
 }

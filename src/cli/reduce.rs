@@ -1,15 +1,20 @@
 //! The main command: refuses what it can before any work, tests the input, and reduces.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use std::path::Path;
 
-use super::Signals;
+use anyhow::{Result, anyhow, ensure};
+
 use super::args::ReduceArgs;
-use super::log::{Log, percent};
+use super::keeper::Keeper;
+use super::log::Log;
+use super::shared_args::forbid_core_files;
 use super::summary::{Summary, Work};
+use super::{Signals, examine};
 use crate::files::{Destination, Output, read_module};
-use crate::oracle::{Cancel, End, Script, TestCommand, Tools, Validator, Validity};
-use crate::reduce::{Event, Reduction};
-use crate::{Error, Module, Options, Outcome, Stop};
+use crate::oracle::{Cancel, Script, Test, TestCommand, Tools, Validator};
+use crate::reduce::Reduction;
+use crate::report::{self, Report, Reporter};
+use crate::{Module, Stop};
 
 pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     let mut log = Log::new(args.quiet, args.verbose > 0);
@@ -25,35 +30,48 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     refuse_clashes(args, &command, &output, json.as_ref())?;
     let reduction = Reduction::new(input.clone(), &options, &interrupt)
         .map_err(|error| anyhow!("{}: {error}", args.input.display()))?;
-    describe_validity(&log, &reduction.validity, &options);
+    let validator = reduction.validity.validator();
+    examine::describe_validity(&log, &reduction.validity, &options);
 
+    let condition = args.condition(&log)?;
+    if !condition.is_script() {
+        forbid_core_files()?;
+    }
     log.start_progress();
-    let mut script = Script::new(command, args.temp_file_prefix.clone(), args.timeout)?;
-    let mut jobs = test_input(args, &log, &mut script, &input, options.job_count(), &cancel)?;
+    let script = Script::new(command, args.temp_file_prefix.clone(), args.hang.or(args.timeout))?;
+    let mut test = Test::new(script, &condition, args.failure.repeats());
+    let examination = examine::test_input(args, &log, &mut test, &input, &cancel)?;
+    let jobs = if examination.shared_file.is_some() { 1 } else { options.job_count() };
     if let Some(backup) = output.back_up(&args.input)? {
         log.note(&format!("the input is kept as {}", backup.display()));
     }
-    let mut keeper =
-        Keeper { output: &output, log: &log, script: &script, input_bytes: input.size(), best: input.clone() };
-    keeper.keep(&input)?;
-    let result = reduction.run(&script, jobs, &cancel, &mut |event| {
-        if let Event::FellBack { .. } = event {
-            jobs = 1;
-        }
-        keeper.observe(event)
-    });
+    let mut keeper = Keeper::start(&output, &log, &test, &input)?;
+    let result = reduction.run(&test, jobs, Default::default(), &cancel, &mut |event| keeper.observe(event));
     let outcome = keeper.finish(result)?;
+    let (other_failures, has_fallen_back) = (keeper.other_failures(), keeper.has_fallen_back);
+    if examine::accepts_empty_shader(&test, validator, &outcome, &cancel)? {
+        log.warn("the test accepts an empty shader, so it is probably wrong: it does not look for this bug");
+    }
+    if let Some(folder) = args.report.as_ref().filter(|_| !interrupt.is_set()) {
+        write_report(args, folder, &test, &input, &outcome.module, &interrupt)?;
+        log.note(&format!("the report is in {}", folder.display()));
+    }
     log.end_progress();
 
     let work = Work {
-        runs: script.runs(),
-        timeouts: script.timeouts(),
+        runs: test.script.runs(),
+        timeouts: test.script.timeouts(),
         seconds: log.elapsed().as_secs_f64(),
-        jobs,
-        target_env: reduction.validity.validator().map(Validator::environment),
+        jobs: if has_fallen_back { 1 } else { jobs },
+        target_env: validator.map(Validator::environment),
+        signature: test.signature.as_deref(),
+        flaky: examination.hits < examination.runs || has_fallen_back,
+        other_failures,
+        strings: args.scrub.then(|| examine::strings_left(&log, &outcome.module)),
     };
     let summary = Summary::new(input.size(), &outcome, work);
     log.detail(&summary.table());
+    summary.other_failures().inspect(|list| log.note(list));
     log.note(&summary.headline());
     log.note(&last_words(outcome.stop, &output));
     json.map_or(Ok(()), |json| json.write(summary.json().as_bytes()))
@@ -70,6 +88,12 @@ fn refuse_clashes(args: &ReduceArgs, command: &TestCommand, output: &Output, jso
             "--json names the input, the output or the test; give it a file of its own"
         );
     }
+    if let Some(folder) = &args.report {
+        report::prepare(folder)?;
+        let in_report = report::FILES.map(|name| Destination::File(folder.join(name)));
+        let clash = in_report.iter().find(|file| file.is(&args.input) || is_test(file));
+        ensure!(clash.is_none(), "the report in {} would replace the input or the test", folder.display());
+    }
     if let Some(prefix) = &args.temp_file_prefix {
         for path in [&args.input, &args.output] {
             ensure!(
@@ -82,117 +106,20 @@ fn refuse_clashes(args: &ReduceArgs, command: &TestCommand, output: &Output, jso
     Ok(())
 }
 
-fn describe_validity(log: &Log, validity: &Validity, options: &Options) {
-    const BUILT_IN: &str = "candidates get only the built-in structural check";
-    if let Some(folder) = options.validation.tools.as_ref().filter(|folder| !folder.join("spirv-val").exists()) {
-        log.warn(&format!("{} holds no spirv-val", folder.display()));
-    }
-    match validity {
-        Validity::Valid(validator) => {
-            let flags: String = validator.flags().iter().map(|flag| format!(" {flag}")).collect();
-            log.note(&format!(
-                "validating for {}{flags}, with {}",
-                validator.environment(),
-                validator.program().display()
-            ));
-        }
-        Validity::Invalid(complaint) => {
-            log.warn(&format!("the input is invalid, so {BUILT_IN}. spirv-val says:\n{}", indented(complaint)))
-        }
-        Validity::NoValidator => log.warn(&format!("spirv-val was not found, so {BUILT_IN}")),
-        Validity::Disabled => log.note(BUILT_IN),
-    }
-}
-
-/// Returns how many tests can run at once.
-fn test_input(
+fn write_report(
     args: &ReduceArgs,
-    log: &Log,
-    script: &mut Script,
-    input: &Module,
-    jobs: usize,
+    folder: &Path,
+    test: &Test,
+    original: &Module,
+    module: &Module,
     cancel: &Cancel,
-) -> Result<usize> {
-    let first = script.first_run(&input.to_bytes(), jobs > 1 && !args.parallel_safe, cancel)?;
-    if let End::Cancelled = first.end {
-        let cause = if cancel.is_flagged() { "a signal came" } else { "--max-time ran out" };
-        bail!("{cause} while the input was being tested; nothing was written");
-    }
-    if !first.end.is_success() {
-        let lines: Vec<&str> = first.output.trim_end().lines().collect();
-        let output = match lines[lines.len().saturating_sub(20)..].join("\n") {
-            last if last.is_empty() => "It printed nothing.".into(),
-            last => format!("Its last output:\n{}", indented(&last)),
-        };
-        bail!("{} is not interesting: the test {}, and 0 means interesting. {output}", args.input.display(), first.end);
-    }
-    log.detail(&format!("a test times out after {:.1} s", script.timeout().unwrap_or_default().as_secs_f64()));
-    let Some(file) = first.shared_file else { return Ok(jobs) };
-    log.warn(&format!(
-        "every run of the test writes {}, so tests run one at a time. To use all cores, have it work in a folder from `mktemp -d`, or give --parallel-safe if runs can share that file",
-        file.display()
-    ));
-    Ok(1)
-}
-
-/// Keeps the output and the log up to date.
-struct Keeper<'a> {
-    output: &'a Output,
-    log: &'a Log,
-    script: &'a Script,
-    input_bytes: usize,
-    best: Module,
-}
-
-impl Keeper<'_> {
-    fn keep(&mut self, module: &Module) -> Result<()> {
-        self.best = module.clone();
-        self.output.destination.file().map_or(Ok(()), |_| self.output.write(module))
-    }
-
-    fn observe(&mut self, event: Event) -> Result<()> {
-        match event {
-            Event::Gain { pass, module } => {
-                self.keep(module)?;
-                self.show(pass, true);
-            }
-            Event::Rejected { pass, edits, bytes, invalid } => {
-                let reason =
-                    invalid.map_or("not interesting".into(), |complaint| format!("invalid:\n{}", indented(complaint)));
-                self.log.detail(&format!("{:11}{pass}: {edits} edits, {bytes} bytes, {reason}", ""));
-                self.show(pass, false);
-            }
-            Event::FellBack { module } => {
-                self.keep(module)?;
-                self.log.warn(&format!(
-                    "the result failed the test when run alone, so the test is flaky or not safe in parallel. Going on from {} bytes, one test at a time",
-                    module.size()
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    fn show(&self, pass: &str, is_gain: bool) {
-        let bytes = self.best.size();
-        self.log.progress(
-            &format!("{bytes} bytes ({}), {} runs, {pass}", percent(bytes, self.input_bytes), self.script.runs()),
-            is_gain,
-        );
-    }
-
-    /// However the reduction ended, a stream now gets the best module.
-    fn finish(self, result: Result<Outcome, Error>) -> Result<Outcome> {
-        if self.output.destination.file().is_none() {
-            self.output.write(&self.best)?;
-        }
-        result.or_else(|error| match &error {
-            Error::InvalidCandidate { module, .. } => {
-                bail!("{error}\nIt is in {}", self.output.write_beside(".invalid.spv", module)?.display())
-            }
-            _ => bail!("{error}\nThe output holds the last gain that could be written."),
-        })
-    }
+) -> Result<()> {
+    let validation = args.options().validation;
+    let failure = test.signature.clone().unwrap_or_else(|| test.condition.to_string());
+    let run = test.demonstrate(&module.to_bytes(), cancel)?;
+    let report =
+        Report { failure: &failure, module, run: &run, original, original_path: &args.input, is_scrubbed: args.scrub };
+    Reporter::new(&test.script.command, &validation, !test.condition.is_script()).write(folder, &report)
 }
 
 fn last_words(stop: Stop, output: &Output) -> String {
@@ -204,8 +131,4 @@ fn last_words(stop: Stop, output: &Output) -> String {
         Stop::Interrupted => "on a signal",
     };
     format!("stopped early {reason}; {place}, and a rerun on it carries on")
-}
-
-fn indented(text: &str) -> String {
-    Vec::from_iter(text.lines().map(|line| format!("    {line}"))).join("\n")
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::keeper::OtherFailure;
 use super::log::percent;
 use crate::{Outcome, Stop};
 
@@ -27,6 +28,10 @@ pub struct Work<'a> {
     pub seconds: f64,
     pub jobs: usize,
     pub target_env: Option<&'a str>,
+    pub signature: Option<&'a str>,
+    pub flaky: bool,
+    pub other_failures: Vec<OtherFailure>,
+    pub strings: Option<Vec<String>>,
 }
 
 #[derive(Serialize)]
@@ -75,6 +80,15 @@ impl<'a> Summary<'a> {
             "reduced {} to {} bytes ({share}) in {runs} test runs{timeouts} and {seconds:.1} s",
             self.input_bytes, self.output_bytes
         )
+    }
+
+    pub fn other_failures(&self) -> Option<String> {
+        let lines = self.work.other_failures.iter().map(|OtherFailure { signature, bytes, path }| {
+            format!("\n    {signature}\n        {bytes} bytes, in {path}")
+        });
+        Some(String::from_iter(lines))
+            .filter(|list| !list.is_empty())
+            .map(|list| format!("other failures on the way:{list}"))
     }
 
     pub fn table(&self) -> String {

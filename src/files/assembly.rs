@@ -37,7 +37,7 @@ pub(super) fn assemble(
 }
 
 /// Text that assembles to the same ids: they get readable names only if that loses nothing.
-pub(super) fn disassemble(module: &Module, tools: &Tools) -> Result<Vec<u8>, ToolError> {
+pub fn disassemble(module: &Module, tools: &Tools) -> Result<Vec<u8>, ToolError> {
     let bytes = module.to_bytes();
     let is_in_order = module.renumbered().is_some_and(|renumbered| renumbered.to_bytes() == bytes);
     let args = (!is_in_order).then_some("--raw-id").into_iter().chain(["--no-color", "-"]);

@@ -5,6 +5,7 @@ mod destination;
 mod input;
 mod output;
 
+pub use assembly::disassemble;
 pub use destination::Destination;
 pub use input::read_module;
 pub use output::Output;

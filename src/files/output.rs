@@ -47,6 +47,7 @@ impl Output {
     /// Writes a binary beside the output, or in the working folder if the output is no file.
     pub fn write_beside(&self, suffix: &str, module: &Module) -> Result<PathBuf> {
         let path = beside(self.destination.file().unwrap_or(Path::new("spvmin")), suffix);
+        path.parent().map(fs::create_dir_all).transpose()?;
         Destination::open(&path)?.write(&module.to_bytes())?;
         Ok(path)
     }

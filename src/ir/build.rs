@@ -190,19 +190,6 @@ impl Inst {
         }
         copy
     }
-
-    /// An instruction whose first string is `text`.
-    pub fn with_text(&self, text: &str) -> Self {
-        let is_text = |word: &Word| matches!(word, Word::Text(_));
-        let start = self.args().iter().position(is_text).unwrap_or(self.args().len());
-        let last = self.args()[start..].iter().position(|word| word.value().to_le_bytes().contains(&0));
-        let mut bytes = text.as_bytes().to_vec();
-        bytes.resize(text.len() / 4 * 4 + 4, 0);
-        let mut args = self.args().to_vec();
-        let words = bytes.as_chunks().0.iter().map(|&chunk| Word::Text(u32::from_le_bytes(chunk)));
-        args.splice(start..last.map_or(start, |last| start + last + 1), words);
-        self.with_args(args)
-    }
 }
 
 impl Word {

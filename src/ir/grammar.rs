@@ -19,6 +19,11 @@ pub fn name(op: spirv::Op) -> &'static str {
     instruction(op as u32).map_or("", |entry| entry.opname)
 }
 
+/// Whether this names a standard extended instruction set.
+pub fn is_known_set(name: &str) -> bool {
+    rspirv::grammar::ext_inst_table(name).is_some()
+}
+
 /// The capabilities that declaring this one declares too.
 pub fn implied(capability: spirv::Capability) -> Vec<spirv::Capability> {
     Operand::Capability(capability).required_capabilities()

@@ -8,6 +8,7 @@ mod inst;
 mod kinds;
 mod module;
 mod operands;
+mod strings;
 
 pub use c_array::parse_c_array;
 pub use decode::{DecodeError, MAX_BYTES, is_binary};

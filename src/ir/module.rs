@@ -1,6 +1,9 @@
 //! A module: a header and a flat list of instructions, so that any order of them can be held.
 
-use super::{DecodeError, Id, Inst, InstId, Map};
+use rspirv::grammar::OperandKind;
+use spirv::{AddressingModel, Capability, ExecutionModel, MemoryModel, Op};
+
+use super::{DecodeError, Id, Inst, InstId, Map, Word};
 
 pub(super) const MAGIC: u32 = spirv::MAGIC_NUMBER;
 pub(super) const HEADER_WORDS: usize = 5;
@@ -46,6 +49,28 @@ impl Module {
     /// The size of the binary form, in bytes.
     pub fn size(&self) -> usize {
         4 * (HEADER_WORDS + self.insts.iter().map(Inst::word_count).sum::<usize>())
+    }
+
+    /// A vertex shader that does nothing.
+    pub(crate) fn empty_shader() -> Self {
+        let [main, void, signature, label] = [1, 2, 3, 4].map(Id);
+        let enumerant = |op, kind, value| Inst::new(op, None, None, vec![Word::Enum(kind, value)]);
+        let insts = vec![
+            enumerant(Op::Capability, OperandKind::Capability, Capability::Shader as u32),
+            enumerant(Op::MemoryModel, OperandKind::AddressingModel, AddressingModel::Logical as u32)
+                .with_more([Word::Enum(OperandKind::MemoryModel, MemoryModel::GLSL450 as u32)]),
+            enumerant(Op::EntryPoint, OperandKind::ExecutionModel, ExecutionModel::Vertex as u32)
+                .with_more([Word::Id(main)])
+                .with_text("main"),
+            Inst::new(Op::TypeVoid, None, Some(void), Vec::new()),
+            Inst::statement(Op::TypeFunction, [void]).with_result(signature),
+            Inst::function(void, main, signature),
+            Inst::label(label),
+            Inst::statement(Op::Return, []),
+            Inst::statement(Op::FunctionEnd, []),
+        ];
+        let header = Header { big_endian: false, version: 0x0001_0000, generator: 0, bound: label.0 + 1, schema: 0 };
+        Self { header, insts: Vec::new(), names: 0 }.holding(insts)
     }
 
     pub(crate) fn insts(&self) -> &[Inst] {

@@ -53,13 +53,6 @@ impl Inst {
         args.unwrap_or_default().iter().filter_map(|word| word.id())
     }
 
-    /// The first string operand, for comparing and showing; its exact bytes stay in the words.
-    pub fn text(&self) -> String {
-        let words = self.args().iter().filter(|word| matches!(word, Word::Text(_)));
-        let bytes: Vec<u8> = words.flat_map(|word| word.value().to_le_bytes()).take_while(|&byte| byte != 0).collect();
-        String::from_utf8_lossy(&bytes).into_owned()
-    }
-
     // Declarations.
 
     pub fn capability(&self) -> Option<Capability> {

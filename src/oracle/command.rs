@@ -62,12 +62,17 @@ impl TestCommand {
         }
     }
 
+    /// The program, unless it is a script.
+    pub fn compiled_program(&self) -> Option<&Path> {
+        self.program().filter(|program| first_bytes(program).contains(&0) && !first_bytes(program).starts_with(b"#!"))
+    }
+
     /// The test's own file, and the arguments that may name others.
     pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
         self.program().into_iter().chain(self.args.iter().map(Path::new))
     }
 
-    pub(super) fn on(&self, candidate: &Path) -> Command {
+    pub fn on(&self, candidate: &Path) -> Command {
         let name = candidate.as_os_str().as_bytes();
         let mut is_placed = self.args.iter().any(|arg| has_placeholder(arg));
         let mut command =
@@ -88,10 +93,15 @@ impl TestCommand {
     }
 }
 
-fn launch_of(program: PathBuf, as_given: &Path) -> Result<Launch, CommandError> {
+fn first_bytes(program: &Path) -> Vec<u8> {
     let mut start = Vec::new();
     // A program can be executable without being readable.
-    _ = std::fs::File::open(&program).and_then(|file| file.take(256).read_to_end(&mut start));
+    _ = std::fs::File::open(program).and_then(|file| file.take(256).read_to_end(&mut start));
+    start
+}
+
+fn launch_of(program: PathBuf, as_given: &Path) -> Result<Launch, CommandError> {
+    let start = first_bytes(&program);
     let first_line = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
     match start.starts_with(b"#!") {
         true if first_line.ends_with(b"\r") => Err(CommandError::CarriageReturn(as_given.into())),

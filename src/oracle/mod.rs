@@ -3,10 +3,13 @@
 mod cancel;
 mod capture;
 mod command;
+mod condition;
 mod kill;
 mod process;
 mod script;
 mod shared_files;
+mod signature;
+mod test;
 mod tools;
 mod validator;
 
@@ -14,10 +17,20 @@ use std::io;
 
 pub use cancel::Cancel;
 pub use command::TestCommand;
+pub use condition::Condition;
 pub use process::{End, is_ignored};
-pub use script::Script;
-pub use tools::{ToolError, Tools};
+pub use script::{Run, Script};
+pub use signature::{Debugger, Signature, Signer};
+pub use test::{Answer, Examination, Repeats, Test};
+pub use tools::{ToolError, Tools, version_of};
 pub use validator::{Validation, Validator, Validity};
+
+/// The hash of a module's bytes.
+pub type Digest = u128;
+
+pub fn digest(bytes: &[u8]) -> Digest {
+    xxhash_rust::xxh3::xxh3_128(bytes)
+}
 
 /// Decides whether a module still shows the behaviour that is being reduced.
 ///

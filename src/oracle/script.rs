@@ -1,22 +1,22 @@
-//! The oracle that runs the user's test on a file.
+//! Runs the user's command on a module, as a file.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use regex::Regex;
 use tempfile::TempDir;
 
 use super::process::Running;
-use super::shared_files::Watch;
-use super::{Cancel, End, Oracle, TestCommand, capture};
+use super::{Cancel, End, TestCommand, capture};
 
 pub struct Script {
-    command: TestCommand,
+    pub command: TestCommand,
+    pub timeout: Option<Duration>,
     store: Store,
-    timeout: Option<Duration>,
     runs: AtomicUsize,
     timeouts: AtomicUsize,
 }
@@ -28,13 +28,27 @@ enum Store {
     Kept(OsString),
 }
 
-/// What running the test on the input has shown.
-pub struct FirstRun {
+pub struct Run {
     pub end: End,
-    /// The end of its standard output and standard error.
-    pub output: String,
-    /// A file that every run writes, so that two runs must not overlap.
-    pub shared_file: Option<PathBuf>,
+    pub(super) stdout: String,
+    stderr: String,
+    /// The name under which the command got the module.
+    pub(super) file: PathBuf,
+}
+
+impl Run {
+    /// Standard error, then standard output.
+    pub fn output(&self) -> String {
+        let gap = if self.stderr.is_empty() || self.stderr.ends_with('\n') { "" } else { "\n" };
+        [&self.stderr, gap, &self.stdout].concat()
+    }
+
+    /// The output, as if the module's file had been called `name`.
+    pub fn output_naming(&self, name: &str) -> String {
+        let [path, file] =
+            [self.file.as_os_str(), self.file.file_name().unwrap_or_default()].map(OsStr::to_string_lossy);
+        self.output().replace(&*path, name).replace(&*file, name)
+    }
 }
 
 impl Script {
@@ -68,35 +82,6 @@ impl Script {
         self.timeouts.load(Ordering::Relaxed)
     }
 
-    pub fn timeout(&self) -> Option<Duration> {
-        self.timeout
-    }
-
-    /// Tests the input, and derives the timeout if none was given. With `watch`, it also looks for
-    /// files with fixed names, which takes a second run if the first writes anything.
-    pub fn first_run(&mut self, input: &[u8], watch: bool, cancel: &Cancel) -> io::Result<FirstRun> {
-        let mut watch = watch.then(|| Watch::start(self.command.paths()));
-        let start = Instant::now();
-        let (pipe, writer) = io::pipe()?;
-        let (end, output) = capture::tail_during(pipe, || {
-            self.run(input, cancel, |command| Ok(_ = command.stdout(writer.try_clone()?).stderr(writer)))
-        });
-        let end = end?;
-        // Candidates can be slower than the input, and share the machine with each other.
-        self.timeout.get_or_insert(Duration::from_secs(10) + 10 * start.elapsed());
-
-        let mut shared_file = None;
-        if let Some(watch) = watch.as_mut().filter(|_| end.is_success()) {
-            let mut first = watch.written();
-            first.forget(&self.candidate(0));
-            if !first.is_empty() {
-                self.is_interesting(input, cancel)?;
-                shared_file = first.rewritten_in(&watch.written());
-            }
-        }
-        Ok(FirstRun { end, output, shared_file })
-    }
-
     fn candidate(&self, run: usize) -> PathBuf {
         let prefix = match &self.store {
             // Tests name their own files after this one, also while another reduction runs.
@@ -106,49 +91,67 @@ impl Script {
         numbered(prefix, run)
     }
 
-    fn run(
-        &self,
-        module: &[u8],
-        cancel: &Cancel,
-        connect: impl FnOnce(&mut Command) -> io::Result<()>,
-    ) -> io::Result<End> {
-        let path = self.candidate(self.runs.fetch_add(1, Ordering::Relaxed));
-        let end = self.run_on(&path, module, cancel, connect);
-        if let Store::Temporary(_) = self.store {
-            // The test may have removed it.
-            _ = std::fs::remove_file(&path);
-        }
-        self.timeouts.fetch_add(usize::from(matches!(end, Ok(End::TimedOut(_)))), Ordering::Relaxed);
-        end
+    /// The output is read only if patterns are given, whose matches it then keeps however long it is.
+    pub fn run(&self, module: &[u8], wanted: Option<&[&Regex]>, cancel: &Cancel) -> io::Result<Run> {
+        self.run_as(module, wanted, self.timeout, |command| command, cancel)
     }
 
-    fn run_on(
+    /// Runs the command inside another, such as a debugger, which gets a minute more.
+    pub(super) fn run_under(
         &self,
-        path: &Path,
         module: &[u8],
+        outer: impl Fn(&Command) -> Command,
         cancel: &Cancel,
-        connect: impl FnOnce(&mut Command) -> io::Result<()>,
-    ) -> io::Result<End> {
-        std::fs::write(path, module).map_err(cannot(&format!("write the candidate {}", path.display())))?;
-        let mut command = self.command.on(path);
-        connect(command.stdin(Stdio::null()))?;
-        let program = Path::new(command.get_program()).display().to_string();
-        let running = Running::start(command).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => {
-                io::Error::other(format!("the test {program}, or the interpreter on its #! line, does not exist"))
-            }
-            _ => cannot(&format!("run the test {program}"))(error),
-        })?;
-        running.wait(self.timeout, cancel)
+    ) -> io::Result<Run> {
+        let timeout = self.timeout.map(|timeout| timeout.saturating_add(Duration::from_secs(60)));
+        self.run_as(module, Some(&[]), timeout, |command| outer(&command), cancel)
+    }
+
+    fn run_as(
+        &self,
+        module: &[u8],
+        wanted: Option<&[&Regex]>,
+        timeout: Option<Duration>,
+        wrap: impl FnOnce(Command) -> Command,
+        cancel: &Cancel,
+    ) -> io::Result<Run> {
+        let file = self.candidate(self.runs.fetch_add(1, Ordering::Relaxed));
+        let written = std::fs::write(&file, module).map_err(cannot(&format!("write the candidate {}", file.display())));
+        let ran = written.and_then(|()| execute(wrap(self.command.on(&file)), wanted, timeout, cancel));
+        if let Store::Temporary(_) = self.store {
+            // The test may have removed it.
+            _ = std::fs::remove_file(&file);
+        }
+        let (end, [stdout, stderr]) = ran?;
+        self.timeouts.fetch_add(usize::from(matches!(end, End::TimedOut(_))), Ordering::Relaxed);
+        Ok(Run { end, stdout, stderr, file })
     }
 }
 
-impl Oracle for Script {
-    fn is_interesting(&self, module: &[u8], cancel: &Cancel) -> io::Result<bool> {
-        Ok(self
-            .run(module, cancel, |command| Ok(_ = command.stdout(Stdio::null()).stderr(Stdio::null())))?
-            .is_success())
-    }
+/// Returns how the command ended, with its standard output and standard error.
+pub(super) fn execute(
+    mut command: Command,
+    wanted: Option<&[&Regex]>,
+    timeout: Option<Duration>,
+    cancel: &Cancel,
+) -> io::Result<(End, [String; 2])> {
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let Some(wanted) = wanted else { return Ok((start(command)?.wait(timeout, cancel)?, Default::default())) };
+    let ((stdout, out), (stderr, err)) = (io::pipe()?, io::pipe()?);
+    command.stdout(out).stderr(err);
+    let running = start(command)?;
+    let (end, output) = capture::during([stdout, stderr], wanted, || running.wait(timeout, cancel));
+    Ok((end?, output))
+}
+
+fn start(command: Command) -> io::Result<Running> {
+    let program = Path::new(command.get_program()).display().to_string();
+    Running::start(command).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => {
+            io::Error::other(format!("the test {program}, or the interpreter on its #! line, does not exist"))
+        }
+        _ => cannot(&format!("run the test {program}"))(error),
+    })
 }
 
 fn numbered(mut prefix: OsString, run: usize) -> PathBuf {

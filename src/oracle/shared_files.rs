@@ -31,23 +31,15 @@ impl Watch {
         Self(Events::watch(&folders))
     }
 
-    /// What was written since the last call.
-    pub fn written(&mut self) -> Written {
+    /// What was written since the last call, but for the candidate.
+    pub fn written(&mut self, candidate: &Path) -> Written {
         let size = |path: &Path| std::fs::metadata(path).ok().filter(|data| data.is_file()).map(|data| data.len());
-        let paths = self.0.iter_mut().flat_map(Events::take);
+        let paths = self.0.iter_mut().flat_map(Events::take).filter(|path| path.file_name() != candidate.file_name());
         Written(paths.map(|path| (path.clone(), size(&path))).collect())
     }
 }
 
 impl Written {
-    pub fn forget(&mut self, path: &Path) {
-        self.0.retain(|written, _| written.file_name() != path.file_name());
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// A path that a later run on the same input wrote too. One that has grown is a log, which
     /// runs can share.
     pub fn rewritten_in(&self, later: &Self) -> Option<PathBuf> {

@@ -3,11 +3,12 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use super::process::Running;
-use super::{Cancel, End};
+use super::{Cancel, End, script};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ToolError {
@@ -65,6 +66,14 @@ impl Tool {
             }
         }
     }
+}
+
+/// The first line that a program prints about its version.
+pub fn version_of(program: &Path) -> Option<String> {
+    let mut command = Command::new(program);
+    command.arg(if program.ends_with("spirv-cross") { "--revision" } else { "--version" });
+    let (end, output) = script::execute(command, Some(&[]), Some(Duration::from_secs(5)), &Cancel::default()).ok()?;
+    output.concat().lines().next().filter(|_| end.is_success()).map(|line| line.chars().take(200).collect())
 }
 
 /// Nameless files stand in for pipes, so that nothing has to be drained or cleaned up.

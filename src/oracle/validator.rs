@@ -2,8 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use spirv::Capability;
+
 use super::tools::Tool;
 use super::{Cancel, ToolError, Tools};
+use crate::ir::{Inst, Module};
 
 /// How candidates are validated before they are tested.
 #[derive(Clone, Debug, Default)]
@@ -40,8 +43,8 @@ pub struct Validator {
 const RELAXED_LAYOUTS: [&str; 2] = ["--scalar-block-layout", "--workgroup-scalar-block-layout"];
 
 impl Validity {
-    /// Finds the strictest environment that a module of this SPIR-V version passes.
-    pub fn of(module: &[u8], version: (u8, u8), options: &Validation, cancel: &Cancel) -> Result<Self, ToolError> {
+    /// Finds the strictest environment that the module passes.
+    pub fn of(module: &Module, options: &Validation, cancel: &Cancel) -> Result<Self, ToolError> {
         if options.disabled {
             return Ok(Self::Disabled);
         }
@@ -54,18 +57,21 @@ impl Validity {
             flags: options.args.iter().cloned().chain(extra.iter().map(|&flag| flag.into())).collect(),
         };
         let mut ladder = Vec::new();
-        if options.target_env.is_none() {
+        // Vulkan has neither of these, and asking about a large library takes seconds.
+        let mut capabilities = module.insts().iter().map_while(Inst::capability);
+        let is_kernel = capabilities.any(|capability| matches!(capability, Capability::Kernel | Capability::Linkage));
+        if options.target_env.is_none() && !is_kernel {
             for extra in [&[][..], &RELAXED_LAYOUTS[..1], &RELAXED_LAYOUTS] {
-                ladder.extend(vulkan_versions(version).into_iter().map(|env| with(Some(env), extra)));
+                ladder.extend(vulkan_versions(module.version()).into_iter().map(|env| with(Some(env), extra)));
             }
         }
         let last = with(options.target_env.as_deref(), &[]);
         if last.args().next().is_some() {
             last.check_arguments(cancel)?;
         }
-        let mut complaint = String::new();
+        let (bytes, mut complaint) = (module.to_bytes(), String::new());
         for validator in ladder.into_iter().chain([last]) {
-            match validator.complaint(module, cancel)? {
+            match validator.complaint(&bytes, cancel)? {
                 None => return Ok(Self::Valid(validator)),
                 Some(words) => complaint = words,
             }
@@ -103,6 +109,11 @@ impl Validator {
 
     pub fn flags(&self) -> &[String] {
         &self.flags
+    }
+
+    /// How a person would call it.
+    pub fn command_line(&self) -> String {
+        Vec::from_iter(["spirv-val"].into_iter().chain(self.args())).join(" ")
     }
 
     pub fn program(&self) -> &Path {

@@ -18,6 +18,7 @@ mod pass;
 mod renumber;
 mod reroute;
 mod rewrites;
+mod scrub;
 mod signatures;
 mod slice;
 mod table;

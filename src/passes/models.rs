@@ -32,6 +32,7 @@ impl Pass for SimplifyMemoryModel {
             inst.scopes().next().is_some()
                 || (!inst.is_variable() && inst.optional_operands().is_some())
                 || grammar::name(inst.op()).contains("Cooperative")
+                || inst.capability() == Some(Capability::CooperativeMatrixKHR)
         };
         let is_plain = model.memory_model() == Some(MemoryModel::Vulkan) && !facts.insts().iter().any(orders_memory);
         [is_logical.then_some(Part::Addressing), is_plain.then_some(Part::Memory)]

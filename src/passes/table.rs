@@ -30,6 +30,8 @@ pub struct Row {
     pub cuts_code: bool,
     /// Whether an edit that makes the module larger is worth a transaction.
     pub may_grow: bool,
+    /// Whether a reduction uses it without being asked to.
+    pub is_default: bool,
     /// A growing pass that this one exists to make possible.
     pub prepares: Option<&'static str>,
     /// Whether an edit changes no function but its site's.
@@ -92,6 +94,11 @@ impl Row {
         self
     }
 
+    const fn on_request(mut self) -> Self {
+        self.is_default = false;
+        self
+    }
+
     const fn repeating(mut self) -> Self {
         self.repeats = true;
         self
@@ -126,6 +133,7 @@ pub(super) const fn row(stage: Stage, name: &'static str, pass: &'static dyn Any
         only_removes: false,
         cuts_code: false,
         may_grow: false,
+        is_default: true,
         prepares: None,
         is_local: true,
         repeats: false,
@@ -189,6 +197,7 @@ pub static PASSES: &[Row] = &[
     row(Polish, "remove-execution-modes", &Delete(declarations::optional_modes), "Drop execution modes that are not required"),
     row(Polish, "remove-interface-entries", &declarations::RemoveInterfaceEntries, "Drop unused variables from an entry point's interface"),
     row(Polish, "empty-strings", &debug::EmptyStrings, "Empty embedded source, names and other debug strings"),
+    row(Polish, "scrub-strings", &scrub::ScrubStrings, "Write filler over the strings that have to stay (only with --scrub or --pass)").on_request(),
     row(Polish, "shrink-literals", &Rewrite(operands::with_large_literals, operands::shrink_literals), "Drop control hints, and make workgroups one invocation"),
     row(Polish, "value-to-zero", &values::StandIn::Zero, "Replace a value by a zero constant").cutting(),
     row(Polish, "replace-operands", &values::ReplaceOperands, "Replace one use of a value by an undef or a zero").cutting(),

@@ -27,6 +27,8 @@ pub struct Options {
     pub validation: Validation,
     /// End with [`Error::InvalidCandidate`] at the first invalid candidate, rather than skip it.
     pub fail_on_invalid: bool,
+    /// Remove or write over strings first, whichever passes are chosen.
+    pub scrub: bool,
 }
 
 /// The result of a reduction.
@@ -116,7 +118,7 @@ pub fn reduce(module: &Module, oracle: &impl Oracle, options: &Options) -> Resul
     if !oracle.is_interesting(&module.to_bytes(), &Cancel::default()).map_err(|cause| Error::failed(cause, module))? {
         return Err(Error::NotInteresting);
     }
-    reduction.run(oracle, options.job_count(), &cancel, &mut |_| Ok(()))
+    reduction.run(oracle, options.job_count(), Default::default(), &cancel, &mut |_| Ok(()))
 }
 
 impl Options {

@@ -1,23 +1,26 @@
-//! Runs the search, keeps its accounts, and rechecks a result that was found in parallel.
+//! Runs the search, keeps its accounts, and rechecks the result.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::gates::{Digest, Gates, Judgement, Verdict};
+use super::gates::{Gates, Judgement, Verdict};
 use super::schedule::Trial;
 use super::{Error, Outcome, PassStats, Reduction, Stop};
-use crate::ir::{Module, Set};
-use crate::oracle::{Cancel, Oracle};
+use crate::ir::{Map, Module, Set};
+use crate::oracle::{Cancel, Digest, Oracle};
 use crate::search::speculate;
 
 /// How many earlier gains are kept to fall back on.
 const HISTORY: usize = 16;
 
+/// How often the search may go on after a fall back. A flaky test could keep it going for ever.
+const RESUMPTIONS: usize = 3;
+
 pub enum Event<'a> {
     /// A candidate was judged, and is not kept.
-    Rejected { pass: &'static str, edits: usize, bytes: usize, invalid: Option<&'a str> },
+    Rejected { pass: &'static str, edits: usize, module: &'a Module, digest: Digest, invalid: Option<&'a str> },
     /// There is a new best module.
     Gain { pass: &'static str, module: &'a Module },
-    /// The result failed when it was tested alone. The search goes on from `module`, serially.
+    /// The result failed when it was tested alone. `module` is the last gain that passes.
     FellBack { module: &'a Module },
 }
 
@@ -25,11 +28,13 @@ pub enum Event<'a> {
 pub type Observer<'a> = dyn FnMut(Event) -> anyhow::Result<()> + Send + 'a;
 
 impl Reduction {
-    /// Reduces the input, which the oracle must have accepted.
+    /// Reduces the input, which the oracle must have accepted. With the answers `recalled` from a
+    /// reduction that was cut short, it takes the same path without asking them again.
     pub fn run(
         &self,
         oracle: &impl Oracle,
-        mut jobs: usize,
+        jobs: usize,
+        recalled: Map<Digest, bool>,
         cancel: &Cancel,
         observer: &mut Observer,
     ) -> Result<Outcome, Error> {
@@ -42,13 +47,14 @@ impl Reduction {
             counted: Set::default(),
             history: vec![self.input.clone()],
         };
-        loop {
-            let stop = ledger.search(oracle, jobs)?;
-            if jobs == 1 || stop == Stop::Interrupted || !ledger.fall_back(oracle)? {
-                return Ok(Outcome { module: ledger.best().clone(), stop, passes: ledger.passes });
+        let mut stop = ledger.search(oracle, jobs, recalled)?;
+        for resumed in 0..=RESUMPTIONS {
+            if stop == Stop::Interrupted || !ledger.fall_back(oracle)? || resumed == RESUMPTIONS {
+                break;
             }
-            jobs = 1;
+            stop = ledger.search(oracle, 1, Map::default())?;
         }
+        Ok(Outcome { module: ledger.best().clone(), stop, passes: ledger.passes })
     }
 }
 
@@ -75,11 +81,11 @@ impl Ledger<'_, '_> {
         (self.observer)(event).map_err(|cause| Error::failed(format!("{cause:#}"), self.best()))
     }
 
-    fn search(&mut self, oracle: &impl Oracle, jobs: usize) -> Result<Stop, Error> {
+    fn search(&mut self, oracle: &impl Oracle, jobs: usize, recalled: Map<Digest, bool>) -> Result<Stop, Error> {
         if self.is_at_step_limit() {
             return Ok(Stop::StepLimit);
         }
-        let gates = Gates::new(self.reduction, oracle, self.cancel);
+        let gates = Gates::new(self.reduction, oracle, self.cancel, recalled);
         let first = Trial::first(self.reduction, self.best().clone());
         let consume = |trial: &Trial, judgement| match self.record(trial, judgement) {
             Ok(flow) => flow.map_break(Ok),
@@ -112,10 +118,10 @@ impl Ledger<'_, '_> {
                 self.tell(Event::Gain { pass, module })?;
             }
             _ if !is_new => {}
-            Verdict::Boring => self.tell(Event::Rejected { pass, edits, bytes, invalid: None })?,
+            Verdict::Boring => self.tell(Event::Rejected { pass, edits, module, digest, invalid: None })?,
             Verdict::Invalid(complaint) => {
                 stats.invalid += 1;
-                self.tell(Event::Rejected { pass, edits, bytes, invalid: Some(&complaint) })?;
+                self.tell(Event::Rejected { pass, edits, module, digest, invalid: Some(&complaint) })?;
                 if self.reduction.fail_on_invalid {
                     return Err(Error::InvalidCandidate { pass, complaint, module: module.clone() });
                 }
@@ -131,8 +137,8 @@ impl Ledger<'_, '_> {
         self.history.push(module);
     }
 
-    /// Tests that overlap can disturb each other in ways that were not seen beforehand. This goes
-    /// back to the last gain that passes alone, and says whether that was not the best.
+    /// A flaky test, or tests that disturb each other, can accept a module wrongly. This goes back
+    /// to the last gain that passes alone, and says whether that was not the best.
     fn fall_back(&mut self, oracle: &impl Oracle) -> Result<bool, Error> {
         let (cancel, length) = (self.cancel.with_time_limit(None), self.history.len());
         while self.history.len() > 1 {

@@ -7,19 +7,22 @@ use super::Reduction;
 use super::schedule::Trial;
 use crate::analysis::{Facts, Faults};
 use crate::ir::Map;
-use crate::oracle::{Cancel, Oracle, ToolError};
+use crate::oracle::{Cancel, Digest, Oracle, ToolError, digest};
 use crate::search::Search;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
-
-/// The hash of a candidate's bytes.
-pub(super) type Digest = u128;
 
 #[derive(Clone)]
 pub(super) enum Verdict {
     Interesting,
     Boring,
     Invalid(String),
+}
+
+impl From<bool> for Verdict {
+    fn from(is_interesting: bool) -> Self {
+        if is_interesting { Self::Interesting } else { Self::Boring }
+    }
 }
 
 pub(super) enum Judgement {
@@ -37,8 +40,10 @@ pub(super) struct Gates<'a, O> {
 }
 
 impl<'a, O: Oracle> Gates<'a, O> {
-    pub fn new(reduction: &'a Reduction, oracle: &'a O, cancel: &'a Cancel) -> Self {
-        Self { reduction, oracle, cancel, seen: Mutex::default() }
+    /// `recalled` has the oracle's answers from an earlier try, which are not asked for again.
+    pub fn new(reduction: &'a Reduction, oracle: &'a O, cancel: &'a Cancel, recalled: Map<Digest, bool>) -> Self {
+        let seen = recalled.into_iter().map(|(digest, is_interesting)| (digest, is_interesting.into())).collect();
+        Self { reduction, oracle, cancel, seen: Mutex::new(seen) }
     }
 
     fn verdict(&self, candidate: &Facts, bytes: &[u8], cancel: &Cancel) -> Result<Verdict, Cause> {
@@ -53,7 +58,7 @@ impl<'a, O: Oracle> Gates<'a, O> {
             return Ok(Verdict::Invalid(ToolError::Refused("spirv-val", complaint).to_string()));
         }
         let is_interesting = !cancel.is_set() && self.oracle.is_interesting(bytes, cancel)?;
-        Ok(if is_interesting { Verdict::Interesting } else { Verdict::Boring })
+        Ok(is_interesting.into())
     }
 }
 
@@ -71,7 +76,7 @@ impl<O: Oracle> Search for Gates<'_, O> {
             return Judgement::Cancelled;
         }
         let bytes = trial.candidate.facts.module().to_bytes();
-        let digest = xxhash_rust::xxh3::xxh3_128(&bytes);
+        let digest = digest(&bytes);
         let seen = || self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         let known = seen().get(&digest).cloned();
         match known.map_or_else(|| self.verdict(&trial.candidate.facts, &bytes, &cancel), Ok) {

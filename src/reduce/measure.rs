@@ -8,6 +8,8 @@ use crate::ir::{Word, grammar};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Measure {
     pub bytes: usize,
+    /// The bytes of strings that are not neutral.
+    secrets: usize,
     /// Uses of computed values: a use of a constant or an undef is simpler.
     data_flow: usize,
     specialized: usize,
@@ -37,6 +39,7 @@ impl Measure {
             .flat_map(|inst| inst.args())
             .filter(|word| matches!(word, Word::Literal(_) | Word::Enum(..)));
         let literals = words.map(|word| u64::from(word.value())).sum();
-        Self { bytes: facts.module().size(), data_flow, specialized, literals, bound: facts.module().bound() }
+        let secrets = facts.secrets().flat_map(|secret| secret.lines).map(|line| line.len()).sum();
+        Self { bytes: facts.module().size(), secrets, data_flow, specialized, literals, bound: facts.module().bound() }
     }
 }

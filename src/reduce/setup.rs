@@ -8,6 +8,9 @@ use crate::ir::{Id, Inst, Module};
 use crate::oracle::{Cancel, Validity};
 use crate::passes::{PASSES, Row};
 
+/// The passes that scrub. They go first, so that a reduction that is cut short has done them.
+const SCRUBBING: [&str; 3] = ["strip-debug", "empty-strings", "scrub-strings"];
+
 pub struct Reduction {
     pub validity: Validity,
     pub(super) input: Module,
@@ -28,15 +31,20 @@ impl Reduction {
         check_limits(&facts).map_err(|error| Error::Refused(error.to_string()))?;
         let (only, skipped) = (passes_named(&options.passes)?, passes_named(&options.skip_passes)?);
         let is_in = |rows: &[&Row], row: &Row| rows.iter().any(|other| other.name == row.name);
-        let passes =
-            PASSES.iter().filter(|row| (only.is_empty() || is_in(&only, row)) && !is_in(&skipped, row)).collect();
+        let scrubbing = SCRUBBING.iter().filter(|_| options.scrub).filter_map(|name| Row::named(name));
+        let mut passes: Vec<&Row> = scrubbing.collect();
+        for row in PASSES.iter().filter(|row| if only.is_empty() { row.is_default } else { is_in(&only, row) }) {
+            if !is_in(&skipped, row) && !is_in(&passes, row) {
+                passes.push(row);
+            }
+        }
         let target = options
             .target_function
             .as_deref()
             .filter(|&name| name != "0")
             .map(|name| find_function(&facts, name))
             .transpose()?;
-        let validity = Validity::of(&input.to_bytes(), input.version(), &options.validation, cancel);
+        let validity = Validity::of(&input, &options.validation, cancel);
         let validity = validity.map_err(|cause| Error::failed(cause, &input))?;
         // With no validator to say otherwise, the module may be meant for Vulkan.
         let rules = if validity.validator().is_some_and(|validator| !validator.is_vulkan()) {

@@ -44,7 +44,7 @@ fn check_folder(folder: &Path, walks: u64) {
 fn check_module(path: &Path, walks: u64) -> (usize, Vec<String>) {
     let (cancel, name) = (Cancel::default(), path.file_name().unwrap().to_string_lossy());
     let input = read_module(path, None, &Tools::default(), &cancel).unwrap();
-    let validity = Validity::of(&input.to_bytes(), input.version(), &Validation::default(), &cancel).unwrap();
+    let validity = Validity::of(&input, &Validation::default(), &cancel).unwrap();
     assert!(!matches!(validity, Validity::NoValidator), "spirv-val is missing");
     let rules = if validity.validator().is_some_and(|validator| !validator.is_vulkan()) {
         Rules::Universal

@@ -1,0 +1,65 @@
+//! What makes a run of the command interesting.
+
+use std::fmt;
+use std::os::unix::process::ExitStatusExt;
+
+use regex::Regex;
+
+use super::{End, Run, Signer};
+
+/// All that is given must hold. With nothing given, the command must exit with 0.
+#[derive(Default)]
+pub struct Condition {
+    /// The run fails, with the signature that the input's run has.
+    pub crash: Option<Signer>,
+    pub patterns: Vec<Regex>,
+    /// As a shell shows it: 128 + N for signal N.
+    pub status: Option<u8>,
+    /// The run lasts until its timeout.
+    pub hang: bool,
+}
+
+impl Condition {
+    /// Whether the command is an interestingness script.
+    pub fn is_script(&self) -> bool {
+        self.crash.is_none() && self.patterns.is_empty() && self.status.is_none() && !self.hang
+    }
+
+    /// The patterns to look for in the output, if it is needed at all.
+    pub fn wanted(&self) -> Option<Vec<&Regex>> {
+        let rules = self.crash.iter().flat_map(|_| Signer::patterns().map(|pattern| -> &Regex { pattern }));
+        Some(Vec::from_iter(self.patterns.iter().chain(rules))).filter(|wanted| !wanted.is_empty())
+    }
+
+    /// Why the run is not interesting, if there is a reason other than its signature.
+    pub fn objection(&self, run: &Run) -> Option<String> {
+        let end = run.end;
+        match end {
+            _ if self.is_script() && !end.is_success() => {
+                return Some(format!("the test {end}, and 0 means interesting"));
+            }
+            End::TimedOut(_) if self.hang => {}
+            End::Exited(_) if self.hang => return Some(format!("the command did not hang: it {end}")),
+            End::Exited(status) => {
+                let shown = status.code().or(status.signal().map(|signal| 128 + signal));
+                if let Some(wanted) = self.status.filter(|&wanted| shown != Some(wanted.into())) {
+                    return Some(format!("the command {end}, and --status asks for {wanted}"));
+                }
+            }
+            _ => return Some(format!("the command {end}; if that is the bug, use --hang")),
+        }
+        let output = run.output();
+        let missing = self.patterns.iter().find(|pattern| !pattern.is_match(&output))?;
+        Some(format!("the command {end}, and nothing in its output matches `{missing}`"))
+    }
+}
+
+/// All but the signature, in words.
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let status = self.status.or(self.is_script().then_some(0)).map(|status| format!("exits with {status}"));
+        let matches = self.patterns.iter().map(|pattern| format!("prints a match for `{pattern}`"));
+        let parts: Vec<String> = self.hang.then(|| "hangs".into()).into_iter().chain(status).chain(matches).collect();
+        write!(f, "the command {}", parts.join(" and "))
+    }
+}
