@@ -6,6 +6,7 @@ mod common;
 mod bad_input;
 mod formats;
 mod library;
+mod manuals;
 mod nothing_lost;
 mod parallel;
 mod progress;

@@ -24,3 +24,58 @@ fn has_opcodes_wants_every_opcode_in_a_whole_module() {
         script(&sandbox, &format!("has-opcodes.sh {args}")).exits(status);
     }
 }
+
+#[test]
+fn output_matches_looks_at_both_streams() {
+    let sandbox = Sandbox::new();
+    script(&sandbox, "output-matches.sh 'Op(Kill|Nop)' $DIS in.spv").exits(0);
+    script(&sandbox, "output-matches.sh OpLoopMerge $DIS in.spv").exits(1);
+    script(&sandbox, "output-matches.sh '^error' $VAL kill.sh").exits(0);
+    script(&sandbox, "output-matches.sh in.spv").exits(2);
+}
+
+#[test]
+fn breaks_validity_reduces_an_optimizers_bug() {
+    let sandbox = Sandbox::new();
+    // This optimizer loses the execution mode of a shader that discards.
+    let lose = format!(
+        "$DIS \"$1\" | grep -v OpExecutionMode | {} --target-env spv1.0 -o \"$3\" -",
+        tool("spirv-as").display()
+    );
+    sandbox.script("opt", &format!("if ./kill.sh \"$1\"; then {lose}; else cp \"$1\" \"$3\"; fi"));
+    script(&sandbox, "breaks-validity.sh 'another bug' ./opt in.spv").exits(1);
+    script(&sandbox, "breaks-validity.sh '' false in.spv").exits(1);
+    script(&sandbox, "breaks-validity.sh '' ./opt kill.sh").exits(1);
+    sandbox.shell("$SPVMIN in.spv -o out.spv -- $SCRIPTS/breaks-validity.sh Origin ./opt").succeeds();
+    sandbox.assert_reduced("out.spv");
+    sandbox.assert_no_temporary_files();
+}
+
+#[test]
+fn regression_wants_one_version_alone_to_fail() {
+    let sandbox = Sandbox::new();
+    sandbox.script("new", "./kill.sh \"$2\" || exit 0; echo \"no kill with $1\"; exit 1");
+    for (args, status) in [
+        ("'with -O' true ./new", 0),
+        ("other true ./new", 1),
+        ("'' ./new ./new", 1),
+        ("'' true true", 1),
+        ("'' true ./gone", 2),
+    ] {
+        script(&sandbox, &format!("regression.sh {args} -O in.spv")).exits(status);
+    }
+}
+
+/// The stand-ins for ssh and adb run their last argument in a shell, as the other side would.
+#[test]
+fn remote_carries_the_module_there_and_the_status_back() {
+    let sandbox = Sandbox::new();
+    for (way, args) in [("ssh", "-o BatchMode=yes -- box"), ("adb", "-s box shell -T")] {
+        sandbox.script(way, &format!("[ \"$1 $2 $3 $4\" = '{args}' ] || exit 255; exec sh -c \"$5\""));
+        let remote =
+            |command: &str| sandbox.shell(&format!("PATH=$PWD:$PATH $SCRIPTS/remote.sh {way} box '{command}' in.spv"));
+        remote("cmp in.spv").exits(0);
+        remote("echo oops >&2; sh -c \"exit 7\"").exits(7).says("oops");
+        sandbox.assert_no_temporary_files();
+    }
+}

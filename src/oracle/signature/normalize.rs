@@ -9,6 +9,7 @@ use spirv::Op;
 use crate::ir::{Module, Set};
 
 const MAX_CHARS: usize = 240;
+const QUOTES: [char; 3] = ['\'', '"', '`'];
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the patterns are valid")
@@ -17,7 +18,7 @@ fn regex(pattern: &str) -> Regex {
 /// The alternatives are tried in order at each place. Those in `keep` tell bugs apart.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r"(?:[\w.+~-]*/)*(?<source>[\w+-]+\.(?:c|cc|cpp|cxx|h|hpp|rs)\b(?::\d+)?)",
+        r"(?:[\w.+~-]*/)*(?<source>[\w+-]+\.(?:c|cc|cpp|cxx|h|hpp|rs)\b(?::\d+)?|%llvm\.[\w.]+)",
         r#"|(?<variable>(?:[\w.+~-]*/)+[\w.+-]+\.\w+|\B\.{0,2}/[\w.][^\s'"`:,)]*|[\w.+-]+\.spv\b"#,
         r"|\b0x[[:xdigit:]]{5,}\b|\d+\[%[\w.]+\]|%[\w.]+)",
         r"|(?<keep>\b\d+(?:\.\d+)+\b|\b\d+[- ]bit\b|\bVUID-[\w-]+)",
@@ -33,10 +34,7 @@ static BEFORE_ENUMERANT: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static BEFORE_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r#"(?i)(?:['"`]|\b(?:named?|var|variable|function|member|struct|uniform|entry point|symbol|parameter|shader)"#,
-        r"[ :=]+)$"
-    ))
+    regex(r"(?i)\b(?:named?|var|variable|function|member|struct|uniform|entry point|symbol|parameter|shader)[ :=]+$")
 });
 
 /// `names` are the module's own.
@@ -51,11 +49,12 @@ pub(super) fn message(text: &str, names: &Set<String>) -> String {
     }
     let replace = |token: &Captures| {
         let (whole, before) = (&token[0], &text[..token.get_match().start()]);
+        let is_quoted = before.ends_with(QUOTES) && text[token.get_match().end()..].starts_with(QUOTES);
         let varies = match token.name("word") {
             None => token.name("variable").is_some(),
             Some(_) if whole.bytes().all(|byte| byte.is_ascii_digit()) => !BEFORE_ENUMERANT.is_match(before),
             // A shader's `color` or `input` is also an English word, so its place must say which.
-            Some(_) if names.contains(whole) => !is_plain(whole) || BEFORE_NAME.is_match(before),
+            Some(_) if names.contains(whole) => !is_plain(whole) || is_quoted || BEFORE_NAME.is_match(before),
             Some(_) => MADE_UP.is_match(whole),
         };
         if varies { "_".into() } else { token.name("source").map_or(whole, |source| source.as_str()).to_owned() }

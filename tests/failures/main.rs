@@ -1,0 +1,22 @@
+//! From a crash to a bug report: signatures, flaky failures, scrubbing and the report's folder.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod conditions;
+mod flaky;
+mod report;
+mod scrub;
+mod signatures;
+
+use common::*;
+
+/// A sandbox whose `./compiler` trips one assertion on `OpKill`, and another on an `OpFMul` alone.
+fn with_compiler() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let fail = |text| format!(r#"{{ echo "cc: a.c:7: lower: Assertion \`{text}' failed." >&2; kill -ABRT $$; }}"#);
+    let (kill, multiply) = (fail("!is_kill"), fail("!is_multiply"));
+    let has = r#""$SCRIPTS/has-opcodes.sh""#;
+    sandbox.script("compiler", &format!("{has} 252 \"$1\" && {kill}\n{has} 133 \"$1\" && {multiply}\nexit 0"));
+    sandbox
+}
