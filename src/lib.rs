@@ -27,6 +27,7 @@ mod reduce;
 mod report;
 mod search;
 mod vulkan;
+mod triage;
 
 pub use ir::{DecodeError, Module};
 pub use oracle::{Cancel, Oracle, Validation};

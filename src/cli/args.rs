@@ -11,6 +11,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::log::Log;
 use super::shared_args::{FailureArgs, ValidationArgs, jobs, seconds};
+use super::triage::{MergeArgs, TriageArgs};
 use crate::Options;
 use crate::oracle::Condition;
 
@@ -45,6 +46,10 @@ impl Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a tool on a folder of modules, group its failures, and reduce one for each bug
+    Triage(TriageArgs),
+    /// Join the results of several shards of a triage
+    Merge(MergeArgs),
     /// Apply every edit of some passes, with no test; with no pass, copy or convert the module
     Apply(ApplyArgs),
     /// List the passes, in the order in which they are tried

@@ -46,9 +46,7 @@ pub fn test_input(
         bail!("{cause} while the input was being tested; nothing was written");
     }
     if *hits == 0 {
-        let output = first.output();
-        let lines = output.trim_end().lines().rev().take(20).map(|line| &line[..line.floor_char_boundary(400)]);
-        let output = match Vec::from_iter(Vec::from_iter(lines).into_iter().rev()).join("\n") {
+        let output = match first.last_lines() {
             last if last.is_empty() => "It printed nothing.".into(),
             last => format!("Its last output:\n{}", indented(&last)),
         };

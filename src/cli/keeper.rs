@@ -1,7 +1,6 @@
 //! Keeps the files and the log up to date during a reduction.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+
 
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -9,12 +8,9 @@ use serde::Serialize;
 use super::log::{Log, indented, percent};
 use crate::files::Output;
 use crate::oracle::{Signature, Test};
-use crate::reduce::Event;
+use crate::reduce::{Event, Findings};
 use crate::report::file_stem;
 use crate::{Error, Module, Outcome};
-
-/// A message that varies in a way that no rule knows must not fill the disk.
-const MAX_OTHER_FAILURES: usize = 100;
 
 /// The smallest candidate that failed with some other signature.
 #[derive(Serialize)]
@@ -30,34 +26,25 @@ pub struct Keeper<'a> {
     test: &'a Test<'a>,
     input_bytes: usize,
     best: Module,
-    others: BTreeMap<Signature, (usize, PathBuf)>,
+    others: Findings,
     pub has_fallen_back: bool,
 }
 
 impl<'a> Keeper<'a> {
     pub fn start(output: &'a Output, log: &'a Log, test: &'a Test, input: &Module) -> Result<Self> {
         let (input_bytes, best) = (input.size(), input.clone());
-        let mut keeper = Self { output, log, test, input_bytes, best, others: BTreeMap::new(), has_fallen_back: false };
+        let mut keeper = Self { output, log, test, input_bytes, best, others: Findings::default(), has_fallen_back: false };
         keeper.keep(input)?;
         Ok(keeper)
     }
 
     pub fn other_failures(&self) -> Vec<OtherFailure> {
-        let describe = |(signature, (bytes, path)): (&Signature, &(usize, PathBuf))| OtherFailure {
+        let describe = |(signature, module): (&Signature, &Module)| OtherFailure {
             signature: signature.clone(),
-            bytes: *bytes,
-            path: path.display().to_string(),
+            bytes: module.size(),
+            path: self.output.path_beside(&suffix_for(signature)).display().to_string(),
         };
         self.others.iter().map(describe).collect()
-    }
-
-    fn keep_other(&mut self, signature: Signature, module: &Module) -> Result<()> {
-        let known = self.others.get(&signature);
-        if known.map_or(self.others.len() < MAX_OTHER_FAILURES, |&(bytes, _)| module.size() < bytes) {
-            let path = self.output.write_beside(&format!(".other/{}.spv", file_stem(&signature)), module)?;
-            self.others.insert(signature, (module.size(), path));
-        }
-        Ok(())
     }
 
     fn keep(&mut self, module: &Module) -> Result<()> {
@@ -72,7 +59,9 @@ impl<'a> Keeper<'a> {
                 self.show(pass, true);
             }
             Event::Rejected { pass, edits, module, digest, invalid } => {
-                self.test.other_failure(digest).map_or(Ok(()), |signature| self.keep_other(signature, module))?;
+                if let Some(signature) = self.test.other_failure(digest).filter(|other| self.others.offer(other, module)) {
+self.output.write_beside(&suffix_for(&signature), module)?;
+}
                 let bytes = module.size();
                 let reason =
                     invalid.map_or("not interesting".into(), |complaint| format!("invalid:\n{}", indented(complaint)));
@@ -111,4 +100,8 @@ impl<'a> Keeper<'a> {
             _ => bail!("{error}\nThe output holds the last gain that could be written."),
         })
     }
+}
+
+fn suffix_for(signature: &str) -> String {
+    format!(".other/{}.spv", file_stem(signature))
 }

@@ -53,11 +53,11 @@ impl Log {
         }
     }
 
-    pub fn start_progress(&mut self) {
+    pub fn start_progress(&mut self, state: &'static str) {
         if !self.is_quiet && std::io::stderr().is_terminal() {
             let style =
                 ProgressStyle::with_template("{spinner} {elapsed_precise}  {wide_msg}").expect("the template is valid");
-            let live = ProgressBar::new_spinner().with_style(style).with_message("testing the input");
+            let live = ProgressBar::new_spinner().with_style(style).with_message(state);
             live.enable_steady_tick(Duration::from_millis(100));
             self.live = Some(live).filter(|live| !live.is_hidden());
         }
@@ -66,7 +66,7 @@ impl Log {
     /// Shows the state of the reduction: always on a terminal, and in a log if it is a gain.
     pub fn progress(&self, state: &str, is_gain: bool) {
         if let Some(live) = &self.live {
-            live.set_message(state.to_owned());
+            live.set_message(printable(state));
         }
         if is_gain && (self.live.is_none() || self.is_verbose) {
             self.note(&format!("{:7.1} s  {state}", self.elapsed().as_secs_f64()));

@@ -11,6 +11,7 @@ mod shared_args;
 mod signals;
 mod summary;
 mod vulkan;
+mod triage;
 
 use std::process::ExitCode;
 
@@ -37,6 +38,8 @@ fn run(cli: Cli, signals: &Signals) -> anyhow::Result<ExitCode> {
             Command::Apply(args) => apply::run(&args, signals)?,
             Command::Vulkan(command) => return Ok(vulkan::run(&command)),
             Command::Passes => manuals::passes()?,
+            Command::Triage(args) => return triage::run(args, signals),
+Command::Merge(args) => return triage::merge(&args),
             Command::Completions { shell } => manuals::completions(shell)?,
             Command::Man { folder } => manuals::man(folder.as_deref())?,
         },

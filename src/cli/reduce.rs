@@ -37,7 +37,7 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     if !condition.is_script() {
         forbid_core_files()?;
     }
-    log.start_progress();
+    log.start_progress("testing the input");
     let script = Script::new(command, args.temp_file_prefix.clone(), args.hang.or(args.timeout))?;
     let mut test = Test::new(script, &condition, args.failure.repeats());
     let examination = examine::test_input(args, &log, &mut test, &input, &cancel)?;

@@ -44,9 +44,14 @@ impl Output {
         Ok(Some(backup))
     }
 
-    /// Writes a binary beside the output, or in the working folder if the output is no file.
+    /// A path beside the output, or in the working folder if the output is no file.
+    pub fn path_beside(&self, suffix: &str) -> PathBuf {
+        beside(self.destination.file().unwrap_or(Path::new("spvmin")), suffix)
+    }
+
+    /// Writes a binary at [`Self::path_beside`].
     pub fn write_beside(&self, suffix: &str, module: &Module) -> Result<PathBuf> {
-        let path = beside(self.destination.file().unwrap_or(Path::new("spvmin")), suffix);
+        let path = self.path_beside(suffix);
         path.parent().map(fs::create_dir_all).transpose()?;
         Destination::open(&path)?.write(&module.to_bytes())?;
         Ok(path)

@@ -23,12 +23,14 @@ pub enum CommandError {
     CarriageReturn(PathBuf),
 }
 
+#[derive(Clone)]
 pub struct TestCommand {
     first: OsString,
     args: Vec<OsString>,
     launch: Launch,
 }
 
+#[derive(Clone)]
 enum Launch {
     /// The first word names a program. Its arguments pass untouched.
     Program(PathBuf),
@@ -52,6 +54,11 @@ impl TestCommand {
             Err(_) => return Err(CommandError::Missing(path.into())),
         };
         Ok(Self { first: first.into(), args: args.to_vec(), launch })
+    }
+
+    /// As the user gave them.
+    pub fn words(&self) -> impl Iterator<Item = &OsString> {
+        [&self.first].into_iter().chain(&self.args)
     }
 
     /// The file that is run, unless the shell finds it.

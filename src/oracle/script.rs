@@ -43,6 +43,15 @@ impl Run {
         [&self.stderr, gap, &self.stdout].concat()
     }
 
+    /// The end of standard output, then the end of standard error.
+    pub fn last_lines(&self) -> String {
+        let last = |text| {
+            let lines = Vec::from_iter(str::trim_end(text).lines().map(|line| &line[..line.floor_char_boundary(400)]));
+            lines[lines.len().saturating_sub(15)..].to_vec()
+        };
+        [last(&self.stdout), last(&self.stderr)].concat().join("\n")
+    }
+
     /// The output, as if the module's file had been called `name`.
     pub fn output_naming(&self, name: &str) -> String {
         let [path, file] =

@@ -2,6 +2,7 @@
 
 mod api;
 mod driver;
+mod findings;
 mod gates;
 mod lessons;
 mod measure;
@@ -10,4 +11,5 @@ mod setup;
 
 pub use api::{Error, Options, Outcome, PassStats, Stop, reduce};
 pub use driver::Event;
+pub use findings::Findings;
 pub use setup::{Reduction, passes_named};

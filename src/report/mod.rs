@@ -16,6 +16,7 @@ use crate::files::{Destination, disassemble};
 use crate::ir::Module;
 use crate::oracle::{Cancel, Run, TestCommand, Tools, Validation, Validity, version_of};
 use privacy::Privacy;
+pub use reproducer::command_line;
 pub use text::{file_stem, printable};
 
 pub const MODULE: &str = "reduced.spv";
@@ -24,7 +25,7 @@ pub const OUTPUT: &str = "output.txt";
 const GLSL: &str = "reduced.glsl";
 const SCRIPT: &str = "reproduce.sh";
 const PAGE: &str = "report.md";
-const ORIGINAL: &str = "original.spv";
+pub const ORIGINAL: &str = "original.spv";
 pub const FILES: [&str; 7] = [MODULE, ASSEMBLY, OUTPUT, GLSL, SCRIPT, PAGE, ORIGINAL];
 
 /// What all reports on one command share.

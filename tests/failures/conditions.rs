@@ -8,14 +8,14 @@ fn a_crash_keeps_its_signature_and_other_failures_are_kept_too() {
     let sandbox = with_compiler();
     let ran = sandbox.run("in.spv -o out.spv --crash --json json -- ./compiler {}").succeeds();
     ran.says("signature: assertion `!is_kill` in lower")
-        .says("assertion `!is_multiply` in lower")
+        .says("assertion `!is_fragment` in lower")
         .never_says("warning");
     sandbox.assert_reduced("out.spv");
     let others = &sandbox.json("json")["other_failures"];
     assert_eq!(others.as_array().unwrap().len(), 1);
     let other = others[0]["path"].as_str().unwrap();
     assert_eq!(others[0]["bytes"], sandbox.read(other).len());
-    sandbox.command("./compiler").arg(other).run().says("!is_multiply");
+    sandbox.command("./compiler").arg(other).run().says("!is_fragment");
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn a_condition_that_the_input_does_not_meet_is_named() {
         ("--crash true", "the command succeeds on it"),
         ("--crash --timeout 0.1 'sleep 100 #'", "use --hang"),
         ("--status 3 ./compiler", "was killed by SIGABRT, and --status asks for 3"),
-        ("--crash --match is_multiply ./compiler", "nothing in its output matches `is_multiply`"),
+        ("--crash --match is_fragment ./compiler", "nothing in its output matches `is_fragment`"),
         ("--hang 100 ./compiler", "did not hang"),
     ] {
         sandbox.run(&format!("in.spv -o out.spv {options}")).fails_with(cause);

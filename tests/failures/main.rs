@@ -11,12 +11,12 @@ mod signatures;
 
 use common::*;
 
-/// A sandbox whose `./compiler` trips one assertion on `OpKill`, and another on an `OpFMul` alone.
+/// A sandbox whose `./compiler` trips one assertion on `OpKill`, and another on any other fragment shader.
 fn with_compiler() -> Sandbox {
     let sandbox = Sandbox::new();
     let fail = |text| format!(r#"{{ echo "cc: a.c:7: lower: Assertion \`{text}' failed." >&2; kill -ABRT $$; }}"#);
-    let (kill, multiply) = (fail("!is_kill"), fail("!is_multiply"));
+    let (kill, fragment) = (fail("!is_kill"), fail("!is_fragment"));
     let has = r#""$SCRIPTS/has-opcodes.sh""#;
-    sandbox.script("compiler", &format!("{has} 252 \"$1\" && {kill}\n{has} 133 \"$1\" && {multiply}\nexit 0"));
+    sandbox.script("compiler", &format!("{has} 252 \"$1\" && {kill}\n{has} 16 \"$1\" && {fragment}\nexit 0"));
     sandbox
 }

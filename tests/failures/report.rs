@@ -22,7 +22,7 @@ fn a_report_has_all_that_a_tracker_needs_and_reproduces_from_anywhere() {
         "assertion `!is_kill` in lower",
         "RADV_DEBUG='a b' ./compiler reduced.spv -O",
         "was killed by SIGABRT",
-        "spirv-val: SPIRV-Tools v",
+        "spirv-val: SPIRV-Tools ",
         "spirv-val --target-env vulkan1.0",
         &format!("has {size} bytes"),
         "OpKill",

@@ -1,0 +1,111 @@
+//! A folder of modules in, one small reproducer for each bug out.
+//!
+//! Everything that costs a run of the command goes into a journal as it is learned. What is left to
+//! do, and the summary, are functions of that, so a rerun carries on from anywhere.
+
+mod journal;
+mod merge;
+mod pages;
+mod plan;
+mod publish;
+mod scan;
+mod shrink;
+mod sort;
+mod state;
+mod summary;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use rayon::prelude::*;
+use regex::Regex;
+
+use crate::Options;
+use crate::oracle::{Cancel, Condition, Repeats, TestCommand};
+pub use merge::merge;
+pub use scan::Shard;
+use sort::Entry;
+use state::State;
+pub use summary::{Outcome, Status, Summary};
+
+pub struct Triage<'a> {
+    pub inputs: PathBuf,
+    pub output: PathBuf,
+    pub command: TestCommand,
+    /// A crash, with or without a debugger.
+    pub condition: Condition,
+    pub repeats: Repeats,
+    pub timeout: Option<Duration>,
+    /// For each reduction, but `jobs` and `max_time` are for the whole.
+    pub options: Options,
+    pub per_bucket: usize,
+    pub baseline: Option<PathBuf>,
+    pub ignore: Vec<Regex>,
+    pub shard: Option<Shard>,
+    /// Is told of progress, and whether that is worth a line in a log.
+    pub tell: &'a (dyn Fn(&str, bool) + Sync),
+}
+
+impl Triage<'_> {
+    pub fn run(&self, interrupt: &Cancel) -> Result<Summary> {
+        let budget = Budget { interrupt, end: self.options.max_time.and_then(|time| Instant::now().checked_add(time)) };
+        ensure!(self.inputs.is_dir(), "{} is no folder", self.inputs.display());
+        let baseline = self.baseline.as_ref().map(|folder| Summary::read(folder)).transpose()?;
+        let state = State::open(&self.output, self)?;
+        let mut entries = scan::scan(self)?;
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.options.job_count()).build()?;
+        pool.install(|| {
+            let known = plan::recheck_baseline(self, &state, baseline.as_ref(), interrupt)?;
+            // While inputs are left to sort, no step may use up the time.
+            while !budget.share(1.0).is_set() {
+                sort::sort(self, &state, &mut entries, &budget.share(0.5))?;
+                let is_sorted = entries.iter().all(Entry::is_sorted);
+                sort::validate(self, &state, &entries, true, &budget.share(0.25))?;
+                shrink::shrink(self, &state, &entries, &known, &budget.part(if is_sorted { 1.0 } else { 0.5 }))?;
+                if is_sorted {
+                    sort::validate(self, &state, &entries, false, &budget.share(1.0))?;
+                    break;
+                }
+            }
+            if interrupt.is_set() {
+                bail!("stopped on a signal; a rerun with the same output folder carries on");
+            }
+            publish::publish(self, &state, &entries, &known, interrupt)
+        })
+    }
+
+    fn is_ignored(&self, signature: &str) -> bool {
+        self.ignore.iter().any(|pattern| pattern.is_match(signature))
+    }
+}
+
+/// The time that is left.
+struct Budget<'a> {
+    interrupt: &'a Cancel,
+    end: Option<Instant>,
+}
+
+impl Budget<'_> {
+    fn left(&self, share: f64) -> Option<Duration> {
+        self.end.map(|end| end.saturating_duration_since(Instant::now()).mul_f64(share))
+    }
+
+    /// Is set once that share of what is left now has passed.
+    fn share(&self, share: f64) -> Cancel {
+        self.interrupt.with_time_limit(self.left(share))
+    }
+
+    fn part(&self, share: f64) -> Self {
+        Self { interrupt: self.interrupt, end: self.left(share).map(|left| Instant::now() + left) }
+    }
+}
+
+/// Gives the items to the pool's workers in order, until `cancel` is set or one fails.
+fn in_turn<T: Send>(
+    items: impl Iterator<Item = T> + Send,
+    cancel: &Cancel,
+    work: impl Fn(T) -> Result<()> + Send + Sync,
+) -> Result<()> {
+    items.take_while(|_| !cancel.is_set()).par_bridge().try_for_each(work)
+}
