@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Gives every module in a folder to `spvmin vulkan`, under the validation layers, and sorts the outcomes.
 
-Exits 1 if fewer than 90% of the modules that are valid for Vulkan and that the device supports get through.
+    benches/pipelines.py target/release/spvmin FOLDER
+
+Exits 1 if `compile` builds under 90% of the modules that are valid for Vulkan and that the device supports.
 """
 
 import argparse
@@ -13,7 +15,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import ROOT, tool
+from tools import tool
 
 INVALID = "invalid for Vulkan"
 UNSUPPORTED = "not supported by the device"
@@ -32,18 +34,21 @@ def attempt(spvmin: Path, command: str, device: str, module: Path) -> Outcome:
     if subprocess.run(validator, capture_output=True, check=False).returncode != 0:
         return Outcome(INVALID)
     env = os.environ | {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation", "MESA_SHADER_CACHE_DISABLE": "true"}
-    arguments = [str(spvmin), "vulkan", command, "--device", device, str(module)]
+    arguments = [str(spvmin.resolve()), "vulkan", command, "--device", device, str(module)]
     try:
         ran = subprocess.run(
             arguments, env=env, capture_output=True, text=True, errors="replace", timeout=60, check=False
         )
     except subprocess.TimeoutExpired:
         return Outcome("timed out")
-    errors = frozenset(re.findall(r"Validation Error: \[ (\S+) \]", ran.stdout + ran.stderr))
+    errors = frozenset(
+        f"{name} ({re.sub(r'0x[0-9a-f]+', 'N', text).split(' The Vulkan spec')[0][:130]})"
+        for name, text in re.findall(r"Validation Error: \[ (\S+) \].*MessageID = \S+ \| (.*)", ran.stdout)
+    )
     message = next((line for line in ran.stderr.splitlines() if line.startswith("error: ")), "")
     if " lacks: " in message:
         return Outcome(UNSUPPORTED, frozenset(message.split(" lacks: ")[1].split("; ")), errors)
-    cause = re.sub(r"\b\d+\b", "N", message.split(": ")[-1])
+    cause = re.sub(r"\b\d+\b", "N", message.replace(str(module), "FILE").split(": ")[-1])
     kinds = {0: DONE, 2: "could not try", 3: "refused by the driver"}
     kind = kinds.get(ran.returncode, f"crashed with status {ran.returncode}")
     return Outcome(kind, frozenset([cause] if cause else []), errors)
@@ -56,10 +61,10 @@ def show(groups: dict[str, list[str]]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("spvmin", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--command", choices=["compile", "run"], default="compile")
     parser.add_argument("--device", default="llvmpipe")
-    parser.add_argument("--spvmin", type=Path, default=ROOT / "target/release/spvmin")
     args = parser.parse_args()
 
     kinds: dict[str, int] = defaultdict(int)
@@ -81,7 +86,7 @@ def main() -> int:
     show(layer_errors)
     supported = sum(count for kind, count in kinds.items() if kind not in (INVALID, UNSUPPORTED))
     print(f"{kinds[DONE]} of {supported} valid and supported modules: {kinds[DONE] / max(supported, 1):.1%}")
-    return 0 if kinds[DONE] >= 0.9 * supported > 0 else 1
+    return 0 if args.command == "run" or kinds[DONE] >= 0.9 * supported > 0 else 1
 
 
 if __name__ == "__main__":

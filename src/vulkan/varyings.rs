@@ -31,6 +31,8 @@ pub struct Varying {
     pub place: Place,
     /// The type for one vertex, in the stages that see several.
     pub ty: Type,
+    /// Whether the variable or its members are decorated so.
+    pub is_patch: bool,
     pub is_used: bool,
 }
 
@@ -152,12 +154,17 @@ impl Shader {
             return Ok(None);
         }
         anyhow::ensure!(has(Decoration::Location), "it has no Location");
-        let place = Place { is_patch: has(Decoration::Patch), ..Place::read(source, variable.id, None) };
-        let ty = if self.stage.is_per_vertex(variable.class, place.is_patch) || has(Decoration::PerVertexKHR) {
+        let (place, is_patch) = (Place::read(source, variable.id, None), has(Decoration::Patch));
+        let ty = if self.stage.is_per_vertex(variable.class, is_patch) || has(Decoration::PerVertexKHR) {
             source.def(variable.ty)?.element_type().context("it must be an array, with an element for each vertex")?
         } else {
             variable.ty
         };
-        Ok(Some(Varying { place, ty: Type::read(source, ty, 1, &mut { MAX_PARTS })?, is_used: variable.is_used }))
+        Ok(Some(Varying {
+            place,
+            ty: Type::read(source, ty, 1, &mut { MAX_PARTS })?,
+            is_patch,
+            is_used: variable.is_used,
+        }))
     }
 }

@@ -111,7 +111,7 @@ impl Partner {
 
     pub(super) fn integer(&mut self, value: u32) -> Word {
         let ty = self.scalar(Scalar::I32);
-        self.code.constant_bit32(ty, value)
+        *self.integers.entry(value).or_insert_with(|| self.code.constant_bit32(ty, value))
     }
 
     pub(super) fn number(&mut self, value: f32) -> Word {

@@ -10,7 +10,7 @@ use spirv::{BuiltIn, Capability, Decoration, ExecutionMode as Mode, StorageClass
 use super::numbers::Scalar;
 use super::shader::{Shader, Source, Stage};
 use super::varyings::{Place, Type, Varying};
-use crate::ir::Module;
+use crate::ir::{Map, Module};
 use emit::decorations;
 
 /// The length of the input arrays of tessellation stages, as in GLSL.
@@ -32,7 +32,7 @@ pub fn generate(stage: Stage, kind: Partners, before: Option<&Shader>, after: Op
     let mut outputs = after.map(Shader::inputs).transpose()?.unwrap_or_default();
     if stage == Stage::Fragment {
         let place = Place { location: Some(0), ..Place::default() };
-        outputs.push(Varying { place, ty: Type::Vector(Scalar::F32, 4), is_used: true });
+        outputs.push(Varying { place, ty: Type::Vector(Scalar::F32, 4), is_patch: false, is_used: true });
     }
     // The two tessellation stages share their execution modes.
     let twin = if stage == Stage::Control { after } else { before.filter(|_| stage == Stage::Evaluation) };
@@ -43,8 +43,16 @@ pub fn generate(stage: Stage, kind: Partners, before: Option<&Shader>, after: Op
     code.memory_model(spirv::AddressingModel::Logical, spirv::MemoryModel::GLSL450);
     let float = code.type_float(32, None);
     let capabilities = vec![Capability::Shader];
-    let partner =
-        Partner { code, stage, is_busy: kind == Partners::Busy, float, vertices, capabilities, interface: Vec::new() };
+    let partner = Partner {
+        code,
+        stage,
+        is_busy: kind == Partners::Busy,
+        float,
+        vertices,
+        capabilities,
+        integers: Map::default(),
+        interface: Vec::new(),
+    };
     let bytes: Vec<u8> = partner.build(&inputs, &outputs, twin)?.into_iter().flat_map(u32::to_le_bytes).collect();
     let source = Source::new(format!("the generated {} shader", stage.name()), Module::from_bytes(&bytes)?)?;
     source.shaders(None)?.pop().context("a generated shader has no entry point")
@@ -57,6 +65,8 @@ struct Partner {
     float: Word,
     /// The vertices of an output patch.
     vertices: u32,
+    /// Arrays are of one type only if one constant gives their length.
+    integers: Map<u32, Word>,
     capabilities: Vec<Capability>,
     interface: Vec<Word>,
 }
@@ -193,7 +203,7 @@ impl Partner {
     }
 
     fn declare(&mut self, varying: &Varying, class: Class, vertex: Word) -> Root {
-        let vertex = self.stage.is_per_vertex(class, varying.place.is_patch).then_some(vertex);
+        let vertex = self.stage.is_per_vertex(class, varying.is_patch).then_some(vertex);
         let length = if class == Class::Input { MAX_PATCH_VERTICES } else { self.vertices };
         let ty = if vertex.is_some() { &Type::Array(varying.ty.clone().into(), length) } else { &varying.ty };
         let variable = self.variable(ty, class);

@@ -120,7 +120,10 @@ fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
         }
         Type::INPUT_ATTACHMENT => (None, Usage::INPUT_ATTACHMENT),
         Type::STORAGE_IMAGE => (stated, Usage::STORAGE),
-        _ if binding.compares_depth() => (Some(Texel::DEPTH), Usage::SAMPLED),
+        _ if binding.compares_depth() => {
+            ensure!(scalar.kind == Kind::Float, "it compares depths in an image of integers, which no format allows");
+            (Some(Texel::DEPTH), Usage::SAMPLED)
+        }
         _ => (stated.or(Texel::stated(ImageFormat::Rgba8).filter(|_| scalar.kind == Kind::Float)), Usage::SAMPLED),
     };
     Ok((Shape::Image(Image::of(ty, texel.unwrap_or(Texel::wide(scalar)), size)?, usage), Vec::new()))
