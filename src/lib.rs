@@ -26,8 +26,8 @@ mod passes;
 mod reduce;
 mod report;
 mod search;
-mod vulkan;
 mod triage;
+mod vulkan;
 
 pub use ir::{DecodeError, Module};
 pub use oracle::{Cancel, Oracle, Validation};

@@ -1,7 +1,5 @@
 //! Keeps the files and the log up to date during a reduction.
 
-
-
 use anyhow::{Result, bail};
 use serde::Serialize;
 
@@ -33,7 +31,8 @@ pub struct Keeper<'a> {
 impl<'a> Keeper<'a> {
     pub fn start(output: &'a Output, log: &'a Log, test: &'a Test, input: &Module) -> Result<Self> {
         let (input_bytes, best) = (input.size(), input.clone());
-        let mut keeper = Self { output, log, test, input_bytes, best, others: Findings::default(), has_fallen_back: false };
+        let mut keeper =
+            Self { output, log, test, input_bytes, best, others: Findings::default(), has_fallen_back: false };
         keeper.keep(input)?;
         Ok(keeper)
     }
@@ -59,9 +58,11 @@ impl<'a> Keeper<'a> {
                 self.show(pass, true);
             }
             Event::Rejected { pass, edits, module, digest, invalid } => {
-                if let Some(signature) = self.test.other_failure(digest).filter(|other| self.others.offer(other, module)) {
-self.output.write_beside(&suffix_for(&signature), module)?;
-}
+                if let Some(signature) =
+                    self.test.other_failure(digest).filter(|other| self.others.offer(other, module))
+                {
+                    self.output.write_beside(&suffix_for(&signature), module)?;
+                }
                 let bytes = module.size();
                 let reason =
                     invalid.map_or("not interesting".into(), |complaint| format!("invalid:\n{}", indented(complaint)));

@@ -10,8 +10,8 @@ mod reduce;
 mod shared_args;
 mod signals;
 mod summary;
-mod vulkan;
 mod triage;
+mod vulkan;
 
 use std::process::ExitCode;
 
@@ -39,7 +39,7 @@ fn run(cli: Cli, signals: &Signals) -> anyhow::Result<ExitCode> {
             Command::Vulkan(command) => return Ok(vulkan::run(&command)),
             Command::Passes => manuals::passes()?,
             Command::Triage(args) => return triage::run(args, signals),
-Command::Merge(args) => return triage::merge(&args),
+            Command::Merge(args) => return triage::merge(&args),
             Command::Completions { shell } => manuals::completions(shell)?,
             Command::Man { folder } => manuals::man(folder.as_deref())?,
         },

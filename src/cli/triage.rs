@@ -124,7 +124,14 @@ fn conclude(log: &Log, summary: &Summary, folder: &Path) -> ExitCode {
     }
     summary.fixed.iter().for_each(|fixed| log.note(&format!("fixed {:28}{}", "", fixed.signature)));
     use Outcome::*;
-    let names = [(Passed, "passed"), (Failed, "failed"), (TimedOut, "timed out"), (Flaky, "flaky"), (Unreadable, "unreadable"), (Pending, "pending")];
+    let names = [
+        (Passed, "passed"),
+        (Failed, "failed"),
+        (TimedOut, "timed out"),
+        (Flaky, "flaky"),
+        (Unreadable, "unreadable"),
+        (Pending, "pending"),
+    ];
     let counts = names.map(|(outcome, name)| format!("{} {name}", summary.count(outcome))).join(", ");
     let new = summary.buckets.iter().filter(|bucket| bucket.status == Status::New).count();
     log.note(&format!("{} inputs: {counts}", summary.inputs.len()));

@@ -22,7 +22,8 @@ pub fn name(op: spirv::Op) -> &'static str {
 /// Whether this names a standard extended instruction set.
 pub fn is_known_set(name: &str) -> bool {
     let unversioned = name.trim_end_matches(|character: char| character.is_ascii_digit());
-    ["NonSemantic.Shader.DebugInfo.", "NonSemantic.ClspvReflection."].contains(&unversioned) || rspirv::grammar::ext_inst_table(name).is_some()
+    ["NonSemantic.Shader.DebugInfo.", "NonSemantic.ClspvReflection."].contains(&unversioned)
+        || rspirv::grammar::ext_inst_table(name).is_some()
 }
 
 /// The capabilities that declaring this one declares too.

@@ -21,7 +21,9 @@ pub fn merge(folders: &[PathBuf], output: &Path) -> Result<Summary> {
     let mut by_signature: BTreeMap<&str, Vec<(&Bucket, &PathBuf)>> = BTreeMap::new();
     let mut inputs: Vec<Input> = parts.iter().flat_map(|part| part.inputs.clone()).collect();
     for (part, folder) in parts.iter().zip(folders) {
-        part.buckets.iter().for_each(|bucket| by_signature.entry(&bucket.signature).or_default().push((bucket, folder)));
+        part.buckets
+            .iter()
+            .for_each(|bucket| by_signature.entry(&bucket.signature).or_default().push((bucket, folder)));
     }
     inputs.sort_by_key(|input| (PathBuf::from(&input.path), input.outcome == Outcome::Pending));
     // Folders of different inputs may use one name.
@@ -47,14 +49,16 @@ pub fn merge(folders: &[PathBuf], output: &Path) -> Result<Summary> {
 impl Summary {
     /// The first share of the inputs that this does not cover.
     pub fn missing_shard(&self) -> Option<Shard> {
-        let all = self.shards.iter().flat_map(|&Shard { count, .. }| (1..=count).map(move |index| Shard { index, count }));
+        let all =
+            self.shards.iter().flat_map(|&Shard { count, .. }| (1..=count).map(move |index| Shard { index, count }));
         all.into_iter().find(|shard| !self.shards.contains(shard))
     }
 }
 
 /// One bucket from those with one signature. The report of the smallest reproducer is copied.
 fn join(same: &[(&Bucket, &PathBuf)], output: &Path) -> Result<Bucket> {
-    let &(smallest, home) = same.iter().min_by_key(|(bucket, _)| bucket.reduced_bytes).expect("a signature has a bucket");
+    let &(smallest, home) =
+        same.iter().min_by_key(|(bucket, _)| bucket.reduced_bytes).expect("a signature has a bucket");
     let (from, to) = (home.join(smallest.folder()), output.join(smallest.folder()));
     fs::create_dir_all(&to)?;
     for name in report::FILES {

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
 use super::Summary;
@@ -22,21 +24,20 @@ pub fn index(summary: &Summary, folder: &Path) -> Result<String> {
             format!("{start}{}", if rest.is_empty() { "" } else { "\n[...]" })
         };
         let (assembly, output) = (shown(report::ASSEMBLY), shown(report::OUTPUT));
-        context! { folder => bucket.folder(), assembly, output, points => plot(&bucket.trace), ..Value::from_serialize(bucket) }
+        context! { folder => bucket.folder().display().to_string(), assembly, output, points => plot(&bucket.trace), ..Value::from(Serde(bucket)) }
     });
     let buckets = Vec::from_iter(details);
-    render("index.html", include_str!("index.html.jinja"), context! { buckets, ..Value::from_serialize(summary) })
+    render("index.html", include_str!("index.html.jinja"), context! { buckets, ..Value::from(Serde(summary)) })
 }
 
 pub fn junit(summary: &Summary) -> Result<String> {
-    render("junit.xml", include_str!("junit.xml.jinja"), Value::from_serialize(summary))
+    render("junit.xml", include_str!("junit.xml.jinja"), Value::from(Serde(summary)))
 }
 
 /// The name's ending selects the escaping. XML has no way at all to hold a control character.
 fn render(name: &str, template: &str, values: Value) -> Result<String> {
     let mut engine = Environment::new();
-    engine.set_trim_blocks(true);
-    engine.set_keep_trailing_newline(true);
+    engine.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
     Ok(printable(&engine.render_named_str(name, template, values)?))
 }
 
@@ -45,7 +46,14 @@ fn plot(trace: &[(usize, usize)]) -> String {
     let (Some(&(_, first)), Some(&(runs, last))) = (trace.first(), trace.last()) else { return String::new() };
     let height = |bytes: usize| (first as f64 / bytes as f64).ln();
     let point = |run: usize, bytes| {
-        format!("{:.1},{:.1} ", PLOT.0 * run as f64 / runs.max(1) as f64, PLOT.1 * height(bytes) / height(last).max(1e-9))
+        format!(
+            "{:.1},{:.1} ",
+            PLOT.0 * run as f64 / runs.max(1) as f64,
+            PLOT.1 * height(bytes) / height(last).max(1e-9)
+        )
     };
-    trace.windows(2).flat_map(|step| [point(step[0].0, step[0].1), point(step[1].0, step[0].1), point(step[1].0, step[1].1)]).collect()
+    trace
+        .windows(2)
+        .flat_map(|step| [point(step[0].0, step[0].1), point(step[1].0, step[0].1), point(step[1].0, step[1].1)])
+        .collect()
 }

@@ -29,7 +29,12 @@ impl Known<'_> {
     }
 }
 
-pub fn recheck_baseline<'a>(triage: &Triage, state: &State, baseline: Option<&'a Summary>, cancel: &Cancel) -> Result<Known<'a>> {
+pub fn recheck_baseline<'a>(
+    triage: &Triage,
+    state: &State,
+    baseline: Option<&'a Summary>,
+    cancel: &Cancel,
+) -> Result<Known<'a>> {
     let (mut known, script) = (Known::default(), triage.script()?);
     let Some((baseline, folder)) = baseline.zip(triage.baseline.as_ref()) else { return Ok(known) };
     for bucket in baseline.buckets.iter().filter(|bucket| !triage.is_ignored(&bucket.signature)) {
@@ -40,7 +45,11 @@ pub fn recheck_baseline<'a>(triage: &Triage, state: &State, baseline: Option<&'a
             Some(now) if now.signature.as_ref() == Some(&bucket.signature) => {
                 known.failing.insert(&bucket.signature, (bucket, path, digest(&module)));
             }
-            Some(now) => known.fixed.push(Fixed { signature: bucket.signature.clone(), outcome: now.outcome, new_signature: now.signature }),
+            Some(now) => known.fixed.push(Fixed {
+                signature: bucket.signature.clone(),
+                outcome: now.outcome,
+                new_signature: now.signature,
+            }),
         }
     }
     Ok(known)
@@ -109,7 +118,11 @@ pub fn groups(triage: &Triage, state: &State, entries: &[Entry], known: &Known) 
 }
 
 /// The other failures that these groups' reductions have met, and whether all are finished.
-fn found_in(wave: &BTreeMap<Signature, Group>, state: &State, knowledge: &Knowledge) -> (BTreeMap<Signature, Group>, bool) {
+fn found_in(
+    wave: &BTreeMap<Signature, Group>,
+    state: &State,
+    knowledge: &Knowledge,
+) -> (BTreeMap<Signature, Group>, bool) {
     let (mut groups, mut is_finished) = (BTreeMap::<_, Group>::new(), true);
     for source in wave.values().flat_map(Group::to_reduce) {
         let progress = knowledge.reductions.get(&source.module.digest);

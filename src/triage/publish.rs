@@ -17,7 +17,8 @@ pub fn publish(triage: &Triage, state: &State, entries: &[Entry], known: &Known,
     let groups = plan::groups(triage, state, entries, known);
     let is_reduced = |group: &Group| group.to_reduce().all(|source| state.known().is_reduced(source.module.digest));
     let complete = entries.iter().all(Entry::is_sorted) && groups.values().all(is_reduced);
-    let (ignored, groups): (Vec<_>, Vec<_>) = groups.into_iter().partition(|(signature, _)| triage.is_ignored(signature));
+    let (ignored, groups): (Vec<_>, Vec<_>) =
+        groups.into_iter().partition(|(signature, _)| triage.is_ignored(signature));
 
     let (reporter, buckets) = (std::sync::OnceLock::new(), Mutex::new(Vec::new()));
     in_turn(groups.into_iter(), cancel, |(signature, group)| {
@@ -95,7 +96,14 @@ fn choose(state: &State, known: &Known, signature: Signature, group: Group) -> (
     (bucket, reproducer)
 }
 
-fn write_report(triage: &Triage, reporter: &Reporter, bucket: &Bucket, reproducer: &Reproducer, folder: &Path, cancel: &Cancel) -> Result<()> {
+fn write_report(
+    triage: &Triage,
+    reporter: &Reporter,
+    bucket: &Bucket,
+    reproducer: &Reproducer,
+    folder: &Path,
+    cancel: &Cancel,
+) -> Result<()> {
     let module = triage.read(&reproducer.path)?;
     // The inputs may have been cleared away since.
     let original = triage.read(&reproducer.original).unwrap_or_else(|_| module.clone());
@@ -103,11 +111,15 @@ fn write_report(triage: &Triage, reporter: &Reporter, bucket: &Bucket, reproduce
     test.signature = Some(bucket.signature.clone());
     let run = test.demonstrate(&module.to_bytes(), cancel)?;
     let (failure, original_path) = (&bucket.signature, Path::new(&bucket.origin));
-    reporter.write(folder, &Report { failure, module: &module, run: &run, original: &original, original_path, is_scrubbed: false })
+    reporter.write(
+        folder,
+        &Report { failure, module: &module, run: &run, original: &original, original_path, is_scrubbed: false },
+    )
 }
 
 fn describe(state: &State, entry: &Entry) -> Input {
-    let input = Input { path: entry.name.clone(), outcome: Outcome::Pending, signature: None, cause: None, valid: None };
+    let input =
+        Input { path: entry.name.clone(), outcome: Outcome::Pending, signature: None, cause: None, valid: None };
     match &entry.contents {
         Contents::Unsorted => input,
         Contents::Unreadable(cause) => Input { outcome: Outcome::Unreadable, cause: Some(cause.clone()), ..input },

@@ -59,7 +59,14 @@ impl Oracle for Recording<'_> {
     }
 }
 
-fn reduce(triage: &Triage, state: &State, signature: &Signature, source: &Source, jobs: usize, cancel: &Cancel) -> Result<()> {
+fn reduce(
+    triage: &Triage,
+    state: &State,
+    signature: &Signature,
+    source: &Source,
+    jobs: usize,
+    cancel: &Cancel,
+) -> Result<()> {
     let key = source.module.digest;
     let give_up = |cause: &str| {
         (triage.tell)(&format!("cannot reduce {}: {cause}", source.origin), true);
@@ -75,7 +82,8 @@ fn reduce(triage: &Triage, state: &State, signature: &Signature, source: &Source
         Err(Error::Refused(cause)) => return give_up(&cause),
         reduction => reduction?,
     };
-    let mut test = Test::new(Script::new(triage.command.clone(), None, triage.timeout)?, &triage.condition, triage.repeats);
+    let mut test =
+        Test::new(Script::new(triage.command.clone(), None, triage.timeout)?, &triage.condition, triage.repeats);
     test.signature = Some(signature.clone());
     match test.examine(&input.to_bytes(), false, cancel)?.hits {
         _ if cancel.is_set() => return Ok(()),
@@ -90,7 +98,9 @@ fn reduce(triage: &Triage, state: &State, signature: &Signature, source: &Source
     let outcome = reduction.run(&oracle, jobs, recalled, cancel, &mut |event| {
         match event {
             Event::Rejected { invalid: Some(_), .. } => return Ok(()),
-            Event::Rejected { module, digest, .. } => _ = oracle.test.other_failure(digest).map(|other| findings.offer(&other, module)),
+            Event::Rejected { module, digest, .. } => {
+                _ = oracle.test.other_failure(digest).map(|other| findings.offer(&other, module))
+            }
             Event::Gain { module, .. } | Event::FellBack { module } => trace.push((tested + 1, module.size())),
         }
         tested += 1;
@@ -109,7 +119,10 @@ fn reduce(triage: &Triage, state: &State, signature: &Signature, source: &Source
     }
     if finished {
         std::fs::remove_file(path)?;
-        (triage.tell)(&format!("reduced {} from {} to {} bytes: {signature}", source.origin, input.size(), best.bytes), true);
+        (triage.tell)(
+            &format!("reduced {} from {} to {} bytes: {signature}", source.origin, input.size(), best.bytes),
+            true,
+        );
     }
     Ok(())
 }

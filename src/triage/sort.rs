@@ -31,7 +31,10 @@ pub enum Contents {
     Unsorted,
     Unreadable(String),
     /// The state has a verdict on this digest.
-    Sorted { digest: Digest, bytes: usize },
+    Sorted {
+        digest: Digest,
+        bytes: usize,
+    },
 }
 
 impl Entry {
@@ -47,7 +50,12 @@ impl Entry {
 impl Triage<'_> {
     pub(super) fn read(&self, path: &Path) -> Result<Module> {
         let validation = &self.options.validation;
-        read_module(path, validation.target_env.as_deref(), &Tools { folder: validation.tools.clone() }, &Cancel::default())
+        read_module(
+            path,
+            validation.target_env.as_deref(),
+            &Tools { folder: validation.tools.clone() },
+            &Cancel::default(),
+        )
     }
 
     /// The command, for modules that are not known to end.
@@ -72,12 +80,19 @@ pub fn sort(triage: &Triage, state: &State, entries: &mut [Entry], cancel: &Canc
 }
 
 /// What the command does with the module, from the state if it is there. `None` if cancelled.
-pub fn verdict(triage: &Triage, state: &State, script: &Script, module: &[u8], cancel: &Cancel) -> Result<Option<Verdict>> {
+pub fn verdict(
+    triage: &Triage,
+    state: &State,
+    script: &Script,
+    module: &[u8],
+    cancel: &Cancel,
+) -> Result<Option<Verdict>> {
     let digest = digest(module);
     if let Some(verdict) = state.known().verdicts.get(&digest) {
         return Ok(Some(verdict.clone()));
     }
-    let (wanted, signer) = (triage.condition.wanted(), triage.condition.crash.as_ref().expect("triage looks for crashes"));
+    let (wanted, signer) =
+        (triage.condition.wanted(), triage.condition.crash.as_ref().expect("triage looks for crashes"));
     let once = || -> Result<_> {
         let run = script.run(module, wanted.as_deref(), cancel)?;
         Ok((run.end, signer.sign(script, module, &run, cancel)?))

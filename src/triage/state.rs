@@ -8,9 +8,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::Triage;
 use super::journal::Journal;
 use super::summary::{self, Outcome};
-use super::Triage;
 use crate::files::Destination;
 use crate::ir::{Map, Module};
 use crate::oracle::{Digest, Signature, digest};
@@ -26,7 +26,10 @@ pub const LOCK: &str = ".lock";
 pub enum Record {
     Format(u32),
     /// What the signatures are of.
-    Command { words: Vec<String>, backtrace: bool },
+    Command {
+        words: Vec<String>,
+        backtrace: bool,
+    },
     Sorted(Digest, Verdict),
     Validated(Digest, bool),
     Reduced(Digest, Progress),
@@ -118,7 +121,10 @@ impl State {
                 Record::Format(format) if *format > FORMAT => bail!("{name} was written by a newer spvmin"),
                 Record::Command { words, backtrace } if (words, *backtrace) != (&own_words, own_backtrace) => {
                     let (backtrace, now) = (if *backtrace { "with" } else { "without" }, command_line(&triage.command));
-                    bail!("{name} holds a triage of `{}` {backtrace} --backtrace; give `{now}` another folder", words.join(" "))
+                    bail!(
+                        "{name} holds a triage of `{}` {backtrace} --backtrace; give `{now}` another folder",
+                        words.join(" ")
+                    )
                 }
                 Record::Command { .. } => is_begun = true,
                 _ => {}

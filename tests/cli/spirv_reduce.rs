@@ -12,7 +12,7 @@ fn the_candidate_comes_last_or_at_the_braces_and_arguments_pass_untouched() {
         let args = format!("in.spv -o out.spv -j1 --step-limit=0 --temp-file-prefix='t t' {test}");
         sandbox.spvmin(&args).env("MARK", "inherited").run().succeeds();
         // The input is tested three times.
-sandbox.text("args").replace("0002", "0000")
+        sandbox.text("args").replace("0002", "0000")
     };
     assert_eq!(args_for("-- ./show.sh 'a b' '$x;' ''"), "inherited|work|a b|$x;||t t0000.spv|");
     assert_eq!(args_for("./show.sh -o x --in={} -q"), "inherited|work|-o|x|--in=t t0000.spv|-q|");
