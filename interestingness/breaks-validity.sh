@@ -21,9 +21,10 @@ validate() {
 }
 
 # Tests run in parallel, so each has a folder of its own.
+trap '' TERM # A run that is no longer needed is ended, and must not lose track of the folder.
 scratch=$(mktemp -d) || exit 2
-trap 'rm -rf "$scratch"' EXIT
-trap 'exit 1' TERM
+trap 'trap "" TERM; rm -rf "$scratch"' EXIT
+trap 'exit 1' HUP INT TERM
 
 validate "$module" || exit 1
 "$@" -o "$scratch/result.spv" || exit 1

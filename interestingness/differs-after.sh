@@ -19,8 +19,9 @@ run() {
     "${SPVMIN:-spvmin}" vulkan run ${SPVMIN_RUN_ARGS:-} "$@" >/dev/null
 }
 
+trap '' TERM # A run that is no longer needed is ended, and must not lose track of the folder.
 scratch=$(mktemp -d) || exit 2
-trap 'rm -rf "$scratch"' EXIT
+trap 'trap "" TERM; rm -rf "$scratch"' EXIT
 trap 'exit 1' HUP INT TERM
 
 "$@" -o "$scratch/after.spv" || exit 1

@@ -83,7 +83,12 @@ impl Facts {
     fn freedom_in(&self, user: &Inst, constant: Id) -> Freedom {
         let is_it = |arg: usize| user.args()[arg].id() == Some(constant);
         let name = grammar::name(user.op());
-        if self.member_steps(user).any(|step| is_it(step.arg)) || user.scopes().any(|id| id == constant) {
+        // A subpass input is read at a constant (0, 0).
+        let is_subpass = |id| self.type_def(id).and_then(Inst::image_dim) == Some(spirv::Dim::DimSubpassData);
+        if self.member_steps(user).any(|step| is_it(step.arg))
+            || user.scopes().any(|id| id == constant)
+            || user.arg_ids().take(1).any(is_subpass)
+        {
             Freedom::None
         } else if user.chain_base().is_some() || name.ends_with("Dynamic") {
             Freedom::InRange

@@ -2,6 +2,7 @@
 //! often do, and then give wrong answers when two of them overlap.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use events::Events;
@@ -34,7 +35,9 @@ impl Watch {
     /// What was written since the last call, but for the candidate.
     pub fn written(&mut self, candidate: &Path) -> Written {
         let size = |path: &Path| std::fs::metadata(path).ok().filter(|data| data.is_file()).map(|data| data.len());
-        let paths = self.0.iter_mut().flat_map(Events::take).filter(|path| path.file_name() != candidate.file_name());
+        // The kernel calls a file that has no name `#` and its inode.
+        let is_shareable = |name: &OsStr| Some(name) != candidate.file_name() && !name.as_encoded_bytes().starts_with(b"#");
+        let paths = self.0.iter_mut().flat_map(Events::take).filter(|path| path.file_name().is_some_and(is_shareable));
         Written(paths.map(|path| (path.clone(), size(&path))).collect())
     }
 }
