@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use spirv::Op;
 
 use super::constructs::Constructs;
+use super::control::Control;
 use super::dominators::Dominators;
 use crate::ir::{Id, Inst, Map};
 
@@ -54,6 +55,7 @@ pub struct Cfg {
     by_label: Map<Id, BlockId>,
     dominators: OnceLock<Dominators>,
     constructs: OnceLock<Constructs>,
+    control: OnceLock<Control>,
     frontiers: OnceLock<Vec<Vec<BlockId>>>,
 }
 
@@ -88,6 +90,7 @@ impl Cfg {
             by_label,
             dominators: OnceLock::new(),
             constructs: OnceLock::new(),
+            control: OnceLock::new(),
             frontiers: OnceLock::new(),
         })
     }
@@ -118,6 +121,10 @@ impl Cfg {
     /// The blocks at which `block`'s dominance ends.
     pub(super) fn frontier(&self, block: BlockId) -> &[BlockId] {
         &self.frontiers.get_or_init(|| super::reaching::frontiers(self))[block.0]
+    }
+
+    pub(super) fn control(&self) -> &Control {
+        self.control.get_or_init(|| Control::new(self))
     }
 
     pub fn constructs(&self) -> &Constructs {

@@ -7,6 +7,8 @@ use spirv::{Capability, Op};
 
 use super::annotations::Annotations;
 use super::calls::Calls;
+use super::defined::{Memory, Origins};
+use super::interface::Interface;
 use super::requirements::Requirements;
 use super::structs::Structs;
 use super::types::TypeTable;
@@ -14,11 +16,17 @@ use super::usage::Usages;
 use super::{BlockId, Cfg};
 use crate::ir::{Id, Inst, InstId, Map, Module, Section, Set};
 
-/// The rules that candidates must obey. Vulkan's add to the universal ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rules {
-    Vulkan,
-    Universal,
+/// The rules that candidates must obey, beyond the universal ones.
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    pub vulkan: bool,
+    pub keep_interface: bool,
+    pub keep_defined: bool,
+}
+
+impl Rules {
+    /// For a module that may be meant for Vulkan.
+    pub const VULKAN: Self = Self { vulkan: true, keep_interface: false, keep_defined: false };
 }
 
 pub struct Facts {
@@ -40,6 +48,9 @@ pub(super) struct Lazy {
     pub capabilities: OnceLock<Set<Capability>>,
     pub dead_tops: OnceLock<Set<InstId>>,
     pub entry_uses: OnceLock<Map<Id, Set<Id>>>,
+    pub interface: OnceLock<Interface>,
+    pub memory: OnceLock<Memory>,
+    pub origins: OnceLock<Origins>,
     pub requirements: OnceLock<Requirements>,
     pub structs: OnceLock<Structs>,
     pub types: OnceLock<TypeTable>,

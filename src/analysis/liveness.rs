@@ -55,7 +55,10 @@ impl<'a> Graph<'a> {
             let function = functions.peek().map(|function| function.range.start).filter(|&start| start < position);
             let owners = if let Some(subject) = inst.subject() {
                 Some([facts.def_position(subject), function])
-            } else if keep(inst) || (inst.result().is_some() && inst.result() == workgroup_size) {
+            } else if keep(inst)
+                || (inst.result().is_some() && inst.result() == workgroup_size)
+                || (facts.rules.keep_interface && facts.is_interface_root(inst))
+            {
                 Some([function, None])
             } else if let Some(variable) = facts.local_store_target(inst) {
                 Some([function, facts.position(variable.name())])

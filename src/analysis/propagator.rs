@@ -184,7 +184,7 @@ mod tests {
 
     /// The labels of the executable blocks, and the client.
     fn run<'a>(body: &str, answers: &'a [(u32, &'a [Status])]) -> (Vec<u32>, Script<'a>) {
-        let facts = Facts::new(assemble(body), Rules::Universal);
+        let facts = Facts::new(assemble(body), Rules::VULKAN);
         let (function, mut script) = (&facts.functions()[0], Script { answers, visits: Vec::new() });
         let cfg = facts.cfg(function).unwrap();
         let executable = propagate(&facts, function, cfg, &mut script);

@@ -28,9 +28,15 @@ impl Facts {
         self.type_table().stand_ins.get(&ty).is_some_and(|stand_ins| stand_ins.null)
     }
 
+    /// Whether a value of this type can be lost: an undef stands in, or a zero under `keep_defined`.
+    pub fn allows_stand_in(&self, ty: Id) -> bool {
+        if self.rules.keep_defined { self.allows_null(ty) } else { self.allows_undef(ty) }
+    }
+
     /// Whether a phi can have this type, which rules out images and the like.
     pub fn allows_phi(&self, ty: Id) -> bool {
-        self.allows_null(ty) || (self.allows_undef(ty) && self.def(ty).is_some_and(|ty| ty.storage_class().is_some()))
+        self.allows_null(ty)
+            || (self.allows_stand_in(ty) && self.def(ty).is_some_and(|ty| ty.storage_class().is_some()))
     }
 
     /// How many parts a composite type has, if that is known.
@@ -125,7 +131,7 @@ impl Facts {
             (TypeImage | TypeSampler | TypeSampledImage | TypeAccelerationStructureKHR | TypePipe, _) => only_undef,
             (TypePointer | TypeUntypedPointerKHR, _) => match ty.storage_class() {
                 Some(StorageClass::PhysicalStorageBuffer) => only_undef,
-                _ => both(physical),
+                _ => StandIns { undef: physical, null: physical && !self.rules.keep_defined },
             },
             (TypeRuntimeArray | TypeNodePayloadArrayAMDX, _) => both(false),
             _ if ty.op() == TypeStruct || ty.element_type().is_some() => {

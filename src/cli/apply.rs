@@ -14,7 +14,7 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
     let tools = Tools { folder: args.tools.clone() };
     let module = read_module(&args.input, args.target_env.as_deref(), &tools, &Cancel::default())?;
     let output = Output::open(&args.output, &tools, &module)?;
-    let mut facts = Facts::new(module, Rules::Vulkan);
+    let mut facts = Facts::new(module, Rules::VULKAN);
     check_limits(&facts).with_context(|| args.input.display().to_string())?;
     for pass in passes {
         facts = Facts::new(pass.apply_all(&facts), facts.rules);

@@ -116,6 +116,12 @@ pub struct ReduceArgs {
     /// Change only this function, by id or by name; 0 means all
     #[arg(long, value_name = "ID")]
     target_function: Option<String>,
+    /// Leave entry points, inputs, outputs, bindings, layouts and specialization ids as they are
+    #[arg(long)]
+    keep_interface: bool,
+    /// Bring in no undefined behaviour that can be seen statically; use this for wrong results
+    #[arg(long)]
+    keep_defined: bool,
     /// Write candidates as PREFIX0000.spv and so on, and keep them
     #[arg(long, value_name = "PREFIX")]
     pub temp_file_prefix: Option<OsString>,
@@ -171,6 +177,8 @@ impl ReduceArgs {
             validation: self.validation.validation(),
             fail_on_invalid: self.fail_on_validation_error,
             scrub: self.scrub,
+            keep_interface: self.keep_interface,
+            keep_defined: self.keep_defined,
         }
     }
 

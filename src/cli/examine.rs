@@ -82,7 +82,7 @@ pub fn accepts_empty_shader(
     outcome: &Outcome,
     cancel: &Cancel,
 ) -> Result<bool> {
-    let has_code = Facts::new(outcome.module.clone(), Rules::Vulkan).code().next().is_some();
+    let has_code = Facts::new(outcome.module.clone(), Rules::VULKAN).code().next().is_some();
     let has_refused = outcome.passes.iter().any(|pass| pass.kept + pass.invalid < pass.tried);
     let has_tried = outcome.passes.iter().any(|pass| pass.tried > 0);
     if cancel.is_set() || !has_tried || (has_code && has_refused) {
@@ -95,7 +95,7 @@ pub fn accepts_empty_shader(
 
 /// The strings that scrubbing has had to leave.
 pub fn strings_left(log: &Log, module: &Module) -> Vec<String> {
-    let facts = Facts::new(module.clone(), Rules::Vulkan);
+    let facts = Facts::new(module.clone(), Rules::VULKAN);
     let (mut strings, mut list) = (Vec::new(), String::new());
     for secret in facts.secrets() {
         for line in secret.lines {

@@ -51,7 +51,7 @@ impl Editor<'_> {
             // Only code has a stand-in: where a constant is used, a constant may be required.
             let code = is_lost(id).then(|| facts.def(id)).flatten().filter(|def| facts.function_of(def).is_some());
             let value = code.filter(|def| def.op() != Op::Function && !inst.is_preamble());
-            value.and_then(|def| self.globals.undef(def.ty()?)).unwrap_or(id)
+            value.and_then(|def| self.globals.stand_in(def.ty()?)).unwrap_or(id)
         });
         if !mended.needs().any(is_lost) {
             return Some(mended);

@@ -87,7 +87,7 @@ impl Editor<'_> {
     /// The simplest terminator that leaves the function.
     pub fn exit(&mut self, function: &Function) -> Inst {
         let ty = self.facts.type_def(function.id).filter(|ty| ty.op() != Op::TypeVoid).and_then(Inst::result);
-        match ty.map(|ty| self.globals.undef(ty)) {
+        match ty.map(|ty| self.globals.stand_in(ty)) {
             None => Inst::statement(Op::Return, []),
             Some(Some(value)) => Inst::statement(Op::ReturnValue, [value]),
             Some(None) => Inst::statement(Op::Unreachable, []),

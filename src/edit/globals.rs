@@ -41,10 +41,13 @@ impl<'a> Globals<'a> {
         Id(*next - 1)
     }
 
-    /// `None` if the type has no undefined value.
-    pub fn undef(&mut self, ty: Id) -> Option<Id> {
-        (self.facts.allows_undef(ty) && !self.deleted.contains(&ty))
-            .then(|| self.intern(Op::Undef, Some(ty), Vec::new()))
+    /// The value for where none is left: an undef, or a zero under `keep_defined`. Not every type has one.
+    pub fn stand_in(&mut self, ty: Id) -> Option<Id> {
+        match self.facts.allows_stand_in(ty) && !self.deleted.contains(&ty) {
+            true if self.facts.rules.keep_defined => self.zero(ty),
+            true => Some(self.intern(Op::Undef, Some(ty), Vec::new())),
+            false => None,
+        }
     }
 
     /// The type's zero, in whichever spelling the module has; `None` if there is no such value.

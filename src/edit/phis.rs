@@ -54,7 +54,7 @@ impl<'a> PhiBuilder<'a> {
                 self.unfinished.push(block);
                 globals.fresh_id()
             })),
-            Source::None => globals.undef(self.ty),
+            Source::None => globals.stand_in(self.ty),
         }
     }
 }

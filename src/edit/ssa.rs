@@ -39,11 +39,11 @@ impl Editor<'_> {
         let (mut incoming, lost): (Vec<_>, Vec<_>) = phi.incoming().partition(|(_, parent)| missing.remove(parent));
         for parent in parents.filter(|parent| missing.contains(parent)) {
             let spare = lost.iter().take(SPARE_VALUES).map(|&(value, _)| value).find(|&value| fits(value, parent));
-            incoming.push((spare.or_else(|| self.globals.undef(phi.ty()?))?, parent));
+            incoming.push((spare.or_else(|| self.globals.stand_in(phi.ty()?))?, parent));
         }
         for (value, parent) in &mut incoming {
             if !fits(*value, *parent) {
-                *value = self.globals.undef(phi.ty()?)?;
+                *value = self.globals.stand_in(phi.ty()?)?;
             }
         }
         (!incoming.is_empty()).then(|| phi.with_incoming(incoming))

@@ -6,6 +6,7 @@ mod decode;
 pub mod grammar;
 mod inst;
 mod kinds;
+mod limits;
 mod module;
 mod operands;
 mod strings;
@@ -14,6 +15,7 @@ pub use c_array::parse_c_array;
 pub use decode::{DecodeError, MAX_BYTES, is_binary};
 pub use inst::{Id, Inst, InstId, Word};
 pub use kinds::Section;
+pub use limits::Limit;
 pub use module::{Module, Version};
 pub use operands::{ImageType, PathRoot};
 

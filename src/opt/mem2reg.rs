@@ -20,7 +20,7 @@ pub fn sites(facts: &Facts) -> Vec<&Inst> {
 /// All accesses in the module's order, if the variable has no other use.
 fn accesses<'a>(facts: &'a Facts, variable: &Inst) -> Option<Vec<Access<'a>>> {
     let is_local = variable.op() == Op::Variable && variable.storage_class() == Some(StorageClass::Function);
-    let ty = facts.variable_type(variable).filter(|&ty| is_local && facts.allows_undef(ty))?;
+    let ty = facts.variable_type(variable).filter(|&ty| is_local && facts.allows_stand_in(ty))?;
     let (cfg, _) = facts.block_of(variable)?;
     let (mut accesses, mut pointers) = (Vec::new(), vec![(variable.result()?, ty, Vec::new())]);
     while let Some((pointer, pointee, path)) = pointers.pop() {

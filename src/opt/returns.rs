@@ -157,7 +157,7 @@ impl<'a> Returns<'a> {
         let (mut code, returns) = (vec![Inst::label(label)], self.arrivals.remove(&label).unwrap_or_default());
         for phi in merge_code.iter_mut().filter(|inst| inst.op() == Op::Phi) {
             let (moved, stay): (Vec<_>, Vec<_>) = phi.incoming().partition(|(_, parent)| breaks.contains(parent));
-            let Some((ty, undef)) = phi.ty().and_then(|ty| Some((ty, editor.globals.undef(ty)?))) else { continue };
+            let Some((ty, undef)) = phi.ty().and_then(|ty| Some((ty, editor.globals.stand_in(ty)?))) else { continue };
             let id = editor.globals.fresh_id();
             code.push(Inst::phi(ty, id, moved.into_iter().chain(returns.iter().map(|&(_, from)| (undef, from)))));
             *phi = phi.with_incoming(stay.into_iter().chain([(id, label)]));
@@ -176,7 +176,8 @@ impl<'a> Returns<'a> {
     /// The result at the start of a block, through a phi if it can come from several.
     fn merge_results(&self, editor: &mut Editor, arrivals: &[(Option<Id>, Id)], code: &mut Vec<Inst>) -> Option<Id> {
         let ty = self.result_type?;
-        let incoming = arrivals.iter().map(|&(value, from)| Some((value.or_else(|| editor.globals.undef(ty))?, from)));
+        let incoming =
+            arrivals.iter().map(|&(value, from)| Some((value.or_else(|| editor.globals.stand_in(ty))?, from)));
         match incoming.collect::<Option<Vec<_>>>()?[..] {
             [] => None,
             [(only, _)] => Some(only),

@@ -36,7 +36,8 @@ impl Watch {
     pub fn written(&mut self, candidate: &Path) -> Written {
         let size = |path: &Path| std::fs::metadata(path).ok().filter(|data| data.is_file()).map(|data| data.len());
         // The kernel calls a file that has no name `#` and its inode.
-        let is_shareable = |name: &OsStr| Some(name) != candidate.file_name() && !name.as_encoded_bytes().starts_with(b"#");
+        let is_shareable =
+            |name: &OsStr| Some(name) != candidate.file_name() && !name.as_encoded_bytes().starts_with(b"#");
         let paths = self.0.iter_mut().flat_map(Events::take).filter(|path| path.file_name().is_some_and(is_shareable));
         Written(paths.map(|path| (path.clone(), size(&path))).collect())
     }

@@ -79,7 +79,7 @@ impl Pass for MergeConstants {
         for (inst, ty, id) in values().filter(|&(_, _, id)| facts.users(id).len() > 0) {
             let (freedom, is_undef) = (facts.freedom(id), inst.op() == Op::Undef);
             let only_code = facts.users(id).all(|user| facts.function_of(user).is_some() && !user.is_variable());
-            if freedom > Freedom::None && !is_undef && only_code && facts.allows_undef(ty) {
+            if freedom > Freedom::None && !is_undef && only_code && facts.allows_stand_in(ty) {
                 first.push((inst, Simpler::Undef));
             }
             let fits = |&other: &Id| {
@@ -101,7 +101,8 @@ impl Pass for MergeConstants {
             };
             let rivals = by_type[&ty].iter().map(|&(_, other)| other).take(4 * RIVALS).filter(fits).take(RIVALS);
             later.extend(rivals.map(|other| (inst, Simpler::Other(other))));
-            if freedom > Freedom::None && !inst.args().is_empty() && facts.allows_null(ty) {
+            let gains_as_null = !inst.args().is_empty() || (is_undef && facts.rules.keep_defined);
+            if freedom > Freedom::None && gains_as_null && facts.allows_null(ty) {
                 later.push((inst, Simpler::Null));
             }
             if inst.op() == Op::SpecConstantOp {
@@ -120,7 +121,7 @@ impl Pass for MergeConstants {
     fn apply(&self, editor: &mut Editor, site: &Inst, simpler: &Simpler) {
         let value = match *simpler {
             _ if editor.is_taken(site) => None,
-            Simpler::Undef => site.ty().and_then(|ty| editor.globals.undef(ty)),
+            Simpler::Undef => site.ty().and_then(|ty| editor.globals.stand_in(ty)),
             Simpler::Null => site.ty().and_then(|ty| editor.globals.null(ty)),
             Simpler::Other(id) => Some(id),
         };

@@ -3,7 +3,7 @@
 use spirv::{BuiltIn, ExecutionMode, ExecutionModel, Op};
 
 use super::Pass;
-use crate::analysis::{Declared, Facts, Rules};
+use crate::analysis::{Declared, Facts};
 use crate::edit::Editor;
 use crate::ir::{Id, Inst, grammar};
 
@@ -117,7 +117,7 @@ pub fn optional_modes(facts: &Facts) -> Vec<&Inst> {
             let sizes_groups = inst
                 .subject()
                 .is_some_and(|id| facts.has_mode(id, &[DerivativeGroupQuadsKHR, DerivativeGroupLinearKHR]));
-            sizes_groups || (facts.rules == Rules::Vulkan && !has_built_in(BuiltIn::WorkgroupSize))
+            sizes_groups || (facts.rules.vulkan && !has_built_in(BuiltIn::WorkgroupSize))
         }
         Some(DepthReplacing) => has_built_in(BuiltIn::FragDepth),
         Some(EarlyAndLateFragmentTestsAMD | NonCoherentTileAttachmentReadQCOM | CoalescingAMDX) => true,

@@ -2,7 +2,7 @@
 
 use spirv::{Decoration, Op, StorageClass};
 
-use crate::analysis::{Facts, Rules};
+use crate::analysis::Facts;
 use crate::ir::{Id, Inst, Set};
 
 pub fn optional(facts: &Facts) -> Vec<&Inst> {
@@ -18,7 +18,22 @@ pub fn optional(facts: &Facts) -> Vec<&Inst> {
             [subject].into_iter().chain(through_group).all(|target| !roles.require(inst, target))
         }),
     };
-    facts.globals().filter(is_optional).collect()
+    facts.globals().filter(is_optional).filter(|inst| !facts.rules.keep_defined || only_permits(inst)).collect()
+}
+
+/// Whether the code means no less without the decoration. Others, such as `Coherent` and
+/// `NonUniform`, are what makes it defined.
+fn only_permits(inst: &Inst) -> bool {
+    use Decoration::*;
+    inst.decoration().is_some_and(|decoration| match decoration {
+        RelaxedPrecision | NonWritable | NonReadable | Restrict | NoSignedWrap | NoUnsignedWrap | FPFastMathMode => {
+            true
+        }
+        SpecId | UserSemantic | UserTypeGOOGLE | CounterBuffer | LinkageAttributes => true,
+        // These are optional only where they have no effect.
+        Block | BufferBlock | Offset | ArrayStride | MatrixStride | RowMajor | ColMajor => true,
+        _ => inst.built_in() == Some(spirv::BuiltIn::WorkgroupSize),
+    })
 }
 
 /// The parts that variables and types play, which decide what they must be decorated with.
@@ -51,7 +66,7 @@ impl<'a> Roles<'a> {
     /// Whether `target` is invalid without the decoration.
     fn require(&self, inst: &Inst, target: Id) -> bool {
         use Decoration::*;
-        let (facts, vulkan) = (self.facts, self.facts.rules == Rules::Vulkan);
+        let (facts, vulkan) = (self.facts, self.facts.rules.vulkan);
         let Some(decoration) = inst.decoration() else { return false };
         match decoration {
             Block | BufferBlock => self.laid_out.contains(&target) || self.interface.contains(&target),

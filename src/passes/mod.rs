@@ -30,4 +30,4 @@ mod variables;
 
 use pass::{Delete, Pass, Rewrite};
 pub use pass::{EditId, Edits};
-pub use table::{PASSES, Row, Stage};
+pub use table::{PASSES, Row, Safety, Stage};

@@ -11,6 +11,8 @@ pub fn with_optional(facts: &Facts) -> Vec<&Inst> {
     let is_physical =
         |id| facts.type_def(id).and_then(Inst::storage_class) == Some(StorageClass::PhysicalStorageBuffer);
     let can_go = |inst: &&Inst| match inst.image_operands() {
+        // Memory and image operands can be what makes an access defined.
+        _ if facts.rules.keep_defined => inst.is_variable() || inst.is_terminator(),
         Some(mask) => !mask.contains(ImageOperands::SAMPLE) && !grammar::name(inst.op()).contains("ExplicitLod"),
         // Such a pointer must state its alignment.
         None => !inst.arg_ids().any(is_physical),

@@ -1,10 +1,12 @@
 //! Every pass, in the order in which the driver tries them. The names are public for ever.
 
+use spirv::Op;
+
 use super::pass::AnyPass;
 use super::*;
 use crate::analysis::{Facts, Function};
 use crate::edit::{Cascade, Editor};
-use crate::ir::{MAX_BYTES, Module};
+use crate::ir::{Inst, MAX_BYTES, Module};
 use crate::opt::{descriptors, inline, mem2reg, sroa, wrap_kill};
 
 /// When a pass runs. A stage waits until those before it gain nothing.
@@ -18,6 +20,17 @@ pub enum Stage {
     Polish,
     /// Once, when nothing else helps.
     Last,
+}
+
+/// What `--keep-defined` does with a pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Safety {
+    /// It leaves defined behaviour as it is.
+    Safe,
+    /// Each candidate is compared with the module that it was made from.
+    Checked,
+    /// It does harm that the comparison does not see, and is left out.
+    Unsafe,
 }
 
 pub struct Row {
@@ -34,6 +47,7 @@ pub struct Row {
     pub is_default: bool,
     /// A growing pass that this one exists to make possible.
     pub prepares: Option<&'static str>,
+    pub safety: Safety,
     /// Whether an edit changes no function but its site's.
     is_local: bool,
     repeats: bool,
@@ -47,10 +61,15 @@ impl Row {
     }
 
     pub fn edits(&self, facts: &Facts, only_in: Option<&Function>) -> Box<dyn Edits> {
+        let is_left_out = facts.rules.keep_defined && self.safety == Safety::Unsafe;
+        // An entry point's function is in the interface for its signature, and its code may change.
+        let is_pinned =
+            |site: &Inst| facts.rules.keep_interface && site.op() != Op::Function && facts.is_in_interface(site);
         self.pass.edits(facts, &|site| {
-            only_in.is_none_or(|only| {
+            let is_inside = |only: &Function| {
                 self.is_local && facts.function_of(site).is_some_and(|function| function.id == only.id)
-            })
+            };
+            !is_left_out && !is_pinned(site) && only_in.is_none_or(is_inside)
         })
     }
 
@@ -85,6 +104,16 @@ impl Row {
     /// A rewrite that keeps the meaning, and may grow the module.
     const fn rewriting(mut self) -> Self {
         (self.may_grow, self.cascade) = (true, Cascade::Internal);
+        self.safe()
+    }
+
+    const fn safe(mut self) -> Self {
+        self.safety = Safety::Safe;
+        self
+    }
+
+    const fn not_safe(mut self) -> Self {
+        self.safety = Safety::Unsafe;
         self
     }
 
@@ -135,6 +164,7 @@ pub(super) const fn row(stage: Stage, name: &'static str, pass: &'static dyn Any
         may_grow: false,
         is_default: true,
         prepares: None,
+        safety: Safety::Checked,
         is_local: true,
         repeats: false,
         cascade: Cascade::All,
@@ -146,14 +176,14 @@ use Stage::*;
 
 #[rustfmt::skip]
 pub static PASSES: &[Row] = &[
-    row(Coarse, "strip-debug", &debug::StripDebug, "Delete names, lines, embedded source and non-semantic instructions").removing(),
-    row(Coarse, "remove-entry-points", &functions::RemoveEntryPoints, "Drop entry points").cutting().removing(),
-    row(Coarse, "remove-unused", &Delete(dead::unused), "Delete unused functions, variables, values, constants, types and imports").removing(),
+    row(Coarse, "strip-debug", &debug::StripDebug, "Delete names, lines, embedded source and non-semantic instructions").removing().safe(),
+    row(Coarse, "remove-entry-points", &functions::RemoveEntryPoints, "Drop entry points").cutting().removing().safe(),
+    row(Coarse, "remove-unused", &Delete(dead::unused), "Delete unused functions, variables, values, constants, types and imports").removing().safe(),
     row(Coarse, "remove-code", &Rewrite(functions::all_code, functions::stub_all), "Replace all function bodies by a return at once, and keep every declaration").cutting().removing().cascading(Cascade::Code).module_wide(),
     row(Coarse, "remove-calls", &Delete(functions::calls), "Delete function calls").cutting().removing(),
     row(Coarse, "remove-effects", &Delete(slice::effects), "Delete stores, barriers, atomics and other effects, and unknown instructions").cutting().removing(),
     row(Coarse, "stub-functions", &functions::StubFunctions, "Replace a function's body by a return").cutting().removing(),
-    row(Coarse, "remove-dead-blocks", &dead::RemoveDeadBlocks, "Delete blocks to which nothing leads").removing(),
+    row(Coarse, "remove-dead-blocks", &dead::RemoveDeadBlocks, "Delete blocks to which nothing leads").removing().safe(),
     row(Fine, "inline", &Rewrite(inline::sites, inline::rewrite), "Replace a call by the callee's body").rewriting().repeating(),
     row(Fine, "mem2reg", &Rewrite(mem2reg::sites, mem2reg::rewrite), "Turn Function variables into SSA values").rewriting().repeating(),
     row(Fine, "remove-constructs", &branches::RemoveConstructs, "Delete selections, switches and loops").cutting().removing(),
@@ -161,51 +191,51 @@ pub static PASSES: &[Row] = &[
     row(Fine, "keep-arm", &branches::KeepArm, "Make a conditional branch or a switch take one target always").cutting().removing(),
     row(Fine, "loop-to-body", &loops::Unloop::ToBody, "Replace a loop by its body").cutting(),
     row(Fine, "remove-cases", &branches::RemoveCases, "Drop the cases of a switch").cutting().removing(),
-    row(Fine, "merge-blocks", &blocks::MergeBlocks, "Append a block to its only predecessor"),
-    row(Fine, "remove-trivial-phis", &blocks::RemoveTrivialPhis, "Replace a phi that has one value by that value"),
+    row(Fine, "merge-blocks", &blocks::MergeBlocks, "Append a block to its only predecessor").safe(),
+    row(Fine, "remove-trivial-phis", &blocks::RemoveTrivialPhis, "Replace a phi that has one value by that value").safe(),
     row(Fine, "value-to-undef", &values::StandIn::Undef, "Replace a value by an undef").cutting().removing(),
-    row(Fine, "remove-struct-members", &members::RemoveMembers::Unused, "Remove struct members that nothing accesses, and rewrite indices"),
+    row(Fine, "remove-struct-members", &members::RemoveMembers::Unused, "Remove struct members that nothing accesses, and rewrite indices").safe(),
     row(Fine, "value-to-operand", &values::ValueToOperand, "Replace a value by one of its operands").cutting(),
-    row(Fine, "send-to-output", &outputs::SendToOutput, "Store an intermediate value straight to an output of its type").cutting(),
+    row(Fine, "send-to-output", &outputs::SendToOutput, "Store an intermediate value straight to an output of its type").cutting().not_safe(),
     row(Fine, "remove-instructions", &Delete(slice::instructions), "Delete instructions, and keep what they used").cutting().removing().cascading(Cascade::Nothing),
     row(Fine, "remove-parameters", &Rewrite(signatures::parameters, signatures::remove_parameter), "Drop function parameters").removing().module_wide(),
     row(Fine, "remove-return-values", &Rewrite(signatures::valued_functions, signatures::remove_return_value), "Make functions void").removing().module_wide(),
     row(Fine, "remove-decorations", &Delete(decorations::optional), "Drop decorations that are not required"),
-    row(Fine, "remove-capabilities", &declarations::RemoveCapabilities, "Drop capabilities and extensions that are not needed"),
+    row(Fine, "remove-capabilities", &declarations::RemoveCapabilities, "Drop capabilities and extensions that are not needed").safe(),
     row(Polish, "unwrap-types", &Rewrite(types::wrappers, types::unwrap), "Replace an array, matrix, vector or one-member struct type by its element"),
     row(Polish, "return-early", &slice::ReturnEarly, "Cut a function short with a return at the end of a block").cutting().removing(),
     row(Polish, "value-to-dominator", &values::ValueToDominator, "Replace a value by an earlier one that dominates it").cutting(),
-    row(Polish, "collapse-extracts", &composites::CollapseExtracts, "Extract a part from where it was before an insert, shuffle or construction"),
+    row(Polish, "collapse-extracts", &composites::CollapseExtracts, "Extract a part from where it was before an insert, shuffle or construction").safe(),
     row(Polish, "reroute-values", &reroute::RerouteValues, "Feed a value into another's operand, and delete what carried it").cutting().module_wide(),
     row(Polish, "loop-to-selection", &loops::Unloop::ToSelection, "Replace a loop by a selection that keeps its tests").cutting(),
-    row(Polish, "thread-blocks", &blocks::ThreadBlocks, "Branch past empty blocks"),
-    row(Polish, "remove-selections", &Delete(branches::needless_merges), "Drop the merge instruction of a conditional break or continue"),
+    row(Polish, "thread-blocks", &blocks::ThreadBlocks, "Branch past empty blocks").safe(),
+    row(Polish, "remove-selections", &Delete(branches::needless_merges), "Drop the merge instruction of a conditional break or continue").safe(),
     row(Polish, "cut-struct-members", &members::RemoveMembers::Used, "Remove struct members together with their accesses").cutting().removing(),
     row(Polish, "enter-callee", &signatures::EnterCallee, "Make a function that an entry point calls the entry point"),
-    row(Polish, "shorten-access-chains", &Rewrite(composites::long_chains, composites::shorten_chain), "Join access chains, and drop the indices of unused ones"),
+    row(Polish, "shorten-access-chains", &Rewrite(composites::long_chains, composites::shorten_chain), "Join access chains, and drop the indices of unused ones").safe(),
     row(Polish, "merge-variables", &variables::MergeVariables, "Replace a global variable by another of its type"),
-    row(Polish, "freeze-spec-constants", &Rewrite(constants::freezable, constants::freeze), "Give specialization constants their default values").repeating(),
+    row(Polish, "freeze-spec-constants", &Rewrite(constants::freezable, constants::freeze), "Give specialization constants their default values").repeating().safe(),
     row(Polish, "merge-types", &types::MergeTypes, "Replace a type by an equal, a narrower or a simpler one"),
     row(Polish, "merge-constants", &constants::MergeConstants, "Replace a constant by an undef, a null or another constant"),
     row(Polish, "shrink-arrays", &Rewrite(types::long_arrays, types::shrink_array), "Give arrays one element"),
     row(Polish, "remove-optional-operands", &Rewrite(operands::with_optional, operands::drop_optional), "Drop initializers, branch weights, and memory and image operands"),
     row(Polish, "state-local-size", &Rewrite(models::workgroup_size_constants, models::state_local_size), "Replace a WorkgroupSize constant by an execution mode"),
-    row(Polish, "simplify-memory-model", &models::SimplifyMemoryModel, "Use logical addressing and the GLSL memory model"),
-    row(Polish, "simplify-stage", &Rewrite(models::stageless_entries, models::make_vertex_shader), "Make a shader that needs nothing of its stage a vertex shader"),
-    row(Polish, "weaken-capabilities", &declarations::WeakenCapabilities, "Replace a capability by one that it implies"),
-    row(Polish, "shorten-entry-name", &Rewrite(operands::with_long_name, operands::name_main), "Call the entry point main"),
-    row(Polish, "remove-execution-modes", &Delete(declarations::optional_modes), "Drop execution modes that are not required"),
-    row(Polish, "remove-interface-entries", &declarations::RemoveInterfaceEntries, "Drop unused variables from an entry point's interface"),
-    row(Polish, "empty-strings", &debug::EmptyStrings, "Empty embedded source, names and other debug strings"),
-    row(Polish, "scrub-strings", &scrub::ScrubStrings, "Write filler over the strings that have to stay (only with --scrub or --pass)").on_request(),
+    row(Polish, "simplify-memory-model", &models::SimplifyMemoryModel, "Use logical addressing and the GLSL memory model").safe(),
+    row(Polish, "simplify-stage", &Rewrite(models::stageless_entries, models::make_vertex_shader), "Make a shader that needs nothing of its stage a vertex shader").not_safe(),
+    row(Polish, "weaken-capabilities", &declarations::WeakenCapabilities, "Replace a capability by one that it implies").safe(),
+    row(Polish, "shorten-entry-name", &Rewrite(operands::with_long_name, operands::name_main), "Call the entry point main").safe(),
+    row(Polish, "remove-execution-modes", &Delete(declarations::optional_modes), "Drop execution modes that are not required").not_safe(),
+    row(Polish, "remove-interface-entries", &declarations::RemoveInterfaceEntries, "Drop unused variables from an entry point's interface").safe(),
+    row(Polish, "empty-strings", &debug::EmptyStrings, "Empty embedded source, names and other debug strings").safe(),
+    row(Polish, "scrub-strings", &scrub::ScrubStrings, "Write filler over the strings that have to stay (only with --scrub or --pass)").on_request().safe(),
     row(Polish, "shrink-literals", &Rewrite(operands::with_large_literals, operands::shrink_literals), "Drop control hints, and make workgroups one invocation"),
     row(Polish, "value-to-zero", &values::StandIn::Zero, "Replace a value by a zero constant").cutting(),
     row(Polish, "replace-operands", &values::ReplaceOperands, "Replace one use of a value by an undef or a zero").cutting(),
     row(Polish, "demote-variables", &Rewrite(variables::demotable, variables::demote), "Turn a global variable into a Function variable").cutting(),
-    row(Polish, "remove-unused-singly", &Delete(dead::unused), "Delete what is unused, and keep what it used").removing().cascading(Cascade::Nothing),
+    row(Polish, "remove-unused-singly", &Delete(dead::unused), "Delete what is unused, and keep what it used").removing().cascading(Cascade::Nothing).safe(),
     row(Polish, "ccp", &rewrites::PropagateConstants, "Propagate constants, and fold the branches that they decide").rewriting(),
     row(Polish, "sroa", &Rewrite(sroa::sites, sroa::rewrite), "Split Function and Private structs and arrays into their elements").rewriting().repeating().preparing("sroa"),
     row(Polish, "split-descriptors", &Rewrite(descriptors::sites, descriptors::rewrite), "Split arrays and structs of descriptors into their elements").rewriting().repeating().preparing("split-descriptors"),
     row(Polish, "wrap-opkill", &Rewrite(wrap_kill::sites, wrap_kill::rewrite), "Move OpKill out of functions that a continue construct calls").rewriting().preparing("inline"),
-    row(Last, "renumber-ids", &renumber::RenumberIds, "Count the ids from 1, with no gaps").cascading(Cascade::Nothing),
+    row(Last, "renumber-ids", &renumber::RenumberIds, "Count the ids from 1, with no gaps").cascading(Cascade::Nothing).safe(),
 ];

@@ -38,14 +38,14 @@ pub enum StandIn {
 impl StandIn {
     fn exists(self, facts: &Facts, ty: Id) -> bool {
         match self {
-            Self::Undef => facts.allows_undef(ty),
+            Self::Undef => facts.allows_stand_in(ty),
             Self::Zero => facts.allows_null(ty),
         }
     }
 
     fn make(self, editor: &mut Editor, ty: Id) -> Option<Id> {
         match self {
-            Self::Undef => editor.globals.undef(ty),
+            Self::Undef => editor.globals.stand_in(ty),
             Self::Zero => editor.globals.zero(ty),
         }
     }

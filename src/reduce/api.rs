@@ -29,6 +29,10 @@ pub struct Options {
     pub fail_on_invalid: bool,
     /// Remove or write over strings first, whichever passes are chosen.
     pub scrub: bool,
+    /// Leave entry points, inputs, outputs, resources and specialization constants as they are.
+    pub keep_interface: bool,
+    /// Bring in no undefined behaviour that can be seen statically.
+    pub keep_defined: bool,
 }
 
 /// The result of a reduction.

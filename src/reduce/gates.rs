@@ -47,9 +47,6 @@ impl<'a, O: Oracle> Gates<'a, O> {
     }
 
     fn verdict(&self, candidate: &Facts, bytes: &[u8], cancel: &Cancel) -> Result<Verdict, Cause> {
-        if self.reduction.changes_more_than_target(candidate) {
-            return Ok(Verdict::Boring);
-        }
         if let Some(fault) = Faults::of(candidate).beyond(&self.reduction.faults) {
             return Ok(Verdict::Invalid(fault.to_string()));
         }

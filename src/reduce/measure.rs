@@ -10,6 +10,8 @@ pub(super) struct Measure {
     pub bytes: usize,
     /// The bytes of strings that are not neutral.
     secrets: usize,
+    /// Under `keep_defined`, the undefs: while one is used, little around it may change.
+    undefs: usize,
     /// Uses of computed values: a use of a constant or an undef is simpler.
     data_flow: usize,
     specialized: usize,
@@ -40,6 +42,15 @@ impl Measure {
             .filter(|word| matches!(word, Word::Literal(_) | Word::Enum(..)));
         let literals = words.map(|word| u64::from(word.value())).sum();
         let secrets = facts.secrets().flat_map(|secret| secret.lines).map(|line| line.len()).sum();
-        Self { bytes: facts.module().size(), secrets, data_flow, specialized, literals, bound: facts.module().bound() }
+        let undefs = if facts.rules.keep_defined { facts.globals_of(Op::Undef).count() } else { 0 };
+        Self {
+            bytes: facts.module().size(),
+            secrets,
+            undefs,
+            data_flow,
+            specialized,
+            literals,
+            bound: facts.module().bound(),
+        }
     }
 }

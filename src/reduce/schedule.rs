@@ -120,7 +120,7 @@ impl Trial {
             let is_condemned = may_guess && row.only_removes && state.lessons.condemn(&candidate.facts);
             if cancel.is_set() {
                 return Some(Self { candidate, state });
-            } else if !state.would_take(&candidate) || is_condemned {
+            } else if !state.would_take(&candidate) || is_condemned || !reduction.allows(row, facts, &candidate.facts) {
                 state.reject(reduction, None);
             } else if may_guess && sweep.is_foregone() {
                 state.reject(reduction, Some(&candidate));

@@ -6,7 +6,7 @@ use super::{Error, Options};
 use crate::analysis::{Facts, Faults, Rules, check_limits};
 use crate::ir::{Id, Inst, Module};
 use crate::oracle::{Cancel, Validity};
-use crate::passes::{PASSES, Row};
+use crate::passes::{PASSES, Row, Safety};
 
 /// The passes that scrub. They go first, so that a reduction that is cut short has done them.
 const SCRUBBING: [&str; 3] = ["strip-debug", "empty-strings", "scrub-strings"];
@@ -27,7 +27,7 @@ pub struct Reduction {
 
 impl Reduction {
     pub fn new(input: Module, options: &Options, cancel: &Cancel) -> Result<Self, Error> {
-        let facts = Facts::new(input.clone(), Rules::Vulkan);
+        let facts = Facts::new(input.clone(), Rules::VULKAN);
         check_limits(&facts).map_err(|error| Error::Refused(error.to_string()))?;
         let (only, skipped) = (passes_named(&options.passes)?, passes_named(&options.skip_passes)?);
         let is_in = |rows: &[&Row], row: &Row| rows.iter().any(|other| other.name == row.name);
@@ -47,11 +47,8 @@ impl Reduction {
         let validity = Validity::of(&input, &options.validation, cancel);
         let validity = validity.map_err(|cause| Error::failed(cause, &input))?;
         // With no validator to say otherwise, the module may be meant for Vulkan.
-        let rules = if validity.validator().is_some_and(|validator| !validator.is_vulkan()) {
-            Rules::Universal
-        } else {
-            Rules::Vulkan
-        };
+        let vulkan = validity.validator().is_none_or(|validator| validator.is_vulkan());
+        let rules = Rules { vulkan, keep_interface: options.keep_interface, keep_defined: options.keep_defined };
         let (step_limit, fail_on_invalid) = (options.step_limit, options.fail_on_invalid);
         let others = facts.functions().iter().filter(|function| target.is_some_and(|target| target != function.id));
         let spared = others.map(|function| (function.id, facts.body(function).to_vec())).collect();
@@ -59,8 +56,15 @@ impl Reduction {
         Ok(Self { validity, input, rules, faults, passes, target, spared, step_limit, fail_on_invalid })
     }
 
+    /// Whether what a pass has made of `current` keeps all that the options promise.
+    pub(super) fn allows(&self, row: &Row, current: &Facts, candidate: &Facts) -> bool {
+        !self.changes_more_than_target(candidate)
+            && (!self.rules.keep_interface || candidate.has_interface_of(current))
+            && (!self.rules.keep_defined || row.safety == Safety::Safe || candidate.is_as_defined_as(current))
+    }
+
     /// An edit inside the target can reach other functions, as a new signature reaches the callers.
-    pub(super) fn changes_more_than_target(&self, candidate: &Facts) -> bool {
+    fn changes_more_than_target(&self, candidate: &Facts) -> bool {
         fn words(inst: &Inst) -> impl PartialEq {
             (inst.op(), inst.ty(), inst.result(), inst.args())
         }

@@ -22,7 +22,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(label: String, module: Module) -> Result<Rc<Self>> {
-        let facts = Facts::new(module, Rules::Vulkan);
+        let facts = Facts::new(module, Rules::VULKAN);
         check_limits(&facts).with_context(|| label.clone())?;
         let mut constants = Map::default();
         for inst in facts.globals() {

@@ -46,18 +46,15 @@ fn check_module(path: &Path, walks: u64) -> (usize, Vec<String>) {
     let input = read_module(path, None, &Tools::default(), &cancel).unwrap();
     let validity = Validity::of(&input, &Validation::default(), &cancel).unwrap();
     assert!(!matches!(validity, Validity::NoValidator), "spirv-val is missing");
-    let rules = if validity.validator().is_some_and(|validator| !validator.is_vulkan()) {
-        Rules::Universal
-    } else {
-        Rules::Vulkan
-    };
-    let allowed = Faults::of(&Facts::new(input.clone(), rules));
+    let vulkan = validity.validator().is_none_or(|validator| validator.is_vulkan());
+    let allowed = Faults::of(&Facts::new(input.clone(), Rules::VULKAN));
     let first_seed: u64 = std::env::var("SPVMIN_SEED").map_or(0, |seed| seed.parse().unwrap());
     let only = std::env::var("SPVMIN_PASS").ok();
 
     let (mut checked, mut failures) = (0, Vec::new());
     for walk in 0..walks {
         let mut random = fastrand::Rng::with_seed(rustc_hash::FxBuildHasher.hash_one((&name, first_seed, walk)));
+        let rules = Rules { vulkan, keep_interface: random.u8(..4) == 0, keep_defined: random.u8(..4) == 0 };
         let mut facts = Facts::new(input.clone(), rules);
         let mut rows: Vec<&Row> = PASSES
             .iter()
@@ -76,6 +73,7 @@ fn check_module(path: &Path, walks: u64) -> (usize, Vec<String>) {
             let bytes = candidate.module().to_bytes();
             let complaint = validity.validator().and_then(|validator| validator.complaint(&bytes, &cancel).unwrap());
             checked += 1;
+            assert!(candidate.is_as_defined_as(&candidate), "{} on {name}", row.name);
             if let Some(complaint) =
                 complaint.or(Faults::of(&candidate).beyond(&allowed).map(|fault| fault.to_string()))
             {

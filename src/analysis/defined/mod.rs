@@ -1,0 +1,70 @@
+//! Whether an edit can have brought in undefined behaviour.
+//!
+//! A hazard is an operand, read, loop or barrier that is undefined for some values. It is accepted
+//! if it is safe for every value that it can get, or if all that it depends on is as it was before
+//! the edit. So a module that was well defined stays so, although nothing proves that it is.
+
+mod hazards;
+mod inputs;
+mod loops;
+mod memory;
+mod origins;
+mod ranges;
+
+use super::Facts;
+use crate::ir::{Id, InstId, Set};
+use inputs::Comparison;
+pub(super) use memory::Memory;
+use origins::Mask;
+pub(super) use origins::Origins;
+
+/// Something that a hazard depends on, by names that an edit keeps.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Node {
+    Number(u64),
+    /// An instruction's words, and the value that it gives.
+    Inst(InstId),
+    /// An instruction's argument.
+    Operand(InstId, usize),
+    /// The length of what an access chain's argument indexes.
+    Extent(InstId, usize),
+    /// Where a pointer points.
+    Address(Id),
+    /// What the memory behind a pointer may hold.
+    Contents(Id),
+    /// Which parts of that memory are written, and when.
+    Writes(Id),
+    /// What a function returns.
+    Returns(Id),
+    /// When a function is called.
+    Calls(Id),
+    /// When an instruction runs.
+    When(InstId),
+    /// When, in its function, the block with this label runs.
+    Control(Id),
+    /// The same, through all callers, but only the tests of values with one of these origins.
+    Guards(Id, Mask),
+    /// How the loop that the first block heads and the second closes comes to an end.
+    Exit(Id, Id),
+    /// The discards and the like by which a call can fail to return.
+    Aborts,
+    WorkgroupSize,
+}
+
+impl Facts {
+    /// Whether this module, which an edit has made of `old`, has no hazard that `old` did not have.
+    pub fn is_as_defined_as(&self, old: &Facts) -> bool {
+        let comparison = Comparison { old, new: self };
+        let Some(mut stack) = comparison.hazards() else { return false };
+        let mut seen = Set::default();
+        while let Some(node) = stack.pop() {
+            if seen.insert(node) {
+                match comparison.inputs(self, node) {
+                    Some(inputs) if comparison.inputs(old, node).as_ref() == Some(&inputs) => stack.extend(inputs),
+                    _ => return false,
+                }
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,106 @@
+//! Bounds on the bits of a value, read as an unsigned number. A vector's hold for each component.
+
+use spirv::{BuiltIn, Decoration, GlslStd450Op, Op};
+
+use crate::analysis::Facts;
+use crate::ir::{Id, Inst};
+
+/// How many instructions are looked at for one value. It also ends a cycle of phis.
+const FUEL: u32 = 32;
+
+#[derive(Clone, Copy)]
+pub(super) struct Range {
+    pub least: u64,
+    pub most: u64,
+}
+
+impl Facts {
+    pub(super) fn range(&self, value: Id) -> Range {
+        self.range_within(value, &mut { FUEL })
+    }
+
+    /// The bits in a number, or in each of a vector's.
+    pub(super) fn scalar_width(&self, value: Id) -> u32 {
+        let ty = self.type_def(value).and_then(|ty| ty.element_type().map_or(Some(ty), |element| self.def(element)));
+        ty.and_then(Inst::width).unwrap_or(64).clamp(1, 64)
+    }
+
+    fn range_within(&self, value: Id, fuel: &mut u32) -> Range {
+        let all = u64::MAX >> (64 - self.scalar_width(value));
+        let known = self.def(value).filter(|_| *fuel > 0).and_then(|def| {
+            *fuel -= 1;
+            self.range_of(def, fuel)
+        });
+        known.filter(|range| range.most <= all).unwrap_or(Range { least: 0, most: all })
+    }
+
+    fn range_of(&self, def: &Inst, fuel: &mut u32) -> Option<Range> {
+        if let Some(bits) = def.constant_bits() {
+            return Some(Range { least: bits, most: bits });
+        }
+        let mut operands =
+            |skipped| def.arg_ids().skip(skipped).map(|id| self.range_within(id, fuel)).collect::<Vec<_>>();
+        let either = |ranges: Vec<Range>| {
+            ranges.into_iter().reduce(|a, b| Range { least: a.least.min(b.least), most: a.most.max(b.most) })
+        };
+        let pair = |ranges: Vec<Range>| <[Range; 2]>::try_from(ranges).ok();
+        let up_to = |most| Some(Range { least: 0, most });
+        let keeps_width =
+            || def.arg_ids().all(|id| def.result().is_some_and(|own| self.scalar_width(own) == self.scalar_width(id)));
+        match def.op() {
+            Op::ConstantComposite | Op::CompositeConstruct | Op::CopyObject | Op::UConvert => either(operands(0)),
+            Op::Bitcast | Op::CompositeExtract if keeps_width() => either(operands(0)),
+            Op::Select => either(operands(1)),
+            Op::Phi => either(def.incoming().map(|(id, _)| self.range_within(id, fuel)).collect()),
+            Op::BitwiseAnd => pair(operands(0)).and_then(|[a, b]| up_to(a.most.min(b.most))),
+            Op::BitwiseOr => pair(operands(0)).map(|[a, b]| Range {
+                least: a.least.max(b.least),
+                most: u64::MAX.checked_shr((a.most | b.most).leading_zeros()).unwrap_or(0),
+            }),
+            Op::UMod => pair(operands(0)).filter(|[_, b]| b.least > 0).and_then(|[_, b]| up_to(b.most - 1)),
+            Op::ShiftRightLogical => {
+                pair(operands(0)).and_then(|[a, b]| up_to(a.most.checked_shr(b.least.try_into().ok()?)?))
+            }
+            Op::IAdd => pair(operands(0))
+                .and_then(|[a, b]| Some(Range { most: a.most.checked_add(b.most)?, least: a.least + b.least })),
+            Op::IMul => pair(operands(0))
+                .and_then(|[a, b]| Some(Range { most: a.most.checked_mul(b.most)?, least: a.least * b.least })),
+            Op::ExtInst if self.glsl_op(def) == Some(GlslStd450Op::UMin) => {
+                pair(operands(1)).map(|[a, b]| Range { least: a.least.min(b.least), most: a.most.min(b.most) })
+            }
+            Op::Load => {
+                let variable = self.variable_behind(def.pointer()?)?.result()?;
+                let built_in = self.decoration(variable, Decoration::BuiltIn)?.built_in()?;
+                let is_local = matches!(built_in, BuiltIn::LocalInvocationId | BuiltIn::LocalInvocationIndex);
+                up_to(self.most_invocations().filter(|_| is_local)?.checked_sub(1)?)
+            }
+            _ => None,
+        }
+    }
+
+    /// The invocations in the largest workgroup, if every entry point has a known size.
+    pub(super) fn most_invocations(&self) -> Option<u64> {
+        let product = |sizes: &mut dyn Iterator<Item = Option<u32>>| {
+            sizes.map(|size| size.map(u64::from)).try_fold(1u64, |all, size| all.checked_mul(size?))
+        };
+        let sizes = |words: &[crate::ir::Word]| product(&mut words.iter().map(|&word| self.index_value(word)));
+        let constant = self.size_declarations().find_map(|inst| inst.built_in().and(self.def(inst.subject()?)));
+        let of_entry = |entry: &Inst| {
+            let mut modes = self.size_declarations().filter(|inst| inst.subject() == entry.entry_function());
+            match constant {
+                Some(constant) => sizes(Some(constant.args()).filter(|_| constant.op() == Op::ConstantComposite)?),
+                None => sizes(modes.next()?.mode_parameters()),
+            }
+        };
+        self.entry_points().map(of_entry).reduce(|a, b| Some(a?.max(b?)))?
+    }
+
+    /// The execution modes and the decoration that give the size of workgroups.
+    pub(super) fn size_declarations(&self) -> impl Iterator<Item = &Inst> {
+        use spirv::ExecutionMode::{LocalSize, LocalSizeId};
+        self.insts().iter().take_while(|inst| inst.is_preamble() || inst.is_unknown()).filter(|inst| {
+            matches!(inst.execution_mode(), Some(LocalSize | LocalSizeId))
+                || inst.built_in() == Some(BuiltIn::WorkgroupSize)
+        })
+    }
+}

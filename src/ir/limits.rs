@@ -1,0 +1,49 @@
+//! The operands for which some values are undefined behaviour.
+
+use spirv::Op;
+
+use super::Inst;
+
+/// What an operand must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    Divisor,
+    /// Not 0, and not -1, by which the least integer overflows.
+    SignedDivisor,
+    /// Below the width of the first operand.
+    Shift,
+    /// An index into the first operand.
+    Component,
+    /// A place in an image.
+    Coordinate,
+    /// An offset from a pointer, or a part of a bit field's extent: 0 is the one value that is always safe.
+    Offset,
+}
+
+impl Inst {
+    /// Each with its place among the arguments. The indices of [`Inst::index_path`] are not among them.
+    pub fn limited_operands(&self) -> &'static [(usize, Limit)] {
+        use Op::*;
+        let limits: &[_] = match self.op() {
+            UDiv | UMod | FDiv | FRem | FMod => &[(1, Limit::Divisor)],
+            SDiv | SRem | SMod => &[(1, Limit::SignedDivisor)],
+            ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => &[(1, Limit::Shift)],
+            VectorExtractDynamic => &[(1, Limit::Component)],
+            VectorInsertDynamic => &[(2, Limit::Component)],
+            ImageRead | ImageWrite | ImageFetch | ImageSparseRead | ImageSparseFetch | ImageTexelPointer => {
+                &[(1, Limit::Coordinate)]
+            }
+            PtrAccessChain | InBoundsPtrAccessChain => &[(1, Limit::Offset)],
+            UntypedPtrAccessChainKHR | UntypedInBoundsPtrAccessChainKHR => &[(2, Limit::Offset)],
+            BitFieldSExtract | BitFieldUExtract => &[(1, Limit::Offset), (2, Limit::Offset)],
+            BitFieldInsert => &[(2, Limit::Offset), (3, Limit::Offset)],
+            _ => &[],
+        };
+        if limits.iter().all(|&(arg, _)| arg < self.args().len()) { limits } else { &[] }
+    }
+
+    /// Where an extended instruction's operands after its first are, such as the bounds of a clamp.
+    pub fn later_extended_operands(&self) -> std::ops::Range<usize> {
+        3..self.args().len()
+    }
+}
