@@ -51,6 +51,7 @@ compile histogram.comp vulkan1.3
 compile particles.comp.hlsl vulkan1.1 -D -e main -Od
 compile exec_buffers.comp vulkan1.1
 compile exec_constants.comp vulkan1.0
+compile exec_ledger.comp vulkan1.1
 compile exec_machine.comp vulkan1.1
 optimize exec_scan.comp vulkan1.1
 compile exec_sort.comp vulkan1.2
