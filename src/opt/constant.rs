@@ -35,6 +35,16 @@ impl Constant {
         Self::read(facts, def.ty()?, def, &mut { MAX_PARTS })
     }
 
+    /// A small whole number, if `ty` is an integer type or a float of 32 or 64 bits.
+    pub fn number(ty: &Inst, value: i8) -> Option<Self> {
+        Some(Self::Scalar(match (ty.op(), ty.width()?) {
+            (Op::TypeInt, width @ ..=64) => value as u64 & mask(width),
+            (Op::TypeFloat, 32) => f32::from(value).to_bits().into(),
+            (Op::TypeFloat, 64) => f64::from(value).to_bits(),
+            _ => return None,
+        }))
+    }
+
     /// Whether values of this type are small enough to follow.
     pub(super) fn fits(facts: &Facts, ty: Id) -> bool {
         facts.allows_null(ty)

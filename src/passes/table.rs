@@ -230,6 +230,7 @@ pub static PASSES: &[Row] = &[
     row(Polish, "scrub-strings", &scrub::ScrubStrings, "Write filler over the strings that have to stay (only with --scrub or --pass)").on_request().safe(),
     row(Polish, "shrink-literals", &Rewrite(operands::with_large_literals, operands::shrink_literals), "Drop control hints, and make workgroups one invocation"),
     row(Polish, "value-to-zero", &values::StandIn::Zero, "Replace a value by a zero constant").cutting(),
+    row(Polish, "value-to-unit", &values::ValueToUnit, "Replace a number by -1 or 1 (only with --keep-defined or --pass)").cutting().on_request(),
     row(Polish, "replace-operands", &values::ReplaceOperands, "Replace one use of a value by an undef or a zero").cutting(),
     row(Polish, "demote-variables", &Rewrite(variables::demotable, variables::demote), "Turn a global variable into a Function variable").cutting(),
     row(Polish, "remove-unused-singly", &Delete(dead::unused), "Delete what is unused, and keep what it used").removing().cascading(Cascade::Nothing).safe(),

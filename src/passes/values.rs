@@ -6,6 +6,7 @@ use super::Pass;
 use crate::analysis::{BlockId, Cfg, Facts};
 use crate::edit::Editor;
 use crate::ir::{Id, Inst, Map, Word};
+use crate::opt::Constant;
 
 /// How many earlier values are offered for one value, from each end of those that dominate it.
 const NEIGHBOURS: usize = 2;
@@ -61,6 +62,28 @@ impl Pass for StandIn {
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
         if let Some(value) = site.ty().and_then(|ty| self.make(editor, ty)) {
+            editor.replace_value(site, value);
+        }
+    }
+}
+
+/// Replaces a number by -1 or 1. A wrong result often needs a sign or a set bit, which a zero lacks.
+pub struct ValueToUnit;
+
+impl Pass for ValueToUnit {
+    type Choice = Constant;
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Constant)> {
+        let units = |ty: Id| {
+            let def = facts.def(ty).filter(|_| facts.allows_null(ty))?;
+            Some([-1, 1].map(|value| Constant::number(def, value)))
+        };
+        let edits = |(inst, ty)| units(ty).into_iter().flatten().flatten().map(move |unit| (inst, unit));
+        used_values(facts).flat_map(edits).collect()
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, unit: &Constant) {
+        if let Some(value) = site.ty().and_then(|ty| unit.declare(editor, ty)) {
             editor.replace_value(site, value);
         }
     }

@@ -4,8 +4,10 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod defined;
 mod edge;
 mod examples;
+mod interface;
 mod listing;
 mod prelude;
 mod stuck;

@@ -7,6 +7,7 @@ mod compile;
 mod meaning;
 mod run;
 mod scripts;
+mod wrong_result;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

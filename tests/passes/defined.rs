@@ -1,0 +1,93 @@
+//! Each promise of `--keep-defined`: some candidate breaks it without the flag, and none with it.
+//! The inputs are in `defined/`.
+
+use regex::Regex;
+
+use crate::common::{Sandbox, read};
+use crate::listing::Listing;
+
+fn has(text: &str, pattern: &str) -> bool {
+    Regex::new(&format!("(?m){pattern}")).unwrap().is_match(text)
+}
+
+/// The test wants a line for each pattern in `needs`. `is_harmed` sees each candidate's assembly.
+#[track_caller]
+fn assert_kept(input: &str, needs: &[&str], is_harmed: impl Fn(&str) -> bool) {
+    let (sandbox, text) = (Sandbox::new(), read(&format!("tests/passes/defined/{input}.spvasm")));
+    let input = Listing::new(&sandbox, "vulkan1.1", str::from_utf8(&text).unwrap().lines());
+    let greps: String = needs.iter().map(|pattern| format!(r#" && echo "$text" | grep -q '{pattern}'"#)).collect();
+    sandbox.script("test.sh", &format!(r#"text=$("$DIS" "$1"){greps}"#));
+    let harmed = |folder: &str, options: &str| {
+        std::fs::create_dir(sandbox.path(folder)).unwrap();
+        let keep = format!("--skip-pass renumber-ids --temp-file-prefix {folder}/");
+        sandbox.run(&format!("in.spv -o out.spv -j1 {keep} {options} -- ./test.sh")).succeeds();
+        assert!(input.valid_size("out.spv") < input.valid_size("in.spv"), "nothing was reduced");
+        let texts = sandbox.list(folder).into_iter().map(|name| input.disassemble(&format!("{folder}/{name}")));
+        texts.map(|lines| lines.join("\n")).find(|text| is_harmed(text))
+    };
+    assert!(harmed("free", "").is_some(), "no candidate is harmed even without the flag");
+    if let Some(text) = harmed("kept", "--keep-defined") {
+        panic!("this candidate is harmed:\n{text}");
+    }
+}
+
+#[test]
+fn no_undef_comes_in() {
+    assert_kept("arithmetic", &["OpUDiv"], |text| has(text, "OpUndef"));
+}
+
+#[test]
+fn no_pointer_becomes_null_or_undefined() {
+    assert_kept("shared", &["OpLoad"], |text| has(text, "(OpConstantNull|OpUndef) %ptr"));
+}
+
+#[test]
+fn no_divisor_can_become_zero() {
+    assert_kept("arithmetic", &["OpUDiv"], |text| has(text, r"OpUDiv \S+ \S+ (%x|%uint_0|%new\d+)$"));
+}
+
+#[test]
+fn no_shift_can_become_too_large() {
+    let needs = ["OpShiftLeftLogical .* %[0-9]*$", "OpLoad"];
+    assert_kept("arithmetic", &needs, |text| has(text, r"OpShiftLeftLogical \S+ \S+ (%x|%odd|%quotient)$"));
+}
+
+#[test]
+fn a_variable_that_is_read_keeps_its_value() {
+    assert_kept("variable", &["Volatile"], |text| has(text, "OpLoad %uint %v") && !has(text, "OpStore %v "));
+}
+
+#[test]
+fn an_index_keeps_its_mask() {
+    assert_kept("masked", &["OpAccessChain", "OpLoad %uint %[0-9]*$", "Input"], |text| has(text, "%table %x$"));
+}
+
+#[test]
+fn an_array_stays_as_long_as_its_indices_need() {
+    let is_harmed = |text: &str| has(text, "OpTypeArray %uint %uint_1$") && has(text, "%table %i$");
+    assert_kept("masked", &["OpAccessChain", "OpBitwiseAnd .* %uint_3"], is_harmed);
+}
+
+#[test]
+fn an_index_keeps_the_test_that_guards_it() {
+    let is_guarded = |text: &str| has(text, "OpULessThan %bool %x %uint_4") && has(text, "OpBranchConditional %fits");
+    assert_kept("guarded", &["OpAccessChain"], |text| has(text, "%table %x$") && !is_guarded(text));
+}
+
+#[test]
+fn a_loop_keeps_its_exit_and_its_counter() {
+    let counts = |text: &str| has(text, "%next = OpIAdd %uint %i %uint_1$") && has(text, "OpULessThan %bool %next");
+    let is_harmed = |text: &str| has(text, "OpLoopMerge %end %head") && !(counts(text) && has(text, "%more %head %end"));
+    assert_kept("loop", &["OpLoopMerge", "OpPhi"], is_harmed);
+}
+
+#[test]
+fn an_output_stays_written() {
+    assert_kept("arithmetic", &["OpUDiv"], |text| !has(text, "OpStore %out"));
+}
+
+#[test]
+fn a_barrier_stays_between_a_write_and_a_read() {
+    let is_harmed = |text: &str| has(text, "OpAtomicStore") && has(text, "OpLoad") && !has(text, "OpControlBarrier");
+    assert_kept("shared", &["OpAtomicStore", "OpLoad"], is_harmed);
+}

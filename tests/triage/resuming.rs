@@ -1,0 +1,83 @@
+//! The output folder is the state.
+
+use rustix::process::Signal;
+
+use crate::*;
+
+const OPTIONS: &str = "--per-bucket 1 -j 1";
+
+/// Starts a triage, and returns once it is stuck in the compiler's run with this number.
+fn stuck_at(sandbox: &Sandbox, folder: &str, run: usize) -> Started {
+    let wait = format!("[ $(wc -l <runs) -eq {run} ] && [ -e hold ] && touch held && while [ -e hold ]; do sleep 0.1; done");
+    sandbox.script("compiler", &COMPILER.replacen('\n', &format!("\n{wait}\n"), 1));
+    sandbox.shell("rm -f held runs; touch hold").succeeds();
+    let started = sandbox.spvmin(&format!("triage shaders -o {folder} {OPTIONS} -- ./compiler {{}}")).start();
+    wait_until("the compiler waits", || sandbox.has("held"));
+    started
+}
+
+#[test]
+fn a_killed_run_carries_on_to_the_same_result() {
+    let sandbox = Sandbox::with_two_bugs();
+    sandbox.triage(&format!("-o whole {OPTIONS}")).exits(NEW_BUGS);
+    let all = sandbox.take_runs();
+    // While sorting, while reducing, and while writing the reports.
+    for (signal, run) in [(Signal::KILL, 10), (Signal::KILL, all - 10), (Signal::TERM, all - 10), (Signal::KILL, all)] {
+        let folder = format!("cut-{run}-{}", signal.as_raw());
+        let started = stuck_at(&sandbox, &folder, run);
+        started.signal(signal);
+        assert!(!started.finish().status.success());
+        sandbox.shell(&format!("rm hold; printf '{{\"sorted\":[12' >>{folder}/state/journal.jsonl")).succeeds();
+        sandbox.triage(&format!("-o {folder} {OPTIONS}")).exits(NEW_BUGS);
+        // Only the runs that check for flakiness are made again.
+        let runs = sandbox.take_runs();
+        assert!(runs <= all + 5, "{runs} runs in all after a stop at {run}, against {all}");
+        assert_eq!(sandbox.summary(&folder), sandbox.summary("whole"));
+    }
+}
+
+#[test]
+fn a_rerun_does_only_what_is_new() {
+    let sandbox = Sandbox::with_two_bugs();
+    sandbox.triage("-o out --per-bucket 1").exits(NEW_BUGS);
+    let (first, _) = (sandbox.summary("out"), sandbox.take_runs());
+    sandbox.triage("-o out --per-bucket 1").exits(NEW_BUGS);
+    assert_eq!((sandbox.summary("out"), sandbox.take_runs()), (first, 0));
+
+    sandbox.input("div4.spv", 9, &[]);
+    sandbox.triage("-o out --per-bucket 1").exits(NEW_BUGS).says("5 passed, 7 failed");
+    assert_eq!(sandbox.take_runs(), 1);
+}
+
+#[test]
+fn a_run_that_is_out_of_time_writes_what_it_has() {
+    let sandbox = Sandbox::with_two_bugs();
+    sandbox.script("compiler", &format!("[ -e hold ] && [ -e runs ] && exec sleep 1000\n{COMPILER}"));
+    sandbox.write("hold", "");
+    sandbox.triage("-o out --per-bucket 1 --max-time 1").succeeds().says("the time ran out").says("12 pending");
+    assert_eq!(sandbox.summary("out")["complete"], false);
+    sandbox.shell("rm hold").succeeds();
+    sandbox.triage("-o out --per-bucket 1 --max-time 1000").exits(NEW_BUGS).says("0 pending");
+    assert_eq!(sandbox.summary("out")["complete"], true);
+}
+
+#[test]
+fn a_second_run_on_one_folder_is_refused() {
+    let sandbox = Sandbox::with_two_bugs();
+    let first = stuck_at(&sandbox, "out", 5);
+    sandbox.triage("-o out").fails_with("another spvmin is at work");
+    sandbox.shell("rm hold").succeeds();
+    first.finish().exits(NEW_BUGS).says("2 buckets");
+}
+
+#[test]
+fn a_folder_from_a_newer_release_is_refused_and_left_alone() {
+    let sandbox = Sandbox::with_two_bugs();
+    sandbox.triage("-o out --per-bucket 0").exits(NEW_BUGS);
+    let journal = sandbox.text("out/state/journal.jsonl").replace(r#"{"format":1}"#, r#"{"format":2}"#);
+    sandbox.write("out/state/journal.jsonl", &journal);
+    sandbox.triage("-o out").fails_with("newer spvmin");
+    assert_eq!(sandbox.text("out/state/journal.jsonl"), journal);
+    sandbox.write("out/summary.json", r#"{"schema_version": 2}"#);
+    sandbox.triage("-o next --baseline out").fails_with("newer spvmin");
+}
