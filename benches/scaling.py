@@ -8,15 +8,13 @@ Time is the reducer's own CPU time, without its children; the validator is off.
 """
 
 import argparse
-import os
-import re
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tools import ROOT, tool
+from tools import ROOT, tool, usage
 
 PRELUDE = """OpCapability Shader
 OpMemoryModel Logical GLSL450
@@ -89,19 +87,6 @@ SHAPES: list[tuple[Callable[[int], Iterator[str]], int]] = [
 ]
 
 
-def own_cost(command: list[str]) -> tuple[float, float]:
-    """CPU seconds and peak megabytes of one process, without its children."""
-    process, peak = subprocess.Popen(command), 0
-    folder = Path(f"/proc/{process.pid}")
-    while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-        peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", (folder / "status").read_text()))])
-        time.sleep(0.002)
-    ticks = sum(map(int, (folder / "stat").read_text().rpartition(")")[2].split()[11:13]))
-    if process.wait():
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return ticks / os.sysconf("SC_CLK_TCK"), peak / 1024
-
-
 def growth(spvmin: str, folder: Path) -> None:
     print(f"{'shape':20}{'bytes':>20}{'result':>12}{'seconds':>20}{'megabytes':>22}")
     source, result = folder / "in.spv", folder / "out.spv"
@@ -110,8 +95,8 @@ def growth(spvmin: str, folder: Path) -> None:
         for size in (count, 10 * count):
             text = PRELUDE + "\n".join(shape(size))
             subprocess.run([tool("spirv-as"), "--target-env", "spv1.0", "-o", source, "-"], input=text.encode(), check=True)
-            cost = own_cost([spvmin, "-q", "-j1", "--no-validate", str(source), "-o", str(result), "--", HAS_BIT_REVERSE])
-            rows.append((source.stat().st_size, result.stat().st_size, *cost))
+            cost = usage([spvmin, "-q", "-j1", "--no-validate", source, "-o", result, "--", HAS_BIT_REVERSE])
+            rows.append((source.stat().st_size, result.stat().st_size, cost.own_seconds, cost.megabytes))
         (size1, result1, time1, peak1), (size10, result10, time10, peak10) = rows
         print(
             f"{shape.__name__:20}{f'{size1}/{size10}':>20}{f'{result1}/{result10}':>12}"

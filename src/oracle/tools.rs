@@ -53,17 +53,29 @@ impl Tool {
         input: &[u8],
         cancel: &Cancel,
     ) -> Result<Vec<u8>, ToolError> {
-        let mut command = Command::new(&self.path);
-        command.args(args);
-        match filter(command, input, cancel).map_err(|error| ToolError::Io(self.name, error))? {
+        match self.attempt(args, input, cancel)? {
             (end, output, _) if end.is_success() => Ok(output),
-            (End::Cancelled, ..) => Err(ToolError::Cancelled(self.name)),
             (end, _, errors) => {
                 let errors = String::from_utf8_lossy(&errors);
                 let lines: Vec<String> =
                     errors.trim().lines().take(6).map(|line| line.chars().take(400).collect()).collect();
                 Err(ToolError::Refused(self.name, if lines.is_empty() { end.to_string() } else { lines.join("\n") }))
             }
+        }
+    }
+
+    /// How the program ended, its standard output and its standard error.
+    pub(super) fn attempt(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        input: &[u8],
+        cancel: &Cancel,
+    ) -> Result<(End, Vec<u8>, Vec<u8>), ToolError> {
+        let mut command = Command::new(&self.path);
+        command.args(args);
+        match filter(command, input, cancel).map_err(|error| ToolError::Io(self.name, error))? {
+            (End::Cancelled, ..) => Err(ToolError::Cancelled(self.name)),
+            ended => Ok(ended),
         }
     }
 }

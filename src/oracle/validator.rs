@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use spirv::Capability;
 
 use super::tools::Tool;
-use super::{Cancel, ToolError, Tools};
+use super::{Cancel, End, ToolError, Tools};
 use crate::ir::{Inst, Module};
 
 /// How candidates are validated before they are tested.
@@ -42,20 +42,32 @@ pub struct Validator {
 
 const RELAXED_LAYOUTS: [&str; 2] = ["--scalar-block-layout", "--workgroup-scalar-block-layout"];
 
+impl Validation {
+    fn tool(&self) -> Option<Tool> {
+        Tools { folder: self.tools.clone() }.find("spirv-val").ok().filter(|_| !self.disabled)
+    }
+
+    fn validator(&self, tool: &Tool, env: Option<&str>, extra: &[&str]) -> Validator {
+        let flags = self.args.iter().cloned().chain(extra.iter().map(|&flag| flag.into())).collect();
+        Validator { tool: tool.clone(), env: env.map(String::from), flags }
+    }
+
+    /// The one validator that accepts whatever [`Validity::of`] finds an environment for.
+    pub(crate) fn most_lenient(&self, cancel: &Cancel) -> Result<Option<Validator>, ToolError> {
+        let extra = if self.target_env.is_none() { &RELAXED_LAYOUTS[..] } else { &[] };
+        let validator = self.tool().map(|tool| self.validator(&tool, self.target_env.as_deref(), extra));
+        validator.iter().try_for_each(|validator| validator.check_arguments(cancel))?;
+        Ok(validator)
+    }
+}
+
 impl Validity {
     /// Finds the strictest environment that the module passes.
     pub fn of(module: &Module, options: &Validation, cancel: &Cancel) -> Result<Self, ToolError> {
-        if options.disabled {
-            return Ok(Self::Disabled);
-        }
-        let Ok(tool) = (Tools { folder: options.tools.clone() }).find("spirv-val") else {
-            return Ok(Self::NoValidator);
+        let Some(tool) = options.tool() else {
+            return Ok(if options.disabled { Self::Disabled } else { Self::NoValidator });
         };
-        let with = |env: Option<&str>, extra: &[&str]| Validator {
-            tool: tool.clone(),
-            env: env.map(String::from),
-            flags: options.args.iter().cloned().chain(extra.iter().map(|&flag| flag.into())).collect(),
-        };
+        let with = |env, extra| options.validator(&tool, env, extra);
         let mut ladder = Vec::new();
         // Vulkan has neither of these, and asking about a large library takes seconds.
         let mut capabilities = module.insts().iter().map_while(Inst::capability);
@@ -127,6 +139,24 @@ impl Validator {
             Err(ToolError::Refused(_, words)) => Ok(Some(words)),
             Err(error) => Err(error),
         }
+    }
+
+    /// Whether each module is valid. Starting the validator costs ten times as much as checking a
+    /// shader, so it gets a folder of them. If it crashes, or is too old for that, it gets each alone.
+    pub fn accepts_each(&self, modules: impl Iterator<Item = Vec<u8>>, cancel: &Cancel) -> anyhow::Result<Vec<bool>> {
+        let (folder, mut paths) = (tempfile::Builder::new().prefix("spvmin-").tempdir()?, Vec::new());
+        for (number, module) in modules.enumerate() {
+            paths.push(folder.path().join(format!("{number}.spv")));
+            std::fs::write(&paths[number], module)?;
+        }
+        let (end, _, errors) = self.tool.attempt(self.args().map(Path::new).chain([folder.path()]), &[], cancel)?;
+        let errors = String::from_utf8_lossy(&errors);
+        let verdicts =
+            Vec::from_iter(paths.iter().map(|path| !errors.contains(&format!("error: {}:", path.display()))));
+        if matches!(end, End::Exited(status) if status.code() == Some(verdicts.contains(&false).into())) {
+            return Ok(verdicts);
+        }
+        paths.iter().map(|path| Ok(self.complaint(&std::fs::read(path)?, cancel)?.is_none())).collect()
     }
 
     fn args(&self) -> impl Iterator<Item = &str> {

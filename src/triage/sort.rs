@@ -1,5 +1,6 @@
 //! Runs the command and the validator on each input.
 
+use std::iter::zip;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -10,7 +11,7 @@ use super::state::{Record, State, Verdict};
 use super::{Outcome, Triage, in_turn};
 use crate::files::read_module;
 use crate::ir::Module;
-use crate::oracle::{Cancel, Digest, End, Script, Tools, Validity, digest};
+use crate::oracle::{Cancel, Digest, End, Script, Tools, digest};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -18,6 +19,9 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const REPEATS: usize = 2;
 /// until so many modules, and all that were tried, have repeated it.
 const TRUSTED: usize = 8;
+
+/// So many modules go to one run of the validator.
+const BATCH: usize = 128;
 
 /// An input. Its contents are read when they are needed, and never kept.
 pub struct Entry {
@@ -121,10 +125,11 @@ pub fn verdict(
 
 /// Asks the validator about the inputs, or about those that fail, the smallest first.
 pub fn validate(triage: &Triage, state: &State, entries: &[Entry], only_failing: bool, cancel: &Cancel) -> Result<()> {
-    let validation = &triage.options.validation;
-    if validation.disabled || (Tools { folder: validation.tools.clone() }).find("spirv-val").is_err() {
-        return Ok(());
-    }
+    let validator = match triage.options.validation.most_lenient(cancel) {
+        _ if cancel.is_set() => return Ok(()),
+        validator => validator?,
+    };
+    let Some(validator) = validator else { return Ok(()) };
     let mut wanted: Vec<_> = entries.iter().filter_map(|entry| Some((entry.size_and_digest()?, &entry.path))).collect();
     wanted.retain(|((_, digest), _)| {
         let known = state.known();
@@ -132,13 +137,18 @@ pub fn validate(triage: &Triage, state: &State, entries: &[Entry], only_failing:
     });
     wanted.sort_unstable();
     wanted.dedup_by_key(|&mut (contents, _)| contents);
-    in_turn(wanted.iter().enumerate(), cancel, |(index, &((_, digest), path))| {
-        (triage.tell)(&format!("validating {} of {} inputs", index + 1, wanted.len()), false);
-        // It may have gone since it was sorted.
-        let Ok(module) = triage.read(path) else { return Ok(()) };
-        match Validity::of(&module, validation, cancel) {
+    in_turn(wanted.chunks(BATCH).enumerate(), cancel, |(index, batch)| {
+        (triage.tell)(&format!("validated {} of {} inputs", index * BATCH, wanted.len()), false);
+        // An input may have gone since it was sorted.
+        let mut digests = Vec::new();
+        let modules = batch.iter().filter_map(|&((_, digest), path)| {
+            triage.read(path).ok().map(|module| module.to_bytes()).inspect(|_| digests.push(digest))
+        });
+        match validator.accepts_each(modules, cancel) {
             _ if cancel.is_set() => Ok(()),
-            validity => state.record(Record::Validated(digest, validity?.validator().is_some())),
+            verdicts => {
+                zip(digests, verdicts?).try_for_each(|(key, valid)| state.record(Record::Validated(key, valid)))
+            }
         }
     })
 }

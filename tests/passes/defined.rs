@@ -38,12 +38,12 @@ fn no_undef_comes_in() {
 
 #[test]
 fn no_pointer_becomes_null_or_undefined() {
-    assert_kept("shared", &["OpLoad"], |text| has(text, "(OpConstantNull|OpUndef) %ptr"));
+    assert_kept("pointer", &["Aligned"], |text| has(text, "(OpConstantNull|OpUndef) %ptr"));
 }
 
 #[test]
 fn no_divisor_can_become_zero() {
-    assert_kept("arithmetic", &["OpUDiv"], |text| has(text, r"OpUDiv \S+ \S+ (%x|%uint_0|%new\d+)$"));
+    assert_kept("arithmetic", &["OpUDiv"], |text| has(text, r"OpUDiv \S+ \S+ (%x|%uint_0|%undef_uint|%new\d+)$"));
 }
 
 #[test]
@@ -64,8 +64,14 @@ fn an_index_keeps_its_mask() {
 
 #[test]
 fn an_array_stays_as_long_as_its_indices_need() {
-    let is_harmed = |text: &str| has(text, "OpTypeArray %uint %uint_1$") && has(text, "%table %i$");
-    assert_kept("masked", &["OpAccessChain", "OpBitwiseAnd .* %uint_3"], is_harmed);
+    let is_harmed = |text: &str| {
+        has(text, "OpTypeArray %uint %uint_1$") && has(text, "%table %i$") && has(text, "OpBitwiseAnd %uint %x")
+    };
+    assert_kept(
+        "masked",
+        &["OpAccessChain .* %[0-9]*$", "OpBitwiseAnd .* %uint_3", "OpLoad", "OpStore .* %[0-9]*$"],
+        is_harmed,
+    );
 }
 
 #[test]
@@ -77,7 +83,8 @@ fn an_index_keeps_the_test_that_guards_it() {
 #[test]
 fn a_loop_keeps_its_exit_and_its_counter() {
     let counts = |text: &str| has(text, "%next = OpIAdd %uint %i %uint_1$") && has(text, "OpULessThan %bool %next");
-    let is_harmed = |text: &str| has(text, "OpLoopMerge %end %head") && !(counts(text) && has(text, "%more %head %end"));
+    let is_harmed =
+        |text: &str| has(text, "OpLoopMerge %end %head") && !(counts(text) && has(text, "%more %head %end"));
     assert_kept("loop", &["OpLoopMerge", "OpPhi"], is_harmed);
 }
 

@@ -31,7 +31,8 @@ fn plain(value: &Value, types: &Value, depth: usize) -> Value {
 #[test]
 fn the_reflected_interface_of_the_corpora_stays_equal() {
     let paths = std::fs::read_dir(project("corpora")).unwrap().map(|entry| entry.unwrap().path());
-    let paths = Vec::from_iter(paths.filter(|path| path.extension().is_some_and(|end| end == "spv" || end == "spvasm")));
+    let paths =
+        Vec::from_iter(paths.filter(|path| path.extension().is_some_and(|end| end == "spv" || end == "spvasm")));
     let is_compared = |path: &&std::path::PathBuf| {
         let (sandbox, name) = (Sandbox::new(), path.display());
         sandbox.run(&format!("apply '{name}' -o in.spv")).succeeds();

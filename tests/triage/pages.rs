@@ -6,8 +6,11 @@ use crate::*;
 fn names_strings_and_output_stay_text() {
     const MARKUP: &str = "<b>&amp;]]>\"'";
     let sandbox = Sandbox::for_triage();
-    let named = shader(1, &[]).replace("%void = ", r#"OpName %c "</pre><script>"
-        %void = "#);
+    let named = shader(1, &[]).replace(
+        "%void = ",
+        r#"OpName %c "</pre><script>"
+        %void = "#,
+    );
     sandbox.assemble(&format!("shaders/{MARKUP}\n.spv"), &named.replace("OpDecorate %out Location 0", ""));
     sandbox.write(&format!("shaders/{MARKUP}.spv"), "");
     sandbox.write("message", [format!("error: {MARKUP} .. \x1b[31m\x01").as_bytes(), b"\xff\n"].concat());

@@ -8,7 +8,8 @@ const OPTIONS: &str = "--per-bucket 1 -j 1";
 
 /// Starts a triage, and returns once it is stuck in the compiler's run with this number.
 fn stuck_at(sandbox: &Sandbox, folder: &str, run: usize) -> Started {
-    let wait = format!("[ $(wc -l <runs) -eq {run} ] && [ -e hold ] && touch held && while [ -e hold ]; do sleep 0.1; done");
+    let wait =
+        format!("[ $(wc -l <runs) -eq {run} ] && [ -e hold ] && touch held && while [ -e hold ]; do sleep 0.1; done");
     sandbox.script("compiler", &COMPILER.replacen('\n', &format!("\n{wait}\n"), 1));
     sandbox.shell("rm -f held runs; touch hold").succeeds();
     let started = sandbox.spvmin(&format!("triage shaders -o {folder} {OPTIONS} -- ./compiler {{}}")).start();

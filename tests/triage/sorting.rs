@@ -96,3 +96,17 @@ fn the_exit_status_tells_nothing_new_from_a_failure_of_triage() {
     sandbox.triage("-o site").fails_with("index.html");
     assert_eq!(sandbox.text("site/index.html"), "mine\n");
 }
+
+#[test]
+fn a_validator_that_takes_no_folder_gives_the_same_verdicts() {
+    let sandbox = Sandbox::with_two_bugs();
+    sandbox.input("invalid.spv", 1, &["IAdd"]);
+    std::fs::create_dir(sandbox.path("old")).unwrap();
+    sandbox.script("old/spirv-val", r#"for last; do :; done; [ ! -d "$last" ] && exec "$VAL" "$@""#);
+    for (folder, options) in [("a", ""), ("b", "--tools old")] {
+        sandbox.triage(&format!("-o {folder} --per-bucket 0 {options}")).exits(NEW_BUGS);
+        let mut verdicts = sandbox.table(folder, "inputs", "path", "valid");
+        verdicts.retain(|_, is_valid| is_valid != true);
+        assert_eq!(json!(verdicts), json!({ "invalid.spv": false }));
+    }
+}
