@@ -6,6 +6,7 @@ mod findings;
 mod gates;
 mod lessons;
 mod measure;
+mod odds;
 mod schedule;
 mod setup;
 

@@ -5,13 +5,16 @@
 //! that grow the module are tried, each as a transaction. Then a confirming lap tries every edit
 //! alone; if that gains nothing either, the reduction is over.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use spirv::Op;
 
 use super::Reduction;
 use super::lessons::Lessons;
 use super::measure::Measure;
+use super::odds::Odds;
 use crate::analysis::Facts;
-use crate::ir::{Module, Set};
+use crate::ir::{Inst, Module, Set};
 use crate::oracle::Cancel;
 use crate::passes::{EditId, Edits, Row, Stage};
 use crate::search::Sweep;
@@ -19,11 +22,19 @@ use crate::search::Sweep;
 pub(super) struct Snapshot {
     pub facts: Facts,
     pub measure: Measure,
+    opcodes: OnceLock<Set<Op>>,
+}
+
+impl Snapshot {
+    fn opcodes(&self) -> &Set<Op> {
+        self.opcodes.get_or_init(|| self.facts.insts().iter().map(Inst::op).collect())
+    }
 }
 
 /// A candidate, and the point in the search at which it is tried.
 pub(super) struct Trial {
     pub candidate: Arc<Snapshot>,
+    odds: f64,
     state: State,
 }
 
@@ -46,8 +57,7 @@ struct State {
     /// Edits that have failed alone, with their lap and pass.
     failed: Arc<Set<(Lap, usize, EditId)>>,
     lessons: Lessons,
-    /// The chance that the next trial is accepted. It steers speculation, and never the result.
-    odds: f64,
+    odds: Odds,
     /// In a transaction: the state that began it, to go back to unless `current` gets smaller.
     outer: Option<Arc<State>>,
 }
@@ -64,10 +74,14 @@ impl Trial {
             has_gained: false,
             failed: Arc::default(),
             lessons: Lessons::default(),
-            odds: 0.5,
+            odds: Odds::default(),
             outer: None,
         };
-        Self { candidate: current, state }
+        Self::new(current, state)
+    }
+
+    fn new(candidate: Arc<Snapshot>, state: State) -> Self {
+        Self { odds: state.odds.of(state.current.opcodes(), candidate.opcodes()), candidate, state }
     }
 
     pub fn pass(&self) -> usize {
@@ -85,19 +99,13 @@ impl Trial {
     }
 
     pub fn odds(&self) -> f64 {
-        self.state.odds.clamp(0.03, 0.9)
+        self.odds
     }
 
     /// The next trial that is worth judging. Once `cancel` is set, it is just the next one.
     pub fn next(&self, reduction: &Reduction, accepted: bool, cancel: &Cancel) -> Option<Self> {
         let mut state = self.state.clone();
-        // Verdicts come in runs, but a smaller chunk has a better chance than the one that failed.
-        let target = match (accepted, self.edit_count()) {
-            (true, _) => 0.85,
-            (false, 1) => 0.0,
-            (false, _) => 0.4,
-        };
-        state.odds += (target - state.odds) * 0.6;
+        state.odds.learn(state.current.opcodes(), self.candidate.opcodes(), self.edit_count(), accepted);
         match accepted {
             true => state.accept(reduction, &self.candidate),
             false => state.reject(reduction, Some(&self.candidate)),
@@ -119,13 +127,13 @@ impl Trial {
             let may_guess = state.lap == Lap::Shrinking;
             let is_condemned = may_guess && row.only_removes && state.lessons.condemn(&candidate.facts);
             if cancel.is_set() {
-                return Some(Self { candidate, state });
+                return Some(Self::new(candidate, state));
             } else if !state.would_take(&candidate) || is_condemned || !reduction.allows(row, facts, &candidate.facts) {
                 state.reject(reduction, None);
             } else if may_guess && sweep.is_foregone() {
                 state.reject(reduction, Some(&candidate));
             } else {
-                return Some(Self { candidate, state });
+                return Some(Self::new(candidate, state));
             }
         }
     }
@@ -155,7 +163,7 @@ impl State {
             Lap::Growing | Lap::Confirming => Sweep::cautious(ids),
         };
         self.sweep = Some((edits.into(), sweep));
-        self.odds = match self.lap {
+        self.odds.trend = match self.lap {
             Lap::Confirming => 0.0,
             Lap::Shrinking if row.cuts_code => 0.15,
             _ => 0.85,
@@ -220,7 +228,7 @@ impl State {
 impl Reduction {
     fn snapshot(&self, module: Module) -> Arc<Snapshot> {
         let facts = Facts::new(module, self.rules);
-        Arc::new(Snapshot { measure: Measure::of(&facts), facts })
+        Arc::new(Snapshot { measure: Measure::of(&facts), facts, opcodes: OnceLock::new() })
     }
 
     fn target_in<'a>(&self, facts: &'a Facts) -> Option<&'a crate::analysis::Function> {
