@@ -15,7 +15,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import tool
+from tools import ENVIRONMENTS, is_valid
 
 INVALID = "invalid for Vulkan"
 UNSUPPORTED = "not supported by the device"
@@ -30,8 +30,7 @@ class Outcome:
 
 
 def attempt(spvmin: Path, command: str, device: str, module: Path) -> Outcome:
-    validator = [tool("spirv-val"), "--target-env", "vulkan1.3", "--scalar-block-layout", str(module)]
-    if subprocess.run(validator, capture_output=True, check=False).returncode != 0:
+    if not is_valid(module.read_bytes(), ENVIRONMENTS[0]):
         return Outcome(INVALID)
     env = os.environ | {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation", "MESA_SHADER_CACHE_DISABLE": "true"}
     arguments = [str(spvmin.resolve()), "vulkan", command, "--device", device, str(module)]

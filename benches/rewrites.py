@@ -9,13 +9,12 @@ split-descriptors it also compares the sets, bindings and names of the variables
 
 import argparse
 import re
-import subprocess
 import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools import ROOT, tool
+from tools import ENVIRONMENTS, ROOT, is_valid, output, tool
 
 PEER_FLAGS = {
     "split-descriptors": "--descriptor-scalar-replacement",
@@ -25,17 +24,6 @@ PEER_FLAGS = {
     "inline": "--inline-entry-points-exhaustive",
     "mem2reg": "--ssa-rewrite",
 }
-ENVIRONMENTS = (["--target-env", "vulkan1.3", "--scalar-block-layout"], [])
-
-
-
-def output(command: list[str], stdin: bytes) -> bytes | None:
-    done = subprocess.run(command, input=stdin, capture_output=True, check=False)
-    return None if done.returncode else done.stdout
-
-
-def is_valid(module: bytes, environment: list[str]) -> bool:
-    return output([tool("spirv-val"), *environment, "-"], module) is not None
 
 
 def optimized(module: bytes, *flags: str) -> bytes | None:
@@ -54,7 +42,9 @@ def substance(module: bytes) -> list[str]:
 def descriptors(module: bytes) -> set[tuple[str, str, str]]:
     """The set, binding and name of each variable that code uses."""
     text = assembly(module)
-    sets, bindings = (dict(re.findall(rf"OpDecorate (%\d+) {kind} (\d+)", text)) for kind in ("DescriptorSet", "Binding"))
+    sets, bindings = (
+        dict(re.findall(rf"OpDecorate (%\d+) {kind} (\d+)", text)) for kind in ("DescriptorSet", "Binding")
+    )
     names = dict(re.findall(r'OpName (%\d+) "(.*)"', text))
     used = set(re.findall(r"%\d+", text.partition(" OpFunction ")[2]))
     return {(sets[key], bindings[key], names.get(key, "")) for key in sets.keys() & bindings.keys() & used}

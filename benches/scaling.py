@@ -94,7 +94,9 @@ def growth(spvmin: str, folder: Path) -> None:
         rows = []
         for size in (count, 10 * count):
             text = PRELUDE + "\n".join(shape(size))
-            subprocess.run([tool("spirv-as"), "--target-env", "spv1.0", "-o", source, "-"], input=text.encode(), check=True)
+            subprocess.run(
+                [tool("spirv-as"), "--target-env", "spv1.0", "-o", source, "-"], input=text.encode(), check=True
+            )
             cost = usage([spvmin, "-q", "-j1", "--no-validate", source, "-o", result, "--", HAS_BIT_REVERSE])
             rows.append((source.stat().st_size, result.stat().st_size, cost.own_seconds, cost.megabytes))
         (size1, result1, time1, peak1), (size10, result10, time10, peak10) = rows
@@ -112,7 +114,9 @@ def speedup(spvmin: str, folder: Path) -> None:
     seconds = []
     for jobs in ("-j1", "-j8"):
         start = time.monotonic()
-        subprocess.run([spvmin, "-q", jobs, ROOT / "corpora/lighting.frag.spv", "-o", folder / "out.spv", "--", *test], check=True)
+        subprocess.run(
+            [spvmin, "-q", jobs, ROOT / "corpora/lighting.frag.spv", "-o", folder / "out.spv", "--", *test], check=True
+        )
         seconds.append(time.monotonic() - start)
     print(f"a test that sleeps 0.2 s: -j1 {seconds[0]:.1f} s, -j8 {seconds[1]:.1f} s, x{seconds[0] / seconds[1]:.2f}")
 

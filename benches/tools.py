@@ -12,6 +12,8 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# The validator's flags, the stricter first.
+ENVIRONMENTS: list[list[str]] = [["--target-env", "vulkan1.3", "--scalar-block-layout"], []]
 
 
 @cache
@@ -19,6 +21,15 @@ def tool(name: str) -> str:
     """A program from $SPVMIN_TOOLS or PATH, as spvmin itself would choose."""
     found = shutil.which(name, path=os.environ.get("SPVMIN_TOOLS")) or shutil.which(name)
     return found or sys.exit(f"{name} was not found; install SPIRV-Tools, or set SPVMIN_TOOLS")
+
+
+def output(command: list[str], stdin: bytes) -> bytes | None:
+    done = subprocess.run(command, input=stdin, capture_output=True, check=False)
+    return None if done.returncode else done.stdout
+
+
+def is_valid(module: bytes, environment: list[str]) -> bool:
+    return output([tool("spirv-val"), *environment, "-"], module) is not None
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,10 @@ need() {
 }
 
 need glslangValidator glslang-tools glslang glslang
+need spirv-opt spirv-tools spirv-tools spirv-tools
+need spirv-cross spirv-cross spirv-cross spirv-cross
+need gdb gdb gdb gdb
+need parallel parallel parallel parallel
 need xxd xxd xxd vim
 
 # need_manifest PATTERN APT DNF: installs the package that holds a Vulkan driver or layer, if that is missing.

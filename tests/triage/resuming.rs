@@ -82,3 +82,19 @@ fn a_folder_from_a_newer_release_is_refused_and_left_alone() {
     sandbox.write("out/summary.json", r#"{"schema_version": 2}"#);
     sandbox.triage("-o next --baseline out").fails_with("newer spvmin");
 }
+
+/// `stored/format-1` is what users have on their disks. It must never be written anew.
+#[test]
+fn a_stored_folder_resumes_merges_and_serves_as_a_baseline() {
+    let sandbox = Sandbox::for_triage();
+    sandbox.command("cp").arg("-R").arg(project("tests/triage/stored/.")).arg(".").run().succeeds();
+    let stored = sandbox.summary("format-1");
+    sandbox.run("merge format-1 -o merged").exits(NEW_BUGS);
+    assert_eq!(sandbox.buckets("merged", "reduced_bytes"), sandbox.buckets("format-1", "reduced_bytes"));
+    sandbox.triage("-o next --baseline format-1").succeeds().says("2 buckets, 0 new");
+
+    sandbox.take_runs();
+    sandbox.triage("-o format-1").exits(NEW_BUGS);
+    assert_eq!(sandbox.take_runs(), 0);
+    assert_eq!(sandbox.summary("format-1")["buckets"], stored["buckets"]);
+}
