@@ -19,9 +19,12 @@ use crate::triage::{self, Outcome, Shard, Status, Summary, Triage};
 
 /// 1 is an error of ours, and 2 a wrong command line.
 const NEW_BUGS: u8 = 3;
+const UNSORTED: u8 = 4;
 
 #[derive(Args)]
-#[command(after_help = "Exit status: 0 nothing new, 3 new bugs, 1 triage itself failed, 2 a wrong command line")]
+#[command(
+    after_help = "Exit status: 0 nothing new, 3 new bugs, 4 nothing new but inputs are left to sort, 1 triage itself failed, 2 a wrong command line"
+)]
 pub struct TriageArgs {
     /// The folder that holds the modules, at any depth
     inputs: PathBuf,
@@ -94,6 +97,7 @@ pub fn run(args: TriageArgs, signals: &Signals) -> Result<ExitCode> {
         ignore: args.ignore,
         shard: args.shard,
         tell: &|state, is_news| log.progress(state, is_news),
+        warn: &|text| log.warn(text),
     };
     let summary = triage.run(&interrupt)?;
     log.end_progress();
@@ -103,20 +107,21 @@ pub fn run(args: TriageArgs, signals: &Signals) -> Result<ExitCode> {
     if !summary.complete {
         log.warn("the time ran out; a rerun with the same output folder carries on");
     }
-    Ok(conclude(&log, &summary, &args.output))
+    Ok(conclude(&log, &summary, &args.output, false))
 }
 
 pub fn merge(args: &MergeArgs) -> Result<ExitCode> {
-    let (log, summary) = (Log::new(args.quiet, false), triage::merge(&args.folders, &args.output)?);
+    let log = Log::new(args.quiet, false);
+    let summary = triage::merge(&args.folders, &args.output, &|text| log.warn(text))?;
     match summary.missing_shard() {
         Some(shard) => log.warn(&format!("shard {shard} is missing")),
         None if !summary.complete => log.warn("some shard has work left"),
         None => {}
     }
-    Ok(conclude(&log, &summary, &args.output))
+    Ok(conclude(&log, &summary, &args.output, summary.missing_shard().is_some()))
 }
 
-fn conclude(log: &Log, summary: &Summary, folder: &Path) -> ExitCode {
+fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> ExitCode {
     for bucket in &summary.buckets {
         let status = if bucket.status == Status::New { "new" } else { "known" };
         let (inputs, bytes) = (bucket.inputs.len(), bucket.reduced_bytes);
@@ -136,5 +141,9 @@ fn conclude(log: &Log, summary: &Summary, folder: &Path) -> ExitCode {
     let new = summary.buckets.iter().filter(|bucket| bucket.status == Status::New).count();
     log.note(&format!("{} inputs: {counts}", summary.inputs.len()));
     log.note(&format!("{} buckets, {new} new; see {}", summary.buckets.len(), folder.join("index.html").display()));
-    ExitCode::from(if new > 0 { NEW_BUGS } else { 0 })
+    ExitCode::from(match new {
+        1.. => NEW_BUGS,
+        0 if summary.count(Pending) > 0 || lacks_shard => UNSORTED,
+        0 => 0,
+    })
 }

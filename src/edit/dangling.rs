@@ -1,18 +1,27 @@
 //! Mends the references to ids that are gone: by their substitutes, by undefs, or by deleting
 //! the instruction that holds them.
 
-use spirv::Op;
+use spirv::{Capability, Op};
 
 use super::Editor;
-use crate::ir::{Id, Inst, Map, Set};
+use crate::ir::{Id, Inst, Map, Set, Word};
 
 impl Editor<'_> {
     pub(super) fn mend_dangling(&mut self, mut insts: Vec<Inst>) -> Vec<Inst> {
         let facts = self.facts;
         let substitutes = resolve(std::mem::take(&mut self.substitutes));
         if !substitutes.is_empty() {
+            let negative = self.negative_constants();
             // A name or decoration goes with the value that it described.
             for inst in insts.iter_mut().filter(|inst| !inst.is_preamble()) {
+                // In a shader a negative index is undefined, and as a constant it is invalid too.
+                let first_index = inst.chain_base().map(|_| inst.args().len() - inst.indices().len());
+                for arg in first_index.unwrap_or(usize::MAX)..inst.args().len() {
+                    let ty = inst.args()[arg].id().and_then(|id| negative.get(substitutes.get(&id)?));
+                    if let Some(zero) = ty.and_then(|&ty| self.globals.zero(ty)) {
+                        *inst = inst.with_arg(arg, Word::Id(zero));
+                    }
+                }
                 inst.map_uses(|id| substitutes.get(&id).copied().unwrap_or(id));
             }
         }
@@ -41,6 +50,17 @@ impl Editor<'_> {
             });
         }
         insts
+    }
+
+    /// Each with its type, in a shader.
+    fn negative_constants(&self) -> Map<Id, Id> {
+        let (facts, is_shader) = (self.facts, self.facts.has_capability(Capability::Shader));
+        let typed = |constant: &Inst| {
+            let width = facts.def(constant.ty()?).filter(|ty| is_shader && ty.is_signed())?.width()?;
+            let sign = constant.constant_bits()?.checked_shr(width.checked_sub(1)?)?;
+            constant.result().zip(constant.ty()).filter(|_| sign != 0)
+        };
+        facts.globals_of(Op::Constant).chain(self.globals.made()).filter_map(typed).collect()
     }
 
     /// The instruction with an undef for each lost value, or `None` if it cannot do without one.

@@ -59,7 +59,10 @@ impl<'a> Globals<'a> {
             Op::TypeBool => self.find(Op::ConstantFalse, Some(ty), &[]),
             _ => self.find(Op::Constant, Some(ty), &self.literal(ty, 0)),
         };
-        Some(spelled.unwrap_or_else(|| self.intern(Op::ConstantNull, Some(ty), Vec::new())))
+        Some(match spelled {
+            Some(id) => self.early(id),
+            None => self.intern(Op::ConstantNull, Some(ty), Vec::new()),
+        })
     }
 
     /// The integer or float of type `ty` whose literal has these bits.

@@ -10,11 +10,13 @@ pub enum Limit {
     Divisor,
     /// Not 0, and not -1, by which the least integer overflows.
     SignedDivisor,
+    /// Vulkan does not define the remainder of negative numbers.
+    NotNegative,
     /// Below the width of the first operand.
     Shift,
     /// An index into the first operand.
     Component,
-    /// A place in an image.
+    /// A place in an image: also its level, sample and offset.
     Coordinate,
     /// An offset from a pointer, or a part of a bit field's extent: 0 is the one value that is always safe.
     Offset,
@@ -22,11 +24,12 @@ pub enum Limit {
 
 impl Inst {
     /// Each with its place among the arguments. The indices of [`Inst::index_path`] are not among them.
-    pub fn limited_operands(&self) -> &'static [(usize, Limit)] {
+    pub fn limited_operands(&self) -> impl Iterator<Item = (usize, Limit)> {
         use Op::*;
         let limits: &[_] = match self.op() {
             UDiv | UMod | FDiv | FRem | FMod => &[(1, Limit::Divisor)],
-            SDiv | SRem | SMod => &[(1, Limit::SignedDivisor)],
+            SDiv => &[(1, Limit::SignedDivisor)],
+            SRem | SMod => &[(0, Limit::NotNegative), (1, Limit::NotNegative), (1, Limit::Divisor)],
             ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => &[(1, Limit::Shift)],
             VectorExtractDynamic => &[(1, Limit::Component)],
             VectorInsertDynamic => &[(2, Limit::Component)],
@@ -39,7 +42,14 @@ impl Inst {
             BitFieldInsert => &[(2, Limit::Offset), (3, Limit::Offset)],
             _ => &[],
         };
-        if limits.iter().all(|&(arg, _)| arg < self.args().len()) { limits } else { &[] }
+        let rest = match self.op() {
+            ImageRead | ImageFetch | ImageSparseRead | ImageSparseFetch | ImageTexelPointer => 2,
+            ImageWrite => 3,
+            _ => usize::MAX,
+        };
+        let of_image = (rest..self.args().len()).filter(|&arg| self.args()[arg].id().is_some());
+        let stated = limits.iter().copied().filter(|&(arg, _)| arg < self.args().len());
+        stated.chain(of_image.map(|arg| (arg, Limit::Coordinate)))
     }
 
     /// Where an extended instruction's operands after its first are, such as the bounds of a clamp.

@@ -36,7 +36,8 @@ impl Constant {
     }
 
     /// A small whole number, if `ty` is an integer type or a float of 32 or 64 bits.
-    pub fn number(ty: &Inst, value: i8) -> Option<Self> {
+    pub fn number(facts: &Facts, ty: Id, value: i8) -> Option<Self> {
+        let ty = facts.def(ty).filter(|_| facts.allows_null(ty))?;
         Some(Self::Scalar(match (ty.op(), ty.width()?) {
             (Op::TypeInt, width @ ..=64) => value as u64 & mask(width),
             (Op::TypeFloat, 32) => f32::from(value).to_bits().into(),

@@ -83,6 +83,11 @@ impl Script {
             .any(|candidate| real(&candidate).is_some() && real(&candidate) == real(path))
     }
 
+    /// The default timeout, given the input's time. Candidates can be slower, and share the machine.
+    pub fn timeout_after(first_run: Duration) -> Duration {
+        Duration::from_secs(10) + 10 * first_run
+    }
+
     pub fn runs(&self) -> usize {
         self.runs.load(Ordering::Relaxed)
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
@@ -63,8 +63,7 @@ impl<'a> Test<'a> {
         while runs < FIRST_RUNS * if hits == 0 { self.repeats.retries } else { 1 } {
             let start = Instant::now();
             let run = self.run_for_output(input, cancel)?;
-            // Candidates can be slower than the input, and share the machine with each other.
-            self.script.timeout.get_or_insert(Duration::from_secs(10) + 10 * start.elapsed());
+            self.script.timeout.get_or_insert(Script::timeout_after(start.elapsed()));
             written.extend(watch.as_mut().map(|watch| watch.written(&run.file)));
             let answer = self.judge(input, &run, cancel)?;
             let is_hit = match answer {

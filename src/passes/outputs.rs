@@ -24,7 +24,10 @@ impl Pass for SendToOutput {
         let has_plain_outputs = |entry: &Inst| {
             matches!(entry.execution_model(), Some(Vertex | Fragment | Geometry | TessellationEvaluation))
         };
-        if facts.entry_points().next().is_none() || !facts.entry_points().all(has_plain_outputs) {
+        if facts.rules.keep_interface
+            || facts.entry_points().next().is_none()
+            || !facts.entry_points().all(has_plain_outputs)
+        {
             return Vec::new();
         }
         let mut edits = Vec::new();

@@ -34,6 +34,7 @@ fn is_interchangeable(facts: &Facts, value: &Inst) -> bool {
 pub enum StandIn {
     Undef,
     Zero,
+    One,
 }
 
 impl StandIn {
@@ -41,6 +42,7 @@ impl StandIn {
         match self {
             Self::Undef => facts.allows_stand_in(ty),
             Self::Zero => facts.allows_null(ty),
+            Self::One => facts.rules.keep_defined && Constant::number(facts, ty, 1).is_some(),
         }
     }
 
@@ -48,6 +50,7 @@ impl StandIn {
         match self {
             Self::Undef => editor.globals.stand_in(ty),
             Self::Zero => editor.globals.zero(ty),
+            Self::One => Constant::number(editor.facts, ty, 1)?.declare(editor, ty),
         }
     }
 }
@@ -74,12 +77,13 @@ impl Pass for ValueToUnit {
     type Choice = Constant;
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Constant)> {
-        let units = |ty: Id| {
-            let def = facts.def(ty).filter(|_| facts.allows_null(ty))?;
-            Some([-1, 1].map(|value| Constant::number(def, value)))
-        };
-        let edits = |(inst, ty)| units(ty).into_iter().flatten().flatten().map(move |unit| (inst, unit));
-        used_values(facts).flat_map(edits).collect()
+        let edits =
+            |(inst, ty)| [-1, 1].into_iter().filter_map(move |unit| Some((inst, Constant::number(facts, ty, unit)?)));
+        // The validator bounds the constants that some effects take, such as the counts of a mesh.
+        let is_plain =
+            |user: &Inst| !facts.has_effect(user) || user.is_frame() || user.stored_value().or(user.callee()).is_some();
+        let is_free = |(inst, _): &(&Inst, Id)| inst.result().is_some_and(|id| facts.users(id).all(is_plain));
+        used_values(facts).filter(is_free).flat_map(edits).collect()
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, unit: &Constant) {
@@ -182,7 +186,7 @@ fn forget_siblings(cfg: &Cfg, earlier: &mut Earlier, block: BlockId, inst: &Inst
     }
 }
 
-/// Replaces one use of a value that has others, by an undef or a zero.
+/// Replaces one use of a value that has others, by an undef or a zero, or under `keep_defined` by 1.
 pub struct ReplaceOperands;
 
 impl Pass for ReplaceOperands {
@@ -207,8 +211,9 @@ impl Pass for ReplaceOperands {
                 else {
                     continue;
                 };
-                let stand_ins =
-                    [StandIn::Undef, StandIn::Zero].into_iter().filter(|stand_in| stand_in.exists(facts, ty));
+                let stand_ins = [StandIn::Undef, StandIn::Zero, StandIn::One]
+                    .into_iter()
+                    .filter(|stand_in| stand_in.exists(facts, ty));
                 edits.extend(stand_ins.map(|stand_in| (inst, (arg, stand_in))));
             }
         }

@@ -11,8 +11,8 @@ use crate::passes::{PASSES, Row, Safety};
 /// The passes that scrub. They go first, so that a reduction that is cut short has done them.
 const SCRUBBING: [&str; 3] = ["strip-debug", "empty-strings", "scrub-strings"];
 
-/// Crashes seldom depend on a value, so they are spared this pass's runs.
-const FOR_WRONG_RESULTS: &str = "value-to-unit";
+/// Crashes seldom depend on a value, so they are spared the runs of these passes.
+const FOR_WRONG_RESULTS: [&str; 2] = ["value-to-unit", "zero-variables"];
 
 pub struct Reduction {
     pub validity: Validity,
@@ -36,7 +36,7 @@ impl Reduction {
         let is_in = |rows: &[&Row], row: &Row| rows.iter().any(|other| other.name == row.name);
         let scrubbing = SCRUBBING.iter().filter(|_| options.scrub).filter_map(|name| Row::named(name));
         let mut passes: Vec<&Row> = scrubbing.collect();
-        let is_default = |row: &Row| row.is_default || (options.keep_defined && row.name == FOR_WRONG_RESULTS);
+        let is_default = |row: &Row| row.is_default || (options.keep_defined && FOR_WRONG_RESULTS.contains(&row.name));
         for row in PASSES.iter().filter(|row| if only.is_empty() { is_default(row) } else { is_in(&only, row) }) {
             if !is_in(&skipped, row) && !is_in(&passes, row) {
                 passes.push(row);

@@ -7,8 +7,16 @@ use regex::bytes::{Captures, Regex};
 
 #[derive(Default)]
 pub struct Privacy {
-    /// Each way to write a private path, longest first, with the folder that it is, if it is one.
-    forms: Vec<(Regex, Option<PathBuf>)>,
+    /// Each way to write something private: folders first, and the longest first.
+    forms: Vec<(Regex, Private)>,
+}
+
+pub enum Private {
+    /// With its real path.
+    Folder(PathBuf),
+    Name,
+    /// The name up to its first dot, as the start of another file's name.
+    Stem,
 }
 
 impl Privacy {
@@ -16,33 +24,43 @@ impl Privacy {
     pub fn new(input: Option<&Path>) -> io::Result<Self> {
         let Some(input) = input.filter(|&input| input != "-") else { return Ok(Self::default()) };
         let (real, working) = (input.canonicalize()?, std::env::current_dir()?);
-        let paths = [real.clone(), std::path::absolute(input)?, input.into()];
-        let mut forms: Vec<(&Path, Option<PathBuf>)> = Vec::new();
+        let paths = [real, std::path::absolute(input)?, input.into()];
+        let mut forms: Vec<(&Path, Private)> = Vec::new();
         for path in &paths {
-            forms.extend(path.file_name().map(|name| (Path::new(name), None)));
-            forms.extend(path.parent().and_then(|folder| Some((folder, Some(folder.canonicalize().ok()?)))));
+            forms.extend(path.file_name().map(|name| (Path::new(name), Private::Name)));
+            forms.extend(path.file_prefix().map(|stem| (Path::new(stem), Private::Stem)));
+            // Its own folder, and those from there up to the working folder.
+            for (height, folder) in path.ancestors().skip(1).enumerate() {
+                let real = folder.canonicalize().ok().filter(|real| height == 0 || real.starts_with(&working));
+                forms.extend(real.map(|real| (folder, Private::Folder(real))));
+            }
         }
-        forms.extend(real.starts_with(&working).then(|| (working.as_path(), Some(working.clone()))));
         forms.retain(|(form, _)| form.file_name().is_some());
-        forms.sort_by_key(|(form, folder)| (folder.is_none(), std::cmp::Reverse(form.as_os_str().len())));
-        let compile = |(form, folder): (&Path, Option<PathBuf>)| {
+        forms.sort_by_key(|(form, kind)| {
+            (!matches!(kind, Private::Folder(_)), std::cmp::Reverse(form.as_os_str().len()))
+        });
+        let compile = |(form, kind): (&Path, Private)| {
             // A path is no part of a longer name, and a folder's does not start in the middle of another.
-            let before = if folder.is_some() { r"(^|[^\w./-])(?:\./)?" } else { r"(^|[^\w.-])" };
-            let after = if folder.is_some() && form.is_relative() { "(/)" } else { r"($|[^\w-])" };
+            let (before, after) = match kind {
+                Private::Folder(_) => (r"(^|[^\w./-])(?:\./)?", if form.is_relative() { "(/)" } else { r"($|[^\w-])" }),
+                Private::Name => (r"(^|[^\w.-])", r"($|[^\w-])"),
+                Private::Stem => (r"(^|[^\w.-])", r"(\.\w)"),
+            };
             let form = regex::escape(form.to_string_lossy().trim_start_matches("./"));
-            (Regex::new(&format!("{before}{form}{after}")).expect("the path is escaped"), folder)
+            (Regex::new(&format!("{before}{form}{after}")).expect("the path is escaped"), kind)
         };
         Ok(Self { forms: forms.into_iter().map(compile).collect() })
     }
 
     pub fn hide(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.replace(text.as_bytes(), |_| b"FOLDER".into())).into_owned()
+        let stand_in = |kind: &Private| if let Private::Folder(_) = kind { "FOLDER".into() } else { "INPUT".into() };
+        String::from_utf8_lossy(&self.replace(text.as_bytes(), stand_in)).into_owned()
     }
 
-    /// The text with `stand_in` for each private folder, and with no name of the input.
-    pub fn replace(&self, text: &[u8], stand_in: impl Fn(&Path) -> Vec<u8>) -> Vec<u8> {
-        self.forms.iter().fold(text.to_vec(), |text, (form, folder)| {
-            let new = folder.as_deref().map_or(b"INPUT".into(), &stand_in);
+    /// The text with `stand_in` for all that is private.
+    pub fn replace(&self, text: &[u8], stand_in: impl Fn(&Private) -> Vec<u8>) -> Vec<u8> {
+        self.forms.iter().fold(text.to_vec(), |text, (form, kind)| {
+            let new = stand_in(kind);
             form.replace_all(&text, |found: &Captures| [&found[1], &new, &found[2]].concat()).into_owned()
         })
     }

@@ -5,7 +5,8 @@ use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use super::{MODULE, Privacy};
+use super::MODULE;
+use super::privacy::{Privacy, Private};
 use crate::oracle::{End, TestCommand};
 
 /// Stands for the module until the words are quoted.
@@ -27,9 +28,13 @@ pub fn script(command: &TestCommand, end: End, folder: &Path, privacy: &Privacy)
     let folder = folder.canonicalize()?;
     let quote = |word: &[u8]| {
         // No argument holds a NUL, so it can fence off the shell's own expansions.
-        let stand_in = |private: &Path| match folder.strip_prefix(private) {
-            Ok(below) => format!("\0\"$here{}\"\0", "/..".repeat(below.components().count())).into_bytes(),
-            Err(_) => b"\0\"${SHADER_DIR:?}\"\0".into(),
+        let stand_in = |private: &Private| match private {
+            Private::Folder(private) => match folder.strip_prefix(private) {
+                Ok(below) => format!("\0\"$here{}\"\0", "/..".repeat(below.components().count())).into_bytes(),
+                Err(_) => b"\0\"${SHADER_DIR:?}\"\0".into(),
+            },
+            Private::Name => b"INPUT".into(),
+            Private::Stem => b"\0\"${SHADER_STEM:-INPUT}\"\0".into(),
         };
         let marker = regex::bytes::Regex::new(MARKER).expect("the marker is a word");
         let word = privacy.replace(word, stand_in);

@@ -11,8 +11,11 @@ use super::{Outcome, Shard, Summary, state};
 use crate::files::Destination;
 use crate::report;
 
-pub fn merge(folders: &[PathBuf], output: &Path) -> Result<Summary> {
+pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<Summary> {
     let parts = folders.iter().map(|folder| Summary::read(folder)).collect::<Result<Vec<_>>>()?;
+    for (part, folder) in parts.iter().zip(folders).filter(|(part, _)| part.command != parts[0].command) {
+        warn(&format!("{} is of another command than {}: {}", folder.display(), folders[0].display(), part.command));
+    }
     let (_lock, name) = (state::lock(output)?, output.display());
     ensure!(!output.join(state::FOLDER).exists(), "{name} is the folder of a triage; give the merge one of its own");
     let foreign = summary::FILES.into_iter().find(|file| output.join(file).exists() && Summary::read(output).is_err());

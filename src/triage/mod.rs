@@ -3,6 +3,7 @@
 //! Everything that costs a run of the command goes into a journal as it is learned. What is left to
 //! do, and the summary, are functions of that, so a rerun carries on from anywhere.
 
+mod baseline;
 mod journal;
 mod merge;
 mod pages;
@@ -45,6 +46,7 @@ pub struct Triage<'a> {
     pub shard: Option<Shard>,
     /// Is told of progress, and whether that is worth a line in a log.
     pub tell: &'a (dyn Fn(&str, bool) + Sync),
+    pub warn: &'a (dyn Fn(&str) + Sync),
 }
 
 impl Triage<'_> {
@@ -56,12 +58,13 @@ impl Triage<'_> {
         let mut entries = scan::scan(self)?;
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.options.job_count()).build()?;
         pool.install(|| {
-            let known = plan::recheck_baseline(self, &state, baseline.as_ref(), interrupt)?;
+            let known = baseline::recheck(self, &state, baseline.as_ref(), &budget)?;
             // While inputs are left to sort, no step may use up the time.
             while !budget.share(1.0).is_set() {
-                sort::sort(self, &state, &mut entries, &budget.share(0.5))?;
+                sort::sort(self, &state, &mut entries, &budget)?;
                 let is_sorted = entries.iter().all(Entry::is_sorted);
                 sort::validate(self, &state, &entries, true, &budget.share(0.25))?;
+                plan::secure(self, &state, &mut entries, &known)?;
                 shrink::shrink(self, &state, &entries, &known, &budget.part(if is_sorted { 1.0 } else { 0.5 }))?;
                 if is_sorted {
                     sort::validate(self, &state, &entries, false, &budget.share(1.0))?;
@@ -71,6 +74,7 @@ impl Triage<'_> {
             if interrupt.is_set() {
                 bail!("stopped on a signal; a rerun with the same output folder carries on");
             }
+            plan::secure(self, &state, &mut entries, &known)?;
             publish::publish(self, &state, &entries, &known, interrupt)
         })
     }
@@ -94,6 +98,12 @@ impl Budget<'_> {
     /// Is set once that share of what is left now has passed.
     fn share(&self, share: f64) -> Cancel {
         self.interrupt.with_time_limit(self.left(share))
+    }
+
+    /// The same, but not before `least` has passed, unless the time is up.
+    fn turn(&self, share: f64, least: Duration) -> Cancel {
+        let limit = self.left(share).zip(self.left(1.0)).map(|(share, all)| share.max(least).min(all));
+        self.interrupt.with_time_limit(limit)
     }
 
     fn part(&self, share: f64) -> Self {

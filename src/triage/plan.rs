@@ -1,65 +1,24 @@
 //! The buckets, and the modules that each has reduced, as a function of what is known.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::sort::{self, Entry};
+use super::baseline::Known;
+use super::sort::{Contents, Entry};
 use super::state::{Knowledge, State, Stored};
-use super::summary::{Bucket, Fixed};
-use super::{Outcome, Summary, Triage};
-use crate::oracle::{Cancel, Digest, Signature, digest};
+use super::{Outcome, Triage};
+use crate::ir::Map;
+use crate::oracle::{Signature, digest};
 
 /// Failures that are met while reducing can lead to more, for ever if a message varies in a way
 /// that no rule knows. Those that are so many reductions away from an input are not reduced.
 const WAVES: usize = 2;
 
-/// What has become of the baseline's buckets.
-#[derive(Default)]
-pub struct Known<'a> {
-    /// Those whose reproducer still fails in the same way, with that module's path and digest.
-    pub failing: BTreeMap<&'a str, (&'a Bucket, PathBuf, Digest)>,
-    pub fixed: Vec<Fixed>,
-}
-
-impl Known<'_> {
-    pub fn has(&self, signature: &str) -> bool {
-        self.failing.contains_key(signature) || self.fixed.iter().any(|fixed| fixed.signature == signature)
-    }
-}
-
-pub fn recheck_baseline<'a>(
-    triage: &Triage,
-    state: &State,
-    baseline: Option<&'a Summary>,
-    cancel: &Cancel,
-) -> Result<Known<'a>> {
-    let (mut known, script) = (Known::default(), triage.script()?);
-    let Some((baseline, folder)) = baseline.zip(triage.baseline.as_ref()) else { return Ok(known) };
-    for bucket in baseline.buckets.iter().filter(|bucket| !triage.is_ignored(&bucket.signature)) {
-        let path = folder.join(&bucket.reduced);
-        let module = triage.read(&path)?.to_bytes();
-        match sort::verdict(triage, state, &script, &module, cancel)? {
-            None => break,
-            Some(now) if now.signature.as_ref() == Some(&bucket.signature) => {
-                known.failing.insert(&bucket.signature, (bucket, path, digest(&module)));
-            }
-            Some(now) => known.fixed.push(Fixed {
-                signature: bucket.signature.clone(),
-                outcome: now.outcome,
-                new_signature: now.signature,
-            }),
-        }
-    }
-    Ok(known)
-}
-
 /// A module that fails with a bucket's signature.
 #[derive(Clone)]
 pub struct Source {
     pub module: Stored,
-    pub path: PathBuf,
     /// The input that it is, or was made from.
     pub origin: String,
 }
@@ -67,7 +26,7 @@ pub struct Source {
 #[derive(Default)]
 pub struct Group {
     pub inputs: Vec<String>,
-    /// The best first. Only a signature that the baseline alone has can have none.
+    /// The best first. There is at least one.
     pub sources: Vec<Source>,
     /// How many of those are to be reduced.
     pub quota: usize,
@@ -82,7 +41,7 @@ impl Group {
 pub fn groups(triage: &Triage, state: &State, entries: &[Entry], known: &Known) -> BTreeMap<Signature, Group> {
     let knowledge = state.known();
     let quota = |signature: &str, most: usize| {
-        let is_done = known.failing.get(signature).is_some_and(|(bucket, ..)| bucket.finished);
+        let is_done = known.failing.get(signature).is_some_and(|old| old.bucket.finished);
         if is_done || triage.is_ignored(signature) { 0 } else { most.min(triage.per_bucket) }
     };
     let mut wave: BTreeMap<Signature, Group> = BTreeMap::new();
@@ -93,8 +52,13 @@ pub fn groups(triage: &Triage, state: &State, entries: &[Entry], known: &Known) 
             let module = Stored { invalid: knowledge.validity.get(&digest) == Some(&false), bytes, digest };
             let group = wave.entry(signature.clone()).or_default();
             group.inputs.push(entry.name.clone());
-            group.sources.push(Source { module, path: entry.path.clone(), origin: entry.name.clone() });
+            group.sources.push(Source { module, origin: entry.name.clone() });
         }
+    }
+
+    for (&signature, old) in &known.failing {
+        let source = Source { module: old.reproducer, origin: old.bucket.origin.clone() };
+        wave.entry(signature.into()).or_default().sources.push(source);
     }
 
     let (mut groups, mut most) = (BTreeMap::new(), usize::MAX);
@@ -104,7 +68,7 @@ pub fn groups(triage: &Triage, state: &State, entries: &[Entry], known: &Known) 
             group.sources.dedup_by_key(|source| source.module);
             group.quota = quota(signature, most);
         }
-        let (mut next, is_finished) = found_in(&wave, state, &knowledge);
+        let (mut next, is_finished) = found_in(&wave, &knowledge);
         groups.append(&mut wave);
         next.retain(|signature, _| !groups.contains_key(signature));
         if next.is_empty() {
@@ -113,24 +77,42 @@ pub fn groups(triage: &Triage, state: &State, entries: &[Entry], known: &Known) 
         // Until a wave is finished, a smaller module may yet turn up.
         (wave, most) = (next, usize::from(is_finished && depth <= WAVES));
     }
-    known.failing.keys().for_each(|&signature| _ = groups.entry(signature.into()).or_default());
     groups
 }
 
 /// The other failures that these groups' reductions have met, and whether all are finished.
-fn found_in(
-    wave: &BTreeMap<Signature, Group>,
-    state: &State,
-    knowledge: &Knowledge,
-) -> (BTreeMap<Signature, Group>, bool) {
-    let (mut groups, mut is_finished) = (BTreeMap::<_, Group>::new(), true);
-    for source in wave.values().flat_map(Group::to_reduce) {
+fn found_in(wave: &BTreeMap<Signature, Group>, knowledge: &Knowledge) -> (BTreeMap<Signature, Group>, bool) {
+    let mut groups = BTreeMap::<_, Group>::new();
+    for source in wave.values().flat_map(|group| &group.sources) {
         let progress = knowledge.reductions.get(&source.module.digest);
-        is_finished &= progress.is_some_and(|progress| progress.finished);
         for (signature, &module) in progress.iter().flat_map(|progress| &progress.found) {
-            let found = Source { module, path: state.path(module.digest, "spv"), origin: source.origin.clone() };
-            groups.entry(signature.clone()).or_default().sources.push(found);
+            groups.entry(signature.clone()).or_default().sources.push(Source { module, origin: source.origin.clone() });
         }
     }
-    (groups, is_finished)
+    (groups, wave.values().flat_map(Group::to_reduce).all(|source| knowledge.is_reduced(source.module.digest)))
+}
+
+/// Copies into the state the inputs that are to be reduced or shown, since the job that made them
+/// may clear them away. One that has gone or changed already becomes unreadable, and the next stands in.
+pub fn secure(triage: &Triage, state: &State, entries: &mut [Entry], known: &Known) -> Result<()> {
+    loop {
+        let groups = groups(triage, state, entries, known);
+        let chosen = groups.values().flat_map(|group| group.sources.iter().take(group.quota.max(1)));
+        let missing = chosen.filter(|source| !state.path(source.module.digest, "spv").exists());
+        let mut missing: Map<&str, Stored> = missing.map(|source| (&*source.origin, source.module)).collect();
+        let mut has_lost = false;
+        for entry in entries.iter_mut() {
+            let Some(wanted) = missing.remove(&*entry.name) else { continue };
+            match triage.read(&entry.path).ok().filter(|module| digest(&module.to_bytes()) == wanted.digest) {
+                Some(module) => _ = state.store(&module, wanted.invalid)?,
+                None => {
+                    (entry.contents, has_lost) =
+                        (Contents::Unreadable("it went or changed during the run".into()), true)
+                }
+            }
+        }
+        if !has_lost {
+            return Ok(());
+        }
+    }
 }

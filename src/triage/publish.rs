@@ -5,12 +5,13 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 
-use super::plan::{self, Group, Known};
+use super::baseline::Known;
+use super::plan::{self, Group};
 use super::sort::{Contents, Entry};
-use super::state::{Record, State};
+use super::state::{Record, State, Stored};
 use super::summary::{Bucket, Input, SCHEMA_VERSION};
 use super::{Outcome, Status, Summary, Triage, in_turn};
-use crate::oracle::{Cancel, Digest, Signature, Test};
+use crate::oracle::{Cancel, Signature, Test};
 use crate::report::{self, Report, Reporter, command_line, file_stem};
 
 pub fn publish(triage: &Triage, state: &State, entries: &[Entry], known: &Known, cancel: &Cancel) -> Result<Summary> {
@@ -24,12 +25,12 @@ pub fn publish(triage: &Triage, state: &State, entries: &[Entry], known: &Known,
     in_turn(groups.into_iter(), cancel, |(signature, group)| {
         let (bucket, reproducer) = choose(state, known, signature, group);
         let folder = triage.output.join(bucket.folder());
-        let is_current = state.known().reported.get(&bucket.signature) == Some(&reproducer.digest);
+        let is_current = state.known().reported.get(&bucket.signature) == Some(&reproducer.module.digest);
         if !is_current || !folder.join(report::MODULE).exists() {
             let reporter = reporter.get_or_init(|| Reporter::new(&triage.command, &triage.options.validation, true));
-            write_report(triage, reporter, &bucket, &reproducer, &folder, cancel)?;
+            write_report(triage, state, reporter, &bucket, &reproducer, &folder, cancel)?;
             anyhow::ensure!(!cancel.is_set(), "stopped on a signal");
-            state.record(Record::Reported(bucket.signature.clone(), reproducer.digest))?;
+            state.record(Record::Reported(bucket.signature.clone(), reproducer.module.digest))?;
         }
         buckets.lock().expect("nothing panics while it is held").push(bucket);
         Ok(())
@@ -51,61 +52,53 @@ pub fn publish(triage: &Triage, state: &State, entries: &[Entry], known: &Known,
 }
 
 struct Reproducer {
-    digest: Digest,
-    path: PathBuf,
+    module: Stored,
     /// The module that it was reduced from.
     original: PathBuf,
 }
 
-/// The best of tonight's results, else the baseline's reproducer, else the best module as it is.
+/// The best result that there is, else the baseline's reproducer, else the best module as it is.
 fn choose(state: &State, known: &Known, signature: Signature, group: Group) -> (Bucket, Reproducer) {
-    let knowledge = state.known();
-    let results = group.to_reduce().filter_map(|source| {
+    let (knowledge, old) = (state.known(), known.failing.get(&*signature));
+    let results = group.sources.iter().filter_map(|source| {
         let progress = knowledge.reductions.get(&source.module.digest)?;
         Some((progress.best?, source, progress))
     });
-    let mut bucket = Bucket {
-        status: if known.has(&signature) { Status::Known } else { Status::New },
-        found_while_reducing: group.inputs.is_empty(),
-        inputs: group.inputs.clone(),
+    let stored = |source: &plan::Source| state.path(source.module.digest, "spv");
+    let (module, original, origin, finished, trace) = match (results.min_by_key(|&(best, ..)| best), old) {
+        (Some((best, source, progress)), _) => {
+            (best, stored(source), &source.origin, progress.finished, &progress.trace[..])
+        }
+        (None, Some(old)) => {
+            (old.reproducer, old.original.clone(), &old.bucket.origin, old.bucket.finished, &old.bucket.trace[..])
+        }
+        (None, None) => (group.sources[0].module, stored(&group.sources[0]), &group.sources[0].origin, false, &[][..]),
+    };
+    let bucket = Bucket {
+        status: if known.signatures.contains(&*signature) { Status::Known } else { Status::New },
+        found_while_reducing: group.inputs.is_empty() && old.is_none_or(|old| old.bucket.found_while_reducing),
         reduced: format!("buckets/{}/{}", file_stem(&signature), report::MODULE),
-        reduced_bytes: 0,
-        origin: String::new(),
-        finished: false,
-        trace: Vec::new(),
+        reduced_bytes: module.bytes,
+        origin: origin.clone(),
+        finished,
+        trace: trace.into(),
+        inputs: group.inputs,
         signature,
     };
-    let reproducer = match (results.min_by_key(|&(best, ..)| best), known.failing.get(&*bucket.signature)) {
-        (Some((best, source, progress)), _) => {
-            (bucket.reduced_bytes, bucket.origin) = (best.bytes, source.origin.clone());
-            (bucket.finished, bucket.trace) = (progress.finished, progress.trace.clone());
-            Reproducer { digest: best.digest, path: state.path(best.digest, "spv"), original: source.path.clone() }
-        }
-        (None, Some(&(old, ref path, digest))) => {
-            (bucket.reduced_bytes, bucket.origin) = (old.reduced_bytes, old.origin.clone());
-            (bucket.finished, bucket.trace) = (old.finished, old.trace.clone());
-            bucket.found_while_reducing &= old.found_while_reducing;
-            Reproducer { digest, path: path.clone(), original: path.with_file_name(report::ORIGINAL) }
-        }
-        (None, None) => {
-            let source = &group.sources[0];
-            (bucket.reduced_bytes, bucket.origin) = (source.module.bytes, source.origin.clone());
-            Reproducer { digest: source.module.digest, path: source.path.clone(), original: source.path.clone() }
-        }
-    };
-    (bucket, reproducer)
+    (bucket, Reproducer { module, original })
 }
 
 fn write_report(
     triage: &Triage,
+    state: &State,
     reporter: &Reporter,
     bucket: &Bucket,
     reproducer: &Reproducer,
     folder: &Path,
     cancel: &Cancel,
 ) -> Result<()> {
-    let module = triage.read(&reproducer.path)?;
-    // The inputs may have been cleared away since.
+    let module = state.load(reproducer.module)?;
+    // A baseline may have been trimmed.
     let original = triage.read(&reproducer.original).unwrap_or_else(|_| module.clone());
     let mut test = Test::new(triage.script()?, &triage.condition, triage.repeats);
     test.signature = Some(bucket.signature.clone());

@@ -5,11 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::time::Instant;
 
 use anyhow::Result;
 
+use super::baseline::Known;
 use super::journal::Journal;
-use super::plan::{self, Known, Source};
+use super::plan::{self, Source};
 use super::sort::Entry;
 use super::state::{Progress, Record, State};
 use super::{Budget, Triage, in_turn};
@@ -17,6 +19,9 @@ use crate::ir::{Map, Module};
 use crate::oracle::{Answer, Cancel, Digest, Oracle, Script, Signature, Test, Validity, digest};
 use crate::reduce::{Event, Findings, Reduction};
 use crate::{Error, Stop};
+
+/// A turn lasts at least so many runs of the command, or it would end before its first gain.
+const LEAST_RUNS: u32 = 20;
 
 pub fn shrink(triage: &Triage, state: &State, entries: &[Entry], known: &Known, budget: &Budget) -> Result<()> {
     while !budget.share(1.0).is_set() {
@@ -31,13 +36,19 @@ pub fn shrink(triage: &Triage, state: &State, entries: &[Entry], known: &Known, 
         if round.is_empty() {
             break;
         }
-        // The largest first, so that none is left to run alone at the end.
-        round.sort_by_key(|(_, source)| std::cmp::Reverse(source.module.bytes));
+        // The time may not reach all, so the least served go first. Then the largest, so that none
+        // is left to run alone at the end.
+        round.sort_by_cached_key(|&(signature, source)| {
+            let known = state.known();
+            let tried = groups[signature].to_reduce().filter_map(|source| known.reductions.get(&source.module.digest));
+            let runs: usize = tried.filter_map(|progress| progress.trace.last()).map(|&(runs, _)| runs).sum();
+            (runs, std::cmp::Reverse(source.module.bytes))
+        });
         let workers = triage.options.job_count();
         in_turn(round.iter().enumerate(), &budget.share(1.0), |(index, &(signature, source))| {
-            let cancel = budget.share((workers as f64 / (round.len() - index) as f64).min(1.0));
+            let share = (workers as f64 / (round.len() - index) as f64).min(1.0);
             (triage.tell)(&format!("reducing {} of {}: {signature}", index + 1, round.len()), false);
-            reduce(triage, state, signature, source, (workers / round.len()).max(1), &cancel)
+            reduce(triage, state, signature, source, (workers / round.len()).max(1), budget, share)
         })?;
     }
     Ok(())
@@ -65,31 +76,30 @@ fn reduce(
     signature: &Signature,
     source: &Source,
     jobs: usize,
-    cancel: &Cancel,
+    budget: &Budget,
+    share: f64,
 ) -> Result<()> {
-    let key = source.module.digest;
+    let (key, input, cancel) = (source.module.digest, state.load(source.module)?, &budget.share(1.0));
     let give_up = |cause: &str| {
         (triage.tell)(&format!("cannot reduce {}: {cause}", source.origin), true);
         let earlier = state.known().reductions.get(&key).cloned().unwrap_or_default();
         state.record(Record::Reduced(key, Progress { finished: true, ..earlier }))
-    };
-    let input = match triage.read(&source.path) {
-        Ok(input) => input,
-        Err(error) => return give_up(&format!("{error:#}")),
     };
     let reduction = match Reduction::new(input.clone(), &triage.options, cancel) {
         _ if cancel.is_set() => return Ok(()),
         Err(Error::Refused(cause)) => return give_up(&cause),
         reduction => reduction?,
     };
-    let mut test =
-        Test::new(Script::new(triage.command.clone(), None, triage.timeout)?, &triage.condition, triage.repeats);
+    let (mut test, start) = (Test::new(triage.script()?, &triage.condition, triage.repeats), Instant::now());
     test.signature = Some(signature.clone());
-    match test.examine(&input.to_bytes(), false, cancel)?.hits {
+    // It has failed before, so one miss is no reason to give up.
+    let mut answers = (0..3).map(|_| test.is_interesting(&input.to_bytes(), cancel));
+    match answers.find(|answer| !matches!(answer, Ok(false))).transpose()? {
         _ if cancel.is_set() => return Ok(()),
-        0 => return give_up("it does not fail again"),
-        _ => {}
+        None => return give_up("it does not fail again"),
+        Some(_) => test.script.timeout = triage.timeout.or(Some(Script::timeout_after(start.elapsed()))),
     }
+    let cancel = &budget.turn(share, LEAST_RUNS * start.elapsed());
 
     let (path, mut recalled) = (state.path(key, "jsonl"), Map::default());
     let answers = Journal::open(&path, |(digest, answer)| Ok(_ = recalled.insert(digest, test.note(digest, answer))))?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::state::{Record, State, Verdict};
-use super::{Outcome, Triage, in_turn};
+use super::{Budget, Outcome, Triage, in_turn};
 use crate::files::read_module;
 use crate::ir::Module;
 use crate::oracle::{Cancel, Digest, End, Script, Tools, digest};
@@ -68,13 +68,14 @@ impl Triage<'_> {
     }
 }
 
-pub fn sort(triage: &Triage, state: &State, entries: &mut [Entry], cancel: &Cancel) -> Result<()> {
-    let (script, total) = (triage.script()?, entries.len());
+/// It starts no run after half of the time, but lets those end that have started.
+pub fn sort(triage: &Triage, state: &State, entries: &mut [Entry], budget: &Budget) -> Result<()> {
+    let (script, total, cancel) = (triage.script()?, entries.len(), &budget.share(1.0));
     let done = AtomicUsize::new(entries.iter().filter(|entry| entry.is_sorted()).count());
-    in_turn(entries.iter_mut().filter(|entry| !entry.is_sorted()), cancel, |entry| {
+    in_turn(entries.iter_mut().filter(|entry| !entry.is_sorted()), &budget.share(0.5), |entry| {
         entry.contents = match triage.read(&entry.path).map(|module| module.to_bytes()) {
             Err(error) => Contents::Unreadable(error.root_cause().to_string()),
-            Ok(module) if verdict(triage, state, &script, &module, cancel)?.is_none() => return Ok(()),
+            Ok(module) if !judge(triage, state, &script, &module, triage.repeats.retries, cancel)? => return Ok(()),
             Ok(module) => Contents::Sorted { digest: digest(&module), bytes: module.len() },
         };
         let done = done.fetch_add(1, Ordering::Relaxed) + 1;
@@ -83,17 +84,23 @@ pub fn sort(triage: &Triage, state: &State, entries: &mut [Entry], cancel: &Canc
     })
 }
 
-/// What the command does with the module, from the state if it is there. `None` if cancelled.
-pub fn verdict(
+/// Gives the state a verdict on the module, unless it has one that is as good. False if cancelled.
+pub fn judge(
     triage: &Triage,
     state: &State,
     script: &Script,
     module: &[u8],
+    retries: usize,
     cancel: &Cancel,
-) -> Result<Option<Verdict>> {
-    let digest = digest(module);
-    if let Some(verdict) = state.known().verdicts.get(&digest) {
-        return Ok(Some(verdict.clone()));
+) -> Result<bool> {
+    let (digest, timeout) = (digest(module), script.timeout.unwrap_or(Duration::MAX));
+    let stands = |earlier: &Verdict| match earlier.outcome {
+        Outcome::Passed => earlier.retries.max(1) >= retries,
+        Outcome::TimedOut => earlier.timeout >= timeout,
+        _ => true,
+    };
+    if state.known().verdicts.get(&digest).is_some_and(stands) {
+        return Ok(true);
     }
     let (wanted, signer) =
         (triage.condition.wanted(), triage.condition.crash.as_ref().expect("triage looks for crashes"));
@@ -103,7 +110,7 @@ pub fn verdict(
     };
     let (mut end, mut signature) = once()?;
     let mut misses = 0;
-    while signature.is_none() && end.is_success() && misses + 1 < triage.repeats.retries {
+    while signature.is_none() && end.is_success() && misses + 1 < retries {
         ((end, signature), misses) = (once()?, misses + 1);
     }
     let is_trusted = |signature| state.known().steady.get(signature).is_some_and(|&count| count >= Some(TRUSTED));
@@ -112,15 +119,14 @@ pub fn verdict(
         misses += usize::from(once()?.1 != signature);
     }
     let outcome = match (&signature, end) {
-        _ if cancel.is_set() => return Ok(None),
+        _ if cancel.is_set() => return Ok(false),
         (Some(_), _) if misses > 0 => Outcome::Flaky,
         (Some(_), _) => Outcome::Failed,
         (None, End::Exited(_)) => Outcome::Passed,
         (None, _) => Outcome::TimedOut,
     };
-    let verdict = Verdict { outcome, signature, repeated };
-    state.record(Record::Sorted(digest, verdict.clone()))?;
-    Ok(Some(verdict))
+    state.record(Record::Sorted(digest, Verdict { outcome, signature, repeated, retries, timeout }))?;
+    Ok(true)
 }
 
 /// Asks the validator about the inputs, or about those that fail, the smallest first.

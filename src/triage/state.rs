@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,11 @@ pub struct Verdict {
     pub signature: Option<Signature>,
     /// Whether the failure was repeated, to see if it is flaky.
     pub repeated: bool,
+    /// What a pass and a timeout are worth: a rerun that allows more asks again.
+    #[serde(default)]
+    pub retries: usize,
+    #[serde(default)]
+    pub timeout: Duration,
 }
 
 /// How far the reduction of one module has got.
@@ -154,6 +160,12 @@ impl State {
         let stored = Stored { invalid, bytes: bytes.len(), digest: digest(&bytes) };
         Destination::open(&self.path(stored.digest, "spv"))?.write(&bytes)?;
         Ok(stored)
+    }
+
+    pub fn load(&self, stored: Stored) -> Result<Module> {
+        let path = self.path(stored.digest, "spv");
+        let load = || anyhow::Ok(Module::from_bytes(&fs::read(&path)?)?);
+        load().with_context(|| format!("cannot read {}", path.display()))
     }
 
     pub fn path(&self, digest: Digest, extension: &str) -> PathBuf {

@@ -94,3 +94,16 @@ fn scrubbing_reaches_every_section_whichever_passes_are_chosen() {
     assert!(sandbox.is_valid("out.spv", "spv1.0"));
     assert_eq!(sandbox.disassemble("out.spv").matches("OpEntryPoint").count(), 2);
 }
+
+#[test]
+fn arguments_that_are_named_after_the_input_give_nothing_away() {
+    let sandbox = with_secrets();
+    sandbox.shell("mkdir secret-project/below; mv secret-project/secret.spv secret-project/below").succeeds();
+    sandbox.script("secret.sh", r#"echo "$@"; exec ./compiler "$1""#);
+    let command = "./secret.sh {} secret.metal secret-project/options";
+    sandbox
+        .run(&format!("secret-project/below/secret.spv -o out.spv --crash --scrub --report bug -- {command}"))
+        .succeeds();
+    sandbox.list("bug").iter().for_each(|file| assert_no_secret(&sandbox, &format!("bug/{file}")));
+    sandbox.command("bug/reproduce.sh").env("SHADER_DIR", "x").env("SHADER_STEM", "secret").run().says("!is_kill");
+}

@@ -10,12 +10,17 @@ fn has(text: &str, pattern: &str) -> bool {
     Regex::new(&format!("(?m){pattern}")).unwrap().is_match(text)
 }
 
-/// The test wants a line for each pattern in `needs`. `is_harmed` sees each candidate's assembly.
+/// The test wants a line for each pattern in `needs`, and none for one that starts with `!`.
+/// `is_harmed` sees each candidate's assembly.
 #[track_caller]
 fn assert_kept(input: &str, needs: &[&str], is_harmed: impl Fn(&str) -> bool) {
     let (sandbox, text) = (Sandbox::new(), read(&format!("tests/passes/defined/{input}.spvasm")));
     let input = Listing::new(&sandbox, "vulkan1.1", str::from_utf8(&text).unwrap().lines());
-    let greps: String = needs.iter().map(|pattern| format!(r#" && echo "$text" | grep -q '{pattern}'"#)).collect();
+    let grep = |need: &&str| match need.strip_prefix('!') {
+        Some(pattern) => format!(r#" && ! echo "$text" | grep -q '{pattern}'"#),
+        None => format!(r#" && echo "$text" | grep -q '{need}'"#),
+    };
+    let greps: String = needs.iter().map(grep).collect();
     sandbox.script("test.sh", &format!(r#"text=$("$DIS" "$1"){greps}"#));
     let harmed = |folder: &str, options: &str| {
         std::fs::create_dir(sandbox.path(folder)).unwrap();
@@ -69,7 +74,7 @@ fn an_array_stays_as_long_as_its_indices_need() {
     };
     assert_kept(
         "masked",
-        &["OpAccessChain .* %[0-9]*$", "OpBitwiseAnd .* %uint_3", "OpLoad", "OpStore .* %[0-9]*$"],
+        &["OpAccessChain", "OpBitwiseAnd .* %uint_3", "!OpUndef", "!OpConstantNull %uint"],
         is_harmed,
     );
 }
@@ -97,4 +102,30 @@ fn an_output_stays_written() {
 fn a_barrier_stays_between_a_write_and_a_read() {
     let is_harmed = |text: &str| has(text, "OpAtomicStore") && has(text, "OpLoad") && !has(text, "OpControlBarrier");
     assert_kept("shared", &["OpAtomicStore", "OpLoad"], is_harmed);
+}
+
+#[test]
+fn a_barrier_stays_between_two_writes_to_a_buffer() {
+    let races = |text: &str| ["LocalSize 2", "OpStore %mine", "OpStore %theirs"].iter().all(|line| has(text, line));
+    let needs = ["LocalSize 2", "OpStore .* %uint_1$", "OpStore .* %uint_2$"];
+    assert_kept("buffer", &needs, |text| races(text) && !has(text, "OpControlBarrier"));
+}
+
+#[test]
+fn a_call_that_discards_stays_where_nothing_is_written() {
+    let is_harmed = |text: &str| has(text, "OpBranchConditional %ok") && !has(text, "OpKill");
+    assert_kept("discard", &["OpULessThan", "OpBranchConditional", "OpStore"], is_harmed);
+}
+
+#[test]
+fn a_counter_that_can_step_over_its_bound_is_no_exit() {
+    let is_harmed = |text: &str| {
+        has(text, "OpIAdd %uint %i %uint_2$") && has(text, "OpLoopMerge") && !has(text, "OpBranchConditional %enough")
+    };
+    assert_kept("wrapping", &["OpLoopMerge", "OpIAdd .* %uint_2$", "OpULessThan"], is_harmed);
+}
+
+#[test]
+fn a_remainder_gets_no_negative_operand() {
+    assert_kept("remainder", &["OpSMod %uint %[0-9]* ", "OpLoad"], |text| has(text, "OpSMod %uint %x"));
 }

@@ -15,6 +15,7 @@ use common::*;
 use serde_json::Value;
 
 const NEW_BUGS: i32 = 3;
+const UNSORTED: i32 = 4;
 
 /// Fails in a way of its own for each of three opcodes. Its message holds an id and the file's name.
 const COMPILER: &str = r#"echo run >>runs

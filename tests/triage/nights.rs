@@ -29,3 +29,27 @@ fn an_ignored_signature_is_neither_reduced_nor_new() {
     sandbox.triage("-o out --ignore 'cannot div' --per-bucket 0").exits(NEW_BUGS);
     assert_eq!(sandbox.bucket("out", ""), sandbox.bucket("out", "!is_sub"));
 }
+
+#[test]
+fn a_bug_is_not_fixed_by_a_hang_or_by_one_lucky_run() {
+    let sandbox = Sandbox::for_triage();
+    sandbox.input("div.spv", 1, &["FDiv"]);
+    sandbox.triage("-o monday").exits(NEW_BUGS);
+    sandbox.shell("rm shaders/div.spv").succeeds();
+    for (folder, first_line) in [("lucky", "mkdir once 2>&- && exit"), ("hung", "mkdir hang 2>&- && exec sleep 1000")] {
+        sandbox.script("compiler", &format!("{first_line}\n{COMPILER}"));
+        sandbox.triage(&format!("-o {folder} --baseline monday --timeout 3")).succeeds().says("1 buckets, 0 new");
+        assert_eq!(sandbox.summary(folder)["fixed"], serde_json::json!([]));
+    }
+}
+
+#[test]
+fn a_baseline_may_be_unfinished_damaged_or_of_another_command() {
+    let sandbox = Sandbox::with_two_bugs();
+    sandbox.triage("-o monday --per-bucket 0").exits(NEW_BUGS);
+    let [div, sub] = ["divide", "!is_sub"].map(|text| sandbox.bucket("monday", text));
+    sandbox.shell(&format!("rm shaders/div* monday/{}", sub["reduced"].as_str().unwrap())).succeeds();
+    let ran = sandbox.run("triage shaders -o tuesday --baseline monday --per-bucket 1 -- sh compiler");
+    ran.succeeds().says("is lost").says("another command").says("2 buckets, 0 new");
+    assert!(sandbox.bucket("tuesday", "divide")["reduced_bytes"].as_u64() < div["reduced_bytes"].as_u64());
+}

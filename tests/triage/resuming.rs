@@ -55,7 +55,7 @@ fn a_run_that_is_out_of_time_writes_what_it_has() {
     let sandbox = Sandbox::with_two_bugs();
     sandbox.script("compiler", &format!("[ -e hold ] && [ -e runs ] && exec sleep 1000\n{COMPILER}"));
     sandbox.write("hold", "");
-    sandbox.triage("-o out --per-bucket 1 --max-time 1").succeeds().says("the time ran out").says("12 pending");
+    sandbox.triage("-o out --per-bucket 1 --max-time 1").exits(UNSORTED).says("the time ran out").says("12 pending");
     assert_eq!(sandbox.summary("out")["complete"], false);
     sandbox.shell("rm hold").succeeds();
     sandbox.triage("-o out --per-bucket 1 --max-time 1000").exits(NEW_BUGS).says("0 pending");
@@ -97,4 +97,28 @@ fn a_stored_folder_resumes_merges_and_serves_as_a_baseline() {
     sandbox.triage("-o format-1").exits(NEW_BUGS);
     assert_eq!(sandbox.take_runs(), 0);
     assert_eq!(sandbox.summary("format-1")["buckets"], stored["buckets"]);
+}
+
+#[test]
+fn a_rerun_that_allows_more_asks_again_and_one_that_allows_less_loses_nothing() {
+    let sandbox = Sandbox::for_triage();
+    sandbox.input("div.spv", 1, &["FDiv"]);
+    sandbox.script("compiler", &format!("mkdir hang 2>&- && exec sleep 1000\nmkdir miss 2>&- && exit\n{COMPILER}"));
+    sandbox.triage("-o out --timeout 2").succeeds().says("1 timed out");
+    sandbox.triage("-o out").succeeds().says("1 passed");
+    sandbox.triage("-o out --retries 2").exits(NEW_BUGS);
+    let reduced = sandbox.bucket("out", "divide");
+    sandbox.triage("-o out --per-bucket 0").exits(NEW_BUGS);
+    assert_eq!(sandbox.bucket("out", "divide"), reduced);
+}
+
+#[test]
+fn inputs_that_go_or_change_during_the_run_spoil_no_bucket() {
+    let sandbox = Sandbox::with_two_bugs();
+    // The divisions have had their runs by then.
+    let first = stuck_at(&sandbox, "out", 26);
+    sandbox.shell("rm shaders/div1.spv; cp shaders/fine1.spv shaders/div2.spv; rm hold").succeeds();
+    first.finish().exits(NEW_BUGS).says("2 unreadable");
+    assert_eq!(sandbox.bucket("out", "divide")["origin"], "div3.spv");
+    sandbox.assert_reproducers_fail("out");
 }

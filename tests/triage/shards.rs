@@ -54,6 +54,9 @@ fn a_merge_keeps_the_smallest_reproducer_and_misses_no_shard_silently() {
     sandbox.triage("-o half --per-bucket 0 --shard 1/2");
     sandbox.run("merge half -o part").says("shard 2/2 is missing");
     assert_eq!(sandbox.summary("part")["complete"], false);
+    sandbox.run("triage shaders -o other --shard 2/2 -- true").succeeds();
+    sandbox.run("merge other -o part").exits(UNSORTED);
+    sandbox.run("merge half other -o part").says("another command");
     sandbox.run("merge half missing -o part").fails_with("missing/summary.json");
     sandbox.run("merge half -o sorted").fails_with("folder of a triage");
 }

@@ -2,11 +2,11 @@
 
 use spirv::{Capability, Decoration, GlslStd450Op, Op, StorageClass};
 
-use super::memory::{Index, is_derivation};
+use super::memory::{Index, Region, is_derivation};
 use super::origins::{INVOCATION, LENGTHS};
 use super::{Comparison, Mask, Node};
 use crate::analysis::{BlockId, Cfg, Facts};
-use crate::ir::{Id, Inst, Limit, Set, grammar};
+use crate::ir::{Id, Inst, Limit, Set};
 
 struct Hazards<'a> {
     old: &'a Facts,
@@ -71,7 +71,7 @@ impl Hazards<'_> {
 
     fn check_operands(&mut self, inst: &Inst, label: Id) {
         let facts = self.new;
-        for &(arg, limit) in inst.limited_operands() {
+        for (arg, limit) in inst.limited_operands() {
             let races = inst.op() == Op::ImageWrite && !self.is_alone;
             if races || !is_within(facts, inst, arg, limit) {
                 self.hold(inst, arg, label, if limit == Limit::Coordinate { LENGTHS | INVOCATION } else { 0 });
@@ -79,7 +79,14 @@ impl Hazards<'_> {
         }
         for step in facts.steps(inst).filter(|step| !step.is_struct && inst.chain_base().is_some()) {
             let length = facts.def(step.composite).and_then(|ty| facts.length(ty));
-            if inst.args()[step.arg].id().is_some_and(|index| facts.range(index).most >= length.unwrap_or(1).into()) {
+            let Some(index) = inst.args()[step.arg].id() else { continue };
+            // An index that picks a descriptor must also stay as uniform as it was.
+            let picks_descriptor = inst.chain_base().is_some_and(|base| {
+                facts.is_decorated(base, Decoration::Binding)
+                    && facts.def(base).and_then(|base| facts.variable_type(base)) == Some(step.composite)
+            });
+            let may_diverge = picks_descriptor && facts.integer(index).is_none();
+            if may_diverge || facts.most_at(index, inst) >= length.unwrap_or(1).into() {
                 self.hold(inst, step.arg, label, if length.is_none() { LENGTHS } else { 0 });
                 self.held.push(Node::Extent(inst.name(), step.arg));
             }
@@ -117,8 +124,7 @@ impl Hazards<'_> {
             if access.reads && region.starts_undefined && !facts.is_stored_before(&place, inst) {
                 self.held.extend([Node::Operand(inst.name(), access.arg), Node::Writes(place.0), Node::Control(label)]);
             }
-            let is_atomic = grammar::name(inst.op()).starts_with("Atomic");
-            if region.is_shared && !region.writers.is_empty() && !self.is_alone && !is_atomic {
+            if region.is_shared && !region.writers.is_empty() && !self.is_alone && region.has_plain_access {
                 self.hold(inst, access.arg, label, INVOCATION);
             }
         }
@@ -127,9 +133,12 @@ impl Hazards<'_> {
     /// All barriers stay while memory is passed between invocations, and any that stays is reached as it was.
     fn check_barriers(&mut self) {
         let is_barrier = |inst: &&Inst| matches!(inst.op(), Op::ControlBarrier | Op::MemoryBarrier);
-        let is_passed = self.new.memory().regions().any(|region| {
-            region.is_read && !region.writers.is_empty() && (region.is_workgroup || region.is_shared && !self.is_alone)
-        });
+        let is_passed = self.old.code().any(|inst| is_barrier(&inst))
+            && self.new.memory().regions().any(|region| {
+                // The host reads a buffer, and sees which of two writes came last.
+                let is_seen = || region.is_read || (!region.is_workgroup && !is_written_once(self.new, region));
+                !region.writers.is_empty() && (region.is_workgroup || region.is_shared && !self.is_alone) && is_seen()
+            });
         for barrier in self.old.code().filter(is_barrier) {
             if is_passed || (!self.is_alone && self.new.inst(barrier.name()).is_some()) {
                 self.held.extend([Node::Inst(barrier.name()), Node::When(barrier.name())]);
@@ -165,9 +174,21 @@ impl Hazards<'_> {
     }
 }
 
+/// Whether each invocation writes to the region at most once.
+fn is_written_once(facts: &Facts, region: &Region) -> bool {
+    let [(writer, _)] = region.writers[..] else { return false };
+    let Some(writer) = facts.inst(writer) else { return false };
+    let Some((function, (cfg, start))) = facts.function_of(writer).zip(facts.block_of(writer)) else { return false };
+    let (mut later, mut stack) = (Set::default(), vec![start]);
+    while let Some(block) = stack.pop() {
+        stack.extend(cfg[block].successors.iter().filter(|&&to| later.insert(to)));
+    }
+    !later.contains(&start) && facts.users(function.id).all(|user| user.callee().is_none())
+}
+
 fn is_within(facts: &Facts, inst: &Inst, arg: usize, limit: Limit) -> bool {
     let Some((first, value)) = inst.arg_ids().next().zip(inst.args()[arg].id()) else { return false };
-    let (range, sign) = (facts.range(value), 1 << (facts.scalar_width(value) - 1));
+    let (range, sign) = (facts.range(value), facts.sign_bit(value));
     match limit {
         // With its sign bit alone, a float is zero too.
         Limit::Divisor if !matches!(inst.op(), Op::UDiv | Op::UMod) => {
@@ -175,6 +196,7 @@ fn is_within(facts: &Facts, inst: &Inst, arg: usize, limit: Limit) -> bool {
         }
         Limit::Divisor => range.least > 0,
         Limit::SignedDivisor => range.least > 0 && range.most < (sign - 1) * 2 + 1,
+        Limit::NotNegative => range.most < sign,
         Limit::Shift => range.most < facts.scalar_width(first).into(),
         Limit::Component => {
             facts.type_def(first).and_then(Inst::component_count).is_some_and(|count| range.most < count.into())

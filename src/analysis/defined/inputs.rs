@@ -48,9 +48,9 @@ impl Comparison<'_> {
             Node::Guards(label, mask) => self.guards(facts, label, mask)?,
             Node::Exit(header, latch) => {
                 let ((cfg, start), (_, end)) = (block(facts, header)?, block(facts, latch)?);
-                match facts.counted_exit(cfg, start, end).zip(cfg[start].merge) {
-                    Some((from, merge)) => edge(facts, cfg, from, merge).collect(),
-                    None => edge(facts, cfg, end, start).chain([Node::Control(latch)]).collect(),
+                match facts.count(cfg, start, end).zip(cfg[start].merge) {
+                    Some((count, merge)) => edge(facts, cfg, count.exit, merge).collect(),
+                    None => edge(facts, cfg, end, start).chain([Node::Control(latch), Node::Aborts]).collect(),
                 }
             }
             Node::Aborts => {
@@ -117,6 +117,8 @@ impl Comparison<'_> {
     fn writes(&self, facts: &Facts, root: Id) -> Option<Vec<Node>> {
         let region = self.new.memory().region(root);
         let mut inputs: Vec<Node> = region.variables.iter().map(|&id| value(facts, id)).collect();
+        // A path that writes nothing may be one that ends in a call.
+        inputs.extend(region.starts_undefined.then_some(Node::Aborts));
         for (writer, pointer) in self.writers(facts, root) {
             // Each call has Function variables of its own.
             let is_local = facts.variable_behind(pointer).and_then(Inst::storage_class) == Some(StorageClass::Function);

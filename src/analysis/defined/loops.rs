@@ -2,8 +2,17 @@
 
 use spirv::Op;
 
+use super::memory::Index;
 use crate::analysis::{BlockId, Cfg, Facts};
 use crate::ir::{Id, Inst};
+
+pub(super) struct Count {
+    /// The block that tests the counter.
+    pub exit: BlockId,
+    counter: Id,
+    /// Where a counter that rises to a constant ends, at most.
+    most: Option<u64>,
+}
 
 impl Facts {
     /// The addition that takes a loop header's phi a constant step further in each iteration.
@@ -27,34 +36,58 @@ impl Facts {
         [phi, step].into_iter().filter_map(Inst::result).flat_map(|id| self.users(id)).all(is_inside)
     }
 
-    /// The block that compares a counter with a bound in every iteration, and leaves the loop on that.
-    pub(super) fn counted_exit(&self, cfg: &Cfg, header: BlockId, latch: BlockId) -> Option<BlockId> {
-        use Op::*;
+    /// The test by which a loop is sure to end: in every iteration a counter steps towards a fixed bound.
+    pub(super) fn count(&self, cfg: &Cfg, header: BlockId, latch: BlockId) -> Option<Count> {
         let merge = cfg[header].merge?;
-        let is_own_phi = |def: &Inst| {
-            self.counter_step(def).is_some() && self.block_of(def).is_some_and(|(_, block)| block == header)
-        };
-        let is_counter = |id: Id| {
-            let stepped = |def: &Inst| {
-                def.arg_ids()
-                    .next()
-                    .and_then(|id| self.def(id))
-                    .filter(|phi| self.counter_step(phi).and_then(Inst::result) == Some(id))
-            };
-            self.def(id).is_some_and(|def| is_own_phi(def) || stepped(def).is_some_and(is_own_phi))
-        };
-        let counts = |test: &Inst| {
-            // `i >= 0` never fails for an unsigned counter, and a counter can step over a bound that it must equal.
-            let orders = matches!(
-                test.op(),
-                ULessThan | UGreaterThan | SLessThan | SGreaterThan | SLessThanEqual | SGreaterThanEqual
-            );
-            orders && test.arg_ids().any(is_counter)
-        };
         let above =
             std::iter::successors(Some(latch), |&block| cfg.dominators().parent(block).filter(|_| block != header));
-        above
-            .filter(|&block| cfg[block].successors.contains(&merge))
-            .find(|&block| cfg[block].terminator.condition().and_then(|id| self.def(id)).is_some_and(counts))
+        above.filter(|&exit| cfg[exit].successors.contains(&merge)).find_map(|exit| {
+            let order = self.order_on(cfg, exit, *cfg[exit].successors.iter().find(|&&to| to != merge)?)?;
+            let counts = |(value, bound, direction): (Id, Id, i128)| {
+                let (counter, step) =
+                    self.counter(value, cfg, header).filter(|(_, step)| step.signum() == direction)?;
+                let values = 1i128 << self.scalar_width(value);
+                let end = if order.is_signed { values / 2 } else { values };
+                // A longer step, or `<=`, can pass the bound by wrapping round.
+                let last = self.integer(bound).map(i128::from).filter(|&bound| bound < end).map(|bound| bound + step);
+                let arrives = (order.is_strict && step.abs() == 1)
+                    || last.is_some_and(|last| (end - values..end).contains(&last));
+                let most = last.filter(|_| step > 0).and_then(|last| last.try_into().ok());
+                (arrives && self.is_invariant(bound, cfg, header)).then_some(Count { exit, counter, most })
+            };
+            [(order.low, order.high, 1), (order.high, order.low, -1)].into_iter().find_map(counts)
+        })
+    }
+
+    /// The value with which a rising counter starts, and the most that it can rise to.
+    pub(super) fn counter_limits(&self, phi: &Inst) -> Option<(Id, u64)> {
+        let (step, (cfg, header)) = self.counter_step(phi).zip(self.block_of(phi))?;
+        let incoming = |is_step| phi.incoming().find(|&(id, _)| (Some(id) == step.result()) == is_step);
+        let count = self.count(cfg, header, cfg.by_label(incoming(true)?.1)?)?;
+        Some(incoming(false)?.0).zip(count.most).filter(|_| phi.result() == Some(count.counter))
+    }
+
+    /// The header's phi that `value` is, or is one step ahead of, and that step.
+    fn counter(&self, value: Id, cfg: &Cfg, header: BlockId) -> Option<(Id, i128)> {
+        let def = self.def(value)?;
+        let phi = if def.op() == Op::Phi { def } else { self.def(def.arg_ids().next()?)? };
+        let step = self.counter_step(phi).filter(|step| def.op() == Op::Phi || step.result() == Some(value))?;
+        self.block_of(phi).filter(|&(home, block)| std::ptr::eq(home, cfg) && block == header)?;
+        let unused = 128 - self.scalar_width(value);
+        let size = i128::from(self.integer(step.arg_ids().nth(1)?)?) << unused >> unused;
+        Some((phi.result()?, if step.op() == Op::ISub { -size } else { size }))
+    }
+
+    /// Whether a value is made before the loop, or is read from one place that nothing writes.
+    fn is_invariant(&self, value: Id, cfg: &Cfg, header: BlockId) -> bool {
+        let Some(def) = self.def(value) else { return false };
+        let is_fixed = |pointer: Id| {
+            let (root, path) = self.place(pointer);
+            self.def(root).is_some_and(Inst::is_variable)
+                && self.memory().region(root).writers.is_empty()
+                && path.iter().all(|index| matches!(index, Index::Constant(_)))
+        };
+        self.block_of(def).is_none_or(|(_, block)| !cfg.dominators().dominates(header, block))
+            || (def.op() == Op::Load && def.pointer().is_some_and(is_fixed))
     }
 }

@@ -3,7 +3,7 @@
 use spirv::{Op, StorageClass};
 
 use crate::analysis::{BlockId, Facts};
-use crate::ir::{Id, Inst, InstId, Map, Set, Word};
+use crate::ir::{Id, Inst, InstId, Map, Set, Word, grammar};
 
 /// Stands for storage images, and for all that is behind a pointer that was loaded or computed.
 const ELSEWHERE: Id = Id(0);
@@ -22,6 +22,8 @@ pub(super) struct Region {
     /// Each with the pointer that it writes through.
     pub writers: Vec<(InstId, Id)>,
     pub is_read: bool,
+    /// Whether some access is not atomic, and so can race with any other.
+    pub has_plain_access: bool,
     /// Whether other invocations see it.
     pub is_shared: bool,
     pub is_workgroup: bool,
@@ -67,6 +69,7 @@ impl Memory {
             for access in facts.accesses(inst) {
                 let region = memory.region_mut(access.pointer);
                 region.is_read |= access.reads;
+                region.has_plain_access |= !grammar::name(inst.op()).starts_with("Atomic");
                 region.writers.extend(access.writes.then_some((inst.name(), access.pointer)));
             }
         }

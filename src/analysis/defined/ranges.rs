@@ -2,7 +2,7 @@
 
 use spirv::{BuiltIn, Decoration, GlslStd450Op, Op};
 
-use crate::analysis::Facts;
+use crate::analysis::{BlockId, Cfg, Facts};
 use crate::ir::{Id, Inst};
 
 /// How many instructions are looked at for one value. It also ends a cycle of phis.
@@ -14,7 +14,53 @@ pub(super) struct Range {
     pub most: u64,
 }
 
+/// `low < high`, or `low <= high`.
+pub(super) struct Order {
+    pub low: Id,
+    pub high: Id,
+    pub is_strict: bool,
+    pub is_signed: bool,
+}
+
 impl Facts {
+    /// The comparison of integers that holds when a conditional branch takes this edge.
+    pub(super) fn order_on(&self, cfg: &Cfg, from: BlockId, to: BlockId) -> Option<Order> {
+        use Op::*;
+        let branch = Some(&cfg[from].terminator).filter(|branch| branch.op() == BranchConditional)?;
+        let test = self.def(branch.condition()?).filter(|_| branch.targets().next() != branch.targets().nth(1))?;
+        let (a, b) = test.arg_ids().next().zip(test.arg_ids().nth(1))?;
+        let (low, high, is_strict) = match test.op() {
+            ULessThan | SLessThan => (a, b, true),
+            ULessThanEqual | SLessThanEqual => (a, b, false),
+            UGreaterThan | SGreaterThan => (b, a, true),
+            UGreaterThanEqual | SGreaterThanEqual => (b, a, false),
+            _ => return None,
+        };
+        let is_signed = matches!(test.op(), SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual);
+        Some(match branch.targets().next() == Some(cfg[to].label) {
+            true => Order { low, high, is_strict, is_signed },
+            false => Order { low: high, high: low, is_strict: !is_strict, is_signed },
+        })
+    }
+
+    /// The most that a value can be where `user` runs, given the tests on the way there.
+    pub(super) fn most_at(&self, value: Id, user: &Inst) -> u64 {
+        let (most, sign) = (self.range(value).most, self.sign_bit(value));
+        let Some((cfg, start)) = self.block_of(user) else { return most };
+        let limit = |block: BlockId| {
+            let &[from] = &cfg[block].predecessors[..] else { return None };
+            let order = self.order_on(cfg, from, block).filter(|order| order.low == value)?;
+            let high = Some(self.range(order.high).most).filter(|&high| !order.is_signed || high.max(most) < sign)?;
+            Some(high.saturating_sub(order.is_strict.into()))
+        };
+        let above = std::iter::successors(Some(start), |&block| cfg.dominators().parent(block));
+        above.take(FUEL as usize).filter_map(limit).fold(most, u64::min)
+    }
+
+    pub(super) fn sign_bit(&self, value: Id) -> u64 {
+        1 << (self.scalar_width(value) - 1)
+    }
+
     pub(super) fn range(&self, value: Id) -> Range {
         self.range_within(value, &mut { FUEL })
     }
@@ -51,7 +97,13 @@ impl Facts {
             Op::ConstantComposite | Op::CompositeConstruct | Op::CopyObject | Op::UConvert => either(operands(0)),
             Op::Bitcast | Op::CompositeExtract if keeps_width() => either(operands(0)),
             Op::Select => either(operands(1)),
-            Op::Phi => either(def.incoming().map(|(id, _)| self.range_within(id, fuel)).collect()),
+            Op::Phi => match self.counter_limits(def) {
+                // From a start that is nearer the top, the first step could wrap round.
+                Some((first, most)) => Some(self.range_within(first, fuel))
+                    .filter(|start| start.most.saturating_add(most) < self.sign_bit(first))
+                    .map(|start| Range { least: start.least, most: start.most.max(most) }),
+                None => either(def.incoming().map(|(id, _)| self.range_within(id, fuel)).collect()),
+            },
             Op::BitwiseAnd => pair(operands(0)).and_then(|[a, b]| up_to(a.most.min(b.most))),
             Op::BitwiseOr => pair(operands(0)).map(|[a, b]| Range {
                 least: a.least.max(b.least),
@@ -67,6 +119,11 @@ impl Facts {
                 .and_then(|[a, b]| Some(Range { most: a.most.checked_mul(b.most)?, least: a.least * b.least })),
             Op::ExtInst if self.glsl_op(def) == Some(GlslStd450Op::UMin) => {
                 pair(operands(1)).map(|[a, b]| Range { least: a.least.min(b.least), most: a.most.min(b.most) })
+            }
+            Op::ExtInst if matches!(self.glsl_op(def), Some(GlslStd450Op::UClamp | GlslStd450Op::SClamp)) => {
+                let [low, high] = pair(operands(2))?;
+                let is_ordered = low.most <= high.least && high.most < self.sign_bit(def.result()?);
+                is_ordered.then_some(Range { least: low.least, most: high.most })
             }
             Op::Load => {
                 let variable = self.variable_behind(def.pointer()?)?.result()?;
