@@ -9,6 +9,7 @@ mod debug;
 mod declarations;
 mod decorations;
 mod functions;
+mod indices;
 mod loops;
 mod members;
 mod models;

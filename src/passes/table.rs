@@ -237,6 +237,7 @@ pub static PASSES: &[Row] = &[
     row(Polish, "ccp", &rewrites::PropagateConstants, "Propagate constants, and fold the branches that they decide").rewriting(),
     row(Polish, "sroa", &Rewrite(sroa::sites, sroa::rewrite), "Split Function and Private structs and arrays into their elements").rewriting().repeating().preparing("sroa"),
     row(Polish, "split-descriptors", &Rewrite(descriptors::sites, descriptors::rewrite), "Split arrays and structs of descriptors into their elements").rewriting().repeating().preparing("split-descriptors"),
+    row(Polish, "wrap-indices", &Rewrite(indices::first_doubtful, indices::wrap_all), "Take indices modulo their lengths (only with --keep-defined or --pass)").rewriting().on_request().module_wide().preparing("zero-variables"),
     row(Polish, "zero-variables", &Rewrite(variables::uninitialized, variables::initialize), "Start a Function or Private variable at zero (only with --keep-defined or --pass)").rewriting().on_request(),
     row(Polish, "wrap-opkill", &Rewrite(wrap_kill::sites, wrap_kill::rewrite), "Move OpKill out of functions that a continue construct calls").rewriting().preparing("inline"),
     row(Last, "renumber-ids", &renumber::RenumberIds, "Count the ids from 1, with no gaps").cascading(Cascade::Nothing).safe(),

@@ -198,6 +198,10 @@ impl State {
         let Some((_, sweep)) = &self.sweep else { return };
         if self.lap == Lap::Growing {
             self.outer = Some(Arc::new(self.clone()));
+            // The rewrite may have removed the hazard for which an edit was turned down.
+            if reduction.rules.keep_defined {
+                Arc::make_mut(&mut self.failed).retain(|&(lap, ..)| lap == Lap::Growing);
+            }
             self.start_lap(Lap::Shrinking);
         } else {
             let edits = reduction.passes[self.pass].edits(&candidate.facts, reduction.target_in(&candidate.facts));

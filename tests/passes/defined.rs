@@ -64,19 +64,14 @@ fn a_variable_that_is_read_keeps_its_value() {
 
 #[test]
 fn an_index_keeps_its_mask() {
-    assert_kept("masked", &["OpAccessChain", "OpLoad %uint %[0-9]*$", "Input"], |text| has(text, "%table %x$"));
+    assert_kept("masked", &["OpAccessChain", "Volatile", "Input"], |text| has(text, "%table %x$"));
 }
 
 #[test]
 fn an_array_stays_as_long_as_its_indices_need() {
-    let is_harmed = |text: &str| {
-        has(text, "OpTypeArray %uint %uint_1$") && has(text, "%table %i$") && has(text, "OpBitwiseAnd %uint %x")
-    };
-    assert_kept(
-        "masked",
-        &["OpAccessChain", "OpBitwiseAnd .* %uint_3", "!OpUndef", "!OpConstantNull %uint"],
-        is_harmed,
-    );
+    let is_computed = |text: &str| has(text, "%table %x$") || (has(text, "%table %i$") && has(text, "%i = .* %x "));
+    let needs = ["Volatile", "OpTypeArray", "OpAccessChain .* %[0-9]*$", "!OpUndef", "!OpConstantNull %uint"];
+    assert_kept("masked", &needs, |text| has(text, "OpTypeArray %uint %uint_1$") && is_computed(text));
 }
 
 #[test]

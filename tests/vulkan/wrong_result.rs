@@ -2,44 +2,47 @@
 
 use crate::common::{Run, SPVMIN, Sandbox, opcodes, project, tool};
 
+/// Reduces to `small.spv`, with an optimizer that makes the first such signed comparison unsigned.
+fn reduce(sandbox: &Sandbox, input: &str, comparison: &str) {
+    let fault = format!("sed '0,/OpS{comparison} /s//OpU{comparison} /'");
+    sandbox.script("faulty", &format!(r#""$DIS" "$1" | {fault} | "$SPVMIN" apply - -o "$3""#));
+    let script = project("interestingness/differs-after.sh");
+    let args = format!("{input} -o small.spv --keep-defined -- '{}' ./faulty", script.display());
+    sandbox.on_lavapipe(SPVMIN, &args).run().succeeds();
+    sandbox.on_lavapipe(&script, "./faulty small.spv").run().succeeds();
+}
+
 #[test]
 fn a_miscompiled_comparison_reduces_to_a_few_defined_instructions() {
     let sandbox = Sandbox::new();
     sandbox.corpus("exec_ledger.comp.spv");
-    let fault = "sed '0,/OpSLessThanEqual/s//OpULessThanEqual/'";
-    sandbox.script("faulty", &format!(r#""$DIS" "$1" | {fault} | "$SPVMIN" apply - -o "$3""#));
-    let script = project("interestingness/differs-after.sh");
-    let args = format!("exec_ledger.comp.spv -o small.spv --keep-defined -- '{}' ./faulty", script.display());
-    sandbox.on_lavapipe(SPVMIN, &args).run().succeeds();
+    reduce(&sandbox, "exec_ledger.comp.spv", "LessThanEqual");
 
     let text = sandbox.disassemble("small.spv");
     assert!(opcodes(&sandbox.read("small.spv")).len() < 40, "{text}");
     assert!(text.contains("OpSLessThanEqual") && !text.contains("OpUndef"), "{text}");
-    sandbox.on_lavapipe(&script, "./faulty small.spv").run().succeeds();
     sandbox.command(tool("spirv-opt")).args(["-O", "small.spv", "-o", "optimized.spv"]).run().succeeds();
     sandbox.vulkan("run small.spv --save before").succeeds();
     sandbox.vulkan("run optimized.spv --compare before").succeeds();
 }
 
-/// The stores that fill the array can go only once it starts as zeros, and its indices are seen to fit.
+/// The loops can go only once the array starts as zeros, and its indices are seen to fit.
 #[test]
-fn an_array_that_a_loop_fills_does_not_stall_the_reduction() {
+fn an_array_that_loops_fill_and_sort_does_not_stall_the_reduction() {
     let sandbox = Sandbox::new();
-    let body = "layout(binding = 0) buffer B { int a[8], o[4]; };
+    let body = "layout(binding = 0) buffer B { int a[8], o[8]; };
         void main() {
-            int h[4];
-            for (int i = 0; i < 4; i++) h[i] = 0;
-            for (int i = 0; i < 8; i++) h[clamp(a[i] >> 5, 0, 3)] += i + 1;
-            for (int i = 0; i < 4; i++) o[i] = h[i];
+            int v[8];
+            for (int i = 0; i < 8; i++) v[i] = a[i] * 3 + 1;
+            for (int i = 1; i < 8; i++) {
+                int moving = v[i], j = i - 1;
+                for (; j >= 0 && v[j] > moving; j--) v[j + 1] = v[j];
+                v[j + 1] = moving;
+            }
+            for (int i = 0; i < 8; i++) o[i] = v[i];
         }";
     sandbox.glsl("a.comp", body);
-    let fault = "sed s/OpShiftRightArithmetic/OpShiftRightLogical/";
-    sandbox.script("faulty", &format!(r#""$DIS" "$1" | {fault} | "$SPVMIN" apply - -o "$3""#));
-    let script = project("interestingness/differs-after.sh");
-    sandbox
-        .on_lavapipe(SPVMIN, &format!("a.comp -o small.spv --keep-defined -- '{}' ./faulty", script.display()))
-        .run()
-        .succeeds();
-    let text = sandbox.disassemble("small.spv");
-    assert!(!text.contains("OpLoopMerge"), "{text}");
+    reduce(&sandbox, "a.comp", "GreaterThan");
+    let (before, after) = (sandbox.read("a.comp"), sandbox.read("small.spv"));
+    assert!(3 * opcodes(&after).len() < opcodes(&before).len(), "{}", sandbox.disassemble("small.spv"));
 }

@@ -44,7 +44,7 @@ impl Facts {
     }
 
     /// The most that a value can be where `user` runs, given the tests on the way there.
-    pub(super) fn most_at(&self, value: Id, user: &Inst) -> u64 {
+    pub fn most_at(&self, value: Id, user: &Inst) -> u64 {
         let (most, sign) = (self.range(value).most, self.sign_bit(value));
         let Some((cfg, start)) = self.block_of(user) else { return most };
         let limit = |block: BlockId| {
