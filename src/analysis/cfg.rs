@@ -127,6 +127,14 @@ impl Cfg {
         self.control.get_or_init(|| Control::new(self))
     }
 
+    /// The blocks that can leave a loop, of those that run in each of its iterations.
+    pub fn exits_of_every_iteration(&self, header: BlockId, latch: BlockId) -> impl Iterator<Item = BlockId> {
+        let above = std::iter::successors(Some(latch), move |&block| {
+            self.dominators().parent(block).filter(|_| block != header)
+        });
+        above.filter(move |&block| self[header].merge.is_some_and(|merge| self[block].successors.contains(&merge)))
+    }
+
     pub fn constructs(&self) -> &Constructs {
         self.constructs.get_or_init(|| Constructs::new(self))
     }

@@ -9,7 +9,7 @@ mod debug;
 mod declarations;
 mod decorations;
 mod functions;
-mod indices;
+mod hazards;
 mod loops;
 mod members;
 mod models;

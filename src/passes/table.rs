@@ -45,8 +45,8 @@ pub struct Row {
     pub may_grow: bool,
     /// Whether a reduction uses it without being asked to.
     pub is_default: bool,
-    /// A growing pass that this one exists to make possible.
-    pub prepares: Option<&'static str>,
+    /// The growing passes that this one can make possible.
+    pub prepares: &'static [&'static str],
     pub safety: Safety,
     /// Whether an edit changes no function but its site's.
     is_local: bool,
@@ -102,9 +102,13 @@ impl Row {
     }
 
     /// A rewrite that keeps the meaning, and may grow the module.
-    const fn rewriting(mut self) -> Self {
+    const fn rewriting(self) -> Self {
+        self.growing().safe()
+    }
+
+    const fn growing(mut self) -> Self {
         (self.may_grow, self.cascade) = (true, Cascade::Internal);
-        self.safe()
+        self
     }
 
     const fn safe(mut self) -> Self {
@@ -133,8 +137,8 @@ impl Row {
         self
     }
 
-    const fn preparing(mut self, pass: &'static str) -> Self {
-        self.prepares = Some(pass);
+    const fn preparing(mut self, passes: &'static [&'static str]) -> Self {
+        self.prepares = passes;
         self
     }
 
@@ -163,7 +167,7 @@ pub(super) const fn row(stage: Stage, name: &'static str, pass: &'static dyn Any
         cuts_code: false,
         may_grow: false,
         is_default: true,
-        prepares: None,
+        prepares: &[],
         safety: Safety::Checked,
         is_local: true,
         repeats: false,
@@ -235,10 +239,11 @@ pub static PASSES: &[Row] = &[
     row(Polish, "demote-variables", &Rewrite(variables::demotable, variables::demote), "Turn a global variable into a Function variable").cutting(),
     row(Polish, "remove-unused-singly", &Delete(dead::unused), "Delete what is unused, and keep what it used").removing().cascading(Cascade::Nothing).safe(),
     row(Polish, "ccp", &rewrites::PropagateConstants, "Propagate constants, and fold the branches that they decide").rewriting(),
-    row(Polish, "sroa", &Rewrite(sroa::sites, sroa::rewrite), "Split Function and Private structs and arrays into their elements").rewriting().repeating().preparing("sroa"),
-    row(Polish, "split-descriptors", &Rewrite(descriptors::sites, descriptors::rewrite), "Split arrays and structs of descriptors into their elements").rewriting().repeating().preparing("split-descriptors"),
-    row(Polish, "wrap-indices", &Rewrite(indices::first_doubtful, indices::wrap_all), "Take indices modulo their lengths (only with --keep-defined or --pass)").rewriting().on_request().module_wide().preparing("zero-variables"),
-    row(Polish, "zero-variables", &Rewrite(variables::uninitialized, variables::initialize), "Start a Function or Private variable at zero (only with --keep-defined or --pass)").rewriting().on_request(),
-    row(Polish, "wrap-opkill", &Rewrite(wrap_kill::sites, wrap_kill::rewrite), "Move OpKill out of functions that a continue construct calls").rewriting().preparing("inline"),
+    row(Polish, "sroa", &Rewrite(sroa::sites, sroa::rewrite), "Split Function and Private structs and arrays into their elements").rewriting().repeating().preparing(&["sroa"]),
+    row(Polish, "split-descriptors", &Rewrite(descriptors::sites, descriptors::rewrite), "Split arrays and structs of descriptors into their elements").rewriting().repeating().preparing(&["split-descriptors"]),
+    row(Polish, "wrap-indices", &Rewrite(hazards::first_doubtful, hazards::wrap_all), "Take indices modulo their lengths (only with --keep-defined or --pass)").rewriting().on_request().module_wide().preparing(&["zero-variables", "limit-loops"]),
+    row(Polish, "zero-variables", &Rewrite(hazards::first_bare, hazards::zero_all), "Start Function and Private variables at zero (only with --keep-defined or --pass)").rewriting().on_request().module_wide().preparing(&["limit-loops"]),
+    row(Polish, "limit-loops", &Rewrite(hazards::first_open_ended, hazards::limit_all), "End loops after 256 iterations (only with --keep-defined or --pass)").growing().on_request().module_wide(),
+    row(Polish, "wrap-opkill", &Rewrite(wrap_kill::sites, wrap_kill::rewrite), "Move OpKill out of functions that a continue construct calls").rewriting().preparing(&["inline"]),
     row(Last, "renumber-ids", &renumber::RenumberIds, "Count the ids from 1, with no gaps").cascading(Cascade::Nothing).safe(),
 ];

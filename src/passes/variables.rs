@@ -5,7 +5,7 @@ use spirv::{Decoration, Op, StorageClass};
 use super::Pass;
 use crate::analysis::{Facts, Function};
 use crate::edit::Editor;
-use crate::ir::{Id, Inst, Map, Word};
+use crate::ir::{Id, Inst, Map};
 
 /// Replaces a global variable by the first one of its type.
 pub struct MergeVariables;
@@ -92,23 +92,5 @@ pub fn demote(editor: &mut Editor, variable: &Inst) {
         editor.add_variable(Some(function), Inst::variable(ty, id, StorageClass::Function, variable.initializer()));
         editor.keep(id);
         editor.replace_value(variable, id);
-    }
-}
-
-/// Variables that start with no value. Until one has a value, `--keep-defined` holds all its stores.
-pub fn uninitialized(facts: &Facts) -> Vec<&Inst> {
-    let is_bare = |variable: &&Inst| {
-        variable.op() == Op::Variable
-            && matches!(variable.storage_class(), Some(StorageClass::Function | StorageClass::Private))
-            && variable.initializer().is_none()
-            && variable.result().is_some_and(|id| !facts.is_decorated(id, Decoration::LinkageAttributes))
-            && facts.variable_type(variable).is_some_and(|ty| facts.allows_null(ty))
-    };
-    facts.insts().iter().filter(is_bare).collect()
-}
-
-pub fn initialize(editor: &mut Editor, variable: &Inst) {
-    if let Some(zero) = editor.facts.variable_type(variable).and_then(|ty| editor.globals.zero(ty)) {
-        editor.set(variable, variable.with_more([Word::Id(zero)]));
     }
 }

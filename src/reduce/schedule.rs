@@ -151,7 +151,7 @@ impl State {
     fn start_sweep(&mut self, reduction: &Reduction, row: &Row) {
         // Transactions nest only where one rewrite exists to prepare for another.
         let is_prepared =
-            self.outer.as_ref().is_none_or(|outer| reduction.passes[outer.pass].prepares == Some(row.name));
+            self.outer.as_ref().is_none_or(|outer| reduction.passes[outer.pass].prepares.contains(&row.name));
         if self.lap == Lap::Growing && !(row.may_grow && is_prepared) {
             return self.end_sweep(reduction, row);
         }

@@ -12,7 +12,7 @@ use crate::passes::{PASSES, Row, Safety};
 const SCRUBBING: [&str; 3] = ["strip-debug", "empty-strings", "scrub-strings"];
 
 /// Crashes seldom depend on a value, so they are spared the runs of these passes.
-const FOR_WRONG_RESULTS: [&str; 3] = ["value-to-unit", "wrap-indices", "zero-variables"];
+const FOR_WRONG_RESULTS: [&str; 4] = ["value-to-unit", "wrap-indices", "zero-variables", "limit-loops"];
 
 pub struct Reduction {
     pub validity: Validity,

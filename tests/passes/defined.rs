@@ -59,7 +59,9 @@ fn no_shift_can_become_too_large() {
 
 #[test]
 fn a_variable_that_is_read_keeps_its_value() {
-    assert_kept("variable", &["Volatile"], |text| has(text, "OpLoad %uint %v") && !has(text, "OpStore %v "));
+    assert_kept("variable", &["Volatile"], |text| {
+        has(text, "OpLoad %uint %v") && has(text, "%v = .* Function$") && !has(text, "OpStore %v ")
+    });
 }
 
 #[test]
@@ -82,9 +84,11 @@ fn an_index_keeps_the_test_that_guards_it() {
 
 #[test]
 fn a_loop_keeps_its_exit_and_its_counter() {
-    let counts = |text: &str| has(text, "%next = OpIAdd %uint %i %uint_1$") && has(text, "OpULessThan %bool %next");
-    let is_harmed =
-        |text: &str| has(text, "OpLoopMerge %end %head") && !(counts(text) && has(text, "%more %head %end"));
+    let is_harmed = |text: &str| {
+        let is_below_4 = has(text, "OpULessThan %bool .* %uint_4") && has(text, "OpBranchConditional %more %head");
+        has(text, "OpLoopMerge .*\nOpBranch(Conditional (%true|%undef_bool))? %head")
+            || (is_below_4 && !has(text, r"%next = OpIAdd %uint %i %uint_[1-9]"))
+    };
     assert_kept("loop", &["OpLoopMerge", "OpPhi"], is_harmed);
 }
 
@@ -115,7 +119,10 @@ fn a_call_that_discards_stays_where_nothing_is_written() {
 #[test]
 fn a_counter_that_can_step_over_its_bound_is_no_exit() {
     let is_harmed = |text: &str| {
-        has(text, "OpIAdd %uint %i %uint_2$") && has(text, "OpLoopMerge") && !has(text, "OpBranchConditional %enough")
+        has(text, "OpIAdd %uint %i %uint_2$")
+            && has(text, "%i %uint_4294967295")
+            && has(text, "OpLoopMerge")
+            && !has(text, "OpBranchConditional %enough")
     };
     assert_kept("wrapping", &["OpLoopMerge", "OpIAdd .* %uint_2$", "OpULessThan"], is_harmed);
 }

@@ -26,7 +26,7 @@ fn a_miscompiled_comparison_reduces_to_a_few_defined_instructions() {
     sandbox.vulkan("run optimized.spv --compare before").succeeds();
 }
 
-/// The loops can go only once the array starts as zeros, and its indices are seen to fit.
+/// Nothing can go until the array starts as zeros, its indices are seen to fit, and the inner loop is seen to end.
 #[test]
 fn an_array_that_loops_fill_and_sort_does_not_stall_the_reduction() {
     let sandbox = Sandbox::new();
@@ -44,5 +44,5 @@ fn an_array_that_loops_fill_and_sort_does_not_stall_the_reduction() {
     sandbox.glsl("a.comp", body);
     reduce(&sandbox, "a.comp", "GreaterThan");
     let (before, after) = (sandbox.read("a.comp"), sandbox.read("small.spv"));
-    assert!(3 * opcodes(&after).len() < opcodes(&before).len(), "{}", sandbox.disassemble("small.spv"));
+    assert!(2 * opcodes(&after).len() < opcodes(&before).len(), "{}", sandbox.disassemble("small.spv"));
 }

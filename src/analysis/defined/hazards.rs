@@ -64,7 +64,7 @@ impl Hazards<'_> {
         // Without structure, a cycle need not have a header, but it has an edge that leads back.
         let is_structured = self.new.has_capability(Capability::Shader);
         let closes = |to: BlockId| if is_structured { cfg.dominators().dominates(to, block) } else { to <= block };
-        let headers = cfg[block].successors.iter().filter(|&&to| closes(to));
+        let headers = cfg[block].successors.iter().filter(|&&to| closes(to) && !self.new.ends_soon(cfg, to, block));
         self.held.extend(headers.map(|&header| Node::Exit(cfg[header].label, label)));
         Some(())
     }

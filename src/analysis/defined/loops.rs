@@ -39,9 +39,7 @@ impl Facts {
     /// The test by which a loop is sure to end: in every iteration a counter steps towards a fixed bound.
     pub(super) fn count(&self, cfg: &Cfg, header: BlockId, latch: BlockId) -> Option<Count> {
         let merge = cfg[header].merge?;
-        let above =
-            std::iter::successors(Some(latch), |&block| cfg.dominators().parent(block).filter(|_| block != header));
-        above.filter(|&exit| cfg[exit].successors.contains(&merge)).find_map(|exit| {
+        cfg.exits_of_every_iteration(header, latch).find_map(|exit| {
             let order = self.order_on(cfg, exit, *cfg[exit].successors.iter().find(|&&to| to != merge)?)?;
             let counts = |(value, bound, direction): (Id, Id, i128)| {
                 let (counter, step) =
@@ -57,6 +55,11 @@ impl Facts {
             };
             [(order.low, order.high, 1), (order.high, order.low, -1)].into_iter().find_map(counts)
         })
+    }
+
+    /// Whether a loop ends after few iterations, whatever else the module does.
+    pub fn ends_soon(&self, cfg: &Cfg, header: BlockId, latch: BlockId) -> bool {
+        self.count(cfg, header, latch).is_some_and(|count| self.range(count.counter).most <= u16::MAX.into())
     }
 
     /// The value with which a rising counter starts, and the most that it can rise to.

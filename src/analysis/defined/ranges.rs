@@ -28,6 +28,9 @@ impl Facts {
         use Op::*;
         let branch = Some(&cfg[from].terminator).filter(|branch| branch.op() == BranchConditional)?;
         let test = self.def(branch.condition()?).filter(|_| branch.targets().next() != branch.targets().nth(1))?;
+        let is_true = branch.targets().next() == Some(cfg[to].label);
+        // Of two tests, the second is looked at. That is where a limit is put.
+        let test = if is_true && test.op() == LogicalAnd { self.def(test.arg_ids().nth(1)?)? } else { test };
         let (a, b) = test.arg_ids().next().zip(test.arg_ids().nth(1))?;
         let (low, high, is_strict) = match test.op() {
             ULessThan | SLessThan => (a, b, true),
@@ -37,7 +40,7 @@ impl Facts {
             _ => return None,
         };
         let is_signed = matches!(test.op(), SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual);
-        Some(match branch.targets().next() == Some(cfg[to].label) {
+        Some(match is_true {
             true => Order { low, high, is_strict, is_signed },
             false => Order { low: high, high: low, is_strict: !is_strict, is_signed },
         })
