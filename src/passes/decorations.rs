@@ -80,6 +80,7 @@ impl<'a> Roles<'a> {
                 facts.required_workgroup_size().is_some()
             }
             BuiltIn if facts.def(target).is_some_and(|def| def.op() == Op::UntypedVariableKHR) => true,
+            Patch if facts.is_decorated(target, BuiltIn) => vulkan,
             BuiltIn | Location | Component | Index | Flat | Patch | PerVertexKHR | PerPrimitiveEXT | PerTaskNV
             | PerViewNV => vulkan && self.interface.contains(&target),
             LinkageAttributes => inst.is_import(),
