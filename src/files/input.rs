@@ -12,24 +12,34 @@ use crate::oracle::{Cancel, Tools};
 
 /// The path `-` is standard input. `target_env` gives the version of assembly that states none.
 pub fn read_module(path: &Path, target_env: Option<&str>, tools: &Tools, cancel: &Cancel) -> Result<Module> {
+    Module::from_bytes(&read_binary(path, target_env, tools, cancel)?).with_context(|| path.display().to_string())
+}
+
+/// The same module as a binary, which is whole but not decoded.
+pub fn read_binary(path: &Path, target_env: Option<&str>, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8>> {
     let read = || {
         let bytes = read_limited(path)?;
         if bytes.is_empty() || ir::is_binary(&bytes) {
-            return Ok(Module::from_bytes(&bytes)?);
+            return Ok(bytes);
         }
         let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
-        let binary = if assembly::is_assembly(&text) {
+        if assembly::is_assembly(&text) {
             // A string's bytes are part of the module, whether or not they are UTF-8.
             let source = if encoding == encoding_rs::UTF_8 { &bytes } else { text.as_bytes() };
-            assembly::assemble(source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source), target_env, tools, cancel)?
+            Ok(assembly::assemble(
+                source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source),
+                target_env,
+                tools,
+                cancel,
+            )?)
         } else if let Some(array) = ir::parse_c_array(&text) {
-            array?
+            Ok(array?)
         } else {
-            bail!("not SPIR-V: {}", what_else(&text));
-        };
-        Ok(Module::from_bytes(&binary)?)
+            bail!("not SPIR-V: {}", what_else(&text))
+        }
     };
-    read().with_context(|| path.display().to_string())
+    let whole = read().and_then(|binary| Ok(ir::check_whole(&binary).map(|()| binary)?));
+    whole.with_context(|| path.display().to_string())
 }
 
 fn read_limited(path: &Path) -> Result<Vec<u8>> {

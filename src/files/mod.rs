@@ -7,5 +7,5 @@ mod output;
 
 pub use assembly::disassemble;
 pub use destination::Destination;
-pub use input::read_module;
+pub use input::{read_binary, read_module};
 pub use output::Output;

@@ -40,6 +40,26 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<(Header, Vec<Inst>), DecodeError> {
+    let (mut decoder, mut insts) = (Decoder::default(), Vec::new());
+    let header = split(bytes, |offset, opcode, operands| {
+        let inst = decoder.known(opcode, operands).unwrap_or_else(|| Inst::unknown(opcode, operands));
+        if let Some(Id(id)) = inst.result().filter(|id| id.0 > MAX_ID) {
+            return Err(Cause::IdTooLarge { id, offset });
+        }
+        decoder.remember(&inst);
+        insts.push(inst);
+        Ok(())
+    })?;
+    Ok((header, insts))
+}
+
+/// Refuses what is no whole binary, at a fraction of the cost of decoding it.
+pub fn check_whole(bytes: &[u8]) -> Result<(), DecodeError> {
+    split(bytes, |_, _, _| Ok(())).map(drop)
+}
+
+/// Gives each instruction's offset, opcode and operands to `visit`.
+fn split(bytes: &[u8], mut visit: impl FnMut(usize, u16, &[u32]) -> Result<(), Cause>) -> Result<Header, DecodeError> {
     let refusal = match bytes.len() {
         0 => Some(Cause::Empty),
         _ if !is_binary(bytes) => Some(Cause::Magic),
@@ -57,8 +77,6 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Header, Vec<Inst>), DecodeError> {
     let &[_, version, generator, bound, schema, ..] = words.as_slice() else {
         return Err(cut("the file ends inside the header"));
     };
-    let mut decoder = Decoder::default();
-    let mut insts = Vec::new();
     let mut open_function = None;
     let mut offset = HEADER_WORDS;
     while let Some(&first) = words.get(offset) {
@@ -71,17 +89,12 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Header, Vec<Inst>), DecodeError> {
             let what = format!("the file ends inside Op{name}, which starts at word {offset} and needs {length} words");
             return Err(cut(&what));
         };
-        let inst = decoder.known(opcode, operands).unwrap_or_else(|| Inst::unknown(opcode, operands));
-        if let Some(Id(id)) = inst.result().filter(|id| id.0 > MAX_ID) {
-            return Err(Cause::IdTooLarge { id, offset }.into());
-        }
-        match inst.op() {
-            Op::Function => open_function = Some(offset),
-            Op::FunctionEnd => open_function = None,
+        visit(offset, opcode, operands)?;
+        match Op::from_u32(opcode.into()) {
+            Some(Op::Function) => open_function = Some(offset),
+            Some(Op::FunctionEnd) => open_function = None,
             _ => {}
         }
-        decoder.remember(&inst);
-        insts.push(inst);
         offset += length;
     }
     if !spare.is_empty() {
@@ -90,10 +103,10 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Header, Vec<Inst>), DecodeError> {
     if let Some(start) = open_function {
         return Err(cut(&format!("the function that starts at word {start} has no OpFunctionEnd")));
     }
-    if insts.is_empty() {
+    if words.len() == HEADER_WORDS {
         return Err(cut("no instruction follows the header"));
     }
-    Ok((Header { big_endian, version, generator, bound, schema }, insts))
+    Ok(Header { big_endian, version, generator, bound, schema })
 }
 
 /// What earlier instructions tell about the operands of later ones.

@@ -12,7 +12,7 @@ mod operands;
 mod strings;
 
 pub use c_array::parse_c_array;
-pub use decode::{DecodeError, MAX_BYTES, is_binary};
+pub use decode::{DecodeError, MAX_BYTES, check_whole, is_binary};
 pub use inst::{Id, Inst, InstId, Word};
 pub use kinds::Section;
 pub use limits::Limit;

@@ -2,7 +2,7 @@
 //! match of each wanted pattern between them.
 
 use std::io::{self, PipeReader, Read};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use regex::Regex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -18,38 +18,45 @@ const GAP: &str = "\n[...]\n";
 /// Reads after the child's end. They cover full pipes; a daemon that holds them open is not awaited.
 const LAST_READS: usize = 32;
 
-/// Drains the pipes while `wait` runs, since a child that fills one would seem to hang.
-pub(super) fn during<T>(pipes: [PipeReader; 2], wanted: &[&Regex], wait: impl FnOnce() -> T) -> (T, [String; 2]) {
-    let is_over = AtomicBool::new(false);
-    std::thread::scope(|scope| {
-        let reader = scope.spawn(|| drain(pipes, wanted, &is_over));
-        let result = wait();
-        is_over.store(true, Ordering::Relaxed);
-        (result, reader.join().unwrap_or_default())
-    })
+/// A child's standard output and standard error. One that fills a pipe would seem to hang.
+pub(super) struct Capture<'a> {
+    pipes: [Option<PipeReader>; 2],
+    excerpts: [Excerpt<'a>; 2],
+    buffer: Vec<u8>,
 }
 
-fn drain(pipes: [PipeReader; 2], wanted: &[&Regex], is_over: &AtomicBool) -> [String; 2] {
-    let mut excerpts = [(); 2].map(|()| Excerpt { wanted: wanted.to_vec(), kept: String::new(), recent: Vec::new() });
-    let mut open: Vec<_> = pipes.into_iter().zip(&mut excerpts).collect();
-    let (mut buffer, mut late_reads) = ([0; 1 << 16], 0);
-    while late_reads < LAST_READS && !open.is_empty() {
-        let was_over = is_over.load(Ordering::Relaxed);
-        late_reads += usize::from(was_over);
-        let mut polled: Vec<_> = open.iter().map(|(pipe, _)| PollFd::new(pipe, PollFlags::IN)).collect();
-        if poll(&mut polled, Some(&Timespec { tv_sec: 0, tv_nsec: 20_000_000 })) == Ok(0) && was_over {
-            break;
-        }
-        let mut is_ready = Vec::from_iter(polled.iter().map(|pipe| !pipe.revents().is_empty())).into_iter();
-        open.retain_mut(|(pipe, excerpt)| {
-            is_ready.next() != Some(true)
-                || match pipe.read(&mut buffer) {
-                    Ok(length) => excerpt.push(&buffer[..length]) > 0,
-                    Err(error) => error.kind() == io::ErrorKind::Interrupted,
-                }
-        });
+impl<'a> Capture<'a> {
+    pub fn new(pipes: [PipeReader; 2], wanted: &[&'a Regex]) -> Self {
+        let excerpts = [(); 2].map(|()| Excerpt { wanted: wanted.to_vec(), kept: String::new(), recent: Vec::new() });
+        Self { pipes: pipes.map(Some), excerpts, buffer: vec![0; 1 << 16] }
     }
-    excerpts.map(|excerpt| excerpt.kept + &String::from_utf8_lossy(&excerpt.recent))
+
+    pub fn is_open(&self) -> bool {
+        self.pipes.iter().any(Option::is_some)
+    }
+
+    /// Reads once from each pipe that has something. Returns false if none has within `patience`.
+    pub fn read(&mut self, patience: Duration) -> bool {
+        let mut polled: Vec<_> = self.pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+        let is_quiet = poll(&mut polled, Timespec::try_from(patience).ok().as_ref()) == Ok(0);
+        let mut is_ready = Vec::from_iter(polled.iter().map(|pipe| !pipe.revents().is_empty())).into_iter();
+        for (pipe, excerpt) in self.pipes.iter_mut().zip(&mut self.excerpts) {
+            pipe.take_if(|pipe| {
+                is_ready.next() == Some(true)
+                    && match pipe.read(&mut self.buffer) {
+                        Ok(length) => excerpt.push(&self.buffer[..length]) == 0,
+                        Err(error) => error.kind() != io::ErrorKind::Interrupted,
+                    }
+            });
+        }
+        !is_quiet
+    }
+
+    /// The text of both, once the child has ended.
+    pub fn finish(mut self) -> [String; 2] {
+        _ = (0..LAST_READS).all(|_| self.is_open() && self.read(Duration::from_millis(20)));
+        self.excerpts.map(|excerpt| excerpt.kept + &String::from_utf8_lossy(&excerpt.recent))
+    }
 }
 
 struct Excerpt<'a> {

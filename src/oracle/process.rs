@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use wait_timeout::ChildExt;
 
+use super::capture::Capture;
 use super::{Cancel, kill};
 
 /// How soon a child is stopped once it is cancelled. Its own exit is noticed at once.
@@ -51,10 +52,23 @@ impl Running {
         Ok(Self(command.process_group(0).spawn()?))
     }
 
-    pub fn wait(mut self, timeout: Option<Duration>, cancel: &Cancel) -> io::Result<End> {
+    /// Drains `output` meanwhile.
+    pub fn wait(
+        mut self,
+        timeout: Option<Duration>,
+        mut output: Option<&mut Capture>,
+        cancel: &Cancel,
+    ) -> io::Result<End> {
         let start = Instant::now();
         loop {
-            if let Some(status) = self.0.wait_timeout(POLL)? {
+            let status = match output.as_mut().filter(|output| output.is_open()) {
+                Some(output) => {
+                    output.read(POLL);
+                    self.0.try_wait()?
+                }
+                None => self.0.wait_timeout(POLL)?,
+            };
+            if let Some(status) = status {
                 return Ok(End::Exited(status));
             }
             if cancel.is_set() {

@@ -10,8 +10,9 @@ use std::time::Duration;
 use regex::Regex;
 use tempfile::TempDir;
 
+use super::capture::Capture;
 use super::process::Running;
-use super::{Cancel, End, TestCommand, capture};
+use super::{Cancel, End, TestCommand};
 
 pub struct Script {
     pub command: TestCommand,
@@ -150,12 +151,12 @@ pub(super) fn execute(
     cancel: &Cancel,
 ) -> io::Result<(End, [String; 2])> {
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    let Some(wanted) = wanted else { return Ok((start(command)?.wait(timeout, cancel)?, Default::default())) };
+    let Some(wanted) = wanted else { return Ok((start(command)?.wait(timeout, None, cancel)?, Default::default())) };
     let ((stdout, out), (stderr, err)) = (io::pipe()?, io::pipe()?);
     command.stdout(out).stderr(err);
-    let running = start(command)?;
-    let (end, output) = capture::during([stdout, stderr], wanted, || running.wait(timeout, cancel));
-    Ok((end?, output))
+    let mut output = Capture::new([stdout, stderr], wanted);
+    let end = start(command)?.wait(timeout, Some(&mut output), cancel)?;
+    Ok((end, output.finish()))
 }
 
 fn start(command: Command) -> io::Result<Running> {

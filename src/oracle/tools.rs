@@ -94,7 +94,7 @@ fn filter(mut command: Command, input: &[u8], cancel: &Cancel) -> io::Result<(En
     stdin.write_all(input)?;
     stdin.rewind()?;
     command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let end = Running::start(command)?.wait(None, cancel)?;
+    let end = Running::start(command)?.wait(None, None, cancel)?;
     let contents = |mut file: File| {
         let mut bytes = Vec::new();
         file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)

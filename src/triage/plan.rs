@@ -107,7 +107,7 @@ pub fn secure(triage: &Triage, state: &State, entries: &mut [Entry], known: &Kno
                 Some(module) => _ = state.store(&module, wanted.invalid)?,
                 None => {
                     (entry.contents, has_lost) =
-                        (Contents::Unreadable("it went or changed during the run".into()), true)
+                        (Contents::Unreadable("it went or changed during the run, or is past a limit".into()), true)
                 }
             }
         }

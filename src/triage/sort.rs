@@ -9,9 +9,9 @@ use anyhow::Result;
 
 use super::state::{Record, State, Verdict};
 use super::{Budget, Outcome, Triage, in_turn};
-use crate::files::read_module;
+use crate::files::read_binary;
 use crate::ir::Module;
-use crate::oracle::{Cancel, Digest, End, Script, Tools, digest};
+use crate::oracle::{Cancel, Digest, End, Script, Tools, Validation, digest};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -53,13 +53,12 @@ impl Entry {
 
 impl Triage<'_> {
     pub(super) fn read(&self, path: &Path) -> Result<Module> {
-        let validation = &self.options.validation;
-        read_module(
-            path,
-            validation.target_env.as_deref(),
-            &Tools { folder: validation.tools.clone() },
-            &Cancel::default(),
-        )
+        Ok(Module::from_bytes(&self.read_binary(path)?)?)
+    }
+
+    fn read_binary(&self, path: &Path) -> Result<Vec<u8>> {
+        let Validation { target_env, tools, .. } = &self.options.validation;
+        read_binary(path, target_env.as_deref(), &Tools { folder: tools.clone() }, &Cancel::default())
     }
 
     /// The command, for modules that are not known to end.
@@ -73,7 +72,7 @@ pub fn sort(triage: &Triage, state: &State, entries: &mut [Entry], budget: &Budg
     let (script, total, cancel) = (triage.script()?, entries.len(), &budget.share(1.0));
     let done = AtomicUsize::new(entries.iter().filter(|entry| entry.is_sorted()).count());
     in_turn(entries.iter_mut().filter(|entry| !entry.is_sorted()), &budget.share(0.5), |entry| {
-        entry.contents = match triage.read(&entry.path).map(|module| module.to_bytes()) {
+        entry.contents = match triage.read_binary(&entry.path) {
             Err(error) => Contents::Unreadable(error.root_cause().to_string()),
             Ok(module) if !judge(triage, state, &script, &module, triage.repeats.retries, cancel)? => return Ok(()),
             Ok(module) => Contents::Sorted { digest: digest(&module), bytes: module.len() },
@@ -147,9 +146,9 @@ pub fn validate(triage: &Triage, state: &State, entries: &[Entry], only_failing:
         (triage.tell)(&format!("validated {} of {} inputs", index * BATCH, wanted.len()), false);
         // An input may have gone since it was sorted.
         let mut digests = Vec::new();
-        let modules = batch.iter().filter_map(|&((_, digest), path)| {
-            triage.read(path).ok().map(|module| module.to_bytes()).inspect(|_| digests.push(digest))
-        });
+        let modules = batch
+            .iter()
+            .filter_map(|&((_, digest), path)| triage.read_binary(path).ok().inspect(|_| digests.push(digest)));
         match validator.accepts_each(modules, cancel) {
             _ if cancel.is_set() => Ok(()),
             verdicts => {
