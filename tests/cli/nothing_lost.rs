@@ -13,7 +13,16 @@ fn start_and_stall(sandbox: &Sandbox, wrapper: &str, flags: &str) -> Started {
     sandbox.script("hang.sh", "echo $$ $PPID >>pids\nexec sleep 1000");
     let stall = format!("[ -e out.spv ] && ! cmp -s in.spv out.spv && {wrapper} ./hang.sh");
     sandbox.script("stall.sh", &format!("{stall}\n./kill.sh \"$1\""));
-    let started = sandbox.spvmin(&format!("in.spv -o out.spv --timeout 1000 {flags} ./stall.sh")).start();
+    let mut command = sandbox.spvmin(&format!("in.spv -o out.spv --timeout 1000 {flags} ./stall.sh"));
+    // The suite itself may run under nohup.
+    // SAFETY: this runs between fork and exec, and `signal` is async-signal-safe.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        })
+    };
+    let started = command.start();
     wait_until("a test hangs", || sandbox.has("pids") && sandbox.text("pids").ends_with('\n'));
     started
 }
@@ -44,6 +53,14 @@ fn signals_leave_a_result_and_nothing_else() {
         sandbox.assert_reduced("out.spv");
         assert_eq!(sandbox.json("out.json")["status"], "interrupted");
     }
+}
+
+#[test]
+fn under_nohup_a_hang_up_stops_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.script("hup.sh", "kill -HUP $PPID\n./kill.sh \"$1\"");
+    sandbox.shell(r#"nohup "$SPVMIN" in.spv -o out.spv ./hup.sh"#).succeeds().never_says("stopped early");
+    sandbox.assert_reduced("out.spv");
 }
 
 #[test]
