@@ -37,20 +37,32 @@ impl Facts {
     fn calls(&self) -> &Calls {
         self.lazy.calls.get_or_init(|| {
             let callees = |function: Id| {
-                self.function(function).into_iter().flat_map(|function| self.body(function)).filter_map(Inst::callee)
+                self.function(function)
+                    .into_iter()
+                    .flat_map(|function| self.body(function))
+                    .filter_map(Inst::callee)
             };
             let mut from_continue = Set::default();
-            let mut stack: Vec<Id> =
-                self.code().filter_map(|inst| inst.callee().filter(|_| self.is_in_continue(inst))).collect();
+            let mut stack: Vec<Id> = self
+                .code()
+                .filter_map(|inst| inst.callee().filter(|_| self.is_in_continue(inst)))
+                .collect();
             while let Some(function) = stack.pop() {
                 if from_continue.insert(function) {
                     stack.extend(callees(function));
                 }
             }
 
-            let mut open: Map<Id, usize> =
-                self.functions().iter().map(|function| (function.id, callees(function.id).count())).collect();
-            let mut stack: Vec<Id> = open.iter().filter(|&(_, &calls)| calls == 0).map(|(&id, _)| id).collect();
+            let mut open: Map<Id, usize> = self
+                .functions()
+                .iter()
+                .map(|function| (function.id, callees(function.id).count()))
+                .collect();
+            let mut stack: Vec<Id> = open
+                .iter()
+                .filter(|&(_, &calls)| calls == 0)
+                .map(|(&id, _)| id)
+                .collect();
             let mut finite = Set::default();
             while let Some(function) = stack.pop() {
                 finite.insert(function);
@@ -64,7 +76,10 @@ impl Facts {
                     stack.extend((*calls == 0).then_some(caller.id));
                 }
             }
-            Calls { from_continue, finite }
+            Calls {
+                from_continue,
+                finite,
+            }
         })
     }
 
@@ -72,7 +87,8 @@ impl Facts {
         self.lazy.entry_uses.get_or_init(|| {
             let is_tracked = |id: &Id| {
                 self.def(*id).is_some_and(|def| {
-                    def.op() == Op::Function || (def.is_variable() && self.function_of(def).is_none())
+                    def.op() == Op::Function
+                        || (def.is_variable() && self.function_of(def).is_none())
                 })
             };
             let mut direct: Map<Id, Set<Id>> = Map::default();
@@ -81,14 +97,23 @@ impl Facts {
                 while let Some(id) = stack.pop() {
                     let uses = direct.entry(id).or_insert_with(|| {
                         let own = self.def(id).map(std::slice::from_ref).unwrap_or_default();
-                        let insts = self.function(id).map_or(own, |function| self.body(function));
-                        insts.iter().flat_map(Inst::needs).filter(is_tracked).collect()
+                        let insts = self
+                            .function(id)
+                            .map_or(own, |function| self.body(function));
+                        insts
+                            .iter()
+                            .flat_map(Inst::needs)
+                            .filter(is_tracked)
+                            .collect()
                     });
                     stack.extend(uses.iter().filter(|&&used| seen.insert(used)));
                 }
                 (function, seen)
             };
-            self.globals().filter_map(Inst::entry_function).map(&mut reach).collect()
+            self.globals()
+                .filter_map(Inst::entry_function)
+                .map(&mut reach)
+                .collect()
         })
     }
 }

@@ -63,8 +63,11 @@ impl Cfg {
     /// Gives `None` for a declaration, and for a function whose blocks are malformed.
     pub fn new(function: &[Inst]) -> Option<Self> {
         let mut blocks = split(function)?;
-        let by_label: Map<Id, BlockId> =
-            blocks.iter().zip(0..).map(|(block, index)| (block.label, BlockId(index))).collect();
+        let by_label: Map<Id, BlockId> = blocks
+            .iter()
+            .zip(0..)
+            .map(|(block, index)| (block.label, BlockId(index)))
+            .collect();
         if blocks.is_empty() || by_label.len() != blocks.len() {
             return None;
         }
@@ -109,18 +112,27 @@ impl Cfg {
 
     /// The block that holds the instruction at `offset` in the function.
     pub fn block_at(&self, offset: usize) -> Option<BlockId> {
-        let index = self.blocks.partition_point(|block| block.range.end <= offset);
-        self.blocks.get(index).filter(|block| block.range.contains(&offset)).map(|_| BlockId(index))
+        let index = self
+            .blocks
+            .partition_point(|block| block.range.end <= offset);
+        self.blocks
+            .get(index)
+            .filter(|block| block.range.contains(&offset))
+            .map(|_| BlockId(index))
     }
 
     /// Dominance along branches.
     pub fn dominators(&self) -> &Dominators {
-        self.dominators.get_or_init(|| Dominators::new(self.blocks.len(), |block| self[block].successors.clone()))
+        self.dominators.get_or_init(|| {
+            Dominators::new(self.blocks.len(), |block| self[block].successors.clone())
+        })
     }
 
     /// The blocks at which `block`'s dominance ends.
     pub(super) fn frontier(&self, block: BlockId) -> &[BlockId] {
-        &self.frontiers.get_or_init(|| super::reaching::frontiers(self))[block.0]
+        &self
+            .frontiers
+            .get_or_init(|| super::reaching::frontiers(self))[block.0]
     }
 
     pub(super) fn control(&self) -> &Control {
@@ -128,11 +140,19 @@ impl Cfg {
     }
 
     /// The blocks that can leave a loop, of those that run in each of its iterations.
-    pub fn exits_of_every_iteration(&self, header: BlockId, latch: BlockId) -> impl Iterator<Item = BlockId> {
+    pub fn exits_of_every_iteration(
+        &self,
+        header: BlockId,
+        latch: BlockId,
+    ) -> impl Iterator<Item = BlockId> {
         let above = std::iter::successors(Some(latch), move |&block| {
             self.dominators().parent(block).filter(|_| block != header)
         });
-        above.filter(move |&block| self[header].merge.is_some_and(|merge| self[block].successors.contains(&merge)))
+        above.filter(move |&block| {
+            self[header]
+                .merge
+                .is_some_and(|merge| self[block].successors.contains(&merge))
+        })
     }
 
     pub fn constructs(&self) -> &Constructs {
@@ -150,7 +170,9 @@ impl Index<BlockId> for Cfg {
 
 /// The blocks, without their edges.
 fn split(function: &[Inst]) -> Option<Vec<Block>> {
-    let [_, inner @ .., end] = function else { return None };
+    let [_, inner @ .., end] = function else {
+        return None;
+    };
     let mut blocks = Vec::new();
     let (mut open, mut merge_inst) = (None, None);
     for (inst, offset) in inner.iter().zip(1..) {

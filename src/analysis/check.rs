@@ -53,14 +53,23 @@ impl Faults {
         }
         for function in facts.functions() {
             match facts.cfg(function) {
-                Some(cfg) => cfg.ids().for_each(|block| faults.check_block(facts, function, cfg, block)),
-                None => {
-                    faults.add(Fault::MalformedBlocks, facts.body(function).iter().any(|inst| inst.op() == Op::Label))
-                }
+                Some(cfg) => cfg
+                    .ids()
+                    .for_each(|block| faults.check_block(facts, function, cfg, block)),
+                None => faults.add(
+                    Fault::MalformedBlocks,
+                    facts
+                        .body(function)
+                        .iter()
+                        .any(|inst| inst.op() == Op::Label),
+                ),
             }
         }
         let has_entry = facts.globals_of(Op::EntryPoint).next().is_some();
-        faults.add(Fault::NoEntryPoint, !has_entry && !facts.has_capability(Capability::Linkage));
+        faults.add(
+            Fault::NoEntryPoint,
+            !has_entry && !facts.has_capability(Capability::Linkage),
+        );
         faults
     }
 
@@ -79,22 +88,42 @@ impl Faults {
     }
 
     fn check_instruction(&mut self, facts: &Facts, position: usize, inst: &Inst) {
-        self.add(Fault::Unreadable, inst.is_unknown() || inst.word_count() > usize::from(u16::MAX));
+        self.add(
+            Fault::Unreadable,
+            inst.is_unknown() || inst.word_count() > usize::from(u16::MAX),
+        );
         self.add(
             Fault::Undefined,
-            inst.ty().into_iter().chain(inst.arg_ids()).any(|id| facts.def_position(id).is_none()),
+            inst.ty()
+                .into_iter()
+                .chain(inst.arg_ids())
+                .any(|id| facts.def_position(id).is_none()),
         );
         if let Some(id) = inst.result() {
             self.add(Fault::Redefined, facts.def_position(id) != Some(position));
             self.add(Fault::PastBound, id.0 >= facts.module().bound());
         }
-        self.add(Fault::BadMember, facts.member_steps(inst).any(|step| step.member.is_none()));
-        let members = |ty: Option<Id>| facts.def(ty?).filter(|ty| ty.op() == Op::TypeStruct).map(|ty| ty.args().len());
+        self.add(
+            Fault::BadMember,
+            facts.member_steps(inst).any(|step| step.member.is_none()),
+        );
+        let members = |ty: Option<Id>| {
+            facts
+                .def(ty?)
+                .filter(|ty| ty.op() == Op::TypeStruct)
+                .map(|ty| ty.args().len())
+        };
         if let Some(member) = inst.member() {
-            self.add(Fault::BadMember, members(inst.subject()).is_none_or(|count| member as usize >= count));
+            self.add(
+                Fault::BadMember,
+                members(inst.subject()).is_none_or(|count| member as usize >= count),
+            );
         }
         if inst.is_construction() {
-            self.add(Fault::BadMember, members(inst.ty()).is_some_and(|count| count != inst.args().len()));
+            self.add(
+                Fault::BadMember,
+                members(inst.ty()).is_some_and(|count| count != inst.args().len()),
+            );
         }
     }
 
@@ -109,25 +138,46 @@ impl Faults {
         self.add(Fault::MisplacedMerge, !fits);
 
         let is_available = |value: Id, at: BlockId, offset: usize| {
-            let Some(position) = facts.def_position(value) else { return true };
+            let Some(position) = facts.def_position(value) else {
+                return true;
+            };
             if !function.range.contains(&position) {
-                return facts.function_at(position).is_none_or(|other| other.id == value);
+                return facts
+                    .function_at(position)
+                    .is_none_or(|other| other.id == value);
             }
             let def = position - function.range.start;
-            let Some(home) = cfg.block_at(def).filter(|_| dominators.is_reachable(at)) else { return true };
-            if home == at { def < offset } else { dominators.dominates(home, at) }
+            let Some(home) = cfg.block_at(def).filter(|_| dominators.is_reachable(at)) else {
+                return true;
+            };
+            if home == at {
+                def < offset
+            } else {
+                dominators.dominates(home, at)
+            }
         };
         for offset in block.range.clone() {
             let inst = &facts.body(function)[offset];
             let dominated = if inst.op() == Op::Phi {
-                let parents: Set<_> = inst.incoming().map(|(_, parent)| cfg.by_label(parent)).collect();
-                let complete = block.predecessors.iter().all(|&from| parents.contains(&Some(from)));
-                self.add(Fault::PhiMismatch, !complete || inst.incoming().count() != block.predecessors.len());
+                let parents: Set<_> = inst
+                    .incoming()
+                    .map(|(_, parent)| cfg.by_label(parent))
+                    .collect();
+                let complete = block
+                    .predecessors
+                    .iter()
+                    .all(|&from| parents.contains(&Some(from)));
+                self.add(
+                    Fault::PhiMismatch,
+                    !complete || inst.incoming().count() != block.predecessors.len(),
+                );
                 inst.incoming().all(|(value, parent)| {
-                    cfg.by_label(parent).is_none_or(|from| is_available(value, from, usize::MAX))
+                    cfg.by_label(parent)
+                        .is_none_or(|from| is_available(value, from, usize::MAX))
                 })
             } else {
-                inst.arg_ids().all(|value| cfg.by_label(value).is_some() || is_available(value, id, offset))
+                inst.arg_ids()
+                    .all(|value| cfg.by_label(value).is_some() || is_available(value, id, offset))
             };
             self.add(Fault::NotDominated, !dominated);
         }

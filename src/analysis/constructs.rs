@@ -30,12 +30,20 @@ impl Constructs {
     pub(super) fn new(cfg: &Cfg) -> Self {
         let count = cfg.block_count();
         let tree = Dominators::new(count, |id| {
-            cfg[id].successors.iter().copied().chain(cfg[id].continue_target).chain(cfg[id].merge).collect()
+            cfg[id]
+                .successors
+                .iter()
+                .copied()
+                .chain(cfg[id].continue_target)
+                .chain(cfg[id].merge)
+                .collect()
         });
         let mut places = vec![Place::default(); count];
         let mut loop_blocks = vec![Vec::new(); count];
         for &id in tree.preorder() {
-            let Some(parent) = tree.parent(id) else { continue };
+            let Some(parent) = tree.parent(id) else {
+                continue;
+            };
             let (above, mut place) = (&cfg[parent], places[parent.0]);
             if above.merge.is_some_and(|merge| merge != id) {
                 place.header = Some(parent);
@@ -59,12 +67,20 @@ impl Constructs {
             if let Some(merge) = cfg[id].merge {
                 is_merge[merge.0] = true;
                 has_break[id.0] = cfg[merge].predecessors.iter().any(|&from| {
-                    let plain = places[from.0].header == Some(id) && cfg[from].successors.len() == 1;
+                    let plain =
+                        places[from.0].header == Some(id) && cfg[from].successors.len() == 1;
                     from != id && tree.is_reachable(from) && !plain
                 });
             }
         }
-        Self { tree, places, is_merge, is_continue, has_break, loop_blocks }
+        Self {
+            tree,
+            places,
+            is_merge,
+            is_continue,
+            has_break,
+            loop_blocks,
+        }
     }
 
     pub fn place(&self, block: BlockId) -> Place {
@@ -105,11 +121,23 @@ impl Facts {
     pub fn can_keep_only(&self, cfg: &Cfg, id: BlockId, arm: BlockId) -> bool {
         let (block, constructs) = (&cfg[id], cfg.constructs());
         let closes_loop = |to: BlockId| cfg[to].is_loop_header() && constructs.is_back_edge(id, to);
-        let loses_back_edge = block.successors.iter().take(2).any(|&other| other != arm && closes_loop(other));
-        let is_constant = block.terminator.condition().and_then(|id| self.def(id)?.constant_bits()) == Some(1);
+        let loses_back_edge = block
+            .successors
+            .iter()
+            .take(2)
+            .any(|&other| other != arm && closes_loop(other));
+        let is_constant = block
+            .terminator
+            .condition()
+            .and_then(|id| self.def(id)?.constant_bits())
+            == Some(1);
         let is_plain = block.successors == [arm]
-            || (is_constant && block.merge.is_some_and(|merge| block.successors == [arm, merge]));
-        let must_stay = block.is_selection_header() && constructs.has_break(id) && block.merge != Some(arm);
+            || (is_constant
+                && block
+                    .merge
+                    .is_some_and(|merge| block.successors == [arm, merge]));
+        let must_stay =
+            block.is_selection_header() && constructs.has_break(id) && block.merge != Some(arm);
         !(loses_back_edge || must_stay && is_plain)
     }
 }

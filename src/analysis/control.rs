@@ -17,14 +17,30 @@ fn node(block: BlockId) -> BlockId {
 impl Control {
     pub(super) fn new(cfg: &Cfg) -> Self {
         let after = Dominators::new(cfg.block_count() + 1, |from| match from.0.checked_sub(1) {
-            None => cfg.ids().filter(|&block| cfg[block].successors.is_empty()).map(node).collect(),
-            Some(block) => cfg[BlockId(block)].predecessors.iter().copied().map(node).collect(),
+            None => cfg
+                .ids()
+                .filter(|&block| cfg[block].successors.is_empty())
+                .map(node)
+                .collect(),
+            Some(block) => cfg[BlockId(block)]
+                .predecessors
+                .iter()
+                .copied()
+                .map(node)
+                .collect(),
         });
         let mut edges = vec![Vec::new(); cfg.block_count()];
-        for &from in cfg.dominators().preorder().iter().filter(|&&from| cfg[from].successors.len() > 1) {
+        for &from in cfg
+            .dominators()
+            .preorder()
+            .iter()
+            .filter(|&&from| cfg[from].successors.len() > 1)
+        {
             for &to in &cfg[from].successors {
                 let later = std::iter::successors(Some(node(to)), |&block| after.parent(block));
-                for block in later.take_while(|&block| block.0 > 0 && Some(block) != after.parent(node(from))) {
+                for block in later
+                    .take_while(|&block| block.0 > 0 && Some(block) != after.parent(node(from)))
+                {
                     edges[block.0 - 1].push((from, to));
                 }
             }

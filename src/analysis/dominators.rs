@@ -20,8 +20,11 @@ impl Dominators {
         for node in (1..idoms.len()).rev() {
             sizes[idoms[node]] += sizes[node];
         }
-        let mut tree =
-            Self { parents: vec![None; count], order: vec![BlockId::ENTRY; idoms.len()], spans: vec![0..0; count] };
+        let mut tree = Self {
+            parents: vec![None; count],
+            order: vec![BlockId::ENTRY; idoms.len()],
+            spans: vec![0..0; count],
+        };
         tree.spans[0] = 0..idoms.len();
         // The next unused place in each node's span.
         let mut free = vec![1; idoms.len()];
@@ -69,7 +72,11 @@ struct DepthFirst {
 
 impl DepthFirst {
     fn new(count: usize, successors: impl Fn(BlockId) -> Vec<BlockId>) -> Self {
-        let mut tree = Self { blocks: Vec::new(), parents: Vec::new(), predecessors: Vec::new() };
+        let mut tree = Self {
+            blocks: Vec::new(),
+            parents: Vec::new(),
+            predecessors: Vec::new(),
+        };
         let mut nodes = vec![None; count];
         let mut edges = vec![(0, BlockId::ENTRY)];
         while let Some((from, block)) = edges.pop() {
@@ -139,13 +146,22 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
             let count = random.usize(1..14);
-            let edges: Vec<Vec<_>> =
-                (0..count).map(|_| (0..random.usize(..4)).map(|_| BlockId(random.usize(..count))).collect()).collect();
+            let edges: Vec<Vec<_>> = (0..count)
+                .map(|_| {
+                    (0..random.usize(..4))
+                        .map(|_| BlockId(random.usize(..count)))
+                        .collect()
+                })
+                .collect();
             let tree = Dominators::new(count, |block| edges[block.0].clone());
             let live = reachable(&edges, None);
             for above in 0..count {
                 for (below, bypassed) in reachable(&edges, Some(above)).into_iter().enumerate() {
-                    assert_eq!(tree.dominates(BlockId(above), BlockId(below)), live[below] && !bypassed, "{edges:?}");
+                    assert_eq!(
+                        tree.dominates(BlockId(above), BlockId(below)),
+                        live[below] && !bypassed,
+                        "{edges:?}"
+                    );
                 }
             }
         }

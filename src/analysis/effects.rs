@@ -38,14 +38,18 @@ impl Facts {
             | AsmCallINTEL => true,
             _ if inst.chain_base().is_some() || self.is_interpolation(inst) => false,
             _ => {
-                let is_void = inst.ty().and_then(|ty| self.def(ty)).is_none_or(|ty| ty.op() == TypeVoid);
+                let is_void = inst
+                    .ty()
+                    .and_then(|ty| self.def(ty))
+                    .is_none_or(|ty| ty.op() == TypeVoid);
                 is_void || inst.is_opaque() || inst.arg_ids().any(|id| self.is_pointer(id))
             }
         }
     }
 
     pub fn is_pointer(&self, value: Id) -> bool {
-        self.type_def(value).is_some_and(|ty| ty.storage_class().is_some())
+        self.type_def(value)
+            .is_some_and(|ty| ty.storage_class().is_some())
     }
 
     /// The name of the set that an extended instruction is from.
@@ -55,18 +59,22 @@ impl Facts {
 
     /// Whether this is an extended instruction that can go without changing the meaning.
     pub fn is_non_semantic(&self, inst: &Inst) -> bool {
-        self.set_name(inst).is_some_and(|name| name.starts_with("NonSemantic.") || name.contains("DebugInfo"))
+        self.set_name(inst)
+            .is_some_and(|name| name.starts_with("NonSemantic.") || name.contains("DebugInfo"))
     }
 
     /// Whether this only describes the code. A debug print is non-semantic, but is seen.
     pub fn is_debug_info(&self, inst: &Inst) -> bool {
-        self.set_name(inst).is_some_and(|name| name.contains("DebugInfo"))
+        self.set_name(inst)
+            .is_some_and(|name| name.contains("DebugInfo"))
     }
 
     /// Whether this ties its function to that function's debug information.
     pub fn is_function_definition(&self, inst: &Inst) -> bool {
         let definition = spirv::NonsemanticShaderDebuginfo100Op::DebugFunctionDefinition as u32;
-        inst.extended().is_some_and(|(_, number)| number == definition) && self.is_debug_info(inst)
+        inst.extended()
+            .is_some_and(|(_, number)| number == definition)
+            && self.is_debug_info(inst)
     }
 
     /// The instruction of GLSL.std.450 that this is.
@@ -77,7 +85,10 @@ impl Facts {
 
     fn is_interpolation(&self, inst: &Inst) -> bool {
         use GlslStd450Op::*;
-        matches!(self.glsl_op(inst), Some(InterpolateAtCentroid | InterpolateAtSample | InterpolateAtOffset))
+        matches!(
+            self.glsl_op(inst),
+            Some(InterpolateAtCentroid | InterpolateAtSample | InterpolateAtOffset)
+        )
     }
 
     /// The variable that a pointer is in, if access chains alone lead there.
@@ -97,6 +108,10 @@ impl Facts {
     pub fn local_store_target(&self, inst: &Inst) -> Option<&Inst> {
         inst.stored_value().filter(|_| !inst.is_volatile())?;
         let variable = self.variable_behind(inst.pointer()?)?;
-        matches!(variable.storage_class()?, StorageClass::Function | StorageClass::Private).then_some(variable)
+        matches!(
+            variable.storage_class()?,
+            StorageClass::Function | StorageClass::Private
+        )
+        .then_some(variable)
     }
 }

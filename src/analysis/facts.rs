@@ -26,7 +26,11 @@ pub struct Rules {
 
 impl Rules {
     /// For a module that may be meant for Vulkan.
-    pub const VULKAN: Self = Self { vulkan: true, keep_interface: false, keep_defined: false };
+    pub const VULKAN: Self = Self {
+        vulkan: true,
+        keep_interface: false,
+        keep_defined: false,
+    };
 }
 
 pub struct Facts {
@@ -78,7 +82,11 @@ impl Facts {
             if let Some(id) = inst.result() {
                 defs.entry(id).or_insert(position as u32);
                 if inst.op() == Op::Function {
-                    functions.push(Function { id, range: position..position, cfg: OnceLock::new() });
+                    functions.push(Function {
+                        id,
+                        range: position..position,
+                        cfg: OnceLock::new(),
+                    });
                     open = true;
                 }
             }
@@ -88,12 +96,23 @@ impl Facts {
             }
         }
         // A result is an instruction's first or second word, so an unknown one may define those.
-        for (position, inst) in insts.iter().enumerate().filter(|(_, inst)| inst.is_unknown()) {
+        for (position, inst) in insts
+            .iter()
+            .enumerate()
+            .filter(|(_, inst)| inst.is_unknown())
+        {
             for id in inst.references().take(2) {
                 defs.entry(id).or_insert(position as u32);
             }
         }
-        Self { module, rules, defs, places, functions, lazy: Lazy::default() }
+        Self {
+            module,
+            rules,
+            defs,
+            places,
+            functions,
+            lazy: Lazy::default(),
+        }
     }
 
     pub fn module(&self) -> &Module {
@@ -106,9 +125,17 @@ impl Facts {
 
     /// The instructions outside functions.
     pub fn globals(&self) -> impl Iterator<Item = &Inst> {
-        let starts = [0].into_iter().chain(self.functions.iter().map(|function| function.range.end));
-        let ends = self.functions.iter().map(|function| function.range.start).chain([self.insts().len()]);
-        starts.zip(ends).flat_map(|(start, end)| &self.insts()[start..end])
+        let starts = [0]
+            .into_iter()
+            .chain(self.functions.iter().map(|function| function.range.end));
+        let ends = self
+            .functions
+            .iter()
+            .map(|function| function.range.start)
+            .chain([self.insts().len()]);
+        starts
+            .zip(ends)
+            .flat_map(|(start, end)| &self.insts()[start..end])
     }
 
     pub fn globals_of(&self, op: Op) -> impl Iterator<Item = &Inst> {
@@ -116,14 +143,19 @@ impl Facts {
     }
 
     pub fn entry_points(&self) -> impl Iterator<Item = &Inst> {
-        let start =
-            self.insts().iter().take_while(|inst| inst.section() <= Section::ExecutionModes || inst.is_unknown());
+        let start = self
+            .insts()
+            .iter()
+            .take_while(|inst| inst.section() <= Section::ExecutionModes || inst.is_unknown());
         start.filter(|inst| inst.op() == Op::EntryPoint)
     }
 
     /// The instructions inside functions, but for those that shape them.
     pub fn code(&self) -> impl DoubleEndedIterator<Item = &Inst> {
-        self.functions.iter().flat_map(|function| self.body(function)).filter(|inst| !inst.is_frame())
+        self.functions
+            .iter()
+            .flat_map(|function| self.body(function))
+            .filter(|inst| !inst.is_frame())
     }
 
     pub fn ids(&self) -> impl Iterator<Item = Id> {
@@ -149,7 +181,10 @@ impl Facts {
     }
 
     pub fn position(&self, name: InstId) -> Option<usize> {
-        self.places.get(name.index()).filter(|&&place| place != NOWHERE).map(|&place| place as usize)
+        self.places
+            .get(name.index())
+            .filter(|&&place| place != NOWHERE)
+            .map(|&place| place as usize)
     }
 
     pub fn inst(&self, name: InstId) -> Option<&Inst> {
@@ -161,11 +196,16 @@ impl Facts {
         let users = self.lazy.users.get_or_init(|| {
             let mut users: Map<Id, Vec<u32>> = Map::default();
             for (position, inst) in self.insts().iter().enumerate() {
-                inst.needs().for_each(|id| users.entry(id).or_default().push(position as u32));
+                inst.needs()
+                    .for_each(|id| users.entry(id).or_default().push(position as u32));
             }
             users
         });
-        users.get(&id).map_or(&[][..], Vec::as_slice).iter().map(|&position| &self.insts()[position as usize])
+        users
+            .get(&id)
+            .map_or(&[][..], Vec::as_slice)
+            .iter()
+            .map(|&position| &self.insts()[position as usize])
     }
 
     pub fn functions(&self) -> &[Function] {
@@ -173,12 +213,17 @@ impl Facts {
     }
 
     pub fn function(&self, id: Id) -> Option<&Function> {
-        self.function_at(self.def_position(id)?).filter(|function| function.id == id)
+        self.function_at(self.def_position(id)?)
+            .filter(|function| function.id == id)
     }
 
     pub fn function_at(&self, position: usize) -> Option<&Function> {
-        let index = self.functions.partition_point(|function| function.range.end <= position);
-        self.functions.get(index).filter(|function| function.range.contains(&position))
+        let index = self
+            .functions
+            .partition_point(|function| function.range.end <= position);
+        self.functions
+            .get(index)
+            .filter(|function| function.range.contains(&position))
     }
 
     pub fn function_of(&self, inst: &Inst) -> Option<&Function> {
@@ -199,22 +244,32 @@ impl Facts {
 
     /// The terminator of a void function that has no parameter and no other code.
     pub fn only_terminator(&self, function: &Function) -> Option<Op> {
-        let [_, _, only, _] = self.body(function) else { return None };
-        self.type_def(function.id).filter(|ty| ty.op() == Op::TypeVoid).map(|_| only.op())
+        let [_, _, only, _] = self.body(function) else {
+            return None;
+        };
+        self.type_def(function.id)
+            .filter(|ty| ty.op() == Op::TypeVoid)
+            .map(|_| only.op())
     }
 
     /// A function's control flow, if it has blocks and they are well formed.
     pub fn cfg<'a>(&'a self, function: &'a Function) -> Option<&'a Cfg> {
-        function.cfg.get_or_init(|| Cfg::new(self.body(function))).as_ref()
+        function
+            .cfg
+            .get_or_init(|| Cfg::new(self.body(function)))
+            .as_ref()
     }
 
     pub fn cfgs(&self) -> impl Iterator<Item = &Cfg> {
-        self.functions.iter().filter_map(|function| self.cfg(function))
+        self.functions
+            .iter()
+            .filter_map(|function| self.cfg(function))
     }
 
     /// Every block of every well-formed function.
     pub fn blocks(&self) -> impl Iterator<Item = (&Cfg, BlockId)> {
-        self.cfgs().flat_map(|cfg| cfg.ids().map(move |block| (cfg, block)))
+        self.cfgs()
+            .flat_map(|cfg| cfg.ids().map(move |block| (cfg, block)))
     }
 
     pub fn block_of(&self, inst: &Inst) -> Option<(&Cfg, BlockId)> {
@@ -226,13 +281,21 @@ impl Facts {
 
     /// Whether `value` is defined on every path to `inst`, and before it in the module.
     pub fn dominates(&self, value: Id, inst: &Inst) -> bool {
-        let Some(def) = self.def(value).filter(|def| self.position(def.name()) < self.position(inst.name())) else {
+        let Some(def) = self
+            .def(value)
+            .filter(|def| self.position(def.name()) < self.position(inst.name()))
+        else {
             return false;
         };
-        let Some(home) = self.function_of(def) else { return true };
-        self.function_of(inst).is_some_and(|function| function.id == home.id)
+        let Some(home) = self.function_of(def) else {
+            return true;
+        };
+        self.function_of(inst)
+            .is_some_and(|function| function.id == home.id)
             && match (self.block_of(def), self.block_of(inst)) {
-                (Some((cfg, above)), Some((_, below))) => above == below || cfg.dominators().dominates(above, below),
+                (Some((cfg, above)), Some((_, below))) => {
+                    above == below || cfg.dominators().dominates(above, below)
+                }
                 _ => def.op() == Op::FunctionParameter,
             }
     }

@@ -18,12 +18,17 @@ impl Facts {
     pub(super) fn is_interface_root(&self, inst: &Inst) -> bool {
         use StorageClass::*;
         let is_set_from_outside = |mark: &Inst| {
-            mark.decoration() == Some(Decoration::SpecId) || mark.built_in() == Some(BuiltIn::WorkgroupSize)
+            mark.decoration() == Some(Decoration::SpecId)
+                || mark.built_in() == Some(BuiltIn::WorkgroupSize)
         };
         match inst.result() {
             None => inst.op() == Op::EntryPoint,
-            Some(_) if inst.is_variable() => !matches!(inst.storage_class(), Some(Function | Private | Workgroup)),
-            Some(id) => inst.op().is_constant() && self.annotations(id).iter().any(is_set_from_outside),
+            Some(_) if inst.is_variable() => {
+                !matches!(inst.storage_class(), Some(Function | Private | Workgroup))
+            }
+            Some(id) => {
+                inst.op().is_constant() && self.annotations(id).iter().any(is_set_from_outside)
+            }
         }
     }
 
@@ -39,57 +44,97 @@ impl Facts {
     fn interface(&self) -> &Interface {
         self.lazy.interface.get_or_init(|| {
             let parts = self.interface_parts();
-            Interface { fingerprint: self.fingerprint(&parts), parts }
+            Interface {
+                fingerprint: self.fingerprint(&parts),
+                parts,
+            }
         })
     }
 
     fn interface_parts(&self) -> Set<InstId> {
         let mut parts = Set::default();
-        let mut stack: Vec<&Inst> = self.globals().filter(|inst| self.is_interface_root(inst)).collect();
+        let mut stack: Vec<&Inst> = self
+            .globals()
+            .filter(|inst| self.is_interface_root(inst))
+            .collect();
         while let Some(inst) = stack.pop() {
             if parts.insert(inst.name()) {
-                stack.extend(inst.needs().filter_map(|id| self.def(id)).chain(self.marks(inst)));
+                stack.extend(
+                    inst.needs()
+                        .filter_map(|id| self.def(id))
+                        .chain(self.marks(inst)),
+                );
                 // A kernel's parameters are its resources.
                 stack.extend(
-                    inst.entry_function().and_then(|id| self.function(id)).into_iter().flat_map(|f| self.parameters(f)),
+                    inst.entry_function()
+                        .and_then(|id| self.function(id))
+                        .into_iter()
+                        .flat_map(|f| self.parameters(f)),
                 );
             }
         }
         let is_part = |id| self.def(id).is_some_and(|def| parts.contains(&def.name()));
-        let grouped = self.globals().filter(|inst| inst.decoration_group().is_some() && inst.listed().any(is_part));
-        let groups =
-            grouped.flat_map(|inst| [inst].into_iter().chain(inst.needs().flat_map(|id| self.annotations(id))));
-        let groups: Vec<InstId> = groups.filter(|inst| !inst.op().is_debug()).map(Inst::name).collect();
+        let grouped = self
+            .globals()
+            .filter(|inst| inst.decoration_group().is_some() && inst.listed().any(is_part));
+        let groups = grouped.flat_map(|inst| {
+            [inst]
+                .into_iter()
+                .chain(inst.needs().flat_map(|id| self.annotations(id)))
+        });
+        let groups: Vec<InstId> = groups
+            .filter(|inst| !inst.op().is_debug())
+            .map(Inst::name)
+            .collect();
         parts.extend(groups);
         parts
     }
 
     /// The decorations and execution modes of what an instruction defines.
     fn marks(&self, inst: &Inst) -> impl Iterator<Item = &Inst> {
-        let all = inst.result().map(|id| self.annotations(id)).unwrap_or_default();
-        all.iter().filter(|mark| mark.is_decoration() || mark.is_execution_mode())
+        let all = inst
+            .result()
+            .map(|id| self.annotations(id))
+            .unwrap_or_default();
+        all.iter()
+            .filter(|mark| mark.is_decoration() || mark.is_execution_mode())
     }
 
     fn fingerprint(&self, parts: &Set<InstId>) -> u64 {
         // A definition stands for its id. A forward reference stands for nothing.
         let mut shapes: Map<Id, u64> = Map::default();
         let shape = |shapes: &Map<Id, u64>, inst: &Inst, skipped: usize| {
-            let word = |word: &Word| word.id().map_or(Some(word.value().into()), |id| shapes.get(&id).copied());
+            let word = |word: &Word| {
+                word.id()
+                    .map_or(Some(word.value().into()), |id| shapes.get(&id).copied())
+            };
             let args: Vec<_> = inst.args()[skipped..].iter().map(word).collect();
             hash((inst.op(), inst.ty().and_then(|ty| shapes.get(&ty)), args))
         };
-        for inst in self.insts().iter().filter(|inst| parts.contains(&inst.name())) {
+        for inst in self
+            .insts()
+            .iter()
+            .filter(|inst| parts.contains(&inst.name()))
+        {
             if let Some(id) = inst.result() {
                 let marks = unordered(self.marks(inst).map(|mark| shape(&shapes, mark, 1)));
-                let own = if inst.op() == Op::Function { &inst.without_hints() } else { inst };
+                let own = if inst.op() == Op::Function {
+                    &inst.without_hints()
+                } else {
+                    inst
+                };
                 shapes.insert(id, hash((shape(&shapes, own, 0), marks)));
             }
         }
         let is_root = |id| self.def(id).is_some_and(|def| self.is_interface_root(def));
-        unordered(self.globals().filter(|inst| self.is_interface_root(inst)).map(|root| match root.result() {
-            Some(id) => shapes[&id],
-            None => shape(&shapes, &root.retain_listed(is_root), 0),
-        }))
+        unordered(
+            self.globals()
+                .filter(|inst| self.is_interface_root(inst))
+                .map(|root| match root.result() {
+                    Some(id) => shapes[&id],
+                    None => shape(&shapes, &root.retain_listed(is_root), 0),
+                }),
+        )
     }
 }
 

@@ -14,13 +14,20 @@ pub struct LimitError(&'static str);
 pub fn check_limits(facts: &Facts) -> Result<(), LimitError> {
     let mut depths: Map<Id, usize> = Map::default();
     for ty in facts.globals().filter(|inst| inst.is_type()) {
-        let depth = ty.arg_ids().filter_map(|part| depths.get(&part)).max().map_or(0, |deepest| deepest + 1);
+        let depth = ty
+            .arg_ids()
+            .filter_map(|part| depths.get(&part))
+            .max()
+            .map_or(0, |deepest| deepest + 1);
         if depth > MAX_NESTING {
             return Err(LimitError("types are"));
         }
         depths.extend(ty.result().map(|id| (id, depth)));
     }
-    if facts.blocks().any(|(cfg, block)| cfg.constructs().place(block).depth > MAX_NESTING) {
+    if facts
+        .blocks()
+        .any(|(cfg, block)| cfg.constructs().place(block).depth > MAX_NESTING)
+    {
         return Err(LimitError("control flow is"));
     }
     Ok(())

@@ -25,7 +25,9 @@ impl Facts {
             let free = (0..self.insts().len()).filter(|&position| graph.owners[position].is_none());
             let starts = graph.sweep(roots.clone(), free);
             let tops = graph.sweep(roots, starts.into_iter().rev());
-            tops.into_iter().map(|position| self.insts()[position].name()).collect()
+            tops.into_iter()
+                .map(|position| self.insts()[position].name())
+                .collect()
         })
     }
 }
@@ -48,11 +50,18 @@ struct Marks {
 impl<'a> Graph<'a> {
     fn new(facts: &'a Facts, keep: impl Fn(&Inst) -> bool) -> Self {
         let workgroup_size = facts.required_workgroup_size();
-        let mut graph = Self { facts, owners: Vec::with_capacity(facts.insts().len()), ties: Vec::new() };
+        let mut graph = Self {
+            facts,
+            owners: Vec::with_capacity(facts.insts().len()),
+            ties: Vec::new(),
+        };
         let mut functions = facts.functions().iter().peekable();
         for (position, inst) in facts.insts().iter().enumerate() {
             functions.next_if(|function| function.range.end <= position);
-            let function = functions.peek().map(|function| function.range.start).filter(|&start| start < position);
+            let function = functions
+                .peek()
+                .map(|function| function.range.start)
+                .filter(|&start| start < position);
             let owners = if let Some(subject) = inst.subject() {
                 Some([facts.def_position(subject), function])
             } else if keep(inst)
@@ -64,14 +73,25 @@ impl<'a> Graph<'a> {
                 Some([function, facts.position(variable.name())])
             } else if function.is_some() {
                 (inst.is_frame() || facts.has_effect(inst)).then_some([function, None])
-            } else if matches!(inst.op(), Op::TypeStructContinuedINTEL | Op::ConstantCompositeContinuedINTEL) {
+            } else if matches!(
+                inst.op(),
+                Op::TypeStructContinuedINTEL | Op::ConstantCompositeContinuedINTEL
+            ) {
                 Some([position.checked_sub(1), None])
             } else {
                 (inst.result().is_none() || inst.is_graph_frame()).then_some([None, None])
             };
             let before = graph.ties.len();
-            graph.ties.extend(owners.into_iter().flatten().flatten().map(|owner| (owner as u32, position as u32)));
-            graph.owners.push(owners.map(|_| (graph.ties.len() - before) as u8));
+            graph.ties.extend(
+                owners
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|owner| (owner as u32, position as u32)),
+            );
+            graph
+                .owners
+                .push(owners.map(|_| (graph.ties.len() - before) as u8));
         }
         graph.ties.sort_unstable();
         graph
@@ -79,8 +99,16 @@ impl<'a> Graph<'a> {
 
     fn roots_marked(&self) -> Marks {
         let count = self.owners.len();
-        let mut marks = Marks { live: vec![false; count], live_owners: vec![0; count] };
-        self.mark(&mut marks, (0..count).filter(|&position| self.owners[position] == Some(0)).collect());
+        let mut marks = Marks {
+            live: vec![false; count],
+            live_owners: vec![0; count],
+        };
+        self.mark(
+            &mut marks,
+            (0..count)
+                .filter(|&position| self.owners[position] == Some(0))
+                .collect(),
+        );
         marks
     }
 
@@ -102,9 +130,18 @@ impl<'a> Graph<'a> {
                 continue;
             }
             let inst = &self.facts.insts()[position];
-            stack.extend(inst.needs().filter_map(|id| self.facts.def_position(id)).filter(|&def| !marks.live[def]));
-            let first = self.ties.partition_point(|&(owner, _)| (owner as usize) < position);
-            for &(_, tied) in self.ties[first..].iter().take_while(|&&(owner, _)| owner as usize == position) {
+            stack.extend(
+                inst.needs()
+                    .filter_map(|id| self.facts.def_position(id))
+                    .filter(|&def| !marks.live[def]),
+            );
+            let first = self
+                .ties
+                .partition_point(|&(owner, _)| (owner as usize) < position);
+            for &(_, tied) in self.ties[first..]
+                .iter()
+                .take_while(|&&(owner, _)| owner as usize == position)
+            {
                 let tied = tied as usize;
                 marks.live_owners[tied] += 1;
                 if Some(marks.live_owners[tied]) == self.owners[tied] {

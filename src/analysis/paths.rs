@@ -26,14 +26,22 @@ impl Facts {
             PathRoot::Pointer(pointer) => self.type_def(pointer)?.pointee(),
             PathRoot::Type(ty) => Some(ty),
         });
-        path.map_or(0..0, |path| path.indices).map_while(move |arg| {
-            let composite = current?;
-            let ty = self.def(composite)?;
-            let is_struct = ty.op() == Op::TypeStruct;
-            let member = self.index_value(inst.args()[arg]).filter(|&member| ty.member_type(member).is_some());
-            current = ty.element_type().or_else(|| ty.member_type(member?));
-            Some(Step { arg, composite, is_struct, member })
-        })
+        path.map_or(0..0, |path| path.indices)
+            .map_while(move |arg| {
+                let composite = current?;
+                let ty = self.def(composite)?;
+                let is_struct = ty.op() == Op::TypeStruct;
+                let member = self
+                    .index_value(inst.args()[arg])
+                    .filter(|&member| ty.member_type(member).is_some());
+                current = ty.element_type().or_else(|| ty.member_type(member?));
+                Some(Step {
+                    arg,
+                    composite,
+                    is_struct,
+                    member,
+                })
+            })
     }
 
     /// The steps that select struct members.

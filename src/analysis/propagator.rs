@@ -26,7 +26,12 @@ pub trait Client {
 }
 
 /// Runs a client to its fixpoint, and returns which blocks are executable.
-pub fn propagate(facts: &Facts, function: &Function, cfg: &Cfg, client: &mut impl Client) -> Vec<bool> {
+pub fn propagate(
+    facts: &Facts,
+    function: &Function,
+    cfg: &Cfg,
+    client: &mut impl Client,
+) -> Vec<bool> {
     let body = facts.body(function);
     let mut run = Propagator {
         facts,
@@ -76,27 +81,46 @@ impl Propagator<'_> {
         if self.settled[offset] || inst.is_merge() {
             return;
         }
-        let is_executable = |parent| cfg.by_label(parent).is_some_and(|from| self.edges.contains(&(from, block)));
-        let incoming: Vec<Id> =
-            inst.incoming().filter(|&(_, parent)| is_executable(parent)).map(|(value, _)| value).collect();
-        let answer = if inst.op() == Op::Branch { Status::Varying } else { client.visit(inst, &incoming) };
+        let is_executable = |parent| {
+            cfg.by_label(parent)
+                .is_some_and(|from| self.edges.contains(&(from, block)))
+        };
+        let incoming: Vec<Id> = inst
+            .incoming()
+            .filter(|&(_, parent)| is_executable(parent))
+            .map(|(value, _)| value)
+            .collect();
+        let answer = if inst.op() == Op::Branch {
+            Status::Varying
+        } else {
+            client.visit(inst, &incoming)
+        };
         let before = self.statuses[offset];
         let status = match (before, answer) {
             (Status::Interesting(old), Status::Interesting(new)) if old != new => Status::Varying,
             _ => before.max(answer),
         };
         self.statuses[offset] = status;
-        self.settled[offset] = status == Status::Varying || self.has_final_inputs(inst, incoming.len());
+        self.settled[offset] =
+            status == Status::Varying || self.has_final_inputs(inst, incoming.len());
         if status == before {
             return;
         }
-        for user in inst.result().into_iter().flat_map(|id| self.facts.users(id)) {
-            let place = self.offset_of(user).and_then(|offset| Some((cfg.block_at(offset)?, offset)));
-            self.ssa_work.extend(place.filter(|(block, _)| self.executable[block.index()]));
+        for user in inst
+            .result()
+            .into_iter()
+            .flat_map(|id| self.facts.users(id))
+        {
+            let place = self
+                .offset_of(user)
+                .and_then(|offset| Some((cfg.block_at(offset)?, offset)));
+            self.ssa_work
+                .extend(place.filter(|(block, _)| self.executable[block.index()]));
         }
         if inst.is_terminator() {
             for &to in &cfg[block].successors {
-                let is_taken = status == Status::Varying || status == Status::Interesting(Some(cfg[to].label));
+                let is_taken =
+                    status == Status::Varying || status == Status::Interesting(Some(cfg[to].label));
                 if is_taken && self.edges.insert((block, to)) {
                     self.block_work.push_back(to);
                 }
@@ -107,14 +131,21 @@ impl Propagator<'_> {
     /// Whether nothing that the instruction depends on can change any more.
     fn has_final_inputs(&self, inst: &Inst, executable_edges: usize) -> bool {
         let is_final = |id| {
-            let offset = self.facts.def(id).filter(|def| !def.is_frame()).and_then(|def| self.offset_of(def));
+            let offset = self
+                .facts
+                .def(id)
+                .filter(|def| !def.is_frame())
+                .and_then(|def| self.offset_of(def));
             offset.is_none_or(|offset| self.settled[offset])
         };
         executable_edges == inst.incoming().count() && inst.arg_ids().all(is_final)
     }
 
     fn offset_of(&self, inst: &Inst) -> Option<usize> {
-        self.facts.position(inst.name())?.checked_sub(self.start).filter(|&offset| offset < self.body.len())
+        self.facts
+            .position(inst.name())?
+            .checked_sub(self.start)
+            .filter(|&offset| offset < self.body.len())
     }
 }
 
@@ -161,34 +192,61 @@ mod tests {
     impl Script<'_> {
         /// The incoming values at each visit to `id`.
         fn visits_to(&self, id: u32) -> Vec<&[u32]> {
-            self.visits.iter().filter(|(visited, _)| *visited == id).map(|(_, incoming)| &incoming[..]).collect()
+            self.visits
+                .iter()
+                .filter(|(visited, _)| *visited == id)
+                .map(|(_, incoming)| &incoming[..])
+                .collect()
         }
     }
 
     impl Client for Script<'_> {
         fn visit(&mut self, inst: &Inst, incoming: &[Id]) -> Status {
-            let Some(id) = inst.result().map(|id| id.0).or(inst.condition().map(|_| BRANCH)) else { return Varying };
+            let Some(id) = inst
+                .result()
+                .map(|id| id.0)
+                .or(inst.condition().map(|_| BRANCH))
+            else {
+                return Varying;
+            };
             let earlier = self.visits_to(id).len();
-            self.visits.push((id, incoming.iter().map(|id| id.0).collect()));
+            self.visits
+                .push((id, incoming.iter().map(|id| id.0).collect()));
             let listed = self.answers.iter().find(|(listed, _)| *listed == id);
-            listed.map_or(Interesting(None), |(_, answers)| answers[earlier.min(answers.len() - 1)])
+            listed.map_or(Interesting(None), |(_, answers)| {
+                answers[earlier.min(answers.len() - 1)]
+            })
         }
     }
 
     fn assemble(body: &str) -> Module {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("{PRELUDE} {body} OpFunctionEnd")).unwrap();
-        let tools = Tools { folder: std::env::var_os("SPVMIN_TOOLS").map(Into::into) };
+        let tools = Tools {
+            folder: std::env::var_os("SPVMIN_TOOLS").map(Into::into),
+        };
         read_module(file.path(), None, &tools, &Cancel::default()).unwrap()
     }
 
     /// The labels of the executable blocks, and the client.
     fn run<'a>(body: &str, answers: &'a [(u32, &'a [Status])]) -> (Vec<u32>, Script<'a>) {
         let facts = Facts::new(assemble(body), Rules::VULKAN);
-        let (function, mut script) = (&facts.functions()[0], Script { answers, visits: Vec::new() });
+        let (function, mut script) = (
+            &facts.functions()[0],
+            Script {
+                answers,
+                visits: Vec::new(),
+            },
+        );
         let cfg = facts.cfg(function).unwrap();
         let executable = propagate(&facts, function, cfg, &mut script);
-        (cfg.ids().filter(|id| executable[id.index()]).map(|id| cfg[id].label.0).collect(), script)
+        (
+            cfg.ids()
+                .filter(|id| executable[id.index()])
+                .map(|id| cfg[id].label.0)
+                .collect(),
+            script,
+        )
     }
 
     #[test]
@@ -231,15 +289,25 @@ mod tests {
     #[test]
     fn a_settled_instruction_is_not_visited_again() {
         let (_, script) = run(LOOP, &[(10, &[Varying]), (BRANCH, &[Varying])]);
-        assert_eq!([10, 11, 12, BRANCH].map(|id| script.visits_to(id).len()), [1; 4]);
+        assert_eq!(
+            [10, 11, 12, BRANCH].map(|id| script.visits_to(id).len()),
+            [1; 4]
+        );
     }
 
     #[test]
     fn a_status_never_falls() {
-        let answers = [(10, &[Interesting(None), NotInteresting][..]), (BRANCH, &[Interesting(Some(Id(3)))])];
+        let answers = [
+            (10, &[Interesting(None), NotInteresting][..]),
+            (BRANCH, &[Interesting(Some(Id(3)))]),
+        ];
         let (_, script) = run(LOOP, &answers);
         assert!(script.visits_to(10).len() > 1);
-        assert_eq!(script.visits_to(11).len(), 1, "a change of %10 would have had its user revisited");
+        assert_eq!(
+            script.visits_to(11).len(),
+            1,
+            "a change of %10 would have had its user revisited"
+        );
     }
 
     #[test]
@@ -251,7 +319,10 @@ mod tests {
             %4 = OpLabel  OpReturn
             %5 = OpLabel  OpReturn";
         let [first, second] = [3, 4].map(|label| Interesting(Some(Id(label))));
-        let answers = [(10, &[Interesting(None), Varying][..]), (BRANCH, &[first, second])];
+        let answers = [
+            (10, &[Interesting(None), Varying][..]),
+            (BRANCH, &[first, second]),
+        ];
         assert_eq!(run(body, &answers).0, [1, 2, 3, 4, 5]);
     }
 }

@@ -23,14 +23,25 @@ pub struct Reaching<'a> {
 impl<'a> Reaching<'a> {
     pub fn new(cfg: &'a Cfg, defining: impl Iterator<Item = BlockId>) -> Self {
         let dominators = cfg.dominators();
-        let defining: Set<BlockId> = defining.filter(|&block| dominators.is_reachable(block)).collect();
+        let defining: Set<BlockId> = defining
+            .filter(|&block| dominators.is_reachable(block))
+            .collect();
         let (mut meetings, mut stack) = (Set::default(), Vec::from_iter(defining.iter().copied()));
         while let Some(block) = stack.pop() {
-            stack.extend(cfg.frontier(block).iter().filter(|&&meeting| meetings.insert(meeting)));
+            stack.extend(
+                cfg.frontier(block)
+                    .iter()
+                    .filter(|&&meeting| meetings.insert(meeting)),
+            );
         }
         let mut blocks: Vec<BlockId> = defining.union(&meetings).copied().collect();
         blocks.sort_unstable_by_key(|&block| dominators.rank(block));
-        let mut reaching = Self { cfg, defining, meetings, marked: Vec::new() };
+        let mut reaching = Self {
+            cfg,
+            defining,
+            meetings,
+            marked: Vec::new(),
+        };
         for block in blocks {
             reaching.marked.push((block, reaching.nearest(block)));
         }
@@ -56,8 +67,10 @@ impl<'a> Reaching<'a> {
     /// The innermost marked block that dominates `block`.
     fn nearest(&self, block: BlockId) -> Option<usize> {
         let dominators = self.cfg.dominators();
-        let last =
-            self.marked.partition_point(|&(other, _)| dominators.rank(other) <= dominators.rank(block)).checked_sub(1);
+        let last = self
+            .marked
+            .partition_point(|&(other, _)| dominators.rank(other) <= dominators.rank(block))
+            .checked_sub(1);
         std::iter::successors(last, |&index| self.marked[index].1)
             .find(|&index| dominators.dominates(self.marked[index].0, block))
     }
@@ -68,9 +81,15 @@ pub(super) fn frontiers(cfg: &Cfg) -> Vec<Vec<BlockId>> {
     let dominators = cfg.dominators();
     let mut frontiers = vec![Vec::new(); cfg.block_count()];
     for block in cfg.ids() {
-        for &from in cfg[block].predecessors.iter().filter(|&&from| dominators.is_reachable(from)) {
+        for &from in cfg[block]
+            .predecessors
+            .iter()
+            .filter(|&&from| dominators.is_reachable(from))
+        {
             for above in std::iter::successors(Some(from), |&below| dominators.parent(below)) {
-                if Some(above) == dominators.parent(block) || frontiers[above.index()].last() == Some(&block) {
+                if Some(above) == dominators.parent(block)
+                    || frontiers[above.index()].last() == Some(&block)
+                {
                     break;
                 }
                 frontiers[above.index()].push(block);

@@ -33,7 +33,9 @@ impl<'a> FromIterator<&'a Inst> for Declared {
         let mut declared = Self::default();
         for inst in insts {
             declared.capabilities.extend(inst.capability());
-            declared.extensions.extend((inst.op() == Op::Extension).then(|| inst.text()));
+            declared
+                .extensions
+                .extend((inst.op() == Op::Extension).then(|| inst.text()));
         }
         declared
     }
@@ -55,27 +57,47 @@ impl Declared {
 impl Facts {
     /// Whether the capability is declared or implied.
     pub fn has_capability(&self, capability: Capability) -> bool {
-        self.lazy.capabilities.get_or_init(|| self.globals().collect::<Declared>().enabled()).contains(&capability)
+        self.lazy
+            .capabilities
+            .get_or_init(|| self.globals().collect::<Declared>().enabled())
+            .contains(&capability)
     }
 
     /// Whether `fewer` meets every need for a capability that the module's own declarations meet.
     pub fn has_capabilities_in(&self, fewer: &Declared) -> bool {
         let enabled = fewer.enabled();
-        let mut met =
-            self.requirements().capabilities.iter().filter(|any_of| any_of.iter().any(|&one| self.has_capability(one)));
+        let mut met = self
+            .requirements()
+            .capabilities
+            .iter()
+            .filter(|any_of| any_of.iter().any(|&one| self.has_capability(one)));
         met.all(|any_of| any_of.iter().any(|one| enabled.contains(one)))
     }
 
     /// The same for extensions, also those that the capabilities in `fewer` need.
     pub fn has_extensions_in(&self, fewer: &Declared) -> bool {
-        let own: Declared = self.insts().iter().take_while(|inst| inst.op() != Op::MemoryModel).collect();
+        let own: Declared = self
+            .insts()
+            .iter()
+            .take_while(|inst| inst.op() != Op::MemoryModel)
+            .collect();
         let has = |declared: &Declared, name: &str| {
-            declared.extensions.iter().any(|extension| extension == name)
+            declared
+                .extensions
+                .iter()
+                .any(|extension| extension == name)
                 || core_since(name).is_some_and(|version| self.module().version() >= version)
         };
-        let for_capabilities: Vec<_> =
-            fewer.capabilities.iter().map(|&one| Operand::Capability(one).required_extensions()).collect();
-        let needs = self.requirements().extensions.iter().chain(&for_capabilities);
+        let for_capabilities: Vec<_> = fewer
+            .capabilities
+            .iter()
+            .map(|&one| Operand::Capability(one).required_extensions())
+            .collect();
+        let needs = self
+            .requirements()
+            .extensions
+            .iter()
+            .chain(&for_capabilities);
         needs
             .filter(|any_of| any_of.iter().any(|name| has(&own, name)))
             .all(|any_of| any_of.iter().any(|name| has(fewer, name)))
@@ -83,8 +105,13 @@ impl Facts {
 
     fn requirements(&self) -> &Requirements {
         self.lazy.requirements.get_or_init(|| {
-            let (mut ops, mut enums, mut extended) = (Set::default(), Set::default(), Set::default());
-            for inst in self.insts().iter().filter(|inst| inst.op() != Op::Capability) {
+            let (mut ops, mut enums, mut extended) =
+                (Set::default(), Set::default(), Set::default());
+            for inst in self
+                .insts()
+                .iter()
+                .filter(|inst| inst.op() != Op::Capability)
+            {
                 ops.extend([inst.op(), inst.operation().0]);
                 extended.extend(inst.extended());
                 enums.extend(inst.args().iter().filter_map(|word| match *word {
@@ -98,14 +125,22 @@ impl Facts {
                 needs.extensions.insert(entry.extensions.to_vec());
             }
             for &(set, number) in &extended {
-                let table = self.def(set).and_then(|import| ext_inst_table(&import.text()));
+                let table = self
+                    .def(set)
+                    .and_then(|import| ext_inst_table(&import.text()));
                 if let Some(entry) = table.and_then(|table| table.lookup_opcode(number)) {
                     needs.capabilities.insert(entry.capabilities.to_vec());
                     needs.extensions.insert(entry.extensions.to_vec());
                 }
             }
-            for &(kind, value) in enums.iter().filter(|(kind, _)| *kind != OperandKind::Capability) {
-                grammar::enumerants(kind, value).iter().flatten().for_each(|operand| needs.add(operand));
+            for &(kind, value) in enums
+                .iter()
+                .filter(|(kind, _)| *kind != OperandKind::Capability)
+            {
+                grammar::enumerants(kind, value)
+                    .iter()
+                    .flatten()
+                    .for_each(|operand| needs.add(operand));
             }
             unstated::add(self, &mut needs);
             needs

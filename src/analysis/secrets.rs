@@ -23,15 +23,22 @@ pub struct Secret<'a> {
 impl Facts {
     pub fn secrets(&self) -> impl Iterator<Item = Secret<'_>> {
         self.insts().iter().flat_map(|inst| {
-            inst.strings().enumerate().filter_map(move |(index, bytes)| {
-                let mut start = 0;
-                let lines = bytes.split(|&byte| byte == b'\n').filter_map(|line| {
-                    start += line.len() + 1;
-                    (!is_neutral(line)).then(|| start - line.len() - 1..start - 1)
-                });
-                let lines: Vec<_> = lines.collect();
-                (!lines.is_empty() && !is_standard_name(inst)).then_some(Secret { inst, index, bytes, lines })
-            })
+            inst.strings()
+                .enumerate()
+                .filter_map(move |(index, bytes)| {
+                    let mut start = 0;
+                    let lines = bytes.split(|&byte| byte == b'\n').filter_map(|line| {
+                        start += line.len() + 1;
+                        (!is_neutral(line)).then(|| start - line.len() - 1..start - 1)
+                    });
+                    let lines: Vec<_> = lines.collect();
+                    (!lines.is_empty() && !is_standard_name(inst)).then_some(Secret {
+                        inst,
+                        index,
+                        bytes,
+                        lines,
+                    })
+                })
         })
     }
 }
@@ -39,7 +46,9 @@ impl Facts {
 /// Nothing, `main`, or filler with perhaps a number that keeps it unique.
 fn is_neutral(line: &[u8]) -> bool {
     let filled = line.iter().take_while(|&&byte| byte == FILLER).count();
-    line.is_empty() || line == b"main" || (filled > 0 && line[filled..].iter().all(u8::is_ascii_digit))
+    line.is_empty()
+        || line == b"main"
+        || (filled > 0 && line[filled..].iter().all(u8::is_ascii_digit))
 }
 
 fn is_standard_name(inst: &Inst) -> bool {

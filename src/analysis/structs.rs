@@ -22,12 +22,17 @@ impl Structs {
     }
 
     pub fn family(&self, leader: Id) -> impl Iterator<Item = Id> + '_ {
-        [leader].into_iter().chain(self.families.get(&leader).into_iter().flatten().copied())
+        [leader]
+            .into_iter()
+            .chain(self.families.get(&leader).into_iter().flatten().copied())
     }
 
     /// The instructions that index this member in any struct of the family.
     pub fn accesses(&self, leader: Id, member: u32) -> impl Iterator<Item = InstId> + '_ {
-        self.family(leader).filter_map(move |ty| self.accesses.get(&(ty, member))).flatten().copied()
+        self.family(leader)
+            .filter_map(move |ty| self.accesses.get(&(ty, member)))
+            .flatten()
+            .copied()
     }
 
     fn leader(&self, ty: Id) -> Id {
@@ -38,7 +43,9 @@ impl Structs {
     fn match_up(&mut self, facts: &Facts, left: Id, right: Id) {
         let (mut pairs, mut seen) = (vec![(left, right)], Set::default());
         while let Some((left, right)) = pairs.pop() {
-            let (Some(a), Some(b)) = (facts.def(left), facts.def(right)) else { continue };
+            let (Some(a), Some(b)) = (facts.def(left), facts.def(right)) else {
+                continue;
+            };
             if left == right || !seen.insert((left, right)) {
                 continue;
             }
@@ -66,17 +73,24 @@ impl Structs {
     fn scan(&mut self, facts: &Facts, inst: &Inst) {
         for step in facts.member_steps(inst) {
             match step.member {
-                Some(member) => self.accesses.entry((step.composite, member)).or_default().push(inst.name()),
+                Some(member) => self
+                    .accesses
+                    .entry((step.composite, member))
+                    .or_default()
+                    .push(inst.name()),
                 None => self.fix(facts, step.composite),
             }
         }
         let pointee = |pointer| facts.type_def(pointer)?.pointee();
         let matched = match inst.op() {
-            Op::CopyLogical => inst.ty().zip(inst.arg_ids().next().and_then(|value| facts.type_of(value))),
+            Op::CopyLogical => inst
+                .ty()
+                .zip(inst.arg_ids().next().and_then(|value| facts.type_of(value))),
             // The two differ where the validator is told to relax struct stores.
-            Op::Store => {
-                inst.pointer().and_then(pointee).zip(inst.stored_value().and_then(|value| facts.type_of(value)))
-            }
+            Op::Store => inst
+                .pointer()
+                .and_then(pointee)
+                .zip(inst.stored_value().and_then(|value| facts.type_of(value))),
             _ => None,
         };
         if let Some((left, right)) = matched.filter(|(left, right)| left != right) {
@@ -86,7 +100,10 @@ impl Structs {
             for id in inst.references() {
                 let ty = facts.type_of(id).unwrap_or(id);
                 // What an unknown instruction does with a pointer may depend on the pointee's shape.
-                let pointee = facts.def(ty).and_then(Inst::pointee).filter(|_| inst.is_opaque());
+                let pointee = facts
+                    .def(ty)
+                    .and_then(Inst::pointee)
+                    .filter(|_| inst.is_opaque());
                 self.fix(facts, pointee.unwrap_or(ty));
             }
         }

@@ -20,23 +20,34 @@ struct StandIns {
 impl Facts {
     /// Whether an `OpUndef` can stand wherever a value of this type does.
     pub fn allows_undef(&self, ty: Id) -> bool {
-        self.type_table().stand_ins.get(&ty).is_some_and(|stand_ins| stand_ins.undef)
+        self.type_table()
+            .stand_ins
+            .get(&ty)
+            .is_some_and(|stand_ins| stand_ins.undef)
     }
 
     /// Whether an `OpConstantNull` can stand wherever a value of this type does.
     pub fn allows_null(&self, ty: Id) -> bool {
-        self.type_table().stand_ins.get(&ty).is_some_and(|stand_ins| stand_ins.null)
+        self.type_table()
+            .stand_ins
+            .get(&ty)
+            .is_some_and(|stand_ins| stand_ins.null)
     }
 
     /// Whether a value of this type can be lost: an undef stands in, or a zero under `keep_defined`.
     pub fn allows_stand_in(&self, ty: Id) -> bool {
-        if self.rules.keep_defined { self.allows_null(ty) } else { self.allows_undef(ty) }
+        if self.rules.keep_defined {
+            self.allows_null(ty)
+        } else {
+            self.allows_undef(ty)
+        }
     }
 
     /// Whether a phi can have this type, which rules out images and the like.
     pub fn allows_phi(&self, ty: Id) -> bool {
         self.allows_null(ty)
-            || (self.allows_stand_in(ty) && self.def(ty).is_some_and(|ty| ty.storage_class().is_some()))
+            || (self.allows_stand_in(ty)
+                && self.def(ty).is_some_and(|ty| ty.storage_class().is_some()))
     }
 
     /// How many parts a composite type has, if that is known.
@@ -62,7 +73,11 @@ impl Facts {
         while let Some(id) = stack.pop() {
             if let Some(def) = self.def(id).filter(|_| seen.insert(id)) {
                 stack.extend(
-                    def.ty().into_iter().chain(def.pointee()).chain(def.element_type()).chain(def.member_types()),
+                    def.ty()
+                        .into_iter()
+                        .chain(def.pointee())
+                        .chain(def.element_type())
+                        .chain(def.member_types()),
                 );
             }
         }
@@ -84,32 +99,47 @@ impl Facts {
 
     /// The first type, constant or undef with exactly these words.
     pub fn declared(&self, op: Op, ty: Option<Id>, args: &[Word]) -> Option<Id> {
-        self.type_table().declared.get(&(op, ty, args.to_vec())).copied()
+        self.type_table()
+            .declared
+            .get(&(op, ty, args.to_vec()))
+            .copied()
     }
 
     /// The value of an integer constant that is not a specialization constant.
     pub fn integer(&self, id: Id) -> Option<u64> {
-        self.def(id)?.constant_bits().filter(|_| self.type_def(id).is_some_and(|ty| ty.op() == Op::TypeInt))
+        self.def(id)?
+            .constant_bits()
+            .filter(|_| self.type_def(id).is_some_and(|ty| ty.op() == Op::TypeInt))
     }
 
     /// The type of what a variable holds.
     pub fn variable_type(&self, variable: &Inst) -> Option<Id> {
-        variable.data_type().or_else(|| self.def(variable.ty()?)?.pointee())
+        variable
+            .data_type()
+            .or_else(|| self.def(variable.ty()?)?.pointee())
     }
 
     fn type_table(&self) -> &TypeTable {
         self.lazy.types.get_or_init(|| {
             let addressing = self.globals().find_map(Inst::addressing_model);
-            let physical = matches!(addressing, Some(AddressingModel::Physical32 | AddressingModel::Physical64));
+            let physical = matches!(
+                addressing,
+                Some(AddressingModel::Physical32 | AddressingModel::Physical64)
+            );
             let mut table = TypeTable::default();
             for inst in self.globals() {
                 let Some(id) = inst.result() else { continue };
                 let is_type = inst.is_type();
                 if is_type {
-                    table.stand_ins.insert(id, self.stand_ins(inst, &table.stand_ins, physical));
+                    table
+                        .stand_ins
+                        .insert(id, self.stand_ins(inst, &table.stand_ins, physical));
                 }
                 if is_type || inst.op().is_constant() || inst.op() == Op::Undef {
-                    table.declared.entry((inst.op(), inst.ty(), inst.args().to_vec())).or_insert(id);
+                    table
+                        .declared
+                        .entry((inst.op(), inst.ty(), inst.args().to_vec()))
+                        .or_insert(id);
                 }
             }
             table
@@ -118,27 +148,51 @@ impl Facts {
 
     fn stand_ins(&self, ty: &Inst, earlier: &Map<Id, StandIns>, physical: bool) -> StandIns {
         use Op::*;
-        let both = |allowed| StandIns { undef: allowed, null: allowed };
-        let only_undef = StandIns { undef: true, null: false };
+        let both = |allowed| StandIns {
+            undef: allowed,
+            null: allowed,
+        };
+        let only_undef = StandIns {
+            undef: true,
+            null: false,
+        };
         // A shader may declare narrow types for storage alone, and then has no values of them.
-        let usable =
-            |capability| both(self.has_capability(capability) || !self.has_capability(spirv::Capability::Shader));
+        let usable = |capability| {
+            both(self.has_capability(capability) || !self.has_capability(spirv::Capability::Shader))
+        };
         match (ty.op(), ty.width()) {
             (TypeInt, Some(8)) => usable(spirv::Capability::Int8),
             (TypeInt, Some(16)) => usable(spirv::Capability::Int16),
             (TypeFloat, Some(16)) if ty.args().len() == 1 => usable(spirv::Capability::Float16),
-            (TypeBool | TypeInt | TypeFloat | TypeEvent | TypeDeviceEvent | TypeReserveId | TypeQueue, _) => both(true),
-            (TypeImage | TypeSampler | TypeSampledImage | TypeAccelerationStructureKHR | TypePipe, _) => only_undef,
+            (
+                TypeBool | TypeInt | TypeFloat | TypeEvent | TypeDeviceEvent | TypeReserveId
+                | TypeQueue,
+                _,
+            ) => both(true),
+            (
+                TypeImage
+                | TypeSampler
+                | TypeSampledImage
+                | TypeAccelerationStructureKHR
+                | TypePipe,
+                _,
+            ) => only_undef,
             (TypePointer | TypeUntypedPointerKHR, _) => match ty.storage_class() {
                 Some(StorageClass::PhysicalStorageBuffer) => only_undef,
-                _ => StandIns { undef: physical, null: physical && !self.rules.keep_defined },
+                _ => StandIns {
+                    undef: physical,
+                    null: physical && !self.rules.keep_defined,
+                },
             },
             (TypeRuntimeArray | TypeNodePayloadArrayAMDX, _) => both(false),
             _ if ty.op() == TypeStruct || ty.element_type().is_some() => {
                 let parts = ty.member_types().chain(ty.element_type());
-                parts.map(|part| earlier.get(&part).copied().unwrap_or_default()).fold(both(true), |all, part| {
-                    StandIns { undef: all.undef && part.undef, null: all.null && part.null }
-                })
+                parts
+                    .map(|part| earlier.get(&part).copied().unwrap_or_default())
+                    .fold(both(true), |all, part| StandIns {
+                        undef: all.undef && part.undef,
+                        null: all.null && part.null,
+                    })
             }
             _ => both(false),
         }

@@ -12,18 +12,30 @@ pub(super) fn add(facts: &Facts, needs: &mut Requirements) {
     let mut narrow = Narrow::default();
     for inst in facts.insts() {
         capabilities.extend(narrow.storage_capabilities(facts, inst));
-        capabilities.extend(of_type(inst).iter().chain(of_variable(facts, inst)).chain(of_operation(facts, inst)));
-        needs.extensions.extend(extension(inst).map(|name| vec![name]));
+        capabilities.extend(
+            of_type(inst)
+                .iter()
+                .chain(of_variable(facts, inst))
+                .chain(of_operation(facts, inst)),
+        );
+        needs
+            .extensions
+            .extend(extension(inst).map(|name| vec![name]));
     }
     if facts.globals_of(Op::EntryPoint).next().is_none() {
         capabilities.insert(Capability::Linkage);
     }
     // A scope is an id, which may turn out to mean the device.
-    let has_scope = |inst: &Inst| grammar::name(inst.op()).contains("Barrier") || facts.has_effect(inst);
-    if facts.globals().find_map(Inst::memory_model) == Some(spirv::MemoryModel::Vulkan) && facts.code().any(has_scope) {
+    let has_scope =
+        |inst: &Inst| grammar::name(inst.op()).contains("Barrier") || facts.has_effect(inst);
+    if facts.globals().find_map(Inst::memory_model) == Some(spirv::MemoryModel::Vulkan)
+        && facts.code().any(has_scope)
+    {
         capabilities.insert(Capability::VulkanMemoryModelDeviceScope);
     }
-    needs.capabilities.extend(capabilities.into_iter().map(|capability| vec![capability]));
+    needs
+        .capabilities
+        .extend(capabilities.into_iter().map(|capability| vec![capability]));
 }
 
 /// The types that hold 8-bit scalars, and those that hold 16-bit ones.
@@ -35,7 +47,9 @@ impl Narrow {
     fn storage_capabilities(&mut self, facts: &Facts, inst: &Inst) -> Vec<Capability> {
         use Capability::*;
         let mut needed = Vec::new();
-        let Some(id) = inst.result().filter(|_| inst.is_type()) else { return needed };
+        let Some(id) = inst.result().filter(|_| inst.is_type()) else {
+            return needed;
+        };
         let by_width = [
             (
                 8,
@@ -58,13 +72,17 @@ impl Narrow {
                 ],
             ),
         ];
-        for (types, (width, [buffer, uniform, push, workgroup, stage])) in self.0.iter_mut().zip(by_width) {
+        for (types, (width, [buffer, uniform, push, workgroup, stage])) in
+            self.0.iter_mut().zip(by_width)
+        {
             // An untyped pointer may point to anything.
             let is_narrow = inst.op() == Op::TypeUntypedPointerKHR
                 || inst.width() == Some(width)
                 || inst.arg_ids().any(|part| types.contains(&part));
             match inst.storage_class().filter(|_| is_narrow) {
-                Some(StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer) => needed.push(buffer),
+                Some(StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer) => {
+                    needed.push(buffer)
+                }
                 Some(StorageClass::Uniform) => needed.extend([buffer, uniform]),
                 Some(StorageClass::PushConstant) => needed.push(push),
                 Some(StorageClass::Workgroup) => needed.push(workgroup),
@@ -91,16 +109,34 @@ fn of_type(inst: &Inst) -> &'static [Capability] {
         (Op::TypeInt, _) => &[Int4TypeINTEL, ArbitraryPrecisionIntegersALTERA],
         (Op::TypeFloat, Some(16)) => &[Float16, Float16Buffer, Float16ImageAMD],
         (Op::TypeFloat, Some(64)) => &[Float64],
-        (Op::TypeVector, _) if inst.component_count() > Some(4) => &[Vector16, VectorAnyINTEL, LongVectorEXT],
-        (Op::TypeCooperativeMatrixKHR, _) => {
-            &[Float8CooperativeMatrixEXT, Int4CooperativeMatrixINTEL, BFloat16CooperativeMatrixKHR, VulkanMemoryModel]
+        (Op::TypeVector, _) if inst.component_count() > Some(4) => {
+            &[Vector16, VectorAnyINTEL, LongVectorEXT]
         }
+        (Op::TypeCooperativeMatrixKHR, _) => &[
+            Float8CooperativeMatrixEXT,
+            Int4CooperativeMatrixINTEL,
+            BFloat16CooperativeMatrixKHR,
+            VulkanMemoryModel,
+        ],
         (Op::TypeImage, _) => match inst.image_dim() {
             Some(Dim::Dim1D) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, Image1D],
-            Some(Dim::DimCube) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, ImageCubeArray, SampledCubeArray],
+            Some(Dim::DimCube) => &[
+                ImageBasic,
+                ImageReadWrite,
+                Int64ImageEXT,
+                ImageCubeArray,
+                SampledCubeArray,
+            ],
             Some(Dim::DimRect) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, ImageRect],
             Some(Dim::DimBuffer) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, ImageBuffer],
-            _ => &[ImageBasic, ImageReadWrite, Int64ImageEXT, ImageMipmap, ImageMSArray, StorageImageMultisample],
+            _ => &[
+                ImageBasic,
+                ImageReadWrite,
+                Int64ImageEXT,
+                ImageMipmap,
+                ImageMSArray,
+                StorageImageMultisample,
+            ],
         },
         _ => &[],
     }
@@ -108,12 +144,17 @@ fn of_type(inst: &Inst) -> &'static [Capability] {
 
 fn of_variable(facts: &Facts, inst: &Inst) -> &'static [Capability] {
     use Capability::*;
-    let held =
-        Some(inst).filter(|inst| inst.is_variable()).and_then(|variable| facts.def(facts.variable_type(variable)?));
+    let held = Some(inst)
+        .filter(|inst| inst.is_variable())
+        .and_then(|variable| facts.def(facts.variable_type(variable)?));
     match (inst.storage_class(), held.map(Inst::op)) {
         (_, Some(Op::TypeRuntimeArray)) => &[RuntimeDescriptorArray],
-        (_, Some(Op::TypePointer | Op::TypeUntypedPointerKHR)) => &[VariablePointers, VariablePointersStorageBuffer],
-        (Some(StorageClass::Workgroup), Some(Op::TypeStruct)) => &[WorkgroupMemoryExplicitLayoutKHR],
+        (_, Some(Op::TypePointer | Op::TypeUntypedPointerKHR)) => {
+            &[VariablePointers, VariablePointersStorageBuffer]
+        }
+        (Some(StorageClass::Workgroup), Some(Op::TypeStruct)) => {
+            &[WorkgroupMemoryExplicitLayoutKHR]
+        }
         _ => &[],
     }
 }
@@ -121,28 +162,41 @@ fn of_variable(facts: &Facts, inst: &Inst) -> &'static [Capability] {
 fn of_operation(facts: &Facts, inst: &Inst) -> &'static [Capability] {
     use Capability::*;
     let pointer_class = |value: Id| {
-        facts.type_def(value).filter(|ty| !ty.result().is_some_and(|id| facts.allows_undef(id)))?.storage_class()
+        facts
+            .type_def(value)
+            .filter(|ty| !ty.result().is_some_and(|id| facts.allows_undef(id)))?
+            .storage_class()
     };
     let varies = match inst.op() {
         Op::FunctionCall => inst.arg_ids().any(|arg| {
-            let is_declaration =
-                facts.def(arg).is_some_and(|def| def.is_variable() || def.op() == Op::FunctionParameter);
-            pointer_class(arg).is_some_and(|class| class == StorageClass::StorageBuffer || !is_declaration)
+            let is_declaration = facts
+                .def(arg)
+                .is_some_and(|def| def.is_variable() || def.op() == Op::FunctionParameter);
+            pointer_class(arg)
+                .is_some_and(|class| class == StorageClass::StorageBuffer || !is_declaration)
         }),
-        Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff | Op::PtrAccessChain | Op::UntypedPtrAccessChainKHR => true,
+        Op::PtrEqual
+        | Op::PtrNotEqual
+        | Op::PtrDiff
+        | Op::PtrAccessChain
+        | Op::UntypedPtrAccessChainKHR => true,
         _ if inst.is_variable() || inst.chain_base().is_some() => false,
         Op::FunctionParameter | Op::CopyObject | Op::ImageTexelPointer => false,
         _ => inst.result().and_then(pointer_class).is_some(),
     };
     match inst.op() {
         _ if varies => &[VariablePointers, VariablePointersStorageBuffer],
-        Op::ImageRead | Op::ImageSparseRead => &[StorageImageReadWithoutFormat, ImageReadWriteLodAMD],
+        Op::ImageRead | Op::ImageSparseRead => {
+            &[StorageImageReadWithoutFormat, ImageReadWriteLodAMD]
+        }
         Op::ImageWrite => &[StorageImageWriteWithoutFormat, ImageReadWriteLodAMD],
         Op::ImageGather | Op::ImageSparseGather => &[ImageGatherBiasLodAMD],
         Op::Dot => &[BFloat16DotProductKHR],
-        Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => {
-            &[DotProductInputAll, DotProductInput4x8Bit, DotProductInput4x8BitPacked]
-        }
+        Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => &[
+            DotProductInputAll,
+            DotProductInput4x8Bit,
+            DotProductInput4x8BitPacked,
+        ],
         op if grammar::name(op).starts_with("Atomic") => &[
             Int64Atomics,
             AtomicStorageOps,
@@ -160,7 +214,9 @@ fn of_operation(facts: &Facts, inst: &Inst) -> &'static [Capability] {
 
 fn extension(inst: &Inst) -> Option<&'static str> {
     match (inst.op(), inst.width()) {
-        (Op::ExtInstImport, _) if inst.text().starts_with("NonSemantic.") => Some("SPV_KHR_non_semantic_info"),
+        (Op::ExtInstImport, _) if inst.text().starts_with("NonSemantic.") => {
+            Some("SPV_KHR_non_semantic_info")
+        }
         (Op::TypeFloat, Some(16)) => Some("SPV_AMD_gpu_shader_half_float"),
         (Op::TypeInt, Some(16)) => Some("SPV_AMD_gpu_shader_int16"),
         _ => None,

@@ -48,11 +48,16 @@ impl Facts {
             || within(Op::LogicalEqual, Op::FUnordGreaterThanEqual)
             || within(Op::ShiftRightLogical, Op::Not)
             || within(Op::DPdx, Op::FwidthCoarse)
-            || within(Op::GroupNonUniformIAdd, Op::GroupNonUniformLogicalXor) && inst.arg_ids().count() == 2
+            || within(Op::GroupNonUniformIAdd, Op::GroupNonUniformLogicalXor)
+                && inst.arg_ids().count() == 2
             || self.glsl_op(inst).is_some_and(|op| {
-                let within =
-                    |first: GlslStd450Op, last: GlslStd450Op| (first as u32..=last as u32).contains(&(op as u32));
-                within(Round, InverseSqrt) || within(FMin, Fma) || within(Normalize, Reflect) || within(NMin, NClamp)
+                let within = |first: GlslStd450Op, last: GlslStd450Op| {
+                    (first as u32..=last as u32).contains(&(op as u32))
+                };
+                within(Round, InverseSqrt)
+                    || within(FMin, Fma)
+                    || within(Normalize, Reflect)
+                    || within(NMin, NClamp)
             })
     }
 
@@ -66,10 +71,9 @@ impl Facts {
             }
             for user in self.users(id) {
                 least = least.min(self.freedom_in(user, id));
-                stack.extend(
-                    user.result()
-                        .filter(|&outer| user.op().is_constant() && user.is_construction() && seen.insert(outer)),
-                );
+                stack.extend(user.result().filter(|&outer| {
+                    user.op().is_constant() && user.is_construction() && seen.insert(outer)
+                }));
             }
         }
         least
@@ -84,7 +88,8 @@ impl Facts {
         let is_it = |arg: usize| user.args()[arg].id() == Some(constant);
         let name = grammar::name(user.op());
         // A subpass input is read at a constant (0, 0).
-        let is_subpass = |id| self.type_def(id).and_then(Inst::image_dim) == Some(spirv::Dim::DimSubpassData);
+        let is_subpass =
+            |id| self.type_def(id).and_then(Inst::image_dim) == Some(spirv::Dim::DimSubpassData);
         if self.member_steps(user).any(|step| is_it(step.arg))
             || user.scopes().any(|id| id == constant)
             || user.arg_ids().take(1).any(is_subpass)
@@ -94,8 +99,13 @@ impl Facts {
             Freedom::InRange
         } else if name.starts_with("Image") {
             // The first operands are the image and the coordinate; of the rest, a lone level is free.
-            let is_level = user.image_operands() == Some(spirv::ImageOperands::LOD) && !name.contains("Gather");
-            if is_level || !user.arg_ids().skip(2).any(|id| id == constant) { Freedom::Any } else { Freedom::None }
+            let is_level = user.image_operands() == Some(spirv::ImageOperands::LOD)
+                && !name.contains("Gather");
+            if is_level || !user.arg_ids().skip(2).any(|id| id == constant) {
+                Freedom::Any
+            } else {
+                Freedom::None
+            }
         } else if moves(user)
             || self.is_componentwise(user)
             || (user.is_ext_inst() && !self.is_non_semantic(user))
@@ -112,7 +122,14 @@ fn is_plain_math(inst: &Inst) -> bool {
     let code = inst.op() as u32;
     (Op::ConvertFToU as u32..=Op::BitCount as u32).contains(&code)
         || grammar::name(inst.op()).starts_with("Atomic")
-        || matches!(inst.op(), Op::VectorShuffle | Op::BranchConditional | Op::Switch | Op::TraceRayKHR | Op::Transpose)
+        || matches!(
+            inst.op(),
+            Op::VectorShuffle
+                | Op::BranchConditional
+                | Op::Switch
+                | Op::TraceRayKHR
+                | Op::Transpose
+        )
 }
 
 /// Whether an instruction only holds or moves values, whole or in part.
@@ -156,21 +173,41 @@ impl Usages {
     fn scan(&mut self, facts: &Facts, inst: &Inst) {
         let type_of = |id| facts.type_of(id).unwrap_or(id);
         let is_vector = |ty: &Id| facts.def(*ty).is_some_and(|ty| ty.op() == Op::TypeVector);
-        let mut raise = |types: &mut dyn Iterator<Item = Id>, usage| types.for_each(|ty| self.raise(facts, ty, usage));
+        let mut raise = |types: &mut dyn Iterator<Item = Id>, usage| {
+            types.for_each(|ty| self.raise(facts, ty, usage))
+        };
         match inst.op() {
-            Op::TypeStruct | Op::TypePointer | Op::TypeVector | Op::TypeRuntimeArray | Op::TypeFunction => {}
-            Op::TypeArray => raise(&mut inst.length_id().map(type_of).into_iter(), Usage::Computed),
+            Op::TypeStruct
+            | Op::TypePointer
+            | Op::TypeVector
+            | Op::TypeRuntimeArray
+            | Op::TypeFunction => {}
+            Op::TypeArray => raise(
+                &mut inst.length_id().map(type_of).into_iter(),
+                Usage::Computed,
+            ),
             _ if inst.built_in().is_some() || inst.op() == Op::TypeForwardPointer => {
                 raise(&mut inst.subject().map(type_of).into_iter(), Usage::Fixed)
             }
-            _ if inst.is_preamble() => {
-                raise(&mut inst.needs().filter(|&id| facts.function(id).is_none()).map(type_of), Usage::Fixed)
+            _ if inst.is_preamble() => raise(
+                &mut inst
+                    .needs()
+                    .filter(|&id| facts.function(id).is_none())
+                    .map(type_of),
+                Usage::Fixed,
+            ),
+            Op::Variable if has_fixed_shape(facts, inst) => {
+                raise(&mut inst.ty().into_iter(), Usage::Fixed)
             }
-            Op::Variable if has_fixed_shape(facts, inst) => raise(&mut inst.ty().into_iter(), Usage::Fixed),
             // Vectors that are parts of other vectors must stay vectors.
-            Op::CompositeConstruct | Op::VectorShuffle if inst.ty().is_some_and(|ty| is_vector(&ty)) => {
+            Op::CompositeConstruct | Op::VectorShuffle
+                if inst.ty().is_some_and(|ty| is_vector(&ty)) =>
+            {
                 raise(
-                    &mut inst.arg_ids().map(type_of).filter(|&ty| is_vector(&ty) && Some(ty) != inst.ty()),
+                    &mut inst
+                        .arg_ids()
+                        .map(type_of)
+                        .filter(|&ty| is_vector(&ty) && Some(ty) != inst.ty()),
                     Usage::Fixed,
                 );
             }
@@ -183,7 +220,14 @@ impl Usages {
                 // Vectors of two types would have to change together.
                 let types = || inst.references().map(type_of);
                 let is_mixed = types().filter(is_vector).any(|ty| Some(ty) != inst.ty());
-                raise(&mut types(), if is_mixed { Usage::Fixed } else { Usage::Computed });
+                raise(
+                    &mut types(),
+                    if is_mixed {
+                        Usage::Fixed
+                    } else {
+                        Usage::Computed
+                    },
+                );
                 raise(&mut inst.scopes().map(type_of), Usage::Fixed);
             }
             _ => raise(&mut inst.references().map(type_of), Usage::Fixed),
@@ -195,11 +239,26 @@ impl Usages {
 fn has_fixed_shape(facts: &Facts, variable: &Inst) -> bool {
     use Decoration::*;
     use ExecutionModel::*;
-    let mut decorations =
-        variable.result().into_iter().flat_map(|id| facts.annotations(id)).filter_map(Inst::decoration);
-    let is_special = |decoration| !matches!(decoration, DescriptorSet | Binding | Location | Flat | RelaxedPrecision);
+    let mut decorations = variable
+        .result()
+        .into_iter()
+        .flat_map(|id| facts.annotations(id))
+        .filter_map(Inst::decoration);
+    let is_special = |decoration| {
+        !matches!(
+            decoration,
+            DescriptorSet | Binding | Location | Flat | RelaxedPrecision
+        )
+    };
     let is_per_vertex = |model| !matches!(model, Vertex | Fragment | GLCompute);
-    let is_stage_io = matches!(variable.storage_class(), Some(StorageClass::Input | StorageClass::Output));
+    let is_stage_io = matches!(
+        variable.storage_class(),
+        Some(StorageClass::Input | StorageClass::Output)
+    );
     decorations.any(is_special)
-        || (is_stage_io && facts.entry_points().filter_map(Inst::execution_model).any(is_per_vertex))
+        || (is_stage_io
+            && facts
+                .entry_points()
+                .filter_map(Inst::execution_model)
+                .any(is_per_vertex))
 }

@@ -11,8 +11,15 @@ use crate::reduce::passes_named;
 
 pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
     let passes = passes_named(&args.passes)?;
-    let tools = Tools { folder: args.tools.clone() };
-    let module = read_module(&args.input, args.target_env.as_deref(), &tools, &Cancel::default())?;
+    let tools = Tools {
+        folder: args.tools.clone(),
+    };
+    let module = read_module(
+        &args.input,
+        args.target_env.as_deref(),
+        &tools,
+        &Cancel::default(),
+    )?;
     let output = Output::open(&args.output, &tools, &module)?;
     let mut facts = Facts::new(module, Rules::VULKAN);
     check_limits(&facts).with_context(|| args.input.display().to_string())?;

@@ -30,15 +30,21 @@ impl Cli {
             .subcommand_negates_reqs(true)
             .arg_required_else_help(true)
             .disable_help_subcommand(true)
-            .override_usage("spvmin [OPTIONS] <INPUT> -o <OUTPUT> [--] <TEST>...\n       spvmin <COMMAND>")
+            .override_usage(
+                "spvmin [OPTIONS] <INPUT> -o <OUTPUT> [--] <TEST>...\n       spvmin <COMMAND>",
+            )
     }
 
     /// Exits if the arguments are wrong, or ask for help.
     pub fn parse() -> Self {
         let matches = Self::definition().get_matches();
         let parsed = match matches.subcommand() {
-            Some(_) => Command::from_arg_matches(&matches).map(Box::new).map(Self::Command),
-            None => ReduceArgs::from_arg_matches(&matches).map(Box::new).map(Self::Reduce),
+            Some(_) => Command::from_arg_matches(&matches)
+                .map(Box::new)
+                .map(Self::Command),
+            None => ReduceArgs::from_arg_matches(&matches)
+                .map(Box::new)
+                .map(Self::Reduce),
         };
         parsed.unwrap_or_else(|error| error.exit())
     }
@@ -183,8 +189,15 @@ impl ReduceArgs {
     }
 
     pub fn condition(&self, log: &Log) -> Result<Condition> {
-        let crash = (self.crash || self.failure.backtrace).then(|| self.failure.signer(log)).transpose()?;
-        Ok(Condition { crash, patterns: self.patterns.clone(), status: self.status, hang: self.hang.is_some() })
+        let crash = (self.crash || self.failure.backtrace)
+            .then(|| self.failure.signer(log))
+            .transpose()?;
+        Ok(Condition {
+            crash,
+            patterns: self.patterns.clone(),
+            status: self.status,
+            hang: self.hang.is_some(),
+        })
     }
 }
 

@@ -31,8 +31,15 @@ pub struct Keeper<'a> {
 impl<'a> Keeper<'a> {
     pub fn start(output: &'a Output, log: &'a Log, test: &'a Test, input: &Module) -> Result<Self> {
         let (input_bytes, best) = (input.size(), input.clone());
-        let mut keeper =
-            Self { output, log, test, input_bytes, best, others: Findings::default(), has_fallen_back: false };
+        let mut keeper = Self {
+            output,
+            log,
+            test,
+            input_bytes,
+            best,
+            others: Findings::default(),
+            has_fallen_back: false,
+        };
         keeper.keep(input)?;
         Ok(keeper)
     }
@@ -41,14 +48,21 @@ impl<'a> Keeper<'a> {
         let describe = |(signature, module): (&Signature, &Module)| OtherFailure {
             signature: signature.clone(),
             bytes: module.size(),
-            path: self.output.path_beside(&suffix_for(signature)).display().to_string(),
+            path: self
+                .output
+                .path_beside(&suffix_for(signature))
+                .display()
+                .to_string(),
         };
         self.others.iter().map(describe).collect()
     }
 
     fn keep(&mut self, module: &Module) -> Result<()> {
         self.best = module.clone();
-        self.output.destination.file().map_or(Ok(()), |_| self.output.write(module))
+        self.output
+            .destination
+            .file()
+            .map_or(Ok(()), |_| self.output.write(module))
     }
 
     pub fn observe(&mut self, event: Event) -> Result<()> {
@@ -57,16 +71,28 @@ impl<'a> Keeper<'a> {
                 self.keep(module)?;
                 self.show(pass, true);
             }
-            Event::Rejected { pass, edits, module, digest, invalid } => {
-                if let Some(signature) =
-                    self.test.other_failure(digest).filter(|other| self.others.offer(other, module))
+            Event::Rejected {
+                pass,
+                edits,
+                module,
+                digest,
+                invalid,
+            } => {
+                if let Some(signature) = self
+                    .test
+                    .other_failure(digest)
+                    .filter(|other| self.others.offer(other, module))
                 {
                     self.output.write_beside(&suffix_for(&signature), module)?;
                 }
                 let bytes = module.size();
-                let reason =
-                    invalid.map_or("not interesting".into(), |complaint| format!("invalid:\n{}", indented(complaint)));
-                self.log.detail(&format!("{:11}{pass}: {edits} edits, {bytes} bytes, {reason}", ""));
+                let reason = invalid.map_or("not interesting".into(), |complaint| {
+                    format!("invalid:\n{}", indented(complaint))
+                });
+                self.log.detail(&format!(
+                    "{:11}{pass}: {edits} edits, {bytes} bytes, {reason}",
+                    ""
+                ));
                 self.show(pass, false);
             }
             Event::FellBack { module } => {
@@ -84,7 +110,11 @@ impl<'a> Keeper<'a> {
     fn show(&self, pass: &str, is_gain: bool) {
         let bytes = self.best.size();
         self.log.progress(
-            &format!("{bytes} bytes ({}), {} runs, {pass}", percent(bytes, self.input_bytes), self.test.script.runs()),
+            &format!(
+                "{bytes} bytes ({}), {} runs, {pass}",
+                percent(bytes, self.input_bytes),
+                self.test.script.runs()
+            ),
             is_gain,
         );
     }
@@ -96,7 +126,10 @@ impl<'a> Keeper<'a> {
         }
         result.or_else(|error| match &error {
             Error::InvalidCandidate { module, .. } => {
-                bail!("{error}\nIt is in {}", self.output.write_beside(".invalid.spv", module)?.display())
+                bail!(
+                    "{error}\nIt is in {}",
+                    self.output.write_beside(".invalid.spv", module)?.display()
+                )
             }
             _ => bail!("{error}\nThe output holds the last gain that could be written."),
         })

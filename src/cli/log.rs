@@ -23,7 +23,12 @@ pub struct Log {
 
 impl Log {
     pub fn new(is_quiet: bool, is_verbose: bool) -> Self {
-        Self { is_quiet, is_verbose, live: None, start: Instant::now() }
+        Self {
+            is_quiet,
+            is_verbose,
+            live: None,
+            start: Instant::now(),
+        }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -55,9 +60,11 @@ impl Log {
 
     pub fn start_progress(&mut self, state: &'static str) {
         if !self.is_quiet && std::io::stderr().is_terminal() {
-            let style =
-                ProgressStyle::with_template("{spinner} {elapsed_precise}  {wide_msg}").expect("the template is valid");
-            let live = ProgressBar::new_spinner().with_style(style).with_message(state);
+            let style = ProgressStyle::with_template("{spinner} {elapsed_precise}  {wide_msg}")
+                .expect("the template is valid");
+            let live = ProgressBar::new_spinner()
+                .with_style(style)
+                .with_message(state);
             live.enable_steady_tick(Duration::from_millis(100));
             self.live = Some(live).filter(|live| !live.is_hidden());
         }

@@ -10,7 +10,14 @@ use crate::passes::PASSES;
 
 pub fn passes() -> Result<()> {
     let width = PASSES.iter().map(|row| row.name.len()).max().unwrap_or(0);
-    print(String::from_iter(PASSES.iter().map(|row| format!("{:width$}  {}\n", row.name, row.about))).as_bytes())
+    print(
+        String::from_iter(
+            PASSES
+                .iter()
+                .map(|row| format!("{:width$}  {}\n", row.name, row.about)),
+        )
+        .as_bytes(),
+    )
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {
@@ -21,8 +28,8 @@ pub fn completions(shell: clap_complete::Shell) -> Result<()> {
 
 pub fn man(folder: Option<&Path>) -> Result<()> {
     if let Some(folder) = folder {
-        let written =
-            std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Cli::definition(), folder));
+        let written = std::fs::create_dir_all(folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::definition(), folder));
         return written.with_context(|| format!("cannot write in {}", folder.display()));
     }
     let mut page = Vec::new();

@@ -19,8 +19,15 @@ use crate::{Module, Stop};
 pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     let mut log = Log::new(args.quiet, args.verbose > 0);
     let options = args.options();
-    let tools = Tools { folder: options.validation.tools.clone() };
-    let input = read_module(&args.input, options.validation.target_env.as_deref(), &tools, &Cancel::default())?;
+    let tools = Tools {
+        folder: options.validation.tools.clone(),
+    };
+    let input = read_module(
+        &args.input,
+        options.validation.target_env.as_deref(),
+        &tools,
+        &Cancel::default(),
+    )?;
     let command = TestCommand::new(&args.test[0], &args.test[1..])?;
 
     let interrupt = signals.catch()?;
@@ -38,15 +45,25 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         forbid_core_files()?;
     }
     log.start_progress("testing the input");
-    let script = Script::new(command, args.temp_file_prefix.clone(), args.hang.or(args.timeout))?;
+    let script = Script::new(
+        command,
+        args.temp_file_prefix.clone(),
+        args.hang.or(args.timeout),
+    )?;
     let mut test = Test::new(script, &condition, args.failure.repeats());
     let examination = examine::test_input(args, &log, &mut test, &input, &cancel)?;
-    let jobs = if examination.shared_file.is_some() { 1 } else { options.job_count() };
+    let jobs = if examination.shared_file.is_some() {
+        1
+    } else {
+        options.job_count()
+    };
     if let Some(backup) = output.back_up(&args.input)? {
         log.note(&format!("the input is kept as {}", backup.display()));
     }
     let mut keeper = Keeper::start(&output, &log, &test, &input)?;
-    let result = reduction.run(&test, jobs, Default::default(), &cancel, &mut |event| keeper.observe(event));
+    let result = reduction.run(&test, jobs, Default::default(), &cancel, &mut |event| {
+        keeper.observe(event)
+    });
     let outcome = keeper.finish(result)?;
     let (other_failures, has_fallen_back) = (keeper.other_failures(), keeper.has_fallen_back);
     if examine::accepts_empty_shader(&test, validator, &outcome, &cancel)? {
@@ -67,7 +84,9 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         signature: test.signature.as_deref(),
         flaky: examination.hits < examination.runs || has_fallen_back,
         other_failures,
-        strings: args.scrub.then(|| examine::strings_left(&log, &outcome.module)),
+        strings: args
+            .scrub
+            .then(|| examine::strings_left(&log, &outcome.module)),
     };
     let summary = Summary::new(input.size(), &outcome, work);
     log.detail(&summary.table());
@@ -78,11 +97,27 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
 }
 
 /// Refuses to write over a file that the reduction needs.
-fn refuse_clashes(args: &ReduceArgs, command: &TestCommand, output: &Output, json: Option<&Destination>) -> Result<()> {
-    let is_test = |destination: &Destination| command.program().is_some_and(|program| destination.is(program));
-    ensure!(!is_test(&output.destination), "the output {} is the test itself", args.output.display());
+fn refuse_clashes(
+    args: &ReduceArgs,
+    command: &TestCommand,
+    output: &Output,
+    json: Option<&Destination>,
+) -> Result<()> {
+    let is_test = |destination: &Destination| {
+        command
+            .program()
+            .is_some_and(|program| destination.is(program))
+    };
+    ensure!(
+        !is_test(&output.destination),
+        "the output {} is the test itself",
+        args.output.display()
+    );
     if let Some(json) = json {
-        let shares_stdout = matches!((json, &output.destination), (Destination::Stdout, Destination::Stdout));
+        let shares_stdout = matches!(
+            (json, &output.destination),
+            (Destination::Stdout, Destination::Stdout)
+        );
         ensure!(
             !(json.is(&args.input) || json.is(&args.output) || is_test(json) || shares_stdout),
             "--json names the input, the output or the test; give it a file of its own"
@@ -91,8 +126,14 @@ fn refuse_clashes(args: &ReduceArgs, command: &TestCommand, output: &Output, jso
     if let Some(folder) = &args.report {
         report::prepare(folder)?;
         let in_report = report::FILES.map(|name| Destination::File(folder.join(name)));
-        let clash = in_report.iter().find(|file| file.is(&args.input) || is_test(file));
-        ensure!(clash.is_none(), "the report in {} would replace the input or the test", folder.display());
+        let clash = in_report
+            .iter()
+            .find(|file| file.is(&args.input) || is_test(file));
+        ensure!(
+            clash.is_none(),
+            "the report in {} would replace the input or the test",
+            folder.display()
+        );
     }
     if let Some(prefix) = &args.temp_file_prefix {
         for path in [&args.input, &args.output] {
@@ -115,15 +156,34 @@ fn write_report(
     cancel: &Cancel,
 ) -> Result<()> {
     let validation = args.options().validation;
-    let failure = test.signature.clone().unwrap_or_else(|| test.condition.to_string());
+    let failure = test
+        .signature
+        .clone()
+        .unwrap_or_else(|| test.condition.to_string());
     let run = test.demonstrate(&module.to_bytes(), cancel)?;
-    let report =
-        Report { failure: &failure, module, run: &run, original, original_path: &args.input, is_scrubbed: args.scrub };
-    Reporter::new(&test.script.command, &validation, !test.condition.is_script()).write(folder, &report)
+    let report = Report {
+        failure: &failure,
+        module,
+        run: &run,
+        original,
+        original_path: &args.input,
+        is_scrubbed: args.scrub,
+    };
+    Reporter::new(
+        &test.script.command,
+        &validation,
+        !test.condition.is_script(),
+    )
+    .write(folder, &report)
 }
 
 fn last_words(stop: Stop, output: &Output) -> String {
-    let place = output.destination.file().map_or("wrote the result".into(), |path| format!("wrote {}", path.display()));
+    let place = output
+        .destination
+        .file()
+        .map_or("wrote the result".into(), |path| {
+            format!("wrote {}", path.display())
+        });
     let reason = match stop {
         Stop::Finished => return place,
         Stop::StepLimit => "at the step limit",

@@ -21,16 +21,29 @@ pub struct FailureArgs {
     #[arg(long, help_heading = "The failure")]
     pub backtrace: bool,
     /// For a failure that comes and goes: accept a candidate that shows it in any of N runs
-    #[arg(long, value_name = "N", default_value = "1", help_heading = "The failure")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "1",
+        help_heading = "The failure"
+    )]
     retries: NonZeroU16,
     /// For a test that can accept wrongly: demand N interesting runs in a row
-    #[arg(long, value_name = "N", default_value = "1", help_heading = "The failure")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "1",
+        help_heading = "The failure"
+    )]
     confirm: NonZeroU16,
 }
 
 impl FailureArgs {
     pub fn repeats(&self) -> Repeats {
-        Repeats { retries: self.retries.get().into(), confirm: self.confirm.get().into() }
+        Repeats {
+            retries: self.retries.get().into(),
+            confirm: self.confirm.get().into(),
+        }
     }
 
     pub fn signer(&self, log: &Log) -> Result<Signer> {
@@ -38,13 +51,21 @@ impl FailureArgs {
         if let Some(None) = debugger {
             log.warn("gdb was not found, so --backtrace cannot tell crashes with one signal apart");
         }
-        Ok(Signer { debugger: debugger.flatten() })
+        Ok(Signer {
+            debugger: debugger.flatten(),
+        })
     }
 }
 
 /// A command that is to crash hundreds of times must not leave a core file each time.
 pub fn forbid_core_files() -> Result<()> {
-    Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), ..getrlimit(Resource::Core) })?)
+    Ok(setrlimit(
+        Resource::Core,
+        Rlimit {
+            current: Some(0),
+            ..getrlimit(Resource::Core)
+        },
+    )?)
 }
 
 #[derive(Args)]
@@ -59,7 +80,12 @@ pub struct ValidationArgs {
     #[arg(long, value_name = "DIR", help_heading = "Validation")]
     tools: Option<PathBuf>,
     /// Pass any other argument to spirv-val; may be repeated
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Validation")]
+    #[arg(
+        long,
+        value_name = "ARG",
+        allow_hyphen_values = true,
+        help_heading = "Validation"
+    )]
     validator_arg: Vec<String>,
     /// Passed to spirv-val
     #[arg(long, help_heading = "Validation")]
@@ -91,7 +117,10 @@ impl ValidationArgs {
             (self.scalar_block_layout, "--scalar-block-layout"),
             (self.skip_block_layout, "--skip-block-layout"),
         ];
-        let flags = flags.into_iter().filter(|&(is_given, _)| is_given).map(|(_, flag)| flag.into());
+        let flags = flags
+            .into_iter()
+            .filter(|&(is_given, _)| is_given)
+            .map(|(_, flag)| flag.into());
         Validation {
             disabled: self.no_validate,
             tools: self.tools.clone(),
@@ -102,8 +131,13 @@ impl ValidationArgs {
 }
 
 pub fn seconds(text: &str) -> Result<Duration, String> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or_else(|| "expected a number of seconds above 0".into())
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "expected a number of seconds above 0".into())
 }
 
 pub fn jobs(text: &str) -> Result<NonZeroUsize, String> {

@@ -19,7 +19,10 @@ impl Signals {
     pub fn catch(&self) -> io::Result<Cancel> {
         let is_caught = Arc::new(AtomicBool::new(false));
         // Under nohup, a hang-up stays ignored.
-        for signal in [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)) {
+        for signal in [SIGINT, SIGTERM]
+            .into_iter()
+            .chain((!is_ignored(SIGHUP)).then_some(SIGHUP))
+        {
             flag::register_usize(signal, self.last.clone(), signal as usize)?;
             flag::register(signal, is_caught.clone())?;
         }

@@ -73,9 +73,18 @@ impl<'a> Summary<'a> {
     }
 
     pub fn headline(&self) -> String {
-        let Work { runs, timeouts, seconds, .. } = self.work;
+        let Work {
+            runs,
+            timeouts,
+            seconds,
+            ..
+        } = self.work;
         let share = percent(self.output_bytes, self.input_bytes);
-        let timeouts = if timeouts > 0 { format!(", of which {timeouts} timed out,") } else { String::new() };
+        let timeouts = if timeouts > 0 {
+            format!(", of which {timeouts} timed out,")
+        } else {
+            String::new()
+        };
         format!(
             "reduced {} to {} bytes ({share}) in {runs} test runs{timeouts} and {seconds:.1} s",
             self.input_bytes, self.output_bytes
@@ -83,19 +92,33 @@ impl<'a> Summary<'a> {
     }
 
     pub fn other_failures(&self) -> Option<String> {
-        let lines = self.work.other_failures.iter().map(|OtherFailure { signature, bytes, path }| {
-            format!("\n    {signature}\n        {bytes} bytes, in {path}")
-        });
+        let lines = self.work.other_failures.iter().map(
+            |OtherFailure {
+                 signature,
+                 bytes,
+                 path,
+             }| { format!("\n    {signature}\n        {bytes} bytes, in {path}") },
+        );
         Some(String::from_iter(lines))
             .filter(|list| !list.is_empty())
             .map(|list| format!("other failures on the way:{list}"))
     }
 
     pub fn table(&self) -> String {
-        let header = format!("{:26}{:>8}{:>8}{:>9}{:>15}", "pass", "tried", "kept", "invalid", "bytes removed");
-        let rows = self.passes.iter().filter(|pass| pass.tried > 0).map(|pass| {
-            format!("\n{:26}{:>8}{:>8}{:>9}{:>15}", pass.name, pass.tried, pass.kept, pass.invalid, pass.bytes_removed)
-        });
+        let header = format!(
+            "{:26}{:>8}{:>8}{:>9}{:>15}",
+            "pass", "tried", "kept", "invalid", "bytes removed"
+        );
+        let rows = self
+            .passes
+            .iter()
+            .filter(|pass| pass.tried > 0)
+            .map(|pass| {
+                format!(
+                    "\n{:26}{:>8}{:>8}{:>9}{:>15}",
+                    pass.name, pass.tried, pass.kept, pass.invalid, pass.bytes_removed
+                )
+            });
         [header].into_iter().chain(rows).collect()
     }
 }

@@ -88,10 +88,18 @@ pub fn run(args: TriageArgs, signals: &Signals) -> Result<ExitCode> {
         inputs: args.inputs,
         output: args.output.clone(),
         command,
-        condition: Condition { crash: Some(args.failure.signer(&log)?), ..Condition::default() },
+        condition: Condition {
+            crash: Some(args.failure.signer(&log)?),
+            ..Condition::default()
+        },
         repeats: args.failure.repeats(),
         timeout: args.timeout,
-        options: Options { jobs: args.jobs, max_time: args.max_time, validation, ..Options::default() },
+        options: Options {
+            jobs: args.jobs,
+            max_time: args.max_time,
+            validation,
+            ..Options::default()
+        },
         per_bucket: args.per_bucket,
         baseline: args.baseline,
         ignore: args.ignore,
@@ -118,16 +126,31 @@ pub fn merge(args: &MergeArgs) -> Result<ExitCode> {
         None if !summary.complete => log.warn("some shard has work left"),
         None => {}
     }
-    Ok(conclude(&log, &summary, &args.output, summary.missing_shard().is_some()))
+    Ok(conclude(
+        &log,
+        &summary,
+        &args.output,
+        summary.missing_shard().is_some(),
+    ))
 }
 
 fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> ExitCode {
     for bucket in &summary.buckets {
-        let status = if bucket.status == Status::New { "new" } else { "known" };
+        let status = if bucket.status == Status::New {
+            "new"
+        } else {
+            "known"
+        };
         let (inputs, bytes) = (bucket.inputs.len(), bucket.reduced_bytes);
-        log.note(&format!("{status:5} {inputs:5} inputs {bytes:7} bytes  {}", bucket.signature));
+        log.note(&format!(
+            "{status:5} {inputs:5} inputs {bytes:7} bytes  {}",
+            bucket.signature
+        ));
     }
-    summary.fixed.iter().for_each(|fixed| log.note(&format!("fixed {:28}{}", "", fixed.signature)));
+    summary
+        .fixed
+        .iter()
+        .for_each(|fixed| log.note(&format!("fixed {:28}{}", "", fixed.signature)));
     use Outcome::*;
     let names = [
         (Passed, "passed"),
@@ -137,10 +160,20 @@ fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> E
         (Unreadable, "unreadable"),
         (Pending, "pending"),
     ];
-    let counts = names.map(|(outcome, name)| format!("{} {name}", summary.count(outcome))).join(", ");
-    let new = summary.buckets.iter().filter(|bucket| bucket.status == Status::New).count();
+    let counts = names
+        .map(|(outcome, name)| format!("{} {name}", summary.count(outcome)))
+        .join(", ");
+    let new = summary
+        .buckets
+        .iter()
+        .filter(|bucket| bucket.status == Status::New)
+        .count();
     log.note(&format!("{} inputs: {counts}", summary.inputs.len()));
-    log.note(&format!("{} buckets, {new} new; see {}", summary.buckets.len(), folder.join("index.html").display()));
+    log.note(&format!(
+        "{} buckets, {new} new; see {}",
+        summary.buckets.len(),
+        folder.join("index.html").display()
+    ));
     ExitCode::from(match new {
         1.. => NEW_BUGS,
         0 if summary.count(Pending) > 0 || lacks_shard => UNSORTED,

@@ -26,7 +26,9 @@ pub enum Command {
     #[command(after_help = "Exit status: 0 built, 2 could not try, 3 refused by the driver.")]
     Compile(CompileArgs),
     /// Execute a compute shader or draw with a fragment shader, and print a digest of each output
-    #[command(after_help = "Exit status: 0 ran, 2 could not try, 3 refused by the driver, 4 the outputs differ.")]
+    #[command(
+        after_help = "Exit status: 0 ran, 2 could not try, 3 refused by the driver, 4 the outputs differ."
+    )]
     Run(RunArgs),
 }
 
@@ -95,20 +97,33 @@ pub fn run(command: &Command) -> ExitCode {
     };
     result.unwrap_or_else(|error| {
         log::print(&format!("error: {error:#}"));
-        ExitCode::from(if error.is::<Refused>() { REFUSED } else { COULD_NOT_TRY })
+        ExitCode::from(if error.is::<Refused>() {
+            REFUSED
+        } else {
+            COULD_NOT_TRY
+        })
     })
 }
 
 fn devices() -> Result<ExitCode> {
     for (index, offer) in Loader::load()?.offers()?.iter().enumerate() {
-        print(&format!("{index}  {}, Vulkan {}, {}", offer.name(), offer.version(), offer.driver()))?;
+        print(&format!(
+            "{index}  {}, Vulkan {}, {}",
+            offer.name(),
+            offer.version(),
+            offer.driver()
+        ))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn compile(args: &CompileArgs) -> Result<ExitCode> {
     let mut shaders = args.shader.read()?;
-    let others = args.with.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
+    let others = args
+        .with
+        .iter()
+        .map(|path| read(path))
+        .collect::<Result<Vec<_>>>()?;
     if !others.is_empty() {
         // The other stages fit one entry point at most.
         shaders.truncate(1);
@@ -117,7 +132,11 @@ fn compile(args: &CompileArgs) -> Result<ExitCode> {
     for shader in &shaders {
         vulkan::compile(&device, shader, &others, args.shader.force)?;
         let (stage, name) = (shader.stage.name(), shader.name());
-        print(&format!("built the {stage} shader `{}` on {}", name.escape_debug(), device.offer.name()))?;
+        print(&format!(
+            "built the {stage} shader `{}` on {}",
+            name.escape_debug(),
+            device.offer.name()
+        ))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -126,7 +145,11 @@ fn execute(args: &RunArgs) -> Result<ExitCode> {
     let shaders = args.shader.read()?;
     let shader = shaders.iter().find(|shader| shader.can_run());
     let shader = shader.context("only a compute shader or a fragment shader can be run")?;
-    let saved = args.compare.as_deref().map(vulkan::Saved::open).transpose()?;
+    let saved = args
+        .compare
+        .as_deref()
+        .map(vulkan::Saved::open)
+        .transpose()?;
     let inputs = Inputs {
         seed: args.seed,
         files: args.input.iter().cloned().collect(),
@@ -138,12 +161,21 @@ fn execute(args: &RunArgs) -> Result<ExitCode> {
     let device = Device::open(&args.shader.device, true)?;
     let results = vulkan::run(&device, shader, &inputs, args.shader.force)?;
     results.digests().try_for_each(|line| print(&line))?;
-    let differences = saved.map(|saved| saved.differences(&results, args.tolerance)).transpose()?.unwrap_or_default();
+    let differences = saved
+        .map(|saved| saved.differences(&results, args.tolerance))
+        .transpose()?
+        .unwrap_or_default();
     if let Some(folder) = &args.save {
         results.save(folder)?;
     }
-    differences.iter().for_each(|difference| log::print(difference));
-    Ok(if differences.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(DIFFERS) })
+    differences
+        .iter()
+        .for_each(|difference| log::print(difference));
+    Ok(if differences.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::from(DIFFERS)
+    })
 }
 
 impl ShaderArgs {
@@ -165,18 +197,31 @@ fn print(line: &str) -> Result<()> {
 }
 
 fn input(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let (name, file) = text.split_once('=').ok_or("expected a name and a file, such as 0.1=data.bin")?;
+    let (name, file) = text
+        .split_once('=')
+        .ok_or("expected a name and a file, such as 0.1=data.bin")?;
     // The first element of an array goes by the name of its binding.
-    let name = name.strip_suffix(".0").filter(|binding| binding.contains('.')).unwrap_or(name);
+    let name = name
+        .strip_suffix(".0")
+        .filter(|binding| binding.contains('.'))
+        .unwrap_or(name);
     Ok((name.into(), file.into()))
 }
 
 fn groups(text: &str) -> Result<[u32; 3], &'static str> {
-    let counts: Option<Vec<u32>> = text.split(',').map(|count| count.parse().ok().filter(|&count| count > 0)).collect();
-    let counts = counts.filter(|counts| counts.len() <= 3).ok_or("expected one to three numbers above 0")?;
+    let counts: Option<Vec<u32>> = text
+        .split(',')
+        .map(|count| count.parse().ok().filter(|&count| count > 0))
+        .collect();
+    let counts = counts
+        .filter(|counts| counts.len() <= 3)
+        .ok_or("expected one to three numbers above 0")?;
     Ok([0, 1, 2].map(|axis| counts.get(axis).copied().unwrap_or(1)))
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0).ok_or("expected a number from 0 up")
+    text.parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite() && *value >= 0.0)
+        .ok_or("expected a number from 0 up")
 }

@@ -9,8 +9,12 @@ use crate::ir::{Id, Inst, Module, Set, Word};
 impl Editor<'_> {
     /// Adds a variable: to `function` if there is one, else to the globals.
     pub fn add_variable(&mut self, function: Option<&Function>, variable: Inst) {
-        match function.and_then(|function| self.facts.body(function).windows(2).find(|pair| pair[0].op() == Op::Label))
-        {
+        match function.and_then(|function| {
+            self.facts
+                .body(function)
+                .windows(2)
+                .find(|pair| pair[0].op() == Op::Label)
+        }) {
             Some(pair) => self.prepend(&pair[1], variable),
             None => {
                 self.globals.add(variable);
@@ -23,9 +27,13 @@ impl Editor<'_> {
     pub fn fresh_output_location(&mut self) -> u32 {
         let facts = self.facts;
         let next = self.next_location.get_or_insert_with(|| {
-            let outputs =
-                facts.globals().filter(|inst| inst.is_variable() && inst.storage_class() == Some(StorageClass::Output));
-            outputs.filter_map(|variable| end_location(facts, variable)).max().unwrap_or(0)
+            let outputs = facts.globals().filter(|inst| {
+                inst.is_variable() && inst.storage_class() == Some(StorageClass::Output)
+            });
+            outputs
+                .filter_map(|variable| end_location(facts, variable))
+                .max()
+                .unwrap_or(0)
         });
         *next = next.saturating_add(1);
         *next - 1
@@ -37,8 +45,13 @@ impl Editor<'_> {
     }
 
     pub fn copy_decorations(&mut self, from: Id, to: Id) {
-        let copies = self.facts.annotations(from).iter().filter(|inst| inst.is_decoration());
-        self.declared.extend(copies.map(|decoration| decoration.about(to)));
+        let copies = self
+            .facts
+            .annotations(from)
+            .iter()
+            .filter(|inst| inst.is_decoration());
+        self.declared
+            .extend(copies.map(|decoration| decoration.about(to)));
     }
 
     /// Spares a new value or variable from being collected as an orphan.
@@ -48,7 +61,11 @@ impl Editor<'_> {
 
     /// Replaces a value by an equal one. A mark of non-uniformity needs a copy to stay on.
     pub fn forward(&mut self, site: &Inst, value: Id) {
-        match site.ty().zip(site.result()).filter(|&(_, id)| self.facts.is_decorated(id, Decoration::NonUniform)) {
+        match site
+            .ty()
+            .zip(site.result())
+            .filter(|&(_, id)| self.facts.is_decorated(id, Decoration::NonUniform))
+        {
             Some((ty, id)) => self.set(site, Inst::value(Op::CopyObject, ty, id, [value])),
             None => self.replace_value(site, value),
         }
@@ -59,11 +76,18 @@ impl Editor<'_> {
         if let Some(&(_, id)) = self.wrappers.iter().find(|(wrapped, _)| *wrapped == op) {
             return id;
         }
-        let found = self.facts.functions().iter().find(|function| self.facts.only_terminator(function) == Some(op));
+        let found = self
+            .facts
+            .functions()
+            .iter()
+            .find(|function| self.facts.only_terminator(function) == Some(op));
         let id = found.map(|function| function.id).unwrap_or_else(|| {
             let void = self.globals.void();
-            let (signature, id, label) =
-                (self.globals.function_type(void, &[]), self.globals.fresh_id(), self.globals.fresh_id());
+            let (signature, id, label) = (
+                self.globals.function_type(void, &[]),
+                self.globals.fresh_id(),
+                self.globals.fresh_id(),
+            );
             let body = [
                 Inst::function(void, id, signature),
                 Inst::label(label),
@@ -94,26 +118,47 @@ impl Editor<'_> {
 pub(super) fn extend_interfaces(before: &Facts, edited: &Facts) -> Module {
     let must_list = |variable: &&Inst| {
         edited.module().version() >= (1, 4)
-            || matches!(variable.storage_class(), Some(StorageClass::Input | StorageClass::Output))
+            || matches!(
+                variable.storage_class(),
+                Some(StorageClass::Input | StorageClass::Output)
+            )
     };
     let extend = |inst: &Inst| {
         let used = edited.used_by_entry(inst)?;
         let listed: Set<Id> = inst.interface().collect();
-        let was_used = |id: &Id| before.used_by_entry(inst).is_some_and(|used| used.contains(id));
-        let variables = edited.globals().filter(|inst| inst.is_variable()).filter(must_list).filter_map(Inst::result);
+        let was_used = |id: &Id| {
+            before
+                .used_by_entry(inst)
+                .is_some_and(|used| used.contains(id))
+        };
+        let variables = edited
+            .globals()
+            .filter(|inst| inst.is_variable())
+            .filter(must_list)
+            .filter_map(Inst::result);
         Some(
             inst.with_more(
-                variables.filter(|id| used.contains(id) && !listed.contains(id) && !was_used(id)).map(Word::Id),
+                variables
+                    .filter(|id| used.contains(id) && !listed.contains(id) && !was_used(id))
+                    .map(Word::Id),
             ),
         )
     };
-    edited.module().with_insts(edited.insts().iter().map(|inst| extend(inst).unwrap_or_else(|| inst.clone())).collect())
+    edited.module().with_insts(
+        edited
+            .insts()
+            .iter()
+            .map(|inst| extend(inst).unwrap_or_else(|| inst.clone()))
+            .collect(),
+    )
 }
 
 /// A location that is no lower than the first one after an output's.
 fn end_location(facts: &Facts, variable: &Inst) -> Option<u32> {
     let ty = facts.variable_type(variable)?;
-    let locations = [variable.result()?, ty].into_iter().flat_map(|id| facts.annotations(id));
+    let locations = [variable.result()?, ty]
+        .into_iter()
+        .flat_map(|id| facts.annotations(id));
     let last = locations
         .filter(|inst| inst.decoration() == Some(Decoration::Location))
         .filter_map(Inst::decoration_value)
@@ -123,5 +168,13 @@ fn end_location(facts: &Facts, variable: &Inst) -> Option<u32> {
         _ if ty.width() == Some(64) => 2,
         _ => facts.length(ty).unwrap_or(1).max(1),
     };
-    Some(last.saturating_add(facts.types_within(ty).into_iter().map(factor).fold(1, u32::saturating_mul)))
+    Some(
+        last.saturating_add(
+            facts
+                .types_within(ty)
+                .into_iter()
+                .map(factor)
+                .fold(1, u32::saturating_mul),
+        ),
+    )
 }

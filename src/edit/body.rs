@@ -39,25 +39,51 @@ impl Body {
     pub fn parse(function: &[Inst]) -> Option<Self> {
         let (end, rest) = function.split_last()?;
         let (head, rest) = rest.split_at(rest.iter().position(|inst| inst.op() == Op::Label)?);
-        let blocks = rest.chunk_by(|_, next| next.op() != Op::Label).map(|insts| {
-            let (label, rest) = insts.split_first()?;
-            let length = rest.iter().position(Inst::is_terminator)?;
-            let (merges, code): (Vec<_>, _) = rest[..length].iter().cloned().partition(Inst::is_merge);
-            let (merge, terminator) = (merges.into_iter().next(), rest[length].clone());
-            Some(Block { id: label.result()?, label: label.clone(), code, merge, terminator })
-        });
-        Some(Self { head: head.to_vec(), blocks: blocks.collect::<Option<_>>()?, end: end.clone() })
+        let blocks = rest
+            .chunk_by(|_, next| next.op() != Op::Label)
+            .map(|insts| {
+                let (label, rest) = insts.split_first()?;
+                let length = rest.iter().position(Inst::is_terminator)?;
+                let (merges, code): (Vec<_>, _) =
+                    rest[..length].iter().cloned().partition(Inst::is_merge);
+                let (merge, terminator) = (merges.into_iter().next(), rest[length].clone());
+                Some(Block {
+                    id: label.result()?,
+                    label: label.clone(),
+                    code,
+                    merge,
+                    terminator,
+                })
+            });
+        Some(Self {
+            head: head.to_vec(),
+            blocks: blocks.collect::<Option<_>>()?,
+            end: end.clone(),
+        })
     }
 
     pub fn flatten(&self) -> Vec<Inst> {
         let blocks = self.blocks.iter().flat_map(|block| {
-            [&block.label].into_iter().chain(&block.code).chain(&block.merge).chain([&block.terminator])
+            [&block.label]
+                .into_iter()
+                .chain(&block.code)
+                .chain(&block.merge)
+                .chain([&block.terminator])
         });
-        self.head.iter().chain(blocks).chain([&self.end]).cloned().collect()
+        self.head
+            .iter()
+            .chain(blocks)
+            .chain([&self.end])
+            .cloned()
+            .collect()
     }
 
     pub fn indices(&self) -> Map<Id, usize> {
-        self.blocks.iter().enumerate().map(|(index, block)| (block.id, index)).collect()
+        self.blocks
+            .iter()
+            .enumerate()
+            .map(|(index, block)| (block.id, index))
+            .collect()
     }
 
     /// Keeps the blocks whose flag is set.

@@ -13,11 +13,21 @@ use crate::ir::{Id, Inst, Map};
 impl Body {
     /// A block that was split is left by its last part, which its successors' phis must name.
     pub fn follow_splits(&mut self, before: &Cfg) {
-        let old_labels: Map<_, Id> = before.ids().map(|id| (before[id].terminator.name(), before[id].label)).collect();
-        let moved = self.blocks.iter().filter_map(|block| Some((*old_labels.get(&block.terminator.name())?, block.id)));
+        let old_labels: Map<_, Id> = before
+            .ids()
+            .map(|id| (before[id].terminator.name(), before[id].label))
+            .collect();
+        let moved = self
+            .blocks
+            .iter()
+            .filter_map(|block| Some((*old_labels.get(&block.terminator.name())?, block.id)));
         let moved: Map<Id, Id> = moved.filter(|(old, new)| old != new).collect();
         if !moved.is_empty() {
-            let phis = self.blocks.iter_mut().flat_map(|block| &mut block.code).filter(|inst| inst.op() == Op::Phi);
+            let phis = self
+                .blocks
+                .iter_mut()
+                .flat_map(|block| &mut block.code)
+                .filter(|inst| inst.op() == Op::Phi);
             phis.for_each(|phi| phi.map_uses(|id| moved.get(&id).copied().unwrap_or(id)));
         }
     }
@@ -25,18 +35,30 @@ impl Body {
 
 impl Editor<'_> {
     pub(super) fn carry_values(&mut self, body: &mut Body) {
-        let Some(cfg) = Cfg::new(&body.flatten()) else { return };
-        let defs = cfg.ids().flat_map(|id| body.blocks[id.index()].code.iter().map(move |inst| (id, inst)));
-        let homes: Map<Id, (BlockId, Inst)> =
-            defs.filter_map(|(id, inst)| Some((inst.result()?, (id, inst.clone())))).collect();
+        let Some(cfg) = Cfg::new(&body.flatten()) else {
+            return;
+        };
+        let defs = cfg.ids().flat_map(|id| {
+            body.blocks[id.index()]
+                .code
+                .iter()
+                .map(move |inst| (id, inst))
+        });
+        let homes: Map<Id, (BlockId, Inst)> = defs
+            .filter_map(|(id, inst)| Some((inst.result()?, (id, inst.clone()))))
+            .collect();
         let mut builders = BTreeMap::new();
         for id in cfg.ids() {
             let mut carried = |editor: &mut Self, value: Id, at: BlockId| {
                 let (home, def) = homes.get(&value)?;
-                let ty =
-                    def.ty().filter(|_| cfg.dominators().is_reachable(at) && !cfg.dominators().dominates(*home, at))?;
+                let ty = def.ty().filter(|_| {
+                    cfg.dominators().is_reachable(at) && !cfg.dominators().dominates(*home, at)
+                })?;
                 let new = || PhiBuilder::new(&cfg, ty, Map::from_iter([(*home, value)]));
-                builders.entry(value).or_insert_with(new).at_end(&mut editor.globals, at)
+                builders
+                    .entry(value)
+                    .or_insert_with(new)
+                    .at_end(&mut editor.globals, at)
             };
             let block = &mut body.blocks[id.index()];
             let mut code = Vec::with_capacity(block.code.len());
@@ -44,7 +66,12 @@ impl Editor<'_> {
                 if inst.op() == Op::Phi {
                     let from = |parent| cfg.by_label(parent);
                     let incoming = inst.incoming().map(|(value, parent)| {
-                        (from(parent).and_then(|at| carried(self, value, at)).unwrap_or(value), parent)
+                        (
+                            from(parent)
+                                .and_then(|at| carried(self, value, at))
+                                .unwrap_or(value),
+                            parent,
+                        )
                     });
                     inst = inst.with_incoming(incoming.collect::<Vec<_>>());
                 } else {
@@ -64,7 +91,10 @@ impl Editor<'_> {
             block.terminator = code.pop().expect("the terminator came last");
             block.code = code;
         }
-        for (block, phi) in builders.into_values().flat_map(|builder| builder.finish(&mut self.globals)) {
+        for (block, phi) in builders
+            .into_values()
+            .flat_map(|builder| builder.finish(&mut self.globals))
+        {
             body.blocks[block.index()].code.insert(0, phi);
         }
     }

@@ -15,9 +15,13 @@ impl Editor<'_> {
             // A name or decoration goes with the value that it described.
             for inst in insts.iter_mut().filter(|inst| !inst.is_preamble()) {
                 // In a shader a negative index is undefined, and as a constant it is invalid too.
-                let first_index = inst.chain_base().map(|_| inst.args().len() - inst.indices().len());
+                let first_index = inst
+                    .chain_base()
+                    .map(|_| inst.args().len() - inst.indices().len());
                 for arg in first_index.unwrap_or(usize::MAX)..inst.args().len() {
-                    let ty = inst.args()[arg].id().and_then(|id| negative.get(substitutes.get(&id)?));
+                    let ty = inst.args()[arg]
+                        .id()
+                        .and_then(|id| negative.get(substitutes.get(&id)?));
                     if let Some(zero) = ty.and_then(|&ty| self.globals.zero(ty)) {
                         *inst = inst.with_arg(arg, Word::Id(zero));
                     }
@@ -27,8 +31,15 @@ impl Editor<'_> {
         }
 
         self.drop_entry_descriptions(&mut insts);
-        let mut gone: Set<Id> = facts.ids().chain(self.declared.iter().filter_map(Inst::subject)).collect();
-        for id in insts.iter().chain(self.globals.made()).flat_map(|inst| self.defined_by(inst)) {
+        let mut gone: Set<Id> = facts
+            .ids()
+            .chain(self.declared.iter().filter_map(Inst::subject))
+            .collect();
+        for id in insts
+            .iter()
+            .chain(self.globals.made())
+            .flat_map(|inst| self.defined_by(inst))
+        {
             gone.remove(&id);
         }
 
@@ -56,11 +67,20 @@ impl Editor<'_> {
     fn negative_constants(&self) -> Map<Id, Id> {
         let (facts, is_shader) = (self.facts, self.facts.has_capability(Capability::Shader));
         let typed = |constant: &Inst| {
-            let width = facts.def(constant.ty()?).filter(|ty| is_shader && ty.is_signed())?.width()?;
-            let sign = constant.constant_bits()?.checked_shr(width.checked_sub(1)?)?;
+            let width = facts
+                .def(constant.ty()?)
+                .filter(|ty| is_shader && ty.is_signed())?
+                .width()?;
+            let sign = constant
+                .constant_bits()?
+                .checked_shr(width.checked_sub(1)?)?;
             constant.result().zip(constant.ty()).filter(|_| sign != 0)
         };
-        facts.globals_of(Op::Constant).chain(self.globals.made()).filter_map(typed).collect()
+        facts
+            .globals_of(Op::Constant)
+            .chain(self.globals.made())
+            .filter_map(typed)
+            .collect()
     }
 
     /// The instruction with an undef for each lost value, or `None` if it cannot do without one.
@@ -69,9 +89,14 @@ impl Editor<'_> {
         let mut mended = inst.clone();
         mended.map_uses(|id| {
             // Only code has a stand-in: where a constant is used, a constant may be required.
-            let code = is_lost(id).then(|| facts.def(id)).flatten().filter(|def| facts.function_of(def).is_some());
+            let code = is_lost(id)
+                .then(|| facts.def(id))
+                .flatten()
+                .filter(|def| facts.function_of(def).is_some());
             let value = code.filter(|def| def.op() != Op::Function && !inst.is_preamble());
-            value.and_then(|def| self.globals.stand_in(def.ty()?)).unwrap_or(id)
+            value
+                .and_then(|def| self.globals.stand_in(def.ty()?))
+                .unwrap_or(id)
         });
         if !mended.needs().any(is_lost) {
             return Some(mended);
@@ -84,18 +109,38 @@ impl Editor<'_> {
 
     /// A function that is no entry point any more has no execution modes and no kernel reflection.
     fn drop_entry_descriptions(&self, insts: &mut Vec<Inst>) {
-        let mut lost: Set<Id> = self.facts.globals().filter_map(Inst::entry_function).collect();
-        insts.iter().filter_map(Inst::entry_function).for_each(|function| _ = lost.remove(&function));
+        let mut lost: Set<Id> = self
+            .facts
+            .globals()
+            .filter_map(Inst::entry_function)
+            .collect();
+        insts
+            .iter()
+            .filter_map(Inst::entry_function)
+            .for_each(|function| _ = lost.remove(&function));
         if !lost.is_empty() {
-            let is_reflection = |inst: &Inst| self.facts.set_name(inst).is_some_and(|set| set.contains("Reflection"));
+            let is_reflection = |inst: &Inst| {
+                self.facts
+                    .set_name(inst)
+                    .is_some_and(|set| set.contains("Reflection"))
+            };
             let names_lost = |inst: &Inst| inst.arg_ids().any(|id| lost.contains(&id));
-            insts.retain(|inst| !(names_lost(inst) && (inst.is_execution_mode() || is_reflection(inst))));
+            insts.retain(|inst| {
+                !(names_lost(inst) && (inst.is_execution_mode() || is_reflection(inst)))
+            });
         }
     }
 
     fn defined_by(&self, inst: &Inst) -> impl Iterator<Item = Id> {
-        let defines = |id: &Id| self.facts.def(*id).is_some_and(|def| def.name() == inst.name());
-        inst.references().take(if inst.is_unknown() { 2 } else { 0 }).filter(defines).chain(inst.result())
+        let defines = |id: &Id| {
+            self.facts
+                .def(*id)
+                .is_some_and(|def| def.name() == inst.name())
+        };
+        inst.references()
+            .take(if inst.is_unknown() { 2 } else { 0 })
+            .filter(defines)
+            .chain(inst.result())
     }
 }
 

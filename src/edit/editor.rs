@@ -67,7 +67,9 @@ impl<'a> Editor<'a> {
     }
 
     fn position(&self, site: &Inst) -> usize {
-        self.facts.position(site.name()).expect("a site is an instruction of the snapshot")
+        self.facts
+            .position(site.name())
+            .expect("a site is an instruction of the snapshot")
     }
 
     /// What has become of an instruction of the snapshot; `None` once it is deleted.
@@ -78,7 +80,9 @@ impl<'a> Editor<'a> {
     /// Whether an earlier edit has changed or deleted this instruction. Of several edits that
     /// exclude each other, the first wins.
     pub fn is_taken(&self, site: &Inst) -> bool {
-        !self.current(site).is_some_and(|current| current.is_clone_of(site))
+        !self
+            .current(site)
+            .is_some_and(|current| current.is_clone_of(site))
     }
 
     /// Takes an instruction as it is, because this edit relies on it. Returns its result, unless an
@@ -93,7 +97,10 @@ impl<'a> Editor<'a> {
 
     /// What is left of the instructions that come before the types.
     pub fn preamble(&self) -> impl Iterator<Item = &Inst> {
-        self.slots.iter().flatten().take_while(|inst| inst.is_preamble() || inst.is_unknown())
+        self.slots
+            .iter()
+            .flatten()
+            .take_while(|inst| inst.is_preamble() || inst.is_unknown())
     }
 
     /// Replaces an instruction, unless it is deleted.
@@ -116,13 +123,19 @@ impl<'a> Editor<'a> {
         if new.is_frame() {
             self.reshape_around(site);
         }
-        self.inserted.entry(self.position(site)).or_default().push(new);
+        self.inserted
+            .entry(self.position(site))
+            .or_default()
+            .push(new);
         self.inserted_count += 1;
     }
 
     /// Inserts before `site` and before all that is inserted there, sooner or later.
     pub fn prepend(&mut self, site: &Inst, new: Inst) {
-        self.prepended.entry(self.position(site)).or_default().push(new);
+        self.prepended
+            .entry(self.position(site))
+            .or_default()
+            .push(new);
     }
 
     pub fn inserted_count(&self) -> usize {
@@ -134,8 +147,12 @@ impl<'a> Editor<'a> {
     pub fn delete(&mut self, site: &Inst) {
         self.note_change(site);
         let position = self.position(site);
-        let function = self.facts.function_at(position).filter(|_| site.op() == Op::Function);
-        self.slots[function.map_or(position..position + 1, |function| function.range.clone())].fill(None);
+        let function = self
+            .facts
+            .function_at(position)
+            .filter(|_| site.op() == Op::Function);
+        self.slots[function.map_or(position..position + 1, |function| function.range.clone())]
+            .fill(None);
         if let Some(id) = site.result() {
             self.globals.forget(id);
         }
@@ -144,7 +161,10 @@ impl<'a> Editor<'a> {
     /// Deletes an instruction, and puts `value` wherever its result is used. `value` must be of
     /// the same type and dominate it.
     pub fn replace_value(&mut self, site: &Inst, value: Id) {
-        if let Some(result) = site.result().filter(|&result| self.current(site).is_some() && result != value) {
+        if let Some(result) = site
+            .result()
+            .filter(|&result| self.current(site).is_some() && result != value)
+        {
             self.substitutes.insert(result, value);
             self.delete(site);
         }
@@ -162,6 +182,7 @@ impl<'a> Editor<'a> {
     }
 
     pub(super) fn reshape_around(&mut self, site: &Inst) {
-        self.reshaped.extend(self.facts.function_of(site).map(|function| function.id));
+        self.reshaped
+            .extend(self.facts.function_of(site).map(|function| function.id));
     }
 }

@@ -28,7 +28,12 @@ impl Editor<'_> {
         let mut insts = Vec::with_capacity(self.slots.len());
         let mut done = 0;
         for function in facts.functions() {
-            if let Some(cfg) = self.reshaped.contains(&function.id).then(|| facts.cfg(function)).flatten() {
+            if let Some(cfg) = self
+                .reshaped
+                .contains(&function.id)
+                .then(|| facts.cfg(function))
+                .flatten()
+            {
                 insts.extend(self.take(done..function.range.start));
                 let edited: Vec<Inst> = self.take(function.range.clone()).collect();
                 insts.extend(match Body::parse(&edited) {
@@ -42,7 +47,10 @@ impl Editor<'_> {
         insts.append(&mut self.new_functions);
         self.place_declared(&mut insts);
         let insts = self.mend_dangling(insts);
-        let mut edited = Facts::new(facts.module().with_insts(self.globals.place(insts)), facts.rules);
+        let mut edited = Facts::new(
+            facts.module().with_insts(self.globals.place(insts)),
+            facts.rules,
+        );
         if self.uses_new_globals {
             edited = Facts::new(extend_interfaces(facts, &edited), facts.rules);
         }
@@ -60,13 +68,18 @@ impl Editor<'_> {
                 }
         };
         let module = edited.module().with_insts(collect_orphans(&edited, stays));
-        self.renumber.then(|| module.renumbered()).flatten().unwrap_or(module)
+        self.renumber
+            .then(|| module.renumbered())
+            .flatten()
+            .unwrap_or(module)
     }
 
     fn take(&mut self, positions: std::ops::Range<usize>) -> impl Iterator<Item = Inst> {
         positions.flat_map(|position| {
             let first = self.prepended.remove(&position).into_iter().flatten().rev();
-            first.chain(self.inserted.remove(&position).into_iter().flatten()).chain(self.slots[position].take())
+            first
+                .chain(self.inserted.remove(&position).into_iter().flatten())
+                .chain(self.slots[position].take())
         })
     }
 
@@ -84,9 +97,15 @@ impl Editor<'_> {
 }
 
 fn is_visible(facts: &Facts, inst: &Inst) -> bool {
-    let is_stage_io =
-        inst.is_variable() && matches!(inst.storage_class(), Some(StorageClass::Input | StorageClass::Output));
-    let is_linked = || inst.result().is_some_and(|id| facts.is_decorated(id, Decoration::LinkageAttributes));
+    let is_stage_io = inst.is_variable()
+        && matches!(
+            inst.storage_class(),
+            Some(StorageClass::Input | StorageClass::Output)
+        );
+    let is_linked = || {
+        inst.result()
+            .is_some_and(|id| facts.is_decorated(id, Decoration::LinkageAttributes))
+    };
     is_stage_io || ((inst.is_variable() || inst.op() == Op::Function) && is_linked())
 }
 
@@ -94,5 +113,6 @@ fn collect_orphans(facts: &Facts, stays: impl Fn(&Inst) -> bool) -> Vec<Inst> {
     let live = live_instructions(facts, stays);
     let is_live = |id| facts.def_position(id).is_none_or(|position| live[position]);
     let kept = facts.insts().iter().zip(&live).filter(|(_, live)| **live);
-    kept.filter_map(|(inst, _)| super::dangling::prune_list(inst, is_live)).collect()
+    kept.filter_map(|(inst, _)| super::dangling::prune_list(inst, is_live))
+        .collect()
 }

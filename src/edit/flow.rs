@@ -15,16 +15,30 @@ impl Editor<'_> {
     /// Makes a conditional branch or a switch take `arm` always. A selection that something
     /// breaks out of stays a selection.
     pub fn keep_only(&mut self, terminator: &Inst, arm: Id) {
-        let Some((cfg, id)) = self.facts.block_of(terminator).filter(|_| !self.is_taken(terminator)) else { return };
+        let Some((cfg, id)) = self
+            .facts
+            .block_of(terminator)
+            .filter(|_| !self.is_taken(terminator))
+        else {
+            return;
+        };
         let stays = cfg[id].is_selection_header() && cfg.constructs().has_break(id);
-        match cfg[id].merge.map(|merge| cfg[merge].label).filter(|&merge| stays && merge != arm) {
+        match cfg[id]
+            .merge
+            .map(|merge| cfg[merge].label)
+            .filter(|&merge| stays && merge != arm)
+        {
             None => self.branch_to(&cfg[id], arm),
-            Some(_) if terminator.op() == Op::Switch => {
-                self.set(terminator, terminator.retain_cases(|_| false).with_default(arm))
-            }
+            Some(_) if terminator.op() == Op::Switch => self.set(
+                terminator,
+                terminator.retain_cases(|_| false).with_default(arm),
+            ),
             Some(merge) => {
                 let always = self.globals.boolean(true);
-                self.set(terminator, Inst::statement(Op::BranchConditional, [always, arm, merge]));
+                self.set(
+                    terminator,
+                    Inst::statement(Op::BranchConditional, [always, arm, merge]),
+                );
             }
         }
     }
@@ -61,7 +75,10 @@ impl Editor<'_> {
     /// Leaves a function one block, which returns. Its blocks need not be well formed.
     pub fn stub(&mut self, function: &Function) {
         let body = self.facts.body(function);
-        let (Some(label), [.., end]) = (body.iter().position(|inst| inst.op() == Op::Label), body) else { return };
+        let (Some(label), [.., end]) = (body.iter().position(|inst| inst.op() == Op::Label), body)
+        else {
+            return;
+        };
         self.slots[function.range.start + label + 1..function.range.end - 1].fill(None);
         let exit = self.exit(function);
         self.inserted.insert(function.range.end - 1, vec![exit]);
@@ -86,7 +103,11 @@ impl Editor<'_> {
 
     /// The simplest terminator that leaves the function.
     pub fn exit(&mut self, function: &Function) -> Inst {
-        let ty = self.facts.type_def(function.id).filter(|ty| ty.op() != Op::TypeVoid).and_then(Inst::result);
+        let ty = self
+            .facts
+            .type_def(function.id)
+            .filter(|ty| ty.op() != Op::TypeVoid)
+            .and_then(Inst::result);
         match ty.map(|ty| self.globals.stand_in(ty)) {
             None => Inst::statement(Op::Return, []),
             Some(Some(value)) => Inst::statement(Op::ReturnValue, [value]),

@@ -33,9 +33,18 @@ impl<'a> Globals<'a> {
     pub fn fresh_id(&mut self) -> Id {
         let next = self.next_id.get_or_insert_with(|| {
             let bound = self.facts.module().bound().min(i32::MAX as u32);
-            let referenced = self.facts.insts().iter().flat_map(Inst::references).filter(|id| id.0 < bound);
+            let referenced = self
+                .facts
+                .insts()
+                .iter()
+                .flat_map(Inst::references)
+                .filter(|id| id.0 < bound);
             let defined = self.facts.insts().iter().filter_map(Inst::result);
-            referenced.chain(defined).map(|id| id.0 + 1).max().unwrap_or(1)
+            referenced
+                .chain(defined)
+                .map(|id| id.0 + 1)
+                .max()
+                .unwrap_or(1)
         });
         *next += 1;
         Id(*next - 1)
@@ -72,11 +81,23 @@ impl<'a> Globals<'a> {
 
     pub fn boolean(&mut self, value: bool) -> Id {
         let ty = self.bool_type();
-        self.intern(if value { Op::ConstantTrue } else { Op::ConstantFalse }, Some(ty), Vec::new())
+        self.intern(
+            if value {
+                Op::ConstantTrue
+            } else {
+                Op::ConstantFalse
+            },
+            Some(ty),
+            Vec::new(),
+        )
     }
 
     pub fn composite(&mut self, ty: Id, parts: &[Id]) -> Id {
-        self.intern(Op::ConstantComposite, Some(ty), parts.iter().copied().map(Word::Id).collect())
+        self.intern(
+            Op::ConstantComposite,
+            Some(ty),
+            parts.iter().copied().map(Word::Id).collect(),
+        )
     }
 
     pub fn bool_type(&mut self) -> Id {
@@ -96,7 +117,9 @@ impl<'a> Globals<'a> {
     }
 
     pub fn null(&mut self, ty: Id) -> Option<Id> {
-        self.facts.allows_null(ty).then(|| self.intern(Op::ConstantNull, Some(ty), Vec::new()))
+        self.facts
+            .allows_null(ty)
+            .then(|| self.intern(Op::ConstantNull, Some(ty), Vec::new()))
     }
 
     /// An existing declaration, which is moved up if an earlier one comes to use it.
@@ -110,11 +133,24 @@ impl<'a> Globals<'a> {
     }
 
     pub fn pointer_type(&mut self, class: StorageClass, pointee: Id) -> Id {
-        self.intern(Op::TypePointer, None, vec![Word::storage_class(class), Word::Id(pointee)])
+        self.intern(
+            Op::TypePointer,
+            None,
+            vec![Word::storage_class(class), Word::Id(pointee)],
+        )
     }
 
     pub fn function_type(&mut self, result: Id, parameters: &[Id]) -> Id {
-        self.intern(Op::TypeFunction, None, [result].iter().chain(parameters).copied().map(Word::Id).collect())
+        self.intern(
+            Op::TypeFunction,
+            None,
+            [result]
+                .iter()
+                .chain(parameters)
+                .copied()
+                .map(Word::Id)
+                .collect(),
+        )
     }
 
     pub(super) fn made(&self) -> &[Inst] {
@@ -128,16 +164,26 @@ impl<'a> Globals<'a> {
 
     fn literal(&self, ty: Id, bits: u64) -> Vec<Word> {
         let is_wide = self.facts.def(ty).and_then(Inst::width) > Some(32);
-        [bits as u32, (bits >> 32) as u32][..=usize::from(is_wide)].iter().copied().map(Word::Literal).collect()
+        [bits as u32, (bits >> 32) as u32][..=usize::from(is_wide)]
+            .iter()
+            .copied()
+            .map(Word::Literal)
+            .collect()
     }
 
     fn find(&self, op: Op, ty: Option<Id>, args: &[Word]) -> Option<Id> {
-        self.facts.declared(op, ty, args).filter(|id| !self.deleted.contains(id))
+        self.facts
+            .declared(op, ty, args)
+            .filter(|id| !self.deleted.contains(id))
     }
 
     fn intern(&mut self, op: Op, ty: Option<Id>, args: Vec<Word>) -> Id {
         let key = (op, ty, args);
-        if let Some(&id) = self.interned.get(&key).filter(|id| !self.deleted.contains(id)) {
+        if let Some(&id) = self
+            .interned
+            .get(&key)
+            .filter(|id| !self.deleted.contains(id))
+        {
             return id;
         }
         let id = self.find(op, ty, &key.2).unwrap_or_else(|| {
@@ -161,17 +207,28 @@ impl<'a> Globals<'a> {
         if self.movable.is_empty() && self.made.is_empty() {
             return insts;
         }
-        let functions = insts.split_off(insts.iter().position(|inst| inst.op() == Op::Function).unwrap_or(insts.len()));
+        let functions = insts.split_off(
+            insts
+                .iter()
+                .position(|inst| inst.op() == Op::Function)
+                .unwrap_or(insts.len()),
+        );
         insts.append(&mut self.made);
 
         let movable = |inst: &Inst| inst.result().filter(|id| self.movable.contains(id));
-        let mut waiting: Map<Id, &Inst> = insts.iter().filter_map(|inst| Some((movable(inst)?, inst))).collect();
+        let mut waiting: Map<Id, &Inst> = insts
+            .iter()
+            .filter_map(|inst| Some((movable(inst)?, inst)))
+            .collect();
         let mut placed = Vec::with_capacity(insts.len() + functions.len());
         for inst in &insts {
             if movable(inst).is_some_and(|id| waiting.remove(&id).is_none()) {
                 continue;
             }
-            let is_changed = !self.facts.inst(inst.name()).is_some_and(|old| old.is_clone_of(inst));
+            let is_changed = !self
+                .facts
+                .inst(inst.name())
+                .is_some_and(|old| old.is_clone_of(inst));
             if is_changed && !inst.is_preamble() {
                 hoist_for(inst, &mut waiting, &mut placed);
             }

@@ -14,23 +14,34 @@ impl Body {
         }
         let indices = self.indices();
         let mut edges_in: Map<Id, usize> = Map::default();
-        for target in self.blocks.iter().flat_map(|block| block.terminator.targets()) {
+        for target in self
+            .blocks
+            .iter()
+            .flat_map(|block| block.terminator.targets())
+        {
             *edges_in.entry(target).or_default() += 1;
         }
         let merges: Set<Id> = self.blocks.iter().filter_map(Block::merge_block).collect();
-        let mut continues: Set<Id> = self.blocks.iter().filter_map(Block::continue_target).collect();
+        let mut continues: Set<Id> = self
+            .blocks
+            .iter()
+            .filter_map(Block::continue_target)
+            .collect();
         let mut kept = vec![true; self.blocks.len()];
         let mut joined_to = Map::default();
 
         for index in 0..self.blocks.len() {
             while kept[index] && self.blocks[index].terminator.op() == Op::Branch {
                 let target = self.blocks[index].terminator.targets().next();
-                let Some(&next) =
-                    target.filter(|id| wanted.contains(id) && edges_in[id] == 1).and_then(|id| indices.get(&id))
+                let Some(&next) = target
+                    .filter(|id| wanted.contains(id) && edges_in[id] == 1)
+                    .and_then(|id| indices.get(&id))
                 else {
                     break;
                 };
-                let Ok([first, second]) = self.blocks.get_disjoint_mut([index, next]) else { break };
+                let Ok([first, second]) = self.blocks.get_disjoint_mut([index, next]) else {
+                    break;
+                };
                 if next < index || !can_join(first, second, &merges, &continues) {
                     break;
                 }
@@ -52,16 +63,22 @@ impl Body {
 
         self.retain(&kept);
         for block in &mut self.blocks {
-            let rename = |inst: &mut Inst| inst.map_uses(|id| joined_to.get(&id).copied().unwrap_or(id));
-            block.code.iter_mut().filter(|inst| inst.op() == Op::Phi).chain(&mut block.merge).for_each(rename);
+            let rename =
+                |inst: &mut Inst| inst.map_uses(|id| joined_to.get(&id).copied().unwrap_or(id));
+            block
+                .code
+                .iter_mut()
+                .filter(|inst| inst.op() == Op::Phi)
+                .chain(&mut block.merge)
+                .for_each(rename);
         }
     }
 }
 
 fn can_join(first: &Block, second: &Block, merges: &Set<Id>, continues: &Set<Id>) -> bool {
     let heads_loop = first.continue_target().is_some();
-    let fits_loop_merge =
-        second.merge.is_none() && matches!(second.terminator.op(), Op::Branch | Op::BranchConditional);
+    let fits_loop_merge = second.merge.is_none()
+        && matches!(second.terminator.op(), Op::Branch | Op::BranchConditional);
     // A header that is its own continue target must be the loop's only block.
     let may_continue = !merges.contains(&first.id)
         && !continues.contains(&first.id)

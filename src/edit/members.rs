@@ -12,13 +12,20 @@ struct Removed(Map<Id, Vec<u32>>);
 impl Removed {
     /// A member's new number, or `None` if it is removed.
     fn renumber(&self, ty: Id, member: u32) -> Option<u32> {
-        let earlier = self.0.get(&ty).map_or(Err(0), |removed| removed.binary_search(&member));
+        let earlier = self
+            .0
+            .get(&ty)
+            .map_or(Err(0), |removed| removed.binary_search(&member));
         earlier.err().map(|count| member - count as u32)
     }
 
     /// An instruction with one argument for each member of `ty`, less the removed ones.
     fn drop_args(&self, ty: Id, inst: &Inst) -> Inst {
-        let kept = inst.args().iter().zip(0..).filter(|&(_, member)| self.renumber(ty, member).is_some());
+        let kept = inst
+            .args()
+            .iter()
+            .zip(0..)
+            .filter(|&(_, member)| self.renumber(ty, member).is_some());
         inst.with_args(kept.map(|(&word, _)| word).collect())
     }
 }
@@ -37,10 +44,15 @@ impl Editor<'_> {
             return;
         }
         let removed = Removed(
-            self.removed_members.iter().map(|(&ty, members)| (ty, members.iter().copied().collect())).collect(),
+            self.removed_members
+                .iter()
+                .map(|(&ty, members)| (ty, members.iter().copied().collect()))
+                .collect(),
         );
         for site in self.facts.insts() {
-            let Some(inst) = self.current(site).cloned() else { continue };
+            let Some(inst) = self.current(site).cloned() else {
+                continue;
+            };
             match self.rewrite(site, inst, &removed) {
                 Some(rewritten) => self.set_if_changed(site, rewritten),
                 None => self.delete(site),
@@ -49,14 +61,20 @@ impl Editor<'_> {
     }
 
     fn set_if_changed(&mut self, site: &Inst, new: Inst) {
-        if !self.current(site).is_some_and(|current| current.is_clone_of(&new)) {
+        if !self
+            .current(site)
+            .is_some_and(|current| current.is_clone_of(&new))
+        {
             self.set(site, new);
         }
     }
 
     fn rewrite(&mut self, site: &Inst, mut inst: Inst, removed: &Removed) -> Option<Inst> {
-        let listed_type =
-            if inst.op() == Op::TypeStruct { inst.result() } else { inst.ty().filter(|_| inst.is_construction()) };
+        let listed_type = if inst.op() == Op::TypeStruct {
+            inst.result()
+        } else {
+            inst.ty().filter(|_| inst.is_construction())
+        };
         if let Some(ty) = listed_type.filter(|ty| removed.0.contains_key(ty)) {
             return Some(removed.drop_args(ty, &inst));
         }
@@ -65,7 +83,11 @@ impl Editor<'_> {
         }
         if inst.op() == Op::GroupMemberDecorate {
             let rewritten = inst.map_list(|ty, member| Some((ty, removed.renumber(ty, member)?)));
-            return rewritten.listed().next().is_some().then(|| rewritten.clone());
+            return rewritten
+                .listed()
+                .next()
+                .is_some()
+                .then(|| rewritten.clone());
         }
         let facts = self.facts;
         for step in facts.member_steps(site) {
@@ -73,7 +95,9 @@ impl Editor<'_> {
             let new = removed.renumber(step.composite, old)?;
             if new != old {
                 let index = match inst.args()[step.arg] {
-                    Word::Id(index) => Word::Id(self.globals.number(facts.type_of(index)?, new.into())),
+                    Word::Id(index) => {
+                        Word::Id(self.globals.number(facts.type_of(index)?, new.into()))
+                    }
                     _ => Word::Literal(new),
                 };
                 inst = inst.with_arg(step.arg, index);

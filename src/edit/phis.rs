@@ -39,8 +39,10 @@ impl<'a> PhiBuilder<'a> {
     pub fn finish(mut self, globals: &mut Globals) -> Vec<(BlockId, Inst)> {
         let (cfg, mut phis) = (self.cfg, Vec::new());
         while let Some(block) = self.unfinished.pop() {
-            let incoming =
-                cfg[block].predecessors.iter().filter_map(|&from| Some((self.at_end(globals, from)?, cfg[from].label)));
+            let incoming = cfg[block]
+                .predecessors
+                .iter()
+                .filter_map(|&from| Some((self.at_end(globals, from)?, cfg[from].label)));
             let incoming: Vec<_> = incoming.collect();
             phis.push((block, Inst::phi(self.ty, self.ids[&block], incoming)));
         }

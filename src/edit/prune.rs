@@ -10,9 +10,14 @@ use crate::ir::{Id, Inst, Map, Set};
 
 impl Body {
     pub fn prune(&mut self, before: &Cfg, deleted: &Set<Id>) {
-        self.blocks.iter_mut().for_each(|block| simplify_exit(block, before));
-        let mut walk =
-            Walk { indices: self.indices(), kept: vec![false; self.blocks.len()], declared: VecDeque::new() };
+        self.blocks
+            .iter_mut()
+            .for_each(|block| simplify_exit(block, before));
+        let mut walk = Walk {
+            indices: self.indices(),
+            kept: vec![false; self.blocks.len()],
+            declared: VecDeque::new(),
+        };
         walk.follow_branches(&self.blocks, 0);
 
         // A construct that is left needs its merge block and continue target even if no branch does.
@@ -23,20 +28,31 @@ impl Body {
             let old = before.by_label(self.blocks[index].id);
             let was_live = old.is_some_and(|old| before.dominators().is_reachable(old));
             // Emptying a block inside a continue construct would lose the back edge.
-            let leads_back = loop_header.is_none() && old.is_some_and(|old| before.constructs().place(old).in_continue);
+            let leads_back = loop_header.is_none()
+                && old.is_some_and(|old| before.constructs().place(old).in_continue);
             if was_live && !leads_back {
                 self.blocks[index].reset(loop_header.map_or_else(unreachable, Inst::branch));
             }
             walk.follow_branches(&self.blocks, index);
         }
 
-        let is_island = |id| before.by_label(id).is_some_and(|old| !before.constructs().is_attached(old));
+        let is_island = |id| {
+            before
+                .by_label(id)
+                .is_some_and(|old| !before.constructs().is_attached(old))
+        };
         for (block, kept) in self.blocks.iter().zip(&mut walk.kept) {
             *kept |= is_island(block.id) && !deleted.contains(&block.id);
         }
         let is_gone = |id| walk.indices.get(&id).is_none_or(|&index| !walk.kept[index]);
         for block in &mut self.blocks {
-            if block.terminator.targets().chain(block.merge_block()).chain(block.continue_target()).any(is_gone) {
+            if block
+                .terminator
+                .targets()
+                .chain(block.merge_block())
+                .chain(block.continue_target())
+                .any(is_gone)
+            {
                 (block.merge, block.terminator) = (None, unreachable());
             }
         }
@@ -50,7 +66,9 @@ fn unreachable() -> Inst {
 
 /// A changed condition with one target is a plain branch, and a plain branch heads no selection.
 fn simplify_exit(block: &mut Block, before: &Cfg) {
-    let is_changed = before.by_label(block.id).is_none_or(|old| !before[old].terminator.is_clone_of(&block.terminator));
+    let is_changed = before
+        .by_label(block.id)
+        .is_none_or(|old| !before[old].terminator.is_clone_of(&block.terminator));
     let targets: Vec<Id> = block.terminator.targets().take(2).collect();
     if is_changed && block.terminator.op() == Op::BranchConditional && targets[0] == targets[1] {
         block.terminator = Inst::branch(targets[0]).named(block.terminator.name());
@@ -76,9 +94,16 @@ impl Walk {
             }
             let block = &blocks[index];
             let find = |label: Option<Id>| self.indices.get(&label?).copied();
-            stack.extend(block.terminator.targets().filter_map(|target| find(Some(target))));
-            self.declared.extend(find(block.continue_target()).map(|target| (target, Some(block.id))));
-            self.declared.extend(find(block.merge_block()).map(|merge| (merge, None)));
+            stack.extend(
+                block
+                    .terminator
+                    .targets()
+                    .filter_map(|target| find(Some(target))),
+            );
+            self.declared
+                .extend(find(block.continue_target()).map(|target| (target, Some(block.id))));
+            self.declared
+                .extend(find(block.merge_block()).map(|merge| (merge, None)));
         }
     }
 }

@@ -17,7 +17,11 @@ impl Editor<'_> {
 
     /// Replaces a composite type by that of its first part. Indices into it go.
     pub fn unwrap_type(&mut self, ty: &Inst) {
-        if let Some((id, part)) = ty.result().zip(ty.part_type(0)).filter(|_| !self.is_taken(ty)) {
+        if let Some((id, part)) = ty
+            .result()
+            .zip(ty.part_type(0))
+            .filter(|_| !self.is_taken(ty))
+        {
             self.unwrapped.insert(id);
             self.replace_type(ty, part);
         }
@@ -31,9 +35,15 @@ impl Editor<'_> {
         // Types that have become equal are merged: most may be declared only once.
         let mut first_with = Map::default();
         for ty in self.facts.globals().filter(|inst| {
-            inst.is_type() && !matches!(inst.op(), Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray)
+            inst.is_type()
+                && !matches!(
+                    inst.op(),
+                    Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray
+                )
         }) {
-            let (Some(id), Some(mut current)) = (ty.result(), self.current(ty).cloned()) else { continue };
+            let (Some(id), Some(mut current)) = (ty.result(), self.current(ty).cloned()) else {
+                continue;
+            };
             current.map_uses(|id| follow(&new_types, id));
             let decorations: Vec<Vec<Word>> = self
                 .facts
@@ -42,7 +52,9 @@ impl Editor<'_> {
                 .filter(|inst| inst.op() != Op::Name)
                 .map(|inst| inst.args()[1..].to_vec())
                 .collect();
-            let first = *first_with.entry((current.op(), current.args().to_vec(), decorations)).or_insert(id);
+            let first = *first_with
+                .entry((current.op(), current.args().to_vec(), decorations))
+                .or_insert(id);
             if first != id {
                 new_types.insert(id, first);
                 self.delete(ty);
@@ -59,21 +71,43 @@ impl Editor<'_> {
     fn adapt(&mut self, site: &Inst, new_types: &Map<Id, Id>) {
         let facts = self.facts;
         let is_unwrapped = |ty: Option<Id>| ty.is_some_and(|ty| self.unwrapped.contains(&ty));
-        let dropped: Vec<usize> =
-            facts.steps(site).filter(|step| is_unwrapped(Some(step.composite))).map(|step| step.arg).collect();
-        let is_computed = |id: &Id| facts.def(*id).is_some_and(|def| facts.function_of(def).is_some());
+        let dropped: Vec<usize> = facts
+            .steps(site)
+            .filter(|step| is_unwrapped(Some(step.composite)))
+            .map(|step| step.arg)
+            .collect();
+        let is_computed = |id: &Id| {
+            facts
+                .def(*id)
+                .is_some_and(|def| facts.function_of(def).is_some())
+        };
         if !dropped.is_empty() {
-            let args = site.args().iter().enumerate().filter(|(arg, _)| !dropped.contains(arg));
-            match site.arg_ids().next().filter(|_| dropped.len() == site.indices().len()) {
+            let args = site
+                .args()
+                .iter()
+                .enumerate()
+                .filter(|(arg, _)| !dropped.contains(arg));
+            match site
+                .arg_ids()
+                .next()
+                .filter(|_| dropped.len() == site.indices().len())
+            {
                 Some(source) => self.replace_value(site, source),
                 None => self.set(site, site.with_args(args.map(|(_, &word)| word).collect())),
             }
-        } else if is_unwrapped(site.ty()) && (site.is_construction() || site.op() == Op::VectorShuffle) {
-            let Some(part) = site.arg_ids().find(is_computed).or(site.arg_ids().next()) else { return };
-            let is_vector =
-                |ty: Option<Id>| ty.and_then(|ty| facts.def(ty)).is_some_and(|ty| ty.op() == Op::TypeVector);
-            let stays_vector =
-                is_vector(site.ty()) && is_vector(facts.type_of(part)) && !is_unwrapped(facts.type_of(part));
+        } else if is_unwrapped(site.ty())
+            && (site.is_construction() || site.op() == Op::VectorShuffle)
+        {
+            let Some(part) = site.arg_ids().find(is_computed).or(site.arg_ids().next()) else {
+                return;
+            };
+            let is_vector = |ty: Option<Id>| {
+                ty.and_then(|ty| facts.def(ty))
+                    .is_some_and(|ty| ty.op() == Op::TypeVector)
+            };
+            let stays_vector = is_vector(site.ty())
+                && is_vector(facts.type_of(part))
+                && !is_unwrapped(facts.type_of(part));
             match site.ty().zip(site.result()).filter(|_| stays_vector) {
                 Some((ty, id)) => self.set(site, Inst::extract(ty, id, part, &[0])),
                 None => self.replace_value(site, part),
@@ -81,7 +115,10 @@ impl Editor<'_> {
         } else if is_unwrapped(site.ty()) && site.op() == Op::VectorTimesScalar {
             self.set(site, site.with_operation(Op::FMul, site.arg_ids()));
         } else if site.op() == Op::Constant
-            && let Some(ty) = site.ty().filter(|ty| new_types.contains_key(ty)).and_then(|ty| facts.def(ty))
+            && let Some(ty) = site
+                .ty()
+                .filter(|ty| new_types.contains_key(ty))
+                .and_then(|ty| facts.def(ty))
         {
             self.set(site, site.with_args(vec![as_one_word(site, ty)]));
         }
@@ -89,7 +126,10 @@ impl Editor<'_> {
 }
 
 fn follow(new_types: &Map<Id, Id>, ty: Id) -> Id {
-    std::iter::successors(Some(ty), |ty| new_types.get(ty).copied()).take(new_types.len() + 1).last().unwrap_or(ty)
+    std::iter::successors(Some(ty), |ty| new_types.get(ty).copied())
+        .take(new_types.len() + 1)
+        .last()
+        .unwrap_or(ty)
 }
 
 /// The 32-bit literal that is nearest to a constant of type `ty`.

@@ -13,10 +13,15 @@ const SPARE_VALUES: usize = 8;
 impl Editor<'_> {
     pub(super) fn mend_ssa(&mut self, mut body: Body) -> Vec<Inst> {
         let mut insts = body.flatten();
-        let Some(mut cfg) = Cfg::new(&insts) else { return insts };
+        let Some(mut cfg) = Cfg::new(&insts) else {
+            return insts;
+        };
         if let Some(order) = dominators_first(&cfg) {
             let mut blocks: Vec<_> = body.blocks.drain(..).map(Some).collect();
-            body.blocks = order.iter().filter_map(|block| blocks[block.index()].take()).collect();
+            body.blocks = order
+                .iter()
+                .filter_map(|block| blocks[block.index()].take())
+                .collect();
             insts = body.flatten();
             cfg = Cfg::new(&insts).expect("the same blocks in another order");
         }
@@ -32,13 +37,21 @@ impl Editor<'_> {
     /// Gives a phi one value for each predecessor. A new edge takes a lost edge's value if it can.
     fn mend_phi(&mut self, phi: &Inst, block: BlockId, values: &Values) -> Option<Inst> {
         let cfg = values.cfg;
-        let fits =
-            |value, parent| cfg.by_label(parent).is_some_and(|from| values.is_available(value, from, usize::MAX));
+        let fits = |value, parent| {
+            cfg.by_label(parent)
+                .is_some_and(|from| values.is_available(value, from, usize::MAX))
+        };
         let parents = cfg[block].predecessors.iter().map(|&from| cfg[from].label);
         let mut missing: Set<Id> = parents.clone().collect();
-        let (mut incoming, lost): (Vec<_>, Vec<_>) = phi.incoming().partition(|(_, parent)| missing.remove(parent));
+        let (mut incoming, lost): (Vec<_>, Vec<_>) = phi
+            .incoming()
+            .partition(|(_, parent)| missing.remove(parent));
         for parent in parents.filter(|parent| missing.contains(parent)) {
-            let spare = lost.iter().take(SPARE_VALUES).map(|&(value, _)| value).find(|&value| fits(value, parent));
+            let spare = lost
+                .iter()
+                .take(SPARE_VALUES)
+                .map(|&(value, _)| value)
+                .find(|&value| fits(value, parent));
             incoming.push((spare.or_else(|| self.globals.stand_in(phi.ty()?))?, parent));
         }
         for (value, parent) in &mut incoming {
@@ -58,10 +71,18 @@ struct Values<'a> {
 
 impl<'a> Values<'a> {
     fn new(cfg: &'a Cfg, insts: &[Inst]) -> Self {
-        let code = cfg.ids().flat_map(|block| cfg[block].range.clone().skip(1).map(move |offset| (block, offset)));
+        let code = cfg.ids().flat_map(|block| {
+            cfg[block]
+                .range
+                .clone()
+                .skip(1)
+                .map(move |offset| (block, offset))
+        });
         Self {
             cfg,
-            homes: code.filter_map(|(block, offset)| Some((insts[offset].result()?, (block, offset)))).collect(),
+            homes: code
+                .filter_map(|(block, offset)| Some((insts[offset].result()?, (block, offset))))
+                .collect(),
         }
     }
 
@@ -81,12 +102,16 @@ impl<'a> Values<'a> {
 /// The blocks with each moved after its dominator, or `None` if none has to move.
 fn dominators_first(cfg: &Cfg) -> Option<Vec<BlockId>> {
     let dominators = cfg.dominators();
-    cfg.ids().find(|&block| dominators.parent(block) > Some(block))?;
+    cfg.ids()
+        .find(|&block| dominators.parent(block) > Some(block))?;
     let mut order = Vec::with_capacity(cfg.block_count());
     let mut placed = vec![false; cfg.block_count()];
     let mut waiting = vec![Vec::new(); cfg.block_count()];
     for block in cfg.ids() {
-        if let Some(parent) = dominators.parent(block).filter(|parent| !placed[parent.index()]) {
+        if let Some(parent) = dominators
+            .parent(block)
+            .filter(|parent| !placed[parent.index()])
+        {
             waiting[parent.index()].push(block);
             continue;
         }

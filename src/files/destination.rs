@@ -25,7 +25,10 @@ impl Destination {
             }
             let existing = fs::metadata(path).ok();
             let names_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
-            ensure!(!names_folder && !existing.as_ref().is_some_and(|data| data.is_dir()), "it is a folder");
+            ensure!(
+                !names_folder && !existing.as_ref().is_some_and(|data| data.is_dir()),
+                "it is a folder"
+            );
             match access(path, Access::WRITE_OK) {
                 Ok(()) | Err(rustix::io::Errno::NOENT) => {}
                 Err(error) => return Err(io::Error::from(error).into()),
@@ -34,7 +37,11 @@ impl Destination {
                 return Ok(Self::Stream(path.into()));
             }
             // A link stays a link.
-            let path = if path.is_symlink() { fs::canonicalize(path)? } else { path.into() };
+            let path = if path.is_symlink() {
+                fs::canonicalize(path)?
+            } else {
+                path.into()
+            };
             draft_beside(&path)?.write_all(b"\n")?;
             Ok(Self::File(path))
         };
@@ -43,7 +50,11 @@ impl Destination {
 
     /// The file that a write replaces.
     pub fn file(&self) -> Option<&Path> {
-        if let Self::File(path) = self { Some(path) } else { None }
+        if let Self::File(path) = self {
+            Some(path)
+        } else {
+            None
+        }
     }
 
     /// Whether a write replaces the file at `other`, under whichever name.
@@ -51,7 +62,8 @@ impl Destination {
         let identity = |path: &Path| fs::metadata(path).ok().map(|data| (data.dev(), data.ino()));
         let absolute = |path: &Path| std::path::absolute(path).ok();
         self.file().is_some_and(|path| {
-            absolute(path) == absolute(other) || identity(path).is_some_and(|own| Some(own) == identity(other))
+            absolute(path) == absolute(other)
+                || identity(path).is_some_and(|own| Some(own) == identity(other))
         })
     }
 
@@ -59,10 +71,17 @@ impl Destination {
         match self {
             Self::Stdout => {
                 let mut stdout = io::stdout().lock();
-                stdout.write_all(bytes).and_then(|()| stdout.flush()).context("cannot write to standard output")
+                stdout
+                    .write_all(bytes)
+                    .and_then(|()| stdout.flush())
+                    .context("cannot write to standard output")
             }
-            Self::Stream(path) => fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display())),
-            Self::File(path) => replace(path, bytes).with_context(|| format!("cannot write {}", path.display())),
+            Self::Stream(path) => {
+                fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+            }
+            Self::File(path) => {
+                replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+            }
         }
     }
 }
@@ -80,12 +99,19 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-    let draft =
-        tempfile::Builder::new().prefix(".spvmin-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+    let folder = path
+        .parent()
+        .filter(|folder| *folder != "")
+        .unwrap_or(Path::new("."));
+    let draft = tempfile::Builder::new()
+        .prefix(".spvmin-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder);
     // The error's own text names the draft, which means nothing to the user.
     draft.map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => io::Error::other(format!("the folder {} does not exist", folder.display())),
+        io::ErrorKind::NotFound => {
+            io::Error::other(format!("the folder {} does not exist", folder.display()))
+        }
         kind => kind.into(),
     })
 }

@@ -11,12 +11,23 @@ use crate::ir::{self, MAX_BYTES, Module};
 use crate::oracle::{Cancel, Tools};
 
 /// The path `-` is standard input. `target_env` gives the version of assembly that states none.
-pub fn read_module(path: &Path, target_env: Option<&str>, tools: &Tools, cancel: &Cancel) -> Result<Module> {
-    Module::from_bytes(&read_binary(path, target_env, tools, cancel)?).with_context(|| path.display().to_string())
+pub fn read_module(
+    path: &Path,
+    target_env: Option<&str>,
+    tools: &Tools,
+    cancel: &Cancel,
+) -> Result<Module> {
+    Module::from_bytes(&read_binary(path, target_env, tools, cancel)?)
+        .with_context(|| path.display().to_string())
 }
 
 /// The same module as a binary, which is whole but not decoded.
-pub fn read_binary(path: &Path, target_env: Option<&str>, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8>> {
+pub fn read_binary(
+    path: &Path,
+    target_env: Option<&str>,
+    tools: &Tools,
+    cancel: &Cancel,
+) -> Result<Vec<u8>> {
     let read = || {
         let bytes = read_limited(path)?;
         if bytes.is_empty() || ir::is_binary(&bytes) {
@@ -25,7 +36,11 @@ pub fn read_binary(path: &Path, target_env: Option<&str>, tools: &Tools, cancel:
         let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
         if assembly::is_assembly(&text) {
             // A string's bytes are part of the module, whether or not they are UTF-8.
-            let source = if encoding == encoding_rs::UTF_8 { &bytes } else { text.as_bytes() };
+            let source = if encoding == encoding_rs::UTF_8 {
+                &bytes
+            } else {
+                text.as_bytes()
+            };
             Ok(assembly::assemble(
                 source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source),
                 target_env,
@@ -43,10 +58,18 @@ pub fn read_binary(path: &Path, target_env: Option<&str>, tools: &Tools, cancel:
 }
 
 fn read_limited(path: &Path) -> Result<Vec<u8>> {
-    let source: Box<dyn Read> = if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
+    let source: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
     let mut bytes = Vec::new();
     source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= MAX_BYTES, "larger than the limit of {} MiB", MAX_BYTES >> 20);
+    ensure!(
+        bytes.len() <= MAX_BYTES,
+        "larger than the limit of {} MiB",
+        MAX_BYTES >> 20
+    );
     Ok(bytes)
 }
 

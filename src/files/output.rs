@@ -18,9 +18,16 @@ pub struct Output {
 impl Output {
     /// Refuses at once if `sample` could not be written there.
     pub fn open(path: &Path, tools: &Tools, sample: &Module) -> Result<Self> {
-        let is_assembly = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("spvasm"));
-        let output = Self { destination: Destination::open(path)?, disassembler: is_assembly.then(|| tools.clone()) };
-        output.encode(sample).with_context(|| format!("cannot write {} as assembly", path.display()))?;
+        let is_assembly = path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("spvasm"));
+        let output = Self {
+            destination: Destination::open(path)?,
+            disassembler: is_assembly.then(|| tools.clone()),
+        };
+        output
+            .encode(sample)
+            .with_context(|| format!("cannot write {} as assembly", path.display()))?;
         Ok(output)
     }
 
@@ -34,10 +41,17 @@ impl Output {
             return Ok(None);
         }
         let original = fs::read(input)?;
-        let suffixes = (1..).map(|count| if count == 1 { ".orig".into() } else { format!(".orig.{count}") });
+        let suffixes = (1..).map(|count| {
+            if count == 1 {
+                ".orig".into()
+            } else {
+                format!(".orig.{count}")
+            }
+        });
         let mut names = suffixes.map(|suffix: String| beside(input, &suffix));
-        let backup =
-            names.find(|name| name.symlink_metadata().is_err() || fs::read(name).is_ok_and(|bytes| bytes == original));
+        let backup = names.find(|name| {
+            name.symlink_metadata().is_err() || fs::read(name).is_ok_and(|bytes| bytes == original)
+        });
         let backup = backup.expect("some name is free");
         Destination::open(&backup)?.write(&original)?;
         fs::set_permissions(&backup, fs::metadata(input)?.permissions())?;
@@ -46,7 +60,10 @@ impl Output {
 
     /// A path beside the output, or in the working folder if the output is no file.
     pub fn path_beside(&self, suffix: &str) -> PathBuf {
-        beside(self.destination.file().unwrap_or(Path::new("spvmin")), suffix)
+        beside(
+            self.destination.file().unwrap_or(Path::new("spvmin")),
+            suffix,
+        )
     }
 
     /// Writes a binary at [`Self::path_beside`].

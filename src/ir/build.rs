@@ -1,7 +1,9 @@
 //! New instructions, and changed copies of existing ones. A copy keeps the original's name.
 
 use rspirv::grammar::OperandKind;
-use spirv::{AddressingModel, Decoration, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass};
+use spirv::{
+    AddressingModel, Decoration, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass,
+};
 
 use super::{Id, Inst, Word, operands};
 
@@ -29,12 +31,22 @@ impl Inst {
             Op::Function,
             Some(result_type),
             Some(id),
-            vec![Word::Enum(OperandKind::FunctionControl, 0), Word::Id(signature)],
+            vec![
+                Word::Enum(OperandKind::FunctionControl, 0),
+                Word::Id(signature),
+            ],
         )
     }
 
-    pub fn variable(pointer_type: Id, id: Id, class: StorageClass, initializer: Option<Id>) -> Self {
-        let args = [Word::storage_class(class)].into_iter().chain(initializer.map(Word::Id));
+    pub fn variable(
+        pointer_type: Id,
+        id: Id,
+        class: StorageClass,
+        initializer: Option<Id>,
+    ) -> Self {
+        let args = [Word::storage_class(class)]
+            .into_iter()
+            .chain(initializer.map(Word::Id));
         Self::new(Op::Variable, Some(pointer_type), Some(id), args.collect())
     }
 
@@ -43,11 +55,13 @@ impl Inst {
     }
 
     pub fn extract(ty: Id, id: Id, whole: Id, path: &[u32]) -> Self {
-        Self::value(Op::CompositeExtract, ty, id, [whole]).with_more(path.iter().copied().map(Word::Literal))
+        Self::value(Op::CompositeExtract, ty, id, [whole])
+            .with_more(path.iter().copied().map(Word::Literal))
     }
 
     pub fn insert(ty: Id, id: Id, part: Id, whole: Id, path: &[u32]) -> Self {
-        Self::value(Op::CompositeInsert, ty, id, [part, whole]).with_more(path.iter().copied().map(Word::Literal))
+        Self::value(Op::CompositeInsert, ty, id, [part, whole])
+            .with_more(path.iter().copied().map(Word::Literal))
     }
 
     pub fn name_of(subject: Id, name: &str) -> Self {
@@ -55,18 +69,23 @@ impl Inst {
     }
 
     pub fn decorate(subject: Id, decoration: Decoration, value: u32) -> Self {
-        Self::statement(Op::Decorate, [subject])
-            .with_more([Word::Enum(OperandKind::Decoration, decoration as u32), Word::Literal(value)])
+        Self::statement(Op::Decorate, [subject]).with_more([
+            Word::Enum(OperandKind::Decoration, decoration as u32),
+            Word::Literal(value),
+        ])
     }
 
     /// The execution mode for workgroups of 1 by 1 by 1.
     pub fn single_invocation(function: Id) -> Self {
         let mode = Word::Enum(OperandKind::ExecutionMode, ExecutionMode::LocalSize as u32);
-        Self::statement(Op::ExecutionMode, [function]).with_more([mode]).with_more([Word::Literal(1); 3])
+        Self::statement(Op::ExecutionMode, [function])
+            .with_more([mode])
+            .with_more([Word::Literal(1); 3])
     }
 
     pub fn loop_merge(merge: Id, continue_target: Id) -> Self {
-        Self::statement(Op::LoopMerge, [merge, continue_target]).with_more([Word::Enum(OperandKind::LoopControl, 0)])
+        Self::statement(Op::LoopMerge, [merge, continue_target])
+            .with_more([Word::Enum(OperandKind::LoopControl, 0)])
     }
 
     /// A new decoration like this one, but of the whole of `subject`.
@@ -77,7 +96,11 @@ impl Inst {
             Op::MemberDecorateIdEXT => Op::DecorateId,
             op => op,
         };
-        Self::statement(op, [subject]).with_more(self.args()[self.decoration_index().unwrap_or(1)..].iter().copied())
+        Self::statement(op, [subject]).with_more(
+            self.args()[self.decoration_index().unwrap_or(1)..]
+                .iter()
+                .copied(),
+        )
     }
 
     pub fn with_decoration_value(&self, value: u32) -> Self {
@@ -115,18 +138,31 @@ impl Inst {
     }
 
     /// An `OpMemoryModel` with the given parts changed.
-    pub fn with_models(&self, addressing: Option<AddressingModel>, memory: Option<MemoryModel>) -> Self {
-        let addressing =
-            addressing.map_or(self.args()[0], |model| Word::Enum(OperandKind::AddressingModel, model as u32));
+    pub fn with_models(
+        &self,
+        addressing: Option<AddressingModel>,
+        memory: Option<MemoryModel>,
+    ) -> Self {
+        let addressing = addressing.map_or(self.args()[0], |model| {
+            Word::Enum(OperandKind::AddressingModel, model as u32)
+        });
         self.with_args(vec![
             addressing,
-            memory.map_or(self.args()[1], |model| Word::Enum(OperandKind::MemoryModel, model as u32)),
+            memory.map_or(self.args()[1], |model| {
+                Word::Enum(OperandKind::MemoryModel, model as u32)
+            }),
         ])
     }
 
     /// A function or a merge instruction with an empty control mask.
     pub fn without_hints(&self) -> Self {
-        let clear = |word: &Word| if let Word::Enum(kind, _) = *word { Word::Enum(kind, 0) } else { *word };
+        let clear = |word: &Word| {
+            if let Word::Enum(kind, _) = *word {
+                Word::Enum(kind, 0)
+            } else {
+                *word
+            }
+        };
         let count = if self.op() == Op::LoopMerge { 3 } else { 2 };
         self.with_args(self.args().iter().take(count).map(clear).collect())
     }
@@ -136,7 +172,9 @@ impl Inst {
     }
 
     pub fn without_initializer(&self) -> Self {
-        self.with_args(self.args()[..self.args().len() - usize::from(self.initializer().is_some())].to_vec())
+        self.with_args(
+            self.args()[..self.args().len() - usize::from(self.initializer().is_some())].to_vec(),
+        )
     }
 
     pub fn branch(target: Id) -> Self {
@@ -144,11 +182,21 @@ impl Inst {
     }
 
     pub fn selection_merge(merge: Id) -> Self {
-        Self::new(Op::SelectionMerge, None, None, vec![Word::Id(merge), Word::Enum(OperandKind::SelectionControl, 0)])
+        Self::new(
+            Op::SelectionMerge,
+            None,
+            None,
+            vec![
+                Word::Id(merge),
+                Word::Enum(OperandKind::SelectionControl, 0),
+            ],
+        )
     }
 
     pub fn with_incoming(&self, incoming: impl IntoIterator<Item = (Id, Id)>) -> Self {
-        self.with_args(ids(incoming.into_iter().flat_map(|(value, parent)| [value, parent])))
+        self.with_args(ids(incoming
+            .into_iter()
+            .flat_map(|(value, parent)| [value, parent])))
     }
 
     pub fn with_member(&self, member: u32) -> Self {
@@ -158,10 +206,15 @@ impl Inst {
     /// Rewrites or drops the entries of the list (see [`Inst::listed`]). An entry is an id and,
     /// in `OpGroupMemberDecorate`, a member; elsewhere the member is 0.
     pub fn map_list(&self, mut map: impl FnMut(Id, u32) -> Option<(Id, u32)>) -> Self {
-        let Some((start, stride)) = self.list_layout() else { return self.clone() };
+        let Some((start, stride)) = self.list_layout() else {
+            return self.clone();
+        };
         let mut args = self.args()[..start].to_vec();
         for entry in self.args()[start..].chunks(stride) {
-            if let Some((id, member)) = map(Id(entry[0].value()), entry.get(1).map_or(0, |word| word.value())) {
+            if let Some((id, member)) = map(
+                Id(entry[0].value()),
+                entry.get(1).map_or(0, |word| word.value()),
+            ) {
                 args.extend(&[Word::Id(id), Word::Literal(member)][..stride]);
             }
         }
@@ -174,7 +227,10 @@ impl Inst {
 
     /// A switch with only the cases whose literal is to be kept.
     pub fn retain_cases(&self, mut keep: impl FnMut(u64) -> bool) -> Self {
-        let cases = self.case_words().filter(|words| keep(operands::case(words).0)).flatten();
+        let cases = self
+            .case_words()
+            .filter(|words| keep(operands::case(words).0))
+            .flatten();
         self.with_args(self.args()[..2].iter().chain(cases).copied().collect())
     }
 

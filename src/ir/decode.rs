@@ -1,7 +1,9 @@
 //! Bytes to instructions. Only a file that is cut or past a limit is refused; whatever else the
 //! grammar cannot explain is kept as opaque words.
 
-use rspirv::grammar::{self as tables, ExtInstOp, InstructionTable, LogicalOperand, OperandKind, OperandQuantifier};
+use rspirv::grammar::{
+    self as tables, ExtInstOp, InstructionTable, LogicalOperand, OperandKind, OperandQuantifier,
+};
 use spirv::Op;
 
 use super::module::{HEADER_WORDS, Header, MAGIC};
@@ -42,7 +44,9 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 pub(super) fn decode(bytes: &[u8]) -> Result<(Header, Vec<Inst>), DecodeError> {
     let (mut decoder, mut insts) = (Decoder::default(), Vec::new());
     let header = split(bytes, |offset, opcode, operands| {
-        let inst = decoder.known(opcode, operands).unwrap_or_else(|| Inst::unknown(opcode, operands));
+        let inst = decoder
+            .known(opcode, operands)
+            .unwrap_or_else(|| Inst::unknown(opcode, operands));
         if let Some(Id(id)) = inst.result().filter(|id| id.0 > MAX_ID) {
             return Err(Cause::IdTooLarge { id, offset });
         }
@@ -59,7 +63,10 @@ pub fn check_whole(bytes: &[u8]) -> Result<(), DecodeError> {
 }
 
 /// Gives each instruction's offset, opcode and operands to `visit`.
-fn split(bytes: &[u8], mut visit: impl FnMut(usize, u16, &[u32]) -> Result<(), Cause>) -> Result<Header, DecodeError> {
+fn split(
+    bytes: &[u8],
+    mut visit: impl FnMut(usize, u16, &[u32]) -> Result<(), Cause>,
+) -> Result<Header, DecodeError> {
     let refusal = match bytes.len() {
         0 => Some(Cause::Empty),
         _ if !is_binary(bytes) => Some(Cause::Magic),
@@ -69,10 +76,19 @@ fn split(bytes: &[u8], mut visit: impl FnMut(usize, u16, &[u32]) -> Result<(), C
         return Err(cause.into());
     }
     let big_endian = bytes.starts_with(&MAGIC.to_be_bytes());
-    let from_bytes = if big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+    let from_bytes = if big_endian {
+        u32::from_be_bytes
+    } else {
+        u32::from_le_bytes
+    };
     let (chunks, spare) = bytes.as_chunks();
     let words: Vec<u32> = chunks.iter().copied().map(from_bytes).collect();
-    let cut = |what: &str| DecodeError(Cause::Cut { offset: words.len(), what: what.into() });
+    let cut = |what: &str| {
+        DecodeError(Cause::Cut {
+            offset: words.len(),
+            what: what.into(),
+        })
+    };
 
     let &[_, version, generator, bound, schema, ..] = words.as_slice() else {
         return Err(cut("the file ends inside the header"));
@@ -86,7 +102,9 @@ fn split(bytes: &[u8], mut visit: impl FnMut(usize, u16, &[u32]) -> Result<(), C
         }
         let Some(operands) = words.get(offset + 1..offset + length) else {
             let name = grammar::instruction(opcode.into()).map_or("Unknown", |entry| entry.opname);
-            let what = format!("the file ends inside Op{name}, which starts at word {offset} and needs {length} words");
+            let what = format!(
+                "the file ends inside Op{name}, which starts at word {offset} and needs {length} words"
+            );
             return Err(cut(&what));
         };
         visit(offset, opcode, operands)?;
@@ -101,12 +119,20 @@ fn split(bytes: &[u8], mut visit: impl FnMut(usize, u16, &[u32]) -> Result<(), C
         return Err(cut("the file's size is not a multiple of 4 bytes"));
     }
     if let Some(start) = open_function {
-        return Err(cut(&format!("the function that starts at word {start} has no OpFunctionEnd")));
+        return Err(cut(&format!(
+            "the function that starts at word {start} has no OpFunctionEnd"
+        )));
     }
     if words.len() == HEADER_WORDS {
         return Err(cut("no instruction follows the header"));
     }
-    Ok(Header { big_endian, version, generator, bound, schema })
+    Ok(Header {
+        big_endian,
+        version,
+        generator,
+        bound,
+        schema,
+    })
 }
 
 /// What earlier instructions tell about the operands of later ones.
@@ -143,7 +169,8 @@ impl Cursor<'_> {
     }
 
     fn take_rest(&mut self, role: impl Fn(u32) -> Word) {
-        self.args.extend(std::mem::take(&mut self.rest).iter().copied().map(role));
+        self.args
+            .extend(std::mem::take(&mut self.rest).iter().copied().map(role));
     }
 }
 
@@ -166,15 +193,29 @@ impl Decoder {
             Op::TypeInt => inst.width().map(|bits| bits.div_ceil(32) as usize),
             _ => inst.ty().and_then(|ty| self.wide.get(&ty).copied()),
         };
-        self.wide.extend(words.filter(|&words| words > 1).map(|words| (result, words)));
+        self.wide.extend(
+            words
+                .filter(|&words| words > 1)
+                .map(|words| (result, words)),
+        );
     }
 
     fn known(&self, opcode: u16, words: &[u32]) -> Option<Inst> {
         let entry = grammar::instruction(opcode.into())?;
-        let mut cursor = Cursor { rest: words, ty: None, result: None, args: Vec::with_capacity(words.len()) };
+        let mut cursor = Cursor {
+            rest: words,
+            ty: None,
+            result: None,
+            args: Vec::with_capacity(words.len()),
+        };
         self.operands(&mut cursor, entry.operands)?;
         cursor.take_rest(Word::Opaque);
-        Some(Inst::new(entry.opcode, cursor.ty, cursor.result, cursor.args))
+        Some(Inst::new(
+            entry.opcode,
+            cursor.ty,
+            cursor.result,
+            cursor.args,
+        ))
     }
 
     fn operands(&self, cursor: &mut Cursor, operands: &[LogicalOperand]) -> Option<()> {
@@ -217,8 +258,13 @@ impl Decoder {
             LiteralExtInstInteger => self.extended(cursor)?,
             LiteralSpecConstantOpInteger => {
                 let inner = grammar::instruction(cursor.take(Word::Literal)?);
-                match inner.filter(|entry| entry.opcode != Op::SpecConstantOp).map(|entry| entry.operands) {
-                    Some([ty, _result, operands @ ..]) if ty.kind == IdResultType => self.operands(cursor, operands)?,
+                match inner
+                    .filter(|entry| entry.opcode != Op::SpecConstantOp)
+                    .map(|entry| entry.operands)
+                {
+                    Some([ty, _result, operands @ ..]) if ty.kind == IdResultType => {
+                        self.operands(cursor, operands)?
+                    }
                     _ => cursor.take_rest(Word::Opaque),
                 }
             }
@@ -237,7 +283,12 @@ impl Decoder {
         match self.sets.get(&set) {
             Some(InstructionSet::NonSemantic) => cursor.take_rest(id),
             Some(InstructionSet::Known(table)) => {
-                self.operands(cursor, table.lookup_opcode(number).map_or(&[], |entry| entry.operands))?;
+                self.operands(
+                    cursor,
+                    table
+                        .lookup_opcode(number)
+                        .map_or(&[], |entry| entry.operands),
+                )?;
             }
             None => {}
         }

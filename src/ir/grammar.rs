@@ -9,8 +9,12 @@ use super::Map;
 
 /// The grammar of a core instruction. rspirv's own look-up is a linear scan.
 pub fn instruction(opcode: u32) -> Option<&'static Instruction<'static>> {
-    static BY_OPCODE: LazyLock<Map<u32, &Instruction>> =
-        LazyLock::new(|| INSTRUCTION_TABLE.iter().map(|entry| (entry.opcode as u32, entry)).collect());
+    static BY_OPCODE: LazyLock<Map<u32, &Instruction>> = LazyLock::new(|| {
+        INSTRUCTION_TABLE
+            .iter()
+            .map(|entry| (entry.opcode as u32, entry))
+            .collect()
+    });
     BY_OPCODE.get(&opcode).copied()
 }
 
@@ -22,7 +26,11 @@ pub fn name(op: spirv::Op) -> &'static str {
 /// Whether this names a standard extended instruction set.
 pub fn is_known_set(name: &str) -> bool {
     let unversioned = name.trim_end_matches(|character: char| character.is_ascii_digit());
-    ["NonSemantic.Shader.DebugInfo.", "NonSemantic.ClspvReflection."].contains(&unversioned)
+    [
+        "NonSemantic.Shader.DebugInfo.",
+        "NonSemantic.ClspvReflection.",
+    ]
+    .contains(&unversioned)
         || rspirv::grammar::ext_inst_table(name).is_some()
 }
 
@@ -33,7 +41,9 @@ pub fn implied(capability: spirv::Capability) -> Vec<spirv::Capability> {
 
 /// Whether a capability needs no extension.
 pub fn is_core(capability: spirv::Capability) -> bool {
-    Operand::Capability(capability).required_extensions().is_empty()
+    Operand::Capability(capability)
+        .required_extensions()
+        .is_empty()
 }
 
 /// The operands that follow an enumerant, or `None` if it is unknown and some might.
@@ -52,7 +62,12 @@ pub(super) fn parameters(kind: OperandKind, value: u32) -> Option<Vec<LogicalOpe
     if !takes_parameters {
         return Some(Vec::new());
     }
-    Some(enumerants(kind, value)?.iter().flat_map(Operand::additional_operands).collect())
+    Some(
+        enumerants(kind, value)?
+            .iter()
+            .flat_map(Operand::additional_operands)
+            .collect(),
+    )
 }
 
 macro_rules! enumerants {

@@ -79,13 +79,27 @@ struct Data {
 impl Inst {
     pub fn new(op: Op, ty: Option<Id>, result: Option<Id>, args: Vec<Word>) -> Self {
         let (name, opcode) = (InstId::UNSET, op as u16);
-        Self(Arc::new(Data { name, opcode, op: Some(op), ty, result, args }))
+        Self(Arc::new(Data {
+            name,
+            opcode,
+            op: Some(op),
+            ty,
+            result,
+            args,
+        }))
     }
 
     /// An instruction with an unknown opcode, or with too few words for its opcode.
     pub(super) fn unknown(opcode: u16, words: &[u32]) -> Self {
         let args = words.iter().copied().map(Word::Opaque).collect();
-        Self(Arc::new(Data { name: InstId::UNSET, opcode, op: None, ty: None, result: None, args }))
+        Self(Arc::new(Data {
+            name: InstId::UNSET,
+            opcode,
+            op: None,
+            ty: None,
+            result: None,
+            args,
+        }))
     }
 
     pub fn name(&self) -> InstId {
@@ -139,11 +153,15 @@ impl Inst {
 
     /// Every id that this instruction refers to, or may refer to, its type included.
     pub fn references(&self) -> impl Iterator<Item = Id> + '_ {
-        self.ty().into_iter().chain(self.args().iter().filter_map(|word| word.possible_id()))
+        self.ty()
+            .into_iter()
+            .chain(self.args().iter().filter_map(|word| word.possible_id()))
     }
 
     pub fn word_count(&self) -> usize {
-        1 + usize::from(self.ty().is_some()) + usize::from(self.result().is_some()) + self.args().len()
+        1 + usize::from(self.ty().is_some())
+            + usize::from(self.result().is_some())
+            + self.args().len()
     }
 
     pub fn with_args(&self, args: Vec<Word>) -> Self {
@@ -204,6 +222,13 @@ impl Inst {
 
 impl fmt::Debug for Inst {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} = Op{:?} {:?} {:?}", self.result(), self.op(), self.ty(), self.args())
+        write!(
+            f,
+            "{:?} = Op{:?} {:?} {:?}",
+            self.result(),
+            self.op(),
+            self.ty(),
+            self.args()
+        )
     }
 }

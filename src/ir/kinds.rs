@@ -7,7 +7,9 @@ use super::{Inst, grammar};
 impl Inst {
     /// `Op::is_type` misses some vendor types, so this goes by the name.
     pub fn is_type(&self) -> bool {
-        self.result().is_some() && self.ty().is_none() && grammar::name(self.op()).starts_with("Type")
+        self.result().is_some()
+            && self.ty().is_none()
+            && grammar::name(self.op()).starts_with("Type")
     }
 
     pub fn is_terminator(&self) -> bool {
@@ -38,18 +40,27 @@ impl Inst {
     pub fn is_frame(&self) -> bool {
         self.is_terminator()
             || self.is_merge()
-            || matches!(self.op(), Op::Function | Op::FunctionParameter | Op::FunctionEnd | Op::Label)
+            || matches!(
+                self.op(),
+                Op::Function | Op::FunctionParameter | Op::FunctionEnd | Op::Label
+            )
     }
 
     /// Whether this gives a machine-learning graph its shape. Graphs sit outside functions.
     pub fn is_graph_frame(&self) -> bool {
         use Op::*;
-        matches!(self.op(), GraphEntryPointARM | GraphARM | GraphInputARM | GraphSetOutputARM | GraphEndARM)
+        matches!(
+            self.op(),
+            GraphEntryPointARM | GraphARM | GraphInputARM | GraphSetOutputARM | GraphEndARM
+        )
     }
 
     /// Whether this builds a composite from one operand for each member.
     pub fn is_construction(&self) -> bool {
-        matches!(self.op(), Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite)
+        matches!(
+            self.op(),
+            Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite
+        )
     }
 
     pub fn is_return(&self) -> bool {

@@ -29,13 +29,16 @@ impl Inst {
         let limits: &[_] = match self.op() {
             UDiv | UMod | FDiv | FRem | FMod => &[(1, Limit::Divisor)],
             SDiv => &[(1, Limit::SignedDivisor)],
-            SRem | SMod => &[(0, Limit::NotNegative), (1, Limit::NotNegative), (1, Limit::Divisor)],
+            SRem | SMod => &[
+                (0, Limit::NotNegative),
+                (1, Limit::NotNegative),
+                (1, Limit::Divisor),
+            ],
             ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => &[(1, Limit::Shift)],
             VectorExtractDynamic => &[(1, Limit::Component)],
             VectorInsertDynamic => &[(2, Limit::Component)],
-            ImageRead | ImageWrite | ImageFetch | ImageSparseRead | ImageSparseFetch | ImageTexelPointer => {
-                &[(1, Limit::Coordinate)]
-            }
+            ImageRead | ImageWrite | ImageFetch | ImageSparseRead | ImageSparseFetch
+            | ImageTexelPointer => &[(1, Limit::Coordinate)],
             PtrAccessChain | InBoundsPtrAccessChain => &[(1, Limit::Offset)],
             UntypedPtrAccessChainKHR | UntypedInBoundsPtrAccessChainKHR => &[(2, Limit::Offset)],
             BitFieldSExtract | BitFieldUExtract => &[(1, Limit::Offset), (2, Limit::Offset)],
@@ -48,7 +51,10 @@ impl Inst {
             _ => usize::MAX,
         };
         let of_image = (rest..self.args().len()).filter(|&arg| self.args()[arg].id().is_some());
-        let stated = limits.iter().copied().filter(|&(arg, _)| arg < self.args().len());
+        let stated = limits
+            .iter()
+            .copied()
+            .filter(|&(arg, _)| arg < self.args().len());
         stated.chain(of_image.map(|arg| (arg, Limit::Coordinate)))
     }
 

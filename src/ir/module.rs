@@ -32,17 +32,32 @@ impl Module {
     /// Reads a binary module in either byte order.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, DecodeError> {
         let (header, insts) = super::decode::decode(bytes)?;
-        Ok(Self { header, insts: Vec::new(), names: 0 }.holding(insts))
+        Ok(Self {
+            header,
+            insts: Vec::new(),
+            names: 0,
+        }
+        .holding(insts))
     }
 
     /// The binary form, in the byte order in which the module was read.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let Header { big_endian, version, generator, bound, schema } = self.header;
+        let Header {
+            big_endian,
+            version,
+            generator,
+            bound,
+            schema,
+        } = self.header;
         let mut words = vec![MAGIC, version, generator, bound, schema];
         for inst in &self.insts {
             inst.encode(&mut words);
         }
-        let to_bytes = if big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
+        let to_bytes = if big_endian {
+            u32::to_be_bytes
+        } else {
+            u32::to_le_bytes
+        };
         words.into_iter().flat_map(to_bytes).collect()
     }
 
@@ -56,12 +71,27 @@ impl Module {
         let [main, void, signature, label] = [1, 2, 3, 4].map(Id);
         let enumerant = |op, kind, value| Inst::new(op, None, None, vec![Word::Enum(kind, value)]);
         let insts = vec![
-            enumerant(Op::Capability, OperandKind::Capability, Capability::Shader as u32),
-            enumerant(Op::MemoryModel, OperandKind::AddressingModel, AddressingModel::Logical as u32)
-                .with_more([Word::Enum(OperandKind::MemoryModel, MemoryModel::GLSL450 as u32)]),
-            enumerant(Op::EntryPoint, OperandKind::ExecutionModel, ExecutionModel::Vertex as u32)
-                .with_more([Word::Id(main)])
-                .with_text("main"),
+            enumerant(
+                Op::Capability,
+                OperandKind::Capability,
+                Capability::Shader as u32,
+            ),
+            enumerant(
+                Op::MemoryModel,
+                OperandKind::AddressingModel,
+                AddressingModel::Logical as u32,
+            )
+            .with_more([Word::Enum(
+                OperandKind::MemoryModel,
+                MemoryModel::GLSL450 as u32,
+            )]),
+            enumerant(
+                Op::EntryPoint,
+                OperandKind::ExecutionModel,
+                ExecutionModel::Vertex as u32,
+            )
+            .with_more([Word::Id(main)])
+            .with_text("main"),
             Inst::new(Op::TypeVoid, None, Some(void), Vec::new()),
             Inst::statement(Op::TypeFunction, [void]).with_result(signature),
             Inst::function(void, main, signature),
@@ -69,8 +99,19 @@ impl Module {
             Inst::statement(Op::Return, []),
             Inst::statement(Op::FunctionEnd, []),
         ];
-        let header = Header { big_endian: false, version: 0x0001_0000, generator: 0, bound: label.0 + 1, schema: 0 };
-        Self { header, insts: Vec::new(), names: 0 }.holding(insts)
+        let header = Header {
+            big_endian: false,
+            version: 0x0001_0000,
+            generator: 0,
+            bound: label.0 + 1,
+            schema: 0,
+        };
+        Self {
+            header,
+            insts: Vec::new(),
+            names: 0,
+        }
+        .holding(insts)
     }
 
     pub(crate) fn insts(&self) -> &[Inst] {
@@ -95,9 +136,18 @@ impl Module {
     /// The next version of this module. New instructions get names, and the bound covers their ids.
     pub(crate) fn with_insts(&self, insts: Vec<Inst>) -> Self {
         let highest = |insts: &[Inst]| insts.iter().filter_map(Inst::result).max();
-        let new_highest = highest(&insts).filter(|&id| id.0 >= self.bound() && Some(id) > highest(&self.insts));
+        let new_highest =
+            highest(&insts).filter(|&id| id.0 >= self.bound() && Some(id) > highest(&self.insts));
         let bound = new_highest.map_or(self.bound(), |id| id.0 + 1);
-        Self { header: Header { bound, ..self.header }, insts: Vec::new(), names: self.names }.holding(insts)
+        Self {
+            header: Header {
+                bound,
+                ..self.header
+            },
+            insts: Vec::new(),
+            names: self.names,
+        }
+        .holding(insts)
     }
 
     fn holding(mut self, insts: Vec<Inst>) -> Self {
@@ -128,7 +178,14 @@ impl Module {
             inst.clone().renamed(&mut renumber)
         };
         let insts = self.insts.iter().map(in_binary_order).collect();
-        let header = Header { bound: ids.len() as u32 + 1, ..self.header };
-        Some(Self { header, insts, names: self.names })
+        let header = Header {
+            bound: ids.len() as u32 + 1,
+            ..self.header
+        };
+        Some(Self {
+            header,
+            insts,
+            names: self.names,
+        })
     }
 }

@@ -86,7 +86,9 @@ impl Inst {
 
     /// The parameters of an execution mode, as literals or ids.
     pub fn mode_parameters(&self) -> &[Word] {
-        self.execution_mode().and(self.args().get(2..)).unwrap_or_default()
+        self.execution_mode()
+            .and(self.args().get(2..))
+            .unwrap_or_default()
     }
 
     // Annotations.
@@ -112,7 +114,15 @@ impl Inst {
 
     /// The struct member that this names or decorates.
     pub fn member(&self) -> Option<u32> {
-        self.word_of(&[Op::MemberName, Op::MemberDecorate, Op::MemberDecorateString, Op::MemberDecorateIdEXT], 1)
+        self.word_of(
+            &[
+                Op::MemberName,
+                Op::MemberDecorate,
+                Op::MemberDecorateString,
+                Op::MemberDecorateIdEXT,
+            ],
+            1,
+        )
     }
 
     pub(super) fn decoration_index(&self) -> Option<usize> {
@@ -138,17 +148,26 @@ impl Inst {
     }
 
     pub fn built_in(&self) -> Option<BuiltIn> {
-        BuiltIn::from_u32(self.decoration_value().filter(|_| self.decoration() == Some(Decoration::BuiltIn))?)
+        BuiltIn::from_u32(
+            self.decoration_value()
+                .filter(|_| self.decoration() == Some(Decoration::BuiltIn))?,
+        )
     }
 
     /// Whether this decorates a value; on a function, it decorates the result.
     pub fn describes_value(&self) -> bool {
-        matches!(self.decoration(), Some(Decoration::RelaxedPrecision | Decoration::FuncParamAttr))
+        matches!(
+            self.decoration(),
+            Some(Decoration::RelaxedPrecision | Decoration::FuncParamAttr)
+        )
     }
 
     /// Whether this decoration says that its subject is defined in another module.
     pub fn is_import(&self) -> bool {
-        self.args().contains(&Word::Enum(OperandKind::LinkageType, spirv::LinkageType::Import as u32))
+        self.args().contains(&Word::Enum(
+            OperandKind::LinkageType,
+            spirv::LinkageType::Import as u32,
+        ))
     }
 
     pub fn decoration_group(&self) -> Option<Id> {
@@ -159,7 +178,13 @@ impl Inst {
     /// entry. Each entry starts with an id: an interface variable, or a group's target.
     pub(super) fn list_layout(&self) -> Option<(usize, usize)> {
         match self.op() {
-            Op::EntryPoint => Some((self.args().iter().rposition(|word| matches!(word, Word::Text(_)))? + 1, 1)),
+            Op::EntryPoint => Some((
+                self.args()
+                    .iter()
+                    .rposition(|word| matches!(word, Word::Text(_)))?
+                    + 1,
+                1,
+            )),
             Op::GroupDecorate => Some((1, 1)),
             Op::GroupMemberDecorate => Some((1, 2)),
             _ => None,
@@ -175,8 +200,14 @@ impl Inst {
     /// The references that this instruction depends on: all but its subject and its list.
     pub fn needs(&self) -> impl Iterator<Item = Id> + '_ {
         let start = usize::from(self.subject().is_some());
-        let end = self.list_layout().map_or(self.args().len(), |(start, _)| start);
-        self.ty().into_iter().chain(self.args()[start..end].iter().filter_map(|word| word.possible_id()))
+        let end = self
+            .list_layout()
+            .map_or(self.args().len(), |(start, _)| start);
+        self.ty().into_iter().chain(
+            self.args()[start..end]
+                .iter()
+                .filter_map(|word| word.possible_id()),
+        )
     }
 
     // Types and constants.
@@ -230,7 +261,8 @@ impl Inst {
     }
 
     pub fn initializer(&self) -> Option<Id> {
-        self.id_of(&[Op::Variable], 1).or(self.id_of(&[Op::UntypedVariableKHR], 2))
+        self.id_of(&[Op::Variable], 1)
+            .or(self.id_of(&[Op::UntypedVariableKHR], 2))
     }
 
     pub fn pointee(&self) -> Option<Id> {
@@ -239,7 +271,12 @@ impl Inst {
 
     /// The storage class of a pointer type or a variable.
     pub fn storage_class(&self) -> Option<StorageClass> {
-        let ops = [Op::TypePointer, Op::TypeUntypedPointerKHR, Op::Variable, Op::UntypedVariableKHR];
+        let ops = [
+            Op::TypePointer,
+            Op::TypeUntypedPointerKHR,
+            Op::Variable,
+            Op::UntypedVariableKHR,
+        ];
         StorageClass::from_u32(self.word_of(&ops, 0)?)
     }
 
@@ -266,7 +303,9 @@ impl Inst {
     /// The low 64 bits of a scalar constant.
     pub fn constant_bits(&self) -> Option<u64> {
         match self.op() {
-            Op::Constant => Some(u64::from(self.word(0)?) | u64::from(self.word(1).unwrap_or(0)) << 32),
+            Op::Constant => {
+                Some(u64::from(self.word(0)?) | u64::from(self.word(1).unwrap_or(0)) << 32)
+            }
             Op::ConstantNull | Op::ConstantFalse => Some(0),
             Op::ConstantTrue => Some(1),
             _ => None,
@@ -291,16 +330,23 @@ impl Inst {
             CompositeInsert => (PathRoot::Value, 1, 2),
             AccessChain | InBoundsAccessChain | ArrayLength => (PathRoot::Pointer, 0, 1),
             PtrAccessChain | InBoundsPtrAccessChain => (PathRoot::Pointer, 0, 2),
-            UntypedAccessChainKHR | UntypedInBoundsAccessChainKHR | UntypedArrayLengthKHR => (PathRoot::Type, 0, 2),
+            UntypedAccessChainKHR | UntypedInBoundsAccessChainKHR | UntypedArrayLengthKHR => {
+                (PathRoot::Type, 0, 2)
+            }
             UntypedPtrAccessChainKHR | UntypedInBoundsPtrAccessChainKHR => (PathRoot::Type, 0, 3),
             _ => return None,
         };
-        Some(IndexPath { root: root(Id(self.word(start + at)?)), indices: start + first..self.args().len() })
+        Some(IndexPath {
+            root: root(Id(self.word(start + at)?)),
+            indices: start + first..self.args().len(),
+        })
     }
 
     /// The words of [`Inst::index_path`].
     pub fn indices(&self) -> &[Word] {
-        self.index_path().and_then(|path| self.args().get(path.indices)).unwrap_or_default()
+        self.index_path()
+            .and_then(|path| self.args().get(path.indices))
+            .unwrap_or_default()
     }
 
     /// The composite of which an insert makes a changed copy.
@@ -317,8 +363,16 @@ impl Inst {
             UntypedPtrAccessChainKHR,
             UntypedInBoundsPtrAccessChainKHR,
         ];
-        self.id_of(&[AccessChain, InBoundsAccessChain, PtrAccessChain, InBoundsPtrAccessChain], 0)
-            .or_else(|| self.id_of(&untyped, 1))
+        self.id_of(
+            &[
+                AccessChain,
+                InBoundsAccessChain,
+                PtrAccessChain,
+                InBoundsPtrAccessChain,
+            ],
+            0,
+        )
+        .or_else(|| self.id_of(&untyped, 1))
     }
 
     /// The pointer that a load reads or a store writes.
@@ -339,42 +393,61 @@ impl Inst {
 
     /// The ids that give scopes and memory semantics, which must be constants of certain values.
     pub fn scopes(&self) -> impl Iterator<Item = Id> + '_ {
-        let operands = super::grammar::instruction(self.op() as u32).map_or(&[][..], |entry| entry.operands);
+        let operands =
+            super::grammar::instruction(self.op() as u32).map_or(&[][..], |entry| entry.operands);
         let kinds = operands
             .iter()
             .map(|operand| operand.kind)
             .filter(|kind| !matches!(kind, OperandKind::IdResultType | OperandKind::IdResult));
-        let fixed = kinds
-            .zip(self.args())
-            .filter(|(kind, _)| matches!(kind, OperandKind::IdScope | OperandKind::IdMemorySemantics));
-        let of_access = self.args().iter().skip_while(|word| !matches!(word, Word::Enum(OperandKind::MemoryAccess, _)));
-        fixed.map(|(_, word)| word).chain(of_access).filter_map(|word| word.id())
+        let fixed = kinds.zip(self.args()).filter(|(kind, _)| {
+            matches!(kind, OperandKind::IdScope | OperandKind::IdMemorySemantics)
+        });
+        let of_access = self
+            .args()
+            .iter()
+            .skip_while(|word| !matches!(word, Word::Enum(OperandKind::MemoryAccess, _)));
+        fixed
+            .map(|(_, word)| word)
+            .chain(of_access)
+            .filter_map(|word| word.id())
     }
 
     pub fn image_operands(&self) -> Option<spirv::ImageOperands> {
         self.args().iter().find_map(|word| match word {
-            Word::Enum(OperandKind::ImageOperands, mask) => Some(spirv::ImageOperands::from_bits_retain(*mask)),
+            Word::Enum(OperandKind::ImageOperands, mask) => {
+                Some(spirv::ImageOperands::from_bits_retain(*mask))
+            }
             _ => None,
         })
     }
 
     /// Where the initializer, the branch weights, or the memory or image operands start.
     pub fn optional_operands(&self) -> Option<usize> {
-        let is_mask =
-            |word: &Word| matches!(word, Word::Enum(OperandKind::MemoryAccess | OperandKind::ImageOperands, _));
+        let is_mask = |word: &Word| {
+            matches!(
+                word,
+                Word::Enum(OperandKind::MemoryAccess | OperandKind::ImageOperands, _)
+            )
+        };
         let start = match self.op() {
             Op::Variable => 1,
             Op::UntypedVariableKHR => 2,
             Op::BranchConditional => 3,
             Op::Load | Op::Store | Op::CopyMemory => self.args().iter().position(is_mask)?,
-            op if super::grammar::name(op).starts_with("Image") => self.args().iter().position(is_mask)?,
+            op if super::grammar::name(op).starts_with("Image") => {
+                self.args().iter().position(is_mask)?
+            }
             _ => return None,
         };
         (start < self.args().len()).then_some(start)
     }
 
     pub fn shuffle_components(&self) -> impl Iterator<Item = u32> + '_ {
-        self.args().iter().skip(2).filter(|_| self.op() == Op::VectorShuffle).map(|word| word.value())
+        self.args()
+            .iter()
+            .skip(2)
+            .filter(|_| self.op() == Op::VectorShuffle)
+            .map(|word| word.value())
     }
 
     pub fn callee(&self) -> Option<Id> {
@@ -387,13 +460,19 @@ impl Inst {
 
     /// The imported set and the instruction's number in it.
     pub fn extended(&self) -> Option<(Id, u32)> {
-        self.is_ext_inst().then(|| Some((Id(self.word(0)?), self.word(1)?)))?
+        self.is_ext_inst()
+            .then(|| Some((Id(self.word(0)?), self.word(1)?)))?
     }
 
     /// A phi's pairs of value and predecessor.
     pub fn incoming(&self) -> impl Iterator<Item = (Id, Id)> + '_ {
-        let args = if self.op() == Op::Phi { self.args() } else { &[] };
-        args.chunks_exact(2).map(|pair| (Id(pair[0].value()), Id(pair[1].value())))
+        let args = if self.op() == Op::Phi {
+            self.args()
+        } else {
+            &[]
+        };
+        args.chunks_exact(2)
+            .map(|pair| (Id(pair[0].value()), Id(pair[1].value())))
     }
 
     // Control flow.
@@ -428,12 +507,17 @@ impl Inst {
 
     pub(super) fn case_words(&self) -> impl Iterator<Item = &[Word]> {
         let args = self.args().get(2..).filter(|_| self.op() == Op::Switch);
-        args.unwrap_or_default().split_inclusive(|word| word.id().is_some())
+        args.unwrap_or_default()
+            .split_inclusive(|word| word.id().is_some())
     }
 }
 
 pub(super) fn case(words: &[Word]) -> (u64, Id) {
     let (label, literal) = words.split_last().expect("a case has a label");
-    let bits = literal.iter().take(2).rev().fold(0, |bits, word| bits << 32 | u64::from(word.value()));
+    let bits = literal
+        .iter()
+        .take(2)
+        .rev()
+        .fold(0, |bits, word| bits << 32 | u64::from(word.value()));
     (bits, Id(label.value()))
 }

@@ -7,7 +7,9 @@ use super::{Inst, Word};
 impl Inst {
     pub fn strings(&self) -> impl Iterator<Item = Vec<u8>> {
         self.string_ranges().map(|range| {
-            let bytes = self.args()[range].iter().flat_map(|word| word.value().to_le_bytes());
+            let bytes = self.args()[range]
+                .iter()
+                .flat_map(|word| word.value().to_le_bytes());
             bytes.take_while(|&byte| byte != 0).collect()
         })
     }
@@ -17,8 +19,18 @@ impl Inst {
         let mut bytes = string.to_vec();
         bytes.resize(string.len() / 4 * 4 + 4, 0);
         let mut args = self.args().to_vec();
-        let range = self.string_ranges().nth(index).unwrap_or(args.len()..args.len());
-        args.splice(range, bytes.as_chunks().0.iter().map(|&chunk| Word::Text(u32::from_le_bytes(chunk))));
+        let range = self
+            .string_ranges()
+            .nth(index)
+            .unwrap_or(args.len()..args.len());
+        args.splice(
+            range,
+            bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&chunk| Word::Text(u32::from_le_bytes(chunk))),
+        );
         self.with_args(args)
     }
 
@@ -34,8 +46,13 @@ impl Inst {
     fn string_ranges(&self) -> impl Iterator<Item = Range<usize>> {
         let (args, mut next) = (self.args(), 0);
         std::iter::from_fn(move || {
-            let start = next + args[next..].iter().position(|word| matches!(word, Word::Text(_)))?;
-            let last = args[start..].iter().position(|word| word.value().to_le_bytes().contains(&0));
+            let start = next
+                + args[next..]
+                    .iter()
+                    .position(|word| matches!(word, Word::Text(_)))?;
+            let last = args[start..]
+                .iter()
+                .position(|word| word.value().to_le_bytes().contains(&0));
             next = last.map_or(args.len(), |last| start + last + 1);
             Some(start..next)
         })

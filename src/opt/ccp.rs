@@ -18,17 +18,27 @@ pub enum Folding {
 
 pub fn sites(facts: &Facts) -> Vec<(&Inst, Folding)> {
     let mut sites = Vec::new();
-    for (function, cfg) in facts.functions().iter().filter_map(|function| Some((function, facts.cfg(function)?))) {
-        let mut constants = Constants { facts, values: Map::default() };
+    for (function, cfg) in facts
+        .functions()
+        .iter()
+        .filter_map(|function| Some((function, facts.cfg(function)?)))
+    {
+        let mut constants = Constants {
+            facts,
+            values: Map::default(),
+        };
         let executable = propagate(facts, function, cfg, &mut constants);
         for id in cfg.ids().filter(|id| executable[id.index()]) {
             for inst in &facts.body(function)[cfg[id].range.clone()] {
-                let value = inst.result().and_then(|id| constants.values.get(&id)?.clone());
+                let value = inst
+                    .result()
+                    .and_then(|id| constants.values.get(&id)?.clone());
                 sites.extend(value.map(|value| (inst, Folding::Value(value))));
             }
-            let taken = constants
-                .taken(&cfg[id].terminator)
-                .filter(|&label| cfg.by_label(label).is_some_and(|arm| facts.can_keep_only(cfg, id, arm)));
+            let taken = constants.taken(&cfg[id].terminator).filter(|&label| {
+                cfg.by_label(label)
+                    .is_some_and(|arm| facts.can_keep_only(cfg, id, arm))
+            });
             sites.extend(taken.map(|label| (&cfg[id].terminator, Folding::Branch(label))));
         }
     }
@@ -54,7 +64,10 @@ struct Constants<'a> {
 
 impl Constants<'_> {
     fn value(&self, id: Id) -> Option<Constant> {
-        self.values.get(&id).cloned().unwrap_or_else(|| Constant::of(self.facts, id))
+        self.values
+            .get(&id)
+            .cloned()
+            .unwrap_or_else(|| Constant::of(self.facts, id))
     }
 
     fn taken(&self, terminator: &Inst) -> Option<Id> {
@@ -75,17 +88,28 @@ impl Constants<'_> {
 impl Client for Constants<'_> {
     fn visit(&mut self, inst: &Inst, incoming: &[Id]) -> Status {
         let Some(id) = inst.result() else {
-            return self.taken(inst).map_or(Status::Varying, |label| Status::Interesting(Some(label)));
+            return self
+                .taken(inst)
+                .map_or(Status::Varying, |label| Status::Interesting(Some(label)));
         };
         let value = match (inst.op(), incoming.split_first()) {
             (Op::Phi, None) => return Status::NotInteresting,
-            (Op::Phi, Some((&first, rest))) => {
-                self.value(first).filter(|value| rest.iter().all(|&other| self.value(other).as_ref() == Some(value)))
-            }
+            (Op::Phi, Some((&first, rest))) => self.value(first).filter(|value| {
+                rest.iter()
+                    .all(|&other| self.value(other).as_ref() == Some(value))
+            }),
             _ => fold(self.facts, inst, &|id| self.value(id)),
         };
-        let value = value.filter(|value| self.values.get(&id).is_none_or(|old| old.as_ref() == Some(value)));
-        let status = if value.is_some() { Status::Interesting(None) } else { Status::Varying };
+        let value = value.filter(|value| {
+            self.values
+                .get(&id)
+                .is_none_or(|old| old.as_ref() == Some(value))
+        });
+        let status = if value.is_some() {
+            Status::Interesting(None)
+        } else {
+            Status::Varying
+        };
         self.values.insert(id, value);
         status
     }

@@ -20,7 +20,9 @@ pub enum Constant {
 
 /// The lowest `width` bits set.
 pub(super) fn mask(width: u32) -> u64 {
-    u64::MAX.checked_shr(64u32.saturating_sub(width)).unwrap_or(0)
+    u64::MAX
+        .checked_shr(64u32.saturating_sub(width))
+        .unwrap_or(0)
 }
 
 pub(super) fn sign_extend(bits: u64, width: u32) -> i64 {
@@ -49,37 +51,55 @@ impl Constant {
     /// Whether values of this type are small enough to follow.
     pub(super) fn fits(facts: &Facts, ty: Id) -> bool {
         facts.allows_null(ty)
-            && Self::read(facts, ty, &Inst::statement(Op::ConstantNull, []), &mut { MAX_PARTS }).is_some()
+            && Self::read(facts, ty, &Inst::statement(Op::ConstantNull, []), &mut {
+                MAX_PARTS
+            })
+            .is_some()
     }
 
     fn read(facts: &Facts, ty: Id, def: &Inst, budget: &mut usize) -> Option<Self> {
         *budget = budget.checked_sub(1)?;
         let ty = facts.def(ty)?;
         if ty.op() == Op::TypeBool || ty.width().is_some_and(|width| width <= 64) {
-            return Some(Self::Scalar(def.constant_bits()? & mask(ty.width().unwrap_or(1))));
+            return Some(Self::Scalar(
+                def.constant_bits()? & mask(ty.width().unwrap_or(1)),
+            ));
         }
         let part = |index: u32| match def.op() {
             Op::ConstantNull => Self::read(facts, ty.part_type(index)?, def, budget),
-            Op::ConstantComposite => {
-                Self::read(facts, ty.part_type(index)?, facts.def(def.args().get(index as usize)?.id()?)?, budget)
-            }
+            Op::ConstantComposite => Self::read(
+                facts,
+                ty.part_type(index)?,
+                facts.def(def.args().get(index as usize)?.id()?)?,
+                budget,
+            ),
             _ => None,
         };
-        (0..facts.length(ty)?).map(part).collect::<Option<_>>().map(Self::Composite)
+        (0..facts.length(ty)?)
+            .map(part)
+            .collect::<Option<_>>()
+            .map(Self::Composite)
     }
 
     /// The instruction that spells this value with type `ty`, found or made.
     pub fn declare(&self, editor: &mut Editor, ty: Id) -> Option<Id> {
         let def = editor.facts.def(ty)?;
         match self {
-            Self::Scalar(bits) if def.op() == Op::TypeBool => Some(editor.globals.boolean(*bits != 0)),
-            // A narrow signed literal fills its word with the sign.
-            Self::Scalar(bits) if def.is_signed() => {
-                Some(editor.globals.number(ty, sign_extend(*bits, def.width()?) as u64))
+            Self::Scalar(bits) if def.op() == Op::TypeBool => {
+                Some(editor.globals.boolean(*bits != 0))
             }
+            // A narrow signed literal fills its word with the sign.
+            Self::Scalar(bits) if def.is_signed() => Some(
+                editor
+                    .globals
+                    .number(ty, sign_extend(*bits, def.width()?) as u64),
+            ),
             Self::Scalar(bits) => def.width().map(|_| editor.globals.number(ty, *bits)),
             Self::Composite(parts) => {
-                let ids = parts.iter().zip(0..).map(|(part, index)| part.declare(editor, def.part_type(index)?));
+                let ids = parts
+                    .iter()
+                    .zip(0..)
+                    .map(|(part, index)| part.declare(editor, def.part_type(index)?));
                 let ids: Vec<Id> = ids.collect::<Option<_>>()?;
                 Some(editor.globals.composite(ty, &ids))
             }
@@ -87,11 +107,19 @@ impl Constant {
     }
 
     pub(super) fn bits(&self) -> Option<u64> {
-        if let Self::Scalar(bits) = self { Some(*bits) } else { None }
+        if let Self::Scalar(bits) = self {
+            Some(*bits)
+        } else {
+            None
+        }
     }
 
     /// The parts of a composite; a scalar is its own only part.
     pub(super) fn parts(&self) -> &[Self] {
-        if let Self::Composite(parts) = self { parts } else { std::slice::from_ref(self) }
+        if let Self::Composite(parts) = self {
+            parts
+        } else {
+            std::slice::from_ref(self)
+        }
     }
 }

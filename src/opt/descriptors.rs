@@ -10,24 +10,40 @@ use crate::ir::{Id, Inst, Map};
 pub fn sites(facts: &Facts) -> Vec<&Inst> {
     let variables: Vec<&Inst> = facts.globals().filter(|inst| inst.is_variable()).collect();
     let mut owners: Map<(u32, u32), usize> = Map::default();
-    for slot in variables.iter().filter_map(|variable| slot(facts, variable)) {
+    for slot in variables
+        .iter()
+        .filter_map(|variable| slot(facts, variable))
+    {
         *owners.entry(slot).or_default() += 1;
     }
     // A variable is offered if its bindings are free whichever of the others are split too.
     let claims_free_bindings = |variable: &&Inst| {
-        let Some(((set, base), (_, bindings))) = slot(facts, variable).zip(plan(facts, variable)) else { return false };
-        let others = |binding: u32| owners.get(&(set, binding)).map_or(0, |count| count - usize::from(binding == base));
+        let Some(((set, base), (_, bindings))) = slot(facts, variable).zip(plan(facts, variable))
+        else {
+            return false;
+        };
+        let others = |binding: u32| {
+            owners
+                .get(&(set, binding))
+                .map_or(0, |count| count - usize::from(binding == base))
+        };
         let is_free = bindings.iter().all(|&binding| others(binding) == 0);
         if is_free {
             owners.extend(bindings.iter().map(|&binding| ((set, binding), 1)));
         }
         is_free
     };
-    variables.iter().copied().filter(claims_free_bindings).collect()
+    variables
+        .iter()
+        .copied()
+        .filter(claims_free_bindings)
+        .collect()
 }
 
 pub fn rewrite(editor: &mut Editor, variable: &Inst) {
-    let Some((split, bindings)) = plan(editor.facts, variable) else { return };
+    let Some((split, bindings)) = plan(editor.facts, variable) else {
+        return;
+    };
     let mut bindings = bindings.into_iter();
     split.apply(editor, |editor, index, id| {
         let (binding, mut seen) = (bindings.next()?, Vec::new());
@@ -35,7 +51,11 @@ pub fn rewrite(editor: &mut Editor, variable: &Inst) {
             if !seen.contains(&decoration.decoration()) {
                 seen.push(decoration.decoration());
                 let is_binding = decoration.decoration() == Some(Decoration::Binding);
-                editor.declare(if is_binding { decoration.with_decoration_value(binding) } else { decoration });
+                editor.declare(if is_binding {
+                    decoration.with_decoration_value(binding)
+                } else {
+                    decoration
+                });
             }
         }
         None
@@ -44,14 +64,19 @@ pub fn rewrite(editor: &mut Editor, variable: &Inst) {
 
 /// A variable's set and binding.
 fn slot(facts: &Facts, variable: &Inst) -> Option<(u32, u32)> {
-    let value = |decoration| facts.decoration(variable.result()?, decoration)?.decoration_value();
+    let value = |decoration| {
+        facts
+            .decoration(variable.result()?, decoration)?
+            .decoration_value()
+    };
     value(Decoration::DescriptorSet).zip(value(Decoration::Binding))
 }
 
 /// The split, and the binding of each element that is used.
 fn plan<'a>(facts: &'a Facts, variable: &'a Inst) -> Option<(Split<'a>, Vec<u32>)> {
     let (_, base) = slot(facts, variable)?;
-    let split = Split::of(facts, variable).filter(|split| !is_buffer(facts, split.ty) && !split.is_used_whole())?;
+    let split = Split::of(facts, variable)
+        .filter(|split| !is_buffer(facts, split.ty) && !split.is_used_whole())?;
     let counts = bindings_by_type(facts, split.ty.result()?);
     let count_of = |ty: Id| counts.get(&ty).copied();
     let binding = |index: u32| {
@@ -61,15 +86,27 @@ fn plan<'a>(facts: &'a Facts, variable: &'a Inst) -> Option<(Split<'a>, Vec<u32>
         };
         base.checked_add(earlier)
     };
-    let bindings: Vec<u32> = split.used().into_iter().map(binding).collect::<Option<_>>()?;
+    let bindings: Vec<u32> = split
+        .used()
+        .into_iter()
+        .map(binding)
+        .collect::<Option<_>>()?;
     // An empty struct takes no binding, and would share the next element's.
-    bindings.is_sorted_by(|a, b| a < b).then_some((split, bindings))
+    bindings
+        .is_sorted_by(|a, b| a < b)
+        .then_some((split, bindings))
 }
 
 fn is_buffer(facts: &Facts, ty: &Inst) -> bool {
-    let marks = [Decoration::Offset, Decoration::Block, Decoration::BufferBlock];
+    let marks = [
+        Decoration::Offset,
+        Decoration::Block,
+        Decoration::BufferBlock,
+    ];
     ty.op() == Op::TypeStruct
-        && ty.result().is_some_and(|id| marks.into_iter().any(|mark| facts.is_decorated(id, mark)))
+        && ty
+            .result()
+            .is_some_and(|id| marks.into_iter().any(|mark| facts.is_decorated(id, mark)))
 }
 
 /// How many bindings each type within `outer` takes, if its lengths are known and it fits.

@@ -14,8 +14,15 @@ const MAX_COPIED: usize = 1 << 20;
 pub fn sites(facts: &Facts) -> Vec<&Inst> {
     let mut callees = Map::default();
     let can_inline = |call: &&Inst| {
-        let (Some(callee), Some(caller)) = (call.callee(), facts.function_of(call)) else { return false };
-        let Some(callee) = *callees.entry(callee).or_insert_with(|| Callee::of(facts, callee)) else { return false };
+        let (Some(callee), Some(caller)) = (call.callee(), facts.function_of(call)) else {
+            return false;
+        };
+        let Some(callee) = *callees
+            .entry(callee)
+            .or_insert_with(|| Callee::of(facts, callee))
+        else {
+            return false;
+        };
         let may_continue = facts.is_in_continue(call) || facts.is_called_from_continue(caller.id);
         let fits = |(cfg, block)| callee.is_one_block || can_split(cfg, block);
         !(callee.aborts && may_continue) && facts.block_of(call).is_some_and(fits)
@@ -35,24 +42,41 @@ impl Callee {
         let function = facts.function(id).filter(|_| !facts.may_recurse(id))?;
         let (cfg, body) = (facts.cfg(function)?, facts.body(function));
         let is_copied_in = |inst: &Inst| {
-            let attribute =
-                inst.result().and_then(|id| facts.decoration(id, Decoration::FuncParamAttr)?.decoration_value());
+            let attribute = inst.result().and_then(|id| {
+                facts
+                    .decoration(id, Decoration::FuncParamAttr)?
+                    .decoration_value()
+            });
             attribute == Some(spirv::FunctionParameterAttribute::ByVal as u32)
         };
-        let returns = cfg.ids().filter(|&block| cfg[block].terminator.is_return()).count();
-        let can_merge = |ty| facts.allows_phi(ty) || facts.def(ty).is_some_and(|ty| ty.op() == Op::TypeVoid);
+        let returns = cfg
+            .ids()
+            .filter(|&block| cfg[block].terminator.is_return())
+            .count();
+        let can_merge =
+            |ty| facts.allows_phi(ty) || facts.def(ty).is_some_and(|ty| ty.op() == Op::TypeVoid);
         let has_early_return = returns > 1
-            || cfg
-                .ids()
-                .any(|block| cfg[block].terminator.is_return() && cfg.constructs().place(block).header.is_some());
+            || cfg.ids().any(|block| {
+                cfg[block].terminator.is_return() && cfg.constructs().place(block).header.is_some()
+            });
         // A value that outlives a loop with a return in it has to go through a phi.
-        let is_stuck = |inst: &Inst| inst.ty().is_some_and(|ty| !can_merge(ty)) && leaves_loop(facts, cfg, inst);
-        let is_refused = body.iter().any(|inst| inst.is_opaque() || is_copied_in(inst))
+        let is_stuck = |inst: &Inst| {
+            inst.ty().is_some_and(|ty| !can_merge(ty)) && leaves_loop(facts, cfg, inst)
+        };
+        let is_refused = body
+            .iter()
+            .any(|inst| inst.is_opaque() || is_copied_in(inst))
             || (has_early_return && (!can_merge(body[0].ty()?) || body.iter().any(is_stuck)));
         let aborts = body.iter().any(|inst| {
-            inst.is_terminator() && inst.targets().next().is_none() && !inst.is_return() && inst.op() != Op::Unreachable
+            inst.is_terminator()
+                && inst.targets().next().is_none()
+                && !inst.is_return()
+                && inst.op() != Op::Unreachable
         });
-        (!is_refused).then_some(Self { is_one_block: cfg.block_count() == 1 && returns == 1, aborts })
+        (!is_refused).then_some(Self {
+            is_one_block: cfg.block_count() == 1 && returns == 1,
+            aborts,
+        })
     }
 }
 
@@ -74,25 +98,35 @@ fn inline(editor: &mut Editor, call: &Inst) -> Option<()> {
     let (callee, caller) = (facts.function(call.callee()?)?, facts.function_of(call)?);
     let (cfg, body) = (facts.cfg(callee)?, facts.body(callee));
     let ids = fresh_ids(editor, call, body);
-    let copy = |inst: &Inst| inst.duplicate().renamed(|id| ids.get(&id).copied().unwrap_or(id));
+    let copy = |inst: &Inst| {
+        inst.duplicate()
+            .renamed(|id| ids.get(&id).copied().unwrap_or(id))
+    };
     let mut code_of = |editor: &mut Editor, block: BlockId| {
         let code = body[cfg[block].range.clone()]
             .iter()
             .filter(|inst| !inst.is_frame() && !facts.is_function_definition(inst));
-        code.filter_map(|inst| hoist_variable(editor, caller, copy(inst))).collect::<Vec<Inst>>()
+        code.filter_map(|inst| hoist_variable(editor, caller, copy(inst)))
+            .collect::<Vec<Inst>>()
     };
 
     let (code, result) = if cfg.block_count() == 1 && cfg[BlockId::ENTRY].terminator.is_return() {
-        (code_of(editor, BlockId::ENTRY), copy(&cfg[BlockId::ENTRY].terminator).arg_ids().next())
+        (
+            code_of(editor, BlockId::ENTRY),
+            copy(&cfg[BlockId::ENTRY].terminator).arg_ids().next(),
+        )
     } else {
         free_loop_header(editor, call);
         editor.split_blocks_in(caller);
         let is_structured = facts.has_capability(Capability::Shader);
-        Returns::new(editor, cfg, call.ty()?, is_structured, facts.is_in_continue(call)).expand(
+        Returns::new(
             editor,
-            &copy,
-            &mut code_of,
+            cfg,
+            call.ty()?,
+            is_structured,
+            facts.is_in_continue(call),
         )
+        .expand(editor, &copy, &mut code_of)
     };
     let location = location::restore(editor, call, &code);
     for inst in code.into_iter().chain(location) {
@@ -108,7 +142,10 @@ fn inline(editor: &mut Editor, call: &Inst) -> Option<()> {
 /// The id in the copy for each of the callee's: an argument for a parameter, else a new one.
 fn fresh_ids(editor: &mut Editor, call: &Inst, body: &[Inst]) -> Map<Id, Id> {
     let (mut arguments, mut ids) = (call.call_arguments(), Map::default());
-    for (inst, old) in body[1..].iter().filter_map(|inst| Some((inst, inst.result()?))) {
+    for (inst, old) in body[1..]
+        .iter()
+        .filter_map(|inst| Some((inst, inst.result()?)))
+    {
         if inst.op() == Op::FunctionParameter {
             ids.extend(arguments.next().map(|argument| (old, argument)));
             continue;
@@ -130,18 +167,33 @@ fn hoist_variable(editor: &mut Editor, caller: &Function, inst: Inst) -> Option<
         return Some(inst);
     }
     editor.add_variable(Some(caller), inst.without_initializer());
-    Some(Inst::statement(Op::Store, [inst.result()?, inst.initializer()?]))
+    Some(Inst::statement(
+        Op::Store,
+        [inst.result()?, inst.initializer()?],
+    ))
 }
 
 /// A loop's merge instruction must stay in its header, so the header's code moves to a new block.
 fn free_loop_header(editor: &mut Editor, call: &Inst) -> Option<()> {
     let facts = editor.facts;
     let (cfg, id) = facts.block_of(call)?;
-    let merge = cfg[id].merge_inst.as_ref().filter(|merge| cfg[id].is_loop_header() && !editor.is_taken(merge))?;
+    let merge = cfg[id]
+        .merge_inst
+        .as_ref()
+        .filter(|merge| cfg[id].is_loop_header() && !editor.is_taken(merge))?;
     let code = &facts.body(facts.function_of(call)?)[cfg[id].range.clone()];
-    let first = &code[code.iter().rposition(|inst| matches!(inst.op(), Op::Phi | Op::Label))? + 1];
+    let first = &code[code
+        .iter()
+        .rposition(|inst| matches!(inst.op(), Op::Phi | Op::Label))?
+        + 1];
     let label = editor.globals.fresh_id();
-    let moved = merge.duplicate().renamed(|target| if target == cfg[id].label { label } else { target });
+    let moved = merge.duplicate().renamed(|target| {
+        if target == cfg[id].label {
+            label
+        } else {
+            target
+        }
+    });
     for inst in [Inst::label(label), Inst::branch(label), moved] {
         editor.prepend(first, inst);
     }

@@ -20,7 +20,9 @@ enum Kind {
 impl Kind {
     /// OpenCL.DebugInfo.100 numbers its scopes as the non-semantic set does.
     fn of(facts: &Facts, inst: &Inst) -> Option<Self> {
-        let Some((_, number)) = inst.extended() else { return inst.is_line().then_some(Self::Line) };
+        let Some((_, number)) = inst.extended() else {
+            return inst.is_line().then_some(Self::Line);
+        };
         let kind = match DebugOp::from_u32(number)? {
             DebugOp::DebugScope | DebugOp::DebugNoScope => Self::Scope,
             DebugOp::DebugLine | DebugOp::DebugNoLine => Self::DebugLine,
@@ -31,7 +33,8 @@ impl Kind {
 
     /// The instruction that ends `marker`, which is of this kind.
     fn end(self, marker: &Inst) -> Inst {
-        let extended = |op: DebugOp| marker.with_args(vec![marker.args()[0], Word::Literal(op as u32)]);
+        let extended =
+            |op: DebugOp| marker.with_args(vec![marker.args()[0], Word::Literal(op as u32)]);
         match self {
             Self::Scope => extended(DebugOp::DebugNoScope),
             Self::DebugLine => extended(DebugOp::DebugNoLine),
@@ -43,14 +46,24 @@ impl Kind {
 /// What must follow `code`, put before `site`, for the site's own location to hold again.
 pub(super) fn restore(editor: &mut Editor, site: &Inst, code: &[Inst]) -> Vec<Inst> {
     let facts = editor.facts;
-    let before = facts.position(site.name()).map_or(&[][..], |position| &facts.insts()[..position]);
+    let before = facts
+        .position(site.name())
+        .map_or(&[][..], |position| &facts.insts()[..position]);
     let last = |insts: &[Inst], kind| {
-        let mut in_block = insts.iter().rev().take(REACH).take_while(|inst| inst.op() != Op::Label);
-        in_block.find(|inst| Kind::of(facts, inst) == Some(kind)).cloned()
+        let mut in_block = insts
+            .iter()
+            .rev()
+            .take(REACH)
+            .take_while(|inst| inst.op() != Op::Label);
+        in_block
+            .find(|inst| Kind::of(facts, inst) == Some(kind))
+            .cloned()
     };
     let mut markers = Vec::new();
     for kind in [Kind::Scope, Kind::DebugLine, Kind::Line] {
-        let Some(marker) = last(before, kind).or_else(|| Some(kind.end(&last(code, kind)?))) else { continue };
+        let Some(marker) = last(before, kind).or_else(|| Some(kind.end(&last(code, kind)?))) else {
+            continue;
+        };
         markers.push(match marker.result() {
             Some(_) => marker.duplicate().with_result(editor.globals.fresh_id()),
             None => marker.duplicate(),

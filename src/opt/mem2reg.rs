@@ -14,27 +14,46 @@ struct Access<'a> {
 }
 
 pub fn sites(facts: &Facts) -> Vec<&Inst> {
-    facts.code().filter(|variable| accesses(facts, variable).is_some()).collect()
+    facts
+        .code()
+        .filter(|variable| accesses(facts, variable).is_some())
+        .collect()
 }
 
 /// All accesses in the module's order, if the variable has no other use.
 fn accesses<'a>(facts: &'a Facts, variable: &Inst) -> Option<Vec<Access<'a>>> {
-    let is_local = variable.op() == Op::Variable && variable.storage_class() == Some(StorageClass::Function);
-    let ty = facts.variable_type(variable).filter(|&ty| is_local && facts.allows_stand_in(ty))?;
+    let is_local =
+        variable.op() == Op::Variable && variable.storage_class() == Some(StorageClass::Function);
+    let ty = facts
+        .variable_type(variable)
+        .filter(|&ty| is_local && facts.allows_stand_in(ty))?;
     let (cfg, _) = facts.block_of(variable)?;
     let (mut accesses, mut pointers) = (Vec::new(), vec![(variable.result()?, ty, Vec::new())]);
     while let Some((pointer, pointee, path)) = pointers.pop() {
-        for inst in facts.users(pointer).filter(|user| !facts.is_debug_info(user)) {
+        for inst in facts
+            .users(pointer)
+            .filter(|user| !facts.is_debug_info(user))
+        {
             let (_, block) = facts.block_of(inst).filter(|(home, _)| {
-                std::ptr::eq(*home, cfg) && facts.position(inst.name()) > facts.def_position(pointer)
+                std::ptr::eq(*home, cfg)
+                    && facts.position(inst.name()) > facts.def_position(pointer)
             })?;
-            if inst.pointer() == Some(pointer) && inst.stored_value() != Some(pointer) && !inst.is_volatile() {
-                accesses.push(Access { inst, block, path: path.clone() });
+            if inst.pointer() == Some(pointer)
+                && inst.stored_value() != Some(pointer)
+                && !inst.is_volatile()
+            {
+                accesses.push(Access {
+                    inst,
+                    block,
+                    path: path.clone(),
+                });
             } else if matches!(inst.op(), Op::AccessChain | Op::InBoundsAccessChain) {
                 let (mut part, mut path) = (pointee, path.clone());
                 for &word in inst.indices() {
                     let composite = facts.def(part)?;
-                    let index = facts.index_value(word).filter(|&index| Some(index) < facts.length(composite))?;
+                    let index = facts
+                        .index_value(word)
+                        .filter(|&index| Some(index) < facts.length(composite))?;
                     part = composite.part_type(index)?;
                     path.push(index);
                 }
@@ -46,11 +65,14 @@ fn accesses<'a>(facts: &'a Facts, variable: &Inst) -> Option<Vec<Access<'a>>> {
     }
     accesses.sort_by_key(|access| facts.position(access.inst.name()));
     // No phi may merge images and the like.
-    let mut stores = accesses.iter().filter(|access| access.inst.op() == Op::Store);
+    let mut stores = accesses
+        .iter()
+        .filter(|access| access.inst.op() == Op::Store);
     let needs_no_phi = stores.next().is_none_or(|only| {
         stores.next().is_none()
             && accesses.iter().all(|access| {
-                cfg.dominators().dominates(only.block, access.block) && only.inst.name() == accesses[0].inst.name()
+                cfg.dominators().dominates(only.block, access.block)
+                    && only.inst.name() == accesses[0].inst.name()
             })
     });
     (facts.allows_phi(ty) || needs_no_phi).then_some(accesses)
@@ -62,23 +84,44 @@ pub fn rewrite(editor: &mut Editor, variable: &Inst) {
 
 fn promote(editor: &mut Editor, variable: &Inst) -> Option<()> {
     let facts = editor.facts;
-    let (accesses, ty, function) =
-        (accesses(facts, variable)?, facts.variable_type(variable)?, facts.function_of(variable)?);
+    let (accesses, ty, function) = (
+        accesses(facts, variable)?,
+        facts.variable_type(variable)?,
+        facts.function_of(variable)?,
+    );
     let cfg = facts.cfg(function)?;
     // What the variable holds after each store. A store to a part makes a new whole.
     let after = |access: &Access| {
-        access.inst.stored_value().map(|value| if access.path.is_empty() { value } else { editor.globals.fresh_id() })
+        access.inst.stored_value().map(|value| {
+            if access.path.is_empty() {
+                value
+            } else {
+                editor.globals.fresh_id()
+            }
+        })
     };
     let wholes: Vec<Option<Id>> = accesses.iter().map(after).collect();
-    let mut current: Map<BlockId, Id> =
-        variable.initializer().map(|value| (BlockId::ENTRY, value)).into_iter().collect();
+    let mut current: Map<BlockId, Id> = variable
+        .initializer()
+        .map(|value| (BlockId::ENTRY, value))
+        .into_iter()
+        .collect();
     let mut at_end = current.clone();
-    at_end.extend(accesses.iter().zip(&wholes).filter_map(|(access, &whole)| Some((access.block, whole?))));
+    at_end.extend(
+        accesses
+            .iter()
+            .zip(&wholes)
+            .filter_map(|(access, &whole)| Some((access.block, whole?))),
+    );
 
     let mut phis = PhiBuilder::new(cfg, ty, at_end);
     for (Access { inst, block, path }, whole) in accesses.iter().zip(wholes) {
-        let mut before =
-            |editor: &mut Editor| current.get(block).copied().or_else(|| phis.at_start(&mut editor.globals, *block));
+        let mut before = |editor: &mut Editor| {
+            current
+                .get(block)
+                .copied()
+                .or_else(|| phis.at_start(&mut editor.globals, *block))
+        };
         match (inst.stored_value().zip(whole), path.is_empty()) {
             (Some(_), true) => editor.delete(inst),
             (Some((part, whole)), false) => {

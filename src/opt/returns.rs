@@ -30,17 +30,34 @@ pub(super) struct Returns<'a> {
 pub(super) fn leaves_loop(facts: &Facts, cfg: &Cfg, inst: &Inst) -> bool {
     let loop_of = |inst| {
         let (_, block) = facts.block_of(inst)?;
-        if cfg[block].is_loop_header() { Some(block) } else { cfg.constructs().place(block).loop_header }
+        if cfg[block].is_loop_header() {
+            Some(block)
+        } else {
+            cfg.constructs().place(block).loop_header
+        }
     };
     loop_of(inst).is_some_and(|home| {
-        inst.result().into_iter().flat_map(|id| facts.users(id)).any(|user| loop_of(user) != Some(home))
+        inst.result()
+            .into_iter()
+            .flat_map(|id| facts.users(id))
+            .any(|user| loop_of(user) != Some(home))
     })
 }
 
 impl<'a> Returns<'a> {
-    pub fn new(editor: &mut Editor, cfg: &'a Cfg, result_type: Id, is_structured: bool, must_continue: bool) -> Self {
-        let result_type =
-            Some(result_type).filter(|&ty| editor.facts.def(ty).is_some_and(|ty| ty.op() != Op::TypeVoid));
+    pub fn new(
+        editor: &mut Editor,
+        cfg: &'a Cfg,
+        result_type: Id,
+        is_structured: bool,
+        must_continue: bool,
+    ) -> Self {
+        let result_type = Some(result_type).filter(|&ty| {
+            editor
+                .facts
+                .def(ty)
+                .is_some_and(|ty| ty.op() != Op::TypeVoid)
+        });
         let end = editor.globals.fresh_id();
         let mut this = Self {
             cfg,
@@ -52,7 +69,11 @@ impl<'a> Returns<'a> {
             arrivals: Map::default(),
         };
         for block in cfg.ids().filter(|_| is_structured) {
-            let mut around = cfg.constructs().place(block).loop_header.filter(|_| this.returns(block));
+            let mut around = cfg
+                .constructs()
+                .place(block)
+                .loop_header
+                .filter(|_| this.returns(block));
             while let Some(header) = around.filter(|header| !this.guards.contains_key(header)) {
                 this.guards.insert(header, editor.globals.fresh_id());
                 around = cfg.constructs().place(header).loop_header;
@@ -64,7 +85,8 @@ impl<'a> Returns<'a> {
     fn returns(&self, block: BlockId) -> bool {
         let terminator = &self.cfg[block].terminator;
         self.cfg.constructs().is_attached(block)
-            && (terminator.is_return() || (self.must_continue && terminator.op() == Op::Unreachable))
+            && (terminator.is_return()
+                || (self.must_continue && terminator.op() == Op::Unreachable))
     }
 
     /// Where a return from `block` goes first.
@@ -87,9 +109,16 @@ impl<'a> Returns<'a> {
         code_of: &mut dyn FnMut(&mut Editor, BlockId) -> Vec<Inst>,
     ) -> (Vec<Inst>, Option<Id>) {
         let (cfg, constructs) = (self.cfg, self.cfg.constructs());
-        let label = |block: BlockId| copy(&Inst::label(cfg[block].label)).result().expect("a label has an id");
-        let guarded: Map<BlockId, BlockId> =
-            self.guards.keys().filter_map(|&header| Some((cfg[header].merge?, header))).collect();
+        let label = |block: BlockId| {
+            copy(&Inst::label(cfg[block].label))
+                .result()
+                .expect("a label has an id")
+        };
+        let guarded: Map<BlockId, BlockId> = self
+            .guards
+            .keys()
+            .filter_map(|&header| Some((cfg[header].merge?, header)))
+            .collect();
         let mut blocks = BTreeMap::new();
         for block in cfg.ids().filter(|&block| constructs.is_attached(block)) {
             let mut insts = [vec![Inst::label(label(block))], code_of(editor, block)].concat();
@@ -98,14 +127,24 @@ impl<'a> Returns<'a> {
                 .iter()
                 .chain(&cfg[block].merge)
                 .filter(|&&to| !constructs.is_back_edge(block, to));
-            let to_guard: Map<Id, Id> =
-                breaks.filter_map(|to| Some((label(*to), self.guards[guarded.get(to)?]))).collect();
+            let to_guard: Map<Id, Id> = breaks
+                .filter_map(|to| Some((label(*to), self.guards[guarded.get(to)?])))
+                .collect();
             let frame = cfg[block].merge_inst.iter().chain([&cfg[block].terminator]);
-            insts.extend(frame.map(|inst| copy(inst).renamed(|id| to_guard.get(&id).copied().unwrap_or(id))));
+            insts.extend(
+                frame.map(|inst| copy(inst).renamed(|id| to_guard.get(&id).copied().unwrap_or(id))),
+            );
             if self.returns(block) {
-                let (exit, value) =
-                    (self.exit_from(block), insts.pop().and_then(|terminator| terminator.arg_ids().next()));
-                self.arrivals.entry(exit).or_default().push((value, label(block)));
+                let (exit, value) = (
+                    self.exit_from(block),
+                    insts
+                        .pop()
+                        .and_then(|terminator| terminator.arg_ids().next()),
+                );
+                self.arrivals
+                    .entry(exit)
+                    .or_default()
+                    .push((value, label(block)));
                 insts.push(Inst::branch(exit));
             }
             blocks.insert(block, insts);
@@ -114,11 +153,19 @@ impl<'a> Returns<'a> {
         let mut headers: Vec<BlockId> = self.guards.keys().copied().collect();
         headers.sort_by_key(|&header| std::cmp::Reverse(constructs.place(header).depth));
         for header in headers {
-            if let Some((merge, insts)) = cfg[header].merge.and_then(|merge| Some((merge, blocks.get_mut(&merge)?))) {
-                let is_break =
-                    |&&from: &&BlockId| constructs.is_attached(from) && !constructs.is_back_edge(from, merge);
-                let breaks: Vec<Id> =
-                    cfg[merge].predecessors.iter().filter(is_break).map(|&from| label(from)).collect();
+            if let Some((merge, insts)) = cfg[header]
+                .merge
+                .and_then(|merge| Some((merge, blocks.get_mut(&merge)?)))
+            {
+                let is_break = |&&from: &&BlockId| {
+                    constructs.is_attached(from) && !constructs.is_back_edge(from, merge)
+                };
+                let breaks: Vec<Id> = cfg[merge]
+                    .predecessors
+                    .iter()
+                    .filter(is_break)
+                    .map(|&from| label(from))
+                    .collect();
                 let guard = self.guard(editor, header, &breaks, label(merge), insts);
                 insts.splice(..0, guard);
             }
@@ -129,7 +176,11 @@ impl<'a> Returns<'a> {
         let once = (self.is_structured && cfg.ids().any(is_early))
             .then(|| (editor.globals.fresh_id(), editor.globals.fresh_id()));
         if let Some((header, never)) = once {
-            code.extend([Inst::branch(header), Inst::label(header), Inst::loop_merge(self.end, never)]);
+            code.extend([
+                Inst::branch(header),
+                Inst::label(header),
+                Inst::loop_merge(self.end, never),
+            ]);
         }
         code.push(Inst::branch(entry));
         code.extend(blocks.into_values().flatten());
@@ -154,30 +205,68 @@ impl<'a> Returns<'a> {
         merge_code: &mut [Inst],
     ) -> Vec<Inst> {
         let label = self.guards[&header];
-        let (mut code, returns) = (vec![Inst::label(label)], self.arrivals.remove(&label).unwrap_or_default());
+        let (mut code, returns) = (
+            vec![Inst::label(label)],
+            self.arrivals.remove(&label).unwrap_or_default(),
+        );
         for phi in merge_code.iter_mut().filter(|inst| inst.op() == Op::Phi) {
-            let (moved, stay): (Vec<_>, Vec<_>) = phi.incoming().partition(|(_, parent)| breaks.contains(parent));
-            let Some((ty, undef)) = phi.ty().and_then(|ty| Some((ty, editor.globals.stand_in(ty)?))) else { continue };
+            let (moved, stay): (Vec<_>, Vec<_>) = phi
+                .incoming()
+                .partition(|(_, parent)| breaks.contains(parent));
+            let Some((ty, undef)) = phi
+                .ty()
+                .and_then(|ty| Some((ty, editor.globals.stand_in(ty)?)))
+            else {
+                continue;
+            };
             let id = editor.globals.fresh_id();
-            code.push(Inst::phi(ty, id, moved.into_iter().chain(returns.iter().map(|&(_, from)| (undef, from)))));
+            code.push(Inst::phi(
+                ty,
+                id,
+                moved
+                    .into_iter()
+                    .chain(returns.iter().map(|&(_, from)| (undef, from))),
+            ));
             *phi = phi.with_incoming(stay.into_iter().chain([(id, label)]));
         }
-        let (yes, no, has_returned) =
-            (editor.globals.boolean(true), editor.globals.boolean(false), editor.globals.fresh_id());
-        let flags = returns.iter().map(|&(_, from)| (yes, from)).chain(breaks.iter().map(|&from| (no, from)));
+        let (yes, no, has_returned) = (
+            editor.globals.boolean(true),
+            editor.globals.boolean(false),
+            editor.globals.fresh_id(),
+        );
+        let flags = returns
+            .iter()
+            .map(|&(_, from)| (yes, from))
+            .chain(breaks.iter().map(|&from| (no, from)));
         code.push(Inst::phi(editor.globals.bool_type(), has_returned, flags));
-        let arrivals: Vec<_> = returns.iter().copied().chain(breaks.iter().map(|&from| (None, from))).collect();
-        let (result, exit) = (self.merge_results(editor, &arrivals, &mut code), self.exit_from(header));
+        let arrivals: Vec<_> = returns
+            .iter()
+            .copied()
+            .chain(breaks.iter().map(|&from| (None, from)))
+            .collect();
+        let (result, exit) = (
+            self.merge_results(editor, &arrivals, &mut code),
+            self.exit_from(header),
+        );
         self.arrivals.entry(exit).or_default().push((result, label));
-        code.push(Inst::statement(Op::BranchConditional, [has_returned, exit, merge]));
+        code.push(Inst::statement(
+            Op::BranchConditional,
+            [has_returned, exit, merge],
+        ));
         code
     }
 
     /// The result at the start of a block, through a phi if it can come from several.
-    fn merge_results(&self, editor: &mut Editor, arrivals: &[(Option<Id>, Id)], code: &mut Vec<Inst>) -> Option<Id> {
+    fn merge_results(
+        &self,
+        editor: &mut Editor,
+        arrivals: &[(Option<Id>, Id)],
+        code: &mut Vec<Inst>,
+    ) -> Option<Id> {
         let ty = self.result_type?;
-        let incoming =
-            arrivals.iter().map(|&(value, from)| Some((value.or_else(|| editor.globals.stand_in(ty))?, from)));
+        let incoming = arrivals
+            .iter()
+            .map(|&(value, from)| Some((value.or_else(|| editor.globals.stand_in(ty))?, from)));
         match incoming.collect::<Option<Vec<_>>>()?[..] {
             [] => None,
             [(only, _)] => Some(only),

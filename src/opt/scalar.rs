@@ -21,8 +21,10 @@ impl Number {
     /// `None` for NaN, infinity and denormals, which a device need not honour.
     fn float(self) -> Option<f64> {
         let (value, is_normal) = match self.width {
-            16 => Some(f16::from_bits(self.bits as u16)).map(|value| (value.to_f64(), value.is_normal()))?,
-            32 => Some(f32::from_bits(self.bits as u32)).map(|value| (value.into(), value.is_normal()))?,
+            16 => Some(f16::from_bits(self.bits as u16))
+                .map(|value| (value.to_f64(), value.is_normal()))?,
+            32 => Some(f32::from_bits(self.bits as u32))
+                .map(|value| (value.into(), value.is_normal()))?,
             64 => Some(f64::from_bits(self.bits)).map(|value| (value, value.is_normal()))?,
             _ => return None,
         };
@@ -45,7 +47,11 @@ pub(super) fn exact(op: Op, operands: &[Number], width: u32) -> Option<u64> {
         [base, offset, count] if matches!(op, Op::BitFieldUExtract | Op::BitFieldSExtract) => {
             let (offset, count) = field(offset, count, width)?;
             let bits = base.bits >> offset & mask(count);
-            if op == Op::BitFieldSExtract { sign_extend(bits, count) as u64 } else { bits }
+            if op == Op::BitFieldSExtract {
+                sign_extend(bits, count) as u64
+            } else {
+                bits
+            }
         }
         [base, insert, offset, count] if op == Op::BitFieldInsert => {
             let (offset, count) = field(offset, count, width)?;
@@ -59,7 +65,11 @@ pub(super) fn exact(op: Op, operands: &[Number], width: u32) -> Option<u64> {
 /// A bit field's offset and count, if it lies within `width`. An empty one is put at 0.
 fn field(offset: Number, count: Number, width: u32) -> Option<(u32, u32)> {
     let fits = offset.bits.checked_add(count.bits)? <= u64::from(width);
-    fits.then_some(if count.bits == 0 { (0, 0) } else { (offset.bits as u32, count.bits as u32) })
+    fits.then_some(if count.bits == 0 {
+        (0, 0)
+    } else {
+        (offset.bits as u32, count.bits as u32)
+    })
 }
 
 /// The instructions of GLSL.std.450 that choose an operand or drop its sign, and so are exact.
@@ -69,9 +79,13 @@ pub(super) fn glsl(op: GlslStd450Op, operands: &[Number]) -> Option<u64> {
         UMin | UMax | UClamp => Some(a.bits.cmp(&b.bits)),
         SMin | SMax | SClamp => Some(a.signed().cmp(&b.signed())),
         // A device may choose either of two zeros.
-        _ => a.float()?.partial_cmp(&b.float()?).filter(|order| order.is_ne() || a.bits == b.bits),
+        _ => a
+            .float()?
+            .partial_cmp(&b.float()?)
+            .filter(|order| order.is_ne() || a.bits == b.bits),
     };
-    let choose = |wanted: Ordering, a: Number, b: Number| Some(if order(a, b)? == wanted { a } else { b });
+    let choose =
+        |wanted: Ordering, a: Number, b: Number| Some(if order(a, b)? == wanted { a } else { b });
     Some(match (op, operands) {
         (SAbs, &[a]) => a.signed().unsigned_abs() & mask(a.width),
         (FAbs, &[a]) => a.float().map(|_| a.bits & mask(a.width - 1))?,
@@ -95,7 +109,9 @@ fn unary(op: Op, a: Number, width: u32) -> Option<u64> {
         BitCount => a.bits.count_ones().into(),
         BitReverse => a.bits.reverse_bits().checked_shr(64 - a.width)?,
         FNegate => a.float().map(|_| a.bits ^ 1 << (a.width - 1))?,
-        ConvertFToU => Some(a.float()?.trunc()).filter(|whole| (0.0..2f64.powi(width as i32)).contains(whole))? as u64,
+        ConvertFToU => Some(a.float()?.trunc())
+            .filter(|whole| (0.0..2f64.powi(width as i32)).contains(whole))?
+            as u64,
         ConvertFToS => {
             let limit = 2f64.powi(width as i32 - 1);
             Some(a.float()?.trunc()).filter(|whole| (-limit..limit).contains(whole))? as i64 as u64
@@ -108,7 +124,8 @@ fn binary(op: Op, a: Number, b: Number) -> Option<u64> {
     use Op::*;
     let shift = Some(b.bits).filter(|&by| by < u64::from(a.width));
     // Dividing the most negative number by -1 overflows.
-    let overflows = b.signed() == -1 && a.bits != 0 && a.bits == a.bits.wrapping_neg() & mask(a.width);
+    let overflows =
+        b.signed() == -1 && a.bits != 0 && a.bits == a.bits.wrapping_neg() & mask(a.width);
     let divisor = Some(b.signed()).filter(|&by| by != 0 && !overflows);
     Some(match op {
         IAdd => a.bits.wrapping_add(b.bits),
@@ -157,13 +174,16 @@ fn compare(op: Op, a: Number, b: Number) -> Option<bool> {
 /// exact there.
 pub(super) fn rounded(op: Op, operands: &[Number], width: u32) -> Option<u64> {
     use Op::*;
-    let whole = |value: i128| Some(value as f64).filter(|&float| width == 64 || float as i128 == value);
+    let whole =
+        |value: i128| Some(value as f64).filter(|&float| width == 64 || float as i128 == value);
     let value = match (op, operands) {
         (FAdd, [a, b]) => a.float()? + b.float()?,
         (FSub, [a, b]) => a.float()? - b.float()?,
         (FMul | VectorTimesScalar, [a, b]) => a.float()? * b.float()?,
         (FDiv, [a, b]) => a.float()? / b.float()?,
-        (FConvert, [a]) => a.float().filter(|&value| width != 16 || f64::from(value as f32) == value)?,
+        (FConvert, [a]) => a
+            .float()
+            .filter(|&value| width != 16 || f64::from(value as f32) == value)?,
         (ConvertSToF, [a]) => whole(a.signed().into())?,
         (ConvertUToF, [a]) => whole(a.bits.into())?,
         _ => return None,

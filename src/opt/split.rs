@@ -30,21 +30,30 @@ enum Use<'a> {
 impl<'a> Split<'a> {
     /// `None` if the variable has another type, or a use that cannot be given to one element.
     pub fn of(facts: &'a Facts, variable: &'a Inst) -> Option<Self> {
-        let id = variable
-            .result()
-            .filter(|&id| variable.op() == Op::Variable && !facts.is_decorated(id, Decoration::LinkageAttributes))?;
-        let ty =
-            facts.def(facts.variable_type(variable)?).filter(|ty| matches!(ty.op(), Op::TypeStruct | Op::TypeArray))?;
+        let id = variable.result().filter(|&id| {
+            variable.op() == Op::Variable && !facts.is_decorated(id, Decoration::LinkageAttributes)
+        })?;
+        let ty = facts
+            .def(facts.variable_type(variable)?)
+            .filter(|ty| matches!(ty.op(), Op::TypeStruct | Op::TypeArray))?;
         let length = facts.length(ty)?;
-        let first_index = |inst: &Inst| facts.index_value(*inst.indices().first()?).filter(|&index| index < length);
+        let first_index = |inst: &Inst| {
+            facts
+                .index_value(*inst.indices().first()?)
+                .filter(|&index| index < length)
+        };
         let classify = |user: &'a Inst| match user.op() {
             Op::AccessChain | Op::InBoundsAccessChain if user.chain_base() == Some(id) => {
                 Some(Use::Chain(user, first_index(user)?))
             }
             _ if user.is_volatile() => None,
             Op::Load => {
-                let extract =
-                    |user: &'a Inst| Some((user, first_index(user).filter(|_| user.op() == Op::CompositeExtract)?));
+                let extract = |user: &'a Inst| {
+                    Some((
+                        user,
+                        first_index(user).filter(|_| user.op() == Op::CompositeExtract)?,
+                    ))
+                };
                 let extracts: Option<Vec<_>> = facts.users(user.result()?).map(extract).collect();
                 Some(
                     extracts
@@ -55,13 +64,26 @@ impl<'a> Split<'a> {
             Op::Store if user.stored_value() != Some(id) => Some(Use::Store(user)),
             _ => None,
         };
-        let uses = facts.users(id).filter(|user| !facts.is_debug_info(user)).map(classify).collect::<Option<_>>()?;
-        Some(Self { facts, variable, id, ty, length, uses })
+        let uses = facts
+            .users(id)
+            .filter(|user| !facts.is_debug_info(user))
+            .map(classify)
+            .collect::<Option<_>>()?;
+        Some(Self {
+            facts,
+            variable,
+            id,
+            ty,
+            length,
+            uses,
+        })
     }
 
     /// Whether the aggregate is read or written as one value.
     pub fn is_used_whole(&self) -> bool {
-        self.uses.iter().any(|usage| matches!(usage, Use::Load(_) | Use::Store(_)))
+        self.uses
+            .iter()
+            .any(|usage| matches!(usage, Use::Load(_) | Use::Store(_)))
     }
 
     /// The elements that are read or addressed, ascending.
@@ -83,18 +105,28 @@ impl<'a> Split<'a> {
     /// The variable's decorations, and then those of the struct member `index`, made out to `to`.
     pub fn decorations(&self, index: u32, to: Id) -> impl Iterator<Item = Inst> {
         let (facts, ty) = (self.facts, self.ty.result());
-        let members =
-            ty.into_iter().flat_map(|ty| facts.annotations(ty)).filter(move |inst| inst.member() == Some(index));
+        let members = ty
+            .into_iter()
+            .flat_map(|ty| facts.annotations(ty))
+            .filter(move |inst| inst.member() == Some(index));
         let lists_member = move |list: &&Inst| {
             let pairs = list.args().get(1..).unwrap_or_default().as_chunks().0;
-            pairs.iter().any(|[target, member]| target.id() == ty && member.value() == index)
+            pairs
+                .iter()
+                .any(|[target, member]| target.id() == ty && member.value() == index)
         };
         let annotations = facts.insts().iter().take_while(|inst| !inst.is_type());
         let lists = annotations.filter(|inst| inst.op() == Op::GroupMemberDecorate);
-        let groups = lists.filter(lists_member).filter_map(Inst::decoration_group);
-        let all =
-            facts.annotations(self.id).iter().chain(members).chain(groups.flat_map(|group| facts.annotations(group)));
-        all.filter(|inst| inst.is_decoration()).map(move |inst| inst.about(to))
+        let groups = lists
+            .filter(lists_member)
+            .filter_map(Inst::decoration_group);
+        let all = facts
+            .annotations(self.id)
+            .iter()
+            .chain(members)
+            .chain(groups.flat_map(|group| facts.annotations(group)));
+        all.filter(|inst| inst.is_decoration())
+            .map(move |inst| inst.about(to))
     }
 
     /// Replaces the variable. `complete` decorates each new one, and gives its initializer.
@@ -108,28 +140,46 @@ impl<'a> Split<'a> {
         let mut pointer_types = BTreeMap::new();
         for usage in &self.uses {
             if let Use::Chain(chain, index) = usage {
-                pointer_types.extend(chain.ty().filter(|_| chain.indices().len() == 1).map(|ty| (*index, ty)));
+                pointer_types.extend(
+                    chain
+                        .ty()
+                        .filter(|_| chain.indices().len() == 1)
+                        .map(|ty| (*index, ty)),
+                );
             }
         }
         let mut elements = BTreeMap::new();
         for index in self.used() {
             let (ty, id) = (self.ty.part_type(index)?, editor.globals.fresh_id());
-            let pointer = pointer_types.get(&index).copied().unwrap_or_else(|| editor.globals.pointer_type(class, ty));
+            let pointer = pointer_types
+                .get(&index)
+                .copied()
+                .unwrap_or_else(|| editor.globals.pointer_type(class, ty));
             let initializer = complete(editor, index, id);
-            editor.add_variable(facts.function_of(self.variable), Inst::variable(pointer, id, class, initializer));
+            editor.add_variable(
+                facts.function_of(self.variable),
+                Inst::variable(pointer, id, class, initializer),
+            );
             editor.keep(id);
             if let Some(name) = self.element_name(index) {
                 editor.declare(Inst::name_of(id, &name));
             }
             elements.insert(index, (ty, id));
         }
-        self.uses.iter().for_each(|usage| rewrite(editor, usage, &elements));
+        self.uses
+            .iter()
+            .for_each(|usage| rewrite(editor, usage, &elements));
         editor.delete(self.variable);
         Some(())
     }
 
     fn element_name(&self, index: u32) -> Option<String> {
-        let name = self.facts.annotations(self.id).iter().find(|inst| inst.op() == Op::Name)?.text();
+        let name = self
+            .facts
+            .annotations(self.id)
+            .iter()
+            .find(|inst| inst.op() == Op::Name)?
+            .text();
         if self.ty.op() == Op::TypeArray {
             return Some(format!("{name}[{index}]"));
         }
@@ -138,7 +188,10 @@ impl<'a> Split<'a> {
             .annotations(self.ty.result()?)
             .iter()
             .find(|inst| inst.op() == Op::MemberName && inst.member() == Some(index));
-        Some(format!("{name}.{}", member.map_or_else(|| index.to_string(), Inst::text)))
+        Some(format!(
+            "{name}.{}",
+            member.map_or_else(|| index.to_string(), Inst::text)
+        ))
     }
 }
 
@@ -151,26 +204,41 @@ fn rewrite(editor: &mut Editor, usage: &Use, elements: &BTreeMap<u32, (Id, Id)>)
     };
     let rebase = |editor: &mut Editor, access: &Inst, base: Id| match access.indices() {
         [_] => editor.replace_value(access, base),
-        indices => editor
-            .set(access, access.with_args([Word::Id(base)].into_iter().chain(indices[1..].iter().copied()).collect())),
+        indices => editor.set(
+            access,
+            access.with_args(
+                [Word::Id(base)]
+                    .into_iter()
+                    .chain(indices[1..].iter().copied())
+                    .collect(),
+            ),
+        ),
     };
     match *usage {
         Use::Chain(chain, index) => rebase(editor, chain, elements[&index].1),
         Use::Extracts(whole, ref extracts) => {
             let mut loaded = BTreeMap::new();
             for &(extract, index) in extracts {
-                let part = *loaded.entry(index).or_insert_with(|| load(editor, whole, elements[&index]));
+                let part = *loaded
+                    .entry(index)
+                    .or_insert_with(|| load(editor, whole, elements[&index]));
                 editor.keep(part);
                 rebase(editor, extract, part);
             }
             editor.delete(whole);
         }
         Use::Load(whole) => {
-            let parts: Vec<Id> = elements.values().map(|&element| load(editor, whole, element)).collect();
+            let parts: Vec<Id> = elements
+                .values()
+                .map(|&element| load(editor, whole, element))
+                .collect();
             editor.set(whole, whole.with_operation(Op::CompositeConstruct, parts));
         }
         Use::Store(whole) => {
-            for ((&index, &(ty, variable)), value) in elements.iter().zip(whole.stored_value().into_iter().cycle()) {
+            for ((&index, &(ty, variable)), value) in elements
+                .iter()
+                .zip(whole.stored_value().into_iter().cycle())
+            {
                 let part = editor.globals.fresh_id();
                 editor.insert_before(whole, Inst::extract(ty, part, value, &[index]));
                 editor.insert_before(whole, Inst::statement(Op::Store, [variable, part]));

@@ -12,25 +12,38 @@ const MAX_ELEMENTS: usize = 128;
 
 pub fn sites(facts: &Facts) -> Vec<&Inst> {
     let is_local = |inst: &&Inst| {
-        inst.is_variable() && matches!(inst.storage_class(), Some(StorageClass::Function | StorageClass::Private))
+        inst.is_variable()
+            && matches!(
+                inst.storage_class(),
+                Some(StorageClass::Function | StorageClass::Private)
+            )
     };
-    facts.insts().iter().filter(is_local).filter(|variable| plan(facts, variable).is_some()).collect()
+    facts
+        .insts()
+        .iter()
+        .filter(is_local)
+        .filter(|variable| plan(facts, variable).is_some())
+        .collect()
 }
 
 fn plan<'a>(facts: &'a Facts, variable: &'a Inst) -> Option<Split<'a>> {
     let split = Split::of(facts, variable)?;
     let has_parts = |value| {
-        facts.def(value).is_some_and(|def| def.is_construction() || matches!(def.op(), Op::ConstantNull | Op::Undef))
+        facts.def(value).is_some_and(|def| {
+            def.is_construction() || matches!(def.op(), Op::ConstantNull | Op::Undef)
+        })
     };
-    let is_small =
-        split.length as usize <= MAX_ELEMENTS || (!split.is_used_whole() && split.used().len() <= MAX_ELEMENTS);
+    let is_small = split.length as usize <= MAX_ELEMENTS
+        || (!split.is_used_whole() && split.used().len() <= MAX_ELEMENTS);
     (is_small && variable.initializer().is_none_or(has_parts)).then_some(split)
 }
 
 pub fn rewrite(editor: &mut Editor, variable: &Inst) {
     use Decoration::*;
     let facts = editor.facts;
-    let Some(split) = plan(facts, variable) else { return };
+    let Some(split) = plan(facts, variable) else {
+        return;
+    };
     split.apply(editor, |editor, index, id| {
         // The others describe the layout of the whole.
         let applies = |inst: &Inst| {
@@ -51,7 +64,8 @@ pub fn rewrite(editor: &mut Editor, variable: &Inst) {
         };
         let mut seen = Vec::new();
         for decoration in split.decorations(index, id).filter(applies) {
-            let is_allowed = decoration.decoration() != Some(NonWritable) || facts.is_decorated(split.id, NonWritable);
+            let is_allowed = decoration.decoration() != Some(NonWritable)
+                || facts.is_decorated(split.id, NonWritable);
             if is_allowed && !seen.contains(&decoration.decoration()) {
                 seen.push(decoration.decoration());
                 editor.declare(decoration);

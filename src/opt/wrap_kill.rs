@@ -8,17 +8,27 @@ use crate::edit::Editor;
 use crate::ir::Inst;
 
 pub fn sites(facts: &Facts) -> Vec<&Inst> {
-    let functions = facts.functions().iter().filter(|function| facts.is_called_from_continue(function.id));
+    let functions = facts
+        .functions()
+        .iter()
+        .filter(|function| facts.is_called_from_continue(function.id));
     let code = functions
         .filter(|function| facts.only_terminator(function).is_none())
         .flat_map(|function| facts.body(function));
-    code.filter(|inst| matches!(inst.op(), Op::Kill | Op::TerminateInvocation)).collect()
+    code.filter(|inst| matches!(inst.op(), Op::Kill | Op::TerminateInvocation))
+        .collect()
 }
 
 /// The call takes the place of the kill, and so its line and its debug scope.
 pub fn rewrite(editor: &mut Editor, kill: &Inst) {
-    let Some(function) = editor.facts.function_of(kill) else { return };
-    let (wrapper, void, id) = (editor.function_of_only(kill.op()), editor.globals.void(), editor.globals.fresh_id());
+    let Some(function) = editor.facts.function_of(kill) else {
+        return;
+    };
+    let (wrapper, void, id) = (
+        editor.function_of_only(kill.op()),
+        editor.globals.void(),
+        editor.globals.fresh_id(),
+    );
     editor.insert_before(kill, Inst::value(Op::FunctionCall, void, id, [wrapper]));
     let exit = editor.exit(function);
     editor.set(kill, exit);

@@ -14,7 +14,10 @@ pub struct Cancel {
 impl Cancel {
     /// Whether to give up. Once true, it stays true.
     pub fn is_set(&self) -> bool {
-        self.is_flagged() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.is_flagged()
+            || self
+                .deadline
+                .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// Whether it is set for another reason than the time.
@@ -23,11 +26,17 @@ impl Cancel {
     }
 
     pub(crate) fn or_flag(&self, flag: &Arc<AtomicBool>) -> Self {
-        Self { flags: self.flags.iter().chain([flag]).cloned().collect(), deadline: self.deadline }
+        Self {
+            flags: self.flags.iter().chain([flag]).cloned().collect(),
+            deadline: self.deadline,
+        }
     }
 
     /// The same flags, with a new time limit or none.
     pub(crate) fn with_time_limit(&self, limit: Option<Duration>) -> Self {
-        Self { flags: self.flags.clone(), deadline: limit.and_then(|limit| Instant::now().checked_add(limit)) }
+        Self {
+            flags: self.flags.clone(),
+            deadline: limit.and_then(|limit| Instant::now().checked_add(limit)),
+        }
     }
 }

@@ -27,8 +27,16 @@ pub(super) struct Capture<'a> {
 
 impl<'a> Capture<'a> {
     pub fn new(pipes: [PipeReader; 2], wanted: &[&'a Regex]) -> Self {
-        let excerpts = [(); 2].map(|()| Excerpt { wanted: wanted.to_vec(), kept: String::new(), recent: Vec::new() });
-        Self { pipes: pipes.map(Some), excerpts, buffer: vec![0; 1 << 16] }
+        let excerpts = [(); 2].map(|()| Excerpt {
+            wanted: wanted.to_vec(),
+            kept: String::new(),
+            recent: Vec::new(),
+        });
+        Self {
+            pipes: pipes.map(Some),
+            excerpts,
+            buffer: vec![0; 1 << 16],
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -37,9 +45,15 @@ impl<'a> Capture<'a> {
 
     /// Reads once from each pipe that has something. Returns false if none has within `patience`.
     pub fn read(&mut self, patience: Duration) -> bool {
-        let mut polled: Vec<_> = self.pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+        let mut polled: Vec<_> = self
+            .pipes
+            .iter()
+            .flatten()
+            .map(|pipe| PollFd::new(pipe, PollFlags::IN))
+            .collect();
         let is_quiet = poll(&mut polled, Timespec::try_from(patience).ok().as_ref()) == Ok(0);
-        let mut is_ready = Vec::from_iter(polled.iter().map(|pipe| !pipe.revents().is_empty())).into_iter();
+        let mut is_ready =
+            Vec::from_iter(polled.iter().map(|pipe| !pipe.revents().is_empty())).into_iter();
         for (pipe, excerpt) in self.pipes.iter_mut().zip(&mut self.excerpts) {
             pipe.take_if(|pipe| {
                 is_ready.next() == Some(true)
@@ -55,7 +69,8 @@ impl<'a> Capture<'a> {
     /// The text of both, once the child has ended.
     pub fn finish(mut self) -> [String; 2] {
         _ = (0..LAST_READS).all(|_| self.is_open() && self.read(Duration::from_millis(20)));
-        self.excerpts.map(|excerpt| excerpt.kept + &String::from_utf8_lossy(&excerpt.recent))
+        self.excerpts
+            .map(|excerpt| excerpt.kept + &String::from_utf8_lossy(&excerpt.recent))
     }
 }
 
@@ -80,7 +95,10 @@ impl Excerpt<'_> {
         let mut spans = Vec::from_iter(self.kept.is_empty().then_some(0..END));
         self.wanted.retain(|pattern| {
             // A match near the end may not be whole yet. It stays in `recent`.
-            let Some(found) = pattern.find(&text).filter(|found| found.start() + CONTEXT < text.len()) else {
+            let Some(found) = pattern
+                .find(&text)
+                .filter(|found| found.start() + CONTEXT < text.len())
+            else {
                 return true;
             };
             spans.push(found.start().saturating_sub(CONTEXT)..found.end() + CONTEXT);
@@ -89,7 +107,10 @@ impl Excerpt<'_> {
         spans.sort_by_key(|span| span.start);
         let mut done = 0;
         for span in spans {
-            let (start, end) = (text.floor_char_boundary(span.start), text.floor_char_boundary(span.end));
+            let (start, end) = (
+                text.floor_char_boundary(span.start),
+                text.floor_char_boundary(span.end),
+            );
             if start > done && done > 0 {
                 self.kept += GAP;
             }
@@ -100,7 +121,9 @@ impl Excerpt<'_> {
             self.kept += GAP;
         }
         let cut = self.recent.len() - END;
-        let line_start = self.recent[cut..cut + CONTEXT].iter().position(|&byte| byte == b'\n');
+        let line_start = self.recent[cut..cut + CONTEXT]
+            .iter()
+            .position(|&byte| byte == b'\n');
         self.recent.drain(..cut + line_start.map_or(0, |at| at + 1));
     }
 }

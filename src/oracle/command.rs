@@ -19,7 +19,9 @@ pub enum CommandError {
     NotExecutable(PathBuf),
     #[error("the test {0} is a folder")]
     Folder(PathBuf),
-    #[error("the test {0} has Windows line endings, which break its #! line; convert it with dos2unix")]
+    #[error(
+        "the test {0} has Windows line endings, which break its #! line; convert it with dos2unix"
+    )]
     CarriageReturn(PathBuf),
 }
 
@@ -50,10 +52,21 @@ impl TestCommand {
                 return Err(CommandError::NotOnPath(path.into()));
             }
             Err(_) if path.exists() => return Err(CommandError::NotExecutable(path.into())),
-            Err(_) if first.as_bytes().iter().any(|byte| SHELL_SYNTAX.contains(byte)) => Launch::Shell,
+            Err(_)
+                if first
+                    .as_bytes()
+                    .iter()
+                    .any(|byte| SHELL_SYNTAX.contains(byte)) =>
+            {
+                Launch::Shell
+            }
             Err(_) => return Err(CommandError::Missing(path.into())),
         };
-        Ok(Self { first: first.into(), args: args.to_vec(), launch })
+        Ok(Self {
+            first: first.into(),
+            args: args.to_vec(),
+            launch,
+        })
     }
 
     /// As the user gave them.
@@ -71,19 +84,26 @@ impl TestCommand {
 
     /// The program, unless it is a script.
     pub fn compiled_program(&self) -> Option<&Path> {
-        self.program().filter(|program| first_bytes(program).contains(&0) && !first_bytes(program).starts_with(b"#!"))
+        self.program().filter(|program| {
+            first_bytes(program).contains(&0) && !first_bytes(program).starts_with(b"#!")
+        })
     }
 
     /// The test's own file, and the arguments that may name others.
     pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.program().into_iter().chain(self.args.iter().map(Path::new))
+        self.program()
+            .into_iter()
+            .chain(self.args.iter().map(Path::new))
     }
 
     pub fn on(&self, candidate: &Path) -> Command {
         let name = candidate.as_os_str().as_bytes();
         let mut is_placed = self.args.iter().any(|arg| has_placeholder(arg));
-        let mut command =
-            Command::new(if let Launch::Program(_) = self.launch { &self.first } else { OsStr::new("/bin/sh") });
+        let mut command = Command::new(if let Launch::Program(_) = self.launch {
+            &self.first
+        } else {
+            OsStr::new("/bin/sh")
+        });
         match &self.launch {
             Launch::Program(_) => {}
             Launch::BareScript(path) => _ = command.arg(path),
@@ -91,11 +111,17 @@ impl TestCommand {
                 is_placed |= has_placeholder(&self.first);
                 let quoted = shlex::bytes::try_quote(name).unwrap_or_default();
                 let mut code = fill(&self.first, &quoted);
-                code.push(if self.args.is_empty() && is_placed { "" } else { " \"$@\"" });
+                code.push(if self.args.is_empty() && is_placed {
+                    ""
+                } else {
+                    " \"$@\""
+                });
                 command.arg("-c").arg(code).arg("sh");
             }
         }
-        command.args(self.args.iter().map(|arg| fill(arg, name))).args((!is_placed).then_some(candidate));
+        command
+            .args(self.args.iter().map(|arg| fill(arg, name)))
+            .args((!is_placed).then_some(candidate));
         command
     }
 }
@@ -109,7 +135,10 @@ fn first_bytes(program: &Path) -> Vec<u8> {
 
 fn launch_of(program: PathBuf, as_given: &Path) -> Result<Launch, CommandError> {
     let start = first_bytes(&program);
-    let first_line = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let first_line = start
+        .split(|&byte| byte == b'\n')
+        .next()
+        .unwrap_or_default();
     match start.starts_with(b"#!") {
         true if first_line.ends_with(b"\r") => Err(CommandError::CarriageReturn(as_given.into())),
         false if !start.is_empty() && !start.contains(&0) => Ok(Launch::BareScript(program)),
@@ -118,12 +147,17 @@ fn launch_of(program: PathBuf, as_given: &Path) -> Result<Launch, CommandError> 
 }
 
 fn has_placeholder(word: &OsStr) -> bool {
-    word.as_bytes().windows(PLACEHOLDER.len()).any(|window| window == PLACEHOLDER)
+    word.as_bytes()
+        .windows(PLACEHOLDER.len())
+        .any(|window| window == PLACEHOLDER)
 }
 
 fn fill(word: &OsStr, name: &[u8]) -> OsString {
     let (mut filled, mut rest) = (Vec::new(), word.as_bytes());
-    while let Some(at) = rest.windows(PLACEHOLDER.len()).position(|window| window == PLACEHOLDER) {
+    while let Some(at) = rest
+        .windows(PLACEHOLDER.len())
+        .position(|window| window == PLACEHOLDER)
+    {
         filled.extend([&rest[..at], name].concat());
         rest = &rest[at + PLACEHOLDER.len()..];
     }

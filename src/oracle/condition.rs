@@ -27,7 +27,10 @@ impl Condition {
 
     /// The patterns to look for in the output, if it is needed at all.
     pub fn wanted(&self) -> Option<Vec<&Regex>> {
-        let rules = self.crash.iter().flat_map(|_| Signer::patterns().map(|pattern| -> &Regex { pattern }));
+        let rules = self
+            .crash
+            .iter()
+            .flat_map(|_| Signer::patterns().map(|pattern| -> &Regex { pattern }));
         Some(Vec::from_iter(self.patterns.iter().chain(rules))).filter(|wanted| !wanted.is_empty())
     }
 
@@ -39,7 +42,9 @@ impl Condition {
                 return Some(format!("the test {end}, and 0 means interesting"));
             }
             End::TimedOut(_) if self.hang => {}
-            End::Exited(_) if self.hang => return Some(format!("the command did not hang: it {end}")),
+            End::Exited(_) if self.hang => {
+                return Some(format!("the command did not hang: it {end}"));
+            }
             End::Exited(status) => {
                 let shown = status.code().or(status.signal().map(|signal| 128 + signal));
                 if let Some(wanted) = self.status.filter(|&wanted| shown != Some(wanted.into())) {
@@ -49,17 +54,34 @@ impl Condition {
             _ => return Some(format!("the command {end}; if that is the bug, use --hang")),
         }
         let output = run.output();
-        let missing = self.patterns.iter().find(|pattern| !pattern.is_match(&output))?;
-        Some(format!("the command {end}, and nothing in its output matches `{missing}`"))
+        let missing = self
+            .patterns
+            .iter()
+            .find(|pattern| !pattern.is_match(&output))?;
+        Some(format!(
+            "the command {end}, and nothing in its output matches `{missing}`"
+        ))
     }
 }
 
 /// All but the signature, in words.
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let status = self.status.or(self.is_script().then_some(0)).map(|status| format!("exits with {status}"));
-        let matches = self.patterns.iter().map(|pattern| format!("prints a match for `{pattern}`"));
-        let parts: Vec<String> = self.hang.then(|| "hangs".into()).into_iter().chain(status).chain(matches).collect();
+        let status = self
+            .status
+            .or(self.is_script().then_some(0))
+            .map(|status| format!("exits with {status}"));
+        let matches = self
+            .patterns
+            .iter()
+            .map(|pattern| format!("prints a match for `{pattern}`"));
+        let parts: Vec<String> = self
+            .hang
+            .then(|| "hangs".into())
+            .into_iter()
+            .chain(status)
+            .chain(matches)
+            .collect();
         write!(f, "the command {}", parts.join(" and "))
     }
 }

@@ -39,9 +39,15 @@ fn freeze(groups: &mut Vec<Pid>) {
         signal(&groups[frozen..], Signal::STOP);
         frozen = groups.len();
         let all = processes();
-        let members: Vec<Pid> =
-            all.iter().filter(|process| groups.contains(&process.group)).map(|process| process.id).collect();
-        for process in all.iter().filter(|process| members.contains(&process.parent) && process.group != getpgrp()) {
+        let members: Vec<Pid> = all
+            .iter()
+            .filter(|process| groups.contains(&process.group))
+            .map(|process| process.id)
+            .collect();
+        for process in all
+            .iter()
+            .filter(|process| members.contains(&process.parent) && process.group != getpgrp())
+        {
             if !groups.contains(&process.group) {
                 groups.push(process.group);
             }
@@ -64,7 +70,16 @@ fn processes() -> Vec<Process> {
         // The program's name can hold anything; the state, parent and group follow it.
         let stat = String::from_utf8_lossy(&stat);
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace().skip(1);
-        Some(Process { id, parent: pid(fields.next()?)?, group: pid(fields.next()?)? })
+        Some(Process {
+            id,
+            parent: pid(fields.next()?)?,
+            group: pid(fields.next()?)?,
+        })
     };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
+    std::fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(read)
+        .collect()
 }

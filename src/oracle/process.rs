@@ -31,7 +31,12 @@ impl fmt::Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Exited(status) => {
-                match (status.code(), status.signal().and_then(signal_hook::low_level::signal_name)) {
+                match (
+                    status.code(),
+                    status
+                        .signal()
+                        .and_then(signal_hook::low_level::signal_name),
+                ) {
                     (Some(code), _) => write!(f, "ended with exit status {code}"),
                     (_, Some(signal)) => write!(f, "was killed by {signal}"),
                     _ => write!(f, "ended with {status}"),
@@ -92,7 +97,8 @@ pub fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: a zeroed `sigaction` is valid, and with no new action the call only writes to it.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 

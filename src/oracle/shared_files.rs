@@ -23,22 +23,45 @@ impl Watch {
         while let Some(folder) = folders.get(next) {
             let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
             let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            folders.extend(inner.map(|entry| entry.path()).take(MAX_FOLDERS - folders.len()));
+            folders.extend(
+                inner
+                    .map(|entry| entry.path())
+                    .take(MAX_FOLDERS - folders.len()),
+            );
             next += 1;
         }
         folders.extend([std::env::temp_dir(), PathBuf::from("/tmp")]);
-        folders
-            .extend(paths.filter_map(|path| if path.is_dir() { Some(path) } else { path.parent() }).map(PathBuf::from));
+        folders.extend(
+            paths
+                .filter_map(|path| {
+                    if path.is_dir() {
+                        Some(path)
+                    } else {
+                        path.parent()
+                    }
+                })
+                .map(PathBuf::from),
+        );
         Self(Events::watch(&folders))
     }
 
     /// What was written since the last call, but for the candidate.
     pub fn written(&mut self, candidate: &Path) -> Written {
-        let size = |path: &Path| std::fs::metadata(path).ok().filter(|data| data.is_file()).map(|data| data.len());
+        let size = |path: &Path| {
+            std::fs::metadata(path)
+                .ok()
+                .filter(|data| data.is_file())
+                .map(|data| data.len())
+        };
         // The kernel calls a file that has no name `#` and its inode.
-        let is_shareable =
-            |name: &OsStr| Some(name) != candidate.file_name() && !name.as_encoded_bytes().starts_with(b"#");
-        let paths = self.0.iter_mut().flat_map(Events::take).filter(|path| path.file_name().is_some_and(is_shareable));
+        let is_shareable = |name: &OsStr| {
+            Some(name) != candidate.file_name() && !name.as_encoded_bytes().starts_with(b"#")
+        };
+        let paths = self
+            .0
+            .iter_mut()
+            .flat_map(Events::take)
+            .filter(|path| path.file_name().is_some_and(is_shareable));
         Written(paths.map(|path| (path.clone(), size(&path))).collect())
     }
 }
@@ -47,10 +70,17 @@ impl Written {
     /// A path that a later run on the same input wrote too. One that has grown is a log, which
     /// runs can share.
     pub fn rewritten_in(&self, later: &Self) -> Option<PathBuf> {
-        let is_log =
-            |before: Option<u64>, after: Option<u64>| before.zip(after).is_some_and(|(before, after)| after > before);
-        let again =
-            self.0.iter().find(|&(path, &before)| later.0.get(path).is_some_and(|&after| !is_log(before, after)));
+        let is_log = |before: Option<u64>, after: Option<u64>| {
+            before
+                .zip(after)
+                .is_some_and(|(before, after)| after > before)
+        };
+        let again = self.0.iter().find(|&(path, &before)| {
+            later
+                .0
+                .get(path)
+                .is_some_and(|&after| !is_log(before, after))
+        });
         again.map(|(path, _)| path.clone())
     }
 }
@@ -74,18 +104,29 @@ mod events {
     impl Events {
         pub fn watch(folders: &[PathBuf]) -> Option<Self> {
             let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
-            let writes = WatchFlags::CREATE | WatchFlags::MODIFY | WatchFlags::MOVED_TO | WatchFlags::ONLYDIR;
-            let add = |folder: &PathBuf| Some((inotify::add_watch(&queue, folder, writes).ok()?, folder.clone()));
+            let writes = WatchFlags::CREATE
+                | WatchFlags::MODIFY
+                | WatchFlags::MOVED_TO
+                | WatchFlags::ONLYDIR;
+            let add = |folder: &PathBuf| {
+                Some((
+                    inotify::add_watch(&queue, folder, writes).ok()?,
+                    folder.clone(),
+                ))
+            };
             let folders = folders.iter().rev().filter_map(add).collect();
             Some(Self { queue, folders })
         }
 
         pub fn take(&mut self) -> Vec<PathBuf> {
             let mut buffer = [MaybeUninit::uninit(); 4096];
-            let (mut reader, mut paths) = (inotify::Reader::new(&self.queue, &mut buffer), Vec::new());
+            let (mut reader, mut paths) =
+                (inotify::Reader::new(&self.queue, &mut buffer), Vec::new());
             while let Ok(event) = reader.next() {
                 let place = self.folders.get(&event.wd()).zip(event.file_name());
-                paths.extend(place.map(|(folder, name)| folder.join(OsStr::from_bytes(name.to_bytes()))));
+                paths.extend(
+                    place.map(|(folder, name)| folder.join(OsStr::from_bytes(name.to_bytes()))),
+                );
             }
             paths
         }

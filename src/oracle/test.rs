@@ -52,33 +52,59 @@ pub struct Examination {
 
 impl<'a> Test<'a> {
     pub fn new(script: Script, condition: &'a Condition, repeats: Repeats) -> Self {
-        Self { script, condition, signature: None, repeats, others: Mutex::default() }
+        Self {
+            script,
+            condition,
+            signature: None,
+            repeats,
+            others: Mutex::default(),
+        }
     }
 
     /// Tests the input several times, and derives the signature and the timeout if there are none.
     /// With `watch`, it also looks for files with fixed names.
-    pub fn examine(&mut self, input: &[u8], watch: bool, cancel: &Cancel) -> io::Result<Examination> {
+    pub fn examine(
+        &mut self,
+        input: &[u8],
+        watch: bool,
+        cancel: &Cancel,
+    ) -> io::Result<Examination> {
         let mut watch = watch.then(|| Watch::start(self.script.command.paths()));
         let (mut first, mut written, mut runs, mut hits) = (None, Vec::new(), 0, 0);
         while runs < FIRST_RUNS * if hits == 0 { self.repeats.retries } else { 1 } {
             let start = Instant::now();
             let run = self.run_for_output(input, cancel)?;
-            self.script.timeout.get_or_insert(Script::timeout_after(start.elapsed()));
+            self.script
+                .timeout
+                .get_or_insert(Script::timeout_after(start.elapsed()));
             written.extend(watch.as_mut().map(|watch| watch.written(&run.file)));
             let answer = self.judge(input, &run, cancel)?;
             let is_hit = match answer {
-                Answer::Other(signature) if self.signature.is_none() => self.signature.replace(signature).is_none(),
+                Answer::Other(signature) if self.signature.is_none() => {
+                    self.signature.replace(signature).is_none()
+                }
                 answer => answer == Answer::Interesting,
             };
             let end = run.end;
             first.get_or_insert(run);
-            (runs, hits) = (runs + usize::from(!cancel.is_set()), hits + usize::from(is_hit && !cancel.is_set()));
+            (runs, hits) = (
+                runs + usize::from(!cancel.is_set()),
+                hits + usize::from(is_hit && !cancel.is_set()),
+            );
             if cancel.is_set() || (!is_hit && matches!(end, End::TimedOut(_))) {
                 break;
             }
         }
-        let shared_file = written.first().zip(written.get(1)).and_then(|(first, second)| first.rewritten_in(second));
-        Ok(Examination { first: first.expect("there was a run"), runs, hits, shared_file })
+        let shared_file = written
+            .first()
+            .zip(written.get(1))
+            .and_then(|(first, second)| first.rewritten_in(second));
+        Ok(Examination {
+            first: first.expect("there was a run"),
+            runs,
+            hits,
+            shared_file,
+        })
     }
 
     /// An interesting run on the module if the retries bring one, and else the last.
@@ -96,8 +122,14 @@ impl<'a> Test<'a> {
         let wanted = self.condition.wanted();
         let (mut passes, mut misses, mut refusal) = (0, 0, Answer::Boring);
         while misses < self.repeats.retries && !cancel.is_set() {
-            match self.judge(module, &self.script.run(module, wanted.as_deref(), cancel)?, cancel)? {
-                Answer::Interesting if passes + 1 == self.repeats.confirm => return Ok(Answer::Interesting),
+            match self.judge(
+                module,
+                &self.script.run(module, wanted.as_deref(), cancel)?,
+                cancel,
+            )? {
+                Answer::Interesting if passes + 1 == self.repeats.confirm => {
+                    return Ok(Answer::Interesting);
+                }
                 Answer::Interesting => (passes, misses) = (passes + 1, 0),
                 Answer::Boring => misses += 1,
                 other => (misses, refusal) = (misses + 1, other),
@@ -108,20 +140,31 @@ impl<'a> Test<'a> {
 
     /// The other signature with which the module with this digest has failed.
     pub fn other_failure(&self, digest: Digest) -> Option<Signature> {
-        self.others.lock().unwrap_or_else(PoisonError::into_inner).get(&digest).cloned()
+        self.others
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(&digest)
+            .cloned()
     }
 
     /// Takes note of an answer, and returns whether it is interesting.
     pub fn note(&self, digest: Digest, answer: Answer) -> bool {
         let is_interesting = answer == Answer::Interesting;
         if let Answer::Other(signature) = answer {
-            self.others.lock().unwrap_or_else(PoisonError::into_inner).insert(digest, signature);
+            self.others
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(digest, signature);
         }
         is_interesting
     }
 
     fn run_for_output(&self, module: &[u8], cancel: &Cancel) -> io::Result<Run> {
-        self.script.run(module, Some(&self.condition.wanted().unwrap_or_default()), cancel)
+        self.script.run(
+            module,
+            Some(&self.condition.wanted().unwrap_or_default()),
+            cancel,
+        )
     }
 
     fn judge(&self, module: &[u8], run: &Run, cancel: &Cancel) -> io::Result<Answer> {
@@ -130,7 +173,9 @@ impl<'a> Test<'a> {
         Ok(match self.condition.crash.as_ref().map(sign).transpose()? {
             Some(None) => Answer::Boring,
             // Only a run that meets the rest of the condition can set the signature.
-            Some(Some(found)) if self.signature.as_ref().map_or(is_met, |own| *own != found) => Answer::Other(found),
+            Some(Some(found)) if self.signature.as_ref().map_or(is_met, |own| *own != found) => {
+                Answer::Other(found)
+            }
             _ if is_met => Answer::Interesting,
             _ => Answer::Boring,
         })

@@ -38,10 +38,19 @@ pub struct Tool {
 impl Tools {
     pub fn find(&self, name: &'static str) -> Result<Tool, ToolError> {
         let inside = |folder: PathBuf| which::which(folder.join(name)).ok();
-        let chosen = self.folder.clone().or_else(|| std::env::var_os("SPVMIN_TOOLS").map(PathBuf::from));
-        let sdk = || std::env::var_os("VULKAN_SDK").and_then(|sdk| inside(PathBuf::from(sdk).join("bin")));
-        let path = chosen.and_then(inside).or_else(|| which::which(name).ok()).or_else(sdk);
-        path.map(|path| Tool { name, path }).ok_or(ToolError::Missing(name))
+        let chosen = self
+            .folder
+            .clone()
+            .or_else(|| std::env::var_os("SPVMIN_TOOLS").map(PathBuf::from));
+        let sdk = || {
+            std::env::var_os("VULKAN_SDK").and_then(|sdk| inside(PathBuf::from(sdk).join("bin")))
+        };
+        let path = chosen
+            .and_then(inside)
+            .or_else(|| which::which(name).ok())
+            .or_else(sdk);
+        path.map(|path| Tool { name, path })
+            .ok_or(ToolError::Missing(name))
     }
 }
 
@@ -57,9 +66,20 @@ impl Tool {
             (end, output, _) if end.is_success() => Ok(output),
             (end, _, errors) => {
                 let errors = String::from_utf8_lossy(&errors);
-                let lines: Vec<String> =
-                    errors.trim().lines().take(6).map(|line| line.chars().take(400).collect()).collect();
-                Err(ToolError::Refused(self.name, if lines.is_empty() { end.to_string() } else { lines.join("\n") }))
+                let lines: Vec<String> = errors
+                    .trim()
+                    .lines()
+                    .take(6)
+                    .map(|line| line.chars().take(400).collect())
+                    .collect();
+                Err(ToolError::Refused(
+                    self.name,
+                    if lines.is_empty() {
+                        end.to_string()
+                    } else {
+                        lines.join("\n")
+                    },
+                ))
             }
         }
     }
@@ -83,21 +103,49 @@ impl Tool {
 /// The first line that a program prints about its version.
 pub fn version_of(program: &Path) -> Option<String> {
     let mut command = Command::new(program);
-    command.arg(if program.ends_with("spirv-cross") { "--revision" } else { "--version" });
-    let (end, output) = script::execute(command, Some(&[]), Some(Duration::from_secs(5)), &Cancel::default()).ok()?;
-    output.concat().lines().next().filter(|_| end.is_success()).map(|line| line.chars().take(200).collect())
+    command.arg(if program.ends_with("spirv-cross") {
+        "--revision"
+    } else {
+        "--version"
+    });
+    let (end, output) = script::execute(
+        command,
+        Some(&[]),
+        Some(Duration::from_secs(5)),
+        &Cancel::default(),
+    )
+    .ok()?;
+    output
+        .concat()
+        .lines()
+        .next()
+        .filter(|_| end.is_success())
+        .map(|line| line.chars().take(200).collect())
 }
 
 /// Nameless files stand in for pipes, so that nothing has to be drained or cleaned up.
-fn filter(mut command: Command, input: &[u8], cancel: &Cancel) -> io::Result<(End, Vec<u8>, Vec<u8>)> {
-    let (mut stdin, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+fn filter(
+    mut command: Command,
+    input: &[u8],
+    cancel: &Cancel,
+) -> io::Result<(End, Vec<u8>, Vec<u8>)> {
+    let (mut stdin, stdout, stderr) = (
+        tempfile::tempfile()?,
+        tempfile::tempfile()?,
+        tempfile::tempfile()?,
+    );
     stdin.write_all(input)?;
     stdin.rewind()?;
-    command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    command
+        .stdin(stdin)
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?);
     let end = Running::start(command)?.wait(None, None, cancel)?;
     let contents = |mut file: File| {
         let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+        file.rewind()
+            .and_then(|()| file.read_to_end(&mut bytes))
+            .map(|_| bytes)
     };
     Ok((end, contents(stdout)?, contents(stderr)?))
 }

@@ -44,19 +44,41 @@ const RELAXED_LAYOUTS: [&str; 2] = ["--scalar-block-layout", "--workgroup-scalar
 
 impl Validation {
     fn tool(&self) -> Option<Tool> {
-        Tools { folder: self.tools.clone() }.find("spirv-val").ok().filter(|_| !self.disabled)
+        Tools {
+            folder: self.tools.clone(),
+        }
+        .find("spirv-val")
+        .ok()
+        .filter(|_| !self.disabled)
     }
 
     fn validator(&self, tool: &Tool, env: Option<&str>, extra: &[&str]) -> Validator {
-        let flags = self.args.iter().cloned().chain(extra.iter().map(|&flag| flag.into())).collect();
-        Validator { tool: tool.clone(), env: env.map(String::from), flags }
+        let flags = self
+            .args
+            .iter()
+            .cloned()
+            .chain(extra.iter().map(|&flag| flag.into()))
+            .collect();
+        Validator {
+            tool: tool.clone(),
+            env: env.map(String::from),
+            flags,
+        }
     }
 
     /// The one validator that accepts whatever [`Validity::of`] finds an environment for.
     pub(crate) fn most_lenient(&self, cancel: &Cancel) -> Result<Option<Validator>, ToolError> {
-        let extra = if self.target_env.is_none() { &RELAXED_LAYOUTS[..] } else { &[] };
-        let validator = self.tool().map(|tool| self.validator(&tool, self.target_env.as_deref(), extra));
-        validator.iter().try_for_each(|validator| validator.check_arguments(cancel))?;
+        let extra = if self.target_env.is_none() {
+            &RELAXED_LAYOUTS[..]
+        } else {
+            &[]
+        };
+        let validator = self
+            .tool()
+            .map(|tool| self.validator(&tool, self.target_env.as_deref(), extra));
+        validator
+            .iter()
+            .try_for_each(|validator| validator.check_arguments(cancel))?;
         Ok(validator)
     }
 }
@@ -65,16 +87,25 @@ impl Validity {
     /// Finds the strictest environment that the module passes.
     pub fn of(module: &Module, options: &Validation, cancel: &Cancel) -> Result<Self, ToolError> {
         let Some(tool) = options.tool() else {
-            return Ok(if options.disabled { Self::Disabled } else { Self::NoValidator });
+            return Ok(if options.disabled {
+                Self::Disabled
+            } else {
+                Self::NoValidator
+            });
         };
         let with = |env, extra| options.validator(&tool, env, extra);
         let mut ladder = Vec::new();
         // Vulkan has neither of these, and asking about a large library takes seconds.
         let mut capabilities = module.insts().iter().map_while(Inst::capability);
-        let is_kernel = capabilities.any(|capability| matches!(capability, Capability::Kernel | Capability::Linkage));
+        let is_kernel = capabilities
+            .any(|capability| matches!(capability, Capability::Kernel | Capability::Linkage));
         if options.target_env.is_none() && !is_kernel {
             for extra in [&[][..], &RELAXED_LAYOUTS[..1], &RELAXED_LAYOUTS] {
-                ladder.extend(vulkan_versions(module.version()).into_iter().map(|env| with(Some(env), extra)));
+                ladder.extend(
+                    vulkan_versions(module.version())
+                        .into_iter()
+                        .map(|env| with(Some(env), extra)),
+                );
             }
         }
         let last = with(options.target_env.as_deref(), &[]);
@@ -92,7 +123,11 @@ impl Validity {
     }
 
     pub fn validator(&self) -> Option<&Validator> {
-        if let Self::Valid(validator) = self { Some(validator) } else { None }
+        if let Self::Valid(validator) = self {
+            Some(validator)
+        } else {
+            None
+        }
     }
 }
 
@@ -112,7 +147,9 @@ fn vulkan_versions(spirv: (u8, u8)) -> Vec<&'static str> {
 
 impl Validator {
     pub fn is_vulkan(&self) -> bool {
-        self.env.as_ref().is_some_and(|env| env.starts_with("vulkan"))
+        self.env
+            .as_ref()
+            .is_some_and(|env| env.starts_with("vulkan"))
     }
 
     pub fn environment(&self) -> &str {
@@ -143,24 +180,45 @@ impl Validator {
 
     /// Whether each module is valid. Starting the validator costs ten times as much as checking a
     /// shader, so it gets a folder of them. If it crashes, or is too old for that, it gets each alone.
-    pub fn accepts_each(&self, modules: impl Iterator<Item = Vec<u8>>, cancel: &Cancel) -> anyhow::Result<Vec<bool>> {
-        let (folder, mut paths) = (tempfile::Builder::new().prefix("spvmin-").tempdir()?, Vec::new());
+    pub fn accepts_each(
+        &self,
+        modules: impl Iterator<Item = Vec<u8>>,
+        cancel: &Cancel,
+    ) -> anyhow::Result<Vec<bool>> {
+        let (folder, mut paths) = (
+            tempfile::Builder::new().prefix("spvmin-").tempdir()?,
+            Vec::new(),
+        );
         for (number, module) in modules.enumerate() {
             paths.push(folder.path().join(format!("{number}.spv")));
             std::fs::write(&paths[number], module)?;
         }
-        let (end, _, errors) = self.tool.attempt(self.args().map(Path::new).chain([folder.path()]), &[], cancel)?;
+        let (end, _, errors) = self.tool.attempt(
+            self.args().map(Path::new).chain([folder.path()]),
+            &[],
+            cancel,
+        )?;
         let errors = String::from_utf8_lossy(&errors);
-        let verdicts =
-            Vec::from_iter(paths.iter().map(|path| !errors.contains(&format!("error: {}:", path.display()))));
-        if matches!(end, End::Exited(status) if status.code() == Some(verdicts.contains(&false).into())) {
+        let verdicts = Vec::from_iter(
+            paths
+                .iter()
+                .map(|path| !errors.contains(&format!("error: {}:", path.display()))),
+        );
+        if matches!(end, End::Exited(status) if status.code() == Some(verdicts.contains(&false).into()))
+        {
             return Ok(verdicts);
         }
-        paths.iter().map(|path| Ok(self.complaint(&std::fs::read(path)?, cancel)?.is_none())).collect()
+        paths
+            .iter()
+            .map(|path| Ok(self.complaint(&std::fs::read(path)?, cancel)?.is_none()))
+            .collect()
     }
 
     fn args(&self) -> impl Iterator<Item = &str> {
-        self.env.iter().flat_map(|env| ["--target-env", env]).chain(self.flags.iter().map(String::as_str))
+        self.env
+            .iter()
+            .flat_map(|env| ["--target-env", env])
+            .chain(self.flags.iter().map(String::as_str))
     }
 
     /// A mistyped argument must not pass for an invalid input.
@@ -168,7 +226,10 @@ impl Validator {
         match self.tool.run(self.args().chain(["--version"]), &[], cancel) {
             Err(ToolError::Refused(name, words)) => {
                 let args = Vec::from_iter(self.args()).join(" ");
-                Err(ToolError::Refused(name, format!("it does not take `{args}`: {words}")))
+                Err(ToolError::Refused(
+                    name,
+                    format!("it does not take `{args}`: {words}"),
+                ))
             }
             other => other.map(drop),
         }

@@ -14,14 +14,24 @@ impl Pass for RemoveConstructs {
     type Choice = ();
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
-        let mut headers: Vec<_> = facts.blocks().filter(|&(cfg, block)| cfg[block].merge.is_some()).collect();
+        let mut headers: Vec<_> = facts
+            .blocks()
+            .filter(|&(cfg, block)| cfg[block].merge.is_some())
+            .collect();
         headers.sort_by_key(|&(cfg, block)| cfg.constructs().place(block).depth);
-        headers.into_iter().map(|(cfg, block)| (&cfg[block].terminator, ())).collect()
+        headers
+            .into_iter()
+            .map(|(cfg, block)| (&cfg[block].terminator, ()))
+            .collect()
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
-        let Some((cfg, header)) = editor.facts.block_of(site) else { return };
-        let Some(merge) = cfg[header].merge else { return };
+        let Some((cfg, header)) = editor.facts.block_of(site) else {
+            return;
+        };
+        let Some(merge) = cfg[header].merge else {
+            return;
+        };
         editor.delete_merge(&cfg[header]);
         editor.branch_to(&cfg[header], cfg[merge].label);
     }
@@ -35,11 +45,16 @@ impl Pass for KeepArm {
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
         let mut edits = Vec::new();
-        for (cfg, id) in facts.blocks().filter(|&(cfg, id)| cfg[id].terminator.condition().is_some()) {
+        for (cfg, id) in facts
+            .blocks()
+            .filter(|&(cfg, id)| cfg[id].terminator.condition().is_some())
+        {
             let block = &cfg[id];
             // Skipping a whole construct is another pass's edit.
-            let arms =
-                block.successors.iter().filter(|&&arm| block.merge != Some(arm) && facts.can_keep_only(cfg, id, arm));
+            let arms = block
+                .successors
+                .iter()
+                .filter(|&&arm| block.merge != Some(arm) && facts.can_keep_only(cfg, id, arm));
             edits.extend(arms.map(|&arm| (&block.terminator, cfg[arm].label)));
         }
         edits
@@ -59,10 +74,20 @@ impl Pass for RemoveCases {
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Option<u64>)> {
         let mut edits = Vec::new();
-        for (cfg, id) in facts.blocks().filter(|&(cfg, id)| cfg[id].terminator.op() == Op::Switch) {
+        for (cfg, id) in facts
+            .blocks()
+            .filter(|&(cfg, id)| cfg[id].terminator.op() == Op::Switch)
+        {
             let (block, default) = (&cfg[id], cfg[id].successors[0]);
-            edits.extend(block.terminator.cases().map(|(literal, _)| (&block.terminator, Some(literal))));
-            if block.merge.is_some_and(|merge| merge != default) && cfg[default].predecessors == [id] {
+            edits.extend(
+                block
+                    .terminator
+                    .cases()
+                    .map(|(literal, _)| (&block.terminator, Some(literal))),
+            );
+            if block.merge.is_some_and(|merge| merge != default)
+                && cfg[default].predecessors == [id]
+            {
                 edits.push((&block.terminator, None));
             }
         }
@@ -70,10 +95,16 @@ impl Pass for RemoveCases {
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, case: &Option<u64>) {
-        let Some((cfg, id)) = editor.facts.block_of(site) else { return };
+        let Some((cfg, id)) = editor.facts.block_of(site) else {
+            return;
+        };
         match (*case, cfg[id].merge) {
-            (Some(literal), _) => editor.update(site, |switch| switch.retain_cases(|other| other != literal)),
-            (None, Some(merge)) => editor.update(site, |switch| switch.with_default(cfg[merge].label)),
+            (Some(literal), _) => {
+                editor.update(site, |switch| switch.retain_cases(|other| other != literal))
+            }
+            (None, Some(merge)) => {
+                editor.update(site, |switch| switch.with_default(cfg[merge].label))
+            }
             (None, None) => {}
         }
     }
@@ -82,9 +113,14 @@ impl Pass for RemoveCases {
 /// The selection merges that are not needed, because one arm is a break or a continue.
 pub fn needless_merges(facts: &Facts) -> Vec<&Inst> {
     let is_needless = |cfg: &Cfg, id: BlockId| {
-        let around = cfg.constructs().place(id).loop_header.map(|header| &cfg[header]);
-        let leaves =
-            |&arm: &BlockId| around.is_some_and(|header| [header.merge, header.continue_target].contains(&Some(arm)));
+        let around = cfg
+            .constructs()
+            .place(id)
+            .loop_header
+            .map(|header| &cfg[header]);
+        let leaves = |&arm: &BlockId| {
+            around.is_some_and(|header| [header.merge, header.continue_target].contains(&Some(arm)))
+        };
         cfg[id].is_selection_header()
             && cfg[id].terminator.op() == Op::BranchConditional
             && !cfg.constructs().has_break(id)

@@ -15,8 +15,12 @@ impl Pass for CollapseExtracts {
     type Choice = (Id, Vec<u32>);
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Self::Choice)> {
-        let extracts = facts.code().filter(|inst| inst.op() == Op::CompositeExtract);
-        extracts.filter_map(|extract| Some((extract, source(facts, extract)?))).collect()
+        let extracts = facts
+            .code()
+            .filter(|inst| inst.op() == Op::CompositeExtract);
+        extracts
+            .filter_map(|extract| Some((extract, source(facts, extract)?)))
+            .collect()
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (holder, path): &Self::Choice) {
@@ -36,9 +40,16 @@ fn source(facts: &Facts, extract: &Inst) -> Option<(Id, Vec<u32>)> {
         Op::CompositeExtract => Some((whole.arg_ids().next()?, [path_of(whole), path].concat())),
         Op::CompositeInsert => match path.strip_prefix(&path_of(whole)[..]) {
             Some(inside) => Some((whole.arg_ids().next()?, inside.to_vec())),
-            None => whole.insert_target().filter(|_| !path_of(whole).starts_with(&path)).map(|target| (target, path)),
+            None => whole
+                .insert_target()
+                .filter(|_| !path_of(whole).starts_with(&path))
+                .map(|target| (target, path)),
         },
-        Op::VectorShuffle => component(facts, whole, whole.shuffle_components().nth(first as usize)?),
+        Op::VectorShuffle => component(
+            facts,
+            whole,
+            whole.shuffle_components().nth(first as usize)?,
+        ),
         _ if whole.is_construction() && is_vector => component(facts, whole, first),
         _ if whole.is_construction() && facts.length(facts.def(whole.ty()?)?).is_some() => {
             Some((whole.arg_ids().nth(first as usize)?, rest.to_vec()))
@@ -64,7 +75,9 @@ pub fn long_chains(facts: &Facts) -> Vec<&Inst> {
     let is_unused = |chain: &Inst| chain.result().is_some_and(|id| facts.users(id).len() == 0);
     facts
         .code()
-        .filter(|inst| is_plain_chain(inst) && (is_unused(inst) || inner_chain(facts, inst).is_some()))
+        .filter(|inst| {
+            is_plain_chain(inst) && (is_unused(inst) || inner_chain(facts, inst).is_some())
+        })
         .collect()
 }
 
@@ -73,7 +86,9 @@ fn is_plain_chain(inst: &Inst) -> bool {
 }
 
 fn inner_chain<'a>(facts: &'a Facts, chain: &Inst) -> Option<&'a Inst> {
-    facts.def(chain.chain_base()?).filter(|inner| is_plain_chain(inner))
+    facts
+        .def(chain.chain_base()?)
+        .filter(|inner| is_plain_chain(inner))
 }
 
 /// Joins a chain to the one that it starts from. An unused one becomes a bare use of its base.
@@ -82,7 +97,13 @@ pub fn shorten_chain(editor: &mut Editor, chain: &Inst) {
     if let Some(inner) = inner_chain(facts, chain) {
         let args: Vec<Word> = [inner.args(), chain.indices()].concat();
         editor.set(chain, chain.with_args(args));
-    } else if let Some((base, ty)) = chain.chain_base().and_then(|base| Some((base, facts.type_of(base)?))) {
-        editor.set(chain, chain.with_operation(Op::CopyObject, [base]).with_type(ty));
+    } else if let Some((base, ty)) = chain
+        .chain_base()
+        .and_then(|base| Some((base, facts.type_of(base)?)))
+    {
+        editor.set(
+            chain,
+            chain.with_operation(Op::CopyObject, [base]).with_type(ty),
+        );
     }
 }

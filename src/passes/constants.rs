@@ -20,9 +20,17 @@ pub fn freezable(facts: &Facts) -> Vec<&Inst> {
         _ => false,
     };
     // A length that becomes known can make members overlap, or turn out to be 0.
-    let is_length =
-        |id| facts.users(id).filter_map(Inst::result).any(|user| facts.is_decorated(user, Decoration::ArrayStride));
-    facts.globals().filter(is_ready).filter(|inst| !inst.result().is_some_and(is_length)).collect()
+    let is_length = |id| {
+        facts
+            .users(id)
+            .filter_map(Inst::result)
+            .any(|user| facts.is_decorated(user, Decoration::ArrayStride))
+    };
+    facts
+        .globals()
+        .filter(is_ready)
+        .filter(|inst| !inst.result().is_some_and(is_length))
+        .collect()
 }
 
 fn folded(facts: &Facts, inst: &Inst) -> Option<Constant> {
@@ -34,7 +42,10 @@ fn folded(facts: &Facts, inst: &Inst) -> Option<Constant> {
 /// Gives a specialization constant its default value.
 pub fn freeze(editor: &mut Editor, site: &Inst) {
     let facts = editor.facts;
-    if let Some(spec_id) = site.result().and_then(|id| facts.decoration(id, Decoration::SpecId)) {
+    if let Some(spec_id) = site
+        .result()
+        .and_then(|id| facts.decoration(id, Decoration::SpecId))
+    {
         editor.delete(spec_id);
     }
     match site.op() {
@@ -43,7 +54,9 @@ pub fn freeze(editor: &mut Editor, site: &Inst) {
         Op::SpecConstantFalse => editor.set(site, site.with_op(Op::ConstantFalse)),
         Op::SpecConstantComposite => editor.set(site, site.with_op(Op::ConstantComposite)),
         _ => {
-            if let Some(value) = folded(facts, site).and_then(|value| value.declare(editor, site.ty()?)) {
+            if let Some(value) =
+                folded(facts, site).and_then(|value| value.declare(editor, site.ty()?))
+            {
                 editor.replace_value(site, value);
             }
         }
@@ -72,42 +85,55 @@ impl Pass for MergeConstants {
         };
         // The ones that must stay anyway make the best replacements.
         let mut by_type: Map<Id, Vec<(Freedom, Id)>> = Map::default();
-        values().for_each(|(_, ty, id)| by_type.entry(ty).or_default().push((facts.freedom(id), id)));
-        by_type.values_mut().for_each(|rivals| rivals.sort_by_key(|&(freedom, _)| freedom));
+        values()
+            .for_each(|(_, ty, id)| by_type.entry(ty).or_default().push((facts.freedom(id), id)));
+        by_type
+            .values_mut()
+            .for_each(|rivals| rivals.sort_by_key(|&(freedom, _)| freedom));
 
         let (mut first, mut later) = (Vec::new(), Vec::new());
         for (inst, ty, id) in values().filter(|&(_, _, id)| facts.users(id).len() > 0) {
             let (freedom, is_undef) = (facts.freedom(id), inst.op() == Op::Undef);
-            let only_code = facts.users(id).all(|user| facts.function_of(user).is_some() && !user.is_variable());
+            let only_code = facts
+                .users(id)
+                .all(|user| facts.function_of(user).is_some() && !user.is_variable());
             if freedom > Freedom::None && !is_undef && only_code && facts.allows_stand_in(ty) {
                 first.push((inst, Simpler::Undef));
             }
             let fits = |&other: &Id| {
-                let Some(def) = facts
-                    .def(other)
-                    .filter(|_| other != id && (only_code || facts.def_position(other) < facts.def_position(id)))
-                else {
+                let Some(def) = facts.def(other).filter(|_| {
+                    other != id && (only_code || facts.def_position(other) < facts.def_position(id))
+                }) else {
                     return false;
                 };
-                let is_equal =
-                    def.op() == inst.op() && def.args() == inst.args() && !facts.is_decorated(id, Decoration::BuiltIn);
+                let is_equal = def.op() == inst.op()
+                    && def.args() == inst.args()
+                    && !facts.is_decorated(id, Decoration::BuiltIn);
                 let is_allowed = only_code
                     || Constant::of(facts, other).is_some()
                     || inst.op() == Op::SpecConstantOp && def.op() != Op::Undef;
                 is_equal
                     || is_allowed
                         && def.op() != Op::Undef
-                        && (freedom == Freedom::Any || freedom == Freedom::InRange && facts.integer(other) == Some(0))
+                        && (freedom == Freedom::Any
+                            || freedom == Freedom::InRange && facts.integer(other) == Some(0))
             };
-            let rivals = by_type[&ty].iter().map(|&(_, other)| other).take(4 * RIVALS).filter(fits).take(RIVALS);
+            let rivals = by_type[&ty]
+                .iter()
+                .map(|&(_, other)| other)
+                .take(4 * RIVALS)
+                .filter(fits)
+                .take(RIVALS);
             later.extend(rivals.map(|other| (inst, Simpler::Other(other))));
             let gains_as_null = !inst.args().is_empty() || (is_undef && facts.rules.keep_defined);
             if freedom > Freedom::None && gains_as_null && facts.allows_null(ty) {
                 later.push((inst, Simpler::Null));
             }
             if inst.op() == Op::SpecConstantOp {
-                let is_alike =
-                    |def: &&Inst| def.ty() == Some(ty) && (def.op() == Op::SpecConstantOp || freedom == Freedom::Any);
+                let is_alike = |def: &&Inst| {
+                    def.ty() == Some(ty)
+                        && (def.op() == Op::SpecConstantOp || freedom == Freedom::Any)
+                };
                 later.extend(
                     inst.arg_ids()
                         .filter_map(|id| facts.def(id).filter(is_alike)?.result())

@@ -9,8 +9,12 @@ use crate::ir::Inst;
 
 /// Unused functions, variables, values, constants, types and imports: the functions first.
 pub fn unused(facts: &Facts) -> Vec<&Inst> {
-    let mut tops: Vec<&Inst> =
-        facts.insts().iter().rev().filter(|inst| facts.dead_tops().contains(&inst.name())).collect();
+    let mut tops: Vec<&Inst> = facts
+        .insts()
+        .iter()
+        .rev()
+        .filter(|inst| facts.dead_tops().contains(&inst.name()))
+        .collect();
     tops.sort_by_key(|inst| inst.op() != Op::Function);
     tops
 }
@@ -22,8 +26,12 @@ impl Pass for RemoveDeadBlocks {
     type Choice = ();
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
-        let islands = facts.blocks().filter(|(cfg, block)| !cfg.constructs().is_attached(*block));
-        islands.map(|(cfg, block)| (&cfg[block].terminator, ())).collect()
+        let islands = facts
+            .blocks()
+            .filter(|(cfg, block)| !cfg.constructs().is_attached(*block));
+        islands
+            .map(|(cfg, block)| (&cfg[block].terminator, ()))
+            .collect()
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {

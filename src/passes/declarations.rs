@@ -11,7 +11,9 @@ use crate::ir::{Id, Inst, grammar};
 pub struct RemoveCapabilities;
 
 fn without<'a>(declarations: impl Iterator<Item = &'a Inst>, site: &Inst) -> Declared {
-    declarations.filter(|inst| inst.name() != site.name()).collect()
+    declarations
+        .filter(|inst| inst.name() != site.name())
+        .collect()
 }
 
 /// Whether `site` can go from `declarations`.
@@ -24,20 +26,29 @@ impl Pass for RemoveCapabilities {
     type Choice = ();
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
-        let all: Vec<&Inst> =
-            facts.globals().filter(|inst| matches!(inst.op(), Op::Capability | Op::Extension)).collect();
-        let (mut spare, rest): (Vec<&Inst>, Vec<&Inst>) = all
-            .iter()
-            .rev()
-            .partition(|inst| inst.op() == Op::Capability && is_spare(facts, all.iter().copied(), inst));
+        let all: Vec<&Inst> = facts
+            .globals()
+            .filter(|inst| matches!(inst.op(), Op::Capability | Op::Extension))
+            .collect();
+        let (mut spare, rest): (Vec<&Inst>, Vec<&Inst>) = all.iter().rev().partition(|inst| {
+            inst.op() == Op::Capability && is_spare(facts, all.iter().copied(), inst)
+        });
         // An extension is offered if it can follow the capabilities that it enables.
         let extensions = rest.iter().filter(|inst| inst.op() == Op::Extension);
-        spare.extend(extensions.filter(|inst| facts.has_extensions_in(&without(rest.iter().copied(), inst))));
+        spare.extend(
+            extensions.filter(|inst| facts.has_extensions_in(&without(rest.iter().copied(), inst))),
+        );
         spare.into_iter().map(|inst| (inst, ())).collect()
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
-        if is_spare(editor.facts, editor.preamble().take_while(|inst| inst.op() != Op::MemoryModel), site) {
+        if is_spare(
+            editor.facts,
+            editor
+                .preamble()
+                .take_while(|inst| inst.op() != Op::MemoryModel),
+            site,
+        ) {
             editor.delete(site);
         }
     }
@@ -50,10 +61,15 @@ impl Pass for WeakenCapabilities {
     type Choice = spirv::Capability;
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Self::Choice)> {
-        let all: Vec<&Inst> =
-            facts.globals().filter(|inst| matches!(inst.op(), Op::Capability | Op::Extension)).collect();
+        let all: Vec<&Inst> = facts
+            .globals()
+            .filter(|inst| matches!(inst.op(), Op::Capability | Op::Extension))
+            .collect();
         let mut edits = Vec::new();
-        for &site in all.iter().filter(|site| !is_spare(facts, all.iter().copied(), site)) {
+        for &site in all
+            .iter()
+            .filter(|site| !is_spare(facts, all.iter().copied(), site))
+        {
             let implied = site.capability().map(grammar::implied).unwrap_or_default();
             edits.extend(
                 implied
@@ -67,7 +83,14 @@ impl Pass for WeakenCapabilities {
 
     fn apply(&self, editor: &mut Editor, site: &Inst, &weaker: &Self::Choice) {
         if !editor.is_taken(site)
-            && suffices(editor.facts, editor.preamble().take_while(|inst| inst.op() != Op::MemoryModel), site, weaker)
+            && suffices(
+                editor.facts,
+                editor
+                    .preamble()
+                    .take_while(|inst| inst.op() != Op::MemoryModel),
+                site,
+                weaker,
+            )
         {
             editor.set(site, site.with_capability(weaker));
         }
@@ -88,10 +111,16 @@ fn suffices<'a>(
 /// The execution modes that their entry points do not require.
 pub fn optional_modes(facts: &Facts) -> Vec<&Inst> {
     use ExecutionMode::*;
-    let has_built_in = |built_in| facts.globals().any(|inst| inst.built_in() == Some(built_in));
+    let has_built_in = |built_in| {
+        facts
+            .globals()
+            .any(|inst| inst.built_in() == Some(built_in))
+    };
     let has_op = |wanted: fn(Op) -> bool| facts.code().any(|inst| wanted(inst.op()));
     let is_tessellation = |function: Option<Id>| {
-        let mut entries = facts.globals().filter(|entry| entry.entry_function() == function && function.is_some());
+        let mut entries = facts
+            .globals()
+            .filter(|entry| entry.entry_function() == function && function.is_some());
         entries.all(|entry| {
             matches!(
                 entry.execution_model(),
@@ -109,18 +138,20 @@ pub fn optional_modes(facts: &Facts) -> Vec<&Inst> {
             | InputTrianglesAdjacency,
         ) => true,
         Some(
-            OutputPoints | OutputLineStrip | OutputTriangleStrip | OutputLinesEXT | OutputTrianglesEXT
-            | OutputPrimitivesEXT,
+            OutputPoints | OutputLineStrip | OutputTriangleStrip | OutputLinesEXT
+            | OutputTrianglesEXT | OutputPrimitivesEXT,
         ) => true,
         Some(Triangles | OutputVertices) => !is_tessellation(inst.subject()),
         Some(LocalSize | LocalSizeId | TileShadingRateQCOM) => {
-            let sizes_groups = inst
-                .subject()
-                .is_some_and(|id| facts.has_mode(id, &[DerivativeGroupQuadsKHR, DerivativeGroupLinearKHR]));
+            let sizes_groups = inst.subject().is_some_and(|id| {
+                facts.has_mode(id, &[DerivativeGroupQuadsKHR, DerivativeGroupLinearKHR])
+            });
             sizes_groups || (facts.rules.vulkan && !has_built_in(BuiltIn::WorkgroupSize))
         }
         Some(DepthReplacing) => has_built_in(BuiltIn::FragDepth),
-        Some(EarlyAndLateFragmentTestsAMD | NonCoherentTileAttachmentReadQCOM | CoalescingAMDX) => true,
+        Some(EarlyAndLateFragmentTestsAMD | NonCoherentTileAttachmentReadQCOM | CoalescingAMDX) => {
+            true
+        }
         Some(DerivativeGroupQuadsKHR | DerivativeGroupLinearKHR) => has_op(takes_derivatives),
         Some(
             PixelInterlockOrderedEXT
@@ -128,17 +159,25 @@ pub fn optional_modes(facts: &Facts) -> Vec<&Inst> {
             | SampleInterlockOrderedEXT
             | SampleInterlockUnorderedEXT,
         )
-        | Some(ShadingRateInterlockOrderedEXT | ShadingRateInterlockUnorderedEXT) => {
-            has_op(|op| matches!(op, Op::BeginInvocationInterlockEXT | Op::EndInvocationInterlockEXT))
-        }
+        | Some(ShadingRateInterlockOrderedEXT | ShadingRateInterlockUnorderedEXT) => has_op(|op| {
+            matches!(
+                op,
+                Op::BeginInvocationInterlockEXT | Op::EndInvocationInterlockEXT
+            )
+        }),
         _ => false,
     };
-    facts.globals().filter(|inst| inst.is_execution_mode() && !is_required(inst)).collect()
+    facts
+        .globals()
+        .filter(|inst| inst.is_execution_mode() && !is_required(inst))
+        .collect()
 }
 
 fn takes_derivatives(op: Op) -> bool {
     let name = grammar::name(op);
-    ["DPd", "Fwidth", "ImplicitLod", "QueryLod", "Footprint"].iter().any(|part| name.contains(part))
+    ["DPd", "Fwidth", "ImplicitLod", "QueryLod", "Footprint"]
+        .iter()
+        .any(|part| name.contains(part))
 }
 
 /// Drops from an entry point's interface the variables that it does not use.
@@ -150,7 +189,11 @@ impl Pass for RemoveInterfaceEntries {
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
         let mut edits = Vec::new();
         for entry in facts.globals_of(Op::EntryPoint) {
-            let is_unused = |id: &Id| facts.used_by_entry(entry).is_some_and(|used| !used.contains(id));
+            let is_unused = |id: &Id| {
+                facts
+                    .used_by_entry(entry)
+                    .is_some_and(|used| !used.contains(id))
+            };
             edits.extend(entry.interface().filter(is_unused).map(|id| (entry, id)));
         }
         edits

@@ -9,31 +9,50 @@ pub fn optional(facts: &Facts) -> Vec<&Inst> {
     let roles = Roles::of(facts);
     let is_optional = |inst: &&Inst| match inst.decoration_group() {
         Some(group) => {
-            let decorations = facts.annotations(group).iter().filter(|inst| inst.is_decoration());
-            inst.listed().all(|target| decorations.clone().all(|decoration| !roles.require(decoration, target)))
+            let decorations = facts
+                .annotations(group)
+                .iter()
+                .filter(|inst| inst.is_decoration());
+            inst.listed().all(|target| {
+                decorations
+                    .clone()
+                    .all(|decoration| !roles.require(decoration, target))
+            })
         }
-        None => inst.subject().filter(|_| inst.is_decoration()).is_some_and(|subject| {
-            let through_group =
-                facts.users(subject).filter(|user| user.decoration_group().is_some()).flat_map(Inst::listed);
-            [subject].into_iter().chain(through_group).all(|target| !roles.require(inst, target))
-        }),
+        None => inst
+            .subject()
+            .filter(|_| inst.is_decoration())
+            .is_some_and(|subject| {
+                let through_group = facts
+                    .users(subject)
+                    .filter(|user| user.decoration_group().is_some())
+                    .flat_map(Inst::listed);
+                [subject]
+                    .into_iter()
+                    .chain(through_group)
+                    .all(|target| !roles.require(inst, target))
+            }),
     };
-    facts.globals().filter(is_optional).filter(|inst| !facts.rules.keep_defined || only_permits(inst)).collect()
+    facts
+        .globals()
+        .filter(is_optional)
+        .filter(|inst| !facts.rules.keep_defined || only_permits(inst))
+        .collect()
 }
 
 /// Whether the code means no less without the decoration. Others, such as `Coherent` and
 /// `NonUniform`, are what makes it defined.
 fn only_permits(inst: &Inst) -> bool {
     use Decoration::*;
-    inst.decoration().is_some_and(|decoration| match decoration {
-        RelaxedPrecision | NonWritable | NonReadable | Restrict | NoSignedWrap | NoUnsignedWrap | FPFastMathMode => {
-            true
-        }
-        SpecId | UserSemantic | UserTypeGOOGLE | CounterBuffer | LinkageAttributes => true,
-        // These are optional only where they have no effect.
-        Block | BufferBlock | Offset | ArrayStride | MatrixStride | RowMajor | ColMajor => true,
-        _ => inst.built_in() == Some(spirv::BuiltIn::WorkgroupSize),
-    })
+    inst.decoration()
+        .is_some_and(|decoration| match decoration {
+            RelaxedPrecision | NonWritable | NonReadable | Restrict | NoSignedWrap
+            | NoUnsignedWrap | FPFastMathMode => true,
+            SpecId | UserSemantic | UserTypeGOOGLE | CounterBuffer | LinkageAttributes => true,
+            // These are optional only where they have no effect.
+            Block | BufferBlock | Offset | ArrayStride | MatrixStride | RowMajor | ColMajor => true,
+            _ => inst.built_in() == Some(spirv::BuiltIn::WorkgroupSize),
+        })
 }
 
 /// The parts that variables and types play, which decide what they must be decorated with.
@@ -48,47 +67,83 @@ struct Roles<'a> {
 impl<'a> Roles<'a> {
     fn of(facts: &'a Facts) -> Self {
         use StorageClass::*;
-        let is_stage_io = |id: &Id| matches!(facts.def(*id).and_then(Inst::storage_class), Some(Input | Output));
-        let interface = facts.globals().flat_map(Inst::interface).filter(is_stage_io);
+        let is_stage_io = |id: &Id| {
+            matches!(
+                facts.def(*id).and_then(Inst::storage_class),
+                Some(Input | Output)
+            )
+        };
+        let interface = facts
+            .globals()
+            .flat_map(Inst::interface)
+            .filter(is_stage_io);
         let has_layout = |inst: &&Inst| match inst.storage_class() {
-            Some(Uniform | StorageBuffer | PushConstant | PhysicalStorageBuffer | ShaderRecordBufferKHR) => true,
-            Some(Workgroup) => facts.has_capability(spirv::Capability::WorkgroupMemoryExplicitLayoutKHR),
+            Some(
+                Uniform
+                | StorageBuffer
+                | PushConstant
+                | PhysicalStorageBuffer
+                | ShaderRecordBufferKHR,
+            ) => true,
+            Some(Workgroup) => {
+                facts.has_capability(spirv::Capability::WorkgroupMemoryExplicitLayoutKHR)
+            }
             _ => false,
         };
         let in_memory = facts.globals().filter(has_layout).filter_map(Inst::result);
         // Untyped pointers take the type from the instruction, so any type may be laid out.
         let untyped = facts.globals_of(Op::TypeUntypedPointerKHR).next().is_some();
-        let any_type = facts.globals().filter(|inst| untyped && inst.is_type()).filter_map(Inst::result);
+        let any_type = facts
+            .globals()
+            .filter(|inst| untyped && inst.is_type())
+            .filter_map(Inst::result);
 
-        Self { facts, interface: facts.parts_of(interface), laid_out: facts.parts_of(in_memory.chain(any_type)) }
+        Self {
+            facts,
+            interface: facts.parts_of(interface),
+            laid_out: facts.parts_of(in_memory.chain(any_type)),
+        }
     }
 
     /// Whether `target` is invalid without the decoration.
     fn require(&self, inst: &Inst, target: Id) -> bool {
         use Decoration::*;
         let (facts, vulkan) = (self.facts, self.facts.rules.vulkan);
-        let Some(decoration) = inst.decoration() else { return false };
+        let Some(decoration) = inst.decoration() else {
+            return false;
+        };
         match decoration {
-            Block | BufferBlock => self.laid_out.contains(&target) || self.interface.contains(&target),
-            Offset | ArrayStride | MatrixStride | RowMajor | ColMajor | OffsetIdEXT | ArrayStrideIdEXT => {
-                self.laid_out.contains(&target)
+            Block | BufferBlock => {
+                self.laid_out.contains(&target) || self.interface.contains(&target)
             }
+            Offset | ArrayStride | MatrixStride | RowMajor | ColMajor | OffsetIdEXT
+            | ArrayStrideIdEXT => self.laid_out.contains(&target),
             DescriptorSet | Binding | InputAttachmentIndex => vulkan,
             // A struct's members are all built in, or none is.
             BuiltIn if inst.member().is_some() => true,
             BuiltIn if inst.built_in() == Some(spirv::BuiltIn::WorkgroupSize) => {
                 facts.required_workgroup_size().is_some()
             }
-            BuiltIn if facts.def(target).is_some_and(|def| def.op() == Op::UntypedVariableKHR) => true,
+            BuiltIn
+                if facts
+                    .def(target)
+                    .is_some_and(|def| def.op() == Op::UntypedVariableKHR) =>
+            {
+                true
+            }
             Patch if facts.is_decorated(target, BuiltIn) => vulkan,
-            BuiltIn | Location | Component | Index | Flat | Patch | PerVertexKHR | PerPrimitiveEXT | PerTaskNV
-            | PerViewNV => vulkan && self.interface.contains(&target),
+            BuiltIn | Location | Component | Index | Flat | Patch | PerVertexKHR
+            | PerPrimitiveEXT | PerTaskNV | PerViewNV => vulkan && self.interface.contains(&target),
             LinkageAttributes => inst.is_import(),
             Aliased | Restrict | AliasedPointer | RestrictPointer => {
                 facts.has_capability(spirv::Capability::PhysicalStorageBufferAddresses)
-                    || facts.def(target).and_then(Inst::storage_class) == Some(StorageClass::Workgroup)
+                    || facts.def(target).and_then(Inst::storage_class)
+                        == Some(StorageClass::Workgroup)
             }
-            WeightTextureQCOM | BlockMatchTextureQCOM | BlockMatchSamplerQCOM | PayloadNodeNameAMDX => true,
+            WeightTextureQCOM
+            | BlockMatchTextureQCOM
+            | BlockMatchSamplerQCOM
+            | PayloadNodeNameAMDX => true,
             _ => false,
         }
     }

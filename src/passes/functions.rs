@@ -14,8 +14,15 @@ impl Pass for RemoveEntryPoints {
     type Choice = ();
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
-        let entries: Vec<_> = facts.globals_of(Op::EntryPoint).map(|entry| (entry, ())).collect();
-        if entries.len() > needed_entries(facts) { entries } else { Vec::new() }
+        let entries: Vec<_> = facts
+            .globals_of(Op::EntryPoint)
+            .map(|entry| (entry, ()))
+            .collect();
+        if entries.len() > needed_entries(facts) {
+            entries
+        } else {
+            Vec::new()
+        }
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
@@ -38,9 +45,17 @@ impl Pass for StubFunctions {
     type Choice = ();
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
-        let bodies = facts.functions().iter().map(|function| facts.body(function));
+        let bodies = facts
+            .functions()
+            .iter()
+            .map(|function| facts.body(function));
         // A stub is a label, a return and the end.
-        let has_code = |body: &&[Inst]| body.iter().skip_while(|inst| inst.op() != Op::Label).count() > 3;
+        let has_code = |body: &&[Inst]| {
+            body.iter()
+                .skip_while(|inst| inst.op() != Op::Label)
+                .count()
+                > 3
+        };
         bodies.filter(has_code).map(|body| (&body[0], ())).collect()
     }
 
@@ -53,13 +68,26 @@ impl Pass for StubFunctions {
 
 /// The first function with code, standing for all of them: many failures need only declarations.
 pub fn all_code(facts: &Facts) -> Vec<&Inst> {
-    StubFunctions.find(facts).into_iter().map(|(site, ())| site).take(1).collect()
+    StubFunctions
+        .find(facts)
+        .into_iter()
+        .map(|(site, ())| site)
+        .take(1)
+        .collect()
 }
 
 pub fn stub_all(editor: &mut Editor, _: &Inst) {
-    editor.facts.functions().iter().for_each(|function| editor.stub(function));
+    editor
+        .facts
+        .functions()
+        .iter()
+        .for_each(|function| editor.stub(function));
 }
 
 pub fn calls(facts: &Facts) -> Vec<&Inst> {
-    facts.code().rev().filter(|inst| inst.callee().is_some()).collect()
+    facts
+        .code()
+        .rev()
+        .filter(|inst| inst.callee().is_some())
+        .collect()
 }

@@ -16,15 +16,24 @@ fn doubtful(facts: &Facts) -> impl Iterator<Item = (&Inst, usize, Id, u32)> {
     use StorageClass::*;
     // Elsewhere an index may have to be uniform, or to be a certain built-in.
     let is_own = |chain: &&Inst| {
-        let class = chain.chain_base().and_then(|base| facts.type_def(base)?.storage_class());
+        let class = chain
+            .chain_base()
+            .and_then(|base| facts.type_def(base)?.storage_class());
         matches!(class, Some(Function | Private | Workgroup))
     };
     facts.code().filter(is_own).flat_map(move |chain| {
-        facts.steps(chain).filter(|step| !step.is_struct).filter_map(move |step| {
-            let (index, length) = (chain.args()[step.arg].id()?, facts.length(facts.def(step.composite)?)?);
-            let may_exceed = facts.type_def(index)?.width() == Some(32) && facts.most_at(index, chain) >= length.into();
-            may_exceed.then_some((chain, step.arg, index, length))
-        })
+        facts
+            .steps(chain)
+            .filter(|step| !step.is_struct)
+            .filter_map(move |step| {
+                let (index, length) = (
+                    chain.args()[step.arg].id()?,
+                    facts.length(facts.def(step.composite)?)?,
+                );
+                let may_exceed = facts.type_def(index)?.width() == Some(32)
+                    && facts.most_at(index, chain) >= length.into();
+                may_exceed.then_some((chain, step.arg, index, length))
+            })
     })
 }
 
@@ -48,10 +57,17 @@ pub fn wrap_all(editor: &mut Editor, _: &Inst) {
 fn bare(facts: &Facts) -> impl Iterator<Item = &Inst> {
     facts.insts().iter().filter(|variable| {
         variable.op() == Op::Variable
-            && matches!(variable.storage_class(), Some(StorageClass::Function | StorageClass::Private))
+            && matches!(
+                variable.storage_class(),
+                Some(StorageClass::Function | StorageClass::Private)
+            )
             && variable.initializer().is_none()
-            && variable.result().is_some_and(|id| !facts.is_decorated(id, Decoration::LinkageAttributes))
-            && facts.variable_type(variable).is_some_and(|ty| facts.allows_null(ty))
+            && variable
+                .result()
+                .is_some_and(|id| !facts.is_decorated(id, Decoration::LinkageAttributes))
+            && facts
+                .variable_type(variable)
+                .is_some_and(|ty| facts.allows_null(ty))
     })
 }
 
@@ -61,7 +77,11 @@ pub fn first_bare(facts: &Facts) -> Vec<&Inst> {
 
 pub fn zero_all(editor: &mut Editor, _: &Inst) {
     for variable in bare(editor.facts) {
-        if let Some(zero) = editor.facts.variable_type(variable).and_then(|ty| editor.globals.zero(ty)) {
+        if let Some(zero) = editor
+            .facts
+            .variable_type(variable)
+            .and_then(|ty| editor.globals.zero(ty))
+        {
             editor.set(variable, variable.with_more([Word::Id(zero)]));
         }
     }
@@ -70,18 +90,25 @@ pub fn zero_all(editor: &mut Editor, _: &Inst) {
 /// Each loop that is not seen to end: its header, its latch, and a block that tests for the end in every iteration.
 fn open_ended(facts: &Facts) -> impl Iterator<Item = (&Cfg, [BlockId; 3])> {
     facts.blocks().filter_map(|(cfg, header)| {
-        let ends =
-            <[BlockId; 2]>::try_from(&cfg[header].predecessors[..]).ok().filter(|_| cfg[header].is_loop_header())?;
-        let latch = ends.into_iter().find(|&from| cfg.dominators().dominates(header, from))?;
-        let tests =
-            |&block: &BlockId| cfg[block].terminator.op() == Op::BranchConditional && cfg[block].successors.len() == 2;
+        let ends = <[BlockId; 2]>::try_from(&cfg[header].predecessors[..])
+            .ok()
+            .filter(|_| cfg[header].is_loop_header())?;
+        let latch = ends
+            .into_iter()
+            .find(|&from| cfg.dominators().dominates(header, from))?;
+        let tests = |&block: &BlockId| {
+            cfg[block].terminator.op() == Op::BranchConditional && cfg[block].successors.len() == 2
+        };
         let exit = cfg.exits_of_every_iteration(header, latch).find(tests)?;
         (!facts.ends_soon(cfg, header, latch)).then_some((cfg, [header, latch, exit]))
     })
 }
 
 pub fn first_open_ended(facts: &Facts) -> Vec<&Inst> {
-    open_ended(facts).map(|(cfg, [header, ..])| &cfg[header].terminator).take(1).collect()
+    open_ended(facts)
+        .map(|(cfg, [header, ..])| &cfg[header].terminator)
+        .take(1)
+        .collect()
 }
 
 pub fn limit_all(editor: &mut Editor, _: &Inst) {
@@ -93,14 +120,23 @@ pub fn limit_all(editor: &mut Editor, _: &Inst) {
         else {
             continue;
         };
-        let (unsigned, boolean, counter) =
-            (editor.globals.unsigned_type(), editor.globals.bool_type(), editor.globals.fresh_id());
-        let [zero, one, most] = [0, 1, ITERATIONS].map(|number| editor.globals.number(unsigned, number));
+        let (unsigned, boolean, counter) = (
+            editor.globals.unsigned_type(),
+            editor.globals.bool_type(),
+            editor.globals.fresh_id(),
+        );
+        let [zero, one, most] =
+            [0, 1, ITERATIONS].map(|number| editor.globals.number(unsigned, number));
         let end = cfg[exit].merge_inst.as_ref().unwrap_or(branch);
         let next = compute(editor, end, Op::IAdd, unsigned, &[counter, one]);
-        let incoming =
-            header.predecessors.iter().map(|&from| (if from == latch { next } else { zero }, cfg[from].label));
-        editor.prepend(&facts.body(function)[header.range.start + 1], Inst::phi(unsigned, counter, incoming));
+        let incoming = header
+            .predecessors
+            .iter()
+            .map(|&from| (if from == latch { next } else { zero }, cfg[from].label));
+        editor.prepend(
+            &facts.body(function)[header.range.start + 1],
+            Inst::phi(unsigned, counter, incoming),
+        );
 
         let merge = cfg[merge].label;
         if branch.targets().next() == Some(merge) {
@@ -109,7 +145,13 @@ pub fn limit_all(editor: &mut Editor, _: &Inst) {
         let is_early = compute(editor, end, Op::ULessThan, boolean, &[counter, most]);
         let both = compute(editor, end, Op::LogicalAnd, boolean, &[goes_on, is_early]);
         let inward = branch.targets().filter(|&target| target != merge);
-        editor.set(branch, Inst::statement(Op::BranchConditional, [both].into_iter().chain(inward).chain([merge])));
+        editor.set(
+            branch,
+            Inst::statement(
+                Op::BranchConditional,
+                [both].into_iter().chain(inward).chain([merge]),
+            ),
+        );
     }
 }
 

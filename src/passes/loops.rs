@@ -18,26 +18,44 @@ impl Pass for Unloop {
     type Choice = ();
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
-        let loops = facts.blocks().filter(|&(cfg, id)| cfg[id].is_loop_header() && cfg.constructs().is_attached(id));
+        let loops = facts
+            .blocks()
+            .filter(|&(cfg, id)| cfg[id].is_loop_header() && cfg.constructs().is_attached(id));
         loops.map(|(cfg, id)| (&cfg[id].terminator, ())).collect()
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
-        let Some((cfg, header)) = editor.facts.block_of(site) else { return };
-        let (Some(merge), Some(next), Some(merge_inst)) =
-            (cfg[header].merge, cfg[header].continue_target, &cfg[header].merge_inst)
-        else {
+        let Some((cfg, header)) = editor.facts.block_of(site) else {
+            return;
+        };
+        let (Some(merge), Some(next), Some(merge_inst)) = (
+            cfg[header].merge,
+            cfg[header].continue_target,
+            &cfg[header].merge_inst,
+        ) else {
             return;
         };
         let (start, merge, next) = (cfg[header].label, cfg[merge].label, cfg[next].label);
-        let exits = Loop { cfg, header, start, merge, next: if next == start { merge } else { next } };
+        let exits = Loop {
+            cfg,
+            header,
+            start,
+            merge,
+            next: if next == start { merge } else { next },
+        };
         for &id in cfg.constructs().loop_blocks(header).iter().chain([&header]) {
             if id == header || !cfg[id].is_loop_header() {
                 let terminator = exits.rewire(id, self);
                 editor.set(&cfg[id].terminator, terminator);
             }
         }
-        match (self, editor.current(site).filter(|new| new.op() == Op::Branch).and_then(|new| new.targets().next())) {
+        match (
+            self,
+            editor
+                .current(site)
+                .filter(|new| new.op() == Op::Branch)
+                .and_then(|new| new.targets().next()),
+        ) {
             (Self::ToBody, _) => {
                 editor.delete(merge_inst);
                 exits.pass_on_results(editor);
@@ -46,7 +64,10 @@ impl Pass for Unloop {
                 editor.set(merge_inst, Inst::selection_merge(merge));
                 if let Some(body) = only_target {
                     let always = editor.globals.boolean(true);
-                    editor.set(site, Inst::statement(Op::BranchConditional, [always, body, merge]));
+                    editor.set(
+                        site,
+                        Inst::statement(Op::BranchConditional, [always, body, merge]),
+                    );
                 }
             }
         }
@@ -66,16 +87,27 @@ impl Loop<'_> {
     /// Code after the loop saw the header's phis after an iteration, so it gets that one's values.
     fn pass_on_results(&self, editor: &mut Editor) {
         let (facts, cfg, header) = (editor.facts, self.cfg, &self.cfg[self.header]);
-        let Some((function, merge)) = facts.function_of(&header.terminator).zip(header.merge) else { return };
+        let Some((function, merge)) = facts.function_of(&header.terminator).zip(header.merge)
+        else {
+            return;
+        };
         for phi in &facts.body(function)[header.range.clone()] {
             let is_latch = |&(_, parent): &(Id, Id)| {
-                cfg.by_label(parent).is_some_and(|from| cfg.constructs().is_back_edge(from, self.header))
+                cfg.by_label(parent)
+                    .is_some_and(|from| cfg.constructs().is_back_edge(from, self.header))
             };
-            let Some((old, (new, _))) = phi.result().zip(phi.incoming().find(is_latch)) else { continue };
-            let is_after =
-                |user: &&Inst| facts.block_of(user).is_some_and(|(_, block)| cfg.dominators().dominates(merge, block));
+            let Some((old, (new, _))) = phi.result().zip(phi.incoming().find(is_latch)) else {
+                continue;
+            };
+            let is_after = |user: &&Inst| {
+                facts
+                    .block_of(user)
+                    .is_some_and(|(_, block)| cfg.dominators().dominates(merge, block))
+            };
             for user in facts.users(old).filter(is_after) {
-                editor.update(user, |user| user.clone().renamed(|id| if id == old { new } else { id }));
+                editor.update(user, |user| {
+                    user.clone().renamed(|id| if id == old { new } else { id })
+                });
             }
         }
     }
@@ -89,18 +121,37 @@ impl Loop<'_> {
         let (block, constructs) = (&self.cfg[id], self.cfg.constructs());
         let terminator = &block.terminator;
         // Inside a nested selection, the only way out that remains is its merge block.
-        let nested = if block.is_selection_header() { Some(id) } else { constructs.place(id).header };
-        if let Some(merge) =
-            nested.filter(|&inner| id != self.header && inner != self.header).and_then(|inner| self.cfg[inner].merge)
+        let nested = if block.is_selection_header() {
+            Some(id)
+        } else {
+            constructs.place(id).header
+        };
+        if let Some(merge) = nested
+            .filter(|&inner| id != self.header && inner != self.header)
+            .and_then(|inner| self.cfg[inner].merge)
         {
-            return terminator.map_targets(|target| if self.is_exit(target) { self.cfg[merge].label } else { target });
+            return terminator.map_targets(|target| {
+                if self.is_exit(target) {
+                    self.cfg[merge].label
+                } else {
+                    target
+                }
+            });
         }
         let closes = terminator.targets().any(|target| target == self.start);
         let inward = terminator.targets().find(|&target| !self.is_exit(target));
         match (form, terminator.op(), inward) {
-            (_, Op::Branch | Op::BranchConditional, _) if closes => Inst::branch(inward.unwrap_or(self.merge)),
+            (_, Op::Branch | Op::BranchConditional, _) if closes => {
+                Inst::branch(inward.unwrap_or(self.merge))
+            }
             (Unloop::ToSelection, Op::BranchConditional, Some(_)) => {
-                terminator.map_targets(|target| if self.is_exit(target) { self.merge } else { target })
+                terminator.map_targets(|target| {
+                    if self.is_exit(target) {
+                        self.merge
+                    } else {
+                        target
+                    }
+                })
             }
             (Unloop::ToSelection, Op::BranchConditional, None) => terminator.clone(),
             (_, Op::Branch | Op::BranchConditional, _) => Inst::branch(inward.unwrap_or(self.next)),

@@ -22,7 +22,11 @@ impl Pass for RemoveMembers {
         let structs = facts.structs();
         let is_offered = |ty: Id, member: u32| {
             let mut accesses = structs.accesses(ty, member).peekable();
-            let is_code = |name| facts.inst(name).is_some_and(|access| facts.function_of(access).is_some());
+            let is_code = |name| {
+                facts
+                    .inst(name)
+                    .is_some_and(|access| facts.function_of(access).is_some())
+            };
             match self {
                 Self::Unused => accesses.peek().is_none(),
                 Self::Used => accesses.peek().is_some() && accesses.all(is_code),
@@ -30,9 +34,18 @@ impl Pass for RemoveMembers {
         };
         let mut edits = Vec::new();
         for inst in facts.globals_of(Op::TypeStruct) {
-            let Some(ty) = inst.result().filter(|&ty| structs.leads_flexible_family(ty)) else { continue };
+            let Some(ty) = inst
+                .result()
+                .filter(|&ty| structs.leads_flexible_family(ty))
+            else {
+                continue;
+            };
             let count = inst.args().len() as u32;
-            edits.extend((0..count).filter(|&member| is_offered(ty, member)).map(|member| (inst, member)));
+            edits.extend(
+                (0..count)
+                    .filter(|&member| is_offered(ty, member))
+                    .map(|member| (inst, member)),
+            );
         }
         // Outer structs come later in a module, and take inner ones with them.
         edits.reverse();
@@ -40,8 +53,14 @@ impl Pass for RemoveMembers {
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, &member: &u32) {
-        let (facts, Some(ty)) = (editor.facts, site.result()) else { return };
-        for access in facts.structs().accesses(ty, member).filter_map(|name| facts.inst(name)) {
+        let (facts, Some(ty)) = (editor.facts, site.result()) else {
+            return;
+        };
+        for access in facts
+            .structs()
+            .accesses(ty, member)
+            .filter_map(|name| facts.inst(name))
+        {
             if let Some(composite) = access.insert_target() {
                 editor.replace_value(access, composite);
             }

@@ -1,6 +1,8 @@
 //! A simpler memory model, stage and workgroup size, each with what only the old one needed.
 
-use spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass};
+use spirv::{
+    AddressingModel, Capability, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass,
+};
 
 use super::Pass;
 use crate::analysis::Facts;
@@ -19,13 +21,17 @@ impl Pass for SimplifyMemoryModel {
     type Choice = Part;
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Part)> {
-        let Some(model) = facts.globals_of(Op::MemoryModel).next() else { return Vec::new() };
+        let Some(model) = facts.globals_of(Op::MemoryModel).next() else {
+            return Vec::new();
+        };
         let mut classes = facts.globals().filter_map(Inst::storage_class);
         let is_logical = match model.addressing_model() {
             Some(AddressingModel::PhysicalStorageBuffer64) => {
                 classes.all(|class| class != StorageClass::PhysicalStorageBuffer)
             }
-            Some(AddressingModel::Physical32 | AddressingModel::Physical64) => classes.next().is_none(),
+            Some(AddressingModel::Physical32 | AddressingModel::Physical64) => {
+                classes.next().is_none()
+            }
             _ => false,
         };
         let orders_memory = |inst: &Inst| {
@@ -34,26 +40,41 @@ impl Pass for SimplifyMemoryModel {
                 || grammar::name(inst.op()).contains("Cooperative")
                 || inst.capability() == Some(Capability::CooperativeMatrixKHR)
         };
-        let is_plain = model.memory_model() == Some(MemoryModel::Vulkan) && !facts.insts().iter().any(orders_memory);
-        [is_logical.then_some(Part::Addressing), is_plain.then_some(Part::Memory)]
-            .into_iter()
-            .flatten()
-            .map(|part| (model, part))
-            .collect()
+        let is_plain = model.memory_model() == Some(MemoryModel::Vulkan)
+            && !facts.insts().iter().any(orders_memory);
+        [
+            is_logical.then_some(Part::Addressing),
+            is_plain.then_some(Part::Memory),
+        ]
+        .into_iter()
+        .flatten()
+        .map(|part| (model, part))
+        .collect()
     }
 
     fn apply(&self, editor: &mut Editor, model: &Inst, part: &Part) {
         match part {
-            Part::Addressing => editor.update(model, |model| model.with_models(Some(AddressingModel::Logical), None)),
+            Part::Addressing => editor.update(model, |model| {
+                model.with_models(Some(AddressingModel::Logical), None)
+            }),
             Part::Memory => {
-                editor.update(model, |model| model.with_models(None, Some(MemoryModel::GLSL450)));
+                editor.update(model, |model| {
+                    model.with_models(None, Some(MemoryModel::GLSL450))
+                });
                 let is_its = |inst: &&Inst| {
                     matches!(
                         inst.capability(),
-                        Some(Capability::VulkanMemoryModel | Capability::VulkanMemoryModelDeviceScope)
+                        Some(
+                            Capability::VulkanMemoryModel
+                                | Capability::VulkanMemoryModelDeviceScope
+                        )
                     )
                 };
-                editor.facts.globals().filter(is_its).for_each(|capability| editor.delete(capability));
+                editor
+                    .facts
+                    .globals()
+                    .filter(is_its)
+                    .for_each(|capability| editor.delete(capability));
             }
         }
     }
@@ -64,8 +85,8 @@ pub fn stageless_entries(facts: &Facts) -> Vec<&Inst> {
     use StorageClass::*;
     let entries: Vec<&Inst> = facts.entry_points().collect();
     let is_anywhere = |inst: &Inst| {
-        let needs_capability =
-            grammar::instruction(inst.op() as u32).is_none_or(|entry| !entry.capabilities.is_empty());
+        let needs_capability = grammar::instruction(inst.op() as u32)
+            .is_none_or(|entry| !entry.capabilities.is_empty());
         !needs_capability
             && inst.scopes().next().is_none()
             && !grammar::name(inst.op()).starts_with("Image")
@@ -74,11 +95,20 @@ pub fn stageless_entries(facts: &Facts) -> Vec<&Inst> {
     let is_shared = |class| {
         matches!(
             class,
-            Function | Private | Uniform | UniformConstant | StorageBuffer | PushConstant | PhysicalStorageBuffer
+            Function
+                | Private
+                | Uniform
+                | UniformConstant
+                | StorageBuffer
+                | PushConstant
+                | PhysicalStorageBuffer
         )
     };
     let is_free = entries.len() == 1
-        && !matches!(entries[0].execution_model(), Some(ExecutionModel::Vertex | ExecutionModel::Kernel))
+        && !matches!(
+            entries[0].execution_model(),
+            Some(ExecutionModel::Vertex | ExecutionModel::Kernel)
+        )
         && facts.globals().all(|inst| {
             inst.storage_class().is_none_or(is_shared)
                 && inst.built_in().is_none()
@@ -86,22 +116,38 @@ pub fn stageless_entries(facts: &Facts) -> Vec<&Inst> {
                 && !inst.is_ext_inst()
                 && inst.image_dim() != Some(spirv::Dim::DimSubpassData)
         })
-        && facts.functions().iter().flat_map(|function| facts.body(function)).all(is_anywhere);
+        && facts
+            .functions()
+            .iter()
+            .flat_map(|function| facts.body(function))
+            .all(is_anywhere);
     if is_free { entries } else { Vec::new() }
 }
 
 pub fn make_vertex_shader(editor: &mut Editor, entry: &Inst) {
     editor.set(entry, entry.with_execution_model(ExecutionModel::Vertex));
-    editor.facts.globals().filter(|inst| inst.is_execution_mode()).for_each(|mode| editor.delete(mode));
+    editor
+        .facts
+        .globals()
+        .filter(|inst| inst.is_execution_mode())
+        .for_each(|mode| editor.delete(mode));
 }
 
 /// The decoration that makes a constant the workgroup size, where an execution mode could do.
 pub fn workgroup_size_constants(facts: &Facts) -> Vec<&Inst> {
-    let derivatives = [ExecutionMode::DerivativeGroupQuadsKHR, ExecutionMode::DerivativeGroupLinearKHR];
-    let is_free =
-        facts.entry_points().filter_map(Inst::entry_function).all(|function| !facts.has_mode(function, &derivatives));
+    let derivatives = [
+        ExecutionMode::DerivativeGroupQuadsKHR,
+        ExecutionMode::DerivativeGroupLinearKHR,
+    ];
+    let is_free = facts
+        .entry_points()
+        .filter_map(Inst::entry_function)
+        .all(|function| !facts.has_mode(function, &derivatives));
     let constant = facts.required_workgroup_size().filter(|_| is_free);
-    constant.and_then(|id| facts.decoration(id, spirv::Decoration::BuiltIn)).into_iter().collect()
+    constant
+        .and_then(|id| facts.decoration(id, spirv::Decoration::BuiltIn))
+        .into_iter()
+        .collect()
 }
 
 pub fn state_local_size(editor: &mut Editor, decoration: &Inst) {

@@ -8,17 +8,24 @@ use crate::ir::{Inst, grammar};
 
 /// Instructions with an initializer, branch weights, or memory or image operands that can go.
 pub fn with_optional(facts: &Facts) -> Vec<&Inst> {
-    let is_physical =
-        |id| facts.type_def(id).and_then(Inst::storage_class) == Some(StorageClass::PhysicalStorageBuffer);
+    let is_physical = |id| {
+        facts.type_def(id).and_then(Inst::storage_class)
+            == Some(StorageClass::PhysicalStorageBuffer)
+    };
     let can_go = |inst: &&Inst| match inst.image_operands() {
         // Memory and image operands can be what makes an access defined.
         _ if facts.rules.keep_defined => inst.is_variable() || inst.is_terminator(),
-        Some(mask) => !mask.contains(ImageOperands::SAMPLE) && !grammar::name(inst.op()).contains("ExplicitLod"),
+        Some(mask) => {
+            !mask.contains(ImageOperands::SAMPLE)
+                && !grammar::name(inst.op()).contains("ExplicitLod")
+        }
         // Such a pointer must state its alignment.
         None => !inst.arg_ids().any(is_physical),
     };
-    let is_exported =
-        |inst: &Inst| inst.result().is_some_and(|id| facts.is_decorated(id, Decoration::LinkageAttributes));
+    let is_exported = |inst: &Inst| {
+        inst.result()
+            .is_some_and(|id| facts.is_decorated(id, Decoration::LinkageAttributes))
+    };
     facts
         .insts()
         .iter()
@@ -38,7 +45,9 @@ pub fn with_large_literals(facts: &Facts) -> Vec<&Inst> {
     facts
         .insts()
         .iter()
-        .filter(|inst| with_least_literals(facts, inst).is_some_and(|least| least.args() != inst.args()))
+        .filter(|inst| {
+            with_least_literals(facts, inst).is_some_and(|least| least.args() != inst.args())
+        })
         .collect()
 }
 
@@ -53,9 +62,9 @@ fn with_least_literals(facts: &Facts, inst: &Inst) -> Option<Inst> {
     match inst.op() {
         Op::Function | Op::SelectionMerge | Op::LoopMerge => Some(inst.without_hints()),
         _ if inst.execution_mode() == Some(LocalSize) => {
-            let function = inst
-                .subject()
-                .filter(|&id| !facts.has_mode(id, &[DerivativeGroupQuadsKHR, DerivativeGroupLinearKHR]))?;
+            let function = inst.subject().filter(|&id| {
+                !facts.has_mode(id, &[DerivativeGroupQuadsKHR, DerivativeGroupLinearKHR])
+            })?;
             Some(Inst::single_invocation(function))
         }
         _ => None,
@@ -66,9 +75,18 @@ fn with_least_literals(facts: &Facts, inst: &Inst) -> Option<Inst> {
 pub fn with_long_name(facts: &Facts) -> Vec<&Inst> {
     let entries: Vec<&Inst> = facts.entry_points().collect();
     // Kernel reflection repeats the name.
-    let is_alone =
-        |entry: &&Inst| entries.len() == 1 && entry.entry_function().is_some_and(|id| facts.users(id).len() == 1);
-    entries.iter().copied().filter(is_alone).filter(|entry| entry.text().len() >= 8).collect()
+    let is_alone = |entry: &&Inst| {
+        entries.len() == 1
+            && entry
+                .entry_function()
+                .is_some_and(|id| facts.users(id).len() == 1)
+    };
+    entries
+        .iter()
+        .copied()
+        .filter(is_alone)
+        .filter(|entry| entry.text().len() >= 8)
+        .collect()
 }
 
 pub fn name_main(editor: &mut Editor, entry: &Inst) {

@@ -22,7 +22,10 @@ impl Pass for SendToOutput {
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
         use ExecutionModel::*;
         let has_plain_outputs = |entry: &Inst| {
-            matches!(entry.execution_model(), Some(Vertex | Fragment | Geometry | TessellationEvaluation))
+            matches!(
+                entry.execution_model(),
+                Some(Vertex | Fragment | Geometry | TessellationEvaluation)
+            )
         };
         if facts.rules.keep_interface
             || facts.entry_points().next().is_none()
@@ -31,18 +34,33 @@ impl Pass for SendToOutput {
             return Vec::new();
         }
         let mut edits = Vec::new();
-        for (store, value) in facts.code().filter_map(|inst| Some((inst, inst.stored_value()?))) {
-            let Some(variable) = store.pointer().and_then(|pointer| facts.variable_behind(pointer)) else { continue };
-            if matches!(variable.storage_class(), Some(StorageClass::Function | StorageClass::Private)) {
+        for (store, value) in facts
+            .code()
+            .filter_map(|inst| Some((inst, inst.stored_value()?)))
+        {
+            let Some(variable) = store
+                .pointer()
+                .and_then(|pointer| facts.variable_behind(pointer))
+            else {
+                continue;
+            };
+            if matches!(
+                variable.storage_class(),
+                Some(StorageClass::Function | StorageClass::Private)
+            ) {
                 continue;
             }
-            let is_plain =
-                variable.result() == store.pointer() && variable.storage_class() == Some(StorageClass::Output);
-            let values =
-                behind(facts, value).into_iter().filter(|&id| !is_plain || facts.type_of(id) != facts.type_of(value));
+            let is_plain = variable.result() == store.pointer()
+                && variable.storage_class() == Some(StorageClass::Output);
+            let values = behind(facts, value)
+                .into_iter()
+                .filter(|&id| !is_plain || facts.type_of(id) != facts.type_of(value));
             // The deepest first: it leaves the least.
             edits.extend(
-                values.rev().filter(|&id| fits_output(facts, id) && facts.dominates(id, store)).map(|id| (store, id)),
+                values
+                    .rev()
+                    .filter(|&id| fits_output(facts, id) && facts.dominates(id, store))
+                    .map(|id| (store, id)),
             );
         }
         edits
@@ -50,12 +68,21 @@ impl Pass for SendToOutput {
 
     fn apply(&self, editor: &mut Editor, store: &Inst, &value: &Id) {
         let facts = editor.facts;
-        let Some(ty) = facts.type_of(value).filter(|_| !editor.is_taken(store)) else { return };
-        let (pointer, id) = (editor.globals.pointer_type(StorageClass::Output, ty), editor.globals.fresh_id());
-        editor.add_variable(None, Inst::variable(pointer, id, StorageClass::Output, None));
+        let Some(ty) = facts.type_of(value).filter(|_| !editor.is_taken(store)) else {
+            return;
+        };
+        let (pointer, id) = (
+            editor.globals.pointer_type(StorageClass::Output, ty),
+            editor.globals.fresh_id(),
+        );
+        editor.add_variable(
+            None,
+            Inst::variable(pointer, id, StorageClass::Output, None),
+        );
         editor.set(store, Inst::statement(Op::Store, [id, value]));
 
-        let location = vacated_location(facts, store).unwrap_or_else(|| editor.fresh_output_location());
+        let location =
+            vacated_location(facts, store).unwrap_or_else(|| editor.fresh_output_location());
         editor.declare(Inst::decorate(id, Decoration::Location, location));
     }
 }
@@ -68,17 +95,26 @@ fn vacated_location(facts: &Facts, store: &Inst) -> Option<u32> {
         .filter(|variable| variable.storage_class() == Some(StorageClass::Output))?
         .result()?;
     let is_direct = pointer == variable || facts.def(pointer)?.chain_base() == Some(variable);
-    let is_sole = is_direct && [pointer, variable].into_iter().all(|id| facts.users(id).len() == 1);
-    let shares = [Decoration::Component, Decoration::Index].into_iter().any(|mark| facts.is_decorated(variable, mark));
-    facts.decoration(variable, Decoration::Location)?.decoration_value().filter(|_| is_sole && !shares)
+    let is_sole = is_direct
+        && [pointer, variable]
+            .into_iter()
+            .all(|id| facts.users(id).len() == 1);
+    let shares = [Decoration::Component, Decoration::Index]
+        .into_iter()
+        .any(|mark| facts.is_decorated(variable, mark));
+    facts
+        .decoration(variable, Decoration::Location)?
+        .decoration_value()
+        .filter(|_| is_sole && !shares)
 }
 
 /// A value and those that it is computed from, nearest first.
 fn behind(facts: &Facts, value: Id) -> Vec<Id> {
     let (mut found, mut seen, mut queue) = (Vec::new(), Set::default(), VecDeque::from([value]));
     while let Some(id) = queue.pop_front().filter(|_| found.len() < REACH) {
-        if let Some(def) =
-            facts.def(id).filter(|def| !def.is_frame() && facts.function_of(def).is_some() && seen.insert(id))
+        if let Some(def) = facts
+            .def(id)
+            .filter(|def| !def.is_frame() && facts.function_of(def).is_some() && seen.insert(id))
         {
             found.push(id);
             queue.extend(def.arg_ids().take(REACH));
@@ -89,8 +125,12 @@ fn behind(facts: &Facts, value: Id) -> Vec<Id> {
 
 /// Whether a value takes exactly one location.
 fn fits_output(facts: &Facts, value: Id) -> bool {
-    let scalar = facts
-        .type_def(value)
-        .and_then(|ty| if ty.op() == Op::TypeVector { facts.def(ty.element_type()?) } else { Some(ty) });
+    let scalar = facts.type_def(value).and_then(|ty| {
+        if ty.op() == Op::TypeVector {
+            facts.def(ty.element_type()?)
+        } else {
+            Some(ty)
+        }
+    });
     scalar.and_then(Inst::width) == Some(32)
 }

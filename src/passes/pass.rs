@@ -42,10 +42,20 @@ struct Found<P: Pass + 'static> {
 
 impl<P: Pass + 'static> AnyPass for P {
     fn edits(&'static self, facts: &Facts, is_allowed: &dyn Fn(&Inst) -> bool) -> Box<dyn Edits> {
-        let found = self.find(facts).into_iter().filter(|(site, _)| is_allowed(site));
-        let edits =
-            found.map(|(site, choice)| (EditId(site.name(), rustc_hash::FxBuildHasher.hash_one(&choice)), choice));
-        Box::new(Found { pass: self, edits: edits.collect() })
+        let found = self
+            .find(facts)
+            .into_iter()
+            .filter(|(site, _)| is_allowed(site));
+        let edits = found.map(|(site, choice)| {
+            (
+                EditId(site.name(), rustc_hash::FxBuildHasher.hash_one(&choice)),
+                choice,
+            )
+        });
+        Box::new(Found {
+            pass: self,
+            edits: edits.collect(),
+        })
     }
 }
 
@@ -57,7 +67,13 @@ impl<P: Pass> Edits for Found<P> {
     fn apply(&self, editor: &mut Editor, is_wanted: &dyn Fn(EditId) -> bool) {
         let facts = editor.facts;
         for (EditId(site, _), choice) in self.edits.iter().filter(|(id, _)| is_wanted(*id)) {
-            self.pass.apply(editor, facts.inst(*site).expect("the edit was found in this module"), choice);
+            self.pass.apply(
+                editor,
+                facts
+                    .inst(*site)
+                    .expect("the edit was found in this module"),
+                choice,
+            );
         }
     }
 }

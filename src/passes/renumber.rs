@@ -12,8 +12,16 @@ impl Pass for RenumberIds {
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
         let module = facts.module();
-        let changes = module.renumbered().is_some_and(|new| new.to_bytes() != module.to_bytes());
-        facts.insts().first().filter(|_| changes).map(|first| (first, ())).into_iter().collect()
+        let changes = module
+            .renumbered()
+            .is_some_and(|new| new.to_bytes() != module.to_bytes());
+        facts
+            .insts()
+            .first()
+            .filter(|_| changes)
+            .map(|first| (first, ()))
+            .into_iter()
+            .collect()
     }
 
     fn apply(&self, editor: &mut Editor, _: &Inst, (): &()) {

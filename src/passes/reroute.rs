@@ -24,9 +24,15 @@ impl Pass for RerouteValues {
         let slots = spare_operands(facts);
         let mut edits = Vec::new();
         for value in facts.code().filter(|inst| !facts.has_effect(inst)) {
-            let (Some(id), Some(slots)) = (value.result(), value.ty().and_then(|ty| slots.get(&ty))) else { continue };
-            let Some(carrier) =
-                facts.users(id).next().filter(|user| facts.users(id).all(|other| other.name() == user.name()))
+            let (Some(id), Some(slots)) =
+                (value.result(), value.ty().and_then(|ty| slots.get(&ty)))
+            else {
+                continue;
+            };
+            let Some(carrier) = facts
+                .users(id)
+                .next()
+                .filter(|user| facts.users(id).all(|other| other.name() == user.name()))
             else {
                 continue;
             };
@@ -46,8 +52,13 @@ impl Pass for RerouteValues {
 
     fn apply(&self, editor: &mut Editor, carrier: &Inst, &(id, taker, arg): &Route) {
         let facts = editor.facts;
-        let (Some(value), Some(taker)) = (facts.def(id), facts.inst(taker)) else { return };
-        if [carrier, value, taker].into_iter().any(|inst| editor.is_taken(inst)) {
+        let (Some(value), Some(taker)) = (facts.def(id), facts.inst(taker)) else {
+            return;
+        };
+        if [carrier, value, taker]
+            .into_iter()
+            .any(|inst| editor.is_taken(inst))
+        {
             return;
         }
         editor.rely_on(id);
@@ -63,9 +74,14 @@ impl Pass for RerouteValues {
 /// By type, one operand of each instruction that is a constant or an undef and could be any value.
 fn spare_operands(facts: &Facts) -> Map<Id, Vec<(&Inst, usize)>> {
     let mut slots: Map<Id, Vec<(&Inst, usize)>> = Map::default();
-    for inst in facts.code().filter(|inst| inst.op() != Op::Phi && !inst.is_variable()) {
+    for inst in facts
+        .code()
+        .filter(|inst| inst.op() != Op::Phi && !inst.is_variable())
+    {
         let is_spare = |id: Id| {
-            facts.def(id).is_some_and(|def| def.op() == Op::Undef || def.op().is_constant())
+            facts
+                .def(id)
+                .is_some_and(|def| def.op() == Op::Undef || def.op().is_constant())
                 && facts.takes_any_value(inst, id)
         };
         let spare = inst
@@ -74,11 +90,14 @@ fn spare_operands(facts: &Facts) -> Map<Id, Vec<(&Inst, usize)>> {
             .enumerate()
             .take(SEARCHED)
             .filter_map(|(arg, word)| Some((arg, word.id().filter(|&id| is_spare(id))?)));
-        for (arg, ty) in
-            spare.filter_map(|(arg, id)| Some((arg, facts.type_of(id).filter(|&ty| facts.allows_null(ty))?)))
-        {
+        for (arg, ty) in spare.filter_map(|(arg, id)| {
+            Some((arg, facts.type_of(id).filter(|&ty| facts.allows_null(ty))?))
+        }) {
             let list = slots.entry(ty).or_default();
-            if list.last().is_none_or(|(last, _)| last.name() != inst.name()) {
+            if list
+                .last()
+                .is_none_or(|(last, _)| last.name() != inst.name())
+            {
                 list.push((inst, arg));
             }
         }
@@ -88,7 +107,14 @@ fn spare_operands(facts: &Facts) -> Map<Id, Vec<(&Inst, usize)>> {
 
 /// Arithmetic on constants and undefs can be done anywhere, even in another function.
 fn can_move(facts: &Facts, value: &Inst, taker: &Inst) -> bool {
-    let is_global = |id| facts.def(id).is_some_and(|def| facts.function_of(def).is_none());
+    let is_global = |id| {
+        facts
+            .def(id)
+            .is_some_and(|def| facts.function_of(def).is_none())
+    };
     let is_derivative = (Op::DPdx as u32..=Op::FwidthCoarse as u32).contains(&(value.op() as u32));
-    facts.is_componentwise(value) && !is_derivative && value.arg_ids().all(is_global) && facts.block_of(taker).is_some()
+    facts.is_componentwise(value)
+        && !is_derivative
+        && value.arg_ids().all(is_global)
+        && facts.block_of(taker).is_some()
 }

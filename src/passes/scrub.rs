@@ -36,21 +36,35 @@ impl Pass for ScrubStrings {
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Blank)> {
         let (mut edits, mut by_text) = (Vec::new(), Map::default());
         let is_alone = facts.entry_points().count() == 1;
-        for secret in facts.secrets().filter(|secret| !matches!(secret.inst.op(), Op::Extension | Op::ExtInstImport)) {
+        for secret in facts
+            .secrets()
+            .filter(|secret| !matches!(secret.inst.op(), Op::Extension | Op::ExtInstImport))
+        {
             let inst = secret.inst;
             for piece in secret.lines.chunks(secret.lines.len().div_ceil(PIECES)) {
                 let range = piece[0].start..piece[piece.len() - 1].end;
                 let text = &secret.bytes[range.clone()];
                 let edit = *by_text.entry(text.to_vec()).or_insert_with(|| {
-                    edits.push((inst, Blank { text: text.to_vec(), places: Vec::new(), name: None }));
+                    edits.push((
+                        inst,
+                        Blank {
+                            text: text.to_vec(),
+                            places: Vec::new(),
+                            name: None,
+                        },
+                    ));
                     edits.len() - 1
                 });
                 let blank = &mut edits[edit].1;
                 blank.places.push((inst.name(), secret.index, range));
                 if inst.op() == Op::EntryPoint && is_alone && text.len() >= 4 {
                     blank.name = Some("main".into());
-                } else if inst.op() == Op::EntryPoint || inst.decoration() == Some(Decoration::LinkageAttributes) {
-                    blank.name.get_or_insert(format!("{}{}", FILLER as char, inst.name().index()));
+                } else if inst.op() == Op::EntryPoint
+                    || inst.decoration() == Some(Decoration::LinkageAttributes)
+                {
+                    blank
+                        .name
+                        .get_or_insert(format!("{}{}", FILLER as char, inst.name().index()));
                 }
             }
         }
@@ -59,14 +73,22 @@ impl Pass for ScrubStrings {
 
     fn apply(&self, editor: &mut Editor, _: &Inst, blank: &Blank) {
         for (site, index, range) in &blank.places {
-            let site = editor.facts.inst(*site).expect("the edit was found in this module");
+            let site = editor
+                .facts
+                .inst(*site)
+                .expect("the edit was found in this module");
             editor.update(site, |current| {
                 let mut string = current.strings().nth(*index).unwrap_or_default();
-                match (blank.name.as_ref().filter(|_| string == blank.text), string.get_mut(range.clone())) {
+                match (
+                    blank.name.as_ref().filter(|_| string == blank.text),
+                    string.get_mut(range.clone()),
+                ) {
                     (Some(name), _) => string = name.clone().into_bytes(),
-                    (None, piece) => {
-                        piece.into_iter().flatten().filter(|byte| **byte != b'\n').for_each(|byte| *byte = FILLER)
-                    }
+                    (None, piece) => piece
+                        .into_iter()
+                        .flatten()
+                        .filter(|byte| **byte != b'\n')
+                        .for_each(|byte| *byte = FILLER),
                 }
                 current.with_string(*index, &string)
             });

@@ -10,29 +10,52 @@ use crate::ir::{Id, Inst};
 /// The functions that are only ever called, or are entry points.
 fn changeable(facts: &Facts) -> impl Iterator<Item = &Function> {
     let is_call = |user: &Inst, id| user.callee() == Some(id) || user.op() == Op::EntryPoint;
-    facts.functions().iter().filter(move |function| facts.users(function.id).all(|user| is_call(user, function.id)))
+    facts.functions().iter().filter(move |function| {
+        facts
+            .users(function.id)
+            .all(|user| is_call(user, function.id))
+    })
 }
 
 /// Gives a function and its calls the parameters that are left, and this result type.
 fn resign(editor: &mut Editor, function: &Function, result: Id) {
     let facts = editor.facts;
-    let kept: Vec<Option<Id>> = facts.parameters(function).map(|parameter| editor.current(parameter)?.ty()).collect();
-    let signature = editor.globals.function_type(result, &Vec::from_iter(kept.iter().flatten().copied()));
-    editor.update(&facts.body(function)[0], |def| def.with_signature(result, signature));
-    for call in facts.users(function.id).filter(|user| user.callee().is_some()) {
-        let arguments = call.call_arguments().zip(&kept).filter_map(|(argument, kept)| kept.map(|_| argument));
-        editor.set(call, call.with_operation(Op::FunctionCall, [function.id].into_iter().chain(arguments)));
+    let kept: Vec<Option<Id>> = facts
+        .parameters(function)
+        .map(|parameter| editor.current(parameter)?.ty())
+        .collect();
+    let signature = editor
+        .globals
+        .function_type(result, &Vec::from_iter(kept.iter().flatten().copied()));
+    editor.update(&facts.body(function)[0], |def| {
+        def.with_signature(result, signature)
+    });
+    for call in facts
+        .users(function.id)
+        .filter(|user| user.callee().is_some())
+    {
+        let arguments = call
+            .call_arguments()
+            .zip(&kept)
+            .filter_map(|(argument, kept)| kept.map(|_| argument));
+        editor.set(
+            call,
+            call.with_operation(Op::FunctionCall, [function.id].into_iter().chain(arguments)),
+        );
     }
 }
 
 pub fn parameters(facts: &Facts) -> Vec<&Inst> {
-    changeable(facts).flat_map(|function| facts.parameters(function)).collect()
+    changeable(facts)
+        .flat_map(|function| facts.parameters(function))
+        .collect()
 }
 
 pub fn remove_parameter(editor: &mut Editor, parameter: &Inst) {
     let facts = editor.facts;
-    if let Some((function, result)) =
-        facts.function_of(parameter).and_then(|function| Some((function, facts.type_of(function.id)?)))
+    if let Some((function, result)) = facts
+        .function_of(parameter)
+        .and_then(|function| Some((function, facts.type_of(function.id)?)))
     {
         editor.delete(parameter);
         resign(editor, function, result);
@@ -40,24 +63,43 @@ pub fn remove_parameter(editor: &mut Editor, parameter: &Inst) {
 }
 
 pub fn valued_functions(facts: &Facts) -> Vec<&Inst> {
-    let has_value = |function: &&Function| facts.type_def(function.id).is_some_and(|ty| ty.op() != Op::TypeVoid);
-    changeable(facts).filter(has_value).map(|function| &facts.body(function)[0]).collect()
+    let has_value = |function: &&Function| {
+        facts
+            .type_def(function.id)
+            .is_some_and(|ty| ty.op() != Op::TypeVoid)
+    };
+    changeable(facts)
+        .filter(has_value)
+        .map(|function| &facts.body(function)[0])
+        .collect()
 }
 
 pub fn remove_return_value(editor: &mut Editor, def: &Inst) {
     let facts = editor.facts;
-    let Some(function) = facts.function_of(def) else { return };
+    let Some(function) = facts.function_of(def) else {
+        return;
+    };
     let void = editor.globals.void();
     resign(editor, function, void);
     for inst in facts.body(function).iter().filter(|inst| inst.is_return()) {
         editor.set(inst, Inst::statement(Op::Return, []));
     }
-    for call in facts.users(function.id).filter(|user| user.callee().is_some()) {
+    for call in facts
+        .users(function.id)
+        .filter(|user| user.callee().is_some())
+    {
         let id = editor.globals.fresh_id();
-        editor.insert_before(call, Inst::value(Op::FunctionCall, void, id, call.arg_ids()));
+        editor.insert_before(
+            call,
+            Inst::value(Op::FunctionCall, void, id, call.arg_ids()),
+        );
         editor.delete(call);
     }
-    for decoration in facts.annotations(function.id).iter().filter(|inst| inst.describes_value()) {
+    for decoration in facts
+        .annotations(function.id)
+        .iter()
+        .filter(|inst| inst.describes_value())
+    {
         editor.delete(decoration);
     }
 }
@@ -70,21 +112,33 @@ impl Pass for EnterCallee {
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
         let mut edits = Vec::new();
-        for (entry, function) in
-            facts.entry_points().filter_map(|entry| Some((entry, facts.function(entry.entry_function()?)?)))
+        for (entry, function) in facts
+            .entry_points()
+            .filter_map(|entry| Some((entry, facts.function(entry.entry_function()?)?)))
         {
             // An entry point has the one signature, and nothing may call it.
             let fits = |call: &&Inst| {
-                let is_void = call.ty() == facts.type_of(function.id) && call.call_arguments().next().is_none();
+                let is_void = call.ty() == facts.type_of(function.id)
+                    && call.call_arguments().next().is_none();
                 let has_body = |id| {
-                    facts.function(id).is_some_and(|callee| facts.cfg(callee).is_some())
+                    facts
+                        .function(id)
+                        .is_some_and(|callee| facts.cfg(callee).is_some())
                         && !facts.is_decorated(id, spirv::Decoration::LinkageAttributes)
                 };
-                is_void && call.callee().is_some_and(|id| has_body(id) && facts.users(id).len() == 1)
+                is_void
+                    && call
+                        .callee()
+                        .is_some_and(|id| has_body(id) && facts.users(id).len() == 1)
             };
             if facts.users(function.id).len() == 1 {
                 edits.extend(
-                    facts.body(function).iter().filter(fits).filter_map(Inst::callee).map(|callee| (entry, callee)),
+                    facts
+                        .body(function)
+                        .iter()
+                        .filter(fits)
+                        .filter_map(Inst::callee)
+                        .map(|callee| (entry, callee)),
                 );
             }
         }
@@ -92,9 +146,21 @@ impl Pass for EnterCallee {
     }
 
     fn apply(&self, editor: &mut Editor, entry: &Inst, &callee: &Id) {
-        let Some(old) = entry.entry_function().filter(|_| !editor.is_taken(entry)) else { return };
-        for inst in editor.facts.annotations(old).iter().filter(|inst| inst.is_execution_mode()).chain([entry]) {
-            editor.set(inst, inst.clone().renamed(|id| if id == old { callee } else { id }));
+        let Some(old) = entry.entry_function().filter(|_| !editor.is_taken(entry)) else {
+            return;
+        };
+        for inst in editor
+            .facts
+            .annotations(old)
+            .iter()
+            .filter(|inst| inst.is_execution_mode())
+            .chain([entry])
+        {
+            editor.set(
+                inst,
+                inst.clone()
+                    .renamed(|id| if id == old { callee } else { id }),
+            );
         }
     }
 }

@@ -10,9 +10,16 @@ use crate::ir::Inst;
 /// Stores that can be seen from outside, barriers, atomics and the like, last first. Unknown
 /// instructions count wherever they are.
 pub fn effects(facts: &Facts) -> Vec<&Inst> {
-    let is_own_root = |inst: &&Inst| inst.callee().is_none() && facts.local_store_target(inst).is_none();
-    let in_code = facts.code().rev().filter(|inst| facts.has_effect(inst)).filter(is_own_root);
-    in_code.chain(facts.globals().filter(|inst| is_stray(inst))).collect()
+    let is_own_root =
+        |inst: &&Inst| inst.callee().is_none() && facts.local_store_target(inst).is_none();
+    let in_code = facts
+        .code()
+        .rev()
+        .filter(|inst| facts.has_effect(inst))
+        .filter(is_own_root);
+    in_code
+        .chain(facts.globals().filter(|inst| is_stray(inst)))
+        .collect()
 }
 
 /// Whether an instruction outside functions has no known business there.
@@ -20,7 +27,9 @@ fn is_stray(inst: &Inst) -> bool {
     use Op::*;
     let continues = matches!(
         inst.op(),
-        TypeStructContinuedINTEL | ConstantCompositeContinuedINTEL | SpecConstantCompositeContinuedINTEL
+        TypeStructContinuedINTEL
+            | ConstantCompositeContinuedINTEL
+            | SpecConstantCompositeContinuedINTEL
     );
     inst.result().is_none()
         && inst.subject().is_none()
@@ -31,7 +40,10 @@ fn is_stray(inst: &Inst) -> bool {
 }
 
 pub fn local_stores(facts: &Facts) -> Vec<&Inst> {
-    facts.code().filter(|inst| facts.local_store_target(inst).is_some()).collect()
+    facts
+        .code()
+        .filter(|inst| facts.local_store_target(inst).is_some())
+        .collect()
 }
 
 /// Every instruction of code, last first.
@@ -48,9 +60,16 @@ impl Pass for ReturnEarly {
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
         let mut edits = Vec::new();
         for cfg in facts.cfgs() {
-            for id in cfg.ids().rev().filter(|&id| !cfg.constructs().place(id).in_continue) {
+            for id in cfg
+                .ids()
+                .rev()
+                .filter(|&id| !cfg.constructs().place(id).in_continue)
+            {
                 let block = &cfg[id];
-                if !matches!(block.terminator.op(), Op::Return | Op::ReturnValue | Op::Unreachable) {
+                if !matches!(
+                    block.terminator.op(),
+                    Op::Return | Op::ReturnValue | Op::Unreachable
+                ) {
                     edits.push((&block.terminator, ()));
                 }
             }

@@ -63,11 +63,15 @@ impl Row {
     pub fn edits(&self, facts: &Facts, only_in: Option<&Function>) -> Box<dyn Edits> {
         let is_left_out = facts.rules.keep_defined && self.safety == Safety::Unsafe;
         // An entry point's function is in the interface for its signature, and its code may change.
-        let is_pinned =
-            |site: &Inst| facts.rules.keep_interface && site.op() != Op::Function && facts.is_in_interface(site);
+        let is_pinned = |site: &Inst| {
+            facts.rules.keep_interface && site.op() != Op::Function && facts.is_in_interface(site)
+        };
         self.pass.edits(facts, &|site| {
             let is_inside = |only: &Function| {
-                self.is_local && facts.function_of(site).is_some_and(|function| function.id == only.id)
+                self.is_local
+                    && facts
+                        .function_of(site)
+                        .is_some_and(|function| function.id == only.id)
             };
             !is_left_out && !is_pinned(site) && only_in.is_none_or(is_inside)
         })
@@ -158,7 +162,12 @@ impl Row {
     }
 }
 
-pub(super) const fn row(stage: Stage, name: &'static str, pass: &'static dyn AnyPass, about: &'static str) -> Row {
+pub(super) const fn row(
+    stage: Stage,
+    name: &'static str,
+    pass: &'static dyn AnyPass,
+    about: &'static str,
+) -> Row {
     Row {
         name,
         about,

@@ -10,17 +10,23 @@ use crate::ir::{Id, Inst, Map, Set, Word};
 /// Arrays, matrices, vectors and one-member structs that can give way to their element, outer first.
 pub fn wrappers(facts: &Facts) -> Vec<&Inst> {
     let can_unwrap = |ty: &&Inst| {
-        let Some(id) = ty.result().filter(|&id| facts.usage(id) < Usage::Fixed) else { return false };
+        let Some(id) = ty.result().filter(|&id| facts.usage(id) < Usage::Fixed) else {
+            return false;
+        };
         match ty.op() {
             Op::TypeVector | Op::TypeArray | Op::TypeRuntimeArray => true,
-            Op::TypeMatrix => {
-                !facts.users(id).filter_map(Inst::result).any(|outer| facts.is_decorated(outer, Decoration::RowMajor))
-            }
+            Op::TypeMatrix => !facts
+                .users(id)
+                .filter_map(Inst::result)
+                .any(|outer| facts.is_decorated(outer, Decoration::RowMajor)),
             // What describes the member, other than its offset, would be lost.
             Op::TypeStruct => {
                 let is_plain = |inst: &Inst| {
                     inst.decoration().is_none_or(|decoration| {
-                        matches!(decoration, Decoration::Offset | Decoration::RelaxedPrecision)
+                        matches!(
+                            decoration,
+                            Decoration::Offset | Decoration::RelaxedPrecision
+                        )
                     })
                 };
                 ty.args().len() == 1 && facts.annotations(id).iter().all(is_plain)
@@ -53,17 +59,28 @@ impl Pass for MergeTypes {
     type Choice = Simpler;
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Simpler)> {
-        let scalars: Vec<&Inst> = facts.globals().filter(|ty| ty.width() == Some(32)).collect();
-        let inputs =
-            facts.globals().filter(|inst| inst.is_variable() && inst.storage_class() == Some(StorageClass::Input));
+        let scalars: Vec<&Inst> = facts
+            .globals()
+            .filter(|ty| ty.width() == Some(32))
+            .collect();
+        let inputs = facts
+            .globals()
+            .filter(|inst| inst.is_variable() && inst.storage_class() == Some(StorageClass::Input));
         let in_inputs = facts.parts_of(inputs.filter_map(Inst::result));
         let has_layout = |inst: &&Inst| {
-            matches!(inst.decoration(), Some(Decoration::Offset | Decoration::ArrayStride | Decoration::Component))
+            matches!(
+                inst.decoration(),
+                Some(Decoration::Offset | Decoration::ArrayStride | Decoration::Component)
+            )
         };
         let laid_out = facts.parts_of(facts.globals().filter(has_layout).filter_map(Inst::subject));
         let mut first_with = Map::default();
         let mut edits = Vec::new();
-        for (ty, id) in facts.globals().filter(|inst| inst.is_type()).filter_map(|ty| Some((ty, ty.result()?))) {
+        for (ty, id) in facts
+            .globals()
+            .filter(|inst| inst.is_type())
+            .filter_map(|ty| Some((ty, ty.result()?)))
+        {
             let usage = facts.usage(id);
             let decorations: Vec<&[Word]> = facts
                 .annotations(id)
@@ -71,14 +88,17 @@ impl Pass for MergeTypes {
                 .filter(|inst| inst.op() != Op::Name && inst.op() != Op::MemberName)
                 .map(|inst| &inst.args()[1..])
                 .collect();
-            let first = *first_with.entry((ty.op(), ty.args(), decorations)).or_insert(id);
+            let first = *first_with
+                .entry((ty.op(), ty.args(), decorations))
+                .or_insert(id);
             if first != id && usage < Usage::Fixed {
                 edits.push((ty, Simpler::Existing(first)));
             }
             if usage == Usage::Moved && ty.width() >= Some(32) {
                 // Only floats may be interpolated.
                 let fits = |other: &&&Inst| {
-                    other.result() != Some(id) && (other.op() == Op::TypeFloat || !in_inputs.contains(&id))
+                    other.result() != Some(id)
+                        && (other.op() == Op::TypeFloat || !in_inputs.contains(&id))
                 };
                 edits.extend(
                     scalars
@@ -91,17 +111,21 @@ impl Pass for MergeTypes {
             // A wider type would not fit an explicit layout.
             let can_be_word = |ty: &Inst| {
                 ty.result().is_some_and(|id| {
-                    facts.usage(id) < Usage::Fixed && (ty.width() == Some(64) || !laid_out.contains(&id))
+                    facts.usage(id) < Usage::Fixed
+                        && (ty.width() == Some(64) || !laid_out.contains(&id))
                 })
             };
-            if matches!(ty.width(), Some(8 | 16 | 64)) && of_either_sign(facts, ty).all(can_be_word) {
+            if matches!(ty.width(), Some(8 | 16 | 64)) && of_either_sign(facts, ty).all(can_be_word)
+            {
                 edits.push((ty, Simpler::Word));
             }
             if ty.is_signed()
-                && facts.users(id).all(|user| !user.is_type() || user.op() != Op::TypeImage)
-                && scalars
-                    .iter()
-                    .any(|other| other.op() == Op::TypeInt && other.width() == ty.width() && !other.is_signed())
+                && facts
+                    .users(id)
+                    .all(|user| !user.is_type() || user.op() != Op::TypeImage)
+                && scalars.iter().any(|other| {
+                    other.op() == Op::TypeInt && other.width() == ty.width() && !other.is_signed()
+                })
             {
                 edits.push((ty, Simpler::Unsigned));
             }
@@ -119,13 +143,17 @@ impl Pass for MergeTypes {
         let by = match *simpler {
             _ if editor.is_taken(ty) => None,
             Simpler::Existing(id) => Some(editor.globals.early(id)),
-            Simpler::Unsigned | Simpler::Word if ty.op() == Op::TypeInt => Some(editor.globals.unsigned_type()),
+            Simpler::Unsigned | Simpler::Word if ty.op() == Op::TypeInt => {
+                Some(editor.globals.unsigned_type())
+            }
             Simpler::Unsigned | Simpler::Word => Some(editor.globals.float_type()),
             Simpler::Sampler => Some(editor.globals.sampler_type()),
         };
         if let Some(by) = by.and_then(|by| editor.rely_on(by)) {
             match simpler {
-                Simpler::Word => of_either_sign(editor.facts, ty).for_each(|ty| editor.replace_type(ty, by)),
+                Simpler::Word => {
+                    of_either_sign(editor.facts, ty).for_each(|ty| editor.replace_type(ty, by))
+                }
                 _ => editor.replace_type(ty, by),
             }
         }
@@ -134,7 +162,9 @@ impl Pass for MergeTypes {
 
 /// A number type and its twin of the other signedness, which one instruction can mix.
 fn of_either_sign<'a>(facts: &'a Facts, ty: &'a Inst) -> impl Iterator<Item = &'a Inst> {
-    facts.globals_of(ty.op()).filter(|other| other.width() == ty.width())
+    facts
+        .globals_of(ty.op())
+        .filter(|other| other.width() == ty.width())
 }
 
 /// Arrays that can have one element: those that are never built or indexed by a constant above 0.
@@ -157,7 +187,10 @@ pub fn long_arrays(facts: &Facts) -> Vec<&Inst> {
 }
 
 pub fn shrink_array(editor: &mut Editor, ty: &Inst) {
-    if let Some(int) = ty.length_id().and_then(|length| editor.facts.type_of(length)) {
+    if let Some(int) = ty
+        .length_id()
+        .and_then(|length| editor.facts.type_of(length))
+    {
         let one = editor.globals.number(int, 1);
         editor.set(ty, ty.with_length(one));
     }

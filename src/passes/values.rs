@@ -14,14 +14,20 @@ const NEIGHBOURS: usize = 2;
 /// The values that code computes and uses, in order, so that deep ones come first.
 fn used_values(facts: &Facts) -> impl DoubleEndedIterator<Item = (&Inst, Id)> {
     let is_used = |inst: &&Inst| inst.result().is_some_and(|id| facts.users(id).len() > 0);
-    facts.code().filter(is_used).filter_map(|inst| Some((inst, inst.ty()?)))
+    facts
+        .code()
+        .filter(is_used)
+        .filter_map(|inst| Some((inst, inst.ty()?)))
 }
 
 /// Whether `value` can be used wherever one of its type can.
 fn is_interchangeable(facts: &Facts, value: &Inst) -> bool {
     match value.ty().and_then(|ty| facts.def(ty)) {
         // Calls, and the rules of each storage class, tell other pointers apart.
-        Some(ty) if ty.storage_class().is_some() && !value.ty().is_some_and(|ty| facts.allows_undef(ty)) => {
+        Some(ty)
+            if ty.storage_class().is_some()
+                && !value.ty().is_some_and(|ty| facts.allows_undef(ty)) =>
+        {
             value.is_variable() && value.storage_class() == Some(StorageClass::Function)
         }
         // A sampled image must be used in the block that makes it.
@@ -60,7 +66,10 @@ impl Pass for StandIn {
     type Choice = ();
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
-        used_values(facts).filter(|&(_, ty)| self.exists(facts, ty)).map(|(inst, _)| (inst, ())).collect()
+        used_values(facts)
+            .filter(|&(_, ty)| self.exists(facts, ty))
+            .map(|(inst, _)| (inst, ()))
+            .collect()
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
@@ -77,12 +86,21 @@ impl Pass for ValueToUnit {
     type Choice = Constant;
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Constant)> {
-        let edits =
-            |(inst, ty)| [-1, 1].into_iter().filter_map(move |unit| Some((inst, Constant::number(facts, ty, unit)?)));
+        let edits = |(inst, ty)| {
+            [-1, 1]
+                .into_iter()
+                .filter_map(move |unit| Some((inst, Constant::number(facts, ty, unit)?)))
+        };
         // The validator bounds the constants that some effects take, such as the counts of a mesh.
-        let is_plain =
-            |user: &Inst| !facts.has_effect(user) || user.is_frame() || user.stored_value().or(user.callee()).is_some();
-        let is_free = |(inst, _): &(&Inst, Id)| inst.result().is_some_and(|id| facts.users(id).all(is_plain));
+        let is_plain = |user: &Inst| {
+            !facts.has_effect(user)
+                || user.is_frame()
+                || user.stored_value().or(user.callee()).is_some()
+        };
+        let is_free = |(inst, _): &(&Inst, Id)| {
+            inst.result()
+                .is_some_and(|id| facts.users(id).all(is_plain))
+        };
         used_values(facts).filter(is_free).flat_map(edits).collect()
     }
 
@@ -104,7 +122,9 @@ impl Pass for ValueToOperand {
         for (inst, ty) in used_values(facts).rev() {
             let fits = |&id: &Id| {
                 facts.def(id).is_some_and(|def| {
-                    def.ty() == Some(ty) && def.op() != Op::Function && is_interchangeable(facts, def)
+                    def.ty() == Some(ty)
+                        && def.op() != Op::Function
+                        && is_interchangeable(facts, def)
                 }) && facts.dominates(id, inst)
             };
             let mut operands: Vec<Id> = inst.arg_ids().filter(fits).take(2 * NEIGHBOURS).collect();
@@ -158,13 +178,18 @@ type Earlier = Map<Id, Vec<(BlockId, Id)>>;
 
 fn walk_dominated<'a>(facts: &'a Facts, mut visit: impl FnMut(&'a Inst, &Earlier)) {
     for function in facts.functions() {
-        let (Some(cfg), body) = (facts.cfg(function), facts.body(function)) else { continue };
+        let (Some(cfg), body) = (facts.cfg(function), facts.body(function)) else {
+            continue;
+        };
         let mut earlier = Earlier::default();
         for parameter in facts.parameters(function) {
             remember(facts, &mut earlier, BlockId::ENTRY, parameter);
         }
         for &block in cfg.dominators().preorder() {
-            for inst in body[cfg[block].range.clone()].iter().filter(|inst| !inst.is_frame()) {
+            for inst in body[cfg[block].range.clone()]
+                .iter()
+                .filter(|inst| !inst.is_frame())
+            {
                 forget_siblings(cfg, &mut earlier, block, inst);
                 visit(inst, &earlier);
                 remember(facts, &mut earlier, block, inst);
@@ -174,7 +199,11 @@ fn walk_dominated<'a>(facts: &'a Facts, mut visit: impl FnMut(&'a Inst, &Earlier
 }
 
 fn remember(facts: &Facts, earlier: &mut Earlier, block: BlockId, inst: &Inst) {
-    if let Some((ty, id)) = inst.ty().zip(inst.result()).filter(|_| is_interchangeable(facts, inst)) {
+    if let Some((ty, id)) = inst
+        .ty()
+        .zip(inst.result())
+        .filter(|_| is_interchangeable(facts, inst))
+    {
         earlier.entry(ty).or_default().push((block, id));
     }
 }
@@ -182,7 +211,10 @@ fn remember(facts: &Facts, earlier: &mut Earlier, block: BlockId, inst: &Inst) {
 /// In a preorder, the values that no longer dominate are at the top of their stack.
 fn forget_siblings(cfg: &Cfg, earlier: &mut Earlier, block: BlockId, inst: &Inst) {
     if let Some(values) = inst.ty().and_then(|ty| earlier.get_mut(&ty)) {
-        while values.pop_if(|&mut (home, _)| !cfg.dominators().dominates(home, block)).is_some() {}
+        while values
+            .pop_if(|&mut (home, _)| !cfg.dominators().dominates(home, block))
+            .is_some()
+        {}
     }
 }
 
@@ -201,13 +233,21 @@ impl Pass for ReplaceOperands {
             .flat_map(|function| facts.body(function))
             .filter(|inst| !inst.is_ext_inst() || !facts.is_non_semantic(inst))
         {
-            for (arg, id) in inst.args().iter().enumerate().filter_map(|(arg, word)| Some((arg, word.id()?))) {
-                let Some(def) =
-                    facts.def(id).filter(|def| def.op() != Op::Function && facts.function_of(def).is_some())
+            for (arg, id) in inst
+                .args()
+                .iter()
+                .enumerate()
+                .filter_map(|(arg, word)| Some((arg, word.id()?)))
+            {
+                let Some(def) = facts
+                    .def(id)
+                    .filter(|def| def.op() != Op::Function && facts.function_of(def).is_some())
                 else {
                     continue;
                 };
-                let Some(ty) = def.ty().filter(|_| facts.users(id).len() > 1 || def.op() == Op::FunctionParameter)
+                let Some(ty) = def
+                    .ty()
+                    .filter(|_| facts.users(id).len() > 1 || def.op() == Op::FunctionParameter)
                 else {
                     continue;
                 };
@@ -221,8 +261,13 @@ impl Pass for ReplaceOperands {
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, &(arg, stand_in): &Self::Choice) {
-        let is_untouched = editor.current(site).is_some_and(|current| current.args()[arg] == site.args()[arg]);
-        let ty = site.args()[arg].id().and_then(|id| editor.facts.type_of(id)).filter(|_| is_untouched);
+        let is_untouched = editor
+            .current(site)
+            .is_some_and(|current| current.args()[arg] == site.args()[arg]);
+        let ty = site.args()[arg]
+            .id()
+            .and_then(|id| editor.facts.type_of(id))
+            .filter(|_| is_untouched);
         if let Some(value) = ty.and_then(|ty| stand_in.make(editor, ty)) {
             editor.update(site, |current| current.with_arg(arg, Word::Id(value)));
         }

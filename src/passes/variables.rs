@@ -17,19 +17,32 @@ impl Pass for MergeVariables {
         use Decoration::*;
         let mut first_of = Map::default();
         let mut edits = Vec::new();
-        for (variable, id) in facts.globals_of(Op::Variable).filter_map(|variable| Some((variable, variable.result()?)))
+        for (variable, id) in facts
+            .globals_of(Op::Variable)
+            .filter_map(|variable| Some((variable, variable.result()?)))
         {
             // Two variables are alike if they differ only in where they are bound.
             let marks = facts.annotations(id).iter().filter(|inst| {
-                !matches!(inst.decoration(), None | Some(Location | Binding | DescriptorSet | RelaxedPrecision))
+                !matches!(
+                    inst.decoration(),
+                    None | Some(Location | Binding | DescriptorSet | RelaxedPrecision)
+                )
             });
-            let marks: Vec<_> = marks.map(|inst| inst.decoration().zip(Some(inst.decoration_value()))).collect();
+            let marks: Vec<_> = marks
+                .map(|inst| inst.decoration().zip(Some(inst.decoration_value())))
+                .collect();
             // Each entry point has inputs, outputs and push constants of its own.
             let entries: Vec<bool> = facts
                 .entry_points()
-                .map(|entry| facts.used_by_entry(entry).is_some_and(|used| used.contains(&id)))
+                .map(|entry| {
+                    facts
+                        .used_by_entry(entry)
+                        .is_some_and(|used| used.contains(&id))
+                })
                 .collect();
-            let first = *first_of.entry((variable.ty(), marks, entries)).or_insert(id);
+            let first = *first_of
+                .entry((variable.ty(), marks, entries))
+                .or_insert(id);
             edits.extend((first != id && facts.users(id).len() > 0).then_some((variable, first)));
         }
         edits
@@ -43,14 +56,28 @@ impl Pass for MergeVariables {
 /// Global variables that one function alone loads and stores, and that could be its own.
 pub fn demotable(facts: &Facts) -> Vec<&Inst> {
     use StorageClass::*;
-    let is_plain =
-        |ty: &&Inst| ty.result().is_some_and(|id| facts.annotations(id).iter().all(|inst| !inst.is_decoration()));
-    let can_be_local = |variable: &&Inst| {
-        let ty = facts.variable_type(variable).filter(|&ty| facts.allows_null(ty));
-        matches!(variable.storage_class(), Some(Private | Workgroup | Input | Output))
-            && ty.is_some_and(|ty| facts.types_within(ty).iter().all(is_plain))
+    let is_plain = |ty: &&Inst| {
+        ty.result().is_some_and(|id| {
+            facts
+                .annotations(id)
+                .iter()
+                .all(|inst| !inst.is_decoration())
+        })
     };
-    facts.globals_of(Op::Variable).filter(can_be_local).filter(|variable| chains(facts, variable).is_some()).collect()
+    let can_be_local = |variable: &&Inst| {
+        let ty = facts
+            .variable_type(variable)
+            .filter(|&ty| facts.allows_null(ty));
+        matches!(
+            variable.storage_class(),
+            Some(Private | Workgroup | Input | Output)
+        ) && ty.is_some_and(|ty| facts.types_within(ty).iter().all(is_plain))
+    };
+    facts
+        .globals_of(Op::Variable)
+        .filter(can_be_local)
+        .filter(|variable| chains(facts, variable).is_some())
+        .collect()
 }
 
 /// The one function that uses a variable, and the access chains into it.
@@ -59,9 +86,9 @@ fn chains<'a>(facts: &'a Facts, variable: &Inst) -> Option<(&'a Function, Vec<&'
     let (mut chains, mut pointers) = (Vec::new(), vec![variable.result()?]);
     while let Some(pointer) = pointers.pop() {
         for user in facts.users(pointer) {
-            facts
-                .function_of(user)
-                .filter(|home| home.id == function.id && facts.position(user.name()) > facts.def_position(pointer))?;
+            facts.function_of(user).filter(|home| {
+                home.id == function.id && facts.position(user.name()) > facts.def_position(pointer)
+            })?;
             if matches!(user.op(), Op::AccessChain | Op::InBoundsAccessChain) {
                 chains.push(user);
                 pointers.push(user.result()?);
@@ -78,9 +105,15 @@ fn chains<'a>(facts: &'a Facts, variable: &Inst) -> Option<(&'a Function, Vec<&'
 
 pub fn demote(editor: &mut Editor, variable: &Inst) {
     let facts = editor.facts;
-    let Some((function, chains)) = chains(facts, variable) else { return };
+    let Some((function, chains)) = chains(facts, variable) else {
+        return;
+    };
     let local_type = |editor: &mut Editor, inst: &Inst| {
-        Some(editor.globals.pointer_type(StorageClass::Function, facts.def(inst.ty()?)?.pointee()?))
+        Some(
+            editor
+                .globals
+                .pointer_type(StorageClass::Function, facts.def(inst.ty()?)?.pointee()?),
+        )
     };
     for chain in chains {
         if let Some(ty) = local_type(editor, chain) {
@@ -89,7 +122,10 @@ pub fn demote(editor: &mut Editor, variable: &Inst) {
     }
     if let Some(ty) = local_type(editor, variable) {
         let id = editor.globals.fresh_id();
-        editor.add_variable(Some(function), Inst::variable(ty, id, StorageClass::Function, variable.initializer()));
+        editor.add_variable(
+            Some(function),
+            Inst::variable(ty, id, StorageClass::Function, variable.initializer()),
+        );
         editor.keep(id);
         editor.replace_value(variable, id);
     }

@@ -110,8 +110,14 @@ pub enum Error {
 }
 
 impl Error {
-    pub(super) fn failed(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>, best: &Module) -> Self {
-        Self::Failed { cause: cause.into(), best: best.clone() }
+    pub(super) fn failed(
+        cause: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+        best: &Module,
+    ) -> Self {
+        Self::Failed {
+            cause: cause.into(),
+            best: best.clone(),
+        }
     }
 }
 
@@ -119,14 +125,25 @@ impl Error {
 pub fn reduce(module: &Module, oracle: &impl Oracle, options: &Options) -> Result<Outcome, Error> {
     let cancel = Cancel::default().with_time_limit(options.max_time);
     let reduction = Reduction::new(module.clone(), options, &Cancel::default())?;
-    if !oracle.is_interesting(&module.to_bytes(), &Cancel::default()).map_err(|cause| Error::failed(cause, module))? {
+    if !oracle
+        .is_interesting(&module.to_bytes(), &Cancel::default())
+        .map_err(|cause| Error::failed(cause, module))?
+    {
         return Err(Error::NotInteresting);
     }
-    reduction.run(oracle, options.job_count(), Default::default(), &cancel, &mut |_| Ok(()))
+    reduction.run(
+        oracle,
+        options.job_count(),
+        Default::default(),
+        &cancel,
+        &mut |_| Ok(()),
+    )
 }
 
 impl Options {
     pub(crate) fn job_count(&self) -> usize {
-        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+        self.jobs
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get)
     }
 }

@@ -17,9 +17,18 @@ const RESUMPTIONS: usize = 3;
 
 pub enum Event<'a> {
     /// A candidate was judged, and is not kept.
-    Rejected { pass: &'static str, edits: usize, module: &'a Module, digest: Digest, invalid: Option<&'a str> },
+    Rejected {
+        pass: &'static str,
+        edits: usize,
+        module: &'a Module,
+        digest: Digest,
+        invalid: Option<&'a str>,
+    },
     /// There is a new best module.
-    Gain { pass: &'static str, module: &'a Module },
+    Gain {
+        pass: &'static str,
+        module: &'a Module,
+    },
     /// The result failed when it was tested alone. `module` is the last gain that passes.
     FellBack { module: &'a Module },
 }
@@ -38,7 +47,14 @@ impl Reduction {
         cancel: &Cancel,
         observer: &mut Observer,
     ) -> Result<Outcome, Error> {
-        let passes = self.passes.iter().map(|row| PassStats { name: row.name, ..PassStats::default() }).collect();
+        let passes = self
+            .passes
+            .iter()
+            .map(|row| PassStats {
+                name: row.name,
+                ..PassStats::default()
+            })
+            .collect();
         let mut ledger = Ledger {
             reduction: self,
             cancel,
@@ -54,7 +70,11 @@ impl Reduction {
             }
             stop = ledger.search(oracle, 1, Map::default())?;
         }
-        Ok(Outcome { module: ledger.best().clone(), stop, passes: ledger.passes })
+        Ok(Outcome {
+            module: ledger.best().clone(),
+            stop,
+            passes: ledger.passes,
+        })
     }
 }
 
@@ -74,14 +94,21 @@ impl Ledger<'_, '_> {
     }
 
     fn is_at_step_limit(&self) -> bool {
-        self.reduction.step_limit.is_some_and(|limit| self.counted.len() >= limit)
+        self.reduction
+            .step_limit
+            .is_some_and(|limit| self.counted.len() >= limit)
     }
 
     fn tell(&mut self, event: Event) -> Result<(), Error> {
         (self.observer)(event).map_err(|cause| Error::failed(format!("{cause:#}"), self.best()))
     }
 
-    fn search(&mut self, oracle: &impl Oracle, jobs: usize, recalled: Map<Digest, bool>) -> Result<Stop, Error> {
+    fn search(
+        &mut self,
+        oracle: &impl Oracle,
+        jobs: usize,
+        recalled: Map<Digest, bool>,
+    ) -> Result<Stop, Error> {
         if self.is_at_step_limit() {
             return Ok(Stop::StepLimit);
         }
@@ -91,7 +118,8 @@ impl Ledger<'_, '_> {
             Ok(flow) => flow.map_break(Ok),
             Err(error) => Break(Err(error)),
         };
-        let ended = speculate(&gates, first, jobs, consume).map_err(|cause| Error::failed(cause, self.best()))?;
+        let ended = speculate(&gates, first, jobs, consume)
+            .map_err(|cause| Error::failed(cause, self.best()))?;
         ended.break_value().unwrap_or(Ok(Stop::Finished))
     }
 
@@ -99,12 +127,19 @@ impl Ledger<'_, '_> {
         let (digest, verdict) = match judgement {
             Judgement::Reached(digest, verdict) => (digest, verdict),
             Judgement::Cancelled => {
-                return Ok(Break(if self.cancel.is_flagged() { Stop::Interrupted } else { Stop::TimeLimit }));
+                return Ok(Break(if self.cancel.is_flagged() {
+                    Stop::Interrupted
+                } else {
+                    Stop::TimeLimit
+                }));
             }
             Judgement::Failed(cause) => return Err(Error::failed(cause, self.best())),
         };
-        let (module, bytes, edits) =
-            (trial.candidate.facts.module(), trial.candidate.measure.bytes, trial.edit_count());
+        let (module, bytes, edits) = (
+            trial.candidate.facts.module(),
+            trial.candidate.measure.bytes,
+            trial.edit_count(),
+        );
         let (is_new, before) = (self.counted.insert(digest), self.best().size());
         let stats = &mut self.passes[trial.pass()];
         let pass = stats.name;
@@ -118,16 +153,36 @@ impl Ledger<'_, '_> {
                 self.tell(Event::Gain { pass, module })?;
             }
             _ if !is_new => {}
-            Verdict::Boring => self.tell(Event::Rejected { pass, edits, module, digest, invalid: None })?,
+            Verdict::Boring => self.tell(Event::Rejected {
+                pass,
+                edits,
+                module,
+                digest,
+                invalid: None,
+            })?,
             Verdict::Invalid(complaint) => {
                 stats.invalid += 1;
-                self.tell(Event::Rejected { pass, edits, module, digest, invalid: Some(&complaint) })?;
+                self.tell(Event::Rejected {
+                    pass,
+                    edits,
+                    module,
+                    digest,
+                    invalid: Some(&complaint),
+                })?;
                 if self.reduction.fail_on_invalid {
-                    return Err(Error::InvalidCandidate { pass, complaint, module: module.clone() });
+                    return Err(Error::InvalidCandidate {
+                        pass,
+                        complaint,
+                        module: module.clone(),
+                    });
                 }
             }
         }
-        Ok(if self.is_at_step_limit() { Break(Stop::StepLimit) } else { Continue(()) })
+        Ok(if self.is_at_step_limit() {
+            Break(Stop::StepLimit)
+        } else {
+            Continue(())
+        })
     }
 
     fn remember(&mut self, module: Module) {
@@ -152,7 +207,9 @@ impl Ledger<'_, '_> {
         }
         let has_fallen = self.history.len() < length;
         if has_fallen {
-            self.tell(Event::FellBack { module: &self.best().clone() })?;
+            self.tell(Event::FellBack {
+                module: &self.best().clone(),
+            })?;
         }
         Ok(has_fallen)
     }

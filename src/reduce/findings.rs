@@ -15,7 +15,12 @@ pub struct Findings(BTreeMap<Signature, Module>);
 impl Findings {
     /// Returns whether the module is kept.
     pub fn offer(&mut self, signature: &Signature, module: &Module) -> bool {
-        let is_kept = self.0.get(signature).map_or(self.0.len() < MAX_SIGNATURES, |kept| module.size() < kept.size());
+        let is_kept = self
+            .0
+            .get(signature)
+            .map_or(self.0.len() < MAX_SIGNATURES, |kept| {
+                module.size() < kept.size()
+            });
         if is_kept {
             self.0.insert(signature.clone(), module.clone());
         }

@@ -21,7 +21,11 @@ pub(super) enum Verdict {
 
 impl From<bool> for Verdict {
     fn from(is_interesting: bool) -> Self {
-        if is_interesting { Self::Interesting } else { Self::Boring }
+        if is_interesting {
+            Self::Interesting
+        } else {
+            Self::Boring
+        }
     }
 }
 
@@ -41,18 +45,37 @@ pub(super) struct Gates<'a, O> {
 
 impl<'a, O: Oracle> Gates<'a, O> {
     /// `recalled` has the oracle's answers from an earlier try, which are not asked for again.
-    pub fn new(reduction: &'a Reduction, oracle: &'a O, cancel: &'a Cancel, recalled: Map<Digest, bool>) -> Self {
-        let seen = recalled.into_iter().map(|(digest, is_interesting)| (digest, is_interesting.into())).collect();
-        Self { reduction, oracle, cancel, seen: Mutex::new(seen) }
+    pub fn new(
+        reduction: &'a Reduction,
+        oracle: &'a O,
+        cancel: &'a Cancel,
+        recalled: Map<Digest, bool>,
+    ) -> Self {
+        let seen = recalled
+            .into_iter()
+            .map(|(digest, is_interesting)| (digest, is_interesting.into()))
+            .collect();
+        Self {
+            reduction,
+            oracle,
+            cancel,
+            seen: Mutex::new(seen),
+        }
     }
 
     fn verdict(&self, candidate: &Facts, bytes: &[u8], cancel: &Cancel) -> Result<Verdict, Cause> {
         if let Some(fault) = Faults::of(candidate).beyond(&self.reduction.faults) {
             return Ok(Verdict::Invalid(fault.to_string()));
         }
-        let complaint = self.reduction.validity.validator().map(|validator| validator.complaint(bytes, cancel));
+        let complaint = self
+            .reduction
+            .validity
+            .validator()
+            .map(|validator| validator.complaint(bytes, cancel));
         if let Some(complaint) = complaint.transpose()?.flatten() {
-            return Ok(Verdict::Invalid(ToolError::Refused("spirv-val", complaint).to_string()));
+            return Ok(Verdict::Invalid(
+                ToolError::Refused("spirv-val", complaint).to_string(),
+            ));
         }
         let is_interesting = !cancel.is_set() && self.oracle.is_interesting(bytes, cancel)?;
         Ok(is_interesting.into())

@@ -25,11 +25,16 @@ impl Measure {
         let mut data_flow = 0;
         for function in facts.functions() {
             let is_computed = |&id: &_| {
-                facts
-                    .def_position(id)
-                    .is_some_and(|at| function.range.contains(&at) && facts.insts()[at].op() != Op::Label)
+                facts.def_position(id).is_some_and(|at| {
+                    function.range.contains(&at) && facts.insts()[at].op() != Op::Label
+                })
             };
-            data_flow += facts.body(function).iter().flat_map(|inst| inst.arg_ids()).filter(is_computed).count();
+            data_flow += facts
+                .body(function)
+                .iter()
+                .flat_map(|inst| inst.arg_ids())
+                .filter(is_computed)
+                .count();
         }
         let specialized = facts
             .globals()
@@ -41,8 +46,16 @@ impl Measure {
             .flat_map(|inst| inst.args())
             .filter(|word| matches!(word, Word::Literal(_) | Word::Enum(..)));
         let literals = words.map(|word| u64::from(word.value())).sum();
-        let secrets = facts.secrets().flat_map(|secret| secret.lines).map(|line| line.len()).sum();
-        let undefs = if facts.rules.keep_defined { facts.globals_of(Op::Undef).count() } else { 0 };
+        let secrets = facts
+            .secrets()
+            .flat_map(|secret| secret.lines)
+            .map(|line| line.len())
+            .sum();
+        let undefs = if facts.rules.keep_defined {
+            facts.globals_of(Op::Undef).count()
+        } else {
+            0
+        };
         Self {
             bytes: facts.module().size(),
             secrets,

@@ -28,7 +28,8 @@ impl Odds {
     /// `before` and `after` are the opcodes of the current module and of the candidate.
     pub fn of(&self, before: &Set<Op>, after: &Set<Op>) -> f64 {
         let ratio = |chance: f64| chance.clamp(0.03, 0.95) / (1.0 - chance.clamp(0.03, 0.95));
-        let joined = ratio(self.trend).powf(WEIGHTS[0]) * ratio(self.survival(before, after)).powf(WEIGHTS[1]);
+        let joined = ratio(self.trend).powf(WEIGHTS[0])
+            * ratio(self.survival(before, after)).powf(WEIGHTS[1]);
         joined / (1.0 + joined)
     }
 
@@ -43,18 +44,34 @@ impl Odds {
         if !accepted {
             // Bayes' rule: the lost opcodes share the blame.
             let failure = 1.0 - self.survival(before, after);
-            let blamed = Vec::from_iter(self.risks(before, after).map(|(op, risk)| (op, (risk / failure).min(0.97))));
+            let blamed = Vec::from_iter(
+                self.risks(before, after)
+                    .map(|(op, risk)| (op, (risk / failure).min(0.97))),
+            );
             Arc::make_mut(&mut self.suspects).extend(blamed);
         }
     }
 
     fn survival(&self, before: &Set<Op>, after: &Set<Op>) -> f64 {
-        OTHERWISE * self.risks(before, after).map(|(_, risk)| 1.0 - risk).product::<f64>()
+        OTHERWISE
+            * self
+                .risks(before, after)
+                .map(|(_, risk)| 1.0 - risk)
+                .product::<f64>()
     }
 
-    fn risks<'a>(&'a self, before: &'a Set<Op>, after: &'a Set<Op>) -> impl Iterator<Item = (Op, f64)> {
+    fn risks<'a>(
+        &'a self,
+        before: &'a Set<Op>,
+        after: &'a Set<Op>,
+    ) -> impl Iterator<Item = (Op, f64)> {
         let prior = (NEEDED_OPCODES / before.len() as f64).min(0.5);
-        before.difference(after).map(move |op| (*op, self.suspects.get(op).map_or(prior, |risk| risk.max(prior))))
+        before.difference(after).map(move |op| {
+            (
+                *op,
+                self.suspects.get(op).map_or(prior, |risk| risk.max(prior)),
+            )
+        })
     }
 }
 
@@ -64,7 +81,14 @@ mod tests {
 
     #[test]
     fn a_rejection_lowers_the_odds_of_losing_the_same_opcode() {
-        let all = Set::from_iter([Op::Kill, Op::Load, Op::Store, Op::IAdd, Op::Label, Op::Return]);
+        let all = Set::from_iter([
+            Op::Kill,
+            Op::Load,
+            Op::Store,
+            Op::IAdd,
+            Op::Label,
+            Op::Return,
+        ]);
         let without = |lost| Set::from_iter(all.iter().copied().filter(|&op| op != lost));
         let mut odds = Odds::default();
         odds.learn(&all, &without(Op::Kill), 1, false);

@@ -27,7 +27,8 @@ pub(super) struct Snapshot {
 
 impl Snapshot {
     fn opcodes(&self) -> &Set<Op> {
-        self.opcodes.get_or_init(|| self.facts.insts().iter().map(Inst::op).collect())
+        self.opcodes
+            .get_or_init(|| self.facts.insts().iter().map(Inst::op).collect())
     }
 }
 
@@ -81,7 +82,11 @@ impl Trial {
     }
 
     fn new(candidate: Arc<Snapshot>, state: State) -> Self {
-        Self { odds: state.odds.of(state.current.opcodes(), candidate.opcodes()), candidate, state }
+        Self {
+            odds: state.odds.of(state.current.opcodes(), candidate.opcodes()),
+            candidate,
+            state,
+        }
     }
 
     pub fn pass(&self) -> usize {
@@ -89,7 +94,10 @@ impl Trial {
     }
 
     pub fn edit_count(&self) -> usize {
-        self.state.sweep.as_ref().map_or(0, |(_, sweep)| sweep.chunk().len())
+        self.state
+            .sweep
+            .as_ref()
+            .map_or(0, |(_, sweep)| sweep.chunk().len())
     }
 
     /// Whether the candidate would be the smallest so far, and no mere step in a transaction.
@@ -105,7 +113,12 @@ impl Trial {
     /// The next trial that is worth judging. Once `cancel` is set, it is just the next one.
     pub fn next(&self, reduction: &Reduction, accepted: bool, cancel: &Cancel) -> Option<Self> {
         let mut state = self.state.clone();
-        state.odds.learn(state.current.opcodes(), self.candidate.opcodes(), self.edit_count(), accepted);
+        state.odds.learn(
+            state.current.opcodes(),
+            self.candidate.opcodes(),
+            self.edit_count(),
+            accepted,
+        );
         match accepted {
             true => state.accept(reduction, &self.candidate),
             false => state.reject(reduction, Some(&self.candidate)),
@@ -122,13 +135,19 @@ impl Trial {
             }
             let chunk: Set<EditId> = sweep.chunk().iter().copied().collect();
             let facts = &state.current.facts;
-            let candidate = row.apply(facts, reduction.target_in(facts), &**edits, &|id| chunk.contains(&id));
+            let candidate = row.apply(facts, reduction.target_in(facts), &**edits, &|id| {
+                chunk.contains(&id)
+            });
             let candidate = reduction.snapshot(candidate);
             let may_guess = state.lap == Lap::Shrinking;
-            let is_condemned = may_guess && row.only_removes && state.lessons.condemn(&candidate.facts);
+            let is_condemned =
+                may_guess && row.only_removes && state.lessons.condemn(&candidate.facts);
             if cancel.is_set() {
                 return Some(Self::new(candidate, state));
-            } else if !state.would_take(&candidate) || is_condemned || !reduction.allows(row, facts, &candidate.facts) {
+            } else if !state.would_take(&candidate)
+                || is_condemned
+                || !reduction.allows(row, facts, &candidate.facts)
+            {
                 state.reject(reduction, None);
             } else if may_guess && sweep.is_foregone() {
                 state.reject(reduction, Some(&candidate));
@@ -150,14 +169,21 @@ impl State {
 
     fn start_sweep(&mut self, reduction: &Reduction, row: &Row) {
         // Transactions nest only where one rewrite exists to prepare for another.
-        let is_prepared =
-            self.outer.as_ref().is_none_or(|outer| reduction.passes[outer.pass].prepares.contains(&row.name));
+        let is_prepared = self
+            .outer
+            .as_ref()
+            .is_none_or(|outer| reduction.passes[outer.pass].prepares.contains(&row.name));
         if self.lap == Lap::Growing && !(row.may_grow && is_prepared) {
             return self.end_sweep(reduction, row);
         }
-        let edits = row.edits(&self.current.facts, reduction.target_in(&self.current.facts));
+        let edits = row.edits(
+            &self.current.facts,
+            reduction.target_in(&self.current.facts),
+        );
         let mut ids = edits.ids();
-        ids.retain(|&id| self.lap == Lap::Confirming || !self.failed.contains(&(self.lap, self.pass, id)));
+        ids.retain(|&id| {
+            self.lap == Lap::Confirming || !self.failed.contains(&(self.lap, self.pass, id))
+        });
         let sweep = match self.lap {
             Lap::Shrinking => Sweep::bold(ids),
             Lap::Growing | Lap::Confirming => Sweep::cautious(ids),
@@ -173,7 +199,10 @@ impl State {
     fn end_sweep(&mut self, reduction: &Reduction, row: &Row) {
         self.sweep = None;
         self.pass += 1;
-        let next = reduction.passes.get(self.pass).map_or(Stage::Last, |next| next.stage);
+        let next = reduction
+            .passes
+            .get(self.pass)
+            .map_or(Stage::Last, |next| next.stage);
         let ends_lap = next == Stage::Last && row.stage != Stage::Last;
         if self.has_gained && (ends_lap || (next != row.stage && self.lap == Lap::Shrinking)) {
             return self.start_lap(Lap::Shrinking);
@@ -195,7 +224,9 @@ impl State {
     }
 
     fn accept(&mut self, reduction: &Reduction, candidate: &Arc<Snapshot>) {
-        let Some((_, sweep)) = &self.sweep else { return };
+        let Some((_, sweep)) = &self.sweep else {
+            return;
+        };
         if self.lap == Lap::Growing {
             self.outer = Some(Arc::new(self.clone()));
             // The rewrite may have removed the hazard for which an edit was turned down.
@@ -204,12 +235,16 @@ impl State {
             }
             self.start_lap(Lap::Shrinking);
         } else {
-            let edits = reduction.passes[self.pass].edits(&candidate.facts, reduction.target_in(&candidate.facts));
+            let edits = reduction.passes[self.pass]
+                .edits(&candidate.facts, reduction.target_in(&candidate.facts));
             let offered: Set<EditId> = edits.ids().into_iter().collect();
             self.sweep = Some((edits.into(), sweep.accepted(|id| offered.contains(&id))));
             self.has_gained = true;
         }
-        while let Some(committed) = self.outer.take_if(|outer| candidate.measure < outer.current.measure) {
+        while let Some(committed) = self
+            .outer
+            .take_if(|outer| candidate.measure < outer.current.measure)
+        {
             self.outer = committed.outer.clone();
         }
         self.lessons = self.lessons.narrowed_to(&candidate.facts);
@@ -218,7 +253,9 @@ impl State {
 
     /// `refused` is the candidate, if it is the test that rejects it.
     fn reject(&mut self, reduction: &Reduction, refused: Option<&Snapshot>) {
-        let Some((_, sweep)) = &mut self.sweep else { return };
+        let Some((_, sweep)) = &mut self.sweep else {
+            return;
+        };
         if let &[edit] = sweep.chunk() {
             Arc::make_mut(&mut self.failed).insert((self.lap, self.pass, edit));
             if let Some(refused) = refused.filter(|_| reduction.passes[self.pass].only_removes) {
@@ -232,7 +269,11 @@ impl State {
 impl Reduction {
     fn snapshot(&self, module: Module) -> Arc<Snapshot> {
         let facts = Facts::new(module, self.rules);
-        Arc::new(Snapshot { measure: Measure::of(&facts), facts, opcodes: OnceLock::new() })
+        Arc::new(Snapshot {
+            measure: Measure::of(&facts),
+            facts,
+            opcodes: OnceLock::new(),
+        })
     }
 
     fn target_in<'a>(&self, facts: &'a Facts) -> Option<&'a crate::analysis::Function> {

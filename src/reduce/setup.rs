@@ -12,7 +12,12 @@ use crate::passes::{PASSES, Row, Safety};
 const SCRUBBING: [&str; 3] = ["strip-debug", "empty-strings", "scrub-strings"];
 
 /// Crashes seldom depend on a value, so they are spared the runs of these passes.
-const FOR_WRONG_RESULTS: [&str; 4] = ["value-to-unit", "wrap-indices", "zero-variables", "limit-loops"];
+const FOR_WRONG_RESULTS: [&str; 4] = [
+    "value-to-unit",
+    "wrap-indices",
+    "zero-variables",
+    "limit-loops",
+];
 
 pub struct Reduction {
     pub validity: Validity,
@@ -32,12 +37,26 @@ impl Reduction {
     pub fn new(input: Module, options: &Options, cancel: &Cancel) -> Result<Self, Error> {
         let facts = Facts::new(input.clone(), Rules::VULKAN);
         check_limits(&facts).map_err(|error| Error::Refused(error.to_string()))?;
-        let (only, skipped) = (passes_named(&options.passes)?, passes_named(&options.skip_passes)?);
+        let (only, skipped) = (
+            passes_named(&options.passes)?,
+            passes_named(&options.skip_passes)?,
+        );
         let is_in = |rows: &[&Row], row: &Row| rows.iter().any(|other| other.name == row.name);
-        let scrubbing = SCRUBBING.iter().filter(|_| options.scrub).filter_map(|name| Row::named(name));
+        let scrubbing = SCRUBBING
+            .iter()
+            .filter(|_| options.scrub)
+            .filter_map(|name| Row::named(name));
         let mut passes: Vec<&Row> = scrubbing.collect();
-        let is_default = |row: &Row| row.is_default || (options.keep_defined && FOR_WRONG_RESULTS.contains(&row.name));
-        for row in PASSES.iter().filter(|row| if only.is_empty() { is_default(row) } else { is_in(&only, row) }) {
+        let is_default = |row: &Row| {
+            row.is_default || (options.keep_defined && FOR_WRONG_RESULTS.contains(&row.name))
+        };
+        for row in PASSES.iter().filter(|row| {
+            if only.is_empty() {
+                is_default(row)
+            } else {
+                is_in(&only, row)
+            }
+        }) {
             if !is_in(&skipped, row) && !is_in(&passes, row) {
                 passes.push(row);
             }
@@ -51,20 +70,43 @@ impl Reduction {
         let validity = Validity::of(&input, &options.validation, cancel);
         let validity = validity.map_err(|cause| Error::failed(cause, &input))?;
         // With no validator to say otherwise, the module may be meant for Vulkan.
-        let vulkan = validity.validator().is_none_or(|validator| validator.is_vulkan());
-        let rules = Rules { vulkan, keep_interface: options.keep_interface, keep_defined: options.keep_defined };
+        let vulkan = validity
+            .validator()
+            .is_none_or(|validator| validator.is_vulkan());
+        let rules = Rules {
+            vulkan,
+            keep_interface: options.keep_interface,
+            keep_defined: options.keep_defined,
+        };
         let (step_limit, fail_on_invalid) = (options.step_limit, options.fail_on_invalid);
-        let others = facts.functions().iter().filter(|function| target.is_some_and(|target| target != function.id));
-        let spared = others.map(|function| (function.id, facts.body(function).to_vec())).collect();
+        let others = facts
+            .functions()
+            .iter()
+            .filter(|function| target.is_some_and(|target| target != function.id));
+        let spared = others
+            .map(|function| (function.id, facts.body(function).to_vec()))
+            .collect();
         let faults = Faults::of(&facts);
-        Ok(Self { validity, input, rules, faults, passes, target, spared, step_limit, fail_on_invalid })
+        Ok(Self {
+            validity,
+            input,
+            rules,
+            faults,
+            passes,
+            target,
+            spared,
+            step_limit,
+            fail_on_invalid,
+        })
     }
 
     /// Whether what a pass has made of `current` keeps all that the options promise.
     pub(super) fn allows(&self, row: &Row, current: &Facts, candidate: &Facts) -> bool {
         !self.changes_more_than_target(candidate)
             && (!self.rules.keep_interface || candidate.has_interface_of(current))
-            && (!self.rules.keep_defined || row.safety == Safety::Safe || candidate.is_as_defined_as(current))
+            && (!self.rules.keep_defined
+                || row.safety == Safety::Safe
+                || candidate.is_as_defined_as(current))
     }
 
     /// An edit inside the target can reach other functions, as a new signature reaches the callers.
@@ -73,14 +115,27 @@ impl Reduction {
             (inst.op(), inst.ty(), inst.result(), inst.args())
         }
         self.spared.iter().any(|(id, body)| {
-            candidate.function(*id).is_none_or(|now| !candidate.body(now).iter().map(words).eq(body.iter().map(words)))
+            candidate.function(*id).is_none_or(|now| {
+                !candidate
+                    .body(now)
+                    .iter()
+                    .map(words)
+                    .eq(body.iter().map(words))
+            })
         })
     }
 }
 
 pub fn passes_named(names: &[String]) -> Result<Vec<&'static Row>, Error> {
-    let unknown = |name| Error::Refused(format!("there is no pass `{name}`; `spvmin passes` lists them"));
-    names.iter().map(|name| Row::named(name).ok_or_else(|| unknown(name))).collect()
+    let unknown = |name| {
+        Error::Refused(format!(
+            "there is no pass `{name}`; `spvmin passes` lists them"
+        ))
+    };
+    names
+        .iter()
+        .map(|name| Row::named(name).ok_or_else(|| unknown(name)))
+        .collect()
 }
 
 /// Finds a function by its id, its debug name or its entry point's name.
@@ -89,10 +144,15 @@ fn find_function(facts: &Facts, wanted: &str) -> Result<Id, Error> {
     let mut found: Vec<Id> = match bare.parse() {
         Ok(id) => vec![Id(id)],
         Err(_) => {
-            let names = facts.globals().filter(|inst| matches!(inst.op(), Op::Name | Op::EntryPoint));
+            let names = facts
+                .globals()
+                .filter(|inst| matches!(inst.op(), Op::Name | Op::EntryPoint));
             // glslang appends the parameter types, as in `shade(vf3;`.
-            let matching = names.filter(|inst| inst.text() == bare || inst.text().split('(').next() == Some(bare));
-            matching.filter_map(|inst| inst.subject().or(inst.entry_function())).collect()
+            let matching = names
+                .filter(|inst| inst.text() == bare || inst.text().split('(').next() == Some(bare));
+            matching
+                .filter_map(|inst| inst.subject().or(inst.entry_function()))
+                .collect()
         }
     };
     found.retain(|&id| facts.function(id).is_some());
@@ -100,7 +160,9 @@ fn find_function(facts: &Facts, wanted: &str) -> Result<Id, Error> {
     found.dedup();
     match found[..] {
         [id] => Ok(id),
-        [] => Err(Error::Refused(format!("the module has no function `{wanted}`"))),
+        [] => Err(Error::Refused(format!(
+            "the module has no function `{wanted}`"
+        ))),
         _ => {
             let ids: Vec<String> = found.iter().map(|id| id.0.to_string()).collect();
             Err(Error::Refused(format!(

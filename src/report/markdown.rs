@@ -22,14 +22,29 @@ pub struct Page<'a> {
 
 impl Page<'_> {
     pub fn render(&self) -> String {
-        let Report { failure, module, run, original, original_path, is_scrubbed } = self.report;
+        let Report {
+            failure,
+            module,
+            run,
+            original,
+            original_path,
+            is_scrubbed,
+        } = self.report;
         let source = match is_scrubbed {
             true => "Its names and strings were scrubbed.".into(),
-            false => format!("`{ORIGINAL}` is a copy of:\n\n{}", block("text", &original_path.to_string_lossy())),
+            false => format!(
+                "`{ORIGINAL}` is a copy of:\n\n{}",
+                block("text", &original_path.to_string_lossy())
+            ),
         };
         let validity = match &self.validity {
-            Validity::Valid(validator) => format!("The module passes:\n\n{}", block("sh", &validator.command_line())),
-            Validity::Invalid(complaint) => format!("The module is **invalid**:\n\n{}", block("text", complaint)),
+            Validity::Valid(validator) => format!(
+                "The module passes:\n\n{}",
+                block("sh", &validator.command_line())
+            ),
+            Validity::Invalid(complaint) => {
+                format!("The module is **invalid**:\n\n{}", block("text", complaint))
+            }
             Validity::NoValidator | Validity::Disabled => "The module was not validated.".into(),
         };
         let output = match self.output.trim() {
@@ -38,14 +53,29 @@ impl Page<'_> {
         };
         let mut parts = vec![
             format!("## Failure\n\n{}", block("text", failure)),
-            format!("## To reproduce\n\nRun `{SCRIPT}`, or:\n\n{}", block("sh", &self.command)),
+            format!(
+                "## To reproduce\n\nRun `{SCRIPT}`, or:\n\n{}",
+                block("sh", &self.command)
+            ),
             format!("The command {}. {output}", run.end),
             format!("## Versions\n\n{}", block("text", &self.versions)),
-            format!("## Module\n\n`{MODULE}` has {} bytes, reduced from {}. {source}", module.size(), original.size()),
+            format!(
+                "## Module\n\n`{MODULE}` has {} bytes, reduced from {}. {source}",
+                module.size(),
+                original.size()
+            ),
             validity,
         ];
-        parts.extend(self.assembly.as_ref().map(|text| format!("`{ASSEMBLY}`:\n\n{}", block("text", text))));
-        parts.extend(self.glsl.as_ref().map(|text| format!("As GLSL, by spirv-cross:\n\n{}", block("glsl", text))));
+        parts.extend(
+            self.assembly
+                .as_ref()
+                .map(|text| format!("`{ASSEMBLY}`:\n\n{}", block("text", text))),
+        );
+        parts.extend(
+            self.glsl
+                .as_ref()
+                .map(|text| format!("As GLSL, by spirv-cross:\n\n{}", block("glsl", text))),
+        );
         format!("{}\n\n{MARK}{FORMAT} -->\n", parts.join("\n\n"))
     }
 }
@@ -54,10 +84,15 @@ impl Page<'_> {
 fn block(language: &str, text: &str) -> String {
     let mut text = printable(text.trim_end());
     if text.len() > BLOCK_CHARS {
-        let middle = text.floor_char_boundary(BLOCK_CHARS / 2)..text.floor_char_boundary(text.len() - BLOCK_CHARS / 2);
+        let middle = text.floor_char_boundary(BLOCK_CHARS / 2)
+            ..text.floor_char_boundary(text.len() - BLOCK_CHARS / 2);
         text.replace_range(middle, "\n[...]\n");
     }
-    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let longest = text
+        .split(|character| character != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}{language}\n{text}\n{fence}")
 }

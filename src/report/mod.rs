@@ -50,35 +50,71 @@ pub struct Report<'a> {
 /// Refuses a folder that cannot be written, or that has files of a report's names but is none.
 pub fn prepare(folder: &Path) -> Result<()> {
     let clash = FILES.into_iter().find(|name| folder.join(name).exists());
-    let is_report = || fs::read_to_string(folder.join(PAGE)).is_ok_and(|page| page.contains(markdown::MARK));
+    let is_report =
+        || fs::read_to_string(folder.join(PAGE)).is_ok_and(|page| page.contains(markdown::MARK));
     ensure!(
         clash.is_none() || is_report(),
         "{} has a {} that a report would replace",
         folder.display(),
         clash.unwrap_or_default()
     );
-    let nearest = folder.ancestors().find(|above| above.exists()).unwrap_or(Path::new("."));
-    ensure!(nearest.is_dir(), "cannot write a report in {}: {} is no folder", folder.display(), nearest.display());
+    let nearest = folder
+        .ancestors()
+        .find(|above| above.exists())
+        .unwrap_or(Path::new("."));
+    ensure!(
+        nearest.is_dir(),
+        "cannot write a report in {}: {} is no folder",
+        folder.display(),
+        nearest.display()
+    );
     Destination::open(&nearest.join(PAGE)).map(drop)
 }
 
 impl<'a> Reporter<'a> {
     /// `asks_version` says that the command is the failing tool itself, and no test around it.
     pub fn new(command: &'a TestCommand, validation: &'a Validation, asks_version: bool) -> Self {
-        let validator = Tools { folder: validation.tools.clone() }.find("spirv-val").ok().map(|tool| tool.path);
-        let programs = command.compiled_program().filter(|_| asks_version).into_iter().chain(validator.as_deref());
+        let validator = Tools {
+            folder: validation.tools.clone(),
+        }
+        .find("spirv-val")
+        .ok()
+        .map(|tool| tool.path);
+        let programs = command
+            .compiled_program()
+            .filter(|_| asks_version)
+            .into_iter()
+            .chain(validator.as_deref());
         let mut versions: Vec<String> = programs
-            .filter_map(|program| Some(format!("{}: {}", program.file_name()?.display(), version_of(program)?)))
+            .filter_map(|program| {
+                Some(format!(
+                    "{}: {}",
+                    program.file_name()?.display(),
+                    version_of(program)?
+                ))
+            })
             .collect();
         versions.dedup();
         let (system, machine) = (std::env::consts::OS, std::env::consts::ARCH);
-        versions.push(format!("spvmin {}, on {system} {machine}", env!("CARGO_PKG_VERSION")));
-        Self { command, validation, versions }
+        versions.push(format!(
+            "spvmin {}, on {system} {machine}",
+            env!("CARGO_PKG_VERSION")
+        ));
+        Self {
+            command,
+            validation,
+            versions,
+        }
     }
 
     pub fn write(&self, folder: &Path, report: &Report) -> Result<()> {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        let (tools, bytes) = (Tools { folder: self.validation.tools.clone() }, report.module.to_bytes());
+        let (tools, bytes) = (
+            Tools {
+                folder: self.validation.tools.clone(),
+            },
+            report.module.to_bytes(),
+        );
         let privacy = Privacy::new(report.is_scrubbed.then_some(report.original_path))?;
         let lossy = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         let page = markdown::Page {
@@ -96,8 +132,19 @@ impl<'a> Reporter<'a> {
             (ASSEMBLY, page.assembly.map(String::into_bytes)),
             (GLSL, page.glsl.map(String::into_bytes)),
             (OUTPUT, Some(page.output.into_bytes())),
-            (SCRIPT, Some(reproducer::script(self.command, report.run.end, folder, &privacy)?)),
-            (ORIGINAL, (!report.is_scrubbed).then(|| report.original.to_bytes())),
+            (
+                SCRIPT,
+                Some(reproducer::script(
+                    self.command,
+                    report.run.end,
+                    folder,
+                    &privacy,
+                )?),
+            ),
+            (
+                ORIGINAL,
+                (!report.is_scrubbed).then(|| report.original.to_bytes()),
+            ),
         ];
         for (name, contents) in files {
             match (folder.join(name), contents) {
@@ -107,12 +154,19 @@ impl<'a> Reporter<'a> {
                 _ => {}
             }
         }
-        Ok(fs::set_permissions(folder.join(SCRIPT), fs::Permissions::from_mode(0o755))?)
+        Ok(fs::set_permissions(
+            folder.join(SCRIPT),
+            fs::Permissions::from_mode(0o755),
+        )?)
     }
 }
 
 fn glsl(module: &[u8], tools: &Tools) -> Option<Vec<u8>> {
     // The module may be one on which spirv-cross hangs.
     let cancel = Cancel::default().with_time_limit(Some(std::time::Duration::from_secs(10)));
-    tools.find("spirv-cross").ok()?.run(["--vulkan-semantics", "-"], module, &cancel).ok()
+    tools
+        .find("spirv-cross")
+        .ok()?
+        .run(["--vulkan-semantics", "-"], module, &cancel)
+        .ok()
 }

@@ -22,38 +22,70 @@ pub enum Private {
 impl Privacy {
     /// With no input, nothing is private.
     pub fn new(input: Option<&Path>) -> io::Result<Self> {
-        let Some(input) = input.filter(|&input| input != "-") else { return Ok(Self::default()) };
+        let Some(input) = input.filter(|&input| input != "-") else {
+            return Ok(Self::default());
+        };
         let (real, working) = (input.canonicalize()?, std::env::current_dir()?);
         let paths = [real, std::path::absolute(input)?, input.into()];
         let mut forms: Vec<(&Path, Private)> = Vec::new();
         for path in &paths {
-            forms.extend(path.file_name().map(|name| (Path::new(name), Private::Name)));
-            forms.extend(path.file_prefix().map(|stem| (Path::new(stem), Private::Stem)));
+            forms.extend(
+                path.file_name()
+                    .map(|name| (Path::new(name), Private::Name)),
+            );
+            forms.extend(
+                path.file_prefix()
+                    .map(|stem| (Path::new(stem), Private::Stem)),
+            );
             // Its own folder, and those from there up to the working folder.
             for (height, folder) in path.ancestors().skip(1).enumerate() {
-                let real = folder.canonicalize().ok().filter(|real| height == 0 || real.starts_with(&working));
+                let real = folder
+                    .canonicalize()
+                    .ok()
+                    .filter(|real| height == 0 || real.starts_with(&working));
                 forms.extend(real.map(|real| (folder, Private::Folder(real))));
             }
         }
         forms.retain(|(form, _)| form.file_name().is_some());
         forms.sort_by_key(|(form, kind)| {
-            (!matches!(kind, Private::Folder(_)), std::cmp::Reverse(form.as_os_str().len()))
+            (
+                !matches!(kind, Private::Folder(_)),
+                std::cmp::Reverse(form.as_os_str().len()),
+            )
         });
         let compile = |(form, kind): (&Path, Private)| {
             // A path is no part of a longer name, and a folder's does not start in the middle of another.
             let (before, after) = match kind {
-                Private::Folder(_) => (r"(^|[^\w./-])(?:\./)?", if form.is_relative() { "(/)" } else { r"($|[^\w-])" }),
+                Private::Folder(_) => (
+                    r"(^|[^\w./-])(?:\./)?",
+                    if form.is_relative() {
+                        "(/)"
+                    } else {
+                        r"($|[^\w-])"
+                    },
+                ),
                 Private::Name => (r"(^|[^\w.-])", r"($|[^\w-])"),
                 Private::Stem => (r"(^|[^\w.-])", r"(\.\w)"),
             };
             let form = regex::escape(form.to_string_lossy().trim_start_matches("./"));
-            (Regex::new(&format!("{before}{form}{after}")).expect("the path is escaped"), kind)
+            (
+                Regex::new(&format!("{before}{form}{after}")).expect("the path is escaped"),
+                kind,
+            )
         };
-        Ok(Self { forms: forms.into_iter().map(compile).collect() })
+        Ok(Self {
+            forms: forms.into_iter().map(compile).collect(),
+        })
     }
 
     pub fn hide(&self, text: &str) -> String {
-        let stand_in = |kind: &Private| if let Private::Folder(_) = kind { "FOLDER".into() } else { "INPUT".into() };
+        let stand_in = |kind: &Private| {
+            if let Private::Folder(_) = kind {
+                "FOLDER".into()
+            } else {
+                "INPUT".into()
+            }
+        };
         String::from_utf8_lossy(&self.replace(text.as_bytes(), stand_in)).into_owned()
     }
 
@@ -61,7 +93,10 @@ impl Privacy {
     pub fn replace(&self, text: &[u8], stand_in: impl Fn(&Private) -> Vec<u8>) -> Vec<u8> {
         self.forms.iter().fold(text.to_vec(), |text, (form, kind)| {
             let new = stand_in(kind);
-            form.replace_all(&text, |found: &Captures| [&found[1], &new, &found[2]].concat()).into_owned()
+            form.replace_all(&text, |found: &Captures| {
+                [&found[1], &new, &found[2]].concat()
+            })
+            .into_owned()
         })
     }
 }

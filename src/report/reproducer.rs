@@ -13,24 +13,46 @@ use crate::oracle::{End, TestCommand};
 const MARKER: &str = "SPVMIN_MODULE_MARKER";
 
 /// The variables that choose or steer a driver or a sanitizer, by the start of their names.
-const SETTINGS: [&str; 12] =
-    ["VK_", "MESA_", "RADV_", "ACO_", "NIR_", "LP_", "ANV_", "INTEL_DEBUG", "AMD_", "ASAN_", "UBSAN_", "MSAN_"];
+const SETTINGS: [&str; 12] = [
+    "VK_",
+    "MESA_",
+    "RADV_",
+    "ACO_",
+    "NIR_",
+    "LP_",
+    "ANV_",
+    "INTEL_DEBUG",
+    "AMD_",
+    "ASAN_",
+    "UBSAN_",
+    "MSAN_",
+];
 
 /// For a person to read, and to type in the report's folder.
 pub fn command_line(command: &TestCommand) -> String {
-    let settings = settings().into_iter().map(|(name, value)| [name.into_bytes(), quoted(&value)].join(&b'='));
-    let words: Vec<Vec<u8>> = settings.chain(words(command, MODULE).iter().map(|word| quoted(word))).collect();
+    let settings = settings()
+        .into_iter()
+        .map(|(name, value)| [name.into_bytes(), quoted(&value)].join(&b'='));
+    let words: Vec<Vec<u8>> = settings
+        .chain(words(command, MODULE).iter().map(|word| quoted(word)))
+        .collect();
     String::from_utf8_lossy(&words.join(&b' ')).into_owned()
 }
 
 /// A script for `folder` that ends as the command does. It runs on a copy, which a tool may spoil.
-pub fn script(command: &TestCommand, end: End, folder: &Path, privacy: &Privacy) -> io::Result<Vec<u8>> {
+pub fn script(
+    command: &TestCommand,
+    end: End,
+    folder: &Path,
+    privacy: &Privacy,
+) -> io::Result<Vec<u8>> {
     let folder = folder.canonicalize()?;
     let quote = |word: &[u8]| {
         // No argument holds a NUL, so it can fence off the shell's own expansions.
         let stand_in = |private: &Private| match private {
             Private::Folder(private) => match folder.strip_prefix(private) {
-                Ok(below) => format!("\0\"$here{}\"\0", "/..".repeat(below.components().count())).into_bytes(),
+                Ok(below) => format!("\0\"$here{}\"\0", "/..".repeat(below.components().count()))
+                    .into_bytes(),
                 Err(_) => b"\0\"${SHADER_DIR:?}\"\0".into(),
             },
             Private::Name => b"INPUT".into(),
@@ -39,8 +61,19 @@ pub fn script(command: &TestCommand, end: End, folder: &Path, privacy: &Privacy)
         let marker = regex::bytes::Regex::new(MARKER).expect("the marker is a word");
         let word = privacy.replace(word, stand_in);
         let word = marker.replace_all(&word, regex::bytes::NoExpand(b"\0\"$module\"\0"));
-        let parts = word.split(|&byte| byte == 0).enumerate().filter(|(_, part)| word.is_empty() || !part.is_empty());
-        parts.flat_map(|(index, part)| if index % 2 == 0 { quoted(part) } else { part.into() }).collect::<Vec<u8>>()
+        let parts = word
+            .split(|&byte| byte == 0)
+            .enumerate()
+            .filter(|(_, part)| word.is_empty() || !part.is_empty());
+        parts
+            .flat_map(|(index, part)| {
+                if index % 2 == 0 {
+                    quoted(part)
+                } else {
+                    part.into()
+                }
+            })
+            .collect::<Vec<u8>>()
     };
 
     let mut lines = vec![Vec::from(
@@ -53,15 +86,32 @@ module=$scratch/reduced.spv
 cp "$here/reduced.spv" "$module" || exit"#,
     )];
     lines.extend(
-        settings().into_iter().map(|(name, value)| [format!("export {name}=").into_bytes(), quote(&value)].concat()),
+        settings()
+            .into_iter()
+            .map(|(name, value)| [format!("export {name}=").into_bytes(), quote(&value)].concat()),
     );
     let mut words = words(command, MARKER);
     if words.iter().any(|word| names_local_file(word)) {
         let working = quote(std::env::current_dir()?.as_os_str().as_bytes());
-        lines.push([b"if [ -d ", &working[..], b" ]; then cd ", &working, b" || exit; fi"].concat());
+        lines.push(
+            [
+                b"if [ -d ",
+                &working[..],
+                b" ]; then cd ",
+                &working,
+                b" || exit; fi",
+            ]
+            .concat(),
+        );
     }
     if let End::TimedOut(limit) = end {
-        words.splice(..0, [b"timeout".into(), limit.as_secs_f64().to_string().into_bytes()]);
+        words.splice(
+            ..0,
+            [
+                b"timeout".into(),
+                limit.as_secs_f64().to_string().into_bytes(),
+            ],
+        );
     }
     lines.push(Vec::from_iter(words.iter().map(|word| quote(word))).join(&b' '));
     Ok([lines.join(&b'\n'), b"\n".into()].concat())
@@ -69,15 +119,22 @@ cp "$here/reduced.spv" "$module" || exit"#,
 
 fn words(command: &TestCommand, module: &str) -> Vec<Vec<u8>> {
     let command = command.on(Path::new(module));
-    [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.as_bytes().into()).collect()
+    [command.get_program()]
+        .into_iter()
+        .chain(command.get_args())
+        .map(|word| word.as_bytes().into())
+        .collect()
 }
 
 fn settings() -> Vec<(String, Vec<u8>)> {
     let is_setting = |name: &String| {
         SETTINGS.iter().any(|start| name.starts_with(start))
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
-    let named = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_vec())));
+    let named = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_vec())));
     let mut settings: Vec<_> = named.filter(|(name, _)| is_setting(name)).collect();
     settings.sort();
     settings
@@ -85,10 +142,16 @@ fn settings() -> Vec<(String, Vec<u8>)> {
 
 /// Whether the word, or a part of it as shell code or an option, is a path from the working folder.
 fn names_local_file(word: &[u8]) -> bool {
-    let parts = word.split(|byte| b" \t\n=<>|;&'\"".contains(byte)).chain([word]);
-    parts.map(|part| Path::new(OsStr::from_bytes(part))).any(|path| path.is_relative() && path.exists())
+    let parts = word
+        .split(|byte| b" \t\n=<>|;&'\"".contains(byte))
+        .chain([word]);
+    parts
+        .map(|part| Path::new(OsStr::from_bytes(part)))
+        .any(|path| path.is_relative() && path.exists())
 }
 
 fn quoted(word: &[u8]) -> Vec<u8> {
-    shlex::bytes::try_quote(word).expect("an argument holds no NUL").into_owned()
+    shlex::bytes::try_quote(word)
+        .expect("an argument holds no NUL")
+        .into_owned()
 }

@@ -18,8 +18,16 @@ pub fn printable(text: &str) -> String {
 
 /// A short, portable name that no other text has.
 pub fn file_stem(text: &str) -> String {
-    let words = text.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let start: String = words.flat_map(|word| word.chars().chain(['-'])).take(60).collect();
+    let words = text
+        .split(|character: char| !character.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let start: String = words
+        .flat_map(|word| word.chars().chain(['-']))
+        .take(60)
+        .collect();
     let hash = format!("{:012x}", digest(text.as_bytes()) >> 80);
-    [start.to_lowercase().trim_end_matches('-'), &hash].join("-").trim_start_matches('-').into()
+    [start.to_lowercase().trim_end_matches('-'), &hash]
+        .join("-")
+        .trim_start_matches('-')
+        .into()
 }

@@ -37,16 +37,36 @@ pub fn speculate<S: Search, B: Send>(
     workers: usize,
     consume: impl FnMut(&S::Trial, S::Verdict) -> ControlFlow<B> + Send,
 ) -> Result<ControlFlow<B>, rayon::ThreadPoolBuildError> {
-    let root = Node { progress: Progress::Ready(Arc::new(start)), accepted: Some(true), ..Node::new() };
-    let tree = Tree { nodes: HashMap::from([(0, root)]), root: 0, made: 1 };
+    let root = Node {
+        progress: Progress::Ready(Arc::new(start)),
+        accepted: Some(true),
+        ..Node::new()
+    };
+    let tree = Tree {
+        nodes: HashMap::from([(0, root)]),
+        root: 0,
+        made: 1,
+    };
     let shared = Shared {
         search,
         limit: workers * LOOKAHEAD,
-        state: Mutex::new(State { tree, consume, is_over: false, result: ControlFlow::Continue(()) }),
+        state: Mutex::new(State {
+            tree,
+            consume,
+            is_over: false,
+            result: ControlFlow::Continue(()),
+        }),
         changed: Condvar::new(),
     };
-    rayon::ThreadPoolBuilder::new().num_threads(workers).build()?.broadcast(|_| shared.work());
-    Ok(shared.state.into_inner().unwrap_or_else(PoisonError::into_inner).result)
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(workers)
+        .build()?
+        .broadcast(|_| shared.work());
+    Ok(shared
+        .state
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner)
+        .result)
 }
 
 struct Shared<'a, S: Search, C, B> {
@@ -89,7 +109,10 @@ impl<S: Search, C: FnMut(&S::Trial, S::Verdict) -> ControlFlow<B>, B> Shared<'_,
             let trial = self.search.step(&task.parent, task.accepted).map(Arc::new);
             let progress = trial.clone().map_or(Progress::End, Progress::Ready);
             self.report(|tree| {
-                tree.nodes.get_mut(&task.node).into_iter().for_each(|node| node.progress = progress.clone())
+                tree.nodes
+                    .get_mut(&task.node)
+                    .into_iter()
+                    .for_each(|node| node.progress = progress.clone())
             });
             if let Some(trial) = trial.filter(|_| !task.stale.load(Ordering::Relaxed)) {
                 let verdict = self.search.judge(&trial, &task.stale);
@@ -104,7 +127,10 @@ impl<S: Search, C: FnMut(&S::Trial, S::Verdict) -> ControlFlow<B>, B> Shared<'_,
             if let Some(task) = state.tree.claim(self.limit) {
                 return Some(task);
             }
-            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state = self
+                .changed
+                .wait(state)
+                .unwrap_or_else(PoisonError::into_inner);
         }
         None
     }
@@ -161,7 +187,13 @@ impl<T> Clone for Progress<T> {
 
 impl<S: Search> Node<S> {
     fn new() -> Self {
-        Self { progress: Progress::Building, accepted: None, verdict: None, stale: Arc::default(), children: [None; 2] }
+        Self {
+            progress: Progress::Building,
+            accepted: None,
+            verdict: None,
+            stale: Arc::default(),
+            children: [None; 2],
+        }
     }
 }
 
@@ -185,7 +217,9 @@ impl<S: Search> Tree<S> {
         let mut stack = vec![(self.root, 1.0)];
         while let Some((id, reached)) = stack.pop() {
             let node = &self.nodes[&id];
-            let Progress::Ready(trial) = &node.progress else { continue };
+            let Progress::Ready(trial) = &node.progress else {
+                continue;
+            };
             let yes = node.accepted.map_or_else(|| S::odds(trial), f64::from);
             for (accepted, odds) in [(false, reached * (1.0 - yes)), (true, reached * yes)] {
                 match node.children[usize::from(accepted)] {
@@ -203,11 +237,18 @@ impl<S: Search> Tree<S> {
         self.made += 1;
         self.nodes.insert(node, fresh);
         self.nodes.get_mut(&parent_id)?.children[usize::from(accepted)] = Some(node);
-        Some(Task { node, parent, accepted, stale })
+        Some(Task {
+            node,
+            parent,
+            accepted,
+            stale,
+        })
     }
 
     fn decide(&mut self, id: usize, verdict: S::Verdict) {
-        let Some(node) = self.nodes.get_mut(&id) else { return };
+        let Some(node) = self.nodes.get_mut(&id) else {
+            return;
+        };
         let accepted = S::is_accepted(&verdict);
         (node.accepted, node.verdict) = (Some(accepted), Some(verdict));
         let wrong_guess = node.children[usize::from(!accepted)].take();
@@ -223,7 +264,9 @@ impl<S: Search> Tree<S> {
     }
 
     fn advance(&mut self) -> Next<S> {
-        let Some(id) = self.nodes[&self.root].children.into_iter().flatten().next() else { return Next::Pending };
+        let Some(id) = self.nodes[&self.root].children.into_iter().flatten().next() else {
+            return Next::Pending;
+        };
         let node = self.nodes.get_mut(&id).expect("a child is in the tree");
         match (node.progress.clone(), node.verdict.take()) {
             (Progress::End, _) => Next::End,
@@ -248,7 +291,12 @@ mod tests {
         type Verdict = bool;
 
         fn step(&self, &(depth, seed): &(u32, u64), accepted: bool) -> Option<(u32, u64)> {
-            (depth < 200).then(|| (depth + 1, fastrand::Rng::with_seed(seed + u64::from(accepted)).u64(..1 << 60)))
+            (depth < 200).then(|| {
+                (
+                    depth + 1,
+                    fastrand::Rng::with_seed(seed + u64::from(accepted)).u64(..1 << 60),
+                )
+            })
         }
 
         fn judge(&self, &(_, seed): &(u32, u64), _: &Arc<AtomicBool>) -> bool {
@@ -273,7 +321,11 @@ mod tests {
                 seen.push((trial, verdict));
                 ControlFlow::<()>::Continue(())
             };
-            assert!(speculate(&Walk, (0, 7), workers, consume).unwrap().is_continue());
+            assert!(
+                speculate(&Walk, (0, 7), workers, consume)
+                    .unwrap()
+                    .is_continue()
+            );
             seen
         };
         assert_eq!(walk(1).len(), 200);

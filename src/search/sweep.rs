@@ -4,7 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// After so many failures in a row, or so many in all, a bold sweep starts to pass over edits.
-const PATIENCE: Misses = Misses { in_a_row: 4, in_all: 16 };
+const PATIENCE: Misses = Misses {
+    in_a_row: 4,
+    in_all: 16,
+};
 
 /// Edits behind the suspects are worth a detour if they are this many, and outnumber them 3 to 1.
 const DETOUR: usize = 64;
@@ -54,7 +57,12 @@ impl<E: Copy> Sweep<E> {
 
     /// Starts with one edit and passes over none, for edits that are expected to fail.
     pub fn cautious(edits: Vec<E>) -> Self {
-        Self { stride: 1, may_be_one: false, misses: None, ..Self::bold(edits) }
+        Self {
+            stride: 1,
+            may_be_one: false,
+            misses: None,
+            ..Self::bold(edits)
+        }
     }
 
     /// The edits to try together now; none when the sweep is over.
@@ -63,7 +71,11 @@ impl<E: Copy> Sweep<E> {
     }
 
     fn range(&self) -> Range<usize> {
-        let length = if self.suspects > 0 { (self.suspects / 2).max(1) } else { self.stride };
+        let length = if self.suspects > 0 {
+            (self.suspects / 2).max(1)
+        } else {
+            self.stride
+        };
         if self.is_on_detour() {
             self.start + self.suspects..self.queue.len()
         } else {
@@ -86,17 +98,27 @@ impl<E: Copy> Sweep<E> {
     /// The chunk was accepted. Of the other edits, those that are not `still_offered` went with it.
     pub fn accepted(&self, still_offered: impl Fn(E) -> bool) -> Self {
         let tried = self.range();
-        let left =
-            |range: Range<usize>| range.filter(|index| !tried.contains(index) && still_offered(self.queue[*index]));
-        let queue: Arc<[E]> = left(self.start..self.queue.len()).map(|index| self.queue[index]).collect();
+        let left = |range: Range<usize>| {
+            range.filter(|index| !tried.contains(index) && still_offered(self.queue[*index]))
+        };
+        let queue: Arc<[E]> = left(self.start..self.queue.len())
+            .map(|index| self.queue[index])
+            .collect();
         Self {
             start: 0,
-            stride: if self.suspects > 0 { self.stride } else { self.stride.saturating_mul(2) },
+            stride: if self.suspects > 0 {
+                self.stride
+            } else {
+                self.stride.saturating_mul(2)
+            },
             suspects: left(self.start..self.start + self.suspects).count(),
             inferred: true,
             streak: self.streak + self.queue.len() - self.start - queue.len(),
             may_be_one: self.may_be_one,
-            misses: self.misses.map(|misses| Misses { in_a_row: 0, ..misses }),
+            misses: self.misses.map(|misses| Misses {
+                in_a_row: 0,
+                ..misses
+            }),
             queue,
         }
     }
@@ -105,19 +127,37 @@ impl<E: Copy> Sweep<E> {
     pub fn rejected(&self) -> Self {
         if self.is_on_detour() {
             // What is behind holds few failures or many; half of it is the fair guess.
-            return Self { may_be_one: false, streak: self.chunk().len(), ..self.clone() };
+            return Self {
+                may_be_one: false,
+                streak: self.chunk().len(),
+                ..self.clone()
+            };
         }
         if self.chunk().len() > 1 {
-            return Self { suspects: self.chunk().len(), inferred: false, ..self.clone() };
+            return Self {
+                suspects: self.chunk().len(),
+                inferred: false,
+                ..self.clone()
+            };
         }
-        let misses = self.misses.map(|misses| Misses { in_a_row: misses.in_a_row + 1, in_all: misses.in_all + 1 });
+        let misses = self.misses.map(|misses| Misses {
+            in_a_row: misses.in_a_row + 1,
+            in_all: misses.in_all + 1,
+        });
         let Misses { in_a_row, in_all } = misses.unwrap_or_default();
-        let advance = 2usize
-            .saturating_pow(in_a_row.saturating_sub(PATIENCE.in_a_row).max(in_all.saturating_sub(PATIENCE.in_all)));
+        let advance = 2usize.saturating_pow(
+            in_a_row
+                .saturating_sub(PATIENCE.in_a_row)
+                .max(in_all.saturating_sub(PATIENCE.in_all)),
+        );
         Self {
             start: self.start.saturating_add(advance).min(self.queue.len()),
             // A first failure may be the only one. Later, the next gap is guessed from the last.
-            stride: if self.may_be_one { self.queue.len() } else { (self.streak / 2).max(1) },
+            stride: if self.may_be_one {
+                self.queue.len()
+            } else {
+                (self.streak / 2).max(1)
+            },
             suspects: 0,
             streak: 0,
             may_be_one: false,
@@ -133,14 +173,19 @@ mod tests {
 
     /// The edits that end up rejected, and the number of trials.
     fn run(count: usize, needed: &[usize]) -> (Vec<usize>, usize) {
-        let (mut sweep, mut failed, mut trials) = (Sweep::bold((0..count).collect()), Vec::new(), 0);
+        let (mut sweep, mut failed, mut trials) =
+            (Sweep::bold((0..count).collect()), Vec::new(), 0);
         while let chunk @ [_, ..] = sweep.chunk() {
             trials += usize::from(!sweep.is_foregone());
             let passes = !sweep.is_foregone() && !chunk.iter().any(|edit| needed.contains(edit));
             if let (false, &[edit]) = (passes, chunk) {
                 failed.push(edit);
             }
-            sweep = if passes { sweep.accepted(|_| true) } else { sweep.rejected() };
+            sweep = if passes {
+                sweep.accepted(|_| true)
+            } else {
+                sweep.rejected()
+            };
         }
         (failed, trials)
     }
@@ -169,9 +214,13 @@ mod tests {
 
     #[test]
     fn a_cautious_sweep_tries_every_edit() {
-        let sweeps = std::iter::successors(Some(Sweep::cautious((0..100).collect())), |sweep| Some(sweep.rejected()));
-        let tried: Vec<Vec<u32>> =
-            sweeps.map(|sweep| sweep.chunk().to_vec()).take_while(|chunk| !chunk.is_empty()).collect();
+        let sweeps = std::iter::successors(Some(Sweep::cautious((0..100).collect())), |sweep| {
+            Some(sweep.rejected())
+        });
+        let tried: Vec<Vec<u32>> = sweeps
+            .map(|sweep| sweep.chunk().to_vec())
+            .take_while(|chunk| !chunk.is_empty())
+            .collect();
         assert_eq!(tried, Vec::from_iter((0..100).map(|edit| vec![edit])));
     }
 }

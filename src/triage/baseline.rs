@@ -35,30 +35,68 @@ pub fn recheck<'a>(
     budget: &Budget,
 ) -> Result<Known<'a>> {
     let (mut known, script) = (Known::default(), triage.script()?);
-    let Some((baseline, folder)) = baseline.zip(triage.baseline.as_ref()) else { return Ok(known) };
+    let Some((baseline, folder)) = baseline.zip(triage.baseline.as_ref()) else {
+        return Ok(known);
+    };
     if baseline.command != command_line(&triage.command) {
-        (triage.warn)(&format!("the baseline is of another command: {}", baseline.command));
+        (triage.warn)(&format!(
+            "the baseline is of another command: {}",
+            baseline.command
+        ));
     }
-    for bucket in baseline.buckets.iter().filter(|bucket| !triage.is_ignored(&bucket.signature)) {
+    for bucket in baseline
+        .buckets
+        .iter()
+        .filter(|bucket| !triage.is_ignored(&bucket.signature))
+    {
         known.signatures.insert(&bucket.signature);
         let path = folder.join(&bucket.reduced);
         match triage.read(&path) {
             Ok(module) => {
-                let (reproducer, original) = (state.store(&module, false)?, path.with_file_name(report::ORIGINAL));
-                known.failing.insert(&bucket.signature, Old { bucket, reproducer, original });
+                let (reproducer, original) = (
+                    state.store(&module, false)?,
+                    path.with_file_name(report::ORIGINAL),
+                );
+                known.failing.insert(
+                    &bucket.signature,
+                    Old {
+                        bucket,
+                        reproducer,
+                        original,
+                    },
+                );
             }
-            Err(error) => (triage.warn)(&format!("a reproducer of the baseline is lost: {error:#}")),
+            Err(error) => {
+                (triage.warn)(&format!("a reproducer of the baseline is lost: {error:#}"))
+            }
         }
     }
     in_turn(known.failing.values(), &budget.share(0.25), |old| {
-        let (module, attempts) = (state.load(old.reproducer)?.to_bytes(), triage.repeats.retries.max(ATTEMPTS));
-        sort::judge(triage, state, &script, &module, attempts, &budget.share(1.0)).map(drop)
+        let (module, attempts) = (
+            state.load(old.reproducer)?.to_bytes(),
+            triage.repeats.retries.max(ATTEMPTS),
+        );
+        sort::judge(
+            triage,
+            state,
+            &script,
+            &module,
+            attempts,
+            &budget.share(1.0),
+        )
+        .map(drop)
     })?;
     known.failing.retain(|&signature, old| {
         let now = state.known().verdicts.get(&old.reproducer.digest).cloned();
-        let changed = now.filter(|now| now.outcome != Outcome::TimedOut && now.signature.as_deref() != Some(signature));
+        let changed = now.filter(|now| {
+            now.outcome != Outcome::TimedOut && now.signature.as_deref() != Some(signature)
+        });
         let Some(now) = changed else { return true };
-        known.fixed.push(Fixed { signature: signature.into(), outcome: now.outcome, new_signature: now.signature });
+        known.fixed.push(Fixed {
+            signature: signature.into(),
+            outcome: now.outcome,
+            new_signature: now.signature,
+        });
         false
     });
     Ok(known)

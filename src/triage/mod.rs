@@ -51,12 +51,28 @@ pub struct Triage<'a> {
 
 impl Triage<'_> {
     pub fn run(&self, interrupt: &Cancel) -> Result<Summary> {
-        let budget = Budget { interrupt, end: self.options.max_time.and_then(|time| Instant::now().checked_add(time)) };
-        ensure!(self.inputs.is_dir(), "{} is no folder", self.inputs.display());
-        let baseline = self.baseline.as_ref().map(|folder| Summary::read(folder)).transpose()?;
+        let budget = Budget {
+            interrupt,
+            end: self
+                .options
+                .max_time
+                .and_then(|time| Instant::now().checked_add(time)),
+        };
+        ensure!(
+            self.inputs.is_dir(),
+            "{} is no folder",
+            self.inputs.display()
+        );
+        let baseline = self
+            .baseline
+            .as_ref()
+            .map(|folder| Summary::read(folder))
+            .transpose()?;
         let state = State::open(&self.output, self)?;
         let mut entries = scan::scan(self)?;
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.options.job_count()).build()?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(self.options.job_count())
+            .build()?;
         pool.install(|| {
             let known = baseline::recheck(self, &state, baseline.as_ref(), &budget)?;
             // While inputs are left to sort, no step may use up the time.
@@ -65,7 +81,13 @@ impl Triage<'_> {
                 let is_sorted = entries.iter().all(Entry::is_sorted);
                 sort::validate(self, &state, &entries, true, &budget.share(0.25))?;
                 plan::secure(self, &state, &mut entries, &known)?;
-                shrink::shrink(self, &state, &entries, &known, &budget.part(if is_sorted { 1.0 } else { 0.5 }))?;
+                shrink::shrink(
+                    self,
+                    &state,
+                    &entries,
+                    &known,
+                    &budget.part(if is_sorted { 1.0 } else { 0.5 }),
+                )?;
                 if is_sorted {
                     sort::validate(self, &state, &entries, false, &budget.share(1.0))?;
                     break;
@@ -80,7 +102,9 @@ impl Triage<'_> {
     }
 
     fn is_ignored(&self, signature: &str) -> bool {
-        self.ignore.iter().any(|pattern| pattern.is_match(signature))
+        self.ignore
+            .iter()
+            .any(|pattern| pattern.is_match(signature))
     }
 }
 
@@ -92,7 +116,8 @@ struct Budget<'a> {
 
 impl Budget<'_> {
     fn left(&self, share: f64) -> Option<Duration> {
-        self.end.map(|end| end.saturating_duration_since(Instant::now()).mul_f64(share))
+        self.end
+            .map(|end| end.saturating_duration_since(Instant::now()).mul_f64(share))
     }
 
     /// Is set once that share of what is left now has passed.
@@ -102,12 +127,18 @@ impl Budget<'_> {
 
     /// The same, but not before `least` has passed, unless the time is up.
     fn turn(&self, share: f64, least: Duration) -> Cancel {
-        let limit = self.left(share).zip(self.left(1.0)).map(|(share, all)| share.max(least).min(all));
+        let limit = self
+            .left(share)
+            .zip(self.left(1.0))
+            .map(|(share, all)| share.max(least).min(all));
         self.interrupt.with_time_limit(limit)
     }
 
     fn part(&self, share: f64) -> Self {
-        Self { interrupt: self.interrupt, end: self.left(share).map(|left| Instant::now() + left) }
+        Self {
+            interrupt: self.interrupt,
+            end: self.left(share).map(|left| Instant::now() + left),
+        }
     }
 }
 
@@ -117,5 +148,8 @@ fn in_turn<T: Send>(
     cancel: &Cancel,
     work: impl Fn(T) -> Result<()> + Send + Sync,
 ) -> Result<()> {
-    items.take_while(|_| !cancel.is_set()).par_bridge().try_for_each(work)
+    items
+        .take_while(|_| !cancel.is_set())
+        .par_bridge()
+        .try_for_each(work)
 }

@@ -27,23 +27,38 @@ pub fn index(summary: &Summary, folder: &Path) -> Result<String> {
         context! { folder => bucket.folder().display().to_string(), assembly, output, points => plot(&bucket.trace), ..Value::from(Serde(bucket)) }
     });
     let buckets = Vec::from_iter(details);
-    render("index.html", include_str!("index.html.jinja"), context! { buckets, ..Value::from(Serde(summary)) })
+    render(
+        "index.html",
+        include_str!("index.html.jinja"),
+        context! { buckets, ..Value::from(Serde(summary)) },
+    )
 }
 
 pub fn junit(summary: &Summary) -> Result<String> {
-    render("junit.xml", include_str!("junit.xml.jinja"), Value::from(Serde(summary)))
+    render(
+        "junit.xml",
+        include_str!("junit.xml.jinja"),
+        Value::from(Serde(summary)),
+    )
 }
 
 /// The name's ending selects the escaping. XML has no way at all to hold a control character.
 fn render(name: &str, template: &str, values: Value) -> Result<String> {
     let mut engine = Environment::new();
-    engine.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
+    engine.set_syntax(
+        SyntaxConfig::builder()
+            .trim_blocks(true)
+            .keep_trailing_newline(true)
+            .build()?,
+    );
     Ok(printable(&engine.render_named_str(name, template, values)?))
 }
 
 /// The points of a staircase: runs to the right, and the logarithm of the size upwards.
 fn plot(trace: &[(usize, usize)]) -> String {
-    let (Some(&(_, first)), Some(&(runs, last))) = (trace.first(), trace.last()) else { return String::new() };
+    let (Some(&(_, first)), Some(&(runs, last))) = (trace.first(), trace.last()) else {
+        return String::new();
+    };
     let height = |bytes: usize| (first as f64 / bytes as f64).ln();
     let point = |run: usize, bytes| {
         format!(
@@ -54,6 +69,12 @@ fn plot(trace: &[(usize, usize)]) -> String {
     };
     trace
         .windows(2)
-        .flat_map(|step| [point(step[0].0, step[0].1), point(step[1].0, step[0].1), point(step[1].0, step[1].1)])
+        .flat_map(|step| {
+            [
+                point(step[0].0, step[0].1),
+                point(step[1].0, step[0].1),
+                point(step[1].0, step[1].1),
+            ]
+        })
         .collect()
 }

@@ -38,27 +38,55 @@ impl Group {
     }
 }
 
-pub fn groups(triage: &Triage, state: &State, entries: &[Entry], known: &Known) -> BTreeMap<Signature, Group> {
+pub fn groups(
+    triage: &Triage,
+    state: &State,
+    entries: &[Entry],
+    known: &Known,
+) -> BTreeMap<Signature, Group> {
     let knowledge = state.known();
     let quota = |signature: &str, most: usize| {
-        let is_done = known.failing.get(signature).is_some_and(|old| old.bucket.finished);
-        if is_done || triage.is_ignored(signature) { 0 } else { most.min(triage.per_bucket) }
+        let is_done = known
+            .failing
+            .get(signature)
+            .is_some_and(|old| old.bucket.finished);
+        if is_done || triage.is_ignored(signature) {
+            0
+        } else {
+            most.min(triage.per_bucket)
+        }
     };
     let mut wave: BTreeMap<Signature, Group> = BTreeMap::new();
-    for (entry, (bytes, digest)) in entries.iter().filter_map(|entry| Some((entry, entry.size_and_digest()?))) {
+    for (entry, (bytes, digest)) in entries
+        .iter()
+        .filter_map(|entry| Some((entry, entry.size_and_digest()?)))
+    {
         let verdict = &knowledge.verdicts[&digest];
         let can_reduce = verdict.outcome == Outcome::Failed || triage.repeats.retries > 1;
         if let Some(signature) = verdict.signature.as_ref().filter(|_| can_reduce) {
-            let module = Stored { invalid: knowledge.validity.get(&digest) == Some(&false), bytes, digest };
+            let module = Stored {
+                invalid: knowledge.validity.get(&digest) == Some(&false),
+                bytes,
+                digest,
+            };
             let group = wave.entry(signature.clone()).or_default();
             group.inputs.push(entry.name.clone());
-            group.sources.push(Source { module, origin: entry.name.clone() });
+            group.sources.push(Source {
+                module,
+                origin: entry.name.clone(),
+            });
         }
     }
 
     for (&signature, old) in &known.failing {
-        let source = Source { module: old.reproducer, origin: old.bucket.origin.clone() };
-        wave.entry(signature.into()).or_default().sources.push(source);
+        let source = Source {
+            module: old.reproducer,
+            origin: old.bucket.origin.clone(),
+        };
+        wave.entry(signature.into())
+            .or_default()
+            .sources
+            .push(source);
     }
 
     let (mut groups, mut most) = (BTreeMap::new(), usize::MAX);
@@ -81,15 +109,30 @@ pub fn groups(triage: &Triage, state: &State, entries: &[Entry], known: &Known) 
 }
 
 /// The other failures that these groups' reductions have met, and whether all are finished.
-fn found_in(wave: &BTreeMap<Signature, Group>, knowledge: &Knowledge) -> (BTreeMap<Signature, Group>, bool) {
+fn found_in(
+    wave: &BTreeMap<Signature, Group>,
+    knowledge: &Knowledge,
+) -> (BTreeMap<Signature, Group>, bool) {
     let mut groups = BTreeMap::<_, Group>::new();
     for source in wave.values().flat_map(|group| &group.sources) {
         let progress = knowledge.reductions.get(&source.module.digest);
         for (signature, &module) in progress.iter().flat_map(|progress| &progress.found) {
-            groups.entry(signature.clone()).or_default().sources.push(Source { module, origin: source.origin.clone() });
+            groups
+                .entry(signature.clone())
+                .or_default()
+                .sources
+                .push(Source {
+                    module,
+                    origin: source.origin.clone(),
+                });
         }
     }
-    (groups, wave.values().flat_map(Group::to_reduce).all(|source| knowledge.is_reduced(source.module.digest)))
+    (
+        groups,
+        wave.values()
+            .flat_map(Group::to_reduce)
+            .all(|source| knowledge.is_reduced(source.module.digest)),
+    )
 }
 
 /// Copies into the state the inputs that are to be reduced or shown, since the job that made them
@@ -97,17 +140,31 @@ fn found_in(wave: &BTreeMap<Signature, Group>, knowledge: &Knowledge) -> (BTreeM
 pub fn secure(triage: &Triage, state: &State, entries: &mut [Entry], known: &Known) -> Result<()> {
     loop {
         let groups = groups(triage, state, entries, known);
-        let chosen = groups.values().flat_map(|group| group.sources.iter().take(group.quota.max(1)));
+        let chosen = groups
+            .values()
+            .flat_map(|group| group.sources.iter().take(group.quota.max(1)));
         let missing = chosen.filter(|source| !state.path(source.module.digest, "spv").exists());
-        let mut missing: Map<&str, Stored> = missing.map(|source| (&*source.origin, source.module)).collect();
+        let mut missing: Map<&str, Stored> = missing
+            .map(|source| (&*source.origin, source.module))
+            .collect();
         let mut has_lost = false;
         for entry in entries.iter_mut() {
-            let Some(wanted) = missing.remove(&*entry.name) else { continue };
-            match triage.read(&entry.path).ok().filter(|module| digest(&module.to_bytes()) == wanted.digest) {
+            let Some(wanted) = missing.remove(&*entry.name) else {
+                continue;
+            };
+            match triage
+                .read(&entry.path)
+                .ok()
+                .filter(|module| digest(&module.to_bytes()) == wanted.digest)
+            {
                 Some(module) => _ = state.store(&module, wanted.invalid)?,
                 None => {
-                    (entry.contents, has_lost) =
-                        (Contents::Unreadable("it went or changed during the run, or is past a limit".into()), true)
+                    (entry.contents, has_lost) = (
+                        Contents::Unreadable(
+                            "it went or changed during the run, or is past a limit".into(),
+                        ),
+                        true,
+                    )
                 }
             }
         }

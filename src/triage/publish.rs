@@ -14,25 +14,52 @@ use super::{Outcome, Status, Summary, Triage, in_turn};
 use crate::oracle::{Cancel, Signature, Test};
 use crate::report::{self, Report, Reporter, command_line, file_stem};
 
-pub fn publish(triage: &Triage, state: &State, entries: &[Entry], known: &Known, cancel: &Cancel) -> Result<Summary> {
+pub fn publish(
+    triage: &Triage,
+    state: &State,
+    entries: &[Entry],
+    known: &Known,
+    cancel: &Cancel,
+) -> Result<Summary> {
     let groups = plan::groups(triage, state, entries, known);
-    let is_reduced = |group: &Group| group.to_reduce().all(|source| state.known().is_reduced(source.module.digest));
+    let is_reduced = |group: &Group| {
+        group
+            .to_reduce()
+            .all(|source| state.known().is_reduced(source.module.digest))
+    };
     let complete = entries.iter().all(Entry::is_sorted) && groups.values().all(is_reduced);
-    let (ignored, groups): (Vec<_>, Vec<_>) =
-        groups.into_iter().partition(|(signature, _)| triage.is_ignored(signature));
+    let (ignored, groups): (Vec<_>, Vec<_>) = groups
+        .into_iter()
+        .partition(|(signature, _)| triage.is_ignored(signature));
 
     let (reporter, buckets) = (std::sync::OnceLock::new(), Mutex::new(Vec::new()));
     in_turn(groups.into_iter(), cancel, |(signature, group)| {
         let (bucket, reproducer) = choose(state, known, signature, group);
         let folder = triage.output.join(bucket.folder());
-        let is_current = state.known().reported.get(&bucket.signature) == Some(&reproducer.module.digest);
+        let is_current =
+            state.known().reported.get(&bucket.signature) == Some(&reproducer.module.digest);
         if !is_current || !folder.join(report::MODULE).exists() {
-            let reporter = reporter.get_or_init(|| Reporter::new(&triage.command, &triage.options.validation, true));
-            write_report(triage, state, reporter, &bucket, &reproducer, &folder, cancel)?;
+            let reporter = reporter
+                .get_or_init(|| Reporter::new(&triage.command, &triage.options.validation, true));
+            write_report(
+                triage,
+                state,
+                reporter,
+                &bucket,
+                &reproducer,
+                &folder,
+                cancel,
+            )?;
             anyhow::ensure!(!cancel.is_set(), "stopped on a signal");
-            state.record(Record::Reported(bucket.signature.clone(), reproducer.module.digest))?;
+            state.record(Record::Reported(
+                bucket.signature.clone(),
+                reproducer.module.digest,
+            ))?;
         }
-        buckets.lock().expect("nothing panics while it is held").push(bucket);
+        buckets
+            .lock()
+            .expect("nothing panics while it is held")
+            .push(bucket);
         Ok(())
     })?;
     anyhow::ensure!(!cancel.is_set(), "stopped on a signal");
@@ -42,9 +69,14 @@ pub fn publish(triage: &Triage, state: &State, entries: &[Entry], known: &Known,
         command: command_line(&triage.command),
         shards: Vec::from_iter(triage.shard),
         complete,
-        buckets: buckets.into_inner().expect("nothing panics while it is held"),
+        buckets: buckets
+            .into_inner()
+            .expect("nothing panics while it is held"),
         fixed: known.fixed.clone(),
-        ignored: ignored.into_iter().map(|(signature, _)| signature).collect(),
+        ignored: ignored
+            .into_iter()
+            .map(|(signature, _)| signature)
+            .collect(),
         inputs: entries.iter().map(|entry| describe(state, entry)).collect(),
     };
     summary.write(&triage.output)?;
@@ -58,25 +90,50 @@ struct Reproducer {
 }
 
 /// The best result that there is, else the baseline's reproducer, else the best module as it is.
-fn choose(state: &State, known: &Known, signature: Signature, group: Group) -> (Bucket, Reproducer) {
+fn choose(
+    state: &State,
+    known: &Known,
+    signature: Signature,
+    group: Group,
+) -> (Bucket, Reproducer) {
     let (knowledge, old) = (state.known(), known.failing.get(&*signature));
     let results = group.sources.iter().filter_map(|source| {
         let progress = knowledge.reductions.get(&source.module.digest)?;
         Some((progress.best?, source, progress))
     });
     let stored = |source: &plan::Source| state.path(source.module.digest, "spv");
-    let (module, original, origin, finished, trace) = match (results.min_by_key(|&(best, ..)| best), old) {
-        (Some((best, source, progress)), _) => {
-            (best, stored(source), &source.origin, progress.finished, &progress.trace[..])
-        }
-        (None, Some(old)) => {
-            (old.reproducer, old.original.clone(), &old.bucket.origin, old.bucket.finished, &old.bucket.trace[..])
-        }
-        (None, None) => (group.sources[0].module, stored(&group.sources[0]), &group.sources[0].origin, false, &[][..]),
-    };
+    let (module, original, origin, finished, trace) =
+        match (results.min_by_key(|&(best, ..)| best), old) {
+            (Some((best, source, progress)), _) => (
+                best,
+                stored(source),
+                &source.origin,
+                progress.finished,
+                &progress.trace[..],
+            ),
+            (None, Some(old)) => (
+                old.reproducer,
+                old.original.clone(),
+                &old.bucket.origin,
+                old.bucket.finished,
+                &old.bucket.trace[..],
+            ),
+            (None, None) => (
+                group.sources[0].module,
+                stored(&group.sources[0]),
+                &group.sources[0].origin,
+                false,
+                &[][..],
+            ),
+        };
     let bucket = Bucket {
-        status: if known.signatures.contains(&*signature) { Status::Known } else { Status::New },
-        found_while_reducing: group.inputs.is_empty() && old.is_none_or(|old| old.bucket.found_while_reducing),
+        status: if known.signatures.contains(&*signature) {
+            Status::Known
+        } else {
+            Status::New
+        },
+        found_while_reducing: group.inputs.is_empty()
+            && old.is_none_or(|old| old.bucket.found_while_reducing),
         reduced: format!("buckets/{}/{}", file_stem(&signature), report::MODULE),
         reduced_bytes: module.bytes,
         origin: origin.clone(),
@@ -99,27 +156,53 @@ fn write_report(
 ) -> Result<()> {
     let module = state.load(reproducer.module)?;
     // A baseline may have been trimmed.
-    let original = triage.read(&reproducer.original).unwrap_or_else(|_| module.clone());
+    let original = triage
+        .read(&reproducer.original)
+        .unwrap_or_else(|_| module.clone());
     let mut test = Test::new(triage.script()?, &triage.condition, triage.repeats);
     test.signature = Some(bucket.signature.clone());
     let run = test.demonstrate(&module.to_bytes(), cancel)?;
     let (failure, original_path) = (&bucket.signature, Path::new(&bucket.origin));
     reporter.write(
         folder,
-        &Report { failure, module: &module, run: &run, original: &original, original_path, is_scrubbed: false },
+        &Report {
+            failure,
+            module: &module,
+            run: &run,
+            original: &original,
+            original_path,
+            is_scrubbed: false,
+        },
     )
 }
 
 fn describe(state: &State, entry: &Entry) -> Input {
-    let input =
-        Input { path: entry.name.clone(), outcome: Outcome::Pending, signature: None, cause: None, valid: None };
+    let input = Input {
+        path: entry.name.clone(),
+        outcome: Outcome::Pending,
+        signature: None,
+        cause: None,
+        valid: None,
+    };
     match &entry.contents {
         Contents::Unsorted => input,
-        Contents::Unreadable(cause) => Input { outcome: Outcome::Unreadable, cause: Some(cause.clone()), ..input },
+        Contents::Unreadable(cause) => Input {
+            outcome: Outcome::Unreadable,
+            cause: Some(cause.clone()),
+            ..input
+        },
         Contents::Sorted { digest, .. } => {
             let knowledge = state.known();
-            let (verdict, valid) = (&knowledge.verdicts[digest], knowledge.validity.get(digest).copied());
-            Input { outcome: verdict.outcome, signature: verdict.signature.clone(), valid, ..input }
+            let (verdict, valid) = (
+                &knowledge.verdicts[digest],
+                knowledge.validity.get(digest).copied(),
+            );
+            Input {
+                outcome: verdict.outcome,
+                signature: verdict.signature.clone(),
+                valid,
+                ..input
+            }
         }
     }
 }

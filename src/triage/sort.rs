@@ -47,7 +47,11 @@ impl Entry {
     }
 
     pub fn size_and_digest(&self) -> Option<(usize, Digest)> {
-        if let Contents::Sorted { digest, bytes } = self.contents { Some((bytes, digest)) } else { None }
+        if let Contents::Sorted { digest, bytes } = self.contents {
+            Some((bytes, digest))
+        } else {
+            None
+        }
     }
 }
 
@@ -57,13 +61,26 @@ impl Triage<'_> {
     }
 
     fn read_binary(&self, path: &Path) -> Result<Vec<u8>> {
-        let Validation { target_env, tools, .. } = &self.options.validation;
-        read_binary(path, target_env.as_deref(), &Tools { folder: tools.clone() }, &Cancel::default())
+        let Validation {
+            target_env, tools, ..
+        } = &self.options.validation;
+        read_binary(
+            path,
+            target_env.as_deref(),
+            &Tools {
+                folder: tools.clone(),
+            },
+            &Cancel::default(),
+        )
     }
 
     /// The command, for modules that are not known to end.
     pub(super) fn script(&self) -> Result<Script> {
-        Ok(Script::new(self.command.clone(), None, self.timeout.or(Some(DEFAULT_TIMEOUT)))?)
+        Ok(Script::new(
+            self.command.clone(),
+            None,
+            self.timeout.or(Some(DEFAULT_TIMEOUT)),
+        )?)
     }
 }
 
@@ -71,16 +88,37 @@ impl Triage<'_> {
 pub fn sort(triage: &Triage, state: &State, entries: &mut [Entry], budget: &Budget) -> Result<()> {
     let (script, total, cancel) = (triage.script()?, entries.len(), &budget.share(1.0));
     let done = AtomicUsize::new(entries.iter().filter(|entry| entry.is_sorted()).count());
-    in_turn(entries.iter_mut().filter(|entry| !entry.is_sorted()), &budget.share(0.5), |entry| {
-        entry.contents = match triage.read_binary(&entry.path) {
-            Err(error) => Contents::Unreadable(error.root_cause().to_string()),
-            Ok(module) if !judge(triage, state, &script, &module, triage.repeats.retries, cancel)? => return Ok(()),
-            Ok(module) => Contents::Sorted { digest: digest(&module), bytes: module.len() },
-        };
-        let done = done.fetch_add(1, Ordering::Relaxed) + 1;
-        (triage.tell)(&format!("sorted {done} of {total} inputs"), done == total || done.is_multiple_of(1000));
-        Ok(())
-    })
+    in_turn(
+        entries.iter_mut().filter(|entry| !entry.is_sorted()),
+        &budget.share(0.5),
+        |entry| {
+            entry.contents = match triage.read_binary(&entry.path) {
+                Err(error) => Contents::Unreadable(error.root_cause().to_string()),
+                Ok(module)
+                    if !judge(
+                        triage,
+                        state,
+                        &script,
+                        &module,
+                        triage.repeats.retries,
+                        cancel,
+                    )? =>
+                {
+                    return Ok(());
+                }
+                Ok(module) => Contents::Sorted {
+                    digest: digest(&module),
+                    bytes: module.len(),
+                },
+            };
+            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+            (triage.tell)(
+                &format!("sorted {done} of {total} inputs"),
+                done == total || done.is_multiple_of(1000),
+            );
+            Ok(())
+        },
+    )
 }
 
 /// Gives the state a verdict on the module, unless it has one that is as good. False if cancelled.
@@ -101,8 +139,14 @@ pub fn judge(
     if state.known().verdicts.get(&digest).is_some_and(stands) {
         return Ok(true);
     }
-    let (wanted, signer) =
-        (triage.condition.wanted(), triage.condition.crash.as_ref().expect("triage looks for crashes"));
+    let (wanted, signer) = (
+        triage.condition.wanted(),
+        triage
+            .condition
+            .crash
+            .as_ref()
+            .expect("triage looks for crashes"),
+    );
     let once = || -> Result<_> {
         let run = script.run(module, wanted.as_deref(), cancel)?;
         Ok((run.end, signer.sign(script, module, &run, cancel)?))
@@ -112,8 +156,16 @@ pub fn judge(
     while signature.is_none() && end.is_success() && misses + 1 < retries {
         ((end, signature), misses) = (once()?, misses + 1);
     }
-    let is_trusted = |signature| state.known().steady.get(signature).is_some_and(|&count| count >= Some(TRUSTED));
-    let repeated = signature.as_ref().is_some_and(|signature| misses > 0 || !is_trusted(signature));
+    let is_trusted = |signature| {
+        state
+            .known()
+            .steady
+            .get(signature)
+            .is_some_and(|&count| count >= Some(TRUSTED))
+    };
+    let repeated = signature
+        .as_ref()
+        .is_some_and(|signature| misses > 0 || !is_trusted(signature));
     for _ in (0..REPEATS).filter(|_| repeated) {
         misses += usize::from(once()?.1 != signature);
     }
@@ -124,36 +176,66 @@ pub fn judge(
         (None, End::Exited(_)) => Outcome::Passed,
         (None, _) => Outcome::TimedOut,
     };
-    state.record(Record::Sorted(digest, Verdict { outcome, signature, repeated, retries, timeout }))?;
+    state.record(Record::Sorted(
+        digest,
+        Verdict {
+            outcome,
+            signature,
+            repeated,
+            retries,
+            timeout,
+        },
+    ))?;
     Ok(true)
 }
 
 /// Asks the validator about the inputs, or about those that fail, the smallest first.
-pub fn validate(triage: &Triage, state: &State, entries: &[Entry], only_failing: bool, cancel: &Cancel) -> Result<()> {
+pub fn validate(
+    triage: &Triage,
+    state: &State,
+    entries: &[Entry],
+    only_failing: bool,
+    cancel: &Cancel,
+) -> Result<()> {
     let validator = match triage.options.validation.most_lenient(cancel) {
         _ if cancel.is_set() => return Ok(()),
         validator => validator?,
     };
-    let Some(validator) = validator else { return Ok(()) };
-    let mut wanted: Vec<_> = entries.iter().filter_map(|entry| Some((entry.size_and_digest()?, &entry.path))).collect();
+    let Some(validator) = validator else {
+        return Ok(());
+    };
+    let mut wanted: Vec<_> = entries
+        .iter()
+        .filter_map(|entry| Some((entry.size_and_digest()?, &entry.path)))
+        .collect();
     wanted.retain(|((_, digest), _)| {
         let known = state.known();
-        !known.validity.contains_key(digest) && (!only_failing || known.verdicts[digest].signature.is_some())
+        !known.validity.contains_key(digest)
+            && (!only_failing || known.verdicts[digest].signature.is_some())
     });
     wanted.sort_unstable();
     wanted.dedup_by_key(|&mut (contents, _)| contents);
-    in_turn(wanted.chunks(BATCH).enumerate(), cancel, |(index, batch)| {
-        (triage.tell)(&format!("validated {} of {} inputs", index * BATCH, wanted.len()), false);
-        // An input may have gone since it was sorted.
-        let mut digests = Vec::new();
-        let modules = batch
-            .iter()
-            .filter_map(|&((_, digest), path)| triage.read_binary(path).ok().inspect(|_| digests.push(digest)));
-        match validator.accepts_each(modules, cancel) {
-            _ if cancel.is_set() => Ok(()),
-            verdicts => {
-                zip(digests, verdicts?).try_for_each(|(key, valid)| state.record(Record::Validated(key, valid)))
+    in_turn(
+        wanted.chunks(BATCH).enumerate(),
+        cancel,
+        |(index, batch)| {
+            (triage.tell)(
+                &format!("validated {} of {} inputs", index * BATCH, wanted.len()),
+                false,
+            );
+            // An input may have gone since it was sorted.
+            let mut digests = Vec::new();
+            let modules = batch.iter().filter_map(|&((_, digest), path)| {
+                triage
+                    .read_binary(path)
+                    .ok()
+                    .inspect(|_| digests.push(digest))
+            });
+            match validator.accepts_each(modules, cancel) {
+                _ if cancel.is_set() => Ok(()),
+                verdicts => zip(digests, verdicts?)
+                    .try_for_each(|(key, valid)| state.record(Record::Validated(key, valid))),
             }
-        }
-    })
+        },
+    )
 }

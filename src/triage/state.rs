@@ -84,7 +84,9 @@ pub struct Knowledge {
 
 impl Knowledge {
     pub fn is_reduced(&self, source: Digest) -> bool {
-        self.reductions.get(&source).is_some_and(|progress| progress.finished)
+        self.reductions
+            .get(&source)
+            .is_some_and(|progress| progress.finished)
     }
 
     fn learn(&mut self, record: Record) {
@@ -93,7 +95,9 @@ impl Knowledge {
             Record::Sorted(digest, verdict) => {
                 if let Some(signature) = verdict.signature.clone().filter(|_| verdict.repeated) {
                     let count = self.steady.entry(signature).or_insert(Some(0));
-                    *count = count.filter(|_| verdict.outcome == Outcome::Failed).map(|count| count + 1);
+                    *count = count
+                        .filter(|_| verdict.outcome == Outcome::Failed)
+                        .map(|count| count + 1);
                 }
                 self.verdicts.insert(digest, verdict);
             }
@@ -115,18 +119,39 @@ impl State {
     pub fn open(output: &Path, triage: &Triage) -> Result<Self> {
         let (folder, lock, name) = (output.join(FOLDER), lock(output)?, output.display());
         let is_own = folder.join("journal.jsonl").exists();
-        let foreign = summary::FILES.into_iter().find(|file| !is_own && output.join(file).exists());
-        ensure!(foreign.is_none(), "{name} has a {} that no triage wrote there", foreign.unwrap_or_default());
+        let foreign = summary::FILES
+            .into_iter()
+            .find(|file| !is_own && output.join(file).exists());
+        ensure!(
+            foreign.is_none(),
+            "{name} has a {} that no triage wrote there",
+            foreign.unwrap_or_default()
+        );
         fs::create_dir_all(&folder)?;
 
-        let own_words = triage.command.words().map(|word| word.to_string_lossy().into_owned()).collect();
-        let own_backtrace = triage.condition.crash.as_ref().is_some_and(|signer| signer.debugger.is_some());
+        let own_words = triage
+            .command
+            .words()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect();
+        let own_backtrace = triage
+            .condition
+            .crash
+            .as_ref()
+            .is_some_and(|signer| signer.debugger.is_some());
         let (mut knowledge, mut is_begun) = (Knowledge::default(), false);
         let journal = Journal::open(&folder.join("journal.jsonl"), |record| {
             match &record {
-                Record::Format(format) if *format > FORMAT => bail!("{name} was written by a newer spvmin"),
-                Record::Command { words, backtrace } if (words, *backtrace) != (&own_words, own_backtrace) => {
-                    let (backtrace, now) = (if *backtrace { "with" } else { "without" }, command_line(&triage.command));
+                Record::Format(format) if *format > FORMAT => {
+                    bail!("{name} was written by a newer spvmin")
+                }
+                Record::Command { words, backtrace }
+                    if (words, *backtrace) != (&own_words, own_backtrace) =>
+                {
+                    let (backtrace, now) = (
+                        if *backtrace { "with" } else { "without" },
+                        command_line(&triage.command),
+                    );
                     bail!(
                         "{name} holds a triage of `{}` {backtrace} --backtrace; give `{now}` another folder",
                         words.join(" ")
@@ -140,13 +165,23 @@ impl State {
         })?;
         if !is_begun {
             journal.append(&Record::Format(FORMAT))?;
-            journal.append(&Record::Command { words: own_words, backtrace: own_backtrace })?;
+            journal.append(&Record::Command {
+                words: own_words,
+                backtrace: own_backtrace,
+            })?;
         }
-        Ok(Self { folder, journal, knowledge: Mutex::new(knowledge), _lock: lock })
+        Ok(Self {
+            folder,
+            journal,
+            knowledge: Mutex::new(knowledge),
+            _lock: lock,
+        })
     }
 
     pub fn known(&self) -> MutexGuard<'_, Knowledge> {
-        self.knowledge.lock().unwrap_or_else(PoisonError::into_inner)
+        self.knowledge
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn record(&self, record: Record) -> Result<()> {
@@ -157,7 +192,11 @@ impl State {
 
     pub fn store(&self, module: &Module, invalid: bool) -> Result<Stored> {
         let bytes = module.to_bytes();
-        let stored = Stored { invalid, bytes: bytes.len(), digest: digest(&bytes) };
+        let stored = Stored {
+            invalid,
+            bytes: bytes.len(),
+            digest: digest(&bytes),
+        };
         Destination::open(&self.path(stored.digest, "spv"))?.write(&bytes)?;
         Ok(stored)
     }
@@ -180,6 +219,8 @@ pub fn lock(output: &Path) -> Result<File> {
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => bail!("another spvmin is at work in {}", output.display()),
-        Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", output.display())),
+        Err(TryLockError::Error(error)) => {
+            Err(error).with_context(|| format!("cannot lock {}", output.display()))
+        }
     }
 }

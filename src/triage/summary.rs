@@ -99,11 +99,21 @@ impl Summary {
             let text = std::fs::read_to_string(&path)?;
             let text = text.trim_start_matches('\u{feff}');
             let Version { schema_version } = serde_json::from_str(text)?;
-            ensure!(schema_version <= SCHEMA_VERSION, "it was written by a newer spvmin");
-            let summary: Self = serde_json::from_str(text)?;
-            let is_inside = |path: &str| Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
             ensure!(
-                summary.buckets.iter().all(|bucket| is_inside(&bucket.reduced)),
+                schema_version <= SCHEMA_VERSION,
+                "it was written by a newer spvmin"
+            );
+            let summary: Self = serde_json::from_str(text)?;
+            let is_inside = |path: &str| {
+                Path::new(path)
+                    .components()
+                    .all(|part| matches!(part, Component::Normal(_)))
+            };
+            ensure!(
+                summary
+                    .buckets
+                    .iter()
+                    .all(|bucket| is_inside(&bucket.reduced)),
                 "a reproducer is outside its folder"
             );
             Ok(summary)
@@ -113,17 +123,29 @@ impl Summary {
 
     /// Puts the buckets in order, and writes the summary in each of its forms. The reports must be there.
     pub(super) fn write(&mut self, folder: &Path) -> Result<()> {
-        self.buckets
-            .sort_by_key(|bucket| (bucket.status, std::cmp::Reverse(bucket.inputs.len()), bucket.signature.clone()));
+        self.buckets.sort_by_key(|bucket| {
+            (
+                bucket.status,
+                std::cmp::Reverse(bucket.inputs.len()),
+                bucket.signature.clone(),
+            )
+        });
         let json = serde_json::to_string_pretty(self)? + "\n";
-        for (name, text) in [(INDEX, pages::index(self, folder)?), (JUNIT, pages::junit(self)?), (JSON, json)] {
+        for (name, text) in [
+            (INDEX, pages::index(self, folder)?),
+            (JUNIT, pages::junit(self)?),
+            (JSON, json),
+        ] {
             Destination::open(&folder.join(name))?.write(text.as_bytes())?;
         }
         Ok(())
     }
 
     pub fn count(&self, outcome: Outcome) -> usize {
-        self.inputs.iter().filter(|input| input.outcome == outcome).count()
+        self.inputs
+            .iter()
+            .filter(|input| input.outcome == outcome)
+            .count()
     }
 }
 

@@ -47,7 +47,12 @@ impl Declaration {
     pub fn image(&self) -> Option<(ImageType, Scalar)> {
         let facts = &self.source.facts;
         let ty = facts.def(self.ty)?;
-        let image = if ty.op() == Op::TypeSampledImage { facts.def(ty.arg_ids().next()?)? } else { ty }.image_type()?;
+        let image = if ty.op() == Op::TypeSampledImage {
+            facts.def(ty.arg_ids().next()?)?
+        } else {
+            ty
+        }
+        .image_type()?;
         Some((image, Scalar::of(facts.def(image.texel)?)?))
     }
 }
@@ -56,7 +61,11 @@ impl Address {
     /// What options and files call one descriptor.
     pub fn name(self, element: u32) -> String {
         let Self { set, binding } = self;
-        if element == 0 { format!("{set}.{binding}") } else { format!("{set}.{binding}.{element}") }
+        if element == 0 {
+            format!("{set}.{binding}")
+        } else {
+            format!("{set}.{binding}.{element}")
+        }
     }
 }
 
@@ -74,7 +83,10 @@ impl Descriptors {
         for shader in shaders {
             for variable in shader.variables().filter(|variable| variable.is_used) {
                 all.add(shader, variable).with_context(|| {
-                    format!("{}: the {:?} variable %{}", shader.source.label, variable.class, variable.id.0)
+                    format!(
+                        "{}: the {:?} variable %{}",
+                        shader.source.label, variable.class, variable.id.0
+                    )
                 })?;
             }
         }
@@ -82,11 +94,18 @@ impl Descriptors {
     }
 
     pub fn push_size(&self) -> usize {
-        self.push_constants.iter().map(|block| block.size().div_ceil(4).max(1).saturating_mul(4)).max().unwrap_or(0)
+        self.push_constants
+            .iter()
+            .map(|block| block.size().div_ceil(4).max(1).saturating_mul(4))
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn set_count(&self) -> u32 {
-        self.bindings.keys().last().map_or(0, |address| address.set.saturating_add(1))
+        self.bindings
+            .keys()
+            .last()
+            .map_or(0, |address| address.set.saturating_add(1))
     }
 
     fn add(&mut self, shader: &Shader, variable: Variable) -> Result<()> {
@@ -102,7 +121,10 @@ impl Descriptors {
                         .decoration(variable.id, None, decoration)
                         .with_context(|| format!("it has no {decoration:?}"))
                 };
-                let address = Address { set: value(Decoration::DescriptorSet)?, binding: value(Decoration::Binding)? };
+                let address = Address {
+                    set: value(Decoration::DescriptorSet)?,
+                    binding: value(Decoration::Binding)?,
+                };
                 let binding = Binding::read(source, variable, shader.stage.flag())?;
                 match self.bindings.entry(address) {
                     Entry::Vacant(entry) => _ = entry.insert(binding),
@@ -120,12 +142,22 @@ impl Binding {
         let (mut id, mut count) = (variable.ty, 1u32);
         for _ in 0..MAX_DIMENSIONS {
             let ty = source.def(id)?;
-            let Some(element) = ty.element_type() else { break };
-            count = count.saturating_mul(if ty.op() == Op::TypeArray { source.length(ty)? } else { RUNTIME_LENGTH });
+            let Some(element) = ty.element_type() else {
+                break;
+            };
+            count = count.saturating_mul(if ty.op() == Op::TypeArray {
+                source.length(ty)?
+            } else {
+                RUNTIME_LENGTH
+            });
             id = element;
         }
         let ty = source.def(id)?;
-        let declaration = Declaration { source: source.clone(), variable: variable.id, ty: id };
+        let declaration = Declaration {
+            source: source.clone(),
+            variable: variable.id,
+            ty: id,
+        };
         let image = declaration.image();
         let kind = match (ty.op(), variable.class, image) {
             (_, _, Some((image, _))) => match (image.dim, image.is_storage) {
@@ -149,15 +181,30 @@ impl Binding {
         };
         let attachment = source.decoration(variable.id, None, Decoration::InputAttachmentIndex);
         let attachment = (kind == Type::INPUT_ATTACHMENT).then_some(attachment.unwrap_or(0));
-        Ok(Self { kind, count, stages, image, attachment, declarations: vec![declaration] })
+        Ok(Self {
+            kind,
+            count,
+            stages,
+            image,
+            attachment,
+            declarations: vec![declaration],
+        })
     }
 
     fn merge(&mut self, other: Self, Address { set, binding }: Address) -> Result<()> {
         if self.kind != other.kind {
             // HLSL puts an image and its sampler on one binding.
-            let combinable = [Type::SAMPLER, Type::SAMPLED_IMAGE, Type::COMBINED_IMAGE_SAMPLER];
+            let combinable = [
+                Type::SAMPLER,
+                Type::SAMPLED_IMAGE,
+                Type::COMBINED_IMAGE_SAMPLER,
+            ];
             if !combinable.contains(&self.kind) || !combinable.contains(&other.kind) {
-                bail!("set {set}, binding {binding} is used both as {:?} and as {:?}", self.kind, other.kind);
+                bail!(
+                    "set {set}, binding {binding} is used both as {:?} and as {:?}",
+                    self.kind,
+                    other.kind
+                );
             }
             self.kind = Type::COMBINED_IMAGE_SAMPLER;
         }

@@ -108,15 +108,21 @@ impl Offer {
                 v11: Default::default(),
                 v12: Default::default(),
                 features: Features::default(),
-                extensions: extensions.iter().map(|extension| text(extension.extension_name_as_c_str())).collect(),
+                extensions: extensions
+                    .iter()
+                    .map(|extension| text(extension.extension_name_as_c_str()))
+                    .collect(),
             };
             if offer.minor() >= 2 {
-                let mut chain =
-                    vk::PhysicalDeviceProperties2::default().push_next(&mut offer.v11).push_next(&mut offer.v12);
+                let mut chain = vk::PhysicalDeviceProperties2::default()
+                    .push_next(&mut offer.v11)
+                    .push_next(&mut offer.v12);
                 instance.get_physical_device_properties2(handle, &mut chain);
                 (offer.v11.p_next, offer.v12.p_next) = (null_mut(), null_mut());
                 let mut features = Features::default();
-                features.linked(&offer, |chain| instance.get_physical_device_features2(handle, chain));
+                features.linked(&offer, |chain| {
+                    instance.get_physical_device_features2(handle, chain)
+                });
                 offer.features = features;
             }
             Ok(offer)
@@ -138,12 +144,22 @@ impl Offer {
 
     /// The driver's name and version, which are empty before Vulkan 1.2.
     pub fn driver(&self) -> String {
-        format!("{} {}", text(self.v12.driver_name_as_c_str()), text(self.v12.driver_info_as_c_str()))
+        format!(
+            "{} {}",
+            text(self.v12.driver_name_as_c_str()),
+            text(self.v12.driver_info_as_c_str())
+        )
     }
 
     pub fn version(&self) -> String {
-        let parts = [vk::api_version_major, vk::api_version_minor, vk::api_version_patch];
-        parts.map(|part| part(self.properties.api_version).to_string()).join(".")
+        let parts = [
+            vk::api_version_major,
+            vk::api_version_minor,
+            vk::api_version_patch,
+        ];
+        parts
+            .map(|part| part(self.properties.api_version).to_string())
+            .join(".")
     }
 
     /// The extensions that the feature structs belong to.
@@ -156,5 +172,6 @@ impl Offer {
 }
 
 fn text<E>(name: Result<&CStr, E>) -> String {
-    name.map(|name| name.to_string_lossy().into_owned()).unwrap_or_default()
+    name.map(|name| name.to_string_lossy().into_owned())
+        .unwrap_or_default()
 }

@@ -40,23 +40,48 @@ impl Layout {
     }
 
     pub fn packed(scalar: Scalar, count: Option<usize>) -> Self {
-        Self::Repeat { element: Self::Scalar(scalar).into(), stride: scalar.bytes(), count }
+        Self::Repeat {
+            element: Self::Scalar(scalar).into(),
+            stride: scalar.bytes(),
+            count,
+        }
     }
 
-    fn read(source: &Source, id: Id, matrices: Matrices, depth: u32, budget: &mut u32) -> Result<Self> {
-        *budget = budget.checked_sub(1).filter(|_| depth < MAX_DEPTH).context("its type is too intricate")?;
+    fn read(
+        source: &Source,
+        id: Id,
+        matrices: Matrices,
+        depth: u32,
+        budget: &mut u32,
+    ) -> Result<Self> {
+        *budget = budget
+            .checked_sub(1)
+            .filter(|_| depth < MAX_DEPTH)
+            .context("its type is too intricate")?;
         let ty = source.def(id)?;
         let vector = |id| {
             let ty = source.facts.def(id)?;
-            Some((Scalar::of(source.facts.def(ty.element_type()?)?)?, ty.component_count()? as usize))
+            Some((
+                Scalar::of(source.facts.def(ty.element_type()?)?)?,
+                ty.component_count()? as usize,
+            ))
         };
         let repeat = |element: Self, stride: Option<u32>, count| {
             let stride = stride.context("an array or a matrix has no stride")? as usize;
-            ensure!(stride >= element.size().max(1), "the elements of an array or a matrix overlap");
-            Ok(Self::Repeat { element: element.into(), stride, count })
+            ensure!(
+                stride >= element.size().max(1),
+                "the elements of an array or a matrix overlap"
+            );
+            Ok(Self::Repeat {
+                element: element.into(),
+                stride,
+                count,
+            })
         };
         match (ty.op(), ty.element_type()) {
-            (Op::TypeInt | Op::TypeFloat, _) => Scalar::of(ty).map(Self::Scalar).context("a number has an odd width"),
+            (Op::TypeInt | Op::TypeFloat, _) => Scalar::of(ty)
+                .map(Self::Scalar)
+                .context("a number has an odd width"),
             (Op::TypePointer | Op::TypeUntypedPointerKHR, _) => Ok(Self::Pointer),
             (Op::TypeVector, _) => {
                 let (scalar, count) = vector(id).context("a vector is not made of numbers")?;
@@ -65,23 +90,46 @@ impl Layout {
             (Op::TypeMatrix, Some(column)) => {
                 let (scalar, rows) = vector(column).context("a matrix is not made of numbers")?;
                 let columns = ty.component_count().unwrap_or(0) as usize;
-                let (inner, outer) = if matrices.is_row_major { (columns, rows) } else { (rows, columns) };
-                repeat(Self::packed(scalar, Some(inner)), matrices.stride, Some(outer))
+                let (inner, outer) = if matrices.is_row_major {
+                    (columns, rows)
+                } else {
+                    (rows, columns)
+                };
+                repeat(
+                    Self::packed(scalar, Some(inner)),
+                    matrices.stride,
+                    Some(outer),
+                )
             }
             (Op::TypeArray | Op::TypeRuntimeArray, Some(element)) => {
                 let count = ty.length_id().map(|_| source.length(ty)).transpose()?;
                 let element = Self::read(source, element, matrices, depth + 1, budget)?;
-                repeat(element, source.decoration(id, None, Decoration::ArrayStride), count.map(|count| count as usize))
+                repeat(
+                    element,
+                    source.decoration(id, None, Decoration::ArrayStride),
+                    count.map(|count| count as usize),
+                )
             }
             (Op::TypeStruct, _) => {
                 let member = |(index, ty)| {
                     let value = |decoration| source.decoration(id, Some(index), decoration);
                     let is_row_major = value(Decoration::RowMajor).is_some();
-                    let matrices = Matrices { stride: value(Decoration::MatrixStride), is_row_major };
-                    let offset = value(Decoration::Offset).context("a struct member has no Offset")?;
-                    Ok((offset as usize, Self::read(source, ty, matrices, depth + 1, budget)?))
+                    let matrices = Matrices {
+                        stride: value(Decoration::MatrixStride),
+                        is_row_major,
+                    };
+                    let offset =
+                        value(Decoration::Offset).context("a struct member has no Offset")?;
+                    Ok((
+                        offset as usize,
+                        Self::read(source, ty, matrices, depth + 1, budget)?,
+                    ))
                 };
-                (0..).zip(ty.member_types()).map(member).collect::<Result<_>>().map(Self::Struct)
+                (0..)
+                    .zip(ty.member_types())
+                    .map(member)
+                    .collect::<Result<_>>()
+                    .map(Self::Struct)
             }
             (op, _) => bail!("it holds an Op{op:?}"),
         }
@@ -98,11 +146,20 @@ impl Layout {
         match self {
             Self::Scalar(scalar) if scalar.bytes() <= bytes.len() => visit(start, *scalar),
             Self::Scalar(_) | Self::Pointer => {}
-            Self::Repeat { element, stride, count } => {
-                bytes.step_by(*stride).take(count.unwrap_or(usize::MAX)).for_each(|at| element.visit(at..end, visit));
+            Self::Repeat {
+                element,
+                stride,
+                count,
+            } => {
+                bytes
+                    .step_by(*stride)
+                    .take(count.unwrap_or(usize::MAX))
+                    .for_each(|at| element.visit(at..end, visit));
             }
             Self::Struct(members) => {
-                members.iter().for_each(|(offset, member)| member.visit(start.saturating_add(*offset)..end, visit));
+                members.iter().for_each(|(offset, member)| {
+                    member.visit(start.saturating_add(*offset)..end, visit)
+                });
             }
         }
     }
@@ -112,12 +169,18 @@ impl Layout {
         match self {
             Self::Scalar(scalar) => scalar.bytes(),
             Self::Pointer => 8,
-            Self::Repeat { element, stride, count } => {
-                stride.saturating_mul(count.unwrap_or(1).saturating_sub(1)).saturating_add(element.size())
-            }
-            Self::Struct(members) => {
-                members.iter().map(|(offset, member)| offset.saturating_add(member.size())).max().unwrap_or(0)
-            }
+            Self::Repeat {
+                element,
+                stride,
+                count,
+            } => stride
+                .saturating_mul(count.unwrap_or(1).saturating_sub(1))
+                .saturating_add(element.size()),
+            Self::Struct(members) => members
+                .iter()
+                .map(|(offset, member)| offset.saturating_add(member.size()))
+                .max()
+                .unwrap_or(0),
         }
     }
 }

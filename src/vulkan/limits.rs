@@ -17,7 +17,8 @@ impl Excess {
     fn check(&mut self, what: &str, needed: impl Into<u64>, limit: u32) {
         let needed = needed.into();
         if needed > u64::from(limit) {
-            self.0.push(format!("room for {needed} {what} (it has {limit})"));
+            self.0
+                .push(format!("room for {needed} {what} (it has {limit})"));
         }
     }
 }
@@ -25,82 +26,203 @@ impl Excess {
 pub fn exceeded(device: &Device, plan: &Plan) -> Result<Vec<String>> {
     let limits = &device.offer.properties.limits;
     let mut excess = Excess::default();
-    excess.check("descriptor sets", plan.descriptors.set_count(), limits.max_bound_descriptor_sets);
-    excess.check("bytes of push constants", plan.descriptors.push_size() as u64, limits.max_push_constants_size);
-    excess.check("colour attachments", plan.targets.color_count(), limits.max_color_attachments);
-    excess.check("input attachments", plan.targets.input_count(), limits.max_per_stage_descriptor_input_attachments);
+    excess.check(
+        "descriptor sets",
+        plan.descriptors.set_count(),
+        limits.max_bound_descriptor_sets,
+    );
+    excess.check(
+        "bytes of push constants",
+        plan.descriptors.push_size() as u64,
+        limits.max_push_constants_size,
+    );
+    excess.check(
+        "colour attachments",
+        plan.targets.color_count(),
+        limits.max_color_attachments,
+    );
+    excess.check(
+        "input attachments",
+        plan.targets.input_count(),
+        limits.max_per_stage_descriptor_input_attachments,
+    );
     for shader in &plan.shaders {
         check_descriptors(&mut excess, limits, plan, shader.stage);
         check_stage(&mut excess, limits, shader)?;
     }
     if plan.shader(Stage::Control).is_some() {
-        excess.check("vertices in a patch", plan.patch_size(), limits.max_tessellation_patch_size);
+        excess.check(
+            "vertices in a patch",
+            plan.patch_size(),
+            limits.max_tessellation_patch_size,
+        );
     }
     for attribute in &plan.attributes {
-        if !device.format(attribute.format).buffer_features.contains(vk::FormatFeatureFlags::VERTEX_BUFFER) {
-            excess.0.push(format!("the vertex format {:?}", attribute.format));
+        if !device
+            .format(attribute.format)
+            .buffer_features
+            .contains(vk::FormatFeatureFlags::VERTEX_BUFFER)
+        {
+            excess
+                .0
+                .push(format!("the vertex format {:?}", attribute.format));
         }
     }
     Ok(excess.0)
 }
 
-fn check_descriptors(excess: &mut Excess, limits: &vk::PhysicalDeviceLimits, plan: &Plan, stage: Stage) {
-    let bindings = || plan.descriptors.bindings.values().filter(|binding| binding.stages.contains(stage.flag()));
-    let count = |kinds: &[Type]| -> u64 {
-        bindings().filter(|binding| kinds.contains(&binding.kind)).map(|binding| u64::from(binding.count)).sum()
+fn check_descriptors(
+    excess: &mut Excess,
+    limits: &vk::PhysicalDeviceLimits,
+    plan: &Plan,
+    stage: Stage,
+) {
+    let bindings = || {
+        plan.descriptors
+            .bindings
+            .values()
+            .filter(|binding| binding.stages.contains(stage.flag()))
     };
-    let sampled = count(&[Type::COMBINED_IMAGE_SAMPLER, Type::SAMPLED_IMAGE, Type::UNIFORM_TEXEL_BUFFER]);
+    let count = |kinds: &[Type]| -> u64 {
+        bindings()
+            .filter(|binding| kinds.contains(&binding.kind))
+            .map(|binding| u64::from(binding.count))
+            .sum()
+    };
+    let sampled = count(&[
+        Type::COMBINED_IMAGE_SAMPLER,
+        Type::SAMPLED_IMAGE,
+        Type::UNIFORM_TEXEL_BUFFER,
+    ]);
     let rows = [
-        ("sampled images", sampled, limits.max_per_stage_descriptor_sampled_images),
+        (
+            "sampled images",
+            sampled,
+            limits.max_per_stage_descriptor_sampled_images,
+        ),
         (
             "storage images",
             count(&[Type::STORAGE_IMAGE, Type::STORAGE_TEXEL_BUFFER]),
             limits.max_per_stage_descriptor_storage_images,
         ),
-        ("uniform buffers", count(&[Type::UNIFORM_BUFFER]), limits.max_per_stage_descriptor_uniform_buffers),
-        ("storage buffers", count(&[Type::STORAGE_BUFFER]), limits.max_per_stage_descriptor_storage_buffers),
+        (
+            "uniform buffers",
+            count(&[Type::UNIFORM_BUFFER]),
+            limits.max_per_stage_descriptor_uniform_buffers,
+        ),
+        (
+            "storage buffers",
+            count(&[Type::STORAGE_BUFFER]),
+            limits.max_per_stage_descriptor_storage_buffers,
+        ),
     ];
     for (what, needed, limit) in rows {
         excess.check(what, needed, limit);
     }
     let samplers = count(&[Type::SAMPLER, Type::COMBINED_IMAGE_SAMPLER]);
-    excess.check("samplers", samplers, limits.max_per_stage_descriptor_samplers);
-    let colors = if stage == Stage::Fragment { plan.targets.color_count() } else { 0 };
-    let resources = rows.iter().map(|row| row.1).sum::<u64>() + count(&[Type::INPUT_ATTACHMENT]) + u64::from(colors);
-    excess.check("resources in a stage", resources, limits.max_per_stage_resources);
+    excess.check(
+        "samplers",
+        samplers,
+        limits.max_per_stage_descriptor_samplers,
+    );
+    let colors = if stage == Stage::Fragment {
+        plan.targets.color_count()
+    } else {
+        0
+    };
+    let resources = rows.iter().map(|row| row.1).sum::<u64>()
+        + count(&[Type::INPUT_ATTACHMENT])
+        + u64::from(colors);
+    excess.check(
+        "resources in a stage",
+        resources,
+        limits.max_per_stage_resources,
+    );
 }
 
-fn check_stage(excess: &mut Excess, limits: &vk::PhysicalDeviceLimits, shader: &Shader) -> Result<()> {
+fn check_stage(
+    excess: &mut Excess,
+    limits: &vk::PhysicalDeviceLimits,
+    shader: &Shader,
+) -> Result<()> {
     let (inputs, outputs) = match shader.stage {
-        Stage::Vertex => (limits.max_vertex_input_attributes.saturating_mul(4), limits.max_vertex_output_components),
+        Stage::Vertex => (
+            limits.max_vertex_input_attributes.saturating_mul(4),
+            limits.max_vertex_output_components,
+        ),
         Stage::Control => (
             limits.max_tessellation_control_per_vertex_input_components,
             limits.max_tessellation_control_per_vertex_output_components,
         ),
-        Stage::Evaluation => {
-            (limits.max_tessellation_evaluation_input_components, limits.max_tessellation_evaluation_output_components)
-        }
+        Stage::Evaluation => (
+            limits.max_tessellation_evaluation_input_components,
+            limits.max_tessellation_evaluation_output_components,
+        ),
         Stage::Geometry => {
-            let mode = |mode| shader.mode(mode).and_then(|values| values.first().copied()).unwrap_or(0);
-            excess.check("output vertices", mode(ExecutionMode::OutputVertices), limits.max_geometry_output_vertices);
-            excess.check("invocations", mode(ExecutionMode::Invocations), limits.max_geometry_shader_invocations);
-            (limits.max_geometry_input_components, limits.max_geometry_output_components)
+            let mode = |mode| {
+                shader
+                    .mode(mode)
+                    .and_then(|values| values.first().copied())
+                    .unwrap_or(0)
+            };
+            excess.check(
+                "output vertices",
+                mode(ExecutionMode::OutputVertices),
+                limits.max_geometry_output_vertices,
+            );
+            excess.check(
+                "invocations",
+                mode(ExecutionMode::Invocations),
+                limits.max_geometry_shader_invocations,
+            );
+            (
+                limits.max_geometry_input_components,
+                limits.max_geometry_output_components,
+            )
         }
         Stage::Fragment => (limits.max_fragment_input_components, u32::MAX),
         Stage::Compute => {
             let size = shader.workgroup_size().unwrap_or_default();
-            for ((&size, limit), axis) in size.iter().zip(limits.max_compute_work_group_size).zip("xyz".chars()) {
+            for ((&size, limit), axis) in size
+                .iter()
+                .zip(limits.max_compute_work_group_size)
+                .zip("xyz".chars())
+            {
                 excess.check(&format!("invocations along {axis}"), size, limit);
             }
-            let invocations = size.iter().fold(1, |product: u64, &size| product.saturating_mul(size.into()));
-            excess.check("invocations in a workgroup", invocations, limits.max_compute_work_group_invocations);
-            excess.check("bytes of shared memory", shared_bytes(shader), limits.max_compute_shared_memory_size);
+            let invocations = size
+                .iter()
+                .fold(1, |product: u64, &size| product.saturating_mul(size.into()));
+            excess.check(
+                "invocations in a workgroup",
+                invocations,
+                limits.max_compute_work_group_invocations,
+            );
+            excess.check(
+                "bytes of shared memory",
+                shared_bytes(shader),
+                limits.max_compute_shared_memory_size,
+            );
             return Ok(());
         }
     };
-    let end = |varyings: Vec<Varying>| varyings.iter().flat_map(Varying::slots).map(|slot| slot.end()).max();
-    excess.check("input locations", end(shader.inputs()?).unwrap_or(0), inputs / 4);
-    excess.check("output locations", end(shader.outputs()?).unwrap_or(0), outputs / 4);
+    let end = |varyings: Vec<Varying>| {
+        varyings
+            .iter()
+            .flat_map(Varying::slots)
+            .map(|slot| slot.end())
+            .max()
+    };
+    excess.check(
+        "input locations",
+        end(shader.inputs()?).unwrap_or(0),
+        inputs / 4,
+    );
+    excess.check(
+        "output locations",
+        end(shader.outputs()?).unwrap_or(0),
+        outputs / 4,
+    );
     Ok(())
 }
 
@@ -108,20 +230,39 @@ fn check_stage(excess: &mut Excess, limits: &vk::PhysicalDeviceLimits, shader: &
 fn shared_bytes(shader: &Shader) -> u64 {
     let (source, mut sizes) = (&shader.source, Map::<Id, u64>::default());
     for ty in source.facts.globals().filter(|inst| inst.is_type()) {
-        let parts = ty.member_types().chain(ty.element_type()).filter_map(|part| sizes.get(&part).copied());
+        let parts = ty
+            .member_types()
+            .chain(ty.element_type())
+            .filter_map(|part| sizes.get(&part).copied());
         let size = match ty.width() {
             Some(bits) => u64::from(bits / 8),
             None if ty.op() == Op::TypeBool => 4,
             None => {
-                let count = if ty.op() == Op::TypeArray { source.length(ty).ok() } else { ty.component_count() };
-                parts.fold(0, u64::saturating_add).saturating_mul(count.unwrap_or(1).into())
+                let count = if ty.op() == Op::TypeArray {
+                    source.length(ty).ok()
+                } else {
+                    ty.component_count()
+                };
+                parts
+                    .fold(0, u64::saturating_add)
+                    .saturating_mul(count.unwrap_or(1).into())
             }
         };
         sizes.extend(ty.result().map(|id| (id, size)));
     }
-    let shared = shader.variables().filter(|variable| variable.is_used && variable.class == StorageClass::Workgroup);
+    let shared = shader
+        .variables()
+        .filter(|variable| variable.is_used && variable.class == StorageClass::Workgroup);
     // Blocks alias each other; other variables lie side by side.
-    let is_aliased = source.facts.has_capability(spirv::Capability::WorkgroupMemoryExplicitLayoutKHR);
-    let join = if is_aliased { u64::max } else { u64::saturating_add };
-    shared.filter_map(|variable| sizes.get(&variable.ty).copied()).fold(0, join)
+    let is_aliased = source
+        .facts
+        .has_capability(spirv::Capability::WorkgroupMemoryExplicitLayoutKHR);
+    let join = if is_aliased {
+        u64::max
+    } else {
+        u64::saturating_add
+    };
+    shared
+        .filter_map(|variable| sizes.get(&variable.ty).copied())
+        .fold(0, join)
 }

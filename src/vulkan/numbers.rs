@@ -19,8 +19,14 @@ pub struct Scalar {
 }
 
 impl Scalar {
-    pub const F32: Self = Self { kind: Kind::Float, bits: 32 };
-    pub const I32: Self = Self { kind: Kind::Signed, bits: 32 };
+    pub const F32: Self = Self {
+        kind: Kind::Float,
+        bits: 32,
+    };
+    pub const I32: Self = Self {
+        kind: Kind::Signed,
+        bits: 32,
+    };
 
     pub fn of(ty: &Inst) -> Option<Self> {
         let kind = match ty.op() {
@@ -28,7 +34,9 @@ impl Scalar {
             _ if ty.is_signed() => Kind::Signed,
             _ => Kind::Unsigned,
         };
-        ty.width().filter(|bits| matches!(bits, 8 | 16 | 32 | 64)).map(|bits| Self { kind, bits })
+        ty.width()
+            .filter(|bits| matches!(bits, 8 | 16 | 32 | 64))
+            .map(|bits| Self { kind, bits })
     }
 
     pub fn bytes(self) -> usize {
@@ -37,7 +45,11 @@ impl Scalar {
 
     /// The value at the start of `bytes`. A 64-bit integer may be rounded.
     pub fn read(self, bytes: &[u8]) -> f64 {
-        let bits = bytes.iter().take(self.bytes()).rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let bits = bytes
+            .iter()
+            .take(self.bytes())
+            .rev()
+            .fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         match (self.kind, self.bits) {
             (Kind::Float, 16) => half::f16::from_bits(bits as u16).into(),
             (Kind::Float, 32) => f32::from_bits(bits as u32).into(),

@@ -25,21 +25,51 @@ pub struct Plan {
 impl Plan {
     /// A pipeline around `main`. Each of `others` gives the stages that are still free.
     pub fn new(main: &Shader, others: &[Rc<Source>], partners: Partners) -> Result<Self> {
-        ensure!(main.stage != Stage::Compute || others.is_empty(), "a compute pipeline has no other stages");
+        ensure!(
+            main.stage != Stage::Compute || others.is_empty(),
+            "a compute pipeline has no other stages"
+        );
         let mut given = BTreeMap::from([(main.stage, main.clone())]);
         for other in others {
             let before = given.len();
-            for shader in other.shaders(None)?.into_iter().filter(|shader| shader.stage != Stage::Compute) {
+            for shader in other
+                .shaders(None)?
+                .into_iter()
+                .filter(|shader| shader.stage != Stage::Compute)
+            {
                 given.entry(shader.stage).or_insert(shader);
             }
-            ensure!(given.len() > before, "{} has no graphics stage that the pipeline still lacks", other.label);
+            ensure!(
+                given.len() > before,
+                "{} has no graphics stage that the pipeline still lacks",
+                other.label
+            );
         }
-        let shaders = if main.stage == Stage::Compute { vec![main.clone()] } else { complete(&given, partners)? };
+        let shaders = if main.stage == Stage::Compute {
+            vec![main.clone()]
+        } else {
+            complete(&given, partners)?
+        };
         let descriptors = Descriptors::of(&shaders)?;
-        let attributes = given.get(&Stage::Vertex).map(attributes).transpose()?.unwrap_or_default();
-        let fragment = shaders.iter().find(|shader| shader.stage == Stage::Fragment);
-        let targets = fragment.map(|shader| Targets::of(shader, &descriptors)).transpose()?.unwrap_or_default();
-        Ok(Self { has_partners: shaders.len() > given.len(), shaders, descriptors, attributes, targets })
+        let attributes = given
+            .get(&Stage::Vertex)
+            .map(attributes)
+            .transpose()?
+            .unwrap_or_default();
+        let fragment = shaders
+            .iter()
+            .find(|shader| shader.stage == Stage::Fragment);
+        let targets = fragment
+            .map(|shader| Targets::of(shader, &descriptors))
+            .transpose()?
+            .unwrap_or_default();
+        Ok(Self {
+            has_partners: shaders.len() > given.len(),
+            shaders,
+            descriptors,
+            attributes,
+            targets,
+        })
     }
 
     pub fn shader(&self, stage: Stage) -> Option<&Shader> {
@@ -47,21 +77,38 @@ impl Plan {
     }
 
     pub fn topology(&self) -> Topology {
-        let takes = |mode| self.shader(Stage::Geometry).is_some_and(|shader| shader.has_mode(mode));
+        let takes = |mode| {
+            self.shader(Stage::Geometry)
+                .is_some_and(|shader| shader.has_mode(mode))
+        };
         let choices = [
             (self.shader(Stage::Control).is_some(), Topology::PATCH_LIST),
             (takes(Mode::InputPoints), Topology::POINT_LIST),
             (takes(Mode::InputLines), Topology::LINE_LIST),
-            (takes(Mode::InputLinesAdjacency), Topology::LINE_LIST_WITH_ADJACENCY),
-            (takes(Mode::InputTrianglesAdjacency), Topology::TRIANGLE_LIST_WITH_ADJACENCY),
+            (
+                takes(Mode::InputLinesAdjacency),
+                Topology::LINE_LIST_WITH_ADJACENCY,
+            ),
+            (
+                takes(Mode::InputTrianglesAdjacency),
+                Topology::TRIANGLE_LIST_WITH_ADJACENCY,
+            ),
         ];
-        choices.into_iter().find(|&(fits, _)| fits).map_or(Topology::TRIANGLE_LIST, |(_, topology)| topology)
+        choices
+            .into_iter()
+            .find(|&(fits, _)| fits)
+            .map_or(Topology::TRIANGLE_LIST, |(_, topology)| topology)
     }
 
     /// The vertices of an input patch. No shader states them; most pass each one on.
     pub fn patch_size(&self) -> u32 {
-        let tessellation = [Stage::Control, Stage::Evaluation].into_iter().filter_map(|stage| self.shader(stage));
-        tessellation.filter_map(|shader| shader.mode(Mode::OutputVertices)?.first().copied()).next().unwrap_or(3)
+        let tessellation = [Stage::Control, Stage::Evaluation]
+            .into_iter()
+            .filter_map(|stage| self.shader(stage));
+        tessellation
+            .filter_map(|shader| shader.mode(Mode::OutputVertices)?.first().copied())
+            .next()
+            .unwrap_or(3)
     }
 }
 
@@ -74,11 +121,19 @@ fn complete(given: &BTreeMap<Stage, Shader>, partners: Partners) -> Result<Vec<S
         Geometry => given.contains_key(stage),
         _ => true,
     };
-    let stages: Vec<Stage> = [Vertex, Control, Evaluation, Geometry, Fragment].into_iter().filter(is_needed).collect();
+    let stages: Vec<Stage> = [Vertex, Control, Evaluation, Geometry, Fragment]
+        .into_iter()
+        .filter(is_needed)
+        .collect();
     let at = |index: usize| given.get(stages.get(index)?);
     let shader = |(index, &stage): (usize, _)| match at(index) {
         Some(shader) => Ok(shader.clone()),
-        None => partner::generate(stage, partners, index.checked_sub(1).and_then(at), at(index + 1)),
+        None => partner::generate(
+            stage,
+            partners,
+            index.checked_sub(1).and_then(at),
+            at(index + 1),
+        ),
     };
     stages.iter().enumerate().map(shader).collect()
 }
@@ -86,18 +141,42 @@ fn complete(given: &BTreeMap<Stage, Shader>, partners: Partners) -> Result<Vec<S
 /// One attribute for each location. All read the start of one buffer.
 fn attributes(vertex: &Shader) -> Result<Vec<vk::VertexInputAttributeDescription>> {
     let slots = vertex.inputs()?.into_iter().flat_map(|input| input.slots());
-    let formats = slots.map(|slot| (slot.location, vector_format(slot.scalar, slot.end() - slot.location > 1)));
-    let attribute =
-        |(location, format)| vk::VertexInputAttributeDescription { location, binding: 0, format, offset: 0 };
-    Ok(BTreeMap::from_iter(formats).into_iter().map(attribute).collect())
+    let formats = slots.map(|slot| {
+        (
+            slot.location,
+            vector_format(slot.scalar, slot.end() - slot.location > 1),
+        )
+    });
+    let attribute = |(location, format)| vk::VertexInputAttributeDescription {
+        location,
+        binding: 0,
+        format,
+        offset: 0,
+    };
+    Ok(BTreeMap::from_iter(formats)
+        .into_iter()
+        .map(attribute)
+        .collect())
 }
 
 /// The format that fills one location with this kind of number, or two locations if it `is_double`.
 pub fn vector_format(scalar: Scalar, is_double: bool) -> Format {
     let [float, signed, unsigned] = match scalar.bits {
-        64 if is_double => [Format::R64G64B64A64_SFLOAT, Format::R64G64B64A64_SINT, Format::R64G64B64A64_UINT],
-        64 => [Format::R64G64_SFLOAT, Format::R64G64_SINT, Format::R64G64_UINT],
-        _ => [Format::R32G32B32A32_SFLOAT, Format::R32G32B32A32_SINT, Format::R32G32B32A32_UINT],
+        64 if is_double => [
+            Format::R64G64B64A64_SFLOAT,
+            Format::R64G64B64A64_SINT,
+            Format::R64G64B64A64_UINT,
+        ],
+        64 => [
+            Format::R64G64_SFLOAT,
+            Format::R64G64_SINT,
+            Format::R64G64_UINT,
+        ],
+        _ => [
+            Format::R32G32B32A32_SFLOAT,
+            Format::R32G32B32A32_SINT,
+            Format::R32G32B32A32_UINT,
+        ],
     };
     match scalar.kind {
         Kind::Float => float,

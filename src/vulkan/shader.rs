@@ -28,10 +28,15 @@ impl Source {
         for inst in facts.globals() {
             let known = |id| constants.get(&id).cloned();
             let value = match inst.op() {
-                Op::SpecConstant => inst.with_op(Op::Constant).constant_bits().map(Constant::Scalar),
+                Op::SpecConstant => inst
+                    .with_op(Op::Constant)
+                    .constant_bits()
+                    .map(Constant::Scalar),
                 Op::SpecConstantTrue => Some(Constant::Scalar(1)),
                 Op::SpecConstantFalse => Some(Constant::Scalar(0)),
-                Op::SpecConstantComposite => fold(&facts, &inst.with_op(Op::CompositeConstruct), &known),
+                Op::SpecConstantComposite => {
+                    fold(&facts, &inst.with_op(Op::CompositeConstruct), &known)
+                }
                 Op::SpecConstantOp => fold(&facts, inst, &known),
                 _ => inst.result().and_then(|id| Constant::of(&facts, id)),
             };
@@ -39,23 +44,45 @@ impl Source {
         }
         let mut member_groups: Map<_, Vec<Id>> = Map::default();
         for inst in facts.globals_of(Op::GroupMemberDecorate) {
-            let members = inst.args().iter().filter(|word| word.id().is_none()).map(|word| word.value());
+            let members = inst
+                .args()
+                .iter()
+                .filter(|word| word.id().is_none())
+                .map(|word| word.value());
             for member in inst.listed().zip(members) {
-                member_groups.entry(member).or_default().extend(inst.decoration_group());
+                member_groups
+                    .entry(member)
+                    .or_default()
+                    .extend(inst.decoration_group());
             }
         }
-        Ok(Rc::new(Self { label, facts, constants, member_groups }))
+        Ok(Rc::new(Self {
+            label,
+            facts,
+            constants,
+            member_groups,
+        }))
     }
 
     /// The entry points with this name, or all of them. There is at least one.
     pub fn shaders(self: &Rc<Self>, name: Option<&str>) -> Result<Vec<Shader>> {
         let entries = || self.facts.entry_points();
-        ensure!(entries().next().is_some(), "{} has no entry point", self.label);
+        ensure!(
+            entries().next().is_some(),
+            "{} has no entry point",
+            self.label
+        );
         let chosen = entries().filter(|entry| name.is_none_or(|name| entry.text() == name));
-        let shaders: Vec<Shader> = chosen.map(|entry| Shader::new(self, entry)).collect::<Result<_>>()?;
+        let shaders: Vec<Shader> = chosen
+            .map(|entry| Shader::new(self, entry))
+            .collect::<Result<_>>()?;
         if let Some(name) = name.filter(|_| shaders.is_empty()) {
             let names: Vec<String> = entries().map(Inst::text).collect();
-            bail!("{} has no entry point `{name}`; it has: {}", self.label, names.join(", "));
+            bail!(
+                "{} has no entry point `{name}`; it has: {}",
+                self.label,
+                names.join(", ")
+            );
         }
         Ok(shaders)
     }
@@ -69,12 +96,18 @@ impl Source {
             .0
             .iter()
             .copied()
-            .map(if is_little { u32::from_le_bytes } else { u32::from_be_bytes })
+            .map(if is_little {
+                u32::from_le_bytes
+            } else {
+                u32::from_be_bytes
+            })
             .collect()
     }
 
     pub fn def(&self, id: Id) -> Result<&Inst> {
-        self.facts.def(id).with_context(|| format!("%{} is not defined", id.0))
+        self.facts
+            .def(id)
+            .with_context(|| format!("%{} is not defined", id.0))
     }
 
     /// The value of a literal, or of an integer constant.
@@ -87,15 +120,25 @@ impl Source {
 
     pub fn length(&self, array: &Inst) -> Result<u32> {
         let length = array.length_id().and_then(|id| self.number(Word::Id(id)));
-        length.filter(|&length| length > 0).context("an array has a length that is 0, or cannot be worked out")
+        length
+            .filter(|&length| length > 0)
+            .context("an array has a length that is 0, or cannot be worked out")
     }
 
     /// The parameter of a decoration of `id` itself, or of one member.
     pub fn decoration(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<u32> {
-        let own = self.facts.annotations(id).iter().filter(|inst| inst.member() == member);
-        let groups = member.and_then(|member| self.member_groups.get(&(id, member))).into_iter().flatten();
+        let own = self
+            .facts
+            .annotations(id)
+            .iter()
+            .filter(|inst| inst.member() == member);
+        let groups = member
+            .and_then(|member| self.member_groups.get(&(id, member)))
+            .into_iter()
+            .flatten();
         let mut all = own.chain(groups.flat_map(|&group| self.facts.annotations(group)));
-        all.find(|inst| inst.decoration() == Some(decoration)).map(|inst| inst.decoration_value().unwrap_or(0))
+        all.find(|inst| inst.decoration() == Some(decoration))
+            .map(|inst| inst.decoration_value().unwrap_or(0))
     }
 }
 
@@ -118,17 +161,29 @@ pub enum Stage {
 }
 
 impl Stage {
-    const ALL: [Self; 6] =
-        [Self::Vertex, Self::Control, Self::Evaluation, Self::Geometry, Self::Fragment, Self::Compute];
+    const ALL: [Self; 6] = [
+        Self::Vertex,
+        Self::Control,
+        Self::Evaluation,
+        Self::Geometry,
+        Self::Fragment,
+        Self::Compute,
+    ];
 
     fn row(self) -> (&'static str, ExecutionModel, vk::ShaderStageFlags) {
         use {ExecutionModel as Model, vk::ShaderStageFlags as Flags};
         match self {
             Self::Vertex => ("vertex", Model::Vertex, Flags::VERTEX),
-            Self::Control => ("tessellation control", Model::TessellationControl, Flags::TESSELLATION_CONTROL),
-            Self::Evaluation => {
-                ("tessellation evaluation", Model::TessellationEvaluation, Flags::TESSELLATION_EVALUATION)
-            }
+            Self::Control => (
+                "tessellation control",
+                Model::TessellationControl,
+                Flags::TESSELLATION_CONTROL,
+            ),
+            Self::Evaluation => (
+                "tessellation evaluation",
+                Model::TessellationEvaluation,
+                Flags::TESSELLATION_EVALUATION,
+            ),
             Self::Geometry => ("geometry", Model::Geometry, Flags::GEOMETRY),
             Self::Fragment => ("fragment", Model::Fragment, Flags::FRAGMENT),
             Self::Compute => ("compute", Model::GLCompute, Flags::COMPUTE),
@@ -170,11 +225,21 @@ pub struct Variable {
 impl Shader {
     fn new(source: &Rc<Source>, entry: &Inst) -> Result<Self> {
         let model = entry.execution_model();
-        let Some(stage) = Stage::ALL.into_iter().find(|stage| Some(stage.model()) == model) else {
+        let Some(stage) = Stage::ALL
+            .into_iter()
+            .find(|stage| Some(stage.model()) == model)
+        else {
             let model = model.map_or("unknown".into(), |model| format!("{model:?}"));
-            bail!("{}: spvmin builds no pipeline for the execution model {model}", source.label);
+            bail!(
+                "{}: spvmin builds no pipeline for the execution model {model}",
+                source.label
+            );
         };
-        Ok(Self { source: source.clone(), stage, entry: entry.clone() })
+        Ok(Self {
+            source: source.clone(),
+            stage,
+            entry: entry.clone(),
+        })
     }
 
     pub fn name(&self) -> String {
@@ -184,27 +249,44 @@ impl Shader {
     /// The variables that the entry point uses or lists.
     pub fn variables(&self) -> impl Iterator<Item = Variable> {
         let facts = &self.source.facts;
-        let (used, listed) = (facts.used_by_entry(&self.entry), crate::ir::Set::from_iter(self.entry.interface()));
-        facts.globals().filter(|inst| inst.is_variable()).filter_map(move |inst| {
-            let id = inst.result()?;
-            let is_used = used.is_some_and(|used| used.contains(&id));
-            let variable = Variable { id, class: inst.storage_class()?, ty: facts.variable_type(inst)?, is_used };
-            (is_used || listed.contains(&id)).then_some(variable)
-        })
+        let (used, listed) = (
+            facts.used_by_entry(&self.entry),
+            crate::ir::Set::from_iter(self.entry.interface()),
+        );
+        facts
+            .globals()
+            .filter(|inst| inst.is_variable())
+            .filter_map(move |inst| {
+                let id = inst.result()?;
+                let is_used = used.is_some_and(|used| used.contains(&id));
+                let variable = Variable {
+                    id,
+                    class: inst.storage_class()?,
+                    ty: facts.variable_type(inst)?,
+                    is_used,
+                };
+                (is_used || listed.contains(&id)).then_some(variable)
+            })
     }
 
     /// The instructions of the functions that the entry point reaches.
     pub fn code(&self) -> impl Iterator<Item = &Inst> {
         let facts = &self.source.facts;
         let used = facts.used_by_entry(&self.entry).into_iter().flatten();
-        used.filter_map(|&id| facts.function(id)).flat_map(|function| facts.body(function))
+        used.filter_map(|&id| facts.function(id))
+            .flat_map(|function| facts.body(function))
     }
 
     /// The parameters of an execution mode, if the entry point has it.
     pub fn mode(&self, mode: ExecutionMode) -> Option<Vec<u32>> {
         let modes = self.source.facts.annotations(self.entry.entry_function()?);
-        let inst = modes.iter().find(|inst| inst.execution_mode() == Some(mode))?;
-        inst.mode_parameters().iter().map(|&word| self.source.number(word)).collect()
+        let inst = modes
+            .iter()
+            .find(|inst| inst.execution_mode() == Some(mode))?;
+        inst.mode_parameters()
+            .iter()
+            .map(|&word| self.source.number(word))
+            .collect()
     }
 
     pub fn has_mode(&self, mode: ExecutionMode) -> bool {
@@ -212,10 +294,16 @@ impl Shader {
     }
 
     pub fn workgroup_size(&self) -> Option<Vec<u32>> {
-        let built_in = self.source.facts.globals().find(|inst| inst.built_in() == Some(BuiltIn::WorkgroupSize));
+        let built_in = self
+            .source
+            .facts
+            .globals()
+            .find(|inst| inst.built_in() == Some(BuiltIn::WorkgroupSize));
         match built_in.and_then(|inst| self.source.constants.get(&inst.subject()?)) {
             Some(Constant::Composite(parts)) => parts.iter().map(small).collect(),
-            _ => self.mode(ExecutionMode::LocalSize).or_else(|| self.mode(ExecutionMode::LocalSizeId)),
+            _ => self
+                .mode(ExecutionMode::LocalSize)
+                .or_else(|| self.mode(ExecutionMode::LocalSizeId)),
         }
     }
 }

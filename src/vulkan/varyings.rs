@@ -16,7 +16,10 @@ pub enum Type {
     Vector(Scalar, u32),
     Matrix(Box<Type>, u32),
     Array(Box<Type>, u32),
-    Struct { members: Vec<(Place, Type)>, is_block: bool },
+    Struct {
+        members: Vec<(Place, Type)>,
+        is_block: bool,
+    },
 }
 
 #[derive(Clone, Copy, Default)]
@@ -49,14 +52,16 @@ pub struct Slot {
 impl Slot {
     /// The location after its last.
     pub fn end(&self) -> u32 {
-        self.location.saturating_add((self.count * self.scalar.bits).div_ceil(128))
+        self.location
+            .saturating_add((self.count * self.scalar.bits).div_ceil(128))
     }
 }
 
 impl Varying {
     pub fn slots(&self) -> Vec<Slot> {
         let mut slots = Vec::new();
-        self.ty.add_slots(self.place, Vec::new(), &mut 0, &mut slots);
+        self.ty
+            .add_slots(self.place, Vec::new(), &mut 0, &mut slots);
         slots
     }
 }
@@ -69,16 +74,26 @@ impl Type {
             Self::Scalar(scalar) => (scalar, 1),
             Self::Vector(scalar, count) => (scalar, count),
             Self::Matrix(ref part, count) | Self::Array(ref part, count) => {
-                let place = Place { location: None, ..place };
-                return (0..count).for_each(|index| part.add_slots(place, below(index), next, slots));
+                let place = Place {
+                    location: None,
+                    ..place
+                };
+                return (0..count)
+                    .for_each(|index| part.add_slots(place, below(index), next, slots));
             }
             Self::Struct { ref members, .. } => {
-                return (0..)
-                    .zip(members)
-                    .for_each(|(index, (place, ty))| ty.add_slots(*place, below(index), next, slots));
+                return (0..).zip(members).for_each(|(index, (place, ty))| {
+                    ty.add_slots(*place, below(index), next, slots)
+                });
             }
         };
-        let slot = Slot { path, location: *next, component: place.component.unwrap_or(0), scalar, count };
+        let slot = Slot {
+            path,
+            location: *next,
+            component: place.component.unwrap_or(0),
+            scalar,
+            count,
+        };
         *next = slot.end();
         slots.push(slot);
     }
@@ -90,20 +105,30 @@ impl Type {
         if let Some(scalar) = Scalar::of(ty) {
             return Ok(Self::Scalar(scalar));
         }
-        let mut part = |id, count: u32| Self::read(source, id, copies.saturating_mul(count), budget);
+        let mut part =
+            |id, count: u32| Self::read(source, id, copies.saturating_mul(count), budget);
         Ok(match (ty.op(), ty.element_type(), ty.component_count()) {
-            (Op::TypeVector, Some(element), Some(count @ 2..=4)) => {
-                Self::Vector(Scalar::of(source.def(element)?).context("it is not made of numbers")?, count)
+            (Op::TypeVector, Some(element), Some(count @ 2..=4)) => Self::Vector(
+                Scalar::of(source.def(element)?).context("it is not made of numbers")?,
+                count,
+            ),
+            (Op::TypeMatrix, Some(column), Some(count @ 2..=4)) => {
+                Self::Matrix(part(column, count)?.into(), count)
             }
-            (Op::TypeMatrix, Some(column), Some(count @ 2..=4)) => Self::Matrix(part(column, count)?.into(), count),
             (Op::TypeArray, Some(element), _) => {
                 let length = source.length(ty)?;
                 Self::Array(part(element, length)?.into(), length)
             }
             (Op::TypeStruct, ..) => {
                 let member = |(index, ty)| Ok((Place::read(source, id, Some(index)), part(ty, 1)?));
-                let members = (0..).zip(ty.member_types()).map(member).collect::<Result<_>>()?;
-                Self::Struct { members, is_block: source.facts.is_decorated(id, Decoration::Block) }
+                let members = (0..)
+                    .zip(ty.member_types())
+                    .map(member)
+                    .collect::<Result<_>>()?;
+                Self::Struct {
+                    members,
+                    is_block: source.facts.is_decorated(id, Decoration::Block),
+                }
             }
             (op, ..) => bail!("it holds an Op{op:?}"),
         })
@@ -114,14 +139,19 @@ impl Place {
     fn read(source: &Source, id: Id, member: Option<u32>) -> Self {
         let value = |decoration| source.decoration(id, member, decoration);
         let is_patch = value(Decoration::Patch).is_some();
-        Self { location: value(Decoration::Location), component: value(Decoration::Component), is_patch }
+        Self {
+            location: value(Decoration::Location),
+            component: value(Decoration::Component),
+            is_patch,
+        }
     }
 }
 
 impl Stage {
     /// Whether such a variable is an array with an element for each vertex.
     pub fn is_per_vertex(self, class: StorageClass, is_patch: bool) -> bool {
-        let sees_several = matches!(self, Self::Evaluation | Self::Geometry) && class == StorageClass::Input;
+        let sees_several =
+            matches!(self, Self::Evaluation | Self::Geometry) && class == StorageClass::Input;
         !is_patch && (self == Self::Control || sees_several)
     }
 }
@@ -138,25 +168,51 @@ impl Shader {
 
     fn varyings(&self, class: StorageClass) -> Result<Vec<Varying>> {
         let read = |variable: Variable| {
-            let context = || format!("{}: the {class:?} variable %{}", self.source.label, variable.id.0);
+            let context = || {
+                format!(
+                    "{}: the {class:?} variable %{}",
+                    self.source.label, variable.id.0
+                )
+            };
             self.varying(variable).with_context(context).transpose()
         };
-        self.variables().filter(|variable| variable.class == class).filter_map(read).collect()
+        self.variables()
+            .filter(|variable| variable.class == class)
+            .filter_map(read)
+            .collect()
     }
 
     fn varying(&self, variable: Variable) -> Result<Option<Varying>> {
         let (source, facts) = (&*self.source, &self.source.facts);
-        let elements = std::iter::successors(Some(variable.ty), |&ty| facts.def(ty)?.element_type());
-        let innermost = elements.take(MAX_PARTS as usize).last().unwrap_or(variable.ty);
-        let has = |decoration| facts.is_decorated(variable.id, decoration) || facts.is_decorated(innermost, decoration);
-        let is_set = |decoration| source.decoration(variable.id, None, decoration).is_some_and(|value| value != 0);
+        let elements =
+            std::iter::successors(Some(variable.ty), |&ty| facts.def(ty)?.element_type());
+        let innermost = elements
+            .take(MAX_PARTS as usize)
+            .last()
+            .unwrap_or(variable.ty);
+        let has = |decoration| {
+            facts.is_decorated(variable.id, decoration) || facts.is_decorated(innermost, decoration)
+        };
+        let is_set = |decoration| {
+            source
+                .decoration(variable.id, None, decoration)
+                .is_some_and(|value| value != 0)
+        };
         if has(Decoration::BuiltIn) || is_set(Decoration::Stream) || is_set(Decoration::Index) {
             return Ok(None);
         }
         anyhow::ensure!(has(Decoration::Location), "it has no Location");
-        let (place, is_patch) = (Place::read(source, variable.id, None), has(Decoration::Patch));
-        let ty = if self.stage.is_per_vertex(variable.class, is_patch) || has(Decoration::PerVertexKHR) {
-            source.def(variable.ty)?.element_type().context("it must be an array, with an element for each vertex")?
+        let (place, is_patch) = (
+            Place::read(source, variable.id, None),
+            has(Decoration::Patch),
+        );
+        let ty = if self.stage.is_per_vertex(variable.class, is_patch)
+            || has(Decoration::PerVertexKHR)
+        {
+            source
+                .def(variable.ty)?
+                .element_type()
+                .context("it must be an array, with an element for each vertex")?
         } else {
             variable.ty
         };

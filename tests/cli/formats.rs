@@ -15,7 +15,14 @@ fn assert_reads_as(sandbox: &Sandbox, contents: impl AsRef<[u8]>, expected: &[u8
 #[test]
 fn big_endian_stays_big_endian() {
     let sandbox = Sandbox::new();
-    sandbox.write("big.spv", Vec::from_iter(words(&sandbox.read("in.spv")).into_iter().flat_map(u32::to_be_bytes)));
+    sandbox.write(
+        "big.spv",
+        Vec::from_iter(
+            words(&sandbox.read("in.spv"))
+                .into_iter()
+                .flat_map(u32::to_be_bytes),
+        ),
+    );
     sandbox.run("big.spv -o out.spv ./kill.sh").succeeds();
     assert_eq!(sandbox.read("out.spv")[..4], [0x07, 0x23, 0x02, 0x03]);
     assert!(opcodes(&sandbox.read("out.spv")).contains(&(Op::Kill as u16)));
@@ -25,10 +32,22 @@ fn big_endian_stays_big_endian() {
 #[test]
 fn assembly_reads_the_same_however_it_was_saved() {
     let sandbox = Sandbox::new();
-    let (text, binary) = (include_str!("../common/discard.spvasm"), sandbox.read("in.spv"));
+    let (text, binary) = (
+        include_str!("../common/discard.spvasm"),
+        sandbox.read("in.spv"),
+    );
     let crlf = text.replace('\n', "\r\n");
-    let utf16: Vec<u8> = format!("\u{feff}{crlf}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for saved in [text.into(), format!("\u{feff}{text}"), format!("\u{feff}{crlf}"), crlf, text.trim_end().into()] {
+    let utf16: Vec<u8> = format!("\u{feff}{crlf}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for saved in [
+        text.into(),
+        format!("\u{feff}{text}"),
+        format!("\u{feff}{crlf}"),
+        crlf,
+        text.trim_end().into(),
+    ] {
         assert_reads_as(&sandbox, saved, &binary);
     }
     assert_reads_as(&sandbox, utf16, &binary);
@@ -39,11 +58,22 @@ fn assembly_takes_its_version_from_the_comment_then_the_environment() {
     let sandbox = Sandbox::new();
     let version = |text: String, flags: &str| {
         sandbox.write("given", text);
-        words(&sandbox.run(&format!("apply given -o - {flags}")).succeeds().stdout)[1]
+        words(
+            &sandbox
+                .run(&format!("apply given -o - {flags}"))
+                .succeeds()
+                .stdout,
+        )[1]
     };
     let text = include_str!("../common/discard.spvasm");
-    assert_eq!(version(text.replace("1.0", "1.3"), "--target-env vulkan1.2"), 0x0001_0300);
-    assert_eq!(version(text.replace("; Version: 1.0", ""), "--target-env vulkan1.2"), 0x0001_0500);
+    assert_eq!(
+        version(text.replace("1.0", "1.3"), "--target-env vulkan1.2"),
+        0x0001_0300
+    );
+    assert_eq!(
+        version(text.replace("; Version: 1.0", ""), "--target-env vulkan1.2"),
+        0x0001_0500
+    );
 }
 
 #[test]
@@ -52,7 +82,10 @@ fn assembly_keeps_the_bytes_of_a_string_that_is_not_utf8() {
     let original = read("tests/edge/files/latin1-name.spv");
     sandbox.write("latin1.spv", &original);
     sandbox.run("apply latin1.spv -o latin1.spvasm").succeeds();
-    assert_eq!(words(&sandbox.run("apply latin1.spvasm -o -").succeeds().stdout)[5..], words(&original)[5..]);
+    assert_eq!(
+        words(&sandbox.run("apply latin1.spvasm -o -").succeeds().stdout)[5..],
+        words(&original)[5..]
+    );
 }
 
 #[test]
@@ -61,14 +94,30 @@ fn c_arrays_read_as_their_binaries() {
     sandbox.write("a.frag", read("corpora/raymarch.frag"));
     for flags in ["-o a.spv", "-x -o a.hex", "--vn shader -o a.h"] {
         let mut glslang = sandbox.command(tool("glslangValidator"));
-        glslang.args(["--target-env", "vulkan1.1", "a.frag"]).args(flags.split(' ')).run().succeeds();
+        glslang
+            .args(["--target-env", "vulkan1.1", "a.frag"])
+            .args(flags.split(' '))
+            .run()
+            .succeeds();
     }
     let binary = sandbox.read("a.spv");
-    let xxd = sandbox.command(tool("xxd")).args(["-i", "a.spv"]).run().succeeds().stdout;
+    let xxd = sandbox
+        .command(tool("xxd"))
+        .args(["-i", "a.spv"])
+        .run()
+        .succeeds()
+        .stdout;
     // The layout of `glslc -mfmt=num`; `-mfmt=c` adds the braces.
-    let row = |row: &[u32]| Vec::from_iter(row.iter().map(|word| format!("{word:#010x}"))).join(",");
+    let row =
+        |row: &[u32]| Vec::from_iter(row.iter().map(|word| format!("{word:#010x}"))).join(",");
     let glslc = Vec::from_iter(words(&binary).chunks(4).map(row)).join(",\n");
-    for array in [sandbox.read("a.hex"), sandbox.read("a.h"), xxd, format!("{{{glslc}}}\n").into(), glslc.into()] {
+    for array in [
+        sandbox.read("a.hex"),
+        sandbox.read("a.h"),
+        xxd,
+        format!("{{{glslc}}}\n").into(),
+        glslc.into(),
+    ] {
         assert_reads_as(&sandbox, array, &binary);
     }
 }
@@ -76,9 +125,14 @@ fn c_arrays_read_as_their_binaries() {
 #[test]
 fn assembly_output_can_be_reduced_again_and_the_test_gets_binary() {
     let sandbox = Sandbox::new();
-    sandbox.run("in.spv -o part.spvasm --pass strip-debug ./kill.sh").succeeds();
+    sandbox
+        .run("in.spv -o part.spvasm --pass strip-debug ./kill.sh")
+        .succeeds();
     let part = sandbox.text("part.spvasm");
-    assert!(part.contains("; Version: 1.0") && part.contains("OpFMul") && !part.contains("OpName"), "{part}");
+    assert!(
+        part.contains("; Version: 1.0") && part.contains("OpFMul") && !part.contains("OpName"),
+        "{part}"
+    );
     sandbox.run("part.spvasm -o out.spv ./kill.sh").succeeds();
     sandbox.assert_reduced("out.spv");
     assert_eq!(words(&sandbox.read("out.spv"))[1], 0x0001_0000);
@@ -87,18 +141,27 @@ fn assembly_output_can_be_reduced_again_and_the_test_gets_binary() {
 #[test]
 fn the_input_can_be_standard_input() {
     let sandbox = Sandbox::new();
-    sandbox.shell(r#"cat in.spv | "$SPVMIN" - -o out.spv ./kill.sh"#).succeeds();
+    sandbox
+        .shell(r#"cat in.spv | "$SPVMIN" - -o out.spv ./kill.sh"#)
+        .succeeds();
     sandbox.assert_reduced("out.spv");
 }
 
 #[test]
 fn apply_runs_the_named_passes_alone() {
     let sandbox = Sandbox::new();
-    sandbox.run("apply in.spv -o out.spv --pass strip-debug,remove-calls").succeeds();
+    sandbox
+        .run("apply in.spv -o out.spv --pass strip-debug,remove-calls")
+        .succeeds();
     let text = sandbox.disassemble("out.spv");
-    assert!(!text.contains("OpName") && !text.contains("OpFunctionCall") && text.contains("OpKill"), "{text}");
+    assert!(
+        !text.contains("OpName") && !text.contains("OpFunctionCall") && text.contains("OpKill"),
+        "{text}"
+    );
     assert!(sandbox.is_valid("out.spv", "vulkan1.0"));
-    sandbox.run("apply in.spv -o other.spv --pass polish").fails_with("there is no pass `polish`");
+    sandbox
+        .run("apply in.spv -o other.spv --pass polish")
+        .fails_with("there is no pass `polish`");
     assert!(!sandbox.has("other.spv"));
 }
 
@@ -106,16 +169,28 @@ fn apply_runs_the_named_passes_alone() {
 fn passes_lists_a_name_and_a_description_on_each_line() {
     let sandbox = Sandbox::new();
     let list = sandbox.run("passes").succeeds().out();
-    let names: Vec<&str> = list.lines().map(|line| line.split_once("  ").unwrap().0).collect();
+    let names: Vec<&str> = list
+        .lines()
+        .map(|line| line.split_once("  ").unwrap().0)
+        .collect();
     assert!(names.contains(&"remove-struct-members"));
-    sandbox.run(&format!("apply in.spv -o out.spv --pass {}", names.join(","))).succeeds();
+    sandbox
+        .run(&format!(
+            "apply in.spv -o out.spv --pass {}",
+            names.join(",")
+        ))
+        .succeeds();
 }
 
 #[test]
 fn odd_modules_are_copied_byte_for_byte_and_reduce() {
     let sandbox = Sandbox::new();
-    let files = fs::read_dir(project("tests/edge/files")).unwrap().map(|entry| entry.unwrap());
-    let whole: Vec<_> = files.filter(|file| !file.file_name().to_string_lossy().starts_with("cut-")).collect();
+    let files = fs::read_dir(project("tests/edge/files"))
+        .unwrap()
+        .map(|entry| entry.unwrap());
+    let whole: Vec<_> = files
+        .filter(|file| !file.file_name().to_string_lossy().starts_with("cut-"))
+        .collect();
     assert_eq!(whole.len(), 15);
     for file in whole {
         let original = fs::read(file.path()).unwrap();
@@ -128,13 +203,23 @@ fn odd_modules_are_copied_byte_for_byte_and_reduce() {
 #[test]
 fn real_modules_are_copied_byte_for_byte() {
     let sandbox = Sandbox::new();
-    let public = std::env::var_os("SPVMIN_SHARED").map(|shared| std::path::Path::new(&shared).join("modules"));
+    let public = std::env::var_os("SPVMIN_SHARED")
+        .map(|shared| std::path::Path::new(&shared).join("modules"));
     for folder in public.into_iter().chain([project("corpora")]) {
-        let paths = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-        let modules: Vec<_> = paths.filter(|path| path.extension().is_some_and(|end| end == "spv")).collect();
+        let paths = fs::read_dir(&folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let modules: Vec<_> = paths
+            .filter(|path| path.extension().is_some_and(|end| end == "spv"))
+            .collect();
         assert!(modules.len() >= if folder.ends_with("modules") { 500 } else { 10 });
         for path in modules {
-            let copy = sandbox.spvmin("apply -o -").arg(&path).run().succeeds().stdout;
+            let copy = sandbox
+                .spvmin("apply -o -")
+                .arg(&path)
+                .run()
+                .succeeds()
+                .stdout;
             assert!(copy == fs::read(&path).unwrap(), "{path:?}");
         }
     }

@@ -13,7 +13,9 @@ fn start_and_stall(sandbox: &Sandbox, wrapper: &str, flags: &str) -> Started {
     sandbox.script("hang.sh", "echo $$ $PPID >>pids\nexec sleep 1000");
     let stall = format!("[ -e out.spv ] && ! cmp -s in.spv out.spv && {wrapper} ./hang.sh");
     sandbox.script("stall.sh", &format!("{stall}\n./kill.sh \"$1\""));
-    let mut command = sandbox.spvmin(&format!("in.spv -o out.spv --timeout 1000 {flags} ./stall.sh"));
+    let mut command = sandbox.spvmin(&format!(
+        "in.spv -o out.spv --timeout 1000 {flags} ./stall.sh"
+    ));
     // The suite itself may run under nohup.
     // SAFETY: this runs between fork and exec, and `signal` is async-signal-safe.
     unsafe {
@@ -23,14 +25,19 @@ fn start_and_stall(sandbox: &Sandbox, wrapper: &str, flags: &str) -> Started {
         })
     };
     let started = command.start();
-    wait_until("a test hangs", || sandbox.has("pids") && sandbox.text("pids").ends_with('\n'));
+    wait_until("a test hangs", || {
+        sandbox.has("pids") && sandbox.text("pids").ends_with('\n')
+    });
     started
 }
 
 #[track_caller]
 fn assert_processes_end(sandbox: &Sandbox) {
     for pid in sandbox.text("pids").split_whitespace() {
-        let is_over = || fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "));
+        let is_over = || {
+            fs::read_to_string(format!("/proc/{pid}/stat"))
+                .map_or(true, |stat| stat.contains(") Z "))
+        };
         wait_until("the test's processes end", is_over);
     }
 }
@@ -47,7 +54,10 @@ fn signals_leave_a_result_and_nothing_else() {
         let sandbox = Sandbox::new();
         let started = start_and_stall(&sandbox, wrapper, "-j2 --parallel-safe --json out.json");
         started.signal(signal);
-        started.finish().exits(status).says("stopped early on a signal");
+        started
+            .finish()
+            .exits(status)
+            .says("stopped early on a signal");
         assert_processes_end(&sandbox);
         sandbox.assert_no_temporary_files();
         sandbox.assert_reduced("out.spv");
@@ -59,7 +69,10 @@ fn signals_leave_a_result_and_nothing_else() {
 fn under_nohup_a_hang_up_stops_nothing() {
     let sandbox = Sandbox::new();
     sandbox.script("hup.sh", "kill -HUP $PPID\n./kill.sh \"$1\"");
-    sandbox.shell(r#"nohup "$SPVMIN" in.spv -o out.spv ./hup.sh"#).succeeds().never_says("stopped early");
+    sandbox
+        .shell(r#"nohup "$SPVMIN" in.spv -o out.spv ./hup.sh"#)
+        .succeeds()
+        .never_says("stopped early");
     sandbox.assert_reduced("out.spv");
 }
 
@@ -70,7 +83,11 @@ fn a_signal_during_the_first_test_writes_nothing() {
     let started = sandbox.spvmin("in.spv -o out.spv ./hang.sh").start();
     wait_until("the test starts", || sandbox.has("pids"));
     started.signal(Signal::INT);
-    started.finish().exits(130).says("nothing was written").never_says("--max-time");
+    started
+        .finish()
+        .exits(130)
+        .says("nothing was written")
+        .never_says("--max-time");
     assert_processes_end(&sandbox);
     sandbox.assert_no_temporary_files();
     assert!(!sandbox.has("out.spv"));
@@ -82,7 +99,13 @@ fn after_kill_9_a_rerun_carries_on() {
     let started = start_and_stall(&sandbox, "", "-j1");
     started.signal(Signal::KILL);
     started.finish();
-    let sleeper = sandbox.text("pids").split(' ').next().unwrap().parse().unwrap();
+    let sleeper = sandbox
+        .text("pids")
+        .split(' ')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
     kill_process(Pid::from_raw(sleeper).unwrap(), Signal::KILL).unwrap();
     sandbox.assert_reduced("out.spv");
     let partial = sandbox.read("out.spv").len();
@@ -95,8 +118,14 @@ fn after_kill_9_a_rerun_carries_on() {
 fn a_test_that_hangs_is_killed_with_its_children_and_is_not_interesting() {
     let sandbox = Sandbox::new();
     sandbox.script("hang.sh", "echo $$ $PPID >>pids\nexec sleep 1000");
-    sandbox.script("slow.sh", "./kill.sh \"$1\" && exit\nmkdir hung && timeout 1000 ./hang.sh\nexit 1");
-    sandbox.run("in.spv -o out.spv -j1 --timeout 3 --json out.json ./slow.sh").succeeds().says("timed out");
+    sandbox.script(
+        "slow.sh",
+        "./kill.sh \"$1\" && exit\nmkdir hung && timeout 1000 ./hang.sh\nexit 1",
+    );
+    sandbox
+        .run("in.spv -o out.spv -j1 --timeout 3 --json out.json ./slow.sh")
+        .succeeds()
+        .says("timed out");
     assert_processes_end(&sandbox);
     sandbox.assert_reduced("out.spv");
     assert_eq!(sandbox.json("out.json")["timeouts"], 1);
@@ -106,7 +135,9 @@ fn a_test_that_hangs_is_killed_with_its_children_and_is_not_interesting() {
 fn what_a_test_leaves_in_the_background_is_killed() {
     let sandbox = Sandbox::new();
     sandbox.script("spawn.sh", "sleep 1000 &\necho $! >>pids\n./kill.sh \"$1\"");
-    sandbox.run("in.spv -o out.spv --step-limit 3 ./spawn.sh").succeeds();
+    sandbox
+        .run("in.spv -o out.spv --step-limit 3 ./spawn.sh")
+        .succeeds();
     assert_processes_end(&sandbox);
 }
 
@@ -125,9 +156,15 @@ fn a_full_disk_leaves_the_last_whole_module() {
     let sandbox = Sandbox::new();
     // After the first gain, the test lowers its parent's file size limit.
     let fill = "[ -e out.spv ] && ! cmp -s in.spv out.spv && prlimit --pid $PPID --fsize=40";
-    sandbox.script("fill.sh", &format!("./kill.sh \"$1\" || exit\n{fill}\nexit 0"));
+    sandbox.script(
+        "fill.sh",
+        &format!("./kill.sh \"$1\" || exit\n{fill}\nexit 0"),
+    );
     // The limit would cut a log in a file too, so this one goes to a pipe.
-    let output = sandbox.spvmin("in.spv -o out.spv -j1 ./fill.sh").stderr(std::process::Stdio::piped()).output();
+    let output = sandbox
+        .spvmin("in.spv -o out.spv -j1 ./fill.sh")
+        .stderr(std::process::Stdio::piped())
+        .output();
     Ran::from(output.unwrap()).fails_with("File too large");
     sandbox.assert_reduced("out.spv");
     sandbox.assert_no_temporary_files();
@@ -137,12 +174,19 @@ fn a_full_disk_leaves_the_last_whole_module() {
 fn a_full_disk_does_not_damage_an_input_that_is_also_the_output() {
     let sandbox = Sandbox::new();
     sandbox.write("big.spv", read("corpora/lighting.frag.spv"));
-    for args in ["big.spv -o big.spv ./kill.sh", "apply big.spv -o big.spv --pass strip-debug"] {
-        sandbox.shell(&format!(r#"ulimit -f 2; exec "$SPVMIN" {args}"#)).fails_with("File too large");
+    for args in [
+        "big.spv -o big.spv ./kill.sh",
+        "apply big.spv -o big.spv --pass strip-debug",
+    ] {
+        sandbox
+            .shell(&format!(r#"ulimit -f 2; exec "$SPVMIN" {args}"#))
+            .fails_with("File too large");
         assert_eq!(sandbox.read("big.spv"), read("corpora/lighting.frag.spv"));
         sandbox.assert_no_temporary_files();
     }
-    sandbox.run("in.spv -o /dev/full ./kill.sh").fails_with("No space left");
+    sandbox
+        .run("in.spv -o /dev/full ./kill.sh")
+        .fails_with("No space left");
 }
 
 #[test]
@@ -151,15 +195,29 @@ fn reducing_in_place_keeps_every_original() {
     let original = sandbox.read("in.spv");
     sandbox.write("a.spv", &original);
     fs::set_permissions(sandbox.path("a.spv"), fs::Permissions::from_mode(0o600)).unwrap();
-    sandbox.run("a.spv -o ./a.spv --pass strip-debug ./kill.sh").succeeds().says("kept as a.spv.orig");
+    sandbox
+        .run("a.spv -o ./a.spv --pass strip-debug ./kill.sh")
+        .succeeds()
+        .says("kept as a.spv.orig");
     let stripped = sandbox.read("a.spv");
     symlink("a.spv", sandbox.path("link.spv")).unwrap();
     sandbox.run("a.spv -o link.spv ./kill.sh").succeeds();
     sandbox.assert_reduced("a.spv");
-    assert_eq!((sandbox.read("a.spv.orig"), sandbox.read("a.spv.orig.2")), (original, stripped));
+    assert_eq!(
+        (sandbox.read("a.spv.orig"), sandbox.read("a.spv.orig.2")),
+        (original, stripped)
+    );
     assert!(sandbox.path("link.spv").is_symlink());
     for private in ["a.spv", "a.spv.orig"] {
-        assert_eq!(fs::metadata(sandbox.path(private)).unwrap().permissions().mode() & 0o777, 0o600, "{private}");
+        assert_eq!(
+            fs::metadata(sandbox.path(private))
+                .unwrap()
+                .permissions()
+                .mode()
+                & 0o777,
+            0o600,
+            "{private}"
+        );
     }
 }
 
@@ -173,23 +231,43 @@ fn outputs_that_cannot_or_must_not_be_written_are_refused_before_any_test() {
         ("in.spv -o .", "it is a folder"),
         ("in.spv -o in.spv/out.spv", "Not a directory"),
         ("in.spv -o /proc/out.spv", "cannot write /proc/out.spv"),
-        ("in.spv -o out.spv --json gone/out.json", "the folder gone does not exist"),
+        (
+            "in.spv -o out.spv --json gone/out.json",
+            "the folder gone does not exist",
+        ),
         ("in.spv -o out.spv --json in.spv", "--json names the input"),
         ("in.spv -o mark.sh", "is the test itself"),
-        ("t0001.spv -o out.spv --temp-file-prefix t", "over t0001.spv"),
+        (
+            "t0001.spv -o out.spv --temp-file-prefix t",
+            "over t0001.spv",
+        ),
     ] {
         sandbox.run(&format!("{args} ./mark.sh")).fails_with(cause);
     }
-    assert_eq!(sandbox.list(""), ["in.spv", "kill.sh", "mark.sh", "t0001.spv"]);
+    assert_eq!(
+        sandbox.list(""),
+        ["in.spv", "kill.sh", "mark.sh", "t0001.spv"]
+    );
 }
 
 #[test]
 fn an_uninteresting_input_writes_nothing_and_shows_the_tests_last_words() {
     let sandbox = Sandbox::new();
     let original = sandbox.read("in.spv");
-    sandbox.script("no.sh", "seq 200000\nprintf 'no \\033[2J\\377 luck\\n' >&2\nexit 3");
-    sandbox.run("in.spv -o out.spv ./no.sh").fails_with("exit status 3").says("200000").says("luck").never_says("\x1b");
-    sandbox.run("in.spv -o in.spv 'kill -SEGV $$'").fails_with("SIGSEGV").says("It printed nothing");
+    sandbox.script(
+        "no.sh",
+        "seq 200000\nprintf 'no \\033[2J\\377 luck\\n' >&2\nexit 3",
+    );
+    sandbox
+        .run("in.spv -o out.spv ./no.sh")
+        .fails_with("exit status 3")
+        .says("200000")
+        .says("luck")
+        .never_says("\x1b");
+    sandbox
+        .run("in.spv -o in.spv 'kill -SEGV $$'")
+        .fails_with("SIGSEGV")
+        .says("It printed nothing");
     assert_eq!(sandbox.list(""), ["in.spv", "kill.sh", "no.sh"]);
     assert_eq!(sandbox.read("in.spv"), original);
     sandbox.assert_no_temporary_files();
@@ -209,7 +287,10 @@ fn a_test_that_cannot_run_says_just_that() {
         ("./orphan.sh", "the interpreter on its #! line"),
         (".", "is a folder"),
     ] {
-        sandbox.run(&format!("in.spv -o out.spv {test}")).fails_with(cause).never_says("not interesting");
+        sandbox
+            .run(&format!("in.spv -o out.spv {test}"))
+            .fails_with(cause)
+            .never_says("not interesting");
     }
     assert!(!sandbox.has("out.spv"));
 }

@@ -8,9 +8,16 @@ fn the_output_is_the_same_for_any_number_of_jobs() {
     sandbox.write("in.spv", read("corpora/raymarch.frag.spv"));
     sandbox.script("test.sh", &format!(r#"{HAS_KILL} 246 "$1""#));
     let results = [1, 2, 8].map(|jobs| {
-        sandbox.run(&format!("in.spv -o out.spv -j{jobs} --parallel-safe --json out.json ./test.sh")).succeeds();
+        sandbox
+            .run(&format!(
+                "in.spv -o out.spv -j{jobs} --parallel-safe --json out.json ./test.sh"
+            ))
+            .succeeds();
         assert_eq!(sandbox.json("out.json")["jobs"], jobs);
-        (sandbox.read("out.spv"), sandbox.json("out.json")["passes"].clone())
+        (
+            sandbox.read("out.spv"),
+            sandbox.json("out.json")["passes"].clone(),
+        )
     });
     sandbox.assert_reduced("out.spv");
     assert!(results[0] == results[1] && results[0] == results[2]);
@@ -19,8 +26,13 @@ fn the_output_is_the_same_for_any_number_of_jobs() {
 #[test]
 fn tests_do_overlap() {
     let sandbox = Sandbox::new();
-    sandbox.script("test.sh", "mkdir busy || touch overlapped\nsleep 0.2\nrmdir busy\ncmp -s in.spv \"$1\"");
-    sandbox.run("in.spv -o out.spv -j4 --parallel-safe --step-limit 8 ./test.sh").succeeds();
+    sandbox.script(
+        "test.sh",
+        "mkdir busy || touch overlapped\nsleep 0.2\nrmdir busy\ncmp -s in.spv \"$1\"",
+    );
+    sandbox
+        .run("in.spv -o out.spv -j4 --parallel-safe --step-limit 8 ./test.sh")
+        .succeeds();
     assert!(sandbox.has("overlapped"));
 }
 
@@ -28,8 +40,14 @@ fn tests_do_overlap() {
 fn a_test_with_a_fixed_file_runs_alone() {
     for tidy in ["", "rm copy.spv"] {
         let sandbox = Sandbox::new();
-        sandbox.script("test.sh", &format!("cp \"$1\" copy.spv\n./kill.sh copy.spv; status=$?\n{tidy}\nexit $status"));
-        sandbox.run("in.spv -o out.spv -j4 --json out.json ./test.sh").succeeds().says("copy.spv, so tests run one");
+        sandbox.script(
+            "test.sh",
+            &format!("cp \"$1\" copy.spv\n./kill.sh copy.spv; status=$?\n{tidy}\nexit $status"),
+        );
+        sandbox
+            .run("in.spv -o out.spv -j4 --json out.json ./test.sh")
+            .succeeds()
+            .says("copy.spv, so tests run one");
         sandbox.run("in.spv -o serial.spv -j1 ./kill.sh").succeeds();
         assert_eq!(sandbox.read("out.spv"), sandbox.read("serial.spv"));
         assert_eq!(sandbox.json("out.json")["jobs"], 1);
@@ -39,15 +57,25 @@ fn a_test_with_a_fixed_file_runs_alone() {
 #[test]
 fn a_log_or_a_file_named_after_the_candidate_is_no_clash() {
     let sandbox = Sandbox::new();
-    sandbox.script("test.sh", "echo run >>runs.log\ncp \"$1\" \"copy-${1##*/}\"");
-    sandbox.run("in.spv -o out.spv -j2 --step-limit 1 ./test.sh").succeeds().never_says("runs.log").never_says("copy-");
+    sandbox.script(
+        "test.sh",
+        "echo run >>runs.log\ncp \"$1\" \"copy-${1##*/}\"",
+    );
+    sandbox
+        .run("in.spv -o out.spv -j2 --step-limit 1 ./test.sh")
+        .succeeds()
+        .never_says("runs.log")
+        .never_says("copy-");
 }
 
 #[test]
 fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
     let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
     let copy = elsewhere.path("copy.spv").display().to_string();
-    sandbox.script("test.sh", &format!("cp \"$1\" '{copy}'\nsleep 0.02\n./kill.sh '{copy}'"));
+    sandbox.script(
+        "test.sh",
+        &format!("cp \"$1\" '{copy}'\nsleep 0.02\n./kill.sh '{copy}'"),
+    );
     sandbox.run("in.spv -o out.spv -j8 ./test.sh").succeeds();
     sandbox.assert_reduced("out.spv");
 }
@@ -58,6 +86,9 @@ fn a_result_that_fails_alone_is_given_up() {
     // As a clash could, this accepts a wrong candidate when it first sees it, until one is seen again.
     let lie = r#"[ ! -e honest ] && { mkdir "seen $(cksum <"$1")" || ! touch honest; }"#;
     sandbox.script("test.sh", &format!("./kill.sh \"$1\" && exit\n{lie}"));
-    sandbox.run("in.spv -o out.spv -j2 --parallel-safe ./test.sh").succeeds().says("failed the test when run alone");
+    sandbox
+        .run("in.spv -o out.spv -j2 --parallel-safe ./test.sh")
+        .succeeds()
+        .says("failed the test when run alone");
     sandbox.assert_reduced("out.spv");
 }

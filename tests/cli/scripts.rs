@@ -42,11 +42,16 @@ fn breaks_validity_reduces_an_optimizers_bug() {
         "$DIS \"$1\" | grep -v OpExecutionMode | {} --target-env spv1.0 -o \"$3\" -",
         tool("spirv-as").display()
     );
-    sandbox.script("opt", &format!("if ./kill.sh \"$1\"; then {lose}; else cp \"$1\" \"$3\"; fi"));
+    sandbox.script(
+        "opt",
+        &format!("if ./kill.sh \"$1\"; then {lose}; else cp \"$1\" \"$3\"; fi"),
+    );
     script(&sandbox, "breaks-validity.sh 'another bug' ./opt in.spv").exits(1);
     script(&sandbox, "breaks-validity.sh '' false in.spv").exits(1);
     script(&sandbox, "breaks-validity.sh '' ./opt kill.sh").exits(1);
-    sandbox.shell("$SPVMIN in.spv -o out.spv -- $SCRIPTS/breaks-validity.sh Origin ./opt").succeeds();
+    sandbox
+        .shell("$SPVMIN in.spv -o out.spv -- $SCRIPTS/breaks-validity.sh Origin ./opt")
+        .succeeds();
     sandbox.assert_reduced("out.spv");
     sandbox.assert_no_temporary_files();
 }
@@ -54,7 +59,10 @@ fn breaks_validity_reduces_an_optimizers_bug() {
 #[test]
 fn regression_wants_one_version_alone_to_fail() {
     let sandbox = Sandbox::new();
-    sandbox.script("new", "./kill.sh \"$2\" || exit 0; echo \"no kill with $1\"; exit 1");
+    sandbox.script(
+        "new",
+        "./kill.sh \"$2\" || exit 0; echo \"no kill with $1\"; exit 1",
+    );
     for (args, status) in [
         ("'with -O' true ./new", 0),
         ("other true ./new", 1),
@@ -70,12 +78,23 @@ fn regression_wants_one_version_alone_to_fail() {
 #[test]
 fn remote_carries_the_module_there_and_the_status_back() {
     let sandbox = Sandbox::new();
-    for (way, args) in [("ssh", "-o BatchMode=yes -- box"), ("adb", "-s box shell -T")] {
-        sandbox.script(way, &format!("[ \"$1 $2 $3 $4\" = '{args}' ] || exit 255; exec sh -c \"$5\""));
-        let remote =
-            |command: &str| sandbox.shell(&format!("PATH=$PWD:$PATH $SCRIPTS/remote.sh {way} box '{command}' in.spv"));
+    for (way, args) in [
+        ("ssh", "-o BatchMode=yes -- box"),
+        ("adb", "-s box shell -T"),
+    ] {
+        sandbox.script(
+            way,
+            &format!("[ \"$1 $2 $3 $4\" = '{args}' ] || exit 255; exec sh -c \"$5\""),
+        );
+        let remote = |command: &str| {
+            sandbox.shell(&format!(
+                "PATH=$PWD:$PATH $SCRIPTS/remote.sh {way} box '{command}' in.spv"
+            ))
+        };
         remote("cmp in.spv").exits(0);
-        remote("echo oops >&2; sh -c \"exit 7\"").exits(7).says("oops");
+        remote("echo oops >&2; sh -c \"exit 7\"")
+            .exits(7)
+            .says("oops");
         sandbox.assert_no_temporary_files();
     }
 }

@@ -14,8 +14,14 @@ fn wrap_validator(sandbox: &Sandbox, first: &str) {
 fn the_test_sees_only_valid_candidates() {
     let sandbox = Sandbox::new();
     sandbox.write("in.spv", read("corpora/lighting.frag.spv"));
-    sandbox.script("test.sh", "\"$VAL\" --target-env vulkan1.0 \"$1\" || touch invalid\n./kill.sh \"$1\"");
-    sandbox.run("in.spv -o out.spv -j1 --fail-on-validation-error ./test.sh").succeeds().says("for vulkan1.0, with");
+    sandbox.script(
+        "test.sh",
+        "\"$VAL\" --target-env vulkan1.0 \"$1\" || touch invalid\n./kill.sh \"$1\"",
+    );
+    sandbox
+        .run("in.spv -o out.spv -j1 --fail-on-validation-error ./test.sh")
+        .succeeds()
+        .says("for vulkan1.0, with");
     sandbox.assert_reduced("out.spv");
     assert!(!sandbox.has("invalid"));
 }
@@ -26,7 +32,11 @@ fn the_strictest_environment_is_found() {
     let source = "#version 450\n#extension GL_EXT_scalar_block_layout : require\n\
         layout(scalar, binding = 0) buffer B { float a; vec3 b[2]; }; void main() { a = b[1].x; }";
     sandbox.write("scalar.comp", source);
-    sandbox.command(tool("glslangValidator")).args(["-V", "scalar.comp", "-o", "scalar.spv"]).run().succeeds();
+    sandbox
+        .command(tool("glslangValidator"))
+        .args(["-V", "scalar.comp", "-o", "scalar.spv"])
+        .run()
+        .succeeds();
     sandbox.write("kernel.spvasm", read("corpora/kernel.spvasm"));
     sandbox.write("new.spv", read("corpora/histogram.comp.spv"));
     for (args, environment) in [
@@ -36,7 +46,8 @@ fn the_strictest_environment_is_found() {
         ("kernel.spvasm --target-env opencl1.2", "opencl1.2"),
     ] {
         let ran = sandbox.run(&format!("{args} -o out.spv --step-limit 0 true"));
-        ran.succeeds().says(&format!("validating for {environment}, with"));
+        ran.succeeds()
+            .says(&format!("validating for {environment}, with"));
     }
 }
 
@@ -47,10 +58,21 @@ fn flags_reach_the_validator_and_a_mistyped_one_is_an_error() {
     let flags = "--before-hlsl-legalization --relax-block-layout --relax-logical-pointer --relax-struct-store \
         --scalar-block-layout --skip-block-layout";
     let more = "--validator-arg --allow-localsizeid --target-env vulkan1.2";
-    sandbox.run(&format!("in.spv -o out.spv -j1 --tools tools {flags} {more} ./kill.sh")).succeeds();
-    assert_eq!(sandbox.text("args"), format!("--target-env vulkan1.2 {flags} --allow-localsizeid -\n"));
-    sandbox.run("in.spv -o other.spv --target-env vulcan true").fails_with("does not take `--target-env vulcan`");
-    sandbox.run("in.spv -o other.spv --validator-arg=--nonsense true").fails_with("--nonsense");
+    sandbox
+        .run(&format!(
+            "in.spv -o out.spv -j1 --tools tools {flags} {more} ./kill.sh"
+        ))
+        .succeeds();
+    assert_eq!(
+        sandbox.text("args"),
+        format!("--target-env vulkan1.2 {flags} --allow-localsizeid -\n")
+    );
+    sandbox
+        .run("in.spv -o other.spv --target-env vulcan true")
+        .fails_with("does not take `--target-env vulcan`");
+    sandbox
+        .run("in.spv -o other.spv --validator-arg=--nonsense true")
+        .fails_with("--nonsense");
 }
 
 #[test]
@@ -59,22 +81,47 @@ fn a_candidate_that_the_validator_rejects_is_skipped_or_ends_the_run() {
     let picky = r#"case $* in *--version) exit ;; esac
         grep -qa level || { echo 'error: a name is missing' >&2; exit 1; }; exit"#;
     wrap_validator(&sandbox, picky);
-    sandbox.script("test.sh", "grep -qa level \"$1\" || touch invalid\n./kill.sh \"$1\"");
-    sandbox.run("in.spv -o out.spv --tools tools --json out.json ./test.sh").succeeds();
+    sandbox.script(
+        "test.sh",
+        "grep -qa level \"$1\" || touch invalid\n./kill.sh \"$1\"",
+    );
+    sandbox
+        .run("in.spv -o out.spv --tools tools --json out.json ./test.sh")
+        .succeeds();
     assert!(!sandbox.has("invalid"));
-    assert!(sandbox.json("out.json")["passes"].as_array().unwrap().iter().any(|pass| pass["invalid"] != 0));
+    assert!(
+        sandbox.json("out.json")["passes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|pass| pass["invalid"] != 0)
+    );
 
     let ran = sandbox.run("in.spv -o out.spv --tools tools --fail-on-validation-error ./test.sh");
-    ran.fails_with("a name is missing").says("out.spv.invalid.spv");
-    assert!(!sandbox.text("out.spv.invalid.spv").contains("level") && sandbox.text("out.spv").contains("level"));
+    ran.fails_with("a name is missing")
+        .says("out.spv.invalid.spv");
+    assert!(
+        !sandbox.text("out.spv.invalid.spv").contains("level")
+            && sandbox.text("out.spv").contains("level")
+    );
 }
 
 #[test]
 fn an_invalid_input_is_reduced_with_a_warning() {
     let sandbox = Sandbox::new();
-    sandbox.assemble("in.spv", &include_str!("../common/discard.spvasm").replace("OpFMul", "OpIMul"));
-    sandbox.script("test.sh", r#""$VAL" "$1" 2>&1 | grep -q 'Result Type: IMul'"#);
-    sandbox.run("in.spv -o out.spv ./test.sh").succeeds().says("warning: the input is invalid").says("IMul");
+    sandbox.assemble(
+        "in.spv",
+        &include_str!("../common/discard.spvasm").replace("OpFMul", "OpIMul"),
+    );
+    sandbox.script(
+        "test.sh",
+        r#""$VAL" "$1" 2>&1 | grep -q 'Result Type: IMul'"#,
+    );
+    sandbox
+        .run("in.spv -o out.spv ./test.sh")
+        .succeeds()
+        .says("warning: the input is invalid")
+        .says("IMul");
     assert!(sandbox.read("out.spv").len() < sandbox.read("in.spv").len() / 2);
     sandbox.shell("./test.sh out.spv").succeeds();
 }
@@ -83,7 +130,10 @@ fn an_invalid_input_is_reduced_with_a_warning() {
 fn no_validate_never_runs_the_validator() {
     let sandbox = Sandbox::new();
     wrap_validator(&sandbox, "touch validated");
-    sandbox.run("in.spv -o out.spv --tools tools --no-validate ./kill.sh").succeeds().says("built-in structural check");
+    sandbox
+        .run("in.spv -o out.spv --tools tools --no-validate ./kill.sh")
+        .succeeds()
+        .says("built-in structural check");
     sandbox.assert_reduced("out.spv");
     assert!(!sandbox.has("validated"));
 }
@@ -98,13 +148,21 @@ fn binary_reduces_with_no_tools_and_assembly_says_what_is_missing() {
     sandbox.write("in.spvasm", include_str!("../common/discard.spvasm"));
     let run = |args: &str| {
         let mut command = sandbox.spvmin(args);
-        command.env("PATH", sandbox.path("")).env_remove("SPVMIN_TOOLS").env("VULKAN_SDK", sandbox.path("sdk")).run()
+        command
+            .env("PATH", sandbox.path(""))
+            .env_remove("SPVMIN_TOOLS")
+            .env("VULKAN_SDK", sandbox.path("sdk"))
+            .run()
     };
-    run("in.spv -o out.spv ./kill.sh").succeeds().says("spirv-val was not found");
+    run("in.spv -o out.spv ./kill.sh")
+        .succeeds()
+        .says("spirv-val was not found");
     sandbox.assert_reduced("out.spv");
     run("in.spvasm -o out.spv ./kill.sh").fails_with("spirv-as was not found");
     run("in.spv -o out.spvasm ./kill.sh").fails_with("spirv-dis was not found");
 
     symlink(tool("spirv-val"), sandbox.path("sdk/bin/spirv-val")).unwrap();
-    run("in.spv -o out.spv --step-limit 1 ./kill.sh").succeeds().says("sdk/bin/spirv-val");
+    run("in.spv -o out.spv --step-limit 1 ./kill.sh")
+        .succeeds()
+        .says("sdk/bin/spirv-val");
 }

@@ -34,7 +34,9 @@ pub fn read(path: &str) -> Vec<u8> {
 /// A program that the tests need, from `SPVMIN_TOOLS` or else `PATH`.
 pub fn tool(name: &str) -> PathBuf {
     let chosen = std::env::var_os("SPVMIN_TOOLS").map(|folder| Path::new(&folder).join(name));
-    let found = chosen.filter(|path| path.exists()).or_else(|| which::which(name).ok());
+    let found = chosen
+        .filter(|path| path.exists())
+        .or_else(|| which::which(name).ok());
     found.unwrap_or_else(|| panic!("{name} is missing; tests/run.sh installs it"))
 }
 
@@ -78,7 +80,9 @@ impl Sandbox {
     /// The sorted names in a folder.
     pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).unwrap();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
@@ -90,29 +94,52 @@ impl Sandbox {
     /// A child writes the file: one that another thread forks meanwhile would hold our descriptor,
     /// and the script could not be run (ETXTBSY).
     pub fn executable(&self, name: &str, text: &str) {
-        self.command("sh").args(["-c", r#"printf %s "$1" >"$0""#, name, text]).run().succeeds();
+        self.command("sh")
+            .args(["-c", r#"printf %s "$1" >"$0""#, name, text])
+            .run()
+            .succeeds();
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     pub fn assemble(&self, name: &str, text: &str) {
         self.write("../text", text);
-        let args = ["--target-env", "spv1.0", "--preserve-numeric-ids", "../text", "-o", name];
+        let args = [
+            "--target-env",
+            "spv1.0",
+            "--preserve-numeric-ids",
+            "../text",
+            "-o",
+            name,
+        ];
         self.command(tool("spirv-as")).args(args).run().succeeds();
     }
 
     pub fn disassemble(&self, name: &str) -> String {
-        self.command(tool("spirv-dis")).arg(name).run().succeeds().out()
+        self.command(tool("spirv-dis"))
+            .arg(name)
+            .run()
+            .succeeds()
+            .out()
     }
 
     pub fn is_valid(&self, name: &str, env: &str) -> bool {
-        self.command(tool("spirv-val")).args(["--target-env", env, name]).run().status.success()
+        self.command(tool("spirv-val"))
+            .args(["--target-env", env, name])
+            .run()
+            .status
+            .success()
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.path("")).stdin(Stdio::null());
-        command.env("TMPDIR", self.0.path().join("tmp")).env("SCRIPTS", project("interestingness"));
-        command.env("SPVMIN", SPVMIN).env("VAL", tool("spirv-val")).env("DIS", tool("spirv-dis"));
+        command
+            .env("TMPDIR", self.0.path().join("tmp"))
+            .env("SCRIPTS", project("interestingness"));
+        command
+            .env("SPVMIN", SPVMIN)
+            .env("VAL", tool("spirv-val"))
+            .env("DIS", tool("spirv-dis"));
         command
     }
 
@@ -135,15 +162,24 @@ impl Sandbox {
     #[track_caller]
     pub fn assert_reduced(&self, name: &str) {
         let bytes = self.read(name);
-        assert!(opcodes(&bytes).contains(&(Op::Kill as u16)), "{name} has lost its OpKill");
-        assert!(bytes.len() < self.read("in.spv").len(), "{name} has not shrunk");
+        assert!(
+            opcodes(&bytes).contains(&(Op::Kill as u16)),
+            "{name} has lost its OpKill"
+        );
+        assert!(
+            bytes.len() < self.read("in.spv").len(),
+            "{name} has not shrunk"
+        );
         assert!(self.is_valid(name, "vulkan1.3"), "{name} is invalid");
     }
 
     #[track_caller]
     pub fn assert_no_temporary_files(&self) {
         assert_eq!(self.list("../tmp"), [""; 0]);
-        assert_eq!(self.list("").iter().find(|name| name.starts_with('.')), None);
+        assert_eq!(
+            self.list("").iter().find(|name| name.starts_with('.')),
+            None
+        );
     }
 }
 
@@ -158,8 +194,15 @@ pub trait Run {
 impl Run for Command {
     fn start(&mut self) -> Started {
         let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
-        let child = self.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap()).spawn();
-        Started { child: child.unwrap_or_else(|error| panic!("{self:?}: {error}")), stdout, stderr }
+        let child = self
+            .stdout(stdout.try_clone().unwrap())
+            .stderr(stderr.try_clone().unwrap())
+            .spawn();
+        Started {
+            child: child.unwrap_or_else(|error| panic!("{self:?}: {error}")),
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -175,13 +218,22 @@ impl Started {
     }
 
     pub fn finish(mut self) -> Ran {
-        wait_until("the command ends", || self.child.try_wait().unwrap().is_some());
+        wait_until("the command ends", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         let [stdout, stderr] = [&mut self.stdout, &mut self.stderr].map(|file| {
             let mut bytes = Vec::new();
-            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+            file.rewind()
+                .and_then(|()| file.read_to_end(&mut bytes))
+                .unwrap();
             bytes
         });
-        Output { status: self.child.wait().unwrap(), stdout, stderr }.into()
+        Output {
+            status: self.child.wait().unwrap(),
+            stdout,
+            stderr,
+        }
+        .into()
     }
 }
 
@@ -199,8 +251,18 @@ pub struct Ran {
 }
 
 impl From<Output> for Ran {
-    fn from(Output { status, stdout, stderr }: Output) -> Self {
-        Self { status, stdout, log: String::from_utf8_lossy(&stderr).into_owned() }
+    fn from(
+        Output {
+            status,
+            stdout,
+            stderr,
+        }: Output,
+    ) -> Self {
+        Self {
+            status,
+            stdout,
+            log: String::from_utf8_lossy(&stderr).into_owned(),
+        }
     }
 }
 
@@ -248,8 +310,18 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
 }
 
 pub fn words(bytes: &[u8]) -> Vec<u32> {
-    let from_bytes = if bytes[0] == 0x07 { u32::from_be_bytes } else { u32::from_le_bytes };
-    bytes.as_chunks().0.iter().copied().map(from_bytes).collect()
+    let from_bytes = if bytes[0] == 0x07 {
+        u32::from_be_bytes
+    } else {
+        u32::from_le_bytes
+    };
+    bytes
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(from_bytes)
+        .collect()
 }
 
 pub fn bytes(words: &[u32]) -> Vec<u8> {

@@ -14,9 +14,14 @@ use common::*;
 /// A sandbox whose `./compiler` trips one assertion on `OpKill`, and another on any other fragment shader.
 fn with_compiler() -> Sandbox {
     let sandbox = Sandbox::new();
-    let fail = |text| format!(r#"{{ echo "cc: a.c:7: lower: Assertion \`{text}' failed." >&2; kill -ABRT $$; }}"#);
+    let fail = |text| {
+        format!(r#"{{ echo "cc: a.c:7: lower: Assertion \`{text}' failed." >&2; kill -ABRT $$; }}"#)
+    };
     let (kill, fragment) = (fail("!is_kill"), fail("!is_fragment"));
     let has = r#""$SCRIPTS/has-opcodes.sh""#;
-    sandbox.script("compiler", &format!("{has} 252 \"$1\" && {kill}\n{has} 16 \"$1\" && {fragment}\nexit 0"));
+    sandbox.script(
+        "compiler",
+        &format!("{has} 252 \"$1\" && {kill}\n{has} 16 \"$1\" && {fragment}\nexit 0"),
+    );
     sandbox
 }

@@ -12,12 +12,22 @@ fn a_report_has_all_that_a_tracker_needs_and_reproduces_from_anywhere() {
         .env("RADV_DEBUG", "a b")
         .run()
         .succeeds();
-    let files =
-        ["original.spv", "output.txt", "reduced.glsl", "reduced.spv", "reduced.spvasm", "report.md", "reproduce.sh"];
+    let files = [
+        "original.spv",
+        "output.txt",
+        "reduced.glsl",
+        "reduced.spv",
+        "reduced.spvasm",
+        "report.md",
+        "reproduce.sh",
+    ];
     assert_eq!(sandbox.list("a/bug"), files);
     assert_eq!(sandbox.read("a/bug/reduced.spv"), sandbox.read("out.spv"));
     assert_eq!(sandbox.read("a/bug/original.spv"), sandbox.read("in.spv"));
-    let (page, size) = (sandbox.text("a/bug/report.md"), sandbox.read("out.spv").len());
+    let (page, size) = (
+        sandbox.text("a/bug/report.md"),
+        sandbox.read("out.spv").len(),
+    );
     for part in [
         "assertion `!is_kill` in lower",
         "RADV_DEBUG='a b' ./compiler reduced.spv -O",
@@ -43,30 +53,51 @@ fn output_names_and_arguments_stay_text() {
     sandbox.write(hostile, sandbox.read("in.spv"));
     sandbox.script("echoes", r#"printf 'error: %s\n' "$1"; exit 1"#);
     let mut reduce = sandbox.spvmin("-o out.spv --crash --step-limit 1 --report bug");
-    reduce.args([hostile, "--", "./echoes", hostile, "", "{}"]).run().succeeds();
-    assert_eq!(sandbox.command("bug/reproduce.sh").run().exits(1).out(), format!("error: {hostile}\n"));
+    reduce
+        .args([hostile, "--", "./echoes", hostile, "", "{}"])
+        .run()
+        .succeeds();
+    assert_eq!(
+        sandbox.command("bug/reproduce.sh").run().exits(1).out(),
+        format!("error: {hostile}\n")
+    );
     assert!(!sandbox.has("pwned") && !sandbox.has("bug/pwned"));
 
     let page = sandbox.text("bug/report.md");
     assert!(page.contains("<img") && !page.contains('\u{1b}'));
     let is_html = |event: &pulldown_cmark::Event| {
-        matches!(event, pulldown_cmark::Event::Html(_) | pulldown_cmark::Event::InlineHtml(_))
+        matches!(
+            event,
+            pulldown_cmark::Event::Html(_) | pulldown_cmark::Event::InlineHtml(_)
+        )
     };
     let html: Vec<_> = pulldown_cmark::Parser::new(&page).filter(is_html).collect();
-    assert_eq!(html, [pulldown_cmark::Event::Html("<!-- spvmin report, format 1 -->\n".into())]);
+    assert_eq!(
+        html,
+        [pulldown_cmark::Event::Html(
+            "<!-- spvmin report, format 1 -->\n".into()
+        )]
+    );
 }
 
 #[test]
 fn a_folder_that_cannot_take_a_report_is_refused_before_any_test() {
     let sandbox = with_compiler();
-    sandbox.run("in.spv -o out.spv --crash --step-limit 0 --report bug ./compiler").succeeds();
+    sandbox
+        .run("in.spv -o out.spv --crash --step-limit 0 --report bug ./compiler")
+        .succeeds();
     sandbox.write("report.md", "mine");
     for (args, cause) in [
-        ("in.spv --report .", "has a report.md that a report would replace"),
+        (
+            "in.spv --report .",
+            "has a report.md that a report would replace",
+        ),
         ("in.spv --report in.spv/bug", "is no folder"),
         ("bug/reduced.spv --report bug", "would replace the input"),
     ] {
-        sandbox.run(&format!("{args} -o new.spv 'touch ran'")).fails_with(cause);
+        sandbox
+            .run(&format!("{args} -o new.spv 'touch ran'"))
+            .fails_with(cause);
         assert!(!sandbox.has("ran"));
     }
 }

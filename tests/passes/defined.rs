@@ -7,15 +7,24 @@ use crate::common::{Sandbox, read};
 use crate::listing::Listing;
 
 fn has(text: &str, pattern: &str) -> bool {
-    Regex::new(&format!("(?m){pattern}")).unwrap().is_match(text)
+    Regex::new(&format!("(?m){pattern}"))
+        .unwrap()
+        .is_match(text)
 }
 
 /// The test wants a line for each pattern in `needs`, and none for one that starts with `!`.
 /// `is_harmed` sees each candidate's assembly.
 #[track_caller]
 fn assert_kept(input: &str, needs: &[&str], is_harmed: impl Fn(&str) -> bool) {
-    let (sandbox, text) = (Sandbox::new(), read(&format!("tests/passes/defined/{input}.spvasm")));
-    let input = Listing::new(&sandbox, "vulkan1.1", str::from_utf8(&text).unwrap().lines());
+    let (sandbox, text) = (
+        Sandbox::new(),
+        read(&format!("tests/passes/defined/{input}.spvasm")),
+    );
+    let input = Listing::new(
+        &sandbox,
+        "vulkan1.1",
+        str::from_utf8(&text).unwrap().lines(),
+    );
     let grep = |need: &&str| match need.strip_prefix('!') {
         Some(pattern) => format!(r#" && ! echo "$text" | grep -q '{pattern}'"#),
         None => format!(r#" && echo "$text" | grep -q '{need}'"#),
@@ -25,12 +34,27 @@ fn assert_kept(input: &str, needs: &[&str], is_harmed: impl Fn(&str) -> bool) {
     let harmed = |folder: &str, options: &str| {
         std::fs::create_dir(sandbox.path(folder)).unwrap();
         let keep = format!("--skip-pass renumber-ids --temp-file-prefix {folder}/");
-        sandbox.run(&format!("in.spv -o out.spv -j1 {keep} {options} -- ./test.sh")).succeeds();
-        assert!(input.valid_size("out.spv") < input.valid_size("in.spv"), "nothing was reduced");
-        let texts = sandbox.list(folder).into_iter().map(|name| input.disassemble(&format!("{folder}/{name}")));
-        texts.map(|lines| lines.join("\n")).find(|text| is_harmed(text))
+        sandbox
+            .run(&format!(
+                "in.spv -o out.spv -j1 {keep} {options} -- ./test.sh"
+            ))
+            .succeeds();
+        assert!(
+            input.valid_size("out.spv") < input.valid_size("in.spv"),
+            "nothing was reduced"
+        );
+        let texts = sandbox
+            .list(folder)
+            .into_iter()
+            .map(|name| input.disassemble(&format!("{folder}/{name}")));
+        texts
+            .map(|lines| lines.join("\n"))
+            .find(|text| is_harmed(text))
     };
-    assert!(harmed("free", "").is_some(), "no candidate is harmed even without the flag");
+    assert!(
+        harmed("free", "").is_some(),
+        "no candidate is harmed even without the flag"
+    );
     if let Some(text) = harmed("kept", "--keep-defined") {
         panic!("this candidate is harmed:\n{text}");
     }
@@ -43,18 +67,24 @@ fn no_undef_comes_in() {
 
 #[test]
 fn no_pointer_becomes_null_or_undefined() {
-    assert_kept("pointer", &["Aligned"], |text| has(text, "(OpConstantNull|OpUndef) %ptr"));
+    assert_kept("pointer", &["Aligned"], |text| {
+        has(text, "(OpConstantNull|OpUndef) %ptr")
+    });
 }
 
 #[test]
 fn no_divisor_can_become_zero() {
-    assert_kept("arithmetic", &["OpUDiv"], |text| has(text, r"OpUDiv \S+ \S+ (%x|%uint_0|%undef_uint|%new\d+)$"));
+    assert_kept("arithmetic", &["OpUDiv"], |text| {
+        has(text, r"OpUDiv \S+ \S+ (%x|%uint_0|%undef_uint|%new\d+)$")
+    });
 }
 
 #[test]
 fn no_shift_can_become_too_large() {
     let needs = ["OpShiftLeftLogical .* %[0-9]*$", "OpLoad"];
-    assert_kept("arithmetic", &needs, |text| has(text, r"OpShiftLeftLogical \S+ \S+ (%x|%odd|%quotient)$"));
+    assert_kept("arithmetic", &needs, |text| {
+        has(text, r"OpShiftLeftLogical \S+ \S+ (%x|%odd|%quotient)$")
+    });
 }
 
 #[test]
@@ -66,28 +96,47 @@ fn a_variable_that_is_read_keeps_its_value() {
 
 #[test]
 fn an_index_keeps_its_mask() {
-    assert_kept("masked", &["OpAccessChain", "Volatile", "Input"], |text| has(text, "%table %x$"));
+    assert_kept("masked", &["OpAccessChain", "Volatile", "Input"], |text| {
+        has(text, "%table %x$")
+    });
 }
 
 #[test]
 fn an_array_stays_as_long_as_its_indices_need() {
-    let is_computed = |text: &str| has(text, "%table %x$") || (has(text, "%table %i$") && has(text, "%i = .* %x "));
-    let needs = ["Volatile", "OpTypeArray", "OpAccessChain .* %[0-9]*$", "!OpUndef", "!OpConstantNull %uint"];
-    assert_kept("masked", &needs, |text| has(text, "OpTypeArray %uint %uint_1$") && is_computed(text));
+    let is_computed = |text: &str| {
+        has(text, "%table %x$") || (has(text, "%table %i$") && has(text, "%i = .* %x "))
+    };
+    let needs = [
+        "Volatile",
+        "OpTypeArray",
+        "OpAccessChain .* %[0-9]*$",
+        "!OpUndef",
+        "!OpConstantNull %uint",
+    ];
+    assert_kept("masked", &needs, |text| {
+        has(text, "OpTypeArray %uint %uint_1$") && is_computed(text)
+    });
 }
 
 #[test]
 fn an_index_keeps_the_test_that_guards_it() {
-    let is_guarded = |text: &str| has(text, "OpULessThan %bool %x %uint_4") && has(text, "OpBranchConditional %fits");
-    assert_kept("guarded", &["OpAccessChain"], |text| has(text, "%table %x$") && !is_guarded(text));
+    let is_guarded = |text: &str| {
+        has(text, "OpULessThan %bool %x %uint_4") && has(text, "OpBranchConditional %fits")
+    };
+    assert_kept("guarded", &["OpAccessChain"], |text| {
+        has(text, "%table %x$") && !is_guarded(text)
+    });
 }
 
 #[test]
 fn a_loop_keeps_its_exit_and_its_counter() {
     let is_harmed = |text: &str| {
-        let is_below_4 = has(text, "OpULessThan %bool .* %uint_4") && has(text, "OpBranchConditional %more %head");
-        has(text, "OpLoopMerge .*\nOpBranch(Conditional (%true|%undef_bool))? %head")
-            || (is_below_4 && !has(text, r"%next = OpIAdd %uint %i %uint_[1-9]"))
+        let is_below_4 = has(text, "OpULessThan %bool .* %uint_4")
+            && has(text, "OpBranchConditional %more %head");
+        has(
+            text,
+            "OpLoopMerge .*\nOpBranch(Conditional (%true|%undef_bool))? %head",
+        ) || (is_below_4 && !has(text, r"%next = OpIAdd %uint %i %uint_[1-9]"))
     };
     assert_kept("loop", &["OpLoopMerge", "OpPhi"], is_harmed);
 }
@@ -99,21 +148,33 @@ fn an_output_stays_written() {
 
 #[test]
 fn a_barrier_stays_between_a_write_and_a_read() {
-    let is_harmed = |text: &str| has(text, "OpAtomicStore") && has(text, "OpLoad") && !has(text, "OpControlBarrier");
+    let is_harmed = |text: &str| {
+        has(text, "OpAtomicStore") && has(text, "OpLoad") && !has(text, "OpControlBarrier")
+    };
     assert_kept("shared", &["OpAtomicStore", "OpLoad"], is_harmed);
 }
 
 #[test]
 fn a_barrier_stays_between_two_writes_to_a_buffer() {
-    let races = |text: &str| ["LocalSize 2", "OpStore %mine", "OpStore %theirs"].iter().all(|line| has(text, line));
+    let races = |text: &str| {
+        ["LocalSize 2", "OpStore %mine", "OpStore %theirs"]
+            .iter()
+            .all(|line| has(text, line))
+    };
     let needs = ["LocalSize 2", "OpStore .* %uint_1$", "OpStore .* %uint_2$"];
-    assert_kept("buffer", &needs, |text| races(text) && !has(text, "OpControlBarrier"));
+    assert_kept("buffer", &needs, |text| {
+        races(text) && !has(text, "OpControlBarrier")
+    });
 }
 
 #[test]
 fn a_call_that_discards_stays_where_nothing_is_written() {
     let is_harmed = |text: &str| has(text, "OpBranchConditional %ok") && !has(text, "OpKill");
-    assert_kept("discard", &["OpULessThan", "OpBranchConditional", "OpStore"], is_harmed);
+    assert_kept(
+        "discard",
+        &["OpULessThan", "OpBranchConditional", "OpStore"],
+        is_harmed,
+    );
 }
 
 #[test]
@@ -124,10 +185,16 @@ fn a_counter_that_can_step_over_its_bound_is_no_exit() {
             && has(text, "OpLoopMerge")
             && !has(text, "OpBranchConditional %enough")
     };
-    assert_kept("wrapping", &["OpLoopMerge", "OpIAdd .* %uint_2$", "OpULessThan"], is_harmed);
+    assert_kept(
+        "wrapping",
+        &["OpLoopMerge", "OpIAdd .* %uint_2$", "OpULessThan"],
+        is_harmed,
+    );
 }
 
 #[test]
 fn a_remainder_gets_no_negative_operand() {
-    assert_kept("remainder", &["OpSMod %uint %[0-9]* ", "OpLoad"], |text| has(text, "OpSMod %uint %x"));
+    assert_kept("remainder", &["OpSMod %uint %[0-9]* ", "OpLoad"], |text| {
+        has(text, "OpSMod %uint %x")
+    });
 }

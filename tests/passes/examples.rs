@@ -29,15 +29,27 @@ struct Example<'a> {
 impl<'a> Example<'a> {
     fn all_in(text: &'a str) -> impl Iterator<Item = Self> {
         text.split("\n\n").map(|example| {
-            let (heading, diff) = example.lines().partition(|line| line.starts_with(['#', ';']));
+            let (heading, diff) = example
+                .lines()
+                .partition(|line| line.starts_with(['#', ';']));
             Self { heading, diff }
         })
     }
 
     fn input(&self, sandbox: &'a Sandbox) -> Listing<'a> {
-        let stated_env = self.heading[0].strip_suffix(']').and_then(|title| title.rsplit_once('['));
-        let lines = self.diff.iter().filter(|line| !line.starts_with('+')).map(|line| line.trim_start_matches('-'));
-        Listing::new(sandbox, stated_env.map_or("vulkan1.1", |(_, env)| env), lines)
+        let stated_env = self.heading[0]
+            .strip_suffix(']')
+            .and_then(|title| title.rsplit_once('['));
+        let lines = self
+            .diff
+            .iter()
+            .filter(|line| !line.starts_with('+'))
+            .map(|line| line.trim_start_matches('-'));
+        Listing::new(
+            sandbox,
+            stated_env.map_or("vulkan1.1", |(_, env)| env),
+            lines,
+        )
     }
 
     /// What is wrong with the example, and the example as the pass would have it.
@@ -45,11 +57,18 @@ impl<'a> Example<'a> {
         let with_heading = |diff: String| format!("{}\n{diff}\n", self.heading.join("\n"));
         let expected = with_heading(self.diff.join("\n"));
         let title = format!("{pass}.diff {}", self.heading[0]);
-        let Ok(actual) = catch_unwind(|| with_heading(self.input(&Sandbox::new()).apply(pass).join("\n"))) else {
+        let Ok(actual) =
+            catch_unwind(|| with_heading(self.input(&Sandbox::new()).apply(pass).join("\n")))
+        else {
             return (Some(format!("{title}: see the panic above")), expected);
         };
-        let difference = TextDiff::from_lines(&expected, &actual).unified_diff().to_string();
-        ((actual != expected && !is_blessing()).then(|| format!("{title}\n{difference}")), actual)
+        let difference = TextDiff::from_lines(&expected, &actual)
+            .unified_diff()
+            .to_string();
+        (
+            (actual != expected && !is_blessing()).then(|| format!("{title}\n{difference}")),
+            actual,
+        )
     }
 }
 
@@ -63,39 +82,79 @@ fn path(pass: &str) -> PathBuf {
 
 fn passes_with_examples() -> Vec<String> {
     let files = fs::read_dir(project("tests/passes/examples")).unwrap();
-    files.map(|file| file.unwrap().path().file_stem().unwrap().to_str().unwrap().into()).collect()
+    files
+        .map(|file| {
+            file.unwrap()
+                .path()
+                .file_stem()
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .into()
+        })
+        .collect()
 }
 
 #[test]
 fn passes_do_what_their_examples_show() {
     let check = |pass: &String| {
         let text = fs::read_to_string(path(pass)).unwrap();
-        let (failures, actual): (Vec<_>, Vec<_>) = Example::all_in(&text).map(|example| example.run(pass)).unzip();
+        let (failures, actual): (Vec<_>, Vec<_>) = Example::all_in(&text)
+            .map(|example| example.run(pass))
+            .unzip();
         if is_blessing() {
             fs::write(path(pass), actual.join("\n")).unwrap();
         }
         failures
     };
-    let failures: Vec<String> = passes_with_examples().par_iter().flat_map(check).flatten().collect();
+    let failures: Vec<String> = passes_with_examples()
+        .par_iter()
+        .flat_map(check)
+        .flatten()
+        .collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
 fn every_pass_has_an_example_that_it_changes() {
     let list = Sandbox::new().run("passes").succeeds().out();
-    let passes: Vec<&str> = list.lines().filter_map(|line| line.split(' ').next()).collect();
-    let is_shown = |pass: &&str| fs::read_to_string(path(pass)).is_ok_and(|text| text.lines().any(is_change));
-    let missing: Vec<&str> = passes.iter().copied().filter(|pass| !is_shown(pass)).collect();
-    assert!(missing.is_empty(), "tests/passes/examples shows no change by {missing:?}");
-    assert_eq!(passes.len(), passes_with_examples().len(), "a file of examples names no pass");
+    let passes: Vec<&str> = list
+        .lines()
+        .filter_map(|line| line.split(' ').next())
+        .collect();
+    let is_shown =
+        |pass: &&str| fs::read_to_string(path(pass)).is_ok_and(|text| text.lines().any(is_change));
+    let missing: Vec<&str> = passes
+        .iter()
+        .copied()
+        .filter(|pass| !is_shown(pass))
+        .collect();
+    assert!(
+        missing.is_empty(),
+        "tests/passes/examples shows no change by {missing:?}"
+    );
+    assert_eq!(
+        passes.len(),
+        passes_with_examples().len(),
+        "a file of examples names no pass"
+    );
 }
 
 #[test]
 fn wrapping_kills_twice_changes_nothing_more() {
-    let (sandbox, text) = (Sandbox::new(), fs::read_to_string(path("wrap-opkill")).unwrap());
+    let (sandbox, text) = (
+        Sandbox::new(),
+        fs::read_to_string(path("wrap-opkill")).unwrap(),
+    );
     for example in Example::all_in(&text) {
         example.input(&sandbox).apply("wrap-opkill");
-        sandbox.run("apply out.spv -o twice.spv --pass wrap-opkill").succeeds();
-        assert!(sandbox.read("twice.spv") == sandbox.read("out.spv"), "{}", example.heading[0]);
+        sandbox
+            .run("apply out.spv -o twice.spv --pass wrap-opkill")
+            .succeeds();
+        assert!(
+            sandbox.read("twice.spv") == sandbox.read("out.spv"),
+            "{}",
+            example.heading[0]
+        );
     }
 }

@@ -19,8 +19,15 @@ struct Rules(Vec<(Regex, &'static str)>);
 
 impl Rules {
     fn new(rules: &[(&str, &'static str)]) -> Self {
-        let compile = |pattern: &str| Regex::new(&format!("^{}$", pattern.replace("NUMBER", NUMBER))).unwrap();
-        Self(rules.iter().map(|&(pattern, replacement)| (compile(pattern), replacement)).collect())
+        let compile = |pattern: &str| {
+            Regex::new(&format!("^{}$", pattern.replace("NUMBER", NUMBER))).unwrap()
+        };
+        Self(
+            rules
+                .iter()
+                .map(|&(pattern, replacement)| (compile(pattern), replacement))
+                .collect(),
+        )
     }
 
     fn apply(&self, text: &str) -> Option<String> {
@@ -41,7 +48,9 @@ fn definition(name: &str) -> Option<String> {
             (r"%private_(\w+)", "OpVariable %ptr_Private_$1 Private"),
         ])
     });
-    let shared = SHARED.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(" = "));
+    let shared = SHARED
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(" = "));
     shared.map(String::from).or_else(|| RULES.apply(name))
 }
 
@@ -57,15 +66,23 @@ pub fn name_for(definition: &str) -> Option<String> {
             (r"OpTypePointer (\w+) %(\w+)", "%ptr_${1}_$2"),
         ])
     });
-    let shared = SHARED.lines().find_map(|line| line.strip_suffix(definition)?.strip_suffix(" = "));
-    shared.filter(|_| !definition.starts_with("OpVariable")).map(String::from).or_else(|| RULES.apply(definition))
+    let shared = SHARED
+        .lines()
+        .find_map(|line| line.strip_suffix(definition)?.strip_suffix(" = "));
+    shared
+        .filter(|_| !definition.starts_with("OpVariable"))
+        .map(String::from)
+        .or_else(|| RULES.apply(definition))
 }
 
 /// Whether a line goes without saying, in an example that states these.
 pub fn implies(line: &str, stated: &[&str]) -> bool {
     let is_defined = |(name, text)| definition(name).is_some_and(|implied| implied == text);
-    let is_entry_point =
-        |interface: &str| interface.split_whitespace().all(|variable| ["%in", "%out"].contains(&variable));
+    let is_entry_point = |interface: &str| {
+        interface
+            .split_whitespace()
+            .all(|variable| ["%in", "%out"].contains(&variable))
+    };
     header(stated).iter().any(|implied| implied == line)
         || SHARED.lines().any(|implied| implied == line)
         || line.split_once(" = ").is_some_and(is_defined)
@@ -74,13 +91,22 @@ pub fn implies(line: &str, stated: &[&str]) -> bool {
 
 pub fn complete(stated: &[&str]) -> Vec<String> {
     let mut lines = Vec::new();
-    for line in header(stated).iter().map(String::as_str).chain(stated.iter().copied()) {
+    for line in header(stated)
+        .iter()
+        .map(String::as_str)
+        .chain(stated.iter().copied())
+    {
         add(line, stated, &mut lines);
     }
     // What code was the first to use must still come before all functions.
-    let first_function = lines.iter().position(|line| line.contains("= OpFunction ")).unwrap_or(lines.len());
-    let (code, globals): (Vec<_>, Vec<_>) =
-        lines.split_off(first_function).into_iter().partition(|line| stated.contains(&line.as_str()));
+    let first_function = lines
+        .iter()
+        .position(|line| line.contains("= OpFunction "))
+        .unwrap_or(lines.len());
+    let (code, globals): (Vec<_>, Vec<_>) = lines
+        .split_off(first_function)
+        .into_iter()
+        .partition(|line| stated.contains(&line.as_str()));
     lines.extend(globals);
     lines.sort_by_key(|line| section(line));
     lines.extend(code);
@@ -94,9 +120,19 @@ fn header(stated: &[&str]) -> Vec<String> {
         lines.extend(["OpCapability Shader", "OpMemoryModel Logical GLSL450"].map(String::from));
     }
     if lacks("OpEntryPoint") {
-        let is_used = |name: &&str| stated.iter().any(|line| line.split(' ').any(|word| word == *name));
-        let words: Vec<&str> = [ENTRY_POINT].into_iter().chain(["%in", "%out"].into_iter().filter(is_used)).collect();
-        lines.extend([words.join(" "), "OpExecutionMode %main OriginUpperLeft".into()]);
+        let is_used = |name: &&str| {
+            stated
+                .iter()
+                .any(|line| line.split(' ').any(|word| word == *name))
+        };
+        let words: Vec<&str> = [ENTRY_POINT]
+            .into_iter()
+            .chain(["%in", "%out"].into_iter().filter(is_used))
+            .collect();
+        lines.extend([
+            words.join(" "),
+            "OpExecutionMode %main OriginUpperLeft".into(),
+        ]);
     }
     lines
 }
@@ -104,13 +140,31 @@ fn header(stated: &[&str]) -> Vec<String> {
 /// Adds a line, after the declarations that it is the first to need.
 fn add(line: &str, stated: &[&str], lines: &mut Vec<String>) {
     let is_needed_now = section(line) == TYPES;
-    for name in ID.find_iter(line).map(|name| name.as_str()).filter(|_| is_needed_now) {
-        let defines = |line: &str| line.split_once(" = ").is_some_and(|(result, _)| result == name);
-        if !defines(line) && !stated.iter().copied().chain(lines.iter().map(String::as_str)).any(defines) {
+    for name in ID
+        .find_iter(line)
+        .map(|name| name.as_str())
+        .filter(|_| is_needed_now)
+    {
+        let defines = |line: &str| {
+            line.split_once(" = ")
+                .is_some_and(|(result, _)| result == name)
+        };
+        if !defines(line)
+            && !stated
+                .iter()
+                .copied()
+                .chain(lines.iter().map(String::as_str))
+                .any(defines)
+        {
             let text = definition(name).unwrap_or_else(|| panic!("{name} is not defined"));
             add(&format!("{name} = {text}"), stated, lines);
             let decoration = format!("OpDecorate {name} ");
-            lines.extend(SHARED.lines().filter(|line| line.starts_with(&decoration)).map(String::from));
+            lines.extend(
+                SHARED
+                    .lines()
+                    .filter(|line| line.starts_with(&decoration))
+                    .map(String::from),
+            );
         }
     }
     lines.push(line.into());
@@ -129,8 +183,16 @@ fn section(line: &str) -> usize {
         &["OpExecutionMode"],
         &["OpString", "OpSource"],
         &["OpName", "OpMemberName"],
-        &["OpDecorat", "OpMemberDecorate", "OpGroupDecorate", "OpGroupMemberDecorate"],
+        &[
+            "OpDecorat",
+            "OpMemberDecorate",
+            "OpGroupDecorate",
+            "OpGroupMemberDecorate",
+        ],
     ];
     let text = line.split_once(" = ").map_or(line, |(_, text)| text);
-    STARTS.iter().position(|starts| starts.iter().any(|start| text.starts_with(start))).unwrap_or(TYPES)
+    STARTS
+        .iter()
+        .position(|starts| starts.iter().any(|start| text.starts_with(start)))
+        .unwrap_or(TYPES)
 }

@@ -27,7 +27,10 @@ if has 140; then kill -SEGV $$; fi"#;
 
 /// A fragment shader that applies these operations in turn. `number` tells it from others like it.
 fn shader(number: usize, operations: &[&str]) -> String {
-    let steps = operations.iter().enumerate().map(|(i, op)| format!("%v{} = Op{op} %float %v{i} %c\n", i + 1));
+    let steps = operations
+        .iter()
+        .enumerate()
+        .map(|(i, op)| format!("%v{} = Op{op} %float %v{i} %c\n", i + 1));
     format!(
         "; Version: 1.0
         OpCapability Shader
@@ -66,7 +69,11 @@ impl Sandbox {
         let sandbox = Self::for_triage();
         for number in 1..=4 {
             for (name, last) in [("fine", "FAdd"), ("div", "FDiv"), ("deep/sub", "FSub")] {
-                sandbox.input(&format!("{name}{number}.spv"), number, &[vec!["FAdd"; number], vec![last]].concat());
+                sandbox.input(
+                    &format!("{name}{number}.spv"),
+                    number,
+                    &[vec!["FAdd"; number], vec![last]].concat(),
+                );
             }
         }
         sandbox
@@ -82,7 +89,11 @@ impl Sandbox {
 
     /// How often the compiler has run since this was last asked.
     fn take_runs(&self) -> usize {
-        let runs = if self.has("runs") { self.text("runs").lines().count() } else { 0 };
+        let runs = if self.has("runs") {
+            self.text("runs").lines().count()
+        } else {
+            0
+        };
         self.write("runs", "");
         runs
     }
@@ -95,7 +106,8 @@ impl Sandbox {
     fn table(&self, folder: &str, list: &str, key: &str, field: &str) -> BTreeMap<String, Value> {
         let summary = self.summary(folder);
         let rows = summary[list].as_array().unwrap().iter();
-        rows.map(|row| (row[key].as_str().unwrap().into(), row[field].clone())).collect()
+        rows.map(|row| (row[key].as_str().unwrap().into(), row[field].clone()))
+            .collect()
     }
 
     fn buckets(&self, folder: &str, field: &str) -> BTreeMap<String, Value> {
@@ -107,7 +119,13 @@ impl Sandbox {
     fn bucket(&self, folder: &str, text: &str) -> Value {
         let summary = self.summary(folder);
         let has_text = |bucket: &&Value| bucket["signature"].as_str().unwrap().contains(text);
-        let found = Vec::from_iter(summary["buckets"].as_array().unwrap().iter().filter(has_text));
+        let found = Vec::from_iter(
+            summary["buckets"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(has_text),
+        );
         assert_eq!(found.len(), 1, "{text} in {:#}", summary["buckets"]);
         found[0].clone()
     }
@@ -118,7 +136,11 @@ impl Sandbox {
         for (signature, path) in self.buckets(folder, "reduced") {
             let module = format!("{folder}/{}", path.as_str().unwrap());
             let mut command = self.spvmin("--crash --step-limit 0 -o /dev/null");
-            command.args([&module, "--", "./compiler"]).run().succeeds().says(&signature);
+            command
+                .args([&module, "--", "./compiler"])
+                .run()
+                .succeeds()
+                .says(&signature);
         }
     }
 }

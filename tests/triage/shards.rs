@@ -8,14 +8,28 @@ use crate::*;
 fn the_gnu_parallel_recipe_gives_the_buckets_of_one_run() {
     let sandbox = Sandbox::with_two_bugs();
     let manual = String::from_utf8(read("docs/triage.md")).unwrap();
-    let recipe = manual.split("```sh\n").find(|block| block.starts_with("parallel ")).unwrap();
-    let folders = [Path::new(SPVMIN), &tool("parallel")].map(|path| path.parent().unwrap().display().to_string());
-    let recipe = format!("PATH='{}':$PATH HOME=$PWD\n{}", folders.join(":"), recipe.split("```").next().unwrap());
+    let recipe = manual
+        .split("```sh\n")
+        .find(|block| block.starts_with("parallel "))
+        .unwrap();
+    let folders = [Path::new(SPVMIN), &tool("parallel")]
+        .map(|path| path.parent().unwrap().display().to_string());
+    let recipe = format!(
+        "PATH='{}':$PATH HOME=$PWD\n{}",
+        folders.join(":"),
+        recipe.split("```").next().unwrap()
+    );
     sandbox.shell(&recipe).exits(NEW_BUGS);
 
     sandbox.triage("-o whole --per-bucket 0").exits(NEW_BUGS);
-    assert_eq!(sandbox.buckets("triage", "inputs"), sandbox.buckets("whole", "inputs"));
-    assert_eq!(sandbox.summary("triage")["inputs"], sandbox.summary("whole")["inputs"]);
+    assert_eq!(
+        sandbox.buckets("triage", "inputs"),
+        sandbox.buckets("whole", "inputs")
+    );
+    assert_eq!(
+        sandbox.summary("triage")["inputs"],
+        sandbox.summary("whole")["inputs"]
+    );
     assert_eq!(sandbox.summary("triage")["complete"], true);
     sandbox.shell("rm -r shards").succeeds();
     sandbox.assert_reproducers_fail("triage");
@@ -27,8 +41,14 @@ fn shards_are_disjoint_and_stable() {
     let sandbox = Sandbox::with_two_bugs();
     let share = |shard: &str| {
         sandbox.shell("rm -rf out").succeeds();
-        sandbox.triage(&format!("-o out --per-bucket 0 --no-validate --shard {shard}"));
-        Vec::from_iter(sandbox.table("out", "inputs", "path", "outcome").into_keys())
+        sandbox.triage(&format!(
+            "-o out --per-bucket 0 --no-validate --shard {shard}"
+        ));
+        Vec::from_iter(
+            sandbox
+                .table("out", "inputs", "path", "outcome")
+                .into_keys(),
+        )
     };
     let shares = ["1/3", "2/3", "3/3"].map(share);
     assert!(shares.iter().all(|share| !share.is_empty()));
@@ -46,17 +66,36 @@ fn a_merge_keeps_the_smallest_reproducer_and_misses_no_shard_silently() {
     sandbox.triage("-o sorted --per-bucket 0").exits(NEW_BUGS);
     sandbox.triage("-o reduced --per-bucket 1").exits(NEW_BUGS);
     for folders in ["sorted reduced", "reduced sorted"] {
-        sandbox.run(&format!("merge {folders} -o both")).exits(NEW_BUGS).says("12 inputs");
-        assert_eq!(sandbox.buckets("both", "reduced_bytes"), sandbox.buckets("reduced", "reduced_bytes"));
+        sandbox
+            .run(&format!("merge {folders} -o both"))
+            .exits(NEW_BUGS)
+            .says("12 inputs");
+        assert_eq!(
+            sandbox.buckets("both", "reduced_bytes"),
+            sandbox.buckets("reduced", "reduced_bytes")
+        );
     }
-    assert_ne!(sandbox.buckets("both", "reduced_bytes"), sandbox.buckets("sorted", "reduced_bytes"));
+    assert_ne!(
+        sandbox.buckets("both", "reduced_bytes"),
+        sandbox.buckets("sorted", "reduced_bytes")
+    );
 
     sandbox.triage("-o half --per-bucket 0 --shard 1/2");
-    sandbox.run("merge half -o part").says("shard 2/2 is missing");
+    sandbox
+        .run("merge half -o part")
+        .says("shard 2/2 is missing");
     assert_eq!(sandbox.summary("part")["complete"], false);
-    sandbox.run("triage shaders -o other --shard 2/2 -- true").succeeds();
+    sandbox
+        .run("triage shaders -o other --shard 2/2 -- true")
+        .succeeds();
     sandbox.run("merge other -o part").exits(UNSORTED);
-    sandbox.run("merge half other -o part").says("another command");
-    sandbox.run("merge half missing -o part").fails_with("missing/summary.json");
-    sandbox.run("merge half -o sorted").fails_with("folder of a triage");
+    sandbox
+        .run("merge half other -o part")
+        .says("another command");
+    sandbox
+        .run("merge half missing -o part")
+        .fails_with("missing/summary.json");
+    sandbox
+        .run("merge half -o sorted")
+        .fails_with("folder of a triage");
 }

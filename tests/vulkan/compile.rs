@@ -17,25 +17,47 @@ fn varyings(qualifier: &str, suffix: &str) -> String {
 }
 
 fn sum(at: &str) -> String {
-    format!("vec4(low{at}.x + high{at} + matrix{at}[1].z + pair{at}.b[1] + wide{at}.z + block{at}.x.y)")
+    format!(
+        "vec4(low{at}.x + high{at} + matrix{at}[1].z + pair{at}.b[1] + wide{at}.z + block{at}.x.y)"
+    )
 }
 
 #[test]
 fn devices_are_listed_and_chosen() {
     let sandbox = Sandbox::new();
-    assert!(sandbox.vulkan("devices").succeeds().out().starts_with("0  llvmpipe"));
+    assert!(
+        sandbox
+            .vulkan("devices")
+            .succeeds()
+            .out()
+            .starts_with("0  llvmpipe")
+    );
     for device in ["0", "LLVMpipe", "mesa"] {
-        assert!(sandbox.vulkan(&format!("compile in.spv --device {device}")).succeeds().out().contains("on llvmpipe"));
+        assert!(
+            sandbox
+                .vulkan(&format!("compile in.spv --device {device}"))
+                .succeeds()
+                .out()
+                .contains("on llvmpipe")
+        );
     }
     for device in ["1", "voodoo"] {
-        sandbox.vulkan(&format!("compile in.spv --device {device}")).exits(2).says(&format!("no device `{device}`"));
+        sandbox
+            .vulkan(&format!("compile in.spv --device {device}"))
+            .exits(2)
+            .says(&format!("no device `{device}`"));
     }
 }
 
 #[test]
 fn without_a_driver_only_vulkan_fails() {
     let sandbox = Sandbox::new();
-    let run = |args| sandbox.on_lavapipe(SPVMIN, args).env("VK_ICD_FILENAMES", sandbox.path("none.json")).run();
+    let run = |args| {
+        sandbox
+            .on_lavapipe(SPVMIN, args)
+            .env("VK_ICD_FILENAMES", sandbox.path("none.json"))
+            .run()
+    };
     run("vulkan compile in.spv").exits(2).says("no Vulkan d");
     run("apply in.spv -o copy.spv").succeeds();
 }
@@ -78,42 +100,90 @@ fn each_stage_builds_alone() {
     for (file, stage, body) in stages {
         sandbox.glsl(file, &body);
         let out = sandbox.vulkan(&format!("compile {file}")).succeeds().out();
-        assert!(out.starts_with(&format!("built the {stage} shader `main`")), "{out}");
+        assert!(
+            out.starts_with(&format!("built the {stage} shader `main`")),
+            "{out}"
+        );
     }
 }
 
 #[test]
 fn the_corpora_build() {
     let sandbox = Sandbox::new();
-    for name in ["cascades.geom", "histogram.comp", "lighting.frag", "raymarch.frag", "skinning.vert", "terrain.tesc"] {
+    for name in [
+        "cascades.geom",
+        "histogram.comp",
+        "lighting.frag",
+        "raymarch.frag",
+        "skinning.vert",
+        "terrain.tesc",
+    ] {
         sandbox.corpus(&format!("{name}.spv"));
-        sandbox.vulkan(&format!("compile {name}.spv --robust")).succeeds();
+        sandbox
+            .vulkan(&format!("compile {name}.spv --robust"))
+            .succeeds();
     }
 }
 
 #[test]
 fn with_replaces_a_generated_stage() {
     let sandbox = Sandbox::new();
-    let fragment = "layout(location = 3) in vec4 a; layout(location = 0) out vec4 b; void main() { b = a; }";
+    let fragment =
+        "layout(location = 3) in vec4 a; layout(location = 0) out vec4 b; void main() { b = a; }";
     sandbox.glsl("a.frag", fragment);
-    sandbox.glsl("fits.vert", "layout(location = 3) out vec4 a; void main() { gl_Position = a = vec4(1); }");
-    sandbox.glsl("misfit.vert", "layout(location = 3) out ivec4 a; void main() { a = ivec4(1); }");
+    sandbox.glsl(
+        "fits.vert",
+        "layout(location = 3) out vec4 a; void main() { gl_Position = a = vec4(1); }",
+    );
+    sandbox.glsl(
+        "misfit.vert",
+        "layout(location = 3) out ivec4 a; void main() { a = ivec4(1); }",
+    );
     sandbox.glsl("a.comp", "void main() {}");
     sandbox.vulkan("compile a.frag --with fits.vert").succeeds();
     // This shows that the stage reaches the pipeline, and that the layers are watching.
-    assert!(sandbox.under_layers("compile a.frag --with misfit.vert").out().contains("Validation Error"));
-    sandbox.vulkan("compile a.frag --with a.frag").exits(2).says("a.frag has no graphics stage that the pipeline");
-    sandbox.vulkan("compile a.comp --with a.frag").exits(2).says("a compute pipeline has no other stages");
+    assert!(
+        sandbox
+            .under_layers("compile a.frag --with misfit.vert")
+            .out()
+            .contains("Validation Error")
+    );
+    sandbox
+        .vulkan("compile a.frag --with a.frag")
+        .exits(2)
+        .says("a.frag has no graphics stage that the pipeline");
+    sandbox
+        .vulkan("compile a.comp --with a.frag")
+        .exits(2)
+        .says("a compute pipeline has no other stages");
 }
 
 #[test]
 fn entry_chooses_among_entry_points() {
     let sandbox = Sandbox::new();
     sandbox.corpus("entry_points.spvasm");
-    assert_eq!(sandbox.vulkan("compile entry_points.spvasm").succeeds().out().lines().count(), 4);
-    let out = sandbox.vulkan("compile entry_points.spvasm --entry bake").succeeds().out();
-    assert!(out.starts_with("built the compute shader `bake`") && out.lines().count() == 1, "{out}");
-    sandbox.vulkan("compile entry_points.spvasm --entry fry").exits(2).says("no entry point `fry`").says("bake_again");
+    assert_eq!(
+        sandbox
+            .vulkan("compile entry_points.spvasm")
+            .succeeds()
+            .out()
+            .lines()
+            .count(),
+        4
+    );
+    let out = sandbox
+        .vulkan("compile entry_points.spvasm --entry bake")
+        .succeeds()
+        .out();
+    assert!(
+        out.starts_with("built the compute shader `bake`") && out.lines().count() == 1,
+        "{out}"
+    );
+    sandbox
+        .vulkan("compile entry_points.spvasm --entry fry")
+        .exits(2)
+        .says("no entry point `fry`")
+        .says("bake_again");
 }
 
 /// A compute shader with more declarations and code.
@@ -133,9 +203,15 @@ fn what_the_device_lacks_is_named_unless_forced() {
         OpExtension \"SPV_AMD_shader_image_load_store_lod\"";
     sandbox.assemble("a.spv", &compute(declarations, ""));
     for command in ["compile", "run"] {
-        let ran = sandbox.vulkan(&format!("{command} a.spv")).exits(2).says("capability ImageReadWriteLodAMD;");
-        ran.says("extension SPV_AMD_shader_image_load_store_lod").says("--force");
-        sandbox.unchecked(&format!("{command} a.spv --force")).succeeds();
+        let ran = sandbox
+            .vulkan(&format!("{command} a.spv"))
+            .exits(2)
+            .says("capability ImageReadWriteLodAMD;");
+        ran.says("extension SPV_AMD_shader_image_load_store_lod")
+            .says("--force");
+        sandbox
+            .unchecked(&format!("{command} a.spv --force"))
+            .succeeds();
     }
 }
 
@@ -145,8 +221,12 @@ fn limits_are_checked_with_specialization_defaults() {
     let body = "layout(constant_id = 0) const int N = 5000; layout(push_constant) uniform P { vec4 p[N * 2]; };
         shared vec4 big[N * 4]; layout(set = 40, binding = 0) buffer B { vec4 b; }; void main() { b = big[1] = p[0]; }";
     sandbox.glsl("a.comp", body);
-    let ran = sandbox.vulkan("compile a.comp").exits(2).says("41 descriptor sets");
-    ran.says("160000 bytes of push constants").says("320000 bytes of shared memory");
+    let ran = sandbox
+        .vulkan("compile a.comp")
+        .exits(2)
+        .says("41 descriptor sets");
+    ran.says("160000 bytes of push constants")
+        .says("320000 bytes of shared memory");
 }
 
 #[test]
@@ -162,9 +242,18 @@ fn an_hlsl_image_and_sampler_share_a_binding() {
     hlsl("", "0");
     sandbox.vulkan("compile a.frag").succeeds();
     sandbox.vulkan("run a.frag --save out").succeeds();
-    assert!(sandbox.floats("out/color0.out").iter().any(|&value| value > 0.5));
+    assert!(
+        sandbox
+            .floats("out/color0.out")
+            .iter()
+            .any(|&value| value > 0.5)
+    );
     hlsl("cbuffer Tint : register(b0) { float4 tint; };", "tint");
-    sandbox.vulkan("compile a.frag").exits(2).says("set 0, binding 0 is used both as").says("UNIFORM_BUFFER");
+    sandbox
+        .vulkan("compile a.frag")
+        .exits(2)
+        .says("set 0, binding 0 is used both as")
+        .says("UNIFORM_BUFFER");
 }
 
 #[test]
@@ -173,17 +262,36 @@ fn statuses_tell_built_from_refused_from_not_tried() {
     sandbox.vulkan("compile in.spv").exits(0);
     // Mesa's front end reports a copy of a type as an error.
     sandbox.assemble("wrong.spv", &compute("", "%copy = OpCopyObject %void %fn"));
-    sandbox.unchecked("compile wrong.spv").exits(3).says("the driver refused the pipeline: VK_ERROR_");
-    sandbox.vulkan("compile absent.spv").exits(2).says("absent.spv");
-    for (name, cause) in [("pathtrace.rgen.spv", "RayGenerationKHR"), ("library.spvasm", "has no entry point")] {
+    sandbox
+        .unchecked("compile wrong.spv")
+        .exits(3)
+        .says("the driver refused the pipeline: VK_ERROR_");
+    sandbox
+        .vulkan("compile absent.spv")
+        .exits(2)
+        .says("absent.spv");
+    for (name, cause) in [
+        ("pathtrace.rgen.spv", "RayGenerationKHR"),
+        ("library.spvasm", "has no entry point"),
+    ] {
         sandbox.corpus(name);
-        sandbox.vulkan(&format!("compile {name}")).exits(2).says(cause);
+        sandbox
+            .vulkan(&format!("compile {name}"))
+            .exits(2)
+            .says(cause);
     }
 }
 
 #[test]
 fn a_big_endian_module_builds() {
     let sandbox = Sandbox::new();
-    sandbox.write("big.spv", sandbox.integers("in.spv").into_iter().flat_map(u32::to_be_bytes).collect::<Vec<_>>());
+    sandbox.write(
+        "big.spv",
+        sandbox
+            .integers("in.spv")
+            .into_iter()
+            .flat_map(u32::to_be_bytes)
+            .collect::<Vec<_>>(),
+    );
     sandbox.vulkan("compile big.spv").succeeds();
 }

@@ -16,19 +16,39 @@ use common::{Ran, Run, SPVMIN, Sandbox, project, tool};
 
 /// The file that announces a driver or a layer to the Vulkan loader.
 fn manifest(folder: &str, prefix: &str) -> PathBuf {
-    let entries = std::fs::read_dir(Path::new("/usr/share/vulkan").join(folder)).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)).collect();
-    paths.sort_by_key(|entry| !entry.file_name().to_string_lossy().contains(std::env::consts::ARCH));
-    paths.first().unwrap_or_else(|| panic!("{prefix} is missing; tests/run.sh installs it")).path()
+    let entries = std::fs::read_dir(Path::new("/usr/share/vulkan").join(folder))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut paths: Vec<_> = entries
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
+        .collect();
+    paths.sort_by_key(|entry| {
+        !entry
+            .file_name()
+            .to_string_lossy()
+            .contains(std::env::consts::ARCH)
+    });
+    paths
+        .first()
+        .unwrap_or_else(|| panic!("{prefix} is missing; tests/run.sh installs it"))
+        .path()
 }
 
 impl Sandbox {
     /// A command that sees lavapipe alone.
     fn on_lavapipe(&self, program: impl AsRef<std::ffi::OsStr>, args: &str) -> Command {
         let mut command = self.command(program);
-        command.args(shlex::split(args).unwrap()).env_remove("VK_DRIVER_FILES").env_remove("SPVMIN_RUN_ARGS");
-        command.env("VK_ICD_FILENAMES", manifest("icd.d", "lvp_icd")).env("MESA_SHADER_CACHE_DISABLE", "true");
-        command.env("XDG_RUNTIME_DIR", self.path("..")).env("XDG_CACHE_HOME", self.path(".."));
+        command
+            .args(shlex::split(args).unwrap())
+            .env_remove("VK_DRIVER_FILES")
+            .env_remove("SPVMIN_RUN_ARGS");
+        command
+            .env("VK_ICD_FILENAMES", manifest("icd.d", "lvp_icd"))
+            .env("MESA_SHADER_CACHE_DISABLE", "true");
+        command
+            .env("XDG_RUNTIME_DIR", self.path(".."))
+            .env("XDG_CACHE_HOME", self.path(".."));
         command
     }
 
@@ -41,14 +61,23 @@ impl Sandbox {
         manifest("explicit_layer.d", "VkLayer_khronos_validation");
         let mut command = self.on_lavapipe(SPVMIN, &format!("vulkan {args}"));
         command.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
-        command.env("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT").run()
+        command
+            .env(
+                "VK_LAYER_ENABLES",
+                "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+            )
+            .run()
     }
 
     /// Runs `spvmin vulkan`, and asserts that it uses the API correctly.
     #[track_caller]
     fn vulkan(&self, args: &str) -> Ran {
         let ran = self.under_layers(args);
-        assert!(!ran.out().contains("Validation Error"), "{args}: {}", ran.out());
+        assert!(
+            !ran.out().contains("Validation Error"),
+            "{args}: {}",
+            ran.out()
+        );
         ran
     }
 
@@ -60,7 +89,11 @@ impl Sandbox {
     fn glslang(&self, name: &str, text: &str, args: &[&str]) {
         let source = format!("../{name}");
         self.write(&source, text);
-        let ran = self.command(tool("glslangValidator")).args(["-V", &source, "-o", name]).args(args).run();
+        let ran = self
+            .command(tool("glslangValidator"))
+            .args(["-V", &source, "-o", name])
+            .args(args)
+            .run();
         assert!(ran.status.success(), "{name}: {}{}", ran.out(), ran.log);
     }
 
@@ -69,10 +102,22 @@ impl Sandbox {
     }
 
     fn floats(&self, name: &str) -> Vec<f32> {
-        self.read(name).as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+        self.read(name)
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(f32::from_le_bytes)
+            .collect()
     }
 
     fn integers(&self, name: &str) -> Vec<u32> {
-        self.read(name).as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+        self.read(name)
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(u32::from_le_bytes)
+            .collect()
     }
 }

@@ -4,20 +4,39 @@ use std::collections::BTreeSet;
 
 use crate::common::{Sandbox, project};
 
-const PASSES: [&str; 6] = ["split-descriptors", "sroa", "wrap-opkill", "ccp", "inline", "mem2reg"];
+const PASSES: [&str; 6] = [
+    "split-descriptors",
+    "sroa",
+    "wrap-opkill",
+    "ccp",
+    "inline",
+    "mem2reg",
+];
 
 /// Applies each pass and then their chain, and asserts that `outputs` gives what it gave before.
 /// Returns the passes that changed the module.
-fn check(sandbox: &Sandbox, name: &str, outputs: impl Fn(&str) -> Vec<Vec<u8>>) -> BTreeSet<&'static str> {
+fn check(
+    sandbox: &Sandbox,
+    name: &str,
+    outputs: impl Fn(&str) -> Vec<Vec<u8>>,
+) -> BTreeSet<&'static str> {
     let before = outputs(name);
     let changes = |passes: &str| {
-        sandbox.run(&format!("apply {name} -o after.spv --pass {passes}")).succeeds();
+        sandbox
+            .run(&format!("apply {name} -o after.spv --pass {passes}"))
+            .succeeds();
         let is_changed = sandbox.read("after.spv") != sandbox.read(name);
-        assert!(!is_changed || outputs("after.spv") == before, "{name} writes something else after {passes}");
+        assert!(
+            !is_changed || outputs("after.spv") == before,
+            "{name} writes something else after {passes}"
+        );
         is_changed
     };
     // `spirv-opt -O` has left nothing to rewrite in exec_scan.
-    assert!(changes(&PASSES.join(",")) || name.starts_with("exec_scan"), "no pass changes {name}");
+    assert!(
+        changes(&PASSES.join(",")) || name.starts_with("exec_scan"),
+        "no pass changes {name}"
+    );
     let mut effective: BTreeSet<_> = PASSES.into_iter().filter(|pass| changes(pass)).collect();
     // Constants do not propagate through variables, so ccp has work only after these.
     changes("inline,sroa,mem2reg");
@@ -32,15 +51,26 @@ fn check(sandbox: &Sandbox, name: &str, outputs: impl Fn(&str) -> Vec<Vec<u8>>) 
 fn buffers(sandbox: &Sandbox, module: &str) -> Vec<Vec<u8>> {
     let listing = sandbox.vulkan(&format!("run {module}")).succeeds().out();
     let names: Vec<&str> = listing.lines().map(|line| &line[18..]).collect();
-    let inputs: String = names.iter().map(|name| format!(" --input {name}={name}")).collect();
+    let inputs: String = names
+        .iter()
+        .map(|name| format!(" --input {name}={name}"))
+        .collect();
     let (mut random, mut outputs) = (fastrand::Rng::with_seed(1), Vec::new());
     for most in [u32::MAX, 40] {
         for name in &names {
-            sandbox.write(name, Vec::from_iter((0..1024).flat_map(|_| random.u32(..=most).to_le_bytes())));
+            sandbox.write(
+                name,
+                Vec::from_iter((0..1024).flat_map(|_| random.u32(..=most).to_le_bytes())),
+            );
         }
-        sandbox.vulkan(&format!("run {module}{inputs} --save out")).succeeds();
+        sandbox
+            .vulkan(&format!("run {module}{inputs} --save out"))
+            .succeeds();
         let after = |name| sandbox.read(&format!("out/{name}.out"));
-        assert!(names.iter().any(|name| after(name) != sandbox.read(name)), "{module} writes nothing");
+        assert!(
+            names.iter().any(|name| after(name) != sandbox.read(name)),
+            "{module} writes nothing"
+        );
         outputs.extend(names.iter().map(after));
     }
     outputs
@@ -58,7 +88,13 @@ fn compute_shaders_write_the_same_buffers() {
         }
     }
     // Only a fragment shader can have an OpKill.
-    assert_eq!(effective, PASSES.into_iter().filter(|&pass| pass != "wrap-opkill").collect());
+    assert_eq!(
+        effective,
+        PASSES
+            .into_iter()
+            .filter(|&pass| pass != "wrap-opkill")
+            .collect()
+    );
 }
 
 #[test]
@@ -73,7 +109,9 @@ fn a_fragment_shader_discards_the_same_pixels() {
         }";
     sandbox.glsl("a.frag", body);
     let effective = check(&sandbox, "a.frag", |module| {
-        sandbox.vulkan(&format!("run {module} --save out")).succeeds();
+        sandbox
+            .vulkan(&format!("run {module} --save out"))
+            .succeeds();
         let pixels = sandbox.integers("out/color0.out");
         assert!(pixels.contains(&0) && pixels.iter().any(|&steps| steps > 0));
         vec![sandbox.read("out/color0.out")]

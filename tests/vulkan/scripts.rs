@@ -13,7 +13,10 @@ fn with_faulty_tool() -> Sandbox {
     let sandbox = Sandbox::new();
     let body = "layout(binding = 0) buffer B { float f, g; uint u; }; void main() { u = u * 3 + 1; f = 0.5; g *= g; }";
     sandbox.glsl("a.comp", body);
-    sandbox.script("tool", r#""$DIS" "$2" | sed "s/ 0[.]5$/ $1/" | "$SPVMIN" apply - -o "$4""#);
+    sandbox.script(
+        "tool",
+        r#""$DIS" "$2" | sed "s/ 0[.]5$/ $1/" | "$SPVMIN" apply - -o "$4""#,
+    );
     sandbox
 }
 
@@ -21,10 +24,19 @@ fn with_faulty_tool() -> Sandbox {
 fn differs_after_wants_a_change_beyond_the_tolerance() {
     let sandbox = with_faulty_tool();
     let test = |args: &str| script(&sandbox, "differs-after.sh", args);
-    test("./tool 0.75 a.comp").run().exits(0).says("was 0.5, and is 0.75");
+    test("./tool 0.75 a.comp")
+        .run()
+        .exits(0)
+        .says("was 0.5, and is 0.75");
     test("./tool 0.5001 a.comp").run().exits(1);
-    test("./tool 0.5001 a.comp").env("SPVMIN_RUN_ARGS", "--seed 3 --tolerance 0").run().exits(0);
-    test(&format!("'{}' -O a.comp", tool("spirv-opt").display())).run().exits(1).never_says("error");
+    test("./tool 0.5001 a.comp")
+        .env("SPVMIN_RUN_ARGS", "--seed 3 --tolerance 0")
+        .run()
+        .exits(0);
+    test(&format!("'{}' -O a.comp", tool("spirv-opt").display()))
+        .run()
+        .exits(1)
+        .never_says("error");
     sandbox.assert_no_temporary_files();
 }
 
@@ -44,7 +56,10 @@ fn differs_after_wants_both_modules_to_run() {
 fn differs_after_drives_a_reduction() {
     let sandbox = with_faulty_tool();
     let script = project("interestingness/differs-after.sh");
-    let args = format!("a.comp -o small.spv --step-limit 12 -- '{}' ./tool 0.75", script.display());
+    let args = format!(
+        "a.comp -o small.spv --step-limit 12 -- '{}' ./tool 0.75",
+        script.display()
+    );
     sandbox.on_lavapipe(SPVMIN, &args).run().succeeds();
     assert!(sandbox.read("small.spv").len() < sandbox.read("a.comp").len());
     assert!(sandbox.disassemble("small.spv").contains(" 0.5"));
@@ -55,14 +70,26 @@ fn differs_between_devices_compares_two_devices() {
     let sandbox = with_faulty_tool();
     let body = "#extension GL_KHR_shader_subgroup_basic : require
         layout(binding = 0) buffer B { uint u; }; void main() { u = gl_SubgroupSize; }";
-    sandbox.glslang("size.comp", &format!("#version 450\n{body}"), &["--target-env", "vulkan1.1"]);
+    sandbox.glslang(
+        "size.comp",
+        &format!("#version 450\n{body}"),
+        &["--target-env", "vulkan1.1"],
+    );
     // Lavapipe with narrower vectors has smaller subgroups, and serves as a second device.
     let wrapper = r#"case $* in *"--device 0"*) width=128 ;; *) width=256 ;; esac; LP_NATIVE_VECTOR_WIDTH=$width"#;
     sandbox.script("two-devices", &format!(r#"{wrapper} exec '{SPVMIN}' "$@""#));
-    let test = |args: &str| script(&sandbox, "differs-between-devices.sh", args).env("SPVMIN", "./two-devices").run();
-    test("0 llvmpipe size.comp").exits(0).says("was 4, and is 8");
+    let test = |args: &str| {
+        script(&sandbox, "differs-between-devices.sh", args)
+            .env("SPVMIN", "./two-devices")
+            .run()
+    };
+    test("0 llvmpipe size.comp")
+        .exits(0)
+        .says("was 4, and is 8");
     test("0 llvmpipe a.comp").exits(1).never_says("error");
-    test("0 voodoo size.comp").exits(1).says("no device `voodoo`");
+    test("0 voodoo size.comp")
+        .exits(1)
+        .says("no device `voodoo`");
     test("0 size.comp").exits(2).says("usage");
     sandbox.assert_no_temporary_files();
 }

@@ -5,11 +5,20 @@ use crate::common::{Run, SPVMIN, Sandbox, opcodes, project, tool};
 /// Reduces to `small.spv`, with an optimizer that makes the first such signed comparison unsigned.
 fn reduce(sandbox: &Sandbox, input: &str, comparison: &str) {
     let fault = format!("sed '0,/OpS{comparison} /s//OpU{comparison} /'");
-    sandbox.script("faulty", &format!(r#""$DIS" "$1" | {fault} | "$SPVMIN" apply - -o "$3""#));
+    sandbox.script(
+        "faulty",
+        &format!(r#""$DIS" "$1" | {fault} | "$SPVMIN" apply - -o "$3""#),
+    );
     let script = project("interestingness/differs-after.sh");
-    let args = format!("{input} -o small.spv --keep-defined -- '{}' ./faulty", script.display());
+    let args = format!(
+        "{input} -o small.spv --keep-defined -- '{}' ./faulty",
+        script.display()
+    );
     sandbox.on_lavapipe(SPVMIN, &args).run().succeeds();
-    sandbox.on_lavapipe(&script, "./faulty small.spv").run().succeeds();
+    sandbox
+        .on_lavapipe(&script, "./faulty small.spv")
+        .run()
+        .succeeds();
 }
 
 #[test]
@@ -20,10 +29,19 @@ fn a_miscompiled_comparison_reduces_to_a_few_defined_instructions() {
 
     let text = sandbox.disassemble("small.spv");
     assert!(opcodes(&sandbox.read("small.spv")).len() < 40, "{text}");
-    assert!(text.contains("OpSLessThanEqual") && !text.contains("OpUndef"), "{text}");
-    sandbox.command(tool("spirv-opt")).args(["-O", "small.spv", "-o", "optimized.spv"]).run().succeeds();
+    assert!(
+        text.contains("OpSLessThanEqual") && !text.contains("OpUndef"),
+        "{text}"
+    );
+    sandbox
+        .command(tool("spirv-opt"))
+        .args(["-O", "small.spv", "-o", "optimized.spv"])
+        .run()
+        .succeeds();
     sandbox.vulkan("run small.spv --save before").succeeds();
-    sandbox.vulkan("run optimized.spv --compare before").succeeds();
+    sandbox
+        .vulkan("run optimized.spv --compare before")
+        .succeeds();
 }
 
 /// Nothing can go until the array starts as zeros, its indices are seen to fit, and the inner loop is seen to end.
@@ -44,5 +62,9 @@ fn an_array_that_loops_fill_and_sort_does_not_stall_the_reduction() {
     sandbox.glsl("a.comp", body);
     reduce(&sandbox, "a.comp", "GreaterThan");
     let (before, after) = (sandbox.read("a.comp"), sandbox.read("small.spv"));
-    assert!(2 * opcodes(&after).len() < opcodes(&before).len(), "{}", sandbox.disassemble("small.spv"));
+    assert!(
+        2 * opcodes(&after).len() < opcodes(&before).len(),
+        "{}",
+        sandbox.disassemble("small.spv")
+    );
 }

@@ -30,7 +30,9 @@ impl Comparison<'_> {
             held: Vec::new(),
         };
         for function in new.functions() {
-            let Some(cfg) = new.cfg(function) else { continue };
+            let Some(cfg) = new.cfg(function) else {
+                continue;
+            };
             for &block in cfg.dominators().preorder() {
                 hazards.check_ending(cfg, block)?;
                 for inst in &new.body(function)[cfg[block].range.clone()] {
@@ -49,7 +51,10 @@ impl Hazards<'_> {
     /// Holds an operand, and the tests that may protect it.
     fn hold(&mut self, inst: &Inst, arg: usize, label: Id, also: Mask) {
         let origins = inst.args()[arg].id().map_or(0, |id| self.old.origins(id));
-        self.held.extend([Node::Operand(inst.name(), arg), Node::Guards(label, origins | also)]);
+        self.held.extend([
+            Node::Operand(inst.name(), arg),
+            Node::Guards(label, origins | also),
+        ]);
     }
 
     fn check_ending(&mut self, cfg: &Cfg, block: BlockId) -> Option<()> {
@@ -59,13 +64,24 @@ impl Hazards<'_> {
             (!before.control().can_end(same)).then_some(())?;
         }
         if terminator.op() == Op::Unreachable {
-            self.held.extend([Node::Inst(terminator.name()), Node::When(terminator.name())]);
+            self.held
+                .extend([Node::Inst(terminator.name()), Node::When(terminator.name())]);
         }
         // Without structure, a cycle need not have a header, but it has an edge that leads back.
         let is_structured = self.new.has_capability(Capability::Shader);
-        let closes = |to: BlockId| if is_structured { cfg.dominators().dominates(to, block) } else { to <= block };
-        let headers = cfg[block].successors.iter().filter(|&&to| closes(to) && !self.new.ends_soon(cfg, to, block));
-        self.held.extend(headers.map(|&header| Node::Exit(cfg[header].label, label)));
+        let closes = |to: BlockId| {
+            if is_structured {
+                cfg.dominators().dominates(to, block)
+            } else {
+                to <= block
+            }
+        };
+        let headers = cfg[block]
+            .successors
+            .iter()
+            .filter(|&&to| closes(to) && !self.new.ends_soon(cfg, to, block));
+        self.held
+            .extend(headers.map(|&header| Node::Exit(cfg[header].label, label)));
         Some(())
     }
 
@@ -74,36 +90,61 @@ impl Hazards<'_> {
         for (arg, limit) in inst.limited_operands() {
             let races = inst.op() == Op::ImageWrite && !self.is_alone;
             if races || !is_within(facts, inst, arg, limit) {
-                self.hold(inst, arg, label, if limit == Limit::Coordinate { LENGTHS | INVOCATION } else { 0 });
+                self.hold(
+                    inst,
+                    arg,
+                    label,
+                    if limit == Limit::Coordinate {
+                        LENGTHS | INVOCATION
+                    } else {
+                        0
+                    },
+                );
             }
         }
-        for step in facts.steps(inst).filter(|step| !step.is_struct && inst.chain_base().is_some()) {
+        for step in facts
+            .steps(inst)
+            .filter(|step| !step.is_struct && inst.chain_base().is_some())
+        {
             let length = facts.def(step.composite).and_then(|ty| facts.length(ty));
-            let Some(index) = inst.args()[step.arg].id() else { continue };
+            let Some(index) = inst.args()[step.arg].id() else {
+                continue;
+            };
             // An index that picks a descriptor must also stay as uniform as it was.
             let picks_descriptor = inst.chain_base().is_some_and(|base| {
                 facts.is_decorated(base, Decoration::Binding)
-                    && facts.def(base).and_then(|base| facts.variable_type(base)) == Some(step.composite)
+                    && facts.def(base).and_then(|base| facts.variable_type(base))
+                        == Some(step.composite)
             });
             let may_diverge = picks_descriptor && facts.integer(index).is_none();
             if may_diverge || facts.most_at(index, inst) >= length.unwrap_or(1).into() {
-                self.hold(inst, step.arg, label, if length.is_none() { LENGTHS } else { 0 });
+                self.hold(
+                    inst,
+                    step.arg,
+                    label,
+                    if length.is_none() { LENGTHS } else { 0 },
+                );
                 self.held.push(Node::Extent(inst.name(), step.arg));
             }
         }
         use GlslStd450Op::*;
         if matches!(facts.glsl_op(inst), Some(FClamp | UClamp | SClamp | NClamp)) {
-            inst.later_extended_operands().for_each(|arg| self.hold(inst, arg, label, 0));
+            inst.later_extended_operands()
+                .for_each(|arg| self.hold(inst, arg, label, 0));
         }
 
         let result = inst.result().unwrap_or(Id(0));
-        let must_not_wrap =
-            [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap].map(|mark| facts.is_decorated(result, mark));
-        let is_plain =
-            is_derivation(inst) || inst.is_variable() || matches!(inst.op(), Op::FunctionCall | Op::ImageTexelPointer);
+        let must_not_wrap = [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap]
+            .map(|mark| facts.is_decorated(result, mark));
+        let is_plain = is_derivation(inst)
+            || inst.is_variable()
+            || matches!(inst.op(), Op::FunctionCall | Op::ImageTexelPointer);
         let makes_pointer = facts.is_pointer(result) && !is_plain;
         if makes_pointer || must_not_wrap.contains(&true) {
-            self.held.extend([Node::Inst(inst.name()), Node::Guards(label, self.old.origins(result))]);
+            self.held.extend([
+                Node::Inst(inst.name()),
+                Node::Guards(label, self.old.origins(result)),
+            ]);
         }
         if !facts.is_non_semantic(inst) && !self.undefined.contains(&result) {
             for (arg, _) in inst
@@ -112,7 +153,8 @@ impl Hazards<'_> {
                 .enumerate()
                 .filter(|(_, word)| word.id().is_some_and(|id| self.undefined.contains(&id)))
             {
-                self.held.extend([Node::Operand(inst.name(), arg), Node::Control(label)]);
+                self.held
+                    .extend([Node::Operand(inst.name(), arg), Node::Control(label)]);
             }
         }
     }
@@ -120,11 +162,22 @@ impl Hazards<'_> {
     fn check_accesses(&mut self, inst: &Inst, label: Id) {
         let facts = self.new;
         for access in facts.accesses(inst) {
-            let (region, place) = (facts.memory().region(access.pointer), facts.place(access.pointer));
+            let (region, place) = (
+                facts.memory().region(access.pointer),
+                facts.place(access.pointer),
+            );
             if access.reads && region.starts_undefined && !facts.is_stored_before(&place, inst) {
-                self.held.extend([Node::Operand(inst.name(), access.arg), Node::Writes(place.0), Node::Control(label)]);
+                self.held.extend([
+                    Node::Operand(inst.name(), access.arg),
+                    Node::Writes(place.0),
+                    Node::Control(label),
+                ]);
             }
-            if region.is_shared && !region.writers.is_empty() && !self.is_alone && region.has_plain_access {
+            if region.is_shared
+                && !region.writers.is_empty()
+                && !self.is_alone
+                && region.has_plain_access
+            {
                 self.hold(inst, access.arg, label, INVOCATION);
             }
         }
@@ -136,12 +189,17 @@ impl Hazards<'_> {
         let is_passed = self.old.code().any(|inst| is_barrier(&inst))
             && self.new.memory().regions().any(|region| {
                 // The host reads a buffer, and sees which of two writes came last.
-                let is_seen = || region.is_read || (!region.is_workgroup && !is_written_once(self.new, region));
-                !region.writers.is_empty() && (region.is_workgroup || region.is_shared && !self.is_alone) && is_seen()
+                let is_seen = || {
+                    region.is_read || (!region.is_workgroup && !is_written_once(self.new, region))
+                };
+                !region.writers.is_empty()
+                    && (region.is_workgroup || region.is_shared && !self.is_alone)
+                    && is_seen()
             });
         for barrier in self.old.code().filter(is_barrier) {
             if is_passed || (!self.is_alone && self.new.inst(barrier.name()).is_some()) {
-                self.held.extend([Node::Inst(barrier.name()), Node::When(barrier.name())]);
+                self.held
+                    .extend([Node::Inst(barrier.name()), Node::When(barrier.name())]);
             }
         }
     }
@@ -149,36 +207,56 @@ impl Hazards<'_> {
     /// What was written of an output is written on every path, or just when it was before.
     fn check_outputs(&mut self) {
         let (old, new) = (self.old, self.new);
-        let emits = new.code().any(|inst| matches!(inst.op(), Op::EmitVertex | Op::EmitStreamVertex));
-        for variable in
-            old.globals().filter(|inst| inst.is_variable() && inst.storage_class() == Some(StorageClass::Output))
+        let emits = new
+            .code()
+            .any(|inst| matches!(inst.op(), Op::EmitVertex | Op::EmitStreamVertex));
+        for variable in old
+            .globals()
+            .filter(|inst| inst.is_variable() && inst.storage_class() == Some(StorageClass::Output))
         {
-            let Some(id) = variable.result() else { continue };
-            let entries = new.entry_points().filter(|entry| entry.interface().any(|listed| listed == id));
+            let Some(id) = variable.result() else {
+                continue;
+            };
+            let entries = new
+                .entry_points()
+                .filter(|entry| entry.interface().any(|listed| listed == id));
             let code = entries
                 .filter_map(|entry| new.function(entry.entry_function()?))
                 .flat_map(|function| new.body(function));
             let returns: Vec<&Inst> = code.filter(|inst| inst.is_return()).collect();
             let is_always_written = |&(_, pointer): &(_, Id)| {
                 let (root, mut path) = old.place(pointer);
-                path.truncate(path.iter().take_while(|index| matches!(index, Index::Constant(_))).count());
+                path.truncate(
+                    path.iter()
+                        .take_while(|index| matches!(index, Index::Constant(_)))
+                        .count(),
+                );
                 let place = (id, if root == id { path } else { Vec::new() });
                 !emits && returns.iter().all(|end| new.is_stored_before(&place, end))
             };
             let writers = &old.memory().region(id).writers;
             self.held.extend(
-                (!writers.is_empty() || variable.initializer().is_some()).then_some(Node::Inst(variable.name())),
+                (!writers.is_empty() || variable.initializer().is_some())
+                    .then_some(Node::Inst(variable.name())),
             );
-            self.held.extend((!writers.iter().all(is_always_written)).then_some(Node::Writes(id)));
+            self.held
+                .extend((!writers.iter().all(is_always_written)).then_some(Node::Writes(id)));
         }
     }
 }
 
 /// Whether each invocation writes to the region at most once.
 fn is_written_once(facts: &Facts, region: &Region) -> bool {
-    let [(writer, _)] = region.writers[..] else { return false };
-    let Some(writer) = facts.inst(writer) else { return false };
-    let Some((function, (cfg, start))) = facts.function_of(writer).zip(facts.block_of(writer)) else { return false };
+    let [(writer, _)] = region.writers[..] else {
+        return false;
+    };
+    let Some(writer) = facts.inst(writer) else {
+        return false;
+    };
+    let Some((function, (cfg, start))) = facts.function_of(writer).zip(facts.block_of(writer))
+    else {
+        return false;
+    };
     let (mut later, mut stack) = (Set::default(), vec![start]);
     while let Some(block) = stack.pop() {
         stack.extend(cfg[block].successors.iter().filter(|&&to| later.insert(to)));
@@ -187,7 +265,9 @@ fn is_written_once(facts: &Facts, region: &Region) -> bool {
 }
 
 fn is_within(facts: &Facts, inst: &Inst, arg: usize, limit: Limit) -> bool {
-    let Some((first, value)) = inst.arg_ids().next().zip(inst.args()[arg].id()) else { return false };
+    let Some((first, value)) = inst.arg_ids().next().zip(inst.args()[arg].id()) else {
+        return false;
+    };
     let (range, sign) = (facts.range(value), facts.sign_bit(value));
     match limit {
         // With its sign bit alone, a float is zero too.
@@ -198,9 +278,10 @@ fn is_within(facts: &Facts, inst: &Inst, arg: usize, limit: Limit) -> bool {
         Limit::SignedDivisor => range.least > 0 && range.most < (sign - 1) * 2 + 1,
         Limit::NotNegative => range.most < sign,
         Limit::Shift => range.most < facts.scalar_width(first).into(),
-        Limit::Component => {
-            facts.type_def(first).and_then(Inst::component_count).is_some_and(|count| range.most < count.into())
-        }
+        Limit::Component => facts
+            .type_def(first)
+            .and_then(Inst::component_count)
+            .is_some_and(|count| range.most < count.into()),
         Limit::Coordinate | Limit::Offset => range.most == 0,
     }
 }
@@ -208,11 +289,20 @@ fn is_within(facts: &Facts, inst: &Inst, arg: usize, limit: Limit) -> bool {
 /// Undefs, and what they are carried into.
 fn undefined_values(facts: &Facts) -> Set<Id> {
     use Op::*;
-    let mut stack: Vec<Id> = facts.insts().iter().filter(|inst| inst.op() == Undef).filter_map(Inst::result).collect();
+    let mut stack: Vec<Id> = facts
+        .insts()
+        .iter()
+        .filter(|inst| inst.op() == Undef)
+        .filter_map(Inst::result)
+        .collect();
     let mut values = Set::default();
     while let Some(id) = stack.pop() {
         let carries = |user: &&Inst| {
-            user.is_construction() || matches!(user.op(), Phi | Select | CopyObject | CompositeInsert | VectorShuffle)
+            user.is_construction()
+                || matches!(
+                    user.op(),
+                    Phi | Select | CopyObject | CompositeInsert | VectorShuffle
+                )
         };
         if values.insert(id) {
             stack.extend(facts.users(id).filter(carries).filter_map(Inst::result));

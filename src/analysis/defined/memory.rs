@@ -43,7 +43,11 @@ pub(super) struct Access {
 impl Memory {
     fn new(facts: &Facts) -> Self {
         let mut memory = Self::default();
-        for inst in facts.insts().iter().filter(|inst| !inst.is_preamble() && inst.op() != Op::Function) {
+        for inst in facts
+            .insts()
+            .iter()
+            .filter(|inst| !inst.is_preamble() && inst.op() != Op::Function)
+        {
             memory.link_pointers(facts, inst);
         }
         for pointer in Vec::from_iter(memory.links.keys().copied()) {
@@ -52,17 +56,25 @@ impl Memory {
         memory.region_mut(ELSEWHERE).is_shared = true;
         let is_per_patch = facts.entry_points().any(|entry| {
             use spirv::ExecutionModel::*;
-            matches!(entry.execution_model(), Some(TessellationControl | MeshEXT | MeshNV))
+            matches!(
+                entry.execution_model(),
+                Some(TessellationControl | MeshEXT | MeshNV)
+            )
         });
         for inst in facts.insts() {
-            if let Some((id, class)) = inst.result().zip(inst.storage_class()).filter(|_| inst.is_variable()) {
+            if let Some((id, class)) = inst
+                .result()
+                .zip(inst.storage_class())
+                .filter(|_| inst.is_variable())
+            {
                 use StorageClass::*;
                 let region = memory.region_mut(id);
                 region.variables.push(id);
-                region.is_shared |= !matches!(class, Function | Private | Input) && (class != Output || is_per_patch);
+                region.is_shared |= !matches!(class, Function | Private | Input)
+                    && (class != Output || is_per_patch);
                 region.is_workgroup |= class == Workgroup;
-                region.starts_undefined |=
-                    matches!(class, Function | Private | Workgroup | Output) && inst.initializer().is_none();
+                region.starts_undefined |= matches!(class, Function | Private | Workgroup | Output)
+                    && inst.initializer().is_none();
             }
         }
         for inst in facts.code() {
@@ -70,7 +82,9 @@ impl Memory {
                 let region = memory.region_mut(access.pointer);
                 region.is_read |= access.reads;
                 region.has_plain_access |= !grammar::name(inst.op()).starts_with("Atomic");
-                region.writers.extend(access.writes.then_some((inst.name(), access.pointer)));
+                region
+                    .writers
+                    .extend(access.writes.then_some((inst.name(), access.pointer)));
             }
         }
         memory
@@ -80,21 +94,31 @@ impl Memory {
         let pointers = || inst.arg_ids().filter(|&id| facts.is_pointer(id));
         let result = inst.result().filter(|&id| facts.is_pointer(id));
         if let Some(callee) = inst.callee().and_then(|id| facts.function(id)) {
-            for (argument, parameter) in inst.call_arguments().zip(facts.parameters(callee).filter_map(Inst::result)) {
+            for (argument, parameter) in inst
+                .call_arguments()
+                .zip(facts.parameters(callee).filter_map(Inst::result))
+            {
                 if facts.is_pointer(argument) {
                     self.link(argument, parameter);
                 }
             }
         }
         match result {
-            Some(result) if is_derivation(inst) => pointers().for_each(|from| self.link(result, from)),
-            Some(result) if !inst.is_variable() && inst.op() != Op::FunctionParameter => self.link(result, ELSEWHERE),
+            Some(result) if is_derivation(inst) => {
+                pointers().for_each(|from| self.link(result, from))
+            }
+            Some(result) if !inst.is_variable() && inst.op() != Op::FunctionParameter => {
+                self.link(result, ELSEWHERE)
+            }
             _ => {}
         }
         // Once a pointer is returned, stored or put in a composite, any loaded one may be it.
-        let escapes =
-            inst.is_return() || inst.is_construction() || matches!(inst.op(), Op::CompositeInsert | Op::ConvertPtrToU);
-        for pointer in pointers().filter(|&id| escapes || inst.stored_value().or(inst.initializer()) == Some(id)) {
+        let escapes = inst.is_return()
+            || inst.is_construction()
+            || matches!(inst.op(), Op::CompositeInsert | Op::ConvertPtrToU);
+        for pointer in pointers()
+            .filter(|&id| escapes || inst.stored_value().or(inst.initializer()) == Some(id))
+        {
             self.link(pointer, ELSEWHERE);
         }
     }
@@ -108,7 +132,9 @@ impl Memory {
 
     /// Links the pointer straight to its region's name, and returns that.
     fn compress(&mut self, pointer: Id) -> Id {
-        let path = Vec::from_iter(std::iter::successors(Some(pointer), |id| self.links.get(id).copied()));
+        let path = Vec::from_iter(std::iter::successors(Some(pointer), |id| {
+            self.links.get(id).copied()
+        }));
         let (&name, below) = path.split_last().unwrap_or((&pointer, &[]));
         self.links.extend(below.iter().map(|&id| (id, name)));
         name
@@ -124,7 +150,9 @@ impl Memory {
     }
 
     pub(super) fn region(&self, pointer: Id) -> &Region {
-        self.regions.get(&self.name(pointer)).unwrap_or(&self.nothing)
+        self.regions
+            .get(&self.name(pointer))
+            .unwrap_or(&self.nothing)
     }
 
     pub(super) fn regions(&self) -> impl Iterator<Item = &Region> {
@@ -152,39 +180,86 @@ impl Facts {
     }
 
     pub(super) fn accesses<'a>(&'a self, inst: &'a Inst) -> impl Iterator<Item = Access> + 'a {
-        let is_entered =
-            inst.callee().and_then(|id| self.function(id)).is_some_and(|callee| self.cfg(callee).is_some());
-        let is_image = matches!(inst.op(), Op::ImageRead | Op::ImageSparseRead | Op::ImageWrite);
-        let has_effect = self.has_effect(inst) && !self.is_non_semantic(inst) && !inst.is_frame() && !is_entered;
-        let args = if inst.op() == Op::Load || is_image || has_effect { inst.args() } else { &[] };
+        let is_entered = inst
+            .callee()
+            .and_then(|id| self.function(id))
+            .is_some_and(|callee| self.cfg(callee).is_some());
+        let is_image = matches!(
+            inst.op(),
+            Op::ImageRead | Op::ImageSparseRead | Op::ImageWrite
+        );
+        let has_effect =
+            self.has_effect(inst) && !self.is_non_semantic(inst) && !inst.is_frame() && !is_entered;
+        let args = if inst.op() == Op::Load || is_image || has_effect {
+            inst.args()
+        } else {
+            &[]
+        };
         args.iter().enumerate().filter_map(move |(arg, word)| {
-            let is_target = arg == 0 && matches!(inst.op(), Op::Store | Op::CopyMemory | Op::ImageWrite);
+            let is_target =
+                arg == 0 && matches!(inst.op(), Op::Store | Op::CopyMemory | Op::ImageWrite);
             let pointer = match word.id()? {
                 _ if is_image => Some(ELSEWHERE).filter(|_| arg == 0)?,
-                id => Some(id).filter(|&id| self.is_pointer(id) && inst.stored_value() != Some(id))?,
+                id => {
+                    Some(id).filter(|&id| self.is_pointer(id) && inst.stored_value() != Some(id))?
+                }
             };
-            let only_reads = is_image || matches!(inst.op(), Op::Load | Op::CopyMemory | Op::AtomicLoad);
-            Some(Access { arg, pointer, reads: !is_target, writes: is_target || !only_reads })
+            let only_reads =
+                is_image || matches!(inst.op(), Op::Load | Op::CopyMemory | Op::AtomicLoad);
+            Some(Access {
+                arg,
+                pointer,
+                reads: !is_target,
+                writes: is_target || !only_reads,
+            })
         })
     }
 
     pub(super) fn place(&self, pointer: Id) -> Place {
-        let plain = |id| self.def(id).filter(|def| matches!(def.op(), Op::AccessChain | Op::InBoundsAccessChain));
+        let plain = |id| {
+            self.def(id)
+                .filter(|def| matches!(def.op(), Op::AccessChain | Op::InBoundsAccessChain))
+        };
         // An invalid module can hold a cycle of chains.
         let chains: Vec<&Inst> =
-            std::iter::successors(plain(pointer), |chain| plain(chain.chain_base()?)).take(64).collect();
-        let index = |&word: &Word| self.index_value(word).map_or(Index::Computed(word), Index::Constant);
-        let root = chains.last().and_then(|chain| chain.chain_base()).unwrap_or(pointer);
-        (root, chains.iter().rev().flat_map(|chain| chain.indices()).map(index).collect())
+            std::iter::successors(plain(pointer), |chain| plain(chain.chain_base()?))
+                .take(64)
+                .collect();
+        let index = |&word: &Word| {
+            self.index_value(word)
+                .map_or(Index::Computed(word), Index::Constant)
+        };
+        let root = chains
+            .last()
+            .and_then(|chain| chain.chain_base())
+            .unwrap_or(pointer);
+        (
+            root,
+            chains
+                .iter()
+                .rev()
+                .flat_map(|chain| chain.indices())
+                .map(index)
+                .collect(),
+        )
     }
 
     /// Whether every path from the start of its function to `inst` stores to all of `place`.
     pub(super) fn is_stored_before(&self, (root, path): &Place, inst: &Inst) -> bool {
-        let Some((cfg, start)) = self.block_of(inst) else { return false };
+        let Some((cfg, start)) = self.block_of(inst) else {
+            return false;
+        };
         let mut storing: Set<BlockId> = Set::default();
         for &(name, pointer) in &self.memory().region(*root).writers {
-            let Some(store) = self.inst(name).filter(|writer| writer.op() == Op::Store) else { continue };
-            let Some((_, block)) = self.block_of(store).filter(|(home, _)| std::ptr::eq(*home, cfg)) else { continue };
+            let Some(store) = self.inst(name).filter(|writer| writer.op() == Op::Store) else {
+                continue;
+            };
+            let Some((_, block)) = self
+                .block_of(store)
+                .filter(|(home, _)| std::ptr::eq(*home, cfg))
+            else {
+                continue;
+            };
             let (other, outer) = self.place(pointer);
             if other == *root && path.starts_with(&outer) {
                 if block == start && self.position(name) < self.position(inst.name()) {
@@ -198,7 +273,12 @@ impl Facts {
             if block == BlockId::ENTRY {
                 return false;
             }
-            stack.extend(cfg[block].predecessors.iter().filter(|&&from| storing.insert(from)));
+            stack.extend(
+                cfg[block]
+                    .predecessors
+                    .iter()
+                    .filter(|&&from| storing.insert(from)),
+            );
         }
         true
     }

@@ -55,12 +55,16 @@ impl Facts {
     /// Whether this module, which an edit has made of `old`, has no hazard that `old` did not have.
     pub fn is_as_defined_as(&self, old: &Facts) -> bool {
         let comparison = Comparison { old, new: self };
-        let Some(mut stack) = comparison.hazards() else { return false };
+        let Some(mut stack) = comparison.hazards() else {
+            return false;
+        };
         let mut seen = Set::default();
         while let Some(node) = stack.pop() {
             if seen.insert(node) {
                 match comparison.inputs(self, node) {
-                    Some(inputs) if comparison.inputs(old, node).as_ref() == Some(&inputs) => stack.extend(inputs),
+                    Some(inputs) if comparison.inputs(old, node).as_ref() == Some(&inputs) => {
+                        stack.extend(inputs)
+                    }
                     _ => return false,
                 }
             }

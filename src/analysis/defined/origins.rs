@@ -21,25 +21,37 @@ impl Facts {
     pub(super) fn origins(&self, value: Id) -> Mask {
         let Origins(masks) = self.lazy.origins.get_or_init(|| Origins::new(self));
         // A value that an edit has made could be anything.
-        self.def(value).map_or(Mask::MAX, |def| masks.get(&Node::Inst(def.name())).copied().unwrap_or(0))
+        self.def(value).map_or(Mask::MAX, |def| {
+            masks.get(&Node::Inst(def.name())).copied().unwrap_or(0)
+        })
     }
 }
 
 impl Origins {
     fn new(facts: &Facts) -> Self {
-        let comparison = Comparison { old: facts, new: facts };
+        let comparison = Comparison {
+            old: facts,
+            new: facts,
+        };
         let values = facts.insts().iter().filter(|inst| inst.ty().is_some());
         let mut stack: Vec<Node> = values.map(|inst| Node::Inst(inst.name())).collect();
         let (mut masks, mut dependents) = (Map::default(), Map::<Node, Vec<Node>>::default());
         while let Some(node) = stack.pop() {
-            if !matches!(node, Node::Address(_) | Node::Number(_)) && masks.insert(node, own(facts, node)).is_none() {
+            if !matches!(node, Node::Address(_) | Node::Number(_))
+                && masks.insert(node, own(facts, node)).is_none()
+            {
                 for input in comparison.inputs(facts, node).unwrap_or_default() {
                     dependents.entry(input).or_default().push(node);
                     stack.push(input);
                 }
             }
         }
-        stack.extend(masks.iter().filter(|&(_, &mask)| mask != 0).map(|(&node, _)| node));
+        stack.extend(
+            masks
+                .iter()
+                .filter(|&(_, &mask)| mask != 0)
+                .map(|(&node, _)| node),
+        );
         while let Some(node) = stack.pop() {
             let mask = masks[&node];
             for &dependent in dependents.get(&node).into_iter().flatten() {
@@ -56,11 +68,15 @@ fn own(facts: &Facts, node: Node) -> Mask {
     let bit = |id: Id| 4 << (id.0 % (Mask::BITS - 2));
     match node {
         Node::Contents(root) => {
-            let is_input = facts.type_def(root).and_then(|ty| ty.storage_class()) == Some(StorageClass::Input);
+            let is_input =
+                facts.type_def(root).and_then(|ty| ty.storage_class()) == Some(StorageClass::Input);
             bit(facts.memory().name(root)) | if is_input { INVOCATION } else { 0 }
         }
         Node::Inst(name) => facts.inst(name).map_or(0, |inst| match inst.op() {
-            Op::ArrayLength | Op::UntypedArrayLengthKHR | Op::ImageQuerySize | Op::ImageQuerySizeLod => LENGTHS,
+            Op::ArrayLength
+            | Op::UntypedArrayLengthKHR
+            | Op::ImageQuerySize
+            | Op::ImageQuerySizeLod => LENGTHS,
             Op::Phi | Op::FunctionParameter | Op::SpecConstant => inst.result().map_or(0, bit),
             _ if inst.scopes().next().is_some() => INVOCATION | inst.result().map_or(0, bit),
             _ => 0,

@@ -26,11 +26,18 @@ impl Facts {
     /// The comparison of integers that holds when a conditional branch takes this edge.
     pub(super) fn order_on(&self, cfg: &Cfg, from: BlockId, to: BlockId) -> Option<Order> {
         use Op::*;
-        let branch = Some(&cfg[from].terminator).filter(|branch| branch.op() == BranchConditional)?;
-        let test = self.def(branch.condition()?).filter(|_| branch.targets().next() != branch.targets().nth(1))?;
+        let branch =
+            Some(&cfg[from].terminator).filter(|branch| branch.op() == BranchConditional)?;
+        let test = self
+            .def(branch.condition()?)
+            .filter(|_| branch.targets().next() != branch.targets().nth(1))?;
         let is_true = branch.targets().next() == Some(cfg[to].label);
         // Of two tests, the second is looked at. That is where a limit is put.
-        let test = if is_true && test.op() == LogicalAnd { self.def(test.arg_ids().nth(1)?)? } else { test };
+        let test = if is_true && test.op() == LogicalAnd {
+            self.def(test.arg_ids().nth(1)?)?
+        } else {
+            test
+        };
         let (a, b) = test.arg_ids().next().zip(test.arg_ids().nth(1))?;
         let (low, high, is_strict) = match test.op() {
             ULessThan | SLessThan => (a, b, true),
@@ -39,25 +46,48 @@ impl Facts {
             UGreaterThanEqual | SGreaterThanEqual => (b, a, false),
             _ => return None,
         };
-        let is_signed = matches!(test.op(), SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual);
+        let is_signed = matches!(
+            test.op(),
+            SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual
+        );
         Some(match is_true {
-            true => Order { low, high, is_strict, is_signed },
-            false => Order { low: high, high: low, is_strict: !is_strict, is_signed },
+            true => Order {
+                low,
+                high,
+                is_strict,
+                is_signed,
+            },
+            false => Order {
+                low: high,
+                high: low,
+                is_strict: !is_strict,
+                is_signed,
+            },
         })
     }
 
     /// The most that a value can be where `user` runs, given the tests on the way there.
     pub fn most_at(&self, value: Id, user: &Inst) -> u64 {
         let (most, sign) = (self.range(value).most, self.sign_bit(value));
-        let Some((cfg, start)) = self.block_of(user) else { return most };
+        let Some((cfg, start)) = self.block_of(user) else {
+            return most;
+        };
         let limit = |block: BlockId| {
-            let &[from] = &cfg[block].predecessors[..] else { return None };
-            let order = self.order_on(cfg, from, block).filter(|order| order.low == value)?;
-            let high = Some(self.range(order.high).most).filter(|&high| !order.is_signed || high.max(most) < sign)?;
+            let &[from] = &cfg[block].predecessors[..] else {
+                return None;
+            };
+            let order = self
+                .order_on(cfg, from, block)
+                .filter(|order| order.low == value)?;
+            let high = Some(self.range(order.high).most)
+                .filter(|&high| !order.is_signed || high.max(most) < sign)?;
             Some(high.saturating_sub(order.is_strict.into()))
         };
         let above = std::iter::successors(Some(start), |&block| cfg.dominators().parent(block));
-        above.take(FUEL as usize).filter_map(limit).fold(most, u64::min)
+        above
+            .take(FUEL as usize)
+            .filter_map(limit)
+            .fold(most, u64::min)
     }
 
     pub(super) fn sign_bit(&self, value: Id) -> u64 {
@@ -70,7 +100,10 @@ impl Facts {
 
     /// The bits in a number, or in each of a vector's.
     pub(super) fn scalar_width(&self, value: Id) -> u32 {
-        let ty = self.type_def(value).and_then(|ty| ty.element_type().map_or(Some(ty), |element| self.def(element)));
+        let ty = self.type_def(value).and_then(|ty| {
+            ty.element_type()
+                .map_or(Some(ty), |element| self.def(element))
+        });
         ty.and_then(Inst::width).unwrap_or(64).clamp(1, 64)
     }
 
@@ -80,59 +113,114 @@ impl Facts {
             *fuel -= 1;
             self.range_of(def, fuel)
         });
-        known.filter(|range| range.most <= all).unwrap_or(Range { least: 0, most: all })
+        known.filter(|range| range.most <= all).unwrap_or(Range {
+            least: 0,
+            most: all,
+        })
     }
 
     fn range_of(&self, def: &Inst, fuel: &mut u32) -> Option<Range> {
         if let Some(bits) = def.constant_bits() {
-            return Some(Range { least: bits, most: bits });
+            return Some(Range {
+                least: bits,
+                most: bits,
+            });
         }
-        let mut operands =
-            |skipped| def.arg_ids().skip(skipped).map(|id| self.range_within(id, fuel)).collect::<Vec<_>>();
+        let mut operands = |skipped| {
+            def.arg_ids()
+                .skip(skipped)
+                .map(|id| self.range_within(id, fuel))
+                .collect::<Vec<_>>()
+        };
         let either = |ranges: Vec<Range>| {
-            ranges.into_iter().reduce(|a, b| Range { least: a.least.min(b.least), most: a.most.max(b.most) })
+            ranges.into_iter().reduce(|a, b| Range {
+                least: a.least.min(b.least),
+                most: a.most.max(b.most),
+            })
         };
         let pair = |ranges: Vec<Range>| <[Range; 2]>::try_from(ranges).ok();
         let up_to = |most| Some(Range { least: 0, most });
-        let keeps_width =
-            || def.arg_ids().all(|id| def.result().is_some_and(|own| self.scalar_width(own) == self.scalar_width(id)));
+        let keeps_width = || {
+            def.arg_ids().all(|id| {
+                def.result()
+                    .is_some_and(|own| self.scalar_width(own) == self.scalar_width(id))
+            })
+        };
         match def.op() {
-            Op::ConstantComposite | Op::CompositeConstruct | Op::CopyObject | Op::UConvert => either(operands(0)),
+            Op::ConstantComposite | Op::CompositeConstruct | Op::CopyObject | Op::UConvert => {
+                either(operands(0))
+            }
             Op::Bitcast | Op::CompositeExtract if keeps_width() => either(operands(0)),
             Op::Select => either(operands(1)),
             Op::Phi => match self.counter_limits(def) {
                 // From a start that is nearer the top, the first step could wrap round.
                 Some((first, most)) => Some(self.range_within(first, fuel))
                     .filter(|start| start.most.saturating_add(most) < self.sign_bit(first))
-                    .map(|start| Range { least: start.least, most: start.most.max(most) }),
-                None => either(def.incoming().map(|(id, _)| self.range_within(id, fuel)).collect()),
+                    .map(|start| Range {
+                        least: start.least,
+                        most: start.most.max(most),
+                    }),
+                None => either(
+                    def.incoming()
+                        .map(|(id, _)| self.range_within(id, fuel))
+                        .collect(),
+                ),
             },
             Op::BitwiseAnd => pair(operands(0)).and_then(|[a, b]| up_to(a.most.min(b.most))),
             Op::BitwiseOr => pair(operands(0)).map(|[a, b]| Range {
                 least: a.least.max(b.least),
-                most: u64::MAX.checked_shr((a.most | b.most).leading_zeros()).unwrap_or(0),
+                most: u64::MAX
+                    .checked_shr((a.most | b.most).leading_zeros())
+                    .unwrap_or(0),
             }),
-            Op::UMod => pair(operands(0)).filter(|[_, b]| b.least > 0).and_then(|[_, b]| up_to(b.most - 1)),
-            Op::ShiftRightLogical => {
-                pair(operands(0)).and_then(|[a, b]| up_to(a.most.checked_shr(b.least.try_into().ok()?)?))
-            }
-            Op::IAdd => pair(operands(0))
-                .and_then(|[a, b]| Some(Range { most: a.most.checked_add(b.most)?, least: a.least + b.least })),
-            Op::IMul => pair(operands(0))
-                .and_then(|[a, b]| Some(Range { most: a.most.checked_mul(b.most)?, least: a.least * b.least })),
+            Op::UMod => pair(operands(0))
+                .filter(|[_, b]| b.least > 0)
+                .and_then(|[_, b]| up_to(b.most - 1)),
+            Op::ShiftRightLogical => pair(operands(0))
+                .and_then(|[a, b]| up_to(a.most.checked_shr(b.least.try_into().ok()?)?)),
+            Op::IAdd => pair(operands(0)).and_then(|[a, b]| {
+                Some(Range {
+                    most: a.most.checked_add(b.most)?,
+                    least: a.least + b.least,
+                })
+            }),
+            Op::IMul => pair(operands(0)).and_then(|[a, b]| {
+                Some(Range {
+                    most: a.most.checked_mul(b.most)?,
+                    least: a.least * b.least,
+                })
+            }),
             Op::ExtInst if self.glsl_op(def) == Some(GlslStd450Op::UMin) => {
-                pair(operands(1)).map(|[a, b]| Range { least: a.least.min(b.least), most: a.most.min(b.most) })
+                pair(operands(1)).map(|[a, b]| Range {
+                    least: a.least.min(b.least),
+                    most: a.most.min(b.most),
+                })
             }
-            Op::ExtInst if matches!(self.glsl_op(def), Some(GlslStd450Op::UClamp | GlslStd450Op::SClamp)) => {
+            Op::ExtInst
+                if matches!(
+                    self.glsl_op(def),
+                    Some(GlslStd450Op::UClamp | GlslStd450Op::SClamp)
+                ) =>
+            {
                 let [low, high] = pair(operands(2))?;
                 let is_ordered = low.most <= high.least && high.most < self.sign_bit(def.result()?);
-                is_ordered.then_some(Range { least: low.least, most: high.most })
+                is_ordered.then_some(Range {
+                    least: low.least,
+                    most: high.most,
+                })
             }
             Op::Load => {
                 let variable = self.variable_behind(def.pointer()?)?.result()?;
                 let built_in = self.decoration(variable, Decoration::BuiltIn)?.built_in()?;
-                let is_local = matches!(built_in, BuiltIn::LocalInvocationId | BuiltIn::LocalInvocationIndex);
-                up_to(self.most_invocations().filter(|_| is_local)?.checked_sub(1)?)
+                let is_local = matches!(
+                    built_in,
+                    BuiltIn::LocalInvocationId | BuiltIn::LocalInvocationIndex
+                );
+                up_to(
+                    self.most_invocations()
+                        .filter(|_| is_local)?
+                        .checked_sub(1)?,
+                )
             }
             _ => None,
         }
@@ -141,26 +229,41 @@ impl Facts {
     /// The invocations in the largest workgroup, if every entry point has a known size.
     pub(super) fn most_invocations(&self) -> Option<u64> {
         let product = |sizes: &mut dyn Iterator<Item = Option<u32>>| {
-            sizes.map(|size| size.map(u64::from)).try_fold(1u64, |all, size| all.checked_mul(size?))
+            sizes
+                .map(|size| size.map(u64::from))
+                .try_fold(1u64, |all, size| all.checked_mul(size?))
         };
-        let sizes = |words: &[crate::ir::Word]| product(&mut words.iter().map(|&word| self.index_value(word)));
-        let constant = self.size_declarations().find_map(|inst| inst.built_in().and(self.def(inst.subject()?)));
+        let sizes = |words: &[crate::ir::Word]| {
+            product(&mut words.iter().map(|&word| self.index_value(word)))
+        };
+        let constant = self
+            .size_declarations()
+            .find_map(|inst| inst.built_in().and(self.def(inst.subject()?)));
         let of_entry = |entry: &Inst| {
-            let mut modes = self.size_declarations().filter(|inst| inst.subject() == entry.entry_function());
+            let mut modes = self
+                .size_declarations()
+                .filter(|inst| inst.subject() == entry.entry_function());
             match constant {
-                Some(constant) => sizes(Some(constant.args()).filter(|_| constant.op() == Op::ConstantComposite)?),
+                Some(constant) => {
+                    sizes(Some(constant.args()).filter(|_| constant.op() == Op::ConstantComposite)?)
+                }
                 None => sizes(modes.next()?.mode_parameters()),
             }
         };
-        self.entry_points().map(of_entry).reduce(|a, b| Some(a?.max(b?)))?
+        self.entry_points()
+            .map(of_entry)
+            .reduce(|a, b| Some(a?.max(b?)))?
     }
 
     /// The execution modes and the decoration that give the size of workgroups.
     pub(super) fn size_declarations(&self) -> impl Iterator<Item = &Inst> {
         use spirv::ExecutionMode::{LocalSize, LocalSizeId};
-        self.insts().iter().take_while(|inst| inst.is_preamble() || inst.is_unknown()).filter(|inst| {
-            matches!(inst.execution_mode(), Some(LocalSize | LocalSizeId))
-                || inst.built_in() == Some(BuiltIn::WorkgroupSize)
-        })
+        self.insts()
+            .iter()
+            .take_while(|inst| inst.is_preamble() || inst.is_unknown())
+            .filter(|inst| {
+                matches!(inst.execution_mode(), Some(LocalSize | LocalSizeId))
+                    || inst.built_in() == Some(BuiltIn::WorkgroupSize)
+            })
     }
 }

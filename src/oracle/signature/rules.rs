@@ -70,7 +70,11 @@ const TABLE: &[(Severity, &str, &str)] = &[
 ];
 
 pub(super) static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    let compile = |&(severity, template, pattern)| Rule { pattern: by_lines(pattern), template, severity };
+    let compile = |&(severity, template, pattern)| Rule {
+        pattern: by_lines(pattern),
+        template,
+        severity,
+    };
     TABLE.iter().map(compile).collect()
 });
 

@@ -22,13 +22,18 @@ static RUNTIME: LazyLock<Regex> = LazyLock::new(|| {
 /// The function, or the module and offset, at the top of a sanitizer's first trace.
 pub(super) fn sanitizer_top(trace: &str) -> String {
     static FRAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^\s*#\d+ 0x\w+ +(?:in (?<function>.+?) [(/.]\S*|\((?<module>\S+)\))").unwrap()
+        Regex::new(r"(?m)^\s*#\d+ 0x\w+ +(?:in (?<function>.+?) [(/.]\S*|\((?<module>\S+)\))")
+            .unwrap()
     });
-    let mut names = FRAME.captures_iter(trace).map(|frame| match frame.name("function") {
-        Some(function) => normalize::function(function.as_str()),
-        None => normalize::file(&frame["module"]).into(),
-    });
-    names.find(|name| !RUNTIME.is_match(name)).unwrap_or_else(|| "an unknown function".into())
+    let mut names = FRAME
+        .captures_iter(trace)
+        .map(|frame| match frame.name("function") {
+            Some(function) => normalize::function(function.as_str()),
+            None => normalize::file(&frame["module"]).into(),
+        });
+    names
+        .find(|name| !RUNTIME.is_match(name))
+        .unwrap_or_else(|| "an unknown function".into())
 }
 
 /// Follows every process that the command starts, and prints the stack of the first to crash.
@@ -56,8 +61,13 @@ pub struct Debugger {
 impl Debugger {
     /// `None` if gdb is not installed.
     pub fn find() -> io::Result<Option<Self>> {
-        let Ok(gdb) = which::which("gdb") else { return Ok(None) };
-        let script = tempfile::Builder::new().prefix("spvmin-").suffix(".gdb").tempfile()?;
+        let Ok(gdb) = which::which("gdb") else {
+            return Ok(None);
+        };
+        let script = tempfile::Builder::new()
+            .prefix("spvmin-")
+            .suffix(".gdb")
+            .tempfile()?;
         std::fs::write(&script, SCRIPT)?;
         Ok(Some(Self { gdb, script }))
     }
@@ -70,7 +80,13 @@ impl Debugger {
             .arg(self.script.path())
             .env("DEBUGINFOD_URLS", "")
             .env("SHELL", "/bin/sh");
-        command.args(["--args", "/bin/sh", "-c", r#"exec "$@" >/dev/null 2>&1"#, "sh"]);
+        command.args([
+            "--args",
+            "/bin/sh",
+            "-c",
+            r#"exec "$@" >/dev/null 2>&1"#,
+            "sh",
+        ]);
         command.arg(inner.get_program()).args(inner.get_args());
         command
     }
@@ -78,16 +94,28 @@ impl Debugger {
 
 /// The top frames in gdb's output. One with no symbol is named by its module and offset.
 pub(super) fn debugger_top(output: &str) -> Vec<String> {
-    static FRAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^#\d+ +0x(\w+) in (.+?) \(").unwrap());
-    static MAPPING: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^ *0x(\w+) +0x(\w+) +0x\w+ +0x(\w+) [^/\n]*(/.*?) *$").unwrap());
+    static FRAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^#\d+ +0x(\w+) in (.+?) \(").unwrap());
+    static MAPPING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^ *0x(\w+) +0x(\w+) +0x\w+ +0x(\w+) [^/\n]*(/.*?) *$").unwrap()
+    });
     let hex = |digits: &str| u64::from_str_radix(digits, 16).unwrap_or(0);
-    let mappings: Vec<[&str; 4]> = MAPPING.captures_iter(output).map(|mapping| mapping.extract().1).collect();
+    let mappings: Vec<[&str; 4]> = MAPPING
+        .captures_iter(output)
+        .map(|mapping| mapping.extract().1)
+        .collect();
     let names = FRAME.captures_iter(output).filter_map(|frame| {
         let (address, function) = (hex(&frame[1]), &frame[2]);
-        let place = mappings.iter().find(|[start, end, ..]| (hex(start)..hex(end)).contains(&address)).map(
-            |[start, _, offset, path]| format!("{}+{:#x}", normalize::file(path), address - hex(start) + hex(offset)),
-        );
+        let place = mappings
+            .iter()
+            .find(|[start, end, ..]| (hex(start)..hex(end)).contains(&address))
+            .map(|[start, _, offset, path]| {
+                format!(
+                    "{}+{:#x}",
+                    normalize::file(path),
+                    address - hex(start) + hex(offset)
+                )
+            });
         match place {
             Some(place) if RUNTIME.is_match(&place) => None,
             _ if function == "??" => place,

@@ -10,8 +10,16 @@ use crate::vulkan::varyings::{Place, Slot, Type};
 
 impl Partner {
     pub(super) fn pointer(&mut self, root: &Root, slot: &Slot, component: u32) -> Result<Word> {
-        let path = slot.path.iter().copied().chain((slot.count > 1).then_some(component));
-        let indices: Vec<Word> = root.vertex.into_iter().chain(path.map(|index| self.integer(index))).collect();
+        let path = slot
+            .path
+            .iter()
+            .copied()
+            .chain((slot.count > 1).then_some(component));
+        let indices: Vec<Word> = root
+            .vertex
+            .into_iter()
+            .chain(path.map(|index| self.integer(index)))
+            .collect();
         if indices.is_empty() {
             return Ok(root.variable);
         }
@@ -31,7 +39,11 @@ impl Partner {
     pub(super) fn as_scalar(&mut self, value: Word, to: Scalar) -> Result<Word> {
         let word = Scalar { bits: 32, ..to };
         let ty = self.scalar(word);
-        let value = if to.kind == Kind::Float { value } else { self.code.convert_f_to_s(ty, None, value)? };
+        let value = if to.kind == Kind::Float {
+            value
+        } else {
+            self.code.convert_f_to_s(ty, None, value)?
+        };
         self.resize(value, word, to.bits)
     }
 
@@ -53,7 +65,8 @@ impl Partner {
 
     pub(super) fn built_in(&mut self, built_in: BuiltIn, ty: &Type, class: Class) -> Word {
         let variable = self.variable(ty, class);
-        self.code.decorate(variable, Decoration::BuiltIn, [Operand::BuiltIn(built_in)]);
+        self.code
+            .decorate(variable, Decoration::BuiltIn, [Operand::BuiltIn(built_in)]);
         variable
     }
 
@@ -61,7 +74,12 @@ impl Partner {
         let pointee = self.ty(ty);
         let (pointer, id) = (self.code.type_pointer(None, class, pointee), self.code.id());
         // The builder's own `variable` would put it into the open function.
-        let inst = rspirv::dr::Instruction::new(spirv::Op::Variable, Some(pointer), Some(id), vec![class.into()]);
+        let inst = rspirv::dr::Instruction::new(
+            spirv::Op::Variable,
+            Some(pointer),
+            Some(id),
+            vec![class.into()],
+        );
         self.code.module_mut().types_global_values.push(inst);
         self.interface.push(id);
         id
@@ -83,9 +101,17 @@ impl Partner {
                 self.code.type_array(element, length)
             }
             Type::Struct { members, is_block } => {
-                let (types, id) = (members.iter().map(|(_, ty)| self.ty(ty)).collect::<Vec<_>>(), self.code.id());
+                let (types, id) = (
+                    members
+                        .iter()
+                        .map(|(_, ty)| self.ty(ty))
+                        .collect::<Vec<_>>(),
+                    self.code.id(),
+                );
                 for (index, (place, _)) in (0..).zip(members) {
-                    decorations(*place).for_each(|(kind, value)| self.code.member_decorate(id, index, kind, value));
+                    decorations(*place).for_each(|(kind, value)| {
+                        self.code.member_decorate(id, index, kind, value)
+                    });
                 }
                 if *is_block {
                     self.code.decorate(id, Decoration::Block, []);
@@ -105,13 +131,18 @@ impl Partner {
         });
         match scalar.kind {
             Kind::Float => self.code.type_float(scalar.bits, None),
-            kind => self.code.type_int(scalar.bits, u32::from(kind == Kind::Signed)),
+            kind => self
+                .code
+                .type_int(scalar.bits, u32::from(kind == Kind::Signed)),
         }
     }
 
     pub(super) fn integer(&mut self, value: u32) -> Word {
         let ty = self.scalar(Scalar::I32);
-        *self.integers.entry(value).or_insert_with(|| self.code.constant_bit32(ty, value))
+        *self
+            .integers
+            .entry(value)
+            .or_insert_with(|| self.code.constant_bit32(ty, value))
     }
 
     pub(super) fn number(&mut self, value: f32) -> Word {
@@ -120,9 +151,15 @@ impl Partner {
 }
 
 pub(super) fn decorations(place: Place) -> impl Iterator<Item = (Decoration, Option<Operand>)> {
-    let number = |decoration, value: Option<u32>| value.map(|value| (decoration, Some(Operand::LiteralBit32(value))));
+    let number = |decoration, value: Option<u32>| {
+        value.map(|value| (decoration, Some(Operand::LiteralBit32(value))))
+    };
     let patch = place.is_patch.then_some((Decoration::Patch, None));
-    [number(Decoration::Location, place.location), number(Decoration::Component, place.component), patch]
-        .into_iter()
-        .flatten()
+    [
+        number(Decoration::Location, place.location),
+        number(Decoration::Component, place.component),
+        patch,
+    ]
+    .into_iter()
+    .flatten()
 }

@@ -27,16 +27,35 @@ pub enum Partners {
 }
 
 /// A shader for `stage`, to go between two that were given.
-pub fn generate(stage: Stage, kind: Partners, before: Option<&Shader>, after: Option<&Shader>) -> Result<Shader> {
+pub fn generate(
+    stage: Stage,
+    kind: Partners,
+    before: Option<&Shader>,
+    after: Option<&Shader>,
+) -> Result<Shader> {
     let inputs = before.map(Shader::outputs).transpose()?.unwrap_or_default();
     let mut outputs = after.map(Shader::inputs).transpose()?.unwrap_or_default();
     if stage == Stage::Fragment {
-        let place = Place { location: Some(0), ..Place::default() };
-        outputs.push(Varying { place, ty: Type::Vector(Scalar::F32, 4), is_patch: false, is_used: true });
+        let place = Place {
+            location: Some(0),
+            ..Place::default()
+        };
+        outputs.push(Varying {
+            place,
+            ty: Type::Vector(Scalar::F32, 4),
+            is_patch: false,
+            is_used: true,
+        });
     }
     // The two tessellation stages share their execution modes.
-    let twin = if stage == Stage::Control { after } else { before.filter(|_| stage == Stage::Evaluation) };
-    let vertices = twin.and_then(|twin| twin.mode(Mode::OutputVertices)?.first().copied()).unwrap_or(3);
+    let twin = if stage == Stage::Control {
+        after
+    } else {
+        before.filter(|_| stage == Stage::Evaluation)
+    };
+    let vertices = twin
+        .and_then(|twin| twin.mode(Mode::OutputVertices)?.first().copied())
+        .unwrap_or(3);
 
     let mut code = Builder::new();
     code.set_version(1, 0);
@@ -53,9 +72,19 @@ pub fn generate(stage: Stage, kind: Partners, before: Option<&Shader>, after: Op
         integers: Map::default(),
         interface: Vec::new(),
     };
-    let bytes: Vec<u8> = partner.build(&inputs, &outputs, twin)?.into_iter().flat_map(u32::to_le_bytes).collect();
-    let source = Source::new(format!("the generated {} shader", stage.name()), Module::from_bytes(&bytes)?)?;
-    source.shaders(None)?.pop().context("a generated shader has no entry point")
+    let bytes: Vec<u8> = partner
+        .build(&inputs, &outputs, twin)?
+        .into_iter()
+        .flat_map(u32::to_le_bytes)
+        .collect();
+    let source = Source::new(
+        format!("the generated {} shader", stage.name()),
+        Module::from_bytes(&bytes)?,
+    )?;
+    source
+        .shaders(None)?
+        .pop()
+        .context("a generated shader has no entry point")
 }
 
 struct Partner {
@@ -79,10 +108,17 @@ struct Root {
 }
 
 impl Partner {
-    fn build(mut self, inputs: &[Varying], outputs: &[Varying], twin: Option<&Shader>) -> Result<Vec<u32>> {
+    fn build(
+        mut self,
+        inputs: &[Varying],
+        outputs: &[Varying],
+        twin: Option<&Shader>,
+    ) -> Result<Vec<u32>> {
         let (void, float) = (self.code.type_void(), self.float);
         let signature = self.code.type_function(void, []);
-        let main = self.code.begin_function(void, None, spirv::FunctionControl::NONE, signature)?;
+        let main = self
+            .code
+            .begin_function(void, None, spirv::FunctionControl::NONE, signature)?;
         self.code.begin_block(None)?;
         let (mut x, y, vertex) = self.coordinates()?;
         let (reads, writes) = (self.is_busy, self.is_busy || self.stage == Stage::Fragment);
@@ -103,8 +139,13 @@ impl Partner {
             for slot in output.slots().into_iter().filter(|_| writes) {
                 for component in 0..slot.count {
                     // The value depends on the place alone, so it stays when other inputs go.
-                    let place = slot.location as f32 + (slot.component as f32 + component as f32) / 4.0;
-                    let along = if (slot.component ^ component) & 1 == 0 { x } else { y };
+                    let place =
+                        slot.location as f32 + (slot.component as f32 + component as f32) / 4.0;
+                    let along = if (slot.component ^ component) & 1 == 0 {
+                        x
+                    } else {
+                        y
+                    };
                     let value = self.affine(along, 1.0 / (1.0 + place / 8.0), place / 64.0)?;
                     let value = self.as_scalar(value, slot.scalar)?;
                     let pointer = self.pointer(&root, &slot, component)?;
@@ -118,11 +159,17 @@ impl Partner {
         self.set_modes(main, twin);
         self.capabilities.sort();
         self.capabilities.dedup();
-        self.capabilities.iter().for_each(|&capability| self.code.capability(capability));
-        if self.capabilities.contains(&Capability::StorageInputOutput16) {
+        self.capabilities
+            .iter()
+            .for_each(|&capability| self.code.capability(capability));
+        if self
+            .capabilities
+            .contains(&Capability::StorageInputOutput16)
+        {
             self.code.extension("SPV_KHR_16bit_storage");
         }
-        self.code.entry_point(self.stage.model(), main, "main", self.interface);
+        self.code
+            .entry_point(self.stage.model(), main, "main", self.interface);
         Ok(self.code.module().assemble())
     }
 
@@ -139,7 +186,8 @@ impl Partner {
         let (variable, id) = (self.built_in(built_in, &ty, Class::Input), self.ty(&ty));
         let value = self.code.load(id, None, variable, None, [])?;
         if let Type::Vector(..) = ty {
-            let [x, y] = [0, 1].map(|index| self.code.composite_extract(float, None, value, [index]));
+            let [x, y] =
+                [0, 1].map(|index| self.code.composite_extract(float, None, value, [index]));
             return Ok((x?, y?, first));
         }
         let [x, y] = [1, 2].map(|mask| {
@@ -151,12 +199,29 @@ impl Partner {
         Ok((x?, y?, value))
     }
 
-    fn write_built_ins(&mut self, [x, y]: [Word; 2], vertex: Word, twin: Option<&Shader>) -> Result<()> {
+    fn write_built_ins(
+        &mut self,
+        [x, y]: [Word; 2],
+        vertex: Word,
+        twin: Option<&Shader>,
+    ) -> Result<()> {
         if self.stage == Stage::Fragment {
             return Ok(());
         }
-        let (vector, half, one) = (Type::Vector(Scalar::F32, 4), self.number(0.5), self.number(1.0));
-        let (id, parts) = (self.ty(&vector), [self.affine(x, 2.0, -1.0)?, self.affine(y, 2.0, -1.0)?, half, one]);
+        let (vector, half, one) = (
+            Type::Vector(Scalar::F32, 4),
+            self.number(0.5),
+            self.number(1.0),
+        );
+        let (id, parts) = (
+            self.ty(&vector),
+            [
+                self.affine(x, 2.0, -1.0)?,
+                self.affine(y, 2.0, -1.0)?,
+                half,
+                one,
+            ],
+        );
         let position = self.code.composite_construct(id, None, parts)?;
         let pointer = if self.stage == Stage::Control {
             for (built_in, length) in [(BuiltIn::TessLevelOuter, 4), (BuiltIn::TessLevelInner, 2)] {
@@ -166,17 +231,28 @@ impl Partner {
                 let levels = self.code.constant_composite(id, vec![one; length as usize]);
                 self.code.store(variable, levels, None, [])?;
             }
-            let variable = self.built_in(BuiltIn::Position, &Type::Array(vector.into(), self.vertices), Class::Output);
+            let variable = self.built_in(
+                BuiltIn::Position,
+                &Type::Array(vector.into(), self.vertices),
+                Class::Output,
+            );
             let pointer_type = self.code.type_pointer(None, Class::Output, id);
-            self.code.access_chain(pointer_type, None, variable, [vertex])?
+            self.code
+                .access_chain(pointer_type, None, variable, [vertex])?
         } else {
             self.built_in(BuiltIn::Position, &vector, Class::Output)
         };
         self.code.store(pointer, position, None, [])?;
-        let makes_points = self.stage == Stage::Evaluation && twin.is_some_and(|twin| twin.has_mode(Mode::PointMode));
+        let makes_points = self.stage == Stage::Evaluation
+            && twin.is_some_and(|twin| twin.has_mode(Mode::PointMode));
         if makes_points || self.stage == Stage::Vertex {
-            self.capabilities.extend(makes_points.then_some(Capability::TessellationPointSize));
-            let variable = self.built_in(BuiltIn::PointSize, &Type::Scalar(Scalar::F32), Class::Output);
+            self.capabilities
+                .extend(makes_points.then_some(Capability::TessellationPointSize));
+            let variable = self.built_in(
+                BuiltIn::PointSize,
+                &Type::Scalar(Scalar::F32),
+                Class::Output,
+            );
             self.code.store(variable, one, None, [])?;
         }
         Ok(())
@@ -190,30 +266,56 @@ impl Partner {
         self.capabilities.push(Capability::Tessellation);
         let choices: [&[Mode]; 3] = [
             &[Mode::Triangles, Mode::Quads, Mode::Isolines],
-            &[Mode::SpacingEqual, Mode::SpacingFractionalEven, Mode::SpacingFractionalOdd],
+            &[
+                Mode::SpacingEqual,
+                Mode::SpacingFractionalEven,
+                Mode::SpacingFractionalOdd,
+            ],
             &[Mode::VertexOrderCw, Mode::VertexOrderCcw],
         ];
         for choice in choices {
-            let mode = choice.iter().find(|&&mode| twin.has_mode(mode)).unwrap_or(&choice[0]);
+            let mode = choice
+                .iter()
+                .find(|&&mode| twin.has_mode(mode))
+                .unwrap_or(&choice[0]);
             self.code.execution_mode(main, *mode, []);
         }
         if self.stage == Stage::Control || !twin.has_mode(Mode::OutputVertices) {
-            self.code.execution_mode(main, Mode::OutputVertices, [self.vertices]);
+            self.code
+                .execution_mode(main, Mode::OutputVertices, [self.vertices]);
         }
     }
 
     fn declare(&mut self, varying: &Varying, class: Class, vertex: Word) -> Root {
-        let vertex = self.stage.is_per_vertex(class, varying.is_patch).then_some(vertex);
-        let length = if class == Class::Input { MAX_PATCH_VERTICES } else { self.vertices };
-        let ty = if vertex.is_some() { &Type::Array(varying.ty.clone().into(), length) } else { &varying.ty };
+        let vertex = self
+            .stage
+            .is_per_vertex(class, varying.is_patch)
+            .then_some(vertex);
+        let length = if class == Class::Input {
+            MAX_PATCH_VERTICES
+        } else {
+            self.vertices
+        };
+        let ty = if vertex.is_some() {
+            &Type::Array(varying.ty.clone().into(), length)
+        } else {
+            &varying.ty
+        };
         let variable = self.variable(ty, class);
         for (decoration, value) in decorations(varying.place) {
             self.code.decorate(variable, decoration, value);
         }
-        let is_interpolated = varying.slots().iter().all(|slot| slot.scalar == Scalar::F32);
+        let is_interpolated = varying
+            .slots()
+            .iter()
+            .all(|slot| slot.scalar == Scalar::F32);
         if self.stage == Stage::Fragment && class == Class::Input && !is_interpolated {
             self.code.decorate(variable, Decoration::Flat, []);
         }
-        Root { variable, class, vertex }
+        Root {
+            variable,
+            class,
+            vertex,
+        }
     }
 }

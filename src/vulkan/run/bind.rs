@@ -22,19 +22,36 @@ pub fn descriptor_sets(
     }
     let sets = allocate(device, plan, pipeline).context("cannot allocate the descriptor sets")?;
     let filter = filter(device, objects);
-    let (plain, comparing) = (sampler(device, filter, false)?, sampler(device, filter, true)?);
+    let (plain, comparing) = (
+        sampler(device, filter, false)?,
+        sampler(device, filter, true)?,
+    );
     for (address, binding) in &plan.descriptors.bindings {
-        let sampler = if binding.compares_depth() { comparing } else { plain };
+        let sampler = if binding.compares_depth() {
+            comparing
+        } else {
+            plain
+        };
         for element in 0..binding.count {
             // A sampler has no object.
             let object = named(objects, &address.name(element));
             let image_view = object.map(|object| object.image_view).unwrap_or_default();
-            let images = [vk::DescriptorImageInfo { sampler, image_view, image_layout: vk::ImageLayout::GENERAL }];
-            let buffer =
-                object.map(|object| vk::DescriptorBufferInfo::default().buffer(object.buffer).range(vk::WHOLE_SIZE));
+            let images = [vk::DescriptorImageInfo {
+                sampler,
+                image_view,
+                image_layout: vk::ImageLayout::GENERAL,
+            }];
+            let buffer = object.map(|object| {
+                vk::DescriptorBufferInfo::default()
+                    .buffer(object.buffer)
+                    .range(vk::WHOLE_SIZE)
+            });
             let view = object.map(|object| object.buffer_view);
             let write = vk::WriteDescriptorSet::default().dst_set(sets[address.set as usize]);
-            let write = write.dst_binding(address.binding).dst_array_element(element).descriptor_type(binding.kind);
+            let write = write
+                .dst_binding(address.binding)
+                .dst_array_element(element)
+                .descriptor_type(binding.kind);
             let write = match object.map(|object| object.resource.shape) {
                 Some(Shape::Buffer { .. }) => write.buffer_info(buffer.as_slice()),
                 Some(Shape::TexelBuffer { .. }) => write.texel_buffer_view(view.as_slice()),
@@ -52,14 +69,27 @@ fn allocate(device: &Device, plan: &Plan, pipeline: &Pipeline) -> Result<Vec<vk:
     for binding in plan.descriptors.bindings.values() {
         *counts.entry(binding.kind).or_default() += binding.count;
     }
-    let sizes = Vec::from_iter(
-        counts.into_iter().map(|(ty, descriptor_count)| vk::DescriptorPoolSize { ty, descriptor_count }),
-    );
-    let info = vk::DescriptorPoolCreateInfo::default().max_sets(pipeline.set_layouts.len() as u32).pool_sizes(&sizes);
+    let sizes =
+        Vec::from_iter(
+            counts
+                .into_iter()
+                .map(|(ty, descriptor_count)| vk::DescriptorPoolSize {
+                    ty,
+                    descriptor_count,
+                }),
+        );
+    let info = vk::DescriptorPoolCreateInfo::default()
+        .max_sets(pipeline.set_layouts.len() as u32)
+        .pool_sizes(&sizes);
     // SAFETY: each info borrows all that it points to, and its handles are this device's.
     unsafe {
-        let pool = device.own(device.create_descriptor_pool(&info, None)?, ash::Device::destroy_descriptor_pool);
-        let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&pipeline.set_layouts);
+        let pool = device.own(
+            device.create_descriptor_pool(&info, None)?,
+            ash::Device::destroy_descriptor_pool,
+        );
+        let info = vk::DescriptorSetAllocateInfo::default()
+            .descriptor_pool(pool)
+            .set_layouts(&pipeline.set_layouts);
         Ok(device.allocate_descriptor_sets(&info)?)
     }
 }
@@ -74,13 +104,22 @@ fn filter(device: &Device, objects: &[Object]) -> vk::Filter {
         }
         _ => true,
     };
-    if objects.iter().all(allows_linear) { vk::Filter::LINEAR } else { vk::Filter::NEAREST }
+    if objects.iter().all(allows_linear) {
+        vk::Filter::LINEAR
+    } else {
+        vk::Filter::NEAREST
+    }
 }
 
 fn sampler(device: &Device, filter: vk::Filter, compares: bool) -> Result<vk::Sampler> {
-    let info = vk::SamplerCreateInfo::default().mag_filter(filter).min_filter(filter);
-    let info = info.compare_enable(compares).compare_op(vk::CompareOp::LESS);
+    let info = vk::SamplerCreateInfo::default()
+        .mag_filter(filter)
+        .min_filter(filter);
+    let info = info
+        .compare_enable(compares)
+        .compare_op(vk::CompareOp::LESS);
     // SAFETY: `info` points to nothing.
-    let sampler = unsafe { device.create_sampler(&info, None) }.context("cannot create a sampler")?;
+    let sampler =
+        unsafe { device.create_sampler(&info, None) }.context("cannot create a sampler")?;
     Ok(device.own(sampler, ash::Device::destroy_sampler))
 }

@@ -1,7 +1,9 @@
 //! Records and submits a run: images go up, the shader runs, and images come back.
 
 use anyhow::{Context, Result};
-use ash::vk::{self, AccessFlags as Access, ImageLayout, PipelineBindPoint, PipelineStageFlags as Stages};
+use ash::vk::{
+    self, AccessFlags as Access, ImageLayout, PipelineBindPoint, PipelineStageFlags as Stages,
+};
 
 use super::contents::Inputs;
 use super::memory::{Object, named};
@@ -28,27 +30,47 @@ pub fn execute(
         None => recorder.dispatch(inputs.groups),
     }
     recorder.download(objects);
-    Ok(recorder.submit().map_err(|result| Refused { what: "to run the shader".into(), result })?)
+    Ok(recorder.submit().map_err(|result| Refused {
+        what: "to run the shader".into(),
+        result,
+    })?)
 }
 
 /// The views, in the order of the render pass.
 fn attachments(plan: &Plan, objects: &[Object]) -> Vec<vk::ImageView> {
-    let colors = plan.targets.colors.keys().map(|&location| color_name(location));
-    let inputs = plan.targets.inputs.values().map(|input| input.address.name(input.element));
+    let colors = plan
+        .targets
+        .colors
+        .keys()
+        .map(|&location| color_name(location));
+    let inputs = plan
+        .targets
+        .inputs
+        .values()
+        .map(|input| input.address.name(input.element));
     let names = colors.chain(inputs).chain([DEPTH.into()]);
-    names.filter_map(|name| named(objects, &name)).map(|object| object.image_view).collect()
+    names
+        .filter_map(|name| named(objects, &name))
+        .map(|object| object.image_view)
+        .collect()
 }
 
 fn images<'a>(objects: &'a [Object<'a>]) -> impl Iterator<Item = (&'a Object<'a>, &'a Image)> {
-    objects.iter().filter_map(|object| match &object.resource.shape {
-        Shape::Image(image, _) => Some((object, image)),
-        _ => None,
-    })
+    objects
+        .iter()
+        .filter_map(|object| match &object.resource.shape {
+            Shape::Image(image, _) => Some((object, image)),
+            _ => None,
+        })
 }
 
 fn whole(image: &Image) -> [vk::BufferImageCopy; 1] {
-    let layers = vk::ImageSubresourceLayers::default().aspect_mask(image.texel.aspect()).layer_count(image.layers);
-    [vk::BufferImageCopy::default().image_subresource(layers).image_extent(image.extent)]
+    let layers = vk::ImageSubresourceLayers::default()
+        .aspect_mask(image.texel.aspect())
+        .layer_count(image.layers);
+    [vk::BufferImageCopy::default()
+        .image_subresource(layers)
+        .image_extent(image.extent)]
 }
 
 /// A command buffer that is recording. All handles given to it must be its device's.
@@ -62,8 +84,13 @@ impl<'a> Recorder<'a> {
         let info = vk::CommandPoolCreateInfo::default().queue_family_index(device.queue_family);
         // SAFETY: the family is the one that the device was opened with.
         unsafe {
-            let pool = device.own(device.create_command_pool(&info, None)?, ash::Device::destroy_command_pool);
-            let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+            let pool = device.own(
+                device.create_command_pool(&info, None)?,
+                ash::Device::destroy_command_pool,
+            );
+            let info = vk::CommandBufferAllocateInfo::default()
+                .command_pool(pool)
+                .command_buffer_count(1);
             let buffer = device.allocate_command_buffers(&info)?[0];
             device.begin_command_buffer(buffer, &vk::CommandBufferBeginInfo::default())?;
             Ok(Self { device, buffer })
@@ -73,19 +100,43 @@ impl<'a> Recorder<'a> {
     /// Orders all that came before against all that follows, the host's reads included.
     fn barrier(&self, images: &[vk::ImageMemoryBarrier]) {
         let access = Access::MEMORY_READ | Access::MEMORY_WRITE | Access::HOST_READ;
-        let memory = [vk::MemoryBarrier::default().src_access_mask(Access::MEMORY_WRITE).dst_access_mask(access)];
+        let memory = [vk::MemoryBarrier::default()
+            .src_access_mask(Access::MEMORY_WRITE)
+            .dst_access_mask(access)];
         let (from, to) = (Stages::ALL_COMMANDS, Stages::ALL_COMMANDS | Stages::HOST);
         // SAFETY: no render pass is open.
-        unsafe { self.device.cmd_pipeline_barrier(self.buffer, from, to, Default::default(), &memory, &[], images) }
+        unsafe {
+            self.device.cmd_pipeline_barrier(
+                self.buffer,
+                from,
+                to,
+                Default::default(),
+                &memory,
+                &[],
+                images,
+            )
+        }
     }
 
     fn upload(&self, objects: &[Object]) {
         for (object, image) in images(objects) {
-            let change = vk::ImageMemoryBarrier::default().image(object.image).subresource_range(image.range());
-            self.barrier(&[change.new_layout(ImageLayout::GENERAL).dst_access_mask(Access::TRANSFER_WRITE)]);
+            let change = vk::ImageMemoryBarrier::default()
+                .image(object.image)
+                .subresource_range(image.range());
+            self.barrier(&[change
+                .new_layout(ImageLayout::GENERAL)
+                .dst_access_mask(Access::TRANSFER_WRITE)]);
             let (from, to) = (object.buffer, object.image);
             // SAFETY: the buffer has the size of the image.
-            unsafe { self.device.cmd_copy_buffer_to_image(self.buffer, from, to, ImageLayout::GENERAL, &whole(image)) }
+            unsafe {
+                self.device.cmd_copy_buffer_to_image(
+                    self.buffer,
+                    from,
+                    to,
+                    ImageLayout::GENERAL,
+                    &whole(image),
+                )
+            }
         }
         self.barrier(&[]);
     }
@@ -95,23 +146,54 @@ impl<'a> Recorder<'a> {
         for (object, image) in images(objects).filter(|(object, _)| object.resource.is_output) {
             let (from, to) = (object.image, object.buffer);
             // SAFETY: the buffer has the size of the image.
-            unsafe { self.device.cmd_copy_image_to_buffer(self.buffer, from, ImageLayout::GENERAL, to, &whole(image)) }
+            unsafe {
+                self.device.cmd_copy_image_to_buffer(
+                    self.buffer,
+                    from,
+                    ImageLayout::GENERAL,
+                    to,
+                    &whole(image),
+                )
+            }
         }
         self.barrier(&[]);
     }
 
-    fn bind(&self, plan: &Plan, pipeline: &Pipeline, sets: &[vk::DescriptorSet], objects: &[Object]) {
-        let point =
-            if pipeline.render_pass.is_some() { PipelineBindPoint::GRAPHICS } else { PipelineBindPoint::COMPUTE };
+    fn bind(
+        &self,
+        plan: &Plan,
+        pipeline: &Pipeline,
+        sets: &[vk::DescriptorSet],
+        objects: &[Object],
+    ) {
+        let point = if pipeline.render_pass.is_some() {
+            PipelineBindPoint::GRAPHICS
+        } else {
+            PipelineBindPoint::COMPUTE
+        };
         // SAFETY: the sets and the push constants were made for this pipeline's layout.
         unsafe {
-            self.device.cmd_bind_pipeline(self.buffer, point, pipeline.handle);
+            self.device
+                .cmd_bind_pipeline(self.buffer, point, pipeline.handle);
             if !sets.is_empty() {
-                self.device.cmd_bind_descriptor_sets(self.buffer, point, pipeline.layout, 0, sets, &[]);
+                self.device.cmd_bind_descriptor_sets(
+                    self.buffer,
+                    point,
+                    pipeline.layout,
+                    0,
+                    sets,
+                    &[],
+                );
             }
             if let Some(push) = named(objects, PUSH) {
                 let stages = plan.descriptors.push_stages;
-                self.device.cmd_push_constants(self.buffer, pipeline.layout, stages, 0, &push.resource.bytes);
+                self.device.cmd_push_constants(
+                    self.buffer,
+                    pipeline.layout,
+                    stages,
+                    0,
+                    &push.resource.bytes,
+                );
             }
         }
     }
@@ -123,15 +205,27 @@ impl<'a> Recorder<'a> {
 
     fn draw(&self, pass: vk::RenderPass, attachments: &[vk::ImageView], size: u32) -> Result<()> {
         let Self { device, buffer } = *self;
-        let area = vk::Rect2D::from(vk::Extent2D { width: size, height: size });
-        let viewport = vk::Viewport::default().width(size as f32).height(size as f32).max_depth(1.0);
-        let info = vk::FramebufferCreateInfo::default().render_pass(pass).attachments(attachments);
+        let area = vk::Rect2D::from(vk::Extent2D {
+            width: size,
+            height: size,
+        });
+        let viewport = vk::Viewport::default()
+            .width(size as f32)
+            .height(size as f32)
+            .max_depth(1.0);
+        let info = vk::FramebufferCreateInfo::default()
+            .render_pass(pass)
+            .attachments(attachments);
         // SAFETY: a graphics pipeline of this pass is bound, and every attachment has this size.
         unsafe {
-            let framebuffer = device.create_framebuffer(&info.width(size).height(size).layers(1), None);
+            let framebuffer =
+                device.create_framebuffer(&info.width(size).height(size).layers(1), None);
             let framebuffer = framebuffer.context("cannot create the framebuffer")?;
             let framebuffer = device.own(framebuffer, ash::Device::destroy_framebuffer);
-            let info = vk::RenderPassBeginInfo::default().render_pass(pass).framebuffer(framebuffer).render_area(area);
+            let info = vk::RenderPassBeginInfo::default()
+                .render_pass(pass)
+                .framebuffer(framebuffer)
+                .render_area(area);
             device.cmd_begin_render_pass(buffer, &info, vk::SubpassContents::INLINE);
             device.cmd_set_viewport(buffer, 0, &[viewport]);
             device.cmd_set_scissor(buffer, 0, &[area]);
@@ -147,7 +241,11 @@ impl<'a> Recorder<'a> {
         unsafe {
             device.end_command_buffer(buffer)?;
             let queue = device.get_device_queue(device.queue_family, 0);
-            device.queue_submit(queue, &[vk::SubmitInfo::default().command_buffers(&[buffer])], vk::Fence::null())?;
+            device.queue_submit(
+                queue,
+                &[vk::SubmitInfo::default().command_buffers(&[buffer])],
+                vk::Fence::null(),
+            )?;
             device.queue_wait_idle(queue)
         }
     }

@@ -1,7 +1,9 @@
 //! Puts resources on the device.
 
 use anyhow::{Context, Result, ensure};
-use ash::vk::{self, BufferUsageFlags as Usage, ImageViewType as View, MemoryPropertyFlags as Memory};
+use ash::vk::{
+    self, BufferUsageFlags as Usage, ImageViewType as View, MemoryPropertyFlags as Memory,
+};
 
 use super::resources::{Resource, Shape};
 use super::texels::{Image, Texel};
@@ -28,33 +30,66 @@ impl<'a> Object<'a> {
     fn create(device: &'a Device, resource: &'a Resource) -> Result<Self> {
         let (limits, size) = (&device.offer.properties.limits, resource.bytes.len());
         let (usage, most) = match resource.shape {
-            Shape::Buffer { is_storage: true } => (Usage::STORAGE_BUFFER, limits.max_storage_buffer_range as usize),
-            Shape::Buffer { is_storage: false } => (Usage::UNIFORM_BUFFER, limits.max_uniform_buffer_range as usize),
-            Shape::TexelBuffer { texel, is_storage } => {
-                (texel_usage(device, texel, is_storage)?, limits.max_texel_buffer_elements as usize * texel.bytes())
+            Shape::Buffer { is_storage: true } => (
+                Usage::STORAGE_BUFFER,
+                limits.max_storage_buffer_range as usize,
+            ),
+            Shape::Buffer { is_storage: false } => (
+                Usage::UNIFORM_BUFFER,
+                limits.max_uniform_buffer_range as usize,
+            ),
+            Shape::TexelBuffer { texel, is_storage } => (
+                texel_usage(device, texel, is_storage)?,
+                limits.max_texel_buffer_elements as usize * texel.bytes(),
+            ),
+            Shape::Image(..) | Shape::PushConstants => {
+                (Usage::TRANSFER_SRC | Usage::TRANSFER_DST, usize::MAX)
             }
-            Shape::Image(..) | Shape::PushConstants => (Usage::TRANSFER_SRC | Usage::TRANSFER_DST, usize::MAX),
         };
-        ensure!(size <= most, "it has {size} bytes, and the device allows {most}");
+        ensure!(
+            size <= most,
+            "it has {size} bytes, and the device allows {most}"
+        );
         // SAFETY: each info borrows all that it points to, and the mapping has at least `size` bytes.
         unsafe {
-            let buffer = device.create_buffer(&vk::BufferCreateInfo::default().size(size as u64).usage(usage), None)?;
+            let buffer = device.create_buffer(
+                &vk::BufferCreateInfo::default()
+                    .size(size as u64)
+                    .usage(usage),
+                None,
+            )?;
             let buffer = device.own(buffer, ash::Device::destroy_buffer);
             let needs = device.get_buffer_memory_requirements(buffer);
             let memory = allocate(device, needs, Memory::HOST_VISIBLE | Memory::HOST_COHERENT)?;
             device.bind_buffer_memory(buffer, memory, 0)?;
-            let mapped: *mut u8 = device.map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty())?.cast();
+            let mapped: *mut u8 = device
+                .map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty())?
+                .cast();
             mapped.copy_from_nonoverlapping(resource.bytes.as_ptr(), size);
 
             let (mut buffer_view, mut image, mut image_view) = Default::default();
             if let Shape::TexelBuffer { texel, .. } = resource.shape {
-                let info = vk::BufferViewCreateInfo::default().buffer(buffer).format(texel.format).range(size as u64);
-                buffer_view = device.own(device.create_buffer_view(&info, None)?, ash::Device::destroy_buffer_view);
+                let info = vk::BufferViewCreateInfo::default()
+                    .buffer(buffer)
+                    .format(texel.format)
+                    .range(size as u64);
+                buffer_view = device.own(
+                    device.create_buffer_view(&info, None)?,
+                    ash::Device::destroy_buffer_view,
+                );
             }
             if let Shape::Image(shape, usage) = &resource.shape {
                 (image, image_view) = create_image(device, shape, *usage)?;
             }
-            Ok(Self { resource, buffer, buffer_view, image, image_view, mapped, _device: device })
+            Ok(Self {
+                resource,
+                buffer,
+                buffer_view,
+                image,
+                image_view,
+                mapped,
+                _device: device,
+            })
         }
     }
 
@@ -67,51 +102,109 @@ impl<'a> Object<'a> {
 
 fn texel_usage(device: &Device, texel: Texel, is_storage: bool) -> Result<Usage> {
     let (usage, feature) = match is_storage {
-        true => (Usage::STORAGE_TEXEL_BUFFER, vk::FormatFeatureFlags::STORAGE_TEXEL_BUFFER),
-        false => (Usage::UNIFORM_TEXEL_BUFFER, vk::FormatFeatureFlags::UNIFORM_TEXEL_BUFFER),
+        true => (
+            Usage::STORAGE_TEXEL_BUFFER,
+            vk::FormatFeatureFlags::STORAGE_TEXEL_BUFFER,
+        ),
+        false => (
+            Usage::UNIFORM_TEXEL_BUFFER,
+            vk::FormatFeatureFlags::UNIFORM_TEXEL_BUFFER,
+        ),
     };
-    let is_there = device.format(texel.format).buffer_features.contains(feature);
-    ensure!(is_there, "the device has no {usage:?} of {:?}", texel.format);
+    let is_there = device
+        .format(texel.format)
+        .buffer_features
+        .contains(feature);
+    ensure!(
+        is_there,
+        "the device has no {usage:?} of {:?}",
+        texel.format
+    );
     Ok(usage)
 }
 
-fn create_image(device: &Device, shape: &Image, usage: vk::ImageUsageFlags) -> Result<(vk::Image, vk::ImageView)> {
+fn create_image(
+    device: &Device,
+    shape: &Image,
+    usage: vk::ImageUsageFlags,
+) -> Result<(vk::Image, vk::ImageView)> {
     let (ty, flags) = match shape.view {
-        View::TYPE_1D | View::TYPE_1D_ARRAY => (vk::ImageType::TYPE_1D, vk::ImageCreateFlags::empty()),
+        View::TYPE_1D | View::TYPE_1D_ARRAY => {
+            (vk::ImageType::TYPE_1D, vk::ImageCreateFlags::empty())
+        }
         View::TYPE_3D => (vk::ImageType::TYPE_3D, vk::ImageCreateFlags::empty()),
-        View::CUBE | View::CUBE_ARRAY => (vk::ImageType::TYPE_2D, vk::ImageCreateFlags::CUBE_COMPATIBLE),
+        View::CUBE | View::CUBE_ARRAY => (
+            vk::ImageType::TYPE_2D,
+            vk::ImageCreateFlags::CUBE_COMPATIBLE,
+        ),
         _ => (vk::ImageType::TYPE_2D, vk::ImageCreateFlags::empty()),
     };
     let (format, tiling) = (shape.texel.format, vk::ImageTiling::OPTIMAL);
     let all_usage = usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST;
-    let info = vk::ImageCreateInfo::default().flags(flags).image_type(ty).format(format).extent(shape.extent);
-    let info = info.mip_levels(1).array_layers(shape.layers).samples(vk::SampleCountFlags::TYPE_1);
+    let info = vk::ImageCreateInfo::default()
+        .flags(flags)
+        .image_type(ty)
+        .format(format)
+        .extent(shape.extent);
+    let info = info
+        .mip_levels(1)
+        .array_layers(shape.layers)
+        .samples(vk::SampleCountFlags::TYPE_1);
     // SAFETY: each info borrows all that it points to, and the device is first asked if it has such images.
     unsafe {
         let (instance, physical) = (&device.loader.instance, device.offer.handle);
-        let most = instance.get_physical_device_image_format_properties(physical, format, ty, tiling, all_usage, flags);
-        let fits = |most: vk::Extent3D| shape.extent.width <= most.width && shape.extent.height <= most.height;
-        ensure!(most.is_ok_and(|most| fits(most.max_extent)), "the device has no such {usage:?} image of {format:?}");
+        let most = instance.get_physical_device_image_format_properties(
+            physical, format, ty, tiling, all_usage, flags,
+        );
+        let fits = |most: vk::Extent3D| {
+            shape.extent.width <= most.width && shape.extent.height <= most.height
+        };
+        ensure!(
+            most.is_ok_and(|most| fits(most.max_extent)),
+            "the device has no such {usage:?} image of {format:?}"
+        );
         let image = device.create_image(&info.tiling(tiling).usage(all_usage), None)?;
         let image = device.own(image, ash::Device::destroy_image);
-        let memory = allocate(device, device.get_image_memory_requirements(image), Memory::empty())?;
+        let memory = allocate(
+            device,
+            device.get_image_memory_requirements(image),
+            Memory::empty(),
+        )?;
         device.bind_image_memory(image, memory, 0)?;
-        let info = vk::ImageViewCreateInfo::default().image(image).view_type(shape.view).format(format);
+        let info = vk::ImageViewCreateInfo::default()
+            .image(image)
+            .view_type(shape.view)
+            .format(format);
         let view = device.create_image_view(&info.subresource_range(shape.range()), None)?;
         Ok((image, device.own(view, ash::Device::destroy_image_view)))
     }
 }
 
-fn allocate(device: &Device, needs: vk::MemoryRequirements, flags: Memory) -> Result<vk::DeviceMemory> {
+fn allocate(
+    device: &Device,
+    needs: vk::MemoryRequirements,
+    flags: Memory,
+) -> Result<vk::DeviceMemory> {
     // SAFETY: the handle is from this instance.
-    let offered = unsafe { device.loader.instance.get_physical_device_memory_properties(device.offer.handle) };
+    let offered = unsafe {
+        device
+            .loader
+            .instance
+            .get_physical_device_memory_properties(device.offer.handle)
+    };
     let mut types = (0..).zip(offered.memory_types_as_slice());
-    let found =
-        types.find(|(index, ty)| needs.memory_type_bits >> index & 1u32 == 1 && ty.property_flags.contains(flags));
+    let found = types.find(|(index, ty)| {
+        needs.memory_type_bits >> index & 1u32 == 1 && ty.property_flags.contains(flags)
+    });
     let (index, _) = found.context("the device has no memory for it")?;
-    let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
+    let info = vk::MemoryAllocateInfo::default()
+        .allocation_size(needs.size)
+        .memory_type_index(index);
     // SAFETY: the type and the size are the device's own.
-    Ok(device.own(unsafe { device.allocate_memory(&info, None) }?, ash::Device::free_memory))
+    Ok(device.own(
+        unsafe { device.allocate_memory(&info, None) }?,
+        ash::Device::free_memory,
+    ))
 }
 
 /// The object of a resource.

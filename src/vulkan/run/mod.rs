@@ -37,18 +37,34 @@ pub fn run(device: &Device, shader: &Shader, inputs: &Inputs, force: bool) -> Re
         requirements::check(device, &plan)?;
     }
     ensure!(
-        !shader.source.facts.has_capability(Capability::PhysicalStorageBufferAddresses),
+        !shader
+            .source
+            .facts
+            .has_capability(Capability::PhysicalStorageBufferAddresses),
         "{}: spvmin cannot make up buffer addresses",
         shader.source.label
     );
     let most = device.offer.properties.limits.max_compute_work_group_count;
-    ensure!(inputs.groups.iter().zip(&most).all(|(count, most)| count <= most), "the most workgroups are {most:?}");
+    ensure!(
+        inputs
+            .groups
+            .iter()
+            .zip(&most)
+            .all(|(count, most)| count <= most),
+        "the most workgroups are {most:?}"
+    );
 
     let resources = resources::of(&plan, inputs)?;
     let pipeline = Pipeline::build(device, &plan)?;
-    let objects = resources.iter().map(|resource| Object::new(device, resource)).collect::<Result<Vec<_>>>()?;
+    let objects = resources
+        .iter()
+        .map(|resource| Object::new(device, resource))
+        .collect::<Result<Vec<_>>>()?;
     let sets = bind::descriptor_sets(device, &plan, &pipeline, &objects)?;
     commands::execute(device, &plan, &pipeline, &sets, &objects, inputs)?;
-    let after = objects.iter().map(|object| object.resource.is_output.then(|| object.read())).collect::<Vec<_>>();
+    let after = objects
+        .iter()
+        .map(|object| object.resource.is_output.then(|| object.read()))
+        .collect::<Vec<_>>();
     Ok(Results(resources.into_iter().zip(after).collect()))
 }

@@ -35,24 +35,47 @@ pub fn encode(image: &Image, bytes: &[u8]) -> Result<Vec<u8>> {
     let mut encoder = png::Encoder::new(&mut file, image.extent.width, image.rows());
     encoder.set_color(png::ColorType::Rgba);
     let mut writer = encoder.write_header()?;
-    writer.write_image_data(&bytes.chunks(image.texel.bytes()).flat_map(pixel).collect::<Vec<u8>>())?;
+    writer.write_image_data(
+        &bytes
+            .chunks(image.texel.bytes())
+            .flat_map(pixel)
+            .collect::<Vec<u8>>(),
+    )?;
     writer.finish()?;
     Ok(file)
 }
 
 /// The texels of a 2D image, which takes the size of the PNG.
 pub fn decode(file: &[u8], image: &mut Image) -> Result<Vec<u8>> {
-    ensure!(image.view == ImageViewType::TYPE_2D, "a PNG can fill only a 2D image; give raw bytes");
+    ensure!(
+        image.view == ImageViewType::TYPE_2D,
+        "a PNG can fill only a 2D image; give raw bytes"
+    );
     let mut decoder = png::Decoder::new(Cursor::new(file));
     decoder.set_transformations(png::Transformations::normalize_to_color8());
     let mut reader = decoder.read_info().context("not a PNG")?;
     let (width, height) = reader.info().size();
-    ensure!(width.max(height) <= MAX_SIDE, "the PNG is larger than {MAX_SIDE} pixels a side");
-    let mut pixels = vec![0; reader.output_buffer_size().context("the PNG is too large")?];
-    let frame = reader.next_frame(&mut pixels).context("the PNG is damaged")?;
+    ensure!(
+        width.max(height) <= MAX_SIDE,
+        "the PNG is larger than {MAX_SIDE} pixels a side"
+    );
+    let mut pixels = vec![
+        0;
+        reader
+            .output_buffer_size()
+            .context("the PNG is too large")?
+    ];
+    let frame = reader
+        .next_frame(&mut pixels)
+        .context("the PNG is damaged")?;
     (image.extent.width, image.extent.height) = (frame.width, frame.height);
 
-    let (Texel { scalar, channels, .. }, white) = (image.texel, white(image.texel));
+    let (
+        Texel {
+            scalar, channels, ..
+        },
+        white,
+    ) = (image.texel, white(image.texel));
     let rgba = |pixel: &[u8]| match *pixel {
         [grey] => [grey, grey, grey, 255],
         [grey, alpha] => [grey, grey, grey, alpha],
@@ -61,5 +84,7 @@ pub fn decode(file: &[u8], image: &mut Image) -> Result<Vec<u8>> {
     let pixels = pixels[..frame.buffer_size()].chunks(frame.color_type.samples());
     let values = pixels.flat_map(|pixel| rgba(pixel).into_iter().take(channels));
     let bits = values.map(|value| scalar.encode(f64::from(value) * white / 255.0));
-    Ok(bits.flat_map(|bits| bits.to_le_bytes().into_iter().take(scalar.bytes())).collect())
+    Ok(bits
+        .flat_map(|bits| bits.to_le_bytes().into_iter().take(scalar.bytes()))
+        .collect())
 }

@@ -19,18 +19,24 @@ pub struct Results(pub(super) Vec<(Resource, Option<Vec<u8>>)>);
 
 impl Results {
     fn outputs(&self) -> impl Iterator<Item = (&Resource, &[u8])> {
-        self.0.iter().filter_map(|(resource, after)| Some((resource, after.as_deref()?)))
+        self.0
+            .iter()
+            .filter_map(|(resource, after)| Some((resource, after.as_deref()?)))
     }
 
     pub fn digests(&self) -> impl Iterator<Item = String> {
-        self.outputs().map(|(resource, after)| format!("{:016x}  {}", xxh3_64(after), resource.name))
+        self.outputs()
+            .map(|(resource, after)| format!("{:016x}  {}", xxh3_64(after), resource.name))
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        fs::create_dir_all(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
         let write = |name: String, bytes: &[u8]| {
             let path = folder.join(&name);
-            fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display())).map(|()| name + "\n")
+            fs::write(&path, bytes)
+                .with_context(|| format!("cannot write {}", path.display()))
+                .map(|()| name + "\n")
         };
         let mut index = String::new();
         for (resource, _) in self.0.iter().filter(|(resource, _)| !resource.is_target()) {
@@ -39,7 +45,10 @@ impl Results {
         for (resource, after) in self.outputs() {
             index += &write(format!("{}.out", resource.name), after)?;
             if let Shape::Image(image, _) = &resource.shape {
-                index += &write(format!("{}.png", resource.name), &picture::encode(image, after)?)?;
+                index += &write(
+                    format!("{}.png", resource.name),
+                    &picture::encode(image, after)?,
+                )?;
             }
         }
         write(INDEX.into(), index.as_bytes()).map(drop)
@@ -54,8 +63,15 @@ pub struct Saved {
 
 impl Saved {
     pub fn open(folder: &Path) -> Result<Self> {
-        let index = read(&folder.join(INDEX)).with_context(|| format!("{} holds no saved run", folder.display()))?;
-        Ok(Self { folder: folder.into(), files: String::from_utf8_lossy(&index).lines().map(Into::into).collect() })
+        let index = read(&folder.join(INDEX))
+            .with_context(|| format!("{} holds no saved run", folder.display()))?;
+        Ok(Self {
+            folder: folder.into(),
+            files: String::from_utf8_lossy(&index)
+                .lines()
+                .map(Into::into)
+                .collect(),
+        })
     }
 
     fn file(&self, name: String) -> Option<PathBuf> {
@@ -70,14 +86,37 @@ impl Saved {
     pub fn differences(&self, results: &Results, tolerance: f64) -> Result<Vec<String>> {
         let mut lines = Vec::new();
         for (resource, after) in results.outputs() {
-            let saved = self.file(format!("{}.out", resource.name)).as_deref().map(read).transpose()?;
-            let difference = difference(resource, saved.as_ref().unwrap_or(&resource.bytes), after, tolerance);
-            lines.extend(difference.map(|difference| format!("{} differs: {difference}", resource.name)));
+            let saved = self
+                .file(format!("{}.out", resource.name))
+                .as_deref()
+                .map(read)
+                .transpose()?;
+            let difference = difference(
+                resource,
+                saved.as_ref().unwrap_or(&resource.bytes),
+                after,
+                tolerance,
+            );
+            lines.extend(
+                difference.map(|difference| format!("{} differs: {difference}", resource.name)),
+            );
         }
-        let names = self.files.iter().filter_map(|file| file.strip_suffix(".out"));
-        for name in names.filter(|name| results.outputs().all(|(resource, _)| resource.name != *name)) {
+        let names = self
+            .files
+            .iter()
+            .filter_map(|file| file.strip_suffix(".out"));
+        for name in names.filter(|name| {
+            results
+                .outputs()
+                .all(|(resource, _)| resource.name != *name)
+        }) {
             let after = read(&self.folder.join(format!("{name}.out")))?;
-            let before = self.input(name).as_deref().map(read).transpose()?.unwrap_or_else(|| vec![0; after.len()]);
+            let before = self
+                .input(name)
+                .as_deref()
+                .map(read)
+                .transpose()?
+                .unwrap_or_else(|| vec![0; after.len()]);
             if before != after {
                 lines.push(format!("{name} differs: only the saved run writes it"));
             }
@@ -88,19 +127,30 @@ impl Saved {
 
 fn difference(resource: &Resource, saved: &[u8], now: &[u8], tolerance: f64) -> Option<String> {
     if saved.len() != now.len() {
-        return Some(format!("it had {} bytes, and has {}", saved.len(), now.len()));
+        return Some(format!(
+            "it had {} bytes, and has {}",
+            saved.len(),
+            now.len()
+        ));
     }
-    let is_normalized = resource.shape.texel().is_some_and(|texel| texel.is_normalized);
+    let is_normalized = resource
+        .shape
+        .texel()
+        .is_some_and(|texel| texel.is_normalized);
     let is_close = |scalar: Scalar, old: f64, new: f64| match scalar.kind {
         Kind::Float if old.is_finite() && new.is_finite() => {
             (old - new).abs() <= tolerance * old.abs().max(new.abs()).max(1.0)
         }
         Kind::Float => old.is_nan() && new.is_nan(),
         // The least change of a float can tip the rounding.
-        _ => is_normalized && (old - new).abs() <= (tolerance * 2f64.powi(scalar.bits as i32)).ceil(),
+        _ => {
+            is_normalized && (old - new).abs() <= (tolerance * 2f64.powi(scalar.bits as i32)).ceil()
+        }
     };
     let mut differs: Vec<bool> = saved.iter().zip(now).map(|(old, new)| old != new).collect();
-    let values = |offset: usize, scalar: Scalar| (scalar.read(&saved[offset..]), scalar.read(&now[offset..]));
+    let values = |offset: usize, scalar: Scalar| {
+        (scalar.read(&saved[offset..]), scalar.read(&now[offset..]))
+    };
     resource.layout.visit(0..now.len(), &mut |offset, scalar| {
         let (old, new) = values(offset, scalar);
         if is_close(scalar, old, new) {

@@ -23,18 +23,32 @@ pub struct Texel {
 }
 
 impl Texel {
-    pub const DEPTH: Self = Self { format: DEPTH_FORMAT, scalar: Scalar::F32, channels: 1, is_normalized: false };
+    pub const DEPTH: Self = Self {
+        format: DEPTH_FORMAT,
+        scalar: Scalar::F32,
+        channels: 1,
+        is_normalized: false,
+    };
 
     /// Four channels of 32 bits.
     pub fn wide(scalar: Scalar) -> Self {
         let scalar = Scalar { bits: 32, ..scalar };
-        Self { format: vector_format(scalar, false), scalar, channels: 4, is_normalized: false }
+        Self {
+            format: vector_format(scalar, false),
+            scalar,
+            channels: 4,
+            is_normalized: false,
+        }
     }
 
     /// The texel of a format that a shader states.
     pub fn stated(format: ImageFormat) -> Option<Self> {
         use ImageFormat::*;
-        let (float, int, uint) = ((Kind::Float, false), (Kind::Signed, false), (Kind::Unsigned, false));
+        let (float, int, uint) = (
+            (Kind::Float, false),
+            (Kind::Signed, false),
+            (Kind::Unsigned, false),
+        );
         let (snorm, unorm) = ((Kind::Signed, true), (Kind::Unsigned, true));
         let (format, channels, bits, (kind, is_normalized)) = match format {
             Unknown => return None,
@@ -80,7 +94,12 @@ impl Texel {
             Rgb10A2 => (Format::A2B10G10R10_UNORM_PACK32, 1, 32, uint),
             Rgb10a2ui => (Format::A2B10G10R10_UINT_PACK32, 1, 32, uint),
         };
-        Some(Self { format, scalar: Scalar { kind, bits }, channels, is_normalized })
+        Some(Self {
+            format,
+            scalar: Scalar { kind, bits },
+            channels,
+            is_normalized,
+        })
     }
 
     pub fn bytes(self) -> usize {
@@ -88,7 +107,11 @@ impl Texel {
     }
 
     pub fn aspect(self) -> vk::ImageAspectFlags {
-        if self.format == DEPTH_FORMAT { vk::ImageAspectFlags::DEPTH } else { vk::ImageAspectFlags::COLOR }
+        if self.format == DEPTH_FORMAT {
+            vk::ImageAspectFlags::DEPTH
+        } else {
+            vk::ImageAspectFlags::COLOR
+        }
     }
 }
 
@@ -103,11 +126,23 @@ pub struct Image {
 
 impl Image {
     pub fn square(texel: Texel, size: u32) -> Self {
-        Self { texel, view: View::TYPE_2D, extent: vk::Extent3D { width: size, height: size, depth: 1 }, layers: 1 }
+        Self {
+            texel,
+            view: View::TYPE_2D,
+            extent: vk::Extent3D {
+                width: size,
+                height: size,
+                depth: 1,
+            },
+            layers: 1,
+        }
     }
 
     pub fn of(ty: ImageType, texel: Texel, size: u32) -> Result<Self> {
-        ensure!(!ty.is_multisampled, "spvmin cannot fill a multisampled image");
+        ensure!(
+            !ty.is_multisampled,
+            "spvmin cannot fill a multisampled image"
+        );
         let (view, height, depth, layers) = match (ty.dim, ty.is_arrayed) {
             (Dim::Dim1D, false) => (View::TYPE_1D, 1, 1, 1),
             (Dim::Dim1D, true) => (View::TYPE_1D_ARRAY, 1, 1, SLICES),
@@ -118,7 +153,16 @@ impl Image {
             (Dim::DimCube, true) => (View::CUBE_ARRAY, size, 1, 6 * SLICES),
             (dim, _) => bail!("Vulkan has no such image of {dim:?}"),
         };
-        Ok(Self { texel, view, extent: vk::Extent3D { width: size, height, depth }, layers })
+        Ok(Self {
+            texel,
+            view,
+            extent: vk::Extent3D {
+                width: size,
+                height,
+                depth,
+            },
+            layers,
+        })
     }
 
     /// The rows of all slices and layers together.
@@ -131,6 +175,9 @@ impl Image {
     }
 
     pub fn range(&self) -> vk::ImageSubresourceRange {
-        vk::ImageSubresourceRange::default().aspect_mask(self.texel.aspect()).level_count(1).layer_count(self.layers)
+        vk::ImageSubresourceRange::default()
+            .aspect_mask(self.texel.aspect())
+            .level_count(1)
+            .layer_count(self.layers)
     }
 }
