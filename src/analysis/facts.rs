@@ -50,7 +50,7 @@ pub(super) struct Lazy {
     pub annotations: OnceLock<Annotations>,
     pub calls: OnceLock<Calls>,
     pub capabilities: OnceLock<Set<Capability>>,
-    pub dead_tops: OnceLock<Set<InstId>>,
+    pub dead_roots: OnceLock<Set<InstId>>,
     pub entry_uses: OnceLock<Map<Id, Set<Id>>>,
     pub interface: OnceLock<Interface>,
     pub memory: OnceLock<Memory>,

@@ -16,8 +16,8 @@ pub fn live_instructions(facts: &Facts, keep: impl Fn(&Inst) -> bool) -> Vec<boo
 impl Facts {
     /// The least set of dead instructions from which all dead code hangs. Deleting one of them with
     /// its orphans removes a whole dead expression, variable or function.
-    pub fn dead_tops(&self) -> &Set<InstId> {
-        self.lazy.dead_tops.get_or_init(|| {
+    pub fn dead_roots(&self) -> &Set<InstId> {
+        self.lazy.dead_roots.get_or_init(|| {
             let graph = Graph::new(self, |_| false);
             let roots = graph.roots_marked();
             // After one sweep, no start is reachable from an earlier one. So a second sweep over

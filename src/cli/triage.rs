@@ -15,7 +15,7 @@ use super::log::Log;
 use super::shared_args::{FailureArgs, ValidationArgs, forbid_core_files, jobs, seconds};
 use crate::Options;
 use crate::oracle::{Condition, TestCommand};
-use crate::triage::{self, Outcome, Shard, Status, Summary, Triage};
+use crate::triage::{self, InputStatus, Shard, Status, Summary, Triage};
 
 /// 1 is an error of ours, and 2 a wrong command line.
 const NEW_BUGS: u8 = 3;
@@ -151,7 +151,7 @@ fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> E
         .fixed
         .iter()
         .for_each(|fixed| log.note(&format!("fixed {:28}{}", "", fixed.signature)));
-    use Outcome::*;
+    use InputStatus::*;
     let names = [
         (Passed, "passed"),
         (Failed, "failed"),

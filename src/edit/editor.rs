@@ -89,10 +89,16 @@ impl<'a> Editor<'a> {
     /// earlier edit has deleted it.
     pub fn rely_on(&mut self, id: Id) -> Option<Id> {
         if let Some(def) = self.facts.def(id) {
-            let current = self.current(def)?;
-            self.set(def, current.with_args(current.args().to_vec()));
+            self.current(def)?;
+            self.mark_taken(def);
         }
         Some(id)
+    }
+
+    /// Makes [`Self::is_taken`] true of an instruction, and leaves its words as they are. That
+    /// test asks whether the slot still shares the snapshot's memory, so a copy is the mark.
+    fn mark_taken(&mut self, site: &Inst) {
+        self.update(site, |current| current.with_args(current.args().to_vec()));
     }
 
     /// What is left of the instructions that come before the types.

@@ -64,7 +64,7 @@ impl Editor<'_> {
                     Cascade::Nothing => true,
                     Cascade::Code if facts.function_at(position).is_none() => true,
                     Cascade::Internal if is_visible(facts, inst) => true,
-                    _ => facts.dead_tops().contains(&inst.name()),
+                    _ => facts.dead_roots().contains(&inst.name()),
                 }
         };
         let module = edited.module().with_insts(collect_orphans(&edited, stays));

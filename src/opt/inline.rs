@@ -152,7 +152,7 @@ fn fresh_ids(editor: &mut Editor, call: &Inst, body: &[Inst]) -> Map<Id, Id> {
         }
         let new = editor.globals.fresh_id();
         editor.copy_decorations(old, new);
-        if editor.facts.dead_tops().contains(&inst.name()) {
+        if editor.facts.dead_roots().contains(&inst.name()) {
             editor.keep(new);
         }
         ids.insert(old, new);

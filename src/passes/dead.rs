@@ -13,7 +13,7 @@ pub fn unused(facts: &Facts) -> Vec<&Inst> {
         .insts()
         .iter()
         .rev()
-        .filter(|inst| facts.dead_tops().contains(&inst.name()))
+        .filter(|inst| facts.dead_roots().contains(&inst.name()))
         .collect();
     tops.sort_by_key(|inst| inst.op() != Op::Function);
     tops

@@ -31,4 +31,4 @@ mod variables;
 
 use pass::{Delete, Pass, Rewrite};
 pub use pass::{EditId, Edits};
-pub use table::{PASSES, Row, Safety, Stage};
+pub use table::{PASSES, Phase, Row, Safety};

@@ -9,9 +9,9 @@ use crate::edit::{Cascade, Editor};
 use crate::ir::{Inst, MAX_BYTES, Module};
 use crate::opt::{descriptors, inline, mem2reg, sroa, wrap_kill};
 
-/// When a pass runs. A stage waits until those before it gain nothing.
+/// When a pass runs. A phase waits until those before it gain nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
+pub enum Phase {
     /// Large cuts, from the top.
     Coarse,
     /// Cuts in what those have left.
@@ -36,7 +36,7 @@ pub enum Safety {
 pub struct Row {
     pub name: &'static str,
     pub about: &'static str,
-    pub stage: Stage,
+    pub phase: Phase,
     /// Whether an edit only takes away. If one fails, so will most that take away more.
     pub only_removes: bool,
     /// Whether it changes what the code computes, so that all its edits at once seldom pass.
@@ -163,7 +163,7 @@ impl Row {
 }
 
 pub(super) const fn row(
-    stage: Stage,
+    phase: Phase,
     name: &'static str,
     pass: &'static dyn AnyPass,
     about: &'static str,
@@ -171,7 +171,7 @@ pub(super) const fn row(
     Row {
         name,
         about,
-        stage,
+        phase,
         only_removes: false,
         cuts_code: false,
         may_grow: false,
@@ -185,7 +185,7 @@ pub(super) const fn row(
     }
 }
 
-use Stage::*;
+use Phase::*;
 
 #[rustfmt::skip]
 pub static PASSES: &[Row] = &[

@@ -25,7 +25,7 @@ impl Lessons {
     }
 
     /// Whether `candidate` lacks all of some set.
-    pub fn condemn(&self, candidate: &Facts) -> bool {
+    pub fn rule_out(&self, candidate: &Facts) -> bool {
         self.0
             .iter()
             .any(|set| set.iter().all(|&name| candidate.position(name).is_none()))

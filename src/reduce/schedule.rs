@@ -1,6 +1,6 @@
 //! The serial search as a pure function from one trial and its verdict to the next trial.
 //!
-//! A lap sweeps each pass in the table's order, and starts over at the end of any stage in which
+//! A lap sweeps each pass in the table's order, and starts over at the end of any phase in which
 //! it has gained. Edits that failed before are passed over. When a lap gains nothing, the rewrites
 //! that grow the module are tried, each as a transaction. Then a confirming lap tries every edit
 //! alone; if that gains nothing either, the reduction is over.
@@ -16,7 +16,7 @@ use super::odds::Odds;
 use crate::analysis::Facts;
 use crate::ir::{Inst, Module, Set};
 use crate::oracle::Cancel;
-use crate::passes::{EditId, Edits, Row, Stage};
+use crate::passes::{EditId, Edits, Phase, Row};
 use crate::search::Sweep;
 
 pub(super) struct Snapshot {
@@ -140,12 +140,12 @@ impl Trial {
             });
             let candidate = reduction.snapshot(candidate);
             let may_guess = state.lap == Lap::Shrinking;
-            let is_condemned =
-                may_guess && row.only_removes && state.lessons.condemn(&candidate.facts);
+            let is_ruled_out =
+                may_guess && row.only_removes && state.lessons.rule_out(&candidate.facts);
             if cancel.is_set() {
                 return Some(Self::new(candidate, state));
             } else if !state.would_take(&candidate)
-                || is_condemned
+                || is_ruled_out
                 || !reduction.allows(row, facts, &candidate.facts)
             {
                 state.reject(reduction, None);
@@ -202,9 +202,9 @@ impl State {
         let next = reduction
             .passes
             .get(self.pass)
-            .map_or(Stage::Last, |next| next.stage);
-        let ends_lap = next == Stage::Last && row.stage != Stage::Last;
-        if self.has_gained && (ends_lap || (next != row.stage && self.lap == Lap::Shrinking)) {
+            .map_or(Phase::Last, |next| next.phase);
+        let ends_lap = next == Phase::Last && row.phase != Phase::Last;
+        if self.has_gained && (ends_lap || (next != row.phase && self.lap == Lap::Shrinking)) {
             return self.start_lap(Lap::Shrinking);
         }
         match (self.lap, &self.outer) {

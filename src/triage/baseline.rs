@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::state::{State, Stored};
 use super::summary::{Bucket, Fixed};
-use super::{Budget, Outcome, Summary, Triage, in_turn, sort};
+use super::{Budget, InputStatus, Summary, Triage, classify, in_turn};
 use crate::report::{self, command_line};
 
 /// A reproducer counts as fixed once it has passed so many times.
@@ -76,7 +76,7 @@ pub fn recheck<'a>(
             state.load(old.reproducer)?.to_bytes(),
             triage.repeats.retries.max(ATTEMPTS),
         );
-        sort::judge(
+        classify::judge(
             triage,
             state,
             &script,
@@ -87,9 +87,13 @@ pub fn recheck<'a>(
         .map(drop)
     })?;
     known.failing.retain(|&signature, old| {
-        let now = state.known().verdicts.get(&old.reproducer.digest).cloned();
+        let now = state
+            .known()
+            .classifications
+            .get(&old.reproducer.digest)
+            .cloned();
         let changed = now.filter(|now| {
-            now.outcome != Outcome::TimedOut && now.signature.as_deref() != Some(signature)
+            now.outcome != InputStatus::TimedOut && now.signature.as_deref() != Some(signature)
         });
         let Some(now) = changed else { return true };
         known.fixed.push(Fixed {

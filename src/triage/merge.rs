@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::summary::{self, Bucket, Input, SCHEMA_VERSION};
-use super::{Outcome, Shard, Summary, state};
+use super::{InputStatus, Shard, Summary, state};
 use crate::files::Destination;
 use crate::report;
 
@@ -55,12 +55,12 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
     inputs.sort_by_key(|input| {
         (
             PathBuf::from(&input.path),
-            input.outcome == Outcome::Pending,
+            input.outcome == InputStatus::Pending,
         )
     });
     // Folders of different inputs may use one name.
     inputs.dedup_by(|later, first| {
-        later.path == first.path && (later.outcome == Outcome::Pending || later == first)
+        later.path == first.path && (later.outcome == InputStatus::Pending || later == first)
     });
 
     let fixed = parts

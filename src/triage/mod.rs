@@ -4,6 +4,7 @@
 //! do, and the summary, are functions of that, so a rerun carries on from anywhere.
 
 mod baseline;
+mod classify;
 mod journal;
 mod merge;
 mod pages;
@@ -11,7 +12,6 @@ mod plan;
 mod publish;
 mod scan;
 mod shrink;
-mod sort;
 mod state;
 mod summary;
 
@@ -24,11 +24,11 @@ use regex::Regex;
 
 use crate::Options;
 use crate::oracle::{Cancel, Condition, Repeats, TestCommand};
+use classify::Entry;
 pub use merge::merge;
 pub use scan::Shard;
-use sort::Entry;
 use state::State;
-pub use summary::{Outcome, Status, Summary};
+pub use summary::{InputStatus, Status, Summary};
 
 pub struct Triage<'a> {
     pub inputs: PathBuf,
@@ -77,26 +77,26 @@ impl Triage<'_> {
             let known = baseline::recheck(self, &state, baseline.as_ref(), &budget)?;
             // While inputs are left to sort, no step may use up the time.
             while !budget.share(1.0).is_set() {
-                sort::sort(self, &state, &mut entries, &budget)?;
-                let is_sorted = entries.iter().all(Entry::is_sorted);
-                sort::validate(self, &state, &entries, true, &budget.share(0.25))?;
-                plan::secure(self, &state, &mut entries, &known)?;
+                classify::classify(self, &state, &mut entries, &budget)?;
+                let is_classified = entries.iter().all(Entry::is_classified);
+                classify::validate(self, &state, &entries, true, &budget.share(0.25))?;
+                plan::copy_inputs(self, &state, &mut entries, &known)?;
                 shrink::shrink(
                     self,
                     &state,
                     &entries,
                     &known,
-                    &budget.part(if is_sorted { 1.0 } else { 0.5 }),
+                    &budget.part(if is_classified { 1.0 } else { 0.5 }),
                 )?;
-                if is_sorted {
-                    sort::validate(self, &state, &entries, false, &budget.share(1.0))?;
+                if is_classified {
+                    classify::validate(self, &state, &entries, false, &budget.share(1.0))?;
                     break;
                 }
             }
             if interrupt.is_set() {
                 bail!("stopped on a signal; a rerun with the same output folder carries on");
             }
-            plan::secure(self, &state, &mut entries, &known)?;
+            plan::copy_inputs(self, &state, &mut entries, &known)?;
             publish::publish(self, &state, &entries, &known, interrupt)
         })
     }

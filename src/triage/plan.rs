@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::baseline::Known;
-use super::sort::{Contents, Entry};
+use super::classify::{Contents, Entry};
 use super::state::{Knowledge, State, Stored};
-use super::{Outcome, Triage};
+use super::{InputStatus, Triage};
 use crate::ir::Map;
 use crate::oracle::{Signature, digest};
 
@@ -61,8 +61,8 @@ pub fn groups(
         .iter()
         .filter_map(|entry| Some((entry, entry.size_and_digest()?)))
     {
-        let verdict = &knowledge.verdicts[&digest];
-        let can_reduce = verdict.outcome == Outcome::Failed || triage.repeats.retries > 1;
+        let verdict = &knowledge.classifications[&digest];
+        let can_reduce = verdict.outcome == InputStatus::Failed || triage.repeats.retries > 1;
         if let Some(signature) = verdict.signature.as_ref().filter(|_| can_reduce) {
             let module = Stored {
                 invalid: knowledge.validity.get(&digest) == Some(&false),
@@ -137,7 +137,12 @@ fn found_in(
 
 /// Copies into the state the inputs that are to be reduced or shown, since the job that made them
 /// may clear them away. One that has gone or changed already becomes unreadable, and the next stands in.
-pub fn secure(triage: &Triage, state: &State, entries: &mut [Entry], known: &Known) -> Result<()> {
+pub fn copy_inputs(
+    triage: &Triage,
+    state: &State,
+    entries: &mut [Entry],
+    known: &Known,
+) -> Result<()> {
     loop {
         let groups = groups(triage, state, entries, known);
         let chosen = groups

@@ -6,11 +6,11 @@ use std::sync::Mutex;
 use anyhow::Result;
 
 use super::baseline::Known;
+use super::classify::{Contents, Entry};
 use super::plan::{self, Group};
-use super::sort::{Contents, Entry};
 use super::state::{Record, State, Stored};
 use super::summary::{Bucket, Input, SCHEMA_VERSION};
-use super::{Outcome, Status, Summary, Triage, in_turn};
+use super::{InputStatus, Status, Summary, Triage, in_turn};
 use crate::oracle::{Cancel, Signature, Test};
 use crate::report::{self, Report, Reporter, command_line, file_stem};
 
@@ -27,7 +27,7 @@ pub fn publish(
             .to_reduce()
             .all(|source| state.known().is_reduced(source.module.digest))
     };
-    let complete = entries.iter().all(Entry::is_sorted) && groups.values().all(is_reduced);
+    let complete = entries.iter().all(Entry::is_classified) && groups.values().all(is_reduced);
     let (ignored, groups): (Vec<_>, Vec<_>) = groups
         .into_iter()
         .partition(|(signature, _)| triage.is_ignored(signature));
@@ -179,22 +179,22 @@ fn write_report(
 fn describe(state: &State, entry: &Entry) -> Input {
     let input = Input {
         path: entry.name.clone(),
-        outcome: Outcome::Pending,
+        outcome: InputStatus::Pending,
         signature: None,
         cause: None,
         valid: None,
     };
     match &entry.contents {
-        Contents::Unsorted => input,
+        Contents::Unclassified => input,
         Contents::Unreadable(cause) => Input {
-            outcome: Outcome::Unreadable,
+            outcome: InputStatus::Unreadable,
             cause: Some(cause.clone()),
             ..input
         },
-        Contents::Sorted { digest, .. } => {
+        Contents::Classified { digest, .. } => {
             let knowledge = state.known();
             let (verdict, valid) = (
-                &knowledge.verdicts[digest],
+                &knowledge.classifications[digest],
                 knowledge.validity.get(digest).copied(),
             );
             Input {

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::sort::{Contents, Entry};
+use super::classify::{Contents, Entry};
 use super::{Summary, Triage, state};
 use crate::ir;
 
@@ -109,7 +109,7 @@ pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
             entries.push(Entry {
                 name,
                 path,
-                contents: cause.map_or(Contents::Unsorted, Contents::Unreadable),
+                contents: cause.map_or(Contents::Unclassified, Contents::Unreadable),
             });
         }
     }

@@ -10,9 +10,9 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::baseline::Known;
+use super::classify::Entry;
 use super::journal::Journal;
 use super::plan::{self, Source};
-use super::sort::Entry;
 use super::state::{Progress, Record, State};
 use super::{Budget, Triage, in_turn};
 use crate::ir::{Map, Module};

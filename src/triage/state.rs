@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Triage;
 use super::journal::Journal;
-use super::summary::{self, Outcome};
+use super::summary::{self, InputStatus};
 use crate::files::Destination;
 use crate::ir::{Map, Module};
 use crate::oracle::{Digest, Signature, digest};
@@ -31,7 +31,7 @@ pub enum Record {
         words: Vec<String>,
         backtrace: bool,
     },
-    Sorted(Digest, Verdict),
+    Sorted(Digest, Classification),
     Validated(Digest, bool),
     Reduced(Digest, Progress),
     /// The bucket's report shows this module.
@@ -40,8 +40,8 @@ pub enum Record {
 
 /// What the command does with a module.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Verdict {
-    pub outcome: Outcome,
+pub struct Classification {
+    pub outcome: InputStatus,
     pub signature: Option<Signature>,
     /// Whether the failure was repeated, to see if it is flaky.
     pub repeated: bool,
@@ -74,7 +74,7 @@ pub struct Stored {
 
 #[derive(Default)]
 pub struct Knowledge {
-    pub verdicts: Map<Digest, Verdict>,
+    pub classifications: Map<Digest, Classification>,
     pub validity: Map<Digest, bool>,
     pub reductions: Map<Digest, Progress>,
     pub reported: Map<Signature, Digest>,
@@ -96,10 +96,10 @@ impl Knowledge {
                 if let Some(signature) = verdict.signature.clone().filter(|_| verdict.repeated) {
                     let count = self.steady.entry(signature).or_insert(Some(0));
                     *count = count
-                        .filter(|_| verdict.outcome == Outcome::Failed)
+                        .filter(|_| verdict.outcome == InputStatus::Failed)
                         .map(|count| count + 1);
                 }
-                self.verdicts.insert(digest, verdict);
+                self.classifications.insert(digest, verdict);
             }
             Record::Validated(digest, is_valid) => _ = self.validity.insert(digest, is_valid),
             Record::Reduced(digest, progress) => _ = self.reductions.insert(digest, progress),

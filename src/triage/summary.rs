@@ -61,14 +61,14 @@ pub enum Status {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fixed {
     pub signature: Signature,
-    pub outcome: Outcome,
+    pub outcome: InputStatus,
     pub new_signature: Option<Signature>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Input {
     pub path: String,
-    pub outcome: Outcome,
+    pub outcome: InputStatus,
     pub signature: Option<Signature>,
     /// Why it is unreadable.
     pub cause: Option<String>,
@@ -78,7 +78,7 @@ pub struct Input {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum InputStatus {
     Passed,
     Failed,
     TimedOut,
@@ -141,7 +141,7 @@ impl Summary {
         Ok(())
     }
 
-    pub fn count(&self, outcome: Outcome) -> usize {
+    pub fn count(&self, outcome: InputStatus) -> usize {
         self.inputs
             .iter()
             .filter(|input| input.outcome == outcome)

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::state::{Record, State, Verdict};
-use super::{Budget, Outcome, Triage, in_turn};
+use super::state::{Classification, Record, State};
+use super::{Budget, InputStatus, Triage, in_turn};
 use crate::files::read_binary;
 use crate::ir::Module;
 use crate::oracle::{Cancel, Digest, End, Script, Tools, Validation, digest};
@@ -32,22 +32,22 @@ pub struct Entry {
 }
 
 pub enum Contents {
-    Unsorted,
+    Unclassified,
     Unreadable(String),
     /// The state has a verdict on this digest.
-    Sorted {
+    Classified {
         digest: Digest,
         bytes: usize,
     },
 }
 
 impl Entry {
-    pub fn is_sorted(&self) -> bool {
-        !matches!(self.contents, Contents::Unsorted)
+    pub fn is_classified(&self) -> bool {
+        !matches!(self.contents, Contents::Unclassified)
     }
 
     pub fn size_and_digest(&self) -> Option<(usize, Digest)> {
-        if let Contents::Sorted { digest, bytes } = self.contents {
+        if let Contents::Classified { digest, bytes } = self.contents {
             Some((bytes, digest))
         } else {
             None
@@ -85,11 +85,16 @@ impl Triage<'_> {
 }
 
 /// It starts no run after half of the time, but lets those end that have started.
-pub fn sort(triage: &Triage, state: &State, entries: &mut [Entry], budget: &Budget) -> Result<()> {
+pub fn classify(
+    triage: &Triage,
+    state: &State,
+    entries: &mut [Entry],
+    budget: &Budget,
+) -> Result<()> {
     let (script, total, cancel) = (triage.script()?, entries.len(), &budget.share(1.0));
-    let done = AtomicUsize::new(entries.iter().filter(|entry| entry.is_sorted()).count());
+    let done = AtomicUsize::new(entries.iter().filter(|entry| entry.is_classified()).count());
     in_turn(
-        entries.iter_mut().filter(|entry| !entry.is_sorted()),
+        entries.iter_mut().filter(|entry| !entry.is_classified()),
         &budget.share(0.5),
         |entry| {
             entry.contents = match triage.read_binary(&entry.path) {
@@ -106,7 +111,7 @@ pub fn sort(triage: &Triage, state: &State, entries: &mut [Entry], budget: &Budg
                 {
                     return Ok(());
                 }
-                Ok(module) => Contents::Sorted {
+                Ok(module) => Contents::Classified {
                     digest: digest(&module),
                     bytes: module.len(),
                 },
@@ -131,12 +136,17 @@ pub fn judge(
     cancel: &Cancel,
 ) -> Result<bool> {
     let (digest, timeout) = (digest(module), script.timeout.unwrap_or(Duration::MAX));
-    let stands = |earlier: &Verdict| match earlier.outcome {
-        Outcome::Passed => earlier.retries.max(1) >= retries,
-        Outcome::TimedOut => earlier.timeout >= timeout,
+    let stands = |earlier: &Classification| match earlier.outcome {
+        InputStatus::Passed => earlier.retries.max(1) >= retries,
+        InputStatus::TimedOut => earlier.timeout >= timeout,
         _ => true,
     };
-    if state.known().verdicts.get(&digest).is_some_and(stands) {
+    if state
+        .known()
+        .classifications
+        .get(&digest)
+        .is_some_and(stands)
+    {
         return Ok(true);
     }
     let (wanted, signer) = (
@@ -171,14 +181,14 @@ pub fn judge(
     }
     let outcome = match (&signature, end) {
         _ if cancel.is_set() => return Ok(false),
-        (Some(_), _) if misses > 0 => Outcome::Flaky,
-        (Some(_), _) => Outcome::Failed,
-        (None, End::Exited(_)) => Outcome::Passed,
-        (None, _) => Outcome::TimedOut,
+        (Some(_), _) if misses > 0 => InputStatus::Flaky,
+        (Some(_), _) => InputStatus::Failed,
+        (None, End::Exited(_)) => InputStatus::Passed,
+        (None, _) => InputStatus::TimedOut,
     };
     state.record(Record::Sorted(
         digest,
-        Verdict {
+        Classification {
             outcome,
             signature,
             repeated,
@@ -211,7 +221,7 @@ pub fn validate(
     wanted.retain(|((_, digest), _)| {
         let known = state.known();
         !known.validity.contains_key(digest)
-            && (!only_failing || known.verdicts[digest].signature.is_some())
+            && (!only_failing || known.classifications[digest].signature.is_some())
     });
     wanted.sort_unstable();
     wanted.dedup_by_key(|&mut (contents, _)| contents);
