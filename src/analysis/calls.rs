@@ -45,7 +45,8 @@ impl Facts {
             let mut from_continue = Set::default();
             let mut stack: Vec<Id> = self
                 .code()
-                .filter_map(|inst| inst.callee().filter(|_| self.is_in_continue(inst)))
+                .filter(|inst| inst.callee().is_some() && self.is_in_continue(inst))
+                .filter_map(Inst::callee)
                 .collect();
             while let Some(function) = stack.pop() {
                 if from_continue.insert(function) {
@@ -106,7 +107,11 @@ impl Facts {
                             .filter(is_tracked)
                             .collect()
                     });
-                    stack.extend(uses.iter().filter(|&&used| seen.insert(used)));
+                    for &used in uses.iter() {
+                        if seen.insert(used) {
+                            stack.push(used);
+                        }
+                    }
                 }
                 (function, seen)
             };

@@ -146,7 +146,11 @@ impl Cfg {
         latch: BlockId,
     ) -> impl Iterator<Item = BlockId> {
         let above = std::iter::successors(Some(latch), move |&block| {
-            self.dominators().parent(block).filter(|_| block != header)
+            if block == header {
+                None
+            } else {
+                self.dominators().parent(block)
+            }
         });
         above.filter(move |&block| {
             self[header]

@@ -111,18 +111,18 @@ impl Faults {
             facts
                 .def(ty?)
                 .filter(|ty| ty.op() == Op::TypeStruct)
-                .map(|ty| ty.args().len())
+                .map(Inst::member_count)
         };
         if let Some(member) = inst.member() {
             self.add(
                 Fault::BadMember,
-                members(inst.subject()).is_none_or(|count| member as usize >= count),
+                members(inst.subject()).is_none_or(|count| member >= count),
             );
         }
         if inst.is_construction() {
             self.add(
                 Fault::BadMember,
-                members(inst.ty()).is_some_and(|count| count != inst.args().len()),
+                members(inst.ty()).is_some_and(|count| count != inst.member_count()),
             );
         }
     }
@@ -147,7 +147,10 @@ impl Faults {
                     .is_none_or(|other| other.id == value);
             }
             let def = position - function.range.start;
-            let Some(home) = cfg.block_at(def).filter(|_| dominators.is_reachable(at)) else {
+            if !dominators.is_reachable(at) {
+                return true;
+            }
+            let Some(home) = cfg.block_at(def) else {
                 return true;
             };
             if home == at {

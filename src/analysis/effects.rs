@@ -79,8 +79,10 @@ impl Facts {
 
     /// The instruction of GLSL.std.450 that this is.
     pub fn glsl_op(&self, inst: &Inst) -> Option<GlslStd450Op> {
+        if self.set_name(inst)? != "GLSL.std.450" {
+            return None;
+        }
         GlslStd450Op::from_u32(inst.extended()?.1)
-            .filter(|_| self.set_name(inst).is_some_and(|set| set == "GLSL.std.450"))
     }
 
     fn is_interpolation(&self, inst: &Inst) -> bool {
@@ -106,7 +108,9 @@ impl Facts {
 
     /// The variable that a store writes, if only this invocation's own code can read it.
     pub fn local_store_target(&self, inst: &Inst) -> Option<&Inst> {
-        inst.stored_value().filter(|_| !inst.is_volatile())?;
+        if inst.op() != Op::Store || inst.is_volatile() {
+            return None;
+        }
         let variable = self.variable_behind(inst.pointer()?)?;
         matches!(
             variable.storage_class()?,

@@ -90,7 +90,7 @@ impl Facts {
                     open = true;
                 }
             }
-            if let Some(function) = functions.last_mut().filter(|_| open) {
+            if open && let Some(function) = functions.last_mut() {
                 function.range.end = position + 1;
                 open = inst.op() != Op::FunctionEnd;
             }

@@ -103,12 +103,17 @@ impl Facts {
     fn fingerprint(&self, parts: &Set<InstId>) -> u64 {
         // A definition stands for its id. A forward reference stands for nothing.
         let mut shapes: Map<Id, u64> = Map::default();
-        let shape = |shapes: &Map<Id, u64>, inst: &Inst, skipped: usize| {
+        let shape = |shapes: &Map<Id, u64>, inst: &Inst| {
             let word = |word: &Word| {
                 word.id()
                     .map_or(Some(word.value().into()), |id| shapes.get(&id).copied())
             };
-            let args: Vec<_> = inst.args()[skipped..].iter().map(word).collect();
+            let words = if inst.subject().is_some() {
+                inst.description()
+            } else {
+                inst.args()
+            };
+            let args: Vec<_> = words.iter().map(word).collect();
             hash((inst.op(), inst.ty().and_then(|ty| shapes.get(&ty)), args))
         };
         for inst in self
@@ -117,13 +122,13 @@ impl Facts {
             .filter(|inst| parts.contains(&inst.name()))
         {
             if let Some(id) = inst.result() {
-                let marks = unordered(self.marks(inst).map(|mark| shape(&shapes, mark, 1)));
+                let marks = unordered(self.marks(inst).map(|mark| shape(&shapes, mark)));
                 let own = if inst.op() == Op::Function {
                     &inst.without_hints()
                 } else {
                     inst
                 };
-                shapes.insert(id, hash((shape(&shapes, own, 0), marks)));
+                shapes.insert(id, hash((shape(&shapes, own), marks)));
             }
         }
         let is_root = |id| self.def(id).is_some_and(|def| self.is_interface_root(def));
@@ -132,7 +137,7 @@ impl Facts {
                 .filter(|inst| self.is_interface_root(inst))
                 .map(|root| match root.result() {
                     Some(id) => shapes[&id],
-                    None => shape(&shapes, &root.retain_listed(is_root), 0),
+                    None => shape(&shapes, &root.retain_listed(is_root)),
                 }),
         )
     }

@@ -126,9 +126,10 @@ impl<'a> Graph<'a> {
 
     fn mark(&self, marks: &mut Marks, mut stack: Vec<usize>) {
         while let Some(position) = stack.pop() {
-            if std::mem::replace(&mut marks.live[position], true) {
+            if marks.live[position] {
                 continue;
             }
+            marks.live[position] = true;
             let inst = &self.facts.insts()[position];
             stack.extend(
                 inst.needs()

@@ -3,13 +3,14 @@
 use spirv::Op;
 
 use super::Facts;
-use crate::ir::{Id, Inst, PathRoot};
+use crate::ir::{Id, Inst, PathRoot, Word};
 
 /// One index of a path.
 #[derive(Clone, Copy)]
 pub struct Step {
     /// Which of the instruction's arguments holds the index.
     pub arg: usize,
+    pub index: Word,
     /// The type that it indexes.
     pub composite: Id,
     pub is_struct: bool,
@@ -20,28 +21,27 @@ pub struct Step {
 impl Facts {
     /// The types that an instruction's indices pass through, outermost first.
     pub fn steps<'a>(&'a self, inst: &'a Inst) -> impl Iterator<Item = Step> + 'a {
-        let path = inst.index_path();
-        let mut current = path.as_ref().and_then(|path| match path.root {
+        let mut current = inst.index_path().and_then(|path| match path.root {
             PathRoot::Value(value) => self.type_of(value),
             PathRoot::Pointer(pointer) => self.type_def(pointer)?.pointee(),
             PathRoot::Type(ty) => Some(ty),
         });
-        path.map_or(0..0, |path| path.indices)
-            .map_while(move |arg| {
-                let composite = current?;
-                let ty = self.def(composite)?;
-                let is_struct = ty.op() == Op::TypeStruct;
-                let member = self
-                    .index_value(inst.args()[arg])
-                    .filter(|&member| ty.member_type(member).is_some());
-                current = ty.element_type().or_else(|| ty.member_type(member?));
-                Some(Step {
-                    arg,
-                    composite,
-                    is_struct,
-                    member,
-                })
+        inst.placed_indices().map_while(move |(arg, index)| {
+            let composite = current?;
+            let ty = self.def(composite)?;
+            let is_struct = ty.op() == Op::TypeStruct;
+            let member = self
+                .index_value(index)
+                .filter(|&member| ty.member_type(member).is_some());
+            current = ty.element_type().or_else(|| ty.member_type(member?));
+            Some(Step {
+                arg,
+                index,
+                composite,
+                is_struct,
+                member,
             })
+        })
     }
 
     /// The steps that select struct members.

@@ -28,11 +28,11 @@ impl<'a> Reaching<'a> {
             .collect();
         let (mut meetings, mut stack) = (Set::default(), Vec::from_iter(defining.iter().copied()));
         while let Some(block) = stack.pop() {
-            stack.extend(
-                cfg.frontier(block)
-                    .iter()
-                    .filter(|&&meeting| meetings.insert(meeting)),
-            );
+            for &meeting in cfg.frontier(block) {
+                if meetings.insert(meeting) {
+                    stack.push(meeting);
+                }
+            }
         }
         let mut blocks: Vec<BlockId> = defining.union(&meetings).copied().collect();
         blocks.sort_unstable_by_key(|&block| dominators.rank(block));

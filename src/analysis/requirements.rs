@@ -105,8 +105,9 @@ impl Facts {
 
     fn requirements(&self) -> &Requirements {
         self.lazy.requirements.get_or_init(|| {
-            let (mut ops, mut enums, mut extended) =
-                (Set::default(), Set::default(), Set::default());
+            let mut ops = Set::default();
+            let mut enums = Set::default();
+            let mut extended = Set::default();
             for inst in self
                 .insts()
                 .iter()

@@ -100,11 +100,10 @@ impl Structs {
             for id in inst.references() {
                 let ty = facts.type_of(id).unwrap_or(id);
                 // What an unknown instruction does with a pointer may depend on the pointee's shape.
-                let pointee = facts
-                    .def(ty)
-                    .and_then(Inst::pointee)
-                    .filter(|_| inst.is_opaque());
-                self.fix(facts, pointee.unwrap_or(ty));
+                match facts.def(ty).and_then(Inst::pointee) {
+                    Some(pointee) if inst.is_opaque() => self.fix(facts, pointee),
+                    _ => self.fix(facts, ty),
+                }
             }
         }
     }

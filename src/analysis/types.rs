@@ -53,7 +53,7 @@ impl Facts {
     /// How many parts a composite type has, if that is known.
     pub fn length(&self, ty: &Inst) -> Option<u32> {
         match ty.op() {
-            Op::TypeStruct => Some(ty.args().len() as u32),
+            Op::TypeStruct => Some(ty.member_count()),
             Op::TypeArray => self.index_value(Word::Id(ty.length_id()?)),
             _ => ty.component_count(),
         }
@@ -71,7 +71,9 @@ impl Facts {
     pub fn parts_of(&self, start: impl Iterator<Item = Id>) -> Set<Id> {
         let (mut seen, mut stack) = (Set::default(), Vec::from_iter(start));
         while let Some(id) = stack.pop() {
-            if let Some(def) = self.def(id).filter(|_| seen.insert(id)) {
+            if let Some(def) = self.def(id)
+                && seen.insert(id)
+            {
                 stack.extend(
                     def.ty()
                         .into_iter()
@@ -86,9 +88,13 @@ impl Facts {
 
     /// A type and the types of its parts at any depth, inner ones first.
     pub fn types_within(&self, outer: Id) -> Vec<&Inst> {
-        let (mut seen, mut stack, mut types) = (Set::default(), vec![outer], Vec::new());
+        let mut seen = Set::default();
+        let mut stack = vec![outer];
+        let mut types = Vec::new();
         while let Some(id) = stack.pop() {
-            if let Some(ty) = self.def(id).filter(|_| seen.insert(id)) {
+            if let Some(ty) = self.def(id)
+                && seen.insert(id)
+            {
                 stack.extend(ty.member_types().chain(ty.element_type()));
                 types.push(ty);
             }
@@ -107,9 +113,10 @@ impl Facts {
 
     /// The value of an integer constant that is not a specialization constant.
     pub fn integer(&self, id: Id) -> Option<u64> {
-        self.def(id)?
-            .constant_bits()
-            .filter(|_| self.type_def(id).is_some_and(|ty| ty.op() == Op::TypeInt))
+        if self.type_def(id)?.op() != Op::TypeInt {
+            return None;
+        }
+        self.def(id)?.constant_bits()
     }
 
     /// The type of what a variable holds.
@@ -163,7 +170,7 @@ impl Facts {
         match (ty.op(), ty.width()) {
             (TypeInt, Some(8)) => usable(spirv::Capability::Int8),
             (TypeInt, Some(16)) => usable(spirv::Capability::Int16),
-            (TypeFloat, Some(16)) if ty.args().len() == 1 => usable(spirv::Capability::Float16),
+            (TypeFloat, Some(16)) if !ty.has_float_encoding() => usable(spirv::Capability::Float16),
             (
                 TypeBool | TypeInt | TypeFloat | TypeEvent | TypeDeviceEvent | TypeReserveId
                 | TypeQueue,

@@ -5,7 +5,7 @@ use spirv::{Capability, Dim, Op, StorageClass};
 
 use super::Facts;
 use super::requirements::Requirements;
-use crate::ir::{Id, Inst, Set, grammar};
+use crate::ir::{Id, Inst, Set, classes};
 
 pub(super) fn add(facts: &Facts, needs: &mut Requirements) {
     let mut capabilities: Set<Capability> = Set::default();
@@ -26,8 +26,7 @@ pub(super) fn add(facts: &Facts, needs: &mut Requirements) {
         capabilities.insert(Capability::Linkage);
     }
     // A scope is an id, which may turn out to mean the device.
-    let has_scope =
-        |inst: &Inst| grammar::name(inst.op()).contains("Barrier") || facts.has_effect(inst);
+    let has_scope = |inst: &Inst| inst.scopes().next().is_some() || facts.has_effect(inst);
     if facts.globals().find_map(Inst::memory_model) == Some(spirv::MemoryModel::Vulkan)
         && facts.code().any(has_scope)
     {
@@ -47,7 +46,7 @@ impl Narrow {
     fn storage_capabilities(&mut self, facts: &Facts, inst: &Inst) -> Vec<Capability> {
         use Capability::*;
         let mut needed = Vec::new();
-        let Some(id) = inst.result().filter(|_| inst.is_type()) else {
+        let (true, Some(id)) = (inst.is_type(), inst.result()) else {
             return needed;
         };
         let by_width = [
@@ -79,7 +78,10 @@ impl Narrow {
             let is_narrow = inst.op() == Op::TypeUntypedPointerKHR
                 || inst.width() == Some(width)
                 || inst.arg_ids().any(|part| types.contains(&part));
-            match inst.storage_class().filter(|_| is_narrow) {
+            if !is_narrow {
+                continue;
+            }
+            match inst.storage_class() {
                 Some(StorageClass::StorageBuffer | StorageClass::PhysicalStorageBuffer) => {
                     needed.push(buffer)
                 }
@@ -88,7 +90,9 @@ impl Narrow {
                 Some(StorageClass::Workgroup) => needed.push(workgroup),
                 Some(StorageClass::Input | StorageClass::Output) => needed.push(stage),
                 Some(_) => {}
-                None => types.extend(is_narrow.then_some(id)),
+                None => {
+                    types.insert(id);
+                }
             }
             // Without its own capability, the type may be declared only thanks to one of these.
             if inst.width() == Some(width) && !facts.allows_undef(id) {
@@ -197,7 +201,7 @@ fn of_operation(facts: &Facts, inst: &Inst) -> &'static [Capability] {
             DotProductInput4x8Bit,
             DotProductInput4x8BitPacked,
         ],
-        op if grammar::name(op).starts_with("Atomic") => &[
+        op if classes::is_atomic(op) => &[
             Int64Atomics,
             AtomicStorageOps,
             AtomicFloat16AddEXT,

@@ -3,7 +3,7 @@
 use spirv::{Decoration, ExecutionModel, GlslStd450Op, Op, StorageClass};
 
 use super::Facts;
-use crate::ir::{Id, Inst, Map, Set, grammar};
+use crate::ir::{Id, Inst, Map, Set, classes};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Usage {
@@ -64,16 +64,24 @@ impl Facts {
     /// How free the users of a constant leave its value.
     pub fn freedom(&self, constant: Id) -> Freedom {
         // A part is as free as the composite constants that hold it.
-        let (mut least, mut seen, mut stack) = (Freedom::Any, Set::default(), vec![constant]);
-        while let Some(id) = stack.pop().filter(|_| least > Freedom::None) {
+        let mut least = Freedom::Any;
+        let mut seen = Set::default();
+        let mut stack = vec![constant];
+        while least > Freedom::None
+            && let Some(id) = stack.pop()
+        {
             if self.is_decorated(id, Decoration::BuiltIn) {
                 return Freedom::None;
             }
             for user in self.users(id) {
                 least = least.min(self.freedom_in(user, id));
-                stack.extend(user.result().filter(|&outer| {
-                    user.op().is_constant() && user.is_construction() && seen.insert(outer)
-                }));
+                if let Some(outer) = user.result()
+                    && user.op().is_constant()
+                    && user.is_construction()
+                    && seen.insert(outer)
+                {
+                    stack.push(outer);
+                }
             }
         }
         least
@@ -85,22 +93,25 @@ impl Facts {
     }
 
     fn freedom_in(&self, user: &Inst, constant: Id) -> Freedom {
-        let is_it = |arg: usize| user.args()[arg].id() == Some(constant);
-        let name = grammar::name(user.op());
+        let op = user.op();
         // A subpass input is read at a constant (0, 0).
         let is_subpass =
             |id| self.type_def(id).and_then(Inst::image_dim) == Some(spirv::Dim::DimSubpassData);
-        if self.member_steps(user).any(|step| is_it(step.arg))
+        if self
+            .member_steps(user)
+            .any(|step| step.index.id() == Some(constant))
             || user.scopes().any(|id| id == constant)
             || user.arg_ids().take(1).any(is_subpass)
         {
             Freedom::None
-        } else if user.chain_base().is_some() || name.ends_with("Dynamic") {
+        } else if user.chain_base().is_some()
+            || matches!(op, Op::VectorExtractDynamic | Op::VectorInsertDynamic)
+        {
             Freedom::InRange
-        } else if name.starts_with("Image") {
+        } else if classes::is_image_operation(op) {
             // The first operands are the image and the coordinate; of the rest, a lone level is free.
-            let is_level = user.image_operands() == Some(spirv::ImageOperands::LOD)
-                && !name.contains("Gather");
+            let is_level =
+                user.image_operands() == Some(spirv::ImageOperands::LOD) && !classes::is_gather(op);
             if is_level || !user.arg_ids().skip(2).any(|id| id == constant) {
                 Freedom::Any
             } else {
@@ -121,7 +132,7 @@ impl Facts {
 fn is_plain_math(inst: &Inst) -> bool {
     let code = inst.op() as u32;
     (Op::ConvertFToU as u32..=Op::BitCount as u32).contains(&code)
-        || grammar::name(inst.op()).starts_with("Atomic")
+        || classes::is_atomic(inst.op())
         || matches!(
             inst.op(),
             Op::VectorShuffle

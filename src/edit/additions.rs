@@ -83,11 +83,9 @@ impl Editor<'_> {
             .find(|function| self.facts.only_terminator(function) == Some(op));
         let id = found.map(|function| function.id).unwrap_or_else(|| {
             let void = self.globals.void();
-            let (signature, id, label) = (
-                self.globals.function_type(void, &[]),
-                self.globals.fresh_id(),
-                self.globals.fresh_id(),
-            );
+            let signature = self.globals.function_type(void, &[]);
+            let id = self.globals.fresh_id();
+            let label = self.globals.fresh_id();
             let body = [
                 Inst::function(void, id, signature),
                 Inst::label(label),

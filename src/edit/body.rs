@@ -22,7 +22,8 @@ impl Block {
     /// Empties the block.
     pub fn reset(&mut self, terminator: Inst) {
         self.code.clear();
-        (self.merge, self.terminator) = (None, terminator);
+        self.merge = None;
+        self.terminator = terminator;
     }
 
     pub fn merge_block(&self) -> Option<Id> {

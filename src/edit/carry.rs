@@ -51,9 +51,10 @@ impl Editor<'_> {
         for id in cfg.ids() {
             let mut carried = |editor: &mut Self, value: Id, at: BlockId| {
                 let (home, def) = homes.get(&value)?;
-                let ty = def.ty().filter(|_| {
-                    cfg.dominators().is_reachable(at) && !cfg.dominators().dominates(*home, at)
-                })?;
+                if !cfg.dominators().is_reachable(at) || cfg.dominators().dominates(*home, at) {
+                    return None;
+                }
+                let ty = def.ty()?;
                 let new = || PhiBuilder::new(&cfg, ty, Map::from_iter([(*home, value)]));
                 builders
                     .entry(value)

@@ -15,15 +15,14 @@ impl Editor<'_> {
             // A name or decoration goes with the value that it described.
             for inst in insts.iter_mut().filter(|inst| !inst.is_preamble()) {
                 // In a shader a negative index is undefined, and as a constant it is invalid too.
-                let first_index = inst
-                    .chain_base()
-                    .map(|_| inst.args().len() - inst.indices().len());
-                for arg in first_index.unwrap_or(usize::MAX)..inst.args().len() {
-                    let ty = inst.args()[arg]
-                        .id()
-                        .and_then(|id| negative.get(substitutes.get(&id)?));
-                    if let Some(zero) = ty.and_then(|&ty| self.globals.zero(ty)) {
-                        *inst = inst.with_arg(arg, Word::Id(zero));
+                if inst.chain_base().is_some() {
+                    for (place, index) in inst.clone().placed_indices() {
+                        let ty = index
+                            .id()
+                            .and_then(|id| negative.get(substitutes.get(&id)?));
+                        if let Some(zero) = ty.and_then(|&ty| self.globals.zero(ty)) {
+                            *inst = inst.with_arg(place, Word::Id(zero));
+                        }
                     }
                 }
                 inst.map_uses(|id| substitutes.get(&id).copied().unwrap_or(id));
@@ -54,10 +53,12 @@ impl Editor<'_> {
                 let mended = prune_list(inst, |id| !gone.contains(&id))
                     .filter(|inst| inst.subject().is_none_or(|id| !gone.contains(&id)))
                     .and_then(|inst| self.mend_uses(&inst, |id| gone.contains(&id)));
-                if mended.is_none() {
+                let Some(mended) = mended else {
                     gone.extend(self.defined_by(inst));
-                }
-                mended.map(|mended| *inst = mended).is_some()
+                    return false;
+                };
+                *inst = mended;
+                true
             });
         }
         insts
@@ -74,7 +75,10 @@ impl Editor<'_> {
             let sign = constant
                 .constant_bits()?
                 .checked_shr(width.checked_sub(1)?)?;
-            constant.result().zip(constant.ty()).filter(|_| sign != 0)
+            if sign == 0 {
+                return None;
+            }
+            constant.result().zip(constant.ty())
         };
         facts
             .globals_of(Op::Constant)
@@ -114,10 +118,9 @@ impl Editor<'_> {
             .globals()
             .filter_map(Inst::entry_function)
             .collect();
-        insts
-            .iter()
-            .filter_map(Inst::entry_function)
-            .for_each(|function| _ = lost.remove(&function));
+        for function in insts.iter().filter_map(Inst::entry_function) {
+            lost.remove(&function);
+        }
         if !lost.is_empty() {
             let is_reflection = |inst: &Inst| {
                 self.facts

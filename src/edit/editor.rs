@@ -153,12 +153,11 @@ impl<'a> Editor<'a> {
     pub fn delete(&mut self, site: &Inst) {
         self.note_change(site);
         let position = self.position(site);
-        let function = self
-            .facts
-            .function_at(position)
-            .filter(|_| site.op() == Op::Function);
-        self.slots[function.map_or(position..position + 1, |function| function.range.clone())]
-            .fill(None);
+        let positions = match self.facts.function_at(position) {
+            Some(function) if site.op() == Op::Function => function.range.clone(),
+            _ => position..position + 1,
+        };
+        self.slots[positions].fill(None);
         if let Some(id) = site.result() {
             self.globals.forget(id);
         }

@@ -15,11 +15,10 @@ impl Editor<'_> {
     /// Makes a conditional branch or a switch take `arm` always. A selection that something
     /// breaks out of stays a selection.
     pub fn keep_only(&mut self, terminator: &Inst, arm: Id) {
-        let Some((cfg, id)) = self
-            .facts
-            .block_of(terminator)
-            .filter(|_| !self.is_taken(terminator))
-        else {
+        if self.is_taken(terminator) {
+            return;
+        }
+        let Some((cfg, id)) = self.facts.block_of(terminator) else {
             return;
         };
         let stays = cfg[id].is_selection_header() && cfg.constructs().has_break(id);

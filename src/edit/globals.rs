@@ -222,8 +222,11 @@ impl<'a> Globals<'a> {
             .collect();
         let mut placed = Vec::with_capacity(insts.len() + functions.len());
         for inst in &insts {
-            if movable(inst).is_some_and(|id| waiting.remove(&id).is_none()) {
-                continue;
+            if let Some(id) = movable(inst) {
+                let was_hoisted = waiting.remove(&id).is_none();
+                if was_hoisted {
+                    continue;
+                }
             }
             let is_changed = !self
                 .facts

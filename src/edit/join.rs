@@ -47,7 +47,9 @@ impl Body {
                 }
                 for inst in second.code.drain(..) {
                     match (inst.result(), inst.incoming().next()) {
-                        (Some(phi), Some((value, _))) => _ = substitutes.insert(phi, value),
+                        (Some(phi), Some((value, _))) => {
+                            substitutes.insert(phi, value);
+                        }
                         _ => first.code.push(inst.clone()),
                     }
                 }

@@ -72,8 +72,10 @@ impl Editor<'_> {
     fn rewrite(&mut self, site: &Inst, mut inst: Inst, removed: &Removed) -> Option<Inst> {
         let listed_type = if inst.op() == Op::TypeStruct {
             inst.result()
+        } else if inst.is_construction() {
+            inst.ty()
         } else {
-            inst.ty().filter(|_| inst.is_construction())
+            None
         };
         if let Some(ty) = listed_type.filter(|ty| removed.0.contains_key(ty)) {
             return Some(removed.drop_args(ty, &inst));
@@ -94,7 +96,7 @@ impl Editor<'_> {
             let Some(old) = step.member else { break };
             let new = removed.renumber(step.composite, old)?;
             if new != old {
-                let index = match inst.args()[step.arg] {
+                let index = match step.index {
                     Word::Id(index) => {
                         Word::Id(self.globals.number(facts.type_of(index)?, new.into()))
                     }

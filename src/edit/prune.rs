@@ -53,7 +53,8 @@ impl Body {
                 .chain(block.continue_target())
                 .any(is_gone)
             {
-                (block.merge, block.terminator) = (None, unreachable());
+                block.merge = None;
+                block.terminator = unreachable();
             }
         }
         self.retain(&walk.kept);
@@ -89,9 +90,10 @@ impl Walk {
     fn follow_branches(&mut self, blocks: &[Block], start: usize) {
         let mut stack = vec![start];
         while let Some(index) = stack.pop() {
-            if std::mem::replace(&mut self.kept[index], true) {
+            if self.kept[index] {
                 continue;
             }
+            self.kept[index] = true;
             let block = &blocks[index];
             let find = |label: Option<Id>| self.indices.get(&label?).copied();
             stack.extend(

@@ -9,7 +9,9 @@ use crate::ir::{Id, Inst, Map, Word};
 impl Editor<'_> {
     /// Replaces a type by one that the code can treat alike.
     pub fn replace_type(&mut self, ty: &Inst, by: Id) {
-        if let Some(id) = ty.result().filter(|_| !self.is_taken(ty)) {
+        if let Some(id) = ty.result()
+            && !self.is_taken(ty)
+        {
             self.retyped.insert(id, by);
             self.delete(ty);
         }
@@ -17,10 +19,8 @@ impl Editor<'_> {
 
     /// Replaces a composite type by that of its first part. Indices into it go.
     pub fn unwrap_type(&mut self, ty: &Inst) {
-        if let Some((id, part)) = ty
-            .result()
-            .zip(ty.part_type(0))
-            .filter(|_| !self.is_taken(ty))
+        if let Some((id, part)) = ty.result().zip(ty.part_type(0))
+            && !self.is_taken(ty)
         {
             self.unwrapped.insert(id);
             self.replace_type(ty, part);
@@ -50,7 +50,7 @@ impl Editor<'_> {
                 .annotations(id)
                 .iter()
                 .filter(|inst| inst.op() != Op::Name)
-                .map(|inst| inst.args()[1..].to_vec())
+                .map(|inst| inst.description().to_vec())
                 .collect();
             let first = *first_with
                 .entry((current.op(), current.args().to_vec(), decorations))
@@ -87,13 +87,11 @@ impl Editor<'_> {
                 .iter()
                 .enumerate()
                 .filter(|(arg, _)| !dropped.contains(arg));
-            match site
-                .arg_ids()
-                .next()
-                .filter(|_| dropped.len() == site.indices().len())
-            {
-                Some(source) => self.replace_value(site, source),
-                None => self.set(site, site.with_args(args.map(|(_, &word)| word).collect())),
+            match site.arg_ids().next() {
+                Some(source) if dropped.len() == site.indices().len() => {
+                    self.replace_value(site, source)
+                }
+                _ => self.set(site, site.with_args(args.map(|(_, &word)| word).collect())),
             }
         } else if is_unwrapped(site.ty())
             && (site.is_construction() || site.op() == Op::VectorShuffle)
@@ -108,9 +106,9 @@ impl Editor<'_> {
             let stays_vector = is_vector(site.ty())
                 && is_vector(facts.type_of(part))
                 && !is_unwrapped(facts.type_of(part));
-            match site.ty().zip(site.result()).filter(|_| stays_vector) {
-                Some((ty, id)) => self.set(site, Inst::extract(ty, id, part, &[0])),
-                None => self.replace_value(site, part),
+            match site.ty().zip(site.result()) {
+                Some((ty, id)) if stays_vector => self.set(site, Inst::extract(ty, id, part, &[0])),
+                _ => self.replace_value(site, part),
             }
         } else if is_unwrapped(site.ty()) && site.op() == Op::VectorTimesScalar {
             self.set(site, site.with_operation(Op::FMul, site.arg_ids()));

@@ -246,8 +246,14 @@ impl Decoder {
                 cursor.take(Word::Literal)?;
                 cursor.take_rest(Word::Literal);
             }
-            PairIdRefIdRef => _ = (cursor.take(id)?, cursor.take(id)?),
-            PairIdRefLiteralInteger => _ = (cursor.take(id)?, cursor.take(Word::Literal)?),
+            PairIdRefIdRef => {
+                cursor.take(id)?;
+                cursor.take(id)?;
+            }
+            PairIdRefLiteralInteger => {
+                cursor.take(id)?;
+                cursor.take(Word::Literal)?;
+            }
             PairLiteralIntegerIdRef => {
                 let selector = cursor.args.first()?.id()?;
                 for _ in 0..self.wide.get(&selector).copied().unwrap_or(1) {

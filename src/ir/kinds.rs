@@ -2,14 +2,12 @@
 
 use spirv::Op;
 
-use super::{Inst, grammar};
+use super::{Inst, classes};
 
 impl Inst {
-    /// `Op::is_type` misses some vendor types, so this goes by the name.
+    /// Whether this declares a type, and gives it an id.
     pub fn is_type(&self) -> bool {
-        self.result().is_some()
-            && self.ty().is_none()
-            && grammar::name(self.op()).starts_with("Type")
+        self.result().is_some() && (self.op().is_type() || classes::is_vendor_type(self.op()))
     }
 
     pub fn is_terminator(&self) -> bool {

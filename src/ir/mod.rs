@@ -2,6 +2,7 @@
 
 mod build;
 mod c_array;
+pub mod classes;
 mod decode;
 pub mod grammar;
 mod inst;
@@ -9,6 +10,7 @@ mod kinds;
 mod limits;
 mod module;
 mod operands;
+mod parts;
 mod strings;
 
 pub use c_array::parse_c_array;

@@ -174,7 +174,9 @@ impl Module {
             *ids.entry(id).or_insert(next)
         };
         let in_binary_order = |inst: &Inst| {
-            inst.ty().map(&mut renumber);
+            if let Some(ty) = inst.ty() {
+                renumber(ty);
+            }
             inst.clone().renamed(&mut renumber)
         };
         let insts = self.insts.iter().map(in_binary_order).collect();

@@ -1,4 +1,4 @@
-//! Operands by name. No code outside `ir` knows where in an instruction an operand sits.
+//! Operands by name, so that code outside `ir` need not know where in an instruction they sit.
 
 use std::ops::Range;
 
@@ -41,7 +41,11 @@ impl Inst {
 
     /// Argument `index`, if this is one of `ops`.
     fn word_of(&self, ops: &[Op], index: usize) -> Option<u32> {
-        self.word(index).filter(|_| ops.contains(&self.op()))
+        if ops.contains(&self.op()) {
+            self.word(index)
+        } else {
+            None
+        }
     }
 
     fn id_of(&self, ops: &[Op], index: usize) -> Option<Id> {
@@ -49,8 +53,18 @@ impl Inst {
     }
 
     fn ids_from(&self, op: Op, index: usize) -> impl DoubleEndedIterator<Item = Id> + '_ {
-        let args = self.args().get(index..).filter(|_| self.op() == op);
-        args.unwrap_or_default().iter().filter_map(|word| word.id())
+        self.words_from(op, index)
+            .iter()
+            .filter_map(|word| word.id())
+    }
+
+    /// The arguments from `index` on, if this is an `op`.
+    fn words_from(&self, op: Op, index: usize) -> &[Word] {
+        if self.op() == op {
+            self.args().get(index..).unwrap_or_default()
+        } else {
+            &[]
+        }
     }
 
     // Declarations.
@@ -109,7 +123,11 @@ impl Inst {
                 | ExecutionModeId
                 | TypeForwardPointer
         );
-        self.word(0).filter(|_| describes).map(Id)
+        if describes {
+            self.word(0).map(Id)
+        } else {
+            None
+        }
     }
 
     /// The struct member that this names or decorates.
@@ -148,10 +166,10 @@ impl Inst {
     }
 
     pub fn built_in(&self) -> Option<BuiltIn> {
-        BuiltIn::from_u32(
-            self.decoration_value()
-                .filter(|_| self.decoration() == Some(Decoration::BuiltIn))?,
-        )
+        if self.decoration()? != Decoration::BuiltIn {
+            return None;
+        }
+        BuiltIn::from_u32(self.decoration_value()?)
     }
 
     /// Whether this decorates a value; on a function, it decorates the result.
@@ -434,19 +452,15 @@ impl Inst {
             Op::UntypedVariableKHR => 2,
             Op::BranchConditional => 3,
             Op::Load | Op::Store | Op::CopyMemory => self.args().iter().position(is_mask)?,
-            op if super::grammar::name(op).starts_with("Image") => {
-                self.args().iter().position(is_mask)?
-            }
+            op if super::classes::is_image_operation(op) => self.args().iter().position(is_mask)?,
             _ => return None,
         };
         (start < self.args().len()).then_some(start)
     }
 
     pub fn shuffle_components(&self) -> impl Iterator<Item = u32> + '_ {
-        self.args()
+        self.words_from(Op::VectorShuffle, 2)
             .iter()
-            .skip(2)
-            .filter(|_| self.op() == Op::VectorShuffle)
             .map(|word| word.value())
     }
 
@@ -506,8 +520,7 @@ impl Inst {
     }
 
     pub(super) fn case_words(&self) -> impl Iterator<Item = &[Word]> {
-        let args = self.args().get(2..).filter(|_| self.op() == Op::Switch);
-        args.unwrap_or_default()
+        self.words_from(Op::Switch, 2)
             .split_inclusive(|word| word.id().is_some())
     }
 }

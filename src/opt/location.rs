@@ -5,7 +5,7 @@ use spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 
 use crate::analysis::Facts;
 use crate::edit::Editor;
-use crate::ir::{Inst, Word};
+use crate::ir::Inst;
 
 /// How far back a location is looked for, so that a block of many calls takes linear time.
 const REACH: usize = 1024;
@@ -33,8 +33,7 @@ impl Kind {
 
     /// The instruction that ends `marker`, which is of this kind.
     fn end(self, marker: &Inst) -> Inst {
-        let extended =
-            |op: DebugOp| marker.with_args(vec![marker.args()[0], Word::Literal(op as u32)]);
+        let extended = |op: DebugOp| marker.with_extended_number(op as u32);
         match self {
             Self::Scope => extended(DebugOp::DebugNoScope),
             Self::DebugLine => extended(DebugOp::DebugNoLine),

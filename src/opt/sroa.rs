@@ -74,7 +74,7 @@ pub fn rewrite(editor: &mut Editor, variable: &Inst) {
         let initializer = facts.def(variable.initializer()?)?;
         match initializer.op() {
             Op::ConstantNull => editor.globals.zero(split.ty.part_type(index)?),
-            _ => initializer.args().get(index as usize)?.id(),
+            _ => initializer.arg_ids().nth(index as usize),
         }
     });
 }

@@ -24,9 +24,11 @@ impl Pass for CollapseExtracts {
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (holder, path): &Self::Choice) {
-        match site.ty().zip(site.result()).filter(|_| !path.is_empty()) {
-            Some((ty, id)) => editor.set(site, Inst::extract(ty, id, *holder, path)),
-            None => editor.replace_value(site, *holder),
+        match site.ty().zip(site.result()) {
+            Some((ty, id)) if !path.is_empty() => {
+                editor.set(site, Inst::extract(ty, id, *holder, path))
+            }
+            _ => editor.replace_value(site, *holder),
         }
     }
 }
@@ -40,10 +42,8 @@ fn source(facts: &Facts, extract: &Inst) -> Option<(Id, Vec<u32>)> {
         Op::CompositeExtract => Some((whole.arg_ids().next()?, [path_of(whole), path].concat())),
         Op::CompositeInsert => match path.strip_prefix(&path_of(whole)[..]) {
             Some(inside) => Some((whole.arg_ids().next()?, inside.to_vec())),
-            None => whole
-                .insert_target()
-                .filter(|_| !path_of(whole).starts_with(&path))
-                .map(|target| (target, path)),
+            None if path_of(whole).starts_with(&path) => None,
+            None => Some((whole.insert_target()?, path)),
         },
         Op::VectorShuffle => component(
             facts,

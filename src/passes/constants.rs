@@ -101,9 +101,11 @@ impl Pass for MergeConstants {
                 first.push((inst, Simpler::Undef));
             }
             let fits = |&other: &Id| {
-                let Some(def) = facts.def(other).filter(|_| {
-                    other != id && (only_code || facts.def_position(other) < facts.def_position(id))
-                }) else {
+                let is_in_reach = only_code || facts.def_position(other) < facts.def_position(id);
+                if other == id || !is_in_reach {
+                    return false;
+                }
+                let Some(def) = facts.def(other) else {
                     return false;
                 };
                 let is_equal = def.op() == inst.op()

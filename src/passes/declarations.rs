@@ -5,7 +5,7 @@ use spirv::{BuiltIn, ExecutionMode, ExecutionModel, Op};
 use super::Pass;
 use crate::analysis::{Declared, Facts};
 use crate::edit::Editor;
-use crate::ir::{Id, Inst, grammar};
+use crate::ir::{Id, Inst, classes, grammar};
 
 /// Drops capabilities and extensions that nothing needs, or that another implies.
 pub struct RemoveCapabilities;
@@ -152,7 +152,9 @@ pub fn optional_modes(facts: &Facts) -> Vec<&Inst> {
         Some(EarlyAndLateFragmentTestsAMD | NonCoherentTileAttachmentReadQCOM | CoalescingAMDX) => {
             true
         }
-        Some(DerivativeGroupQuadsKHR | DerivativeGroupLinearKHR) => has_op(takes_derivatives),
+        Some(DerivativeGroupQuadsKHR | DerivativeGroupLinearKHR) => {
+            has_op(classes::takes_derivatives)
+        }
         Some(
             PixelInterlockOrderedEXT
             | PixelInterlockUnorderedEXT
@@ -171,13 +173,6 @@ pub fn optional_modes(facts: &Facts) -> Vec<&Inst> {
         .globals()
         .filter(|inst| inst.is_execution_mode() && !is_required(inst))
         .collect()
-}
-
-fn takes_derivatives(op: Op) -> bool {
-    let name = grammar::name(op);
-    ["DPd", "Fwidth", "ImplicitLod", "QueryLod", "Footprint"]
-        .iter()
-        .any(|part| name.contains(part))
 }
 
 /// Drops from an entry point's interface the variables that it does not use.

@@ -19,19 +19,17 @@ pub fn optional(facts: &Facts) -> Vec<&Inst> {
                     .all(|decoration| !roles.require(decoration, target))
             })
         }
-        None => inst
-            .subject()
-            .filter(|_| inst.is_decoration())
-            .is_some_and(|subject| {
-                let through_group = facts
-                    .users(subject)
-                    .filter(|user| user.decoration_group().is_some())
-                    .flat_map(Inst::listed);
-                [subject]
-                    .into_iter()
-                    .chain(through_group)
-                    .all(|target| !roles.require(inst, target))
-            }),
+        None if !inst.is_decoration() => false,
+        None => inst.subject().is_some_and(|subject| {
+            let through_group = facts
+                .users(subject)
+                .filter(|user| user.decoration_group().is_some())
+                .flat_map(Inst::listed);
+            [subject]
+                .into_iter()
+                .chain(through_group)
+                .all(|target| !roles.require(inst, target))
+        }),
     };
     facts
         .globals()

@@ -26,10 +26,7 @@ fn doubtful(facts: &Facts) -> impl Iterator<Item = (&Inst, usize, Id, u32)> {
             .steps(chain)
             .filter(|step| !step.is_struct)
             .filter_map(move |step| {
-                let (index, length) = (
-                    chain.args()[step.arg].id()?,
-                    facts.length(facts.def(step.composite)?)?,
-                );
+                let (index, length) = (step.index.id()?, facts.length(facts.def(step.composite)?)?);
                 let may_exceed = facts.type_def(index)?.width() == Some(32)
                     && facts.most_at(index, chain) >= length.into();
                 may_exceed.then_some((chain, step.arg, index, length))
@@ -90,9 +87,10 @@ pub fn zero_all(editor: &mut Editor, _: &Inst) {
 /// Each loop that is not seen to end: its header, its latch, and a block that tests for the end in every iteration.
 fn open_ended(facts: &Facts) -> impl Iterator<Item = (&Cfg, [BlockId; 3])> {
     facts.blocks().filter_map(|(cfg, header)| {
-        let ends = <[BlockId; 2]>::try_from(&cfg[header].predecessors[..])
-            .ok()
-            .filter(|_| cfg[header].is_loop_header())?;
+        if !cfg[header].is_loop_header() {
+            return None;
+        }
+        let ends = <[BlockId; 2]>::try_from(&cfg[header].predecessors[..]).ok()?;
         let latch = ends
             .into_iter()
             .find(|&from| cfg.dominators().dominates(header, from))?;
@@ -120,11 +118,9 @@ pub fn limit_all(editor: &mut Editor, _: &Inst) {
         else {
             continue;
         };
-        let (unsigned, boolean, counter) = (
-            editor.globals.unsigned_type(),
-            editor.globals.bool_type(),
-            editor.globals.fresh_id(),
-        );
+        let unsigned = editor.globals.unsigned_type();
+        let boolean = editor.globals.bool_type();
+        let counter = editor.globals.fresh_id();
         let [zero, one, most] =
             [0, 1, ITERATIONS].map(|number| editor.globals.number(unsigned, number));
         let end = cfg[exit].merge_inst.as_ref().unwrap_or(branch);

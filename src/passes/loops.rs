@@ -35,7 +35,9 @@ impl Pass for Unloop {
         ) else {
             return;
         };
-        let (start, merge, next) = (cfg[header].label, cfg[merge].label, cfg[next].label);
+        let start = cfg[header].label;
+        let merge = cfg[merge].label;
+        let next = cfg[next].label;
         let exits = Loop {
             cfg,
             header,
@@ -86,7 +88,9 @@ struct Loop<'a> {
 impl Loop<'_> {
     /// Code after the loop saw the header's phis after an iteration, so it gets that one's values.
     fn pass_on_results(&self, editor: &mut Editor) {
-        let (facts, cfg, header) = (editor.facts, self.cfg, &self.cfg[self.header]);
+        let facts = editor.facts;
+        let cfg = self.cfg;
+        let header = &cfg[self.header];
         let Some((function, merge)) = facts.function_of(&header.terminator).zip(header.merge)
         else {
             return;

@@ -40,7 +40,7 @@ impl Pass for RemoveMembers {
             else {
                 continue;
             };
-            let count = inst.args().len() as u32;
+            let count = inst.member_count();
             edits.extend(
                 (0..count)
                     .filter(|&member| is_offered(ty, member))

@@ -7,7 +7,7 @@ use spirv::{
 use super::Pass;
 use crate::analysis::Facts;
 use crate::edit::Editor;
-use crate::ir::{Inst, grammar};
+use crate::ir::{Inst, classes, grammar};
 
 pub struct SimplifyMemoryModel;
 
@@ -37,7 +37,7 @@ impl Pass for SimplifyMemoryModel {
         let orders_memory = |inst: &Inst| {
             inst.scopes().next().is_some()
                 || (!inst.is_variable() && inst.optional_operands().is_some())
-                || grammar::name(inst.op()).contains("Cooperative")
+                || classes::is_cooperative_type(inst.op())
                 || inst.capability() == Some(Capability::CooperativeMatrixKHR)
         };
         let is_plain = model.memory_model() == Some(MemoryModel::Vulkan)
@@ -89,7 +89,7 @@ pub fn stageless_entries(facts: &Facts) -> Vec<&Inst> {
             .is_none_or(|entry| !entry.capabilities.is_empty());
         !needs_capability
             && inst.scopes().next().is_none()
-            && !grammar::name(inst.op()).starts_with("Image")
+            && !classes::is_image_operation(inst.op())
             && !inst.is_ext_inst()
     };
     let is_shared = |class| {
@@ -143,8 +143,11 @@ pub fn workgroup_size_constants(facts: &Facts) -> Vec<&Inst> {
         .entry_points()
         .filter_map(Inst::entry_function)
         .all(|function| !facts.has_mode(function, &derivatives));
-    let constant = facts.required_workgroup_size().filter(|_| is_free);
-    constant
+    if !is_free {
+        return Vec::new();
+    }
+    facts
+        .required_workgroup_size()
         .and_then(|id| facts.decoration(id, spirv::Decoration::BuiltIn))
         .into_iter()
         .collect()

@@ -4,7 +4,7 @@ use spirv::{Decoration, ExecutionMode, ImageOperands, Op, StorageClass};
 
 use crate::analysis::Facts;
 use crate::edit::Editor;
-use crate::ir::{Inst, grammar};
+use crate::ir::{Inst, classes};
 
 /// Instructions with an initializer, branch weights, or memory or image operands that can go.
 pub fn with_optional(facts: &Facts) -> Vec<&Inst> {
@@ -16,8 +16,7 @@ pub fn with_optional(facts: &Facts) -> Vec<&Inst> {
         // Memory and image operands can be what makes an access defined.
         _ if facts.rules.keep_defined => inst.is_variable() || inst.is_terminator(),
         Some(mask) => {
-            !mask.contains(ImageOperands::SAMPLE)
-                && !grammar::name(inst.op()).contains("ExplicitLod")
+            !mask.contains(ImageOperands::SAMPLE) && !classes::samples_explicitly(inst.op())
         }
         // Such a pointer must state its alignment.
         None => !inst.arg_ids().any(is_physical),
@@ -35,9 +34,7 @@ pub fn with_optional(facts: &Facts) -> Vec<&Inst> {
 }
 
 pub fn drop_optional(editor: &mut Editor, site: &Inst) {
-    if let Some(start) = site.optional_operands() {
-        editor.set(site, site.with_args(site.args()[..start].to_vec()));
-    }
+    editor.set(site, site.without_optional_operands());
 }
 
 /// Instructions with hints, or with a workgroup size above 1.

@@ -8,7 +8,7 @@ use spirv::{Decoration, ExecutionModel, Op, StorageClass};
 use super::Pass;
 use crate::analysis::Facts;
 use crate::edit::Editor;
-use crate::ir::{Id, Inst, Set};
+use crate::ir::{Id, Inst};
 
 /// How many values behind one store are looked at.
 const REACH: usize = 12;
@@ -68,7 +68,10 @@ impl Pass for SendToOutput {
 
     fn apply(&self, editor: &mut Editor, store: &Inst, &value: &Id) {
         let facts = editor.facts;
-        let Some(ty) = facts.type_of(value).filter(|_| !editor.is_taken(store)) else {
+        if editor.is_taken(store) {
+            return;
+        }
+        let Some(ty) = facts.type_of(value) else {
             return;
         };
         let (pointer, id) = (
@@ -102,19 +105,25 @@ fn vacated_location(facts: &Facts, store: &Inst) -> Option<u32> {
     let shares = [Decoration::Component, Decoration::Index]
         .into_iter()
         .any(|mark| facts.is_decorated(variable, mark));
+    if !is_sole || shares {
+        return None;
+    }
     facts
         .decoration(variable, Decoration::Location)?
         .decoration_value()
-        .filter(|_| is_sole && !shares)
 }
 
 /// A value and those that it is computed from, nearest first.
 fn behind(facts: &Facts, value: Id) -> Vec<Id> {
-    let (mut found, mut seen, mut queue) = (Vec::new(), Set::default(), VecDeque::from([value]));
-    while let Some(id) = queue.pop_front().filter(|_| found.len() < REACH) {
-        if let Some(def) = facts
-            .def(id)
-            .filter(|def| !def.is_frame() && facts.function_of(def).is_some() && seen.insert(id))
+    let mut found = Vec::new();
+    let mut queue = VecDeque::from([value]);
+    while found.len() < REACH
+        && let Some(id) = queue.pop_front()
+    {
+        if let Some(def) = facts.def(id)
+            && !def.is_frame()
+            && facts.function_of(def).is_some()
+            && !found.contains(&id)
         {
             found.push(id);
             queue.extend(def.arg_ids().take(REACH));

@@ -15,13 +15,10 @@ impl Pass for RenumberIds {
         let changes = module
             .renumbered()
             .is_some_and(|new| new.to_bytes() != module.to_bytes());
-        facts
-            .insts()
-            .first()
-            .filter(|_| changes)
-            .map(|first| (first, ()))
-            .into_iter()
-            .collect()
+        match facts.insts().first() {
+            Some(first) if changes => vec![(first, ())],
+            _ => Vec::new(),
+        }
     }
 
     fn apply(&self, editor: &mut Editor, _: &Inst, (): &()) {

@@ -6,7 +6,7 @@ use spirv::Op;
 use super::Pass;
 use crate::analysis::Facts;
 use crate::edit::Editor;
-use crate::ir::{Id, Inst, InstId, Map, Word};
+use crate::ir::{Id, Inst, InstId, Map, Word, classes};
 
 /// How many operands are offered to one value, and among how many those are looked for.
 const OFFERED: usize = 2;
@@ -85,11 +85,9 @@ fn spare_operands(facts: &Facts) -> Map<Id, Vec<(&Inst, usize)>> {
                 && facts.takes_any_value(inst, id)
         };
         let spare = inst
-            .args()
-            .iter()
-            .enumerate()
+            .id_operands()
             .take(SEARCHED)
-            .filter_map(|(arg, word)| Some((arg, word.id().filter(|&id| is_spare(id))?)));
+            .filter(|&(_, id)| is_spare(id));
         for (arg, ty) in spare.filter_map(|(arg, id)| {
             Some((arg, facts.type_of(id).filter(|&ty| facts.allows_null(ty))?))
         }) {
@@ -112,7 +110,7 @@ fn can_move(facts: &Facts, value: &Inst, taker: &Inst) -> bool {
             .def(id)
             .is_some_and(|def| facts.function_of(def).is_none())
     };
-    let is_derivative = (Op::DPdx as u32..=Op::FwidthCoarse as u32).contains(&(value.op() as u32));
+    let is_derivative = classes::takes_derivatives(value.op());
     facts.is_componentwise(value)
         && !is_derivative
         && value.arg_ids().all(is_global)

@@ -146,7 +146,10 @@ impl Pass for EnterCallee {
     }
 
     fn apply(&self, editor: &mut Editor, entry: &Inst, &callee: &Id) {
-        let Some(old) = entry.entry_function().filter(|_| !editor.is_taken(entry)) else {
+        if editor.is_taken(entry) {
+            return;
+        }
+        let Some(old) = entry.entry_function() else {
             return;
         };
         for inst in editor

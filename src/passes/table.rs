@@ -111,7 +111,8 @@ impl Row {
     }
 
     const fn growing(mut self) -> Self {
-        (self.may_grow, self.cascade) = (true, Cascade::Internal);
+        self.may_grow = true;
+        self.cascade = Cascade::Internal;
         self
     }
 

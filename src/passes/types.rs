@@ -29,7 +29,7 @@ pub fn wrappers(facts: &Facts) -> Vec<&Inst> {
                         )
                     })
                 };
-                ty.args().len() == 1 && facts.annotations(id).iter().all(is_plain)
+                ty.member_count() == 1 && facts.annotations(id).iter().all(is_plain)
             }
             _ => false,
         }
@@ -86,7 +86,7 @@ impl Pass for MergeTypes {
                 .annotations(id)
                 .iter()
                 .filter(|inst| inst.op() != Op::Name && inst.op() != Op::MemberName)
-                .map(|inst| &inst.args()[1..])
+                .map(Inst::description)
                 .collect();
             let first = *first_with
                 .entry((ty.op(), ty.args(), decorations))
@@ -171,11 +171,13 @@ fn of_either_sign<'a>(facts: &'a Facts, ty: &'a Inst) -> impl Iterator<Item = &'
 pub fn long_arrays(facts: &Facts) -> Vec<&Inst> {
     let mut needs_length = Set::default();
     for inst in facts.insts() {
-        needs_length.extend(inst.ty().filter(|_| inst.is_construction()));
+        if inst.is_construction() {
+            needs_length.extend(inst.ty());
+        }
         needs_length.extend(
             facts
                 .steps(inst)
-                .filter(|step| facts.index_value(inst.args()[step.arg]) > Some(0))
+                .filter(|step| facts.index_value(step.index) > Some(0))
                 .map(|step| step.composite),
         );
     }

@@ -150,11 +150,10 @@ impl Pass for ValueToDominator {
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
         let mut edits = Vec::new();
         walk_dominated(facts, |inst, earlier| {
-            let Some(values) = inst
-                .ty()
-                .filter(|_| inst.result().is_some_and(|id| facts.users(id).len() > 0))
-                .and_then(|ty| earlier.get(&ty))
-            else {
+            if inst.result().is_none_or(|id| facts.users(id).len() == 0) {
+                return;
+            }
+            let Some(values) = inst.ty().and_then(|ty| earlier.get(&ty)) else {
                 return;
             };
             let near = values.len().saturating_sub(NEIGHBOURS);
@@ -199,10 +198,8 @@ fn walk_dominated<'a>(facts: &'a Facts, mut visit: impl FnMut(&'a Inst, &Earlier
 }
 
 fn remember(facts: &Facts, earlier: &mut Earlier, block: BlockId, inst: &Inst) {
-    if let Some((ty, id)) = inst
-        .ty()
-        .zip(inst.result())
-        .filter(|_| is_interchangeable(facts, inst))
+    if let Some((ty, id)) = inst.ty().zip(inst.result())
+        && is_interchangeable(facts, inst)
     {
         earlier.entry(ty).or_default().push((block, id));
     }
@@ -233,22 +230,17 @@ impl Pass for ReplaceOperands {
             .flat_map(|function| facts.body(function))
             .filter(|inst| !inst.is_ext_inst() || !facts.is_non_semantic(inst))
         {
-            for (arg, id) in inst
-                .args()
-                .iter()
-                .enumerate()
-                .filter_map(|(arg, word)| Some((arg, word.id()?)))
-            {
+            for (arg, id) in inst.id_operands() {
                 let Some(def) = facts
                     .def(id)
                     .filter(|def| def.op() != Op::Function && facts.function_of(def).is_some())
                 else {
                     continue;
                 };
-                let Some(ty) = def
-                    .ty()
-                    .filter(|_| facts.users(id).len() > 1 || def.op() == Op::FunctionParameter)
-                else {
+                if facts.users(id).len() == 1 && def.op() != Op::FunctionParameter {
+                    continue;
+                }
+                let Some(ty) = def.ty() else {
                     continue;
                 };
                 let stand_ins = [StandIn::Undef, StandIn::Zero, StandIn::One]
@@ -263,11 +255,11 @@ impl Pass for ReplaceOperands {
     fn apply(&self, editor: &mut Editor, site: &Inst, &(arg, stand_in): &Self::Choice) {
         let is_untouched = editor
             .current(site)
-            .is_some_and(|current| current.args()[arg] == site.args()[arg]);
-        let ty = site.args()[arg]
-            .id()
-            .and_then(|id| editor.facts.type_of(id))
-            .filter(|_| is_untouched);
+            .is_some_and(|current| current.id_at(arg) == site.id_at(arg));
+        if !is_untouched {
+            return;
+        }
+        let ty = site.id_at(arg).and_then(|id| editor.facts.type_of(id));
         if let Some(value) = ty.and_then(|ty| stand_in.make(editor, ty)) {
             editor.update(site, |current| current.with_arg(arg, Word::Id(value)));
         }

@@ -3,7 +3,7 @@
 use spirv::Op;
 
 use crate::analysis::Facts;
-use crate::ir::{Word, grammar};
+use crate::ir::{Word, classes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Measure {
@@ -38,7 +38,7 @@ impl Measure {
         }
         let specialized = facts
             .globals()
-            .filter(|inst| inst.op().is_constant() && grammar::name(inst.op()).starts_with("Spec"))
+            .filter(|inst| classes::is_spec_constant(inst.op()))
             .count();
         let words = facts
             .insts()

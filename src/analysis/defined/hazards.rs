@@ -50,7 +50,7 @@ impl Comparison<'_> {
 impl Hazards<'_> {
     /// Holds an operand, and the tests that may protect it.
     fn hold(&mut self, inst: &Inst, arg: usize, label: Id, also: Mask) {
-        let origins = inst.args()[arg].id().map_or(0, |id| self.old.origins(id));
+        let origins = inst.id_at(arg).map_or(0, |id| self.old.origins(id));
         self.held.extend([
             Node::Operand(inst.name(), arg),
             Node::Guards(label, origins | also),
@@ -107,7 +107,7 @@ impl Hazards<'_> {
             .filter(|step| !step.is_struct && inst.chain_base().is_some())
         {
             let length = facts.def(step.composite).and_then(|ty| facts.length(ty));
-            let Some(index) = inst.args()[step.arg].id() else {
+            let Some(index) = step.index.id() else {
                 continue;
             };
             // An index that picks a descriptor must also stay as uniform as it was.
@@ -265,7 +265,7 @@ fn is_written_once(facts: &Facts, region: &Region) -> bool {
 }
 
 fn is_within(facts: &Facts, inst: &Inst, arg: usize, limit: Limit) -> bool {
-    let Some((first, value)) = inst.arg_ids().next().zip(inst.args()[arg].id()) else {
+    let Some((first, value)) = inst.arg_ids().next().zip(inst.id_at(arg)) else {
         return false;
     };
     let (range, sign) = (facts.range(value), facts.sign_bit(value));

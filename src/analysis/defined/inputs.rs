@@ -138,7 +138,7 @@ impl Comparison<'_> {
                 let start = inputs.len();
                 inputs.extend(inst.args().iter().map(|&arg| word(facts, arg)));
                 for access in facts.accesses(inst) {
-                    if inst.args()[access.arg].id() == Some(access.pointer) {
+                    if inst.id_at(access.arg) == Some(access.pointer) {
                         inputs[start + access.arg] = Node::Address(access.pointer);
                     }
                     inputs.extend(

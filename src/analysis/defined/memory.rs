@@ -3,7 +3,7 @@
 use spirv::{Op, StorageClass};
 
 use crate::analysis::{BlockId, Facts};
-use crate::ir::{Id, Inst, InstId, Map, Set, Word, grammar};
+use crate::ir::{Id, Inst, InstId, Map, Set, Word, classes};
 
 /// Stands for storage images, and for all that is behind a pointer that was loaded or computed.
 const ELSEWHERE: Id = Id(0);
@@ -81,7 +81,7 @@ impl Memory {
             for access in facts.accesses(inst) {
                 let region = memory.region_mut(access.pointer);
                 region.is_read |= access.reads;
-                region.has_plain_access |= !grammar::name(inst.op()).starts_with("Atomic");
+                region.has_plain_access |= !classes::is_atomic(inst.op());
                 region
                     .writers
                     .extend(access.writes.then_some((inst.name(), access.pointer)));

@@ -1,0 +1,57 @@
+//! Operands that come in lists, and operands at places that this layer has handed out.
+
+use spirv::Op;
+
+use super::{Id, Inst, Word};
+
+impl Inst {
+    /// The id operands, each with its place. A place is for [`Inst::id_at`] and [`Inst::with_arg`].
+    pub fn id_operands(&self) -> impl Iterator<Item = (usize, Id)> + '_ {
+        let words = self.args().iter().enumerate();
+        words.filter_map(|(place, word)| Some((place, word.id()?)))
+    }
+
+    /// The id at a place that another accessor has given.
+    pub fn id_at(&self, place: usize) -> Option<Id> {
+        self.args().get(place)?.id()
+    }
+
+    /// The words of [`Inst::index_path`], each with its place.
+    pub fn placed_indices(&self) -> impl Iterator<Item = (usize, Word)> + '_ {
+        let first = self.args().len() - self.indices().len();
+        (first..).zip(self.indices().iter().copied())
+    }
+
+    /// What a name, a decoration or an execution mode says about its subject.
+    pub fn description(&self) -> &[Word] {
+        match self.subject() {
+            Some(_) => &self.args()[1..],
+            None => &[],
+        }
+    }
+
+    /// The members that a struct type declares, or that a construction is given.
+    pub fn member_count(&self) -> u32 {
+        if self.op() == Op::TypeStruct || self.is_construction() {
+            self.args().len() as u32
+        } else {
+            0
+        }
+    }
+
+    /// Whether this is a float type in another format than IEEE 754's, such as bfloat16.
+    pub fn has_float_encoding(&self) -> bool {
+        self.op() == Op::TypeFloat && self.args().len() > 1
+    }
+
+    /// This instruction without what [`Inst::optional_operands`] finds.
+    pub fn without_optional_operands(&self) -> Self {
+        let end = self.optional_operands().unwrap_or(self.args().len());
+        self.with_args(self.args()[..end].to_vec())
+    }
+
+    /// Another instruction of the same extended set, with no operands.
+    pub fn with_extended_number(&self, number: u32) -> Self {
+        self.with_args(vec![self.args()[0], Word::Literal(number)])
+    }
+}
