@@ -1,4 +1,5 @@
-//! Reads a module from binary, assembly or a C array. The contents decide, not the name.
+//! Reads a module from binary, assembly or a list of numbers, as people save and paste them.
+//! The contents decide, not the name.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,7 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::assembly;
+use super::pasted::{self, Pasted};
+use super::{assembly, foreign};
 use crate::ir::{self, MAX_BYTES, Module};
 use crate::oracle::{Cancel, Tools};
 
@@ -31,30 +33,27 @@ pub fn read_binary(
     let read = || {
         let bytes = read_limited(path)?;
         if bytes.is_empty() || ir::is_binary(&bytes) {
-            return Ok(bytes);
+            return whole_binary(bytes);
         }
-        let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
-        if assembly::is_assembly(&text) {
-            // A string's bytes are part of the module, whether or not they are UTF-8.
-            let source = if encoding == encoding_rs::UTF_8 {
-                &bytes
-            } else {
-                text.as_bytes()
-            };
-            Ok(assembly::assemble(
-                source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source),
-                target_env,
-                tools,
-                cancel,
-            )?)
-        } else if let Some(array) = ir::parse_c_array(&text) {
-            Ok(array?)
-        } else {
-            bail!("not SPIR-V: {}", what_else(&text))
+        if let Some(what) = foreign::by_signature(&bytes) {
+            bail!("not SPIR-V: {what}");
         }
+        let binary = match pasted::module_in(&bytes)? {
+            Pasted::Assembly(source) => assembly::assemble(&source, target_env, tools, cancel)?,
+            Pasted::Binary(binary) => binary,
+        };
+        ir::check_whole(&binary)?;
+        Ok(binary)
     };
-    let whole = read().and_then(|binary| Ok(ir::check_whole(&binary).map(|()| binary)?));
-    whole.with_context(|| path.display().to_string())
+    read().with_context(|| path.display().to_string())
+}
+
+fn whole_binary(bytes: Vec<u8>) -> Result<Vec<u8>> {
+    if let Some(cause) = foreign::damage(&bytes) {
+        bail!("{cause}");
+    }
+    ir::check_whole(&bytes)?;
+    Ok(bytes)
 }
 
 fn read_limited(path: &Path) -> Result<Vec<u8>> {
@@ -71,16 +70,4 @@ fn read_limited(path: &Path) -> Result<Vec<u8>> {
         MAX_BYTES >> 20
     );
     Ok(bytes)
-}
-
-fn what_else(text: &str) -> &'static str {
-    if text.contains('\0') || text.len() < 4 {
-        "it does not start with the magic number 0x07230203"
-    } else if text.contains("#version") {
-        "it looks like GLSL source; compile it first, for example with `glslang -V`"
-    } else if text.contains('{') && text.contains('(') {
-        "it looks like shader source; compile it to SPIR-V first"
-    } else {
-        "it is text, but neither SPIR-V assembly nor a C array that starts with 0x07230203"
-    }
 }

@@ -2,8 +2,11 @@
 
 mod assembly;
 mod destination;
+mod foreign;
 mod input;
+mod numbers;
 mod output;
+mod pasted;
 
 pub use assembly::disassemble;
 pub use destination::Destination;

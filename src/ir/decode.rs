@@ -32,6 +32,10 @@ enum Cause {
     Cut { offset: usize, what: String },
     #[error("damaged at word {0}: an instruction claims a length of 0 words")]
     ZeroLength(usize),
+    #[error(
+        "it holds more than one module: the second starts at byte {0}; take the first with `head -c {0}`"
+    )]
+    SecondModule(usize),
     #[error("the id {id} at word {offset} is past the limit of {MAX_ID}")]
     IdTooLarge { id: u32, offset: usize },
 }
@@ -97,6 +101,9 @@ fn split(
     let mut offset = HEADER_WORDS;
     while let Some(&first) = words.get(offset) {
         let (length, opcode) = ((first >> 16) as usize, first as u16);
+        if first == MAGIC {
+            return Err(Cause::SecondModule(4 * offset).into());
+        }
         if length == 0 {
             return Err(Cause::ZeroLength(offset).into());
         }

@@ -1,7 +1,6 @@
 //! The lossless module: its words, what each word means, and how they are read and written.
 
 mod build;
-mod c_array;
 pub mod classes;
 mod decode;
 pub mod grammar;
@@ -13,7 +12,6 @@ mod operands;
 mod parts;
 mod strings;
 
-pub use c_array::parse_c_array;
 pub use decode::{DecodeError, MAX_BYTES, check_whole, is_binary};
 pub use inst::{Id, Inst, InstId, Word};
 pub use kinds::Section;

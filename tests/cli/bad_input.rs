@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::common::*;
 
 #[track_caller]
-fn assert_refused(contents: impl AsRef<[u8]>, cause: &str) {
+pub fn assert_refused(contents: impl AsRef<[u8]>, cause: &str) {
     let sandbox = Sandbox::new();
     sandbox.write("bad", contents);
     sandbox

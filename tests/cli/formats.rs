@@ -7,7 +7,7 @@ use spirv::Op;
 use crate::common::*;
 
 #[track_caller]
-fn assert_reads_as(sandbox: &Sandbox, contents: impl AsRef<[u8]>, expected: &[u8]) {
+pub fn assert_reads_as(sandbox: &Sandbox, contents: impl AsRef<[u8]>, expected: &[u8]) {
     sandbox.write("given", contents);
     assert_eq!(sandbox.run("apply given -o -").succeeds().stdout, expected);
 }

@@ -9,6 +9,7 @@ mod library;
 mod manuals;
 mod nothing_lost;
 mod parallel;
+mod pasted;
 mod progress;
 mod scripts;
 mod spirv_reduce;

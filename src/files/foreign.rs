@@ -1,0 +1,99 @@
+//! Files that people take for a module: what each one is, and how to get a module from it.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::ir::check_whole;
+
+const MANGLED: &str = "it is a binary module that was saved as text, as PowerShell's `>` does, \
+    and its bytes were changed; write it again with the tool's own output option, such as `-o`";
+
+/// Each format's name, and the bytes that its files have at an offset.
+const ARCHIVES: [(&str, usize, &[u8]); 8] = [
+    ("zip", 0, b"PK\x03\x04"),
+    ("gzip", 0, b"\x1f\x8b"),
+    ("xz", 0, b"\xfd7zXZ"),
+    ("zstd", 0, b"\x28\xb5\x2f\xfd"),
+    ("bzip2", 0, b"BZh"),
+    ("7z", 0, b"7z\xbc\xaf"),
+    ("rar", 0, b"Rar!\x1a"),
+    ("tar", 257, b"ustar"),
+];
+
+/// An offset of 0 and then the magic number, as `xxd`, `hexdump` and `od` group it.
+static HEX_DUMP: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^\s*0{4,}:?\s+(03 ?02 ?23 ?07|0203 0723|07230203)").unwrap());
+
+/// What a file is, if its first bytes tell. An archive may hold a module's text as it is, so this
+/// is asked before any text is looked for.
+pub(super) fn by_signature(bytes: &[u8]) -> Option<String> {
+    for (format, offset, signature) in ARCHIVES {
+        if bytes
+            .get(offset..)
+            .is_some_and(|rest| rest.starts_with(signature))
+        {
+            return Some(format!(
+                "it is a {format} archive; unpack it, and give the module inside"
+            ));
+        }
+    }
+    let what = if bytes.starts_with(b"DXBC") {
+        "it is DXIL or DXBC, for Direct3D; compile the shader again with `dxc -spirv`"
+    } else if bytes.starts_with(b"BC\xc0\xde") {
+        "it is LLVM bitcode or bare DXIL; translate it with `llvm-spirv`, or compile the shader \
+         again with `dxc -spirv`"
+    } else if bytes.starts_with(b"\x81FOSSILIZEDB") {
+        "it is a Fossilize archive; take the module out with `fossilize-disasm`"
+    } else {
+        return None;
+    };
+    Some(what.into())
+}
+
+/// What a file is in which no module was found.
+pub(super) fn by_text(text: &str) -> &'static str {
+    if text.starts_with("\x03\x02#\x07") {
+        MANGLED
+    } else if text.starts_with("version https://git-lfs") {
+        "it is a Git LFS pointer, which stands for the real file; fetch that with `git lfs pull`"
+    } else if text.contains('\0') || text.len() < 4 {
+        "it does not start with the magic number 0x07230203"
+    } else if text.contains("// Module Version") && text.contains("// Id's are bound by") {
+        "it is the listing of `glslang -H`, which no assembler reads; give the binary that \
+         `glslang -V` writes, or its listing by `spirv-dis`"
+    } else if text.contains("dxil-ms-dx") {
+        "it is a listing of DXIL, for Direct3D; compile the shader again with `dxc -spirv`"
+    } else if HEX_DUMP.is_match(text) {
+        "it is a hex dump with offsets; give the digits alone, as `xxd -p` writes them, or turn a \
+         dump by `xxd` back with `xxd -r`"
+    } else if text.contains("#version") {
+        "it looks like GLSL source; compile it first, for example with `glslang -V`"
+    } else if text.contains('{') && text.contains('(') {
+        "it looks like shader source; compile it to SPIR-V first"
+    } else {
+        "it is text, but neither SPIR-V assembly nor a list of numbers that starts with 0x07230203"
+    }
+}
+
+/// How a binary that starts as a module does was damaged, if its bytes tell. Such a file can still
+/// split into instructions by chance.
+pub(super) fn damage(bytes: &[u8]) -> Option<&'static str> {
+    // A module with code is never UTF-8, and ends in no line break.
+    let is_recoded = bytes.ends_with(b"\n") && str::from_utf8(bytes).is_ok();
+    let is_whole_without_crlf =
+        without_crlf(bytes).is_some_and(|bytes| check_whole(&bytes).is_ok());
+    (is_recoded || is_whole_without_crlf).then_some(MANGLED)
+}
+
+/// The bytes as they were, if a carriage return was put before each of their line feeds.
+fn without_crlf(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut lines: Vec<&[u8]> = Vec::new();
+    let mut rest = bytes;
+    while let Some(end) = rest.iter().position(|&byte| byte == b'\n') {
+        lines.push(rest[..end].strip_suffix(b"\r")?);
+        rest = &rest[end + 1..];
+    }
+    lines.push(rest);
+    (lines.len() > 1).then(|| lines.join(&b'\n'))
+}
