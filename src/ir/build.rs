@@ -107,6 +107,12 @@ impl Inst {
         self.with_arg(self.args().len() - 1, Word::Literal(value))
     }
 
+    /// A scalar constant with another value, in as many words as it had.
+    pub fn with_constant_bits(&self, bits: u64) -> Self {
+        let words = [bits as u32, (bits >> 32) as u32].map(Word::Literal);
+        self.with_args(words.into_iter().take(self.args().len()).collect())
+    }
+
     /// The same result, computed in another way.
     pub fn with_operation(&self, op: Op, operands: impl IntoIterator<Item = Id>) -> Self {
         Self::new(op, self.ty(), self.result(), ids(operands)).named(self.name())

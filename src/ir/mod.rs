@@ -2,6 +2,7 @@
 
 mod build;
 pub mod classes;
+mod debug;
 mod decode;
 pub mod grammar;
 mod inst;

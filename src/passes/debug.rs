@@ -1,9 +1,9 @@
 //! Debug information: names, lines, embedded source and non-semantic instructions.
 
-use spirv::Op;
+use spirv::{Decoration, Op};
 
 use super::Pass;
-use crate::analysis::Facts;
+use crate::analysis::{DebugOp, Facts};
 use crate::edit::Editor;
 use crate::ir::Inst;
 
@@ -32,7 +32,50 @@ impl Pass for StripDebug {
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
         editor.delete(site);
-        continuations(editor.facts, site).for_each(|rest| editor.delete(rest));
+        for rest in editor.facts.source_continuations(site) {
+            editor.delete(rest);
+        }
+    }
+}
+
+/// Drops the strings that the grammar lets an instruction do without, and the decorations that are
+/// only a string. What is not there says less than filler of its length.
+pub struct RemoveOptionalStrings;
+
+impl Pass for RemoveOptionalStrings {
+    type Choice = ();
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
+        facts
+            .globals()
+            .filter(|inst| is_only_a_string(inst) || without_text(facts, inst).is_some())
+            .map(|inst| (inst, ()))
+            .collect()
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
+        match without_text(editor.facts, site) {
+            Some(bare) => editor.set(site, bare),
+            None => editor.delete(site),
+        }
+        for rest in editor.facts.source_continuations(site) {
+            editor.delete(rest);
+        }
+    }
+}
+
+fn is_only_a_string(inst: &Inst) -> bool {
+    matches!(
+        inst.decoration(),
+        Some(Decoration::UserSemantic | Decoration::UserTypeGOOGLE)
+    )
+}
+
+/// An instruction that names a source file, without that file's text.
+fn without_text(facts: &Facts, inst: &Inst) -> Option<Inst> {
+    match facts.debug_op(inst) {
+        Some(DebugOp::DebugSource) => inst.with_extended_operands_cut(1),
+        _ => inst.without_source_text(),
     }
 }
 
@@ -58,15 +101,4 @@ impl Pass for EmptyStrings {
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
         editor.set(site, site.with_text(""));
     }
-}
-
-/// The instructions that hold the rest of an `OpSource`'s text.
-fn continuations<'a>(facts: &'a Facts, site: &Inst) -> impl Iterator<Item = &'a Inst> + use<'a> {
-    let after = facts
-        .position(site.name())
-        .filter(|_| site.op() == Op::Source)
-        .map_or(&[][..], |at| &facts.insts()[at + 1..]);
-    after
-        .iter()
-        .take_while(|inst| inst.op() == Op::SourceContinued)
 }

@@ -10,6 +10,7 @@ mod declarations;
 mod decorations;
 mod functions;
 mod hazards;
+mod literals;
 mod loops;
 mod members;
 mod models;

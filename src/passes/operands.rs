@@ -37,6 +37,20 @@ pub fn drop_optional(editor: &mut Editor, site: &Inst) {
     editor.set(site, site.without_optional_operands());
 }
 
+/// Loads and stores that are volatile or non-temporal.
+pub fn with_access_hints(facts: &Facts) -> Vec<&Inst> {
+    facts
+        .code()
+        .filter(|inst| inst.without_access_hints().is_some())
+        .collect()
+}
+
+pub fn drop_access_hints(editor: &mut Editor, site: &Inst) {
+    if let Some(plain) = site.without_access_hints() {
+        editor.set(site, plain);
+    }
+}
+
 /// Instructions with hints, or with a workgroup size above 1.
 pub fn with_large_literals(facts: &Facts) -> Vec<&Inst> {
     facts

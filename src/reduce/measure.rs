@@ -15,6 +15,8 @@ pub(super) struct Measure {
     /// Uses of computed values: a use of a constant or an undef is simpler.
     data_flow: usize,
     specialized: usize,
+    /// Constants such as 0.7312, whose bits may be lower than those of 1.
+    odd_numbers: usize,
     /// The sum of all literals and enumerants.
     literals: u64,
     bound: u32,
@@ -62,6 +64,10 @@ impl Measure {
             undefs,
             data_flow,
             specialized,
+            odd_numbers: facts
+                .globals()
+                .filter(|inst| facts.is_odd_number(inst))
+                .count(),
             literals,
             bound: facts.module().bound(),
         }

@@ -9,7 +9,12 @@ use crate::oracle::{Cancel, Validity};
 use crate::passes::{PASSES, Row, Safety};
 
 /// The passes that scrub. They go first, so that a reduction that is cut short has done them.
-const SCRUBBING: [&str; 3] = ["strip-debug", "empty-strings", "scrub-strings"];
+const SCRUBBING: [&str; 4] = [
+    "strip-debug",
+    "remove-optional-strings",
+    "empty-strings",
+    "scrub-strings",
+];
 
 /// Crashes seldom depend on a value, so they are spared the runs of these passes.
 const FOR_WRONG_RESULTS: [&str; 4] = [
