@@ -12,10 +12,17 @@
 //! assert!(outcome.module.size() < 200);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The default feature `cli` brings the `spvmin` command. A program that only embeds the reducer can
+//! turn it off. A reduction installs no signal handler unless it runs the validator.
 
 #![warn(missing_docs)]
+// The layers below the command also serve it, with code that an embedded reduction never calls.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod analysis;
+mod case;
+#[cfg(feature = "cli")]
 mod cli;
 mod edit;
 mod files;
@@ -24,15 +31,22 @@ mod opt;
 mod oracle;
 mod passes;
 mod reduce;
+#[cfg(feature = "cli")]
 mod report;
 mod search;
+mod sys;
+#[cfg(feature = "cli")]
 mod triage;
+#[cfg(feature = "cli")]
 mod vulkan;
 
 pub use ir::{DecodeError, Module};
 pub use oracle::{Cancel, Oracle, Validation};
-pub use reduce::{Error, Options, Outcome, PassStats, Stop, reduce};
+pub use reduce::{
+    Error, Options, Outcome, PassStats, Progress, Stop, Validated, reduce, reduce_with_progress,
+};
 
 /// The `spvmin` command. It is exported for the binary alone, and is no part of the API.
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as command_line;

@@ -1,12 +1,14 @@
 //! `spvmin apply`.
 
-use anyhow::{Context, Result};
+use std::slice::from_ref;
+
+use anyhow::{Context, Result, ensure};
 
 use super::args::ApplyArgs;
 use super::{Signals, log};
 use crate::analysis::{Facts, Rules, check_limits};
-use crate::files::{Output, read_module};
-use crate::oracle::{Cancel, Tools};
+use crate::files::{InputFile, Output};
+use crate::oracle::Tools;
 use crate::reduce::passes_named;
 
 pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
@@ -14,21 +16,19 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
     let tools = Tools {
         folder: args.tools.clone(),
     };
-    let module = read_module(
-        &args.input,
-        args.target_env.as_deref(),
-        &tools,
-        &Cancel::default(),
-    )?;
-    let output = Output::open(&args.output, &tools, &module)?;
+    let file = InputFile::read(&args.input)?;
+    let cancel = signals.catch()?;
+    let module = file.module(args.target_env.as_deref(), &tools, &cancel)?;
+    let (inputs, modules) = (from_ref(&args.input), from_ref(&module));
+    let output = Output::open(&args.output, inputs, modules, &tools, &cancel)?;
     let mut facts = Facts::new(module, Rules::VULKAN);
     check_limits(&facts).with_context(|| args.input.display().to_string())?;
     for pass in passes {
         facts = Facts::new(pass.apply_all(&facts), facts.rules);
+        ensure!(!cancel.is_set(), "a signal came; nothing was written");
     }
-    signals.catch()?;
     if let Some(backup) = output.back_up(&args.input)? {
         log::print(&format!("the input is kept as {}", backup.display()));
     }
-    output.write(facts.module())
+    output.write(from_ref(facts.module()), &cancel)
 }

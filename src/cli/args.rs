@@ -10,10 +10,10 @@ use clap::{ArgAction, Args, FromArgMatches, Subcommand};
 use regex::{Regex, RegexBuilder};
 
 use super::log::Log;
-use super::shared_args::{FailureArgs, ValidationArgs, jobs, seconds};
+use super::shared_args::{FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
 use super::triage::{MergeArgs, TriageArgs};
 use crate::Options;
-use crate::oracle::Condition;
+use crate::oracle::{Cancel, Condition, Criteria};
 
 pub enum Cli {
     Reduce(Box<ReduceArgs>),
@@ -94,19 +94,25 @@ pub struct ReduceArgs {
     /// The test and its arguments; exit status 0 means interesting, unless --crash or its like says otherwise. The candidate's name replaces {}, or else comes last
     #[arg(required = true, trailing_var_arg = true)]
     pub test: Vec<OsString>,
-    /// Where to keep the smallest module so far: assembly if it ends in .spvasm, standard output for -
+    /// Where to keep the smallest module so far: assembly if it ends in .spvasm, standard output for -, a folder with --also
     #[arg(short, long)]
     pub output: PathBuf,
+    /// Shrink this module together with the input; {2}, {3} and so on name them. May be repeated
+    #[arg(long, value_name = "FILE", conflicts_with = "target_function")]
+    also: Vec<PathBuf>,
+    /// Also drop those of the test's arguments that the failure does not need
+    #[arg(long)]
+    pub reduce_args: bool,
+    /// Start afresh, and do not carry on from the journal of an unfinished reduction
+    #[arg(long)]
+    pub restart: bool,
 
     /// How many tests to run at once [default: all cores]
     #[arg(short, long, value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
-    /// Run tests in parallel even if they seem to write a file with a fixed name
-    #[arg(long)]
-    pub parallel_safe: bool,
-    /// Kill a test after this long, as not interesting [default: 10 s plus 10 times the first run]
+    /// Kill a test after this long, as not interesting [default: 1 s plus twice the input's run, and more if candidates turn out slow]
     #[arg(long, value_name = "SECS", value_parser = seconds)]
-    pub timeout: Option<Duration>,
+    timeout: Option<Duration>,
     /// Stop after this long, with the best module so far
     #[arg(long, value_name = "SECS", value_parser = seconds)]
     max_time: Option<Duration>,
@@ -137,7 +143,7 @@ pub struct ReduceArgs {
     /// Print only warnings and errors
     #[arg(short, long, conflicts_with = "verbose")]
     pub quiet: bool,
-    /// Print every candidate, and a table of the passes
+    /// Print the first run's output, every candidate, and a table of the passes
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
 
@@ -160,9 +166,11 @@ pub struct ReduceArgs {
     /// Keep the candidates for which the command is still running after this long
     #[arg(long, value_name = "SECS", value_parser = seconds, help_heading = "The failure")]
     #[arg(conflicts_with_all = ["crash", "backtrace", "status", "timeout"])]
-    pub hang: Option<Duration>,
+    hang: Option<Duration>,
     #[command(flatten)]
-    pub failure: FailureArgs,
+    failure: FailureArgs,
+    #[command(flatten)]
+    pub machine: MachineArgs,
 
     #[command(flatten)]
     validation: ValidationArgs,
@@ -172,7 +180,16 @@ pub struct ReduceArgs {
 }
 
 impl ReduceArgs {
-    pub fn options(&self) -> Options {
+    /// The input, then those of `--also`.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        [&self.input]
+            .into_iter()
+            .chain(&self.also)
+            .cloned()
+            .collect()
+    }
+
+    pub fn options(&self, cancel: Cancel) -> Options {
         Options {
             jobs: self.jobs,
             passes: self.passes.clone(),
@@ -185,18 +202,26 @@ impl ReduceArgs {
             scrub: self.scrub,
             keep_interface: self.keep_interface,
             keep_defined: self.keep_defined,
+            cancel,
+            journal: None,
         }
     }
 
-    pub fn condition(&self, log: &Log) -> Result<Condition> {
+    pub fn criteria(&self, log: &Log) -> Result<Criteria> {
         let crash = (self.crash || self.failure.backtrace)
             .then(|| self.failure.signer(log))
             .transpose()?;
-        Ok(Condition {
+        let condition = Condition {
             crash,
             patterns: self.patterns.clone(),
             status: self.status,
             hang: self.hang.is_some(),
+        };
+        Ok(Criteria {
+            condition,
+            repeats: self.failure.repeats(),
+            timeout: self.hang.or(self.timeout),
+            input_timeout: None,
         })
     }
 }

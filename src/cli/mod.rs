@@ -2,11 +2,11 @@
 
 mod apply;
 mod args;
-mod examine;
-mod keeper;
 mod log;
 mod manuals;
+mod narrator;
 mod reduce;
+mod result_files;
 mod shared_args;
 mod signals;
 mod summary;

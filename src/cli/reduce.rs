@@ -1,99 +1,157 @@
-//! The main command: refuses what it can before any work, tests the input, and reduces.
+//! The main command: makes a job of the arguments, gives it to the engine, and writes up the result.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, bail, ensure};
 
+use super::Signals;
 use super::args::ReduceArgs;
-use super::keeper::Keeper;
 use super::log::Log;
-use super::shared_args::forbid_core_files;
-use super::summary::{Summary, Work};
-use super::{Signals, examine};
-use crate::files::{Destination, Output, read_module};
-use crate::oracle::{Cancel, Script, Test, TestCommand, Tools, Validator};
-use crate::reduce::Reduction;
+use super::narrator::{Narrator, strings_left};
+use super::result_files::ResultFiles;
+use super::summary::Summary;
+use crate::case::{Arguments, Case};
+use crate::files::{Destination, InputFile, Output, backups, read_module};
+use crate::oracle::{Cancel, Script, ScriptOptions, Test, TestCommand, Tools, would_keep_as};
+use crate::reduce::{Conclusion, Failure, Job, StartError};
 use crate::report::{self, Report, Reporter};
-use crate::{Module, Stop};
+use crate::{Module, Options, Stop, sys};
 
 pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     let mut log = Log::new(args.quiet, args.verbose > 0);
-    let options = args.options();
+    let paths = args.inputs();
+    let files = paths
+        .iter()
+        .map(|path| InputFile::read(path))
+        .collect::<Result<Vec<_>>>()?;
+
+    let options = args.options(signals.catch()?);
+    let cancel = options.start_clock();
     let tools = Tools {
         folder: options.validation.tools.clone(),
     };
-    let input = read_module(
-        &args.input,
-        options.validation.target_env.as_deref(),
-        &tools,
-        &Cancel::default(),
-    )?;
+    let target_env = options.validation.target_env.as_deref();
+    let modules = files
+        .into_iter()
+        .map(|file| file.module(target_env, &tools, &cancel));
+    let modules = modules.collect::<Result<Vec<_>>>()?;
     let command = TestCommand::new(&args.test[0], &args.test[1..])?;
-
-    let interrupt = signals.catch()?;
-    let cancel = interrupt.with_time_limit(options.max_time);
-    let output = Output::open(&args.output, &tools, &input)?;
+    let output = Output::open(&args.output, &paths, &modules, &tools, &cancel)?;
     let json = args.json.as_deref().map(Destination::open).transpose()?;
     refuse_clashes(args, &command, &output, json.as_ref())?;
-    let reduction = Reduction::new(input.clone(), &options, &interrupt)
-        .map_err(|error| anyhow!("{}: {error}", args.input.display()))?;
-    let validator = reduction.validity.validator();
-    examine::describe_validity(&log, &reduction.validity, &options);
 
-    let condition = args.condition(&log)?;
-    if !condition.is_script() {
-        forbid_core_files()?;
+    let criteria = args.criteria(&log)?;
+    if !criteria.condition.is_script() {
+        // A command that is to crash hundreds of times must not leave a core file each time.
+        sys::forbid_core_files()?;
     }
-    log.start_progress("testing the input");
-    let script = Script::new(
-        command,
-        args.temp_file_prefix.clone(),
-        args.hang.or(args.timeout),
-    )?;
-    let mut test = Test::new(script, &condition, args.failure.repeats());
-    let examination = examine::test_input(args, &log, &mut test, &input, &cancel)?;
-    let jobs = if examination.shared_file.is_some() {
-        1
-    } else {
-        options.job_count()
+    let script_options = ScriptOptions {
+        kept_prefix: args.temp_file_prefix.clone(),
+        ..args.machine.script_options(&options, &cancel)
     };
-    if let Some(backup) = output.back_up(&args.input)? {
-        log.note(&format!("the input is kept as {}", backup.display()));
-    }
-    let mut keeper = Keeper::start(&output, &log, &test, &input)?;
-    let result = reduction.run(&test, jobs, Default::default(), &cancel, &mut |event| {
-        keeper.observe(event)
+    let script = Script::new(command, script_options)?;
+    let test = Test::new(&script, &criteria, None);
+    let mut job = Job {
+        journal: output.path().map(|_| output.path_beside(".journal")),
+        restart: args.restart,
+        program: Some(&args.test[0]),
+        ..Job::new(case_of(args, modules)?, &options, cancel.clone())
+    };
+    let is_from_backups = resume_in_place(&mut job, &test, &paths, &output, &tools);
+    let originals = job.input.modules.clone();
+
+    log.start_progress("testing the input");
+    let narrator = Narrator {
+        log: &log,
+        test: &test,
+        options: &options,
+        inputs: &paths,
+        input_bytes: job.input.size(),
+    };
+    let to_back_up = if is_from_backups { &[] } else { &paths[..] };
+    let mut files = ResultFiles::new(&output, to_back_up, &log, &cancel);
+    let started = job.run(&test, &mut |event| {
+        files.observe(&event)?;
+        narrator.narrate(&event, files.size());
+        Ok(())
     });
-    let outcome = keeper.finish(result)?;
-    let (other_failures, has_fallen_back) = (keeper.other_failures(), keeper.has_fallen_back);
-    if examine::accepts_empty_shader(&test, validator, &outcome, &cancel)? {
-        log.warn("the test accepts an empty shader, so it is probably wrong: it does not look for this bug");
+    let mut conclusion = started.map_err(|error| explain_start(error, &args.input))?;
+    files.finish(
+        &conclusion.best,
+        matches!(conclusion.ending, Ok(Stop::Finished)),
+    )?;
+    if !files.modules().is_empty() {
+        conclusion.best.modules = files.modules().to_vec();
     }
-    if let Some(folder) = args.report.as_ref().filter(|_| !interrupt.is_set()) {
-        write_report(args, folder, &test, &input, &outcome.module, &interrupt)?;
+    let mut summary = Summary::new(&originals, &conclusion, &test, files.other_failures());
+
+    if let Some(folder) = &args.report
+        && conclusion.ending.is_ok()
+        && !options.cancel.is_set()
+    {
+        write_report(args, folder, &options, &test, &originals, &conclusion)?;
         log.note(&format!("the report is in {}", folder.display()));
     }
     log.end_progress();
+    if args.scrub {
+        summary.strings = Some(strings_left(&log, &conclusion.best.modules));
+    }
+    summary.count_work(&script, log.elapsed());
+    summary.print(&log, args.reduce_args);
+    let json_written = json.map_or(Ok(()), |json| json.write(summary.json().as_bytes()));
+    match conclusion.ending {
+        Ok(stop) => log.note(&last_words(stop, &output)),
+        Err(failure) => return Err(explain_failure(&failure, &output)),
+    }
+    json_written
+}
 
-    let work = Work {
-        runs: test.script.runs(),
-        timeouts: test.script.timeouts(),
-        seconds: log.elapsed().as_secs_f64(),
-        jobs: if has_fallen_back { 1 } else { jobs },
-        target_env: validator.map(Validator::environment),
-        signature: test.signature.as_deref(),
-        flaky: examination.hits < examination.runs || has_fallen_back,
-        other_failures,
-        strings: args
-            .scrub
-            .then(|| examine::strings_left(&log, &outcome.module)),
-    };
-    let summary = Summary::new(input.size(), &outcome, work);
-    log.detail(&summary.table());
-    summary.other_failures().inspect(|list| log.note(list));
-    log.note(&summary.headline());
-    log.note(&last_words(outcome.stop, &output));
-    json.map_or(Ok(()), |json| json.write(summary.json().as_bytes()))
+fn case_of(args: &ReduceArgs, modules: Vec<Module>) -> Result<Case> {
+    let mut arguments = None;
+    if args.reduce_args {
+        ensure!(
+            args.test.len() > 1,
+            "--reduce-args needs the command as separate words, and it has only one"
+        );
+        arguments = Some(Arguments::new(&args.test[1..], modules.len()));
+    }
+    Ok(Case { modules, arguments })
+}
+
+/// An unfinished reduction in place has replaced its own input. If the journal shows that the files
+/// are its work, this makes their backups the input again, and returns true.
+fn resume_in_place(
+    job: &mut Job,
+    test: &Test,
+    paths: &[PathBuf],
+    output: &Output,
+    tools: &Tools,
+) -> bool {
+    if job.restart || !paths.iter().all(|path| output.replaces(path)) {
+        return false;
+    }
+    let current = job.input.clone();
+    let target_env = job.options.validation.target_env.as_deref();
+    for generation in 0.. {
+        let read_backup = |path: &PathBuf| {
+            read_module(
+                &backups(path).nth(generation)?,
+                target_env,
+                tools,
+                &job.cancel,
+            )
+            .ok()
+        };
+        let Some(modules) = paths.iter().map(read_backup).collect() else {
+            break;
+        };
+        job.input.modules = modules;
+        if job.has_reached(test, &current) {
+            return true;
+        }
+    }
+    job.input = current;
+    false
 }
 
 /// Refuses to write over a file that the reduction needs.
@@ -103,42 +161,39 @@ fn refuse_clashes(
     output: &Output,
     json: Option<&Destination>,
 ) -> Result<()> {
-    let is_test = |destination: &Destination| {
-        command
-            .program()
-            .is_some_and(|program| destination.is(program))
-    };
+    let inputs = args.inputs();
+    let is_test = |file: &Destination| command.program().is_some_and(|program| file.is(program));
+    let is_input = |file: &Destination| inputs.iter().any(|input| file.is(input));
     ensure!(
-        !is_test(&output.destination),
+        !output.destinations().any(is_test),
         "the output {} is the test itself",
         args.output.display()
     );
     if let Some(json) = json {
-        let shares_stdout = matches!(
-            (json, &output.destination),
-            (Destination::Stdout, Destination::Stdout)
-        );
+        let is_stdout = |file: &Destination| matches!(file, Destination::Stdout);
+        let is_output = json.file().is_some_and(|path| output.replaces(path))
+            || (is_stdout(json) && output.destinations().any(is_stdout));
         ensure!(
-            !(json.is(&args.input) || json.is(&args.output) || is_test(json) || shares_stdout),
+            !(is_input(json) || is_output || is_test(json)),
             "--json names the input, the output or the test; give it a file of its own"
         );
     }
     if let Some(folder) = &args.report {
-        report::prepare(folder)?;
-        let in_report = report::FILES.map(|name| Destination::File(folder.join(name)));
-        let clash = in_report
-            .iter()
-            .find(|file| file.is(&args.input) || is_test(file));
-        ensure!(
-            clash.is_none(),
-            "the report in {} would replace the input or the test",
-            folder.display()
-        );
+        report::prepare(folder, inputs.len())?;
+        for name in report::file_names(inputs.len()) {
+            let file = Destination::File(folder.join(name));
+            ensure!(
+                !is_input(&file) && !is_test(&file),
+                "the report in {} would replace the input or the test",
+                folder.display()
+            );
+        }
     }
     if let Some(prefix) = &args.temp_file_prefix {
-        for path in [&args.input, &args.output] {
+        let outputs = output.destinations().filter_map(Destination::file);
+        for path in inputs.iter().map(PathBuf::as_path).chain(outputs) {
             ensure!(
-                !Script::would_keep_as(prefix, path),
+                !would_keep_as(prefix, inputs.len(), path),
                 "--temp-file-prefix would write a candidate over {}",
                 path.display()
             );
@@ -150,45 +205,93 @@ fn refuse_clashes(
 fn write_report(
     args: &ReduceArgs,
     folder: &Path,
+    options: &Options,
     test: &Test,
-    original: &Module,
-    module: &Module,
-    cancel: &Cancel,
+    originals: &[Module],
+    conclusion: &Conclusion,
 ) -> Result<()> {
-    let validation = args.options().validation;
-    let failure = test
-        .signature
-        .clone()
-        .unwrap_or_else(|| test.condition.to_string());
-    let run = test.demonstrate(&module.to_bytes(), cancel)?;
+    let condition = &test.criteria.condition;
+    let cancel: &Cancel = &conclusion.overtime;
+    let subject = conclusion.best.subject();
+    let run = test.demonstrate(&subject, cancel)?;
+    if cancel.is_set() {
+        bail!(
+            "the test was stopped while it ran for the report, so there is none; the output is written"
+        );
+    }
+    let command = test.script.command_for(&subject);
+    let failure = test.signature().cloned();
     let report = Report {
-        failure: &failure,
-        module,
+        failure: &failure.unwrap_or_else(|| condition.to_string()),
+        command: &command,
+        modules: &conclusion.best.modules,
         run: &run,
-        original,
-        original_path: &args.input,
+        originals,
+        original_paths: &args.inputs(),
         is_scrubbed: args.scrub,
     };
     Reporter::new(
-        &test.script.command,
-        &validation,
-        !test.condition.is_script(),
+        &command,
+        &options.validation,
+        !condition.is_script(),
+        cancel,
     )
     .write(folder, &report)
 }
 
-fn last_words(stop: Stop, output: &Output) -> String {
-    let place = output
-        .destination
-        .file()
-        .map_or("wrote the result".into(), |path| {
-            format!("wrote {}", path.display())
-        });
-    let reason = match stop {
-        Stop::Finished => return place,
-        Stop::StepLimit => "at the step limit",
-        Stop::TimeLimit => "at the time limit",
-        Stop::Interrupted => "on a signal",
+fn explain_start(error: StartError, input: &Path) -> Error {
+    let input = input.display();
+    match error {
+        StartError::NotInteresting(objection) => anyhow!("{input} is not interesting: {objection}"),
+        StartError::Stopped(stop) => {
+            let cause = if stop == Stop::Interrupted {
+                "a signal came"
+            } else {
+                "--max-time ran out"
+            };
+            anyhow!("{cause} while the input was being validated or tested; nothing was written")
+        }
+        StartError::Refused(cause) => anyhow!("{input}: {cause}"),
+        StartError::Failed(cause) => anyhow!("{cause}"),
+    }
+}
+
+fn explain_failure(failure: &Failure, output: &Output) -> Error {
+    let sequel = match failure {
+        Failure::InvalidCandidate { modules, .. } => match output.write_beside(".invalid", modules) {
+            Ok(path) => format!("It is in {}", path.display()),
+            Err(error) => format!("{error:#}"),
+        },
+        _ if output.path().is_none() => "The output holds the smallest module that can be trusted.".into(),
+        Failure::TestBroken(_) => "The output holds the smallest module that can be trusted. Once the test \
+                                   works again, the same command carries on; with --reset, spvmin restores \
+                                   the device itself."
+            .into(),
+        Failure::Other(_) => {
+            "The output holds the last gain that could be written, and the same command carries on.".into()
+        }
     };
-    format!("stopped early {reason}; {place}, and a rerun on it carries on")
+    anyhow!("{failure}\n{sequel}")
+}
+
+fn last_words(stop: Stop, output: &Output) -> String {
+    let (reason, rerun) = match stop {
+        Stop::Finished => ("", ""),
+        Stop::StepLimit => (
+            "stopped early at the step limit; ",
+            ", and the same command with a higher limit carries on",
+        ),
+        Stop::TimeLimit => (
+            "stopped early at the time limit; ",
+            ", and the same command carries on",
+        ),
+        Stop::Interrupted => (
+            "stopped early on a signal; ",
+            ", and the same command carries on",
+        ),
+    };
+    match output.path() {
+        Some(path) => format!("{reason}wrote {}{rerun}", path.display()),
+        None => format!("{reason}wrote the result"),
+    }
 }

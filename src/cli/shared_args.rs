@@ -1,16 +1,16 @@
 //! The options that a single reduction and triage have in common.
 
+use std::ffi::OsString;
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::log::Log;
-use crate::Validation;
-use crate::oracle::{Debugger, Repeats, Signer};
+use crate::oracle::{Debugger, Device, Repeats, ScriptOptions, Signer};
+use crate::{Options, Validation};
 
 /// Past this, the threads and processes cost more than speculation can gain.
 const MAX_JOBS: usize = 1024;
@@ -57,15 +57,36 @@ impl FailureArgs {
     }
 }
 
-/// A command that is to crash hundreds of times must not leave a core file each time.
-pub fn forbid_core_files() -> Result<()> {
-    Ok(setrlimit(
-        Resource::Core,
-        Rlimit {
-            current: Some(0),
-            ..getrlimit(Resource::Core)
-        },
-    )?)
+#[derive(Args)]
+pub struct MachineArgs {
+    /// Run tests in parallel even if they seem to write a file with a fixed name
+    #[arg(long)]
+    parallel_safe: bool,
+    /// Kill a test that holds more memory than this, with all its processes; for example 512M or 4G
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "The machine")]
+    memory_limit: Option<u64>,
+    /// Shell code that succeeds while the device is well. It runs after each test, whose answer counts only then
+    #[arg(long, value_name = "CMD", help_heading = "The machine")]
+    health: Option<OsString>,
+    /// Shell code that restores the device and returns once it is ready, so that the work goes on
+    #[arg(long, value_name = "CMD", help_heading = "The machine")]
+    reset: Option<OsString>,
+}
+
+impl MachineArgs {
+    /// `cancel` ends the whole command.
+    pub fn script_options(&self, options: &Options, cancel: &crate::Cancel) -> ScriptOptions {
+        ScriptOptions {
+            kept_prefix: None,
+            memory_limit: self.memory_limit,
+            guards_shared_files: options.job_count() > 1 && !self.parallel_safe,
+            device: Device {
+                health: self.health.clone(),
+                reset: self.reset.clone(),
+                cancel: cancel.clone(),
+            },
+        }
+    }
 }
 
 #[derive(Args)]
@@ -138,6 +159,17 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
     duration
         .filter(|duration| !duration.is_zero())
         .ok_or_else(|| "expected a number of seconds above 0".into())
+}
+
+/// Bytes, or K, M, G or T of them in powers of 1024, with or without `B` or `iB`.
+fn size(text: &str) -> Result<u64, &'static str> {
+    let bytes = parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .ok();
+    bytes
+        .filter(|&bytes| bytes >= 1 << 20)
+        .ok_or("expected a size of at least 1M, such as 512M or 4G")
 }
 
 pub fn jobs(text: &str) -> Result<NonZeroUsize, String> {

@@ -4,10 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::flag;
-
-use crate::oracle::{Cancel, is_ignored};
+use crate::oracle::Cancel;
+use crate::sys;
 
 #[derive(Default)]
 pub struct Signals {
@@ -18,17 +16,8 @@ impl Signals {
     /// From now on, a signal sets the result instead of ending the process.
     pub fn catch(&self) -> io::Result<Cancel> {
         let is_caught = Arc::new(AtomicBool::new(false));
-        // Under nohup, a hang-up stays ignored.
-        for signal in [SIGINT, SIGTERM]
-            .into_iter()
-            .chain((!is_ignored(SIGHUP)).then_some(SIGHUP))
-        {
-            flag::register_usize(signal, self.last.clone(), signal as usize)?;
-            flag::register(signal, is_caught.clone())?;
-        }
-        // Caught, it turns a write past the file size limit into an error, as on a full disk.
-        flag::register(SIGXFSZ, Arc::default())?;
-        Ok(Cancel::default().or_flag(&is_caught))
+        sys::catch_stop_signals(&is_caught, &self.last)?;
+        Ok(Cancel::from_flag(is_caught))
     }
 
     pub fn received(&self) -> Option<u8> {

@@ -1,37 +1,53 @@
 //! The figures of a reduction, for people and as JSON.
 
+use std::path::PathBuf;
+use std::time::Duration;
+
 use serde::Serialize;
 
-use super::keeper::OtherFailure;
-use super::log::percent;
-use crate::{Outcome, Stop};
+use super::log::{Log, percent};
+use crate::case::Case;
+use crate::oracle::{Script, Signature, Test};
+use crate::reduce::{Conclusion, Failure};
+use crate::{Module, Stop};
 
 /// Raised when a field changes its meaning or goes. New fields leave it as it is.
 const SCHEMA_VERSION: u32 = 1;
 
 #[derive(Serialize)]
-pub struct Summary<'a> {
+pub struct Summary {
     schema_version: u32,
     status: &'static str,
     input_bytes: usize,
     output_bytes: usize,
+    command: Vec<String>,
     #[serde(flatten)]
-    work: Work<'a>,
+    work: Work,
+    jobs: usize,
+    target_env: Option<String>,
+    signature: Option<Signature>,
+    flaky: bool,
+    other_failures: Vec<OtherFailure>,
+    pub strings: Option<Vec<String>>,
     passes: Vec<Pass>,
 }
 
-/// What the outcome does not tell.
+#[derive(Default, Serialize)]
+struct Work {
+    runs: usize,
+    timeouts: usize,
+    out_of_memory: usize,
+    resets: usize,
+    seconds: f64,
+}
+
+/// The smallest candidate that failed with some other signature.
 #[derive(Serialize)]
-pub struct Work<'a> {
-    pub runs: usize,
-    pub timeouts: usize,
-    pub seconds: f64,
-    pub jobs: usize,
-    pub target_env: Option<&'a str>,
-    pub signature: Option<&'a str>,
-    pub flaky: bool,
-    pub other_failures: Vec<OtherFailure>,
-    pub strings: Option<Vec<String>>,
+struct OtherFailure {
+    signature: Signature,
+    bytes: usize,
+    path: String,
+    command: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -43,82 +59,147 @@ struct Pass {
     bytes_removed: usize,
 }
 
-impl<'a> Summary<'a> {
-    pub fn new(input_bytes: usize, outcome: &Outcome, work: Work<'a>) -> Self {
-        let status = match outcome.stop {
-            Stop::Finished => "finished",
-            Stop::StepLimit => "step-limit",
-            Stop::TimeLimit => "time-limit",
-            Stop::Interrupted => "interrupted",
+impl Summary {
+    pub fn new<'a>(
+        originals: &[Module],
+        conclusion: &Conclusion,
+        test: &Test,
+        other_failures: impl Iterator<Item = (&'a Signature, &'a Case, &'a PathBuf)>,
+    ) -> Self {
+        let command_for = |case: &Case| {
+            let command = test.script.command_for(&case.subject());
+            Vec::from_iter(
+                command
+                    .words()
+                    .map(|word| word.to_string_lossy().into_owned()),
+            )
         };
-        let passes = outcome.passes.iter().map(|pass| Pass {
+        let other_failures = other_failures.map(|(signature, case, path)| OtherFailure {
+            signature: signature.clone(),
+            bytes: case.size(),
+            path: path.display().to_string(),
+            command: command_for(case),
+        });
+        let passes = conclusion.passes.iter().map(|pass| Pass {
             name: pass.name,
             tried: pass.tried,
             kept: pass.kept,
             invalid: pass.invalid,
             bytes_removed: pass.bytes_removed,
         });
+        let validator = conclusion.validity[0].validator();
         Self {
             schema_version: SCHEMA_VERSION,
-            status,
-            input_bytes,
-            output_bytes: outcome.module.size(),
-            work,
+            status: match conclusion.ending {
+                Ok(Stop::Finished) => "finished",
+                Ok(Stop::StepLimit) => "step-limit",
+                Ok(Stop::TimeLimit) => "time-limit",
+                Ok(Stop::Interrupted) => "interrupted",
+                Err(Failure::TestBroken(_)) => "test-broken",
+                Err(_) => "error",
+            },
+            input_bytes: originals.iter().map(Module::size).sum(),
+            output_bytes: conclusion.best.size(),
+            command: command_for(&conclusion.best),
+            work: Work::default(),
+            jobs: conclusion.jobs,
+            target_env: validator.map(|validator| validator.environment().into()),
+            signature: test.signature().cloned(),
+            flaky: conclusion.is_flaky,
+            other_failures: other_failures.collect(),
+            strings: None,
             passes: passes.collect(),
         }
+    }
+
+    /// It comes last, so that the runs for a report count too.
+    pub fn count_work(&mut self, script: &Script, time: Duration) {
+        self.work = Work {
+            runs: script.count(|counts| &counts.runs),
+            timeouts: script.count(|counts| &counts.timeouts),
+            out_of_memory: script.count(|counts| &counts.out_of_memory),
+            resets: script.count(|counts| &counts.resets),
+            seconds: time.as_secs_f64(),
+        };
     }
 
     pub fn json(&self) -> String {
         serde_json::to_string_pretty(self).expect("the summary has only plain fields") + "\n"
     }
 
-    pub fn headline(&self) -> String {
+    pub fn print(&self, log: &Log, has_reduced_command: bool) {
+        log.detail(&self.table());
+        if !self.other_failures.is_empty() {
+            let mut list = String::from("other failures on the way:");
+            for other in &self.other_failures {
+                list += &format!(
+                    "\n    {}\n        {} bytes, in {}",
+                    other.signature, other.bytes, other.path
+                );
+                if has_reduced_command {
+                    list += &format!(", with {}", shell_line(&other.command));
+                }
+            }
+            log.note(&list);
+        }
+        if self.work.resets > 0 {
+            log.note(&format!("resets of the device: {}", self.work.resets));
+        }
+        log.note(&self.headline());
+        if has_reduced_command {
+            log.note(&format!(
+                "the smallest command: {}",
+                shell_line(&self.command)
+            ));
+        }
+    }
+
+    fn headline(&self) -> String {
         let Work {
             runs,
             timeouts,
+            out_of_memory,
             seconds,
             ..
         } = self.work;
-        let share = percent(self.output_bytes, self.input_bytes);
-        let timeouts = if timeouts > 0 {
-            format!(", of which {timeouts} timed out,")
-        } else {
-            String::new()
+        let cut_off = match (timeouts, out_of_memory) {
+            (0, 0) => String::new(),
+            (_, 0) => format!(", of which {timeouts} timed out,"),
+            (0, _) => format!(", of which {out_of_memory} ran out of memory,"),
+            _ => format!(", of which {timeouts} timed out and {out_of_memory} ran out of memory,"),
         };
+        let share = percent(self.output_bytes, self.input_bytes);
         format!(
-            "reduced {} to {} bytes ({share}) in {runs} test runs{timeouts} and {seconds:.1} s",
+            "reduced {} to {} bytes ({share}) in {runs} test runs{cut_off} and {seconds:.1} s",
             self.input_bytes, self.output_bytes
         )
     }
 
-    pub fn other_failures(&self) -> Option<String> {
-        let lines = self.work.other_failures.iter().map(
-            |OtherFailure {
-                 signature,
-                 bytes,
-                 path,
-             }| { format!("\n    {signature}\n        {bytes} bytes, in {path}") },
-        );
-        Some(String::from_iter(lines))
-            .filter(|list| !list.is_empty())
-            .map(|list| format!("other failures on the way:{list}"))
-    }
-
-    pub fn table(&self) -> String {
-        let header = format!(
+    fn table(&self) -> String {
+        let mut table = format!(
             "{:26}{:>8}{:>8}{:>9}{:>15}",
             "pass", "tried", "kept", "invalid", "bytes removed"
         );
-        let rows = self
-            .passes
-            .iter()
-            .filter(|pass| pass.tried > 0)
-            .map(|pass| {
-                format!(
-                    "\n{:26}{:>8}{:>8}{:>9}{:>15}",
-                    pass.name, pass.tried, pass.kept, pass.invalid, pass.bytes_removed
-                )
-            });
-        [header].into_iter().chain(rows).collect()
+        for pass in self.passes.iter().filter(|pass| pass.tried > 0) {
+            table += &format!(
+                "\n{:26}{:>8}{:>8}{:>9}{:>15}",
+                pass.name, pass.tried, pass.kept, pass.invalid, pass.bytes_removed
+            );
+        }
+        table
     }
+}
+
+/// The words as a person would type them.
+fn shell_line(words: &[String]) -> String {
+    let quote = |word: &String| {
+        // A shell leaves `{}`, `{2}` and `--level=2` alone.
+        let is_plain =
+            |character: char| character.is_ascii_alphanumeric() || "{}=-_./".contains(character);
+        if !word.is_empty() && word.chars().all(is_plain) && !word.contains("..") {
+            return word.clone();
+        }
+        shlex::try_quote(word).map_or_else(|_| word.clone(), String::from)
+    };
+    Vec::from_iter(words.iter().map(quote)).join(" ")
 }

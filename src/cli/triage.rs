@@ -12,9 +12,10 @@ use regex::Regex;
 
 use super::Signals;
 use super::log::Log;
-use super::shared_args::{FailureArgs, ValidationArgs, forbid_core_files, jobs, seconds};
+use super::shared_args::{FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
 use crate::Options;
-use crate::oracle::{Condition, TestCommand};
+use crate::oracle::{Condition, Criteria, Script, TestCommand};
+use crate::sys::forbid_core_files;
 use crate::triage::{self, InputStatus, Shard, Status, Summary, Triage};
 
 /// 1 is an error of ours, and 2 a wrong command line.
@@ -49,7 +50,7 @@ pub struct TriageArgs {
     /// How many commands to run at once [default: all cores]
     #[arg(short, long, value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
-    /// Kill a command after this long [default: 60 s for an input; for its candidates, 10 s plus 10 times its run]
+    /// Kill a command after this long [default: 60 s for an input; for its candidates, as in a single reduction]
     #[arg(long, value_name = "SECS", value_parser = seconds)]
     timeout: Option<Duration>,
     /// Stop after this long, and write up what there is
@@ -60,6 +61,8 @@ pub struct TriageArgs {
     quiet: bool,
     #[command(flatten)]
     failure: FailureArgs,
+    #[command(flatten)]
+    machine: MachineArgs,
     #[command(flatten)]
     validation: ValidationArgs,
 }
@@ -83,23 +86,30 @@ pub fn run(args: TriageArgs, signals: &Signals) -> Result<ExitCode> {
     let interrupt = signals.catch()?;
     forbid_core_files()?;
     log.start_progress("looking for inputs");
-    let validation = args.validation.validation();
+    let options = Options {
+        jobs: args.jobs,
+        max_time: args.max_time,
+        validation: args.validation.validation(),
+        cancel: interrupt,
+        ..Options::default()
+    };
+    let script_options = args
+        .machine
+        .script_options(&options, &options.start_clock());
     let triage = Triage {
         inputs: args.inputs,
         output: args.output.clone(),
-        command,
-        condition: Condition {
-            crash: Some(args.failure.signer(&log)?),
-            ..Condition::default()
+        script: Script::new(command, script_options)?,
+        criteria: Criteria {
+            condition: Condition {
+                crash: Some(args.failure.signer(&log)?),
+                ..Condition::default()
+            },
+            repeats: args.failure.repeats(),
+            timeout: args.timeout,
+            input_timeout: Some(triage::INPUT_TIMEOUT),
         },
-        repeats: args.failure.repeats(),
-        timeout: args.timeout,
-        options: Options {
-            jobs: args.jobs,
-            max_time: args.max_time,
-            validation,
-            ..Options::default()
-        },
+        options,
         per_bucket: args.per_bucket,
         baseline: args.baseline,
         ignore: args.ignore,
@@ -107,7 +117,7 @@ pub fn run(args: TriageArgs, signals: &Signals) -> Result<ExitCode> {
         tell: &|state, is_news| log.progress(state, is_news),
         warn: &|text| log.warn(text),
     };
-    let summary = triage.run(&interrupt)?;
+    let summary = triage.run()?;
     log.end_progress();
     if summary.inputs.is_empty() {
         log.warn("no module was found: an input starts with the magic number, or its name ends in .spv or .spvasm");

@@ -67,7 +67,9 @@ impl Editor<'_> {
                     _ => facts.dead_roots().contains(&inst.name()),
                 }
         };
-        let module = edited.module().with_insts(collect_orphans(&edited, stays));
+        let mut insts = collect_orphans(&edited, stays);
+        end_last_function(&mut insts);
+        let module = edited.module().with_insts(insts);
         self.renumber
             .then(|| module.renumbered())
             .flatten()
@@ -93,6 +95,15 @@ impl Editor<'_> {
             self.carry_values(&mut body);
         }
         self.mend_ssa(body)
+    }
+}
+
+/// In a malformed input, a function that lacks its end may have become the last. A module that
+/// ends inside a function could not be read again, since it looks like a file that was cut off.
+fn end_last_function(insts: &mut Vec<Inst>) {
+    let mut frames = insts.iter().map(Inst::op);
+    if frames.rfind(|op| matches!(op, Op::Function | Op::FunctionEnd)) == Some(Op::Function) {
+        insts.push(Inst::statement(Op::FunctionEnd, []));
     }
 }
 

@@ -58,7 +58,7 @@ pub(super) fn assemble(
 }
 
 /// Text that assembles to the same ids: they get readable names only if that loses nothing.
-pub fn disassemble(module: &Module, tools: &Tools) -> Result<Vec<u8>, ToolError> {
+pub fn disassemble(module: &Module, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8>, ToolError> {
     let bytes = module.to_bytes();
     let is_in_order = module
         .renumbered()
@@ -67,7 +67,5 @@ pub fn disassemble(module: &Module, tools: &Tools) -> Result<Vec<u8>, ToolError>
         .then_some("--raw-id")
         .into_iter()
         .chain(["--no-color", "-"]);
-    tools
-        .find("spirv-dis")?
-        .run(args, &bytes, &Cancel::default())
+    tools.find("spirv-dis")?.run(args, &bytes, cancel)
 }

@@ -19,8 +19,7 @@ pub fn read_module(
     tools: &Tools,
     cancel: &Cancel,
 ) -> Result<Module> {
-    Module::from_bytes(&read_binary(path, target_env, tools, cancel)?)
-        .with_context(|| path.display().to_string())
+    InputFile::read(path)?.module(target_env, tools, cancel)
 }
 
 /// The same module as a binary, which is whole but not decoded.
@@ -30,22 +29,56 @@ pub fn read_binary(
     tools: &Tools,
     cancel: &Cancel,
 ) -> Result<Vec<u8>> {
-    let read = || {
-        let bytes = read_limited(path)?;
-        if bytes.is_empty() || ir::is_binary(&bytes) {
-            return whole_binary(bytes);
-        }
-        if let Some(what) = foreign::by_signature(&bytes) {
-            bail!("not SPIR-V: {what}");
-        }
-        let binary = match pasted::module_in(&bytes)? {
-            Pasted::Assembly(source) => assembly::assemble(&source, target_env, tools, cancel)?,
-            Pasted::Binary(binary) => binary,
-        };
-        ir::check_whole(&binary)?;
-        Ok(binary)
+    InputFile::read(path)?.binary(target_env, tools, cancel)
+}
+
+/// A file's contents. Reading may wait on a pipe, and making a module of them may run the assembler,
+/// so a caller that catches signals starts to do so between the two.
+pub struct InputFile {
+    name: String,
+    bytes: Vec<u8>,
+}
+
+impl InputFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let bytes = read_limited(path).context(name.clone())?;
+        Ok(Self { name, bytes })
+    }
+
+    pub fn module(
+        self,
+        target_env: Option<&str>,
+        tools: &Tools,
+        cancel: &Cancel,
+    ) -> Result<Module> {
+        let name = self.name.clone();
+        Module::from_bytes(&self.binary(target_env, tools, cancel)?).context(name)
+    }
+
+    fn binary(self, target_env: Option<&str>, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8>> {
+        to_binary(self.bytes, target_env, tools, cancel).context(self.name)
+    }
+}
+
+fn to_binary(
+    bytes: Vec<u8>,
+    target_env: Option<&str>,
+    tools: &Tools,
+    cancel: &Cancel,
+) -> Result<Vec<u8>> {
+    if bytes.is_empty() || ir::is_binary(&bytes) {
+        return whole_binary(bytes);
+    }
+    if let Some(what) = foreign::by_signature(&bytes) {
+        bail!("not SPIR-V: {what}");
+    }
+    let binary = match pasted::module_in(&bytes)? {
+        Pasted::Assembly(source) => assembly::assemble(&source, target_env, tools, cancel)?,
+        Pasted::Binary(binary) => binary,
     };
-    read().with_context(|| path.display().to_string())
+    ir::check_whole(&binary)?;
+    Ok(binary)
 }
 
 fn whole_binary(bytes: Vec<u8>) -> Result<Vec<u8>> {

@@ -2,13 +2,17 @@
 
 mod assembly;
 mod destination;
+mod draft;
 mod foreign;
 mod input;
+mod journal;
 mod numbers;
 mod output;
 mod pasted;
 
 pub use assembly::disassemble;
 pub use destination::Destination;
-pub use input::{read_binary, read_module};
-pub use output::Output;
+pub use draft::remove_abandoned_drafts;
+pub use input::{InputFile, read_binary, read_module};
+pub use journal::Journal;
+pub use output::{Output, backups};

@@ -1,88 +1,178 @@
-//! The reduced module's file, in the format that its name asks for.
+//! The files of the result, each in the format that its name asks for.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::{Destination, assembly};
+use super::{Destination, assembly, read_module};
 use crate::ir::Module;
-use crate::oracle::Tools;
+use crate::oracle::{Cancel, Tools};
 
 pub struct Output {
-    pub destination: Destination,
-    /// Present if the output is assembly.
-    disassembler: Option<Tools>,
+    /// One for each module.
+    destinations: Vec<(Destination, Format)>,
+    /// Where there are several, their folder.
+    folder: Option<PathBuf>,
+    tools: Tools,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Binary,
+    Assembly,
 }
 
 impl Output {
-    /// Refuses at once if `sample` could not be written there.
-    pub fn open(path: &Path, tools: &Tools, sample: &Module) -> Result<Self> {
-        let is_assembly = path
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("spvasm"));
-        let output = Self {
-            destination: Destination::open(path)?,
-            disassembler: is_assembly.then(|| tools.clone()),
+    /// For one input, `path` is a file. For several it is a folder, which gets each under its
+    /// input's name, and is made if need be. Refuses at once if `samples` could not be written.
+    pub fn open(
+        path: &Path,
+        inputs: &[PathBuf],
+        samples: &[Module],
+        tools: &Tools,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let mut output = Self {
+            destinations: Vec::new(),
+            folder: None,
+            tools: tools.clone(),
         };
-        output
-            .encode(sample)
-            .with_context(|| format!("cannot write {} as assembly", path.display()))?;
+        let mut paths = vec![PathBuf::from(path)];
+        if inputs.len() > 1 {
+            paths = paths_in_folder(path, inputs)?;
+            output.folder = Some(path.into());
+        }
+        for (path, sample) in paths.iter().zip(samples) {
+            let is_assembly = path
+                .extension()
+                .is_some_and(|end| end.eq_ignore_ascii_case("spvasm"));
+            let format = if is_assembly {
+                Format::Assembly
+            } else {
+                Format::Binary
+            };
+            output.destinations.push((Destination::open(path)?, format));
+            output
+                .encode(sample, format, cancel)
+                .with_context(|| format!("cannot write {} as assembly", path.display()))?;
+        }
         Ok(output)
     }
 
-    pub fn write(&self, module: &Module) -> Result<()> {
-        self.destination.write(&self.encode(module)?)
+    /// The file or the folder. `None` for a stream, which can take only one version.
+    pub fn path(&self) -> Option<&Path> {
+        self.folder.as_deref().or(self.destinations[0].0.file())
     }
 
-    /// If the output is the input, copies that to the first free one of `NAME.orig`, `NAME.orig.2`...
+    pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
+        self.destinations.iter().map(|(destination, _)| destination)
+    }
+
+    /// Whether a write replaces the file at `path`.
+    pub fn replaces(&self, path: &Path) -> bool {
+        self.destinations().any(|destination| destination.is(path))
+    }
+
+    pub fn write(&self, modules: &[Module], cancel: &Cancel) -> Result<()> {
+        let mut encoded = Vec::new();
+        for (module, &(_, format)) in modules.iter().zip(&self.destinations) {
+            encoded.push(self.encode(module, format, cancel)?);
+        }
+        let writes = self.destinations().zip(encoded.iter().map(Vec::as_slice));
+        Destination::write_together(&Vec::from_iter(writes))
+    }
+
+    /// What the files hold now, if each is a module.
+    pub fn read(&self, cancel: &Cancel) -> Option<Vec<Module>> {
+        self.destinations()
+            .map(|destination| read_module(destination.file()?, None, &self.tools, cancel).ok())
+            .collect()
+    }
+
+    /// If a write would replace the input, copies that to the first free one of its [`backups`].
     pub fn back_up(&self, input: &Path) -> Result<Option<PathBuf>> {
-        if !self.destination.is(input) {
+        if !self.replaces(input) {
             return Ok(None);
         }
         let original = fs::read(input)?;
-        let suffixes = (1..).map(|count| {
-            if count == 1 {
-                ".orig".into()
-            } else {
-                format!(".orig.{count}")
-            }
-        });
-        let mut names = suffixes.map(|suffix: String| beside(input, &suffix));
-        let backup = names.find(|name| {
+        let is_free = |name: &PathBuf| {
             name.symlink_metadata().is_err() || fs::read(name).is_ok_and(|bytes| bytes == original)
-        });
-        let backup = backup.expect("some name is free");
+        };
+        let backup = backups(input).find(is_free).expect("some name is free");
         Destination::open(&backup)?.write(&original)?;
         fs::set_permissions(&backup, fs::metadata(input)?.permissions())?;
         Ok(Some(backup))
     }
 
-    /// A path beside the output, or in the working folder if the output is no file.
+    /// A path beside the output file, in the output folder, or else in the working folder.
     pub fn path_beside(&self, suffix: &str) -> PathBuf {
-        beside(
-            self.destination.file().unwrap_or(Path::new("spvmin")),
-            suffix,
-        )
+        match &self.folder {
+            Some(folder) => folder.join(format!("spvmin{suffix}")),
+            None => with_suffix(self.path().unwrap_or(Path::new("spvmin")), suffix),
+        }
     }
 
-    /// Writes a binary at [`Self::path_beside`].
-    pub fn write_beside(&self, suffix: &str, module: &Module) -> Result<PathBuf> {
-        let path = self.path_beside(suffix);
-        path.parent().map(fs::create_dir_all).transpose()?;
-        Destination::open(&path)?.write(&module.to_bytes())?;
-        Ok(path)
+    /// Writes modules other than the result, as binaries, at [`Self::path_beside`]. One module gets
+    /// `.spv` after that; several go into a folder of that name. Returns the path.
+    pub fn write_beside(&self, suffix: &str, modules: &[Module]) -> Result<PathBuf> {
+        let place = match self.folder {
+            Some(_) => self.path_beside(suffix),
+            None => self.path_beside(&format!("{suffix}.spv")),
+        };
+        for (module, destination) in modules.iter().zip(self.destinations()) {
+            let path = match destination.file().and_then(Path::file_name) {
+                Some(name) if self.folder.is_some() => place.join(name),
+                _ => place.clone(),
+            };
+            path.parent().map(fs::create_dir_all).transpose()?;
+            Destination::open(&path)?.write(&module.to_bytes())?;
+        }
+        Ok(place)
     }
 
-    fn encode(&self, module: &Module) -> Result<Vec<u8>> {
-        Ok(match &self.disassembler {
-            Some(tools) => assembly::disassemble(module, tools)?,
-            None => module.to_bytes(),
+    fn encode(&self, module: &Module, format: Format, cancel: &Cancel) -> Result<Vec<u8>> {
+        Ok(match format {
+            Format::Assembly => assembly::disassemble(module, &self.tools, cancel)?,
+            Format::Binary => module.to_bytes(),
         })
     }
 }
 
-fn beside(path: &Path, suffix: &str) -> PathBuf {
+/// The names under which an input is kept if the output replaces it: `NAME.orig`, `NAME.orig.2`...
+pub fn backups(input: &Path) -> impl Iterator<Item = PathBuf> {
+    (1..).map(|count| match count {
+        1 => with_suffix(input, ".orig"),
+        _ => with_suffix(input, &format!(".orig.{count}")),
+    })
+}
+
+fn paths_in_folder(folder: &Path, inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let shown = folder.display();
+    ensure!(
+        folder != "-" && (folder.is_dir() || !folder.exists()),
+        "with several modules the output is a folder, and {shown} is none"
+    );
+    let mut paths = Vec::new();
+    for input in inputs {
+        ensure!(
+            input != "-",
+            "with several modules each needs a name, and standard input has none"
+        );
+        let name = input.file_name().unwrap_or_default();
+        let path = folder.join(name);
+        ensure!(
+            !paths.contains(&path),
+            "two inputs are called {}, and {shown} can hold only one; rename the other",
+            name.display()
+        );
+        paths.push(path);
+    }
+    fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {shown}"))?;
+    Ok(paths)
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-/// Tells a test that its answer is no longer wanted. The default is never set.
+/// Tells a test, or a whole reduction, that it is no longer wanted. The default is never set.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel {
     flags: Vec<Arc<AtomicBool>>,
@@ -12,6 +12,11 @@ pub struct Cancel {
 }
 
 impl Cancel {
+    /// One that is set once you store `true` in the flag. See [`crate::Options::cancel`].
+    pub fn from_flag(flag: Arc<AtomicBool>) -> Self {
+        Self::default().or_flag(&flag)
+    }
+
     /// Whether to give up. Once true, it stays true.
     pub fn is_set(&self) -> bool {
         self.is_flagged()
@@ -37,6 +42,28 @@ impl Cancel {
         Self {
             flags: self.flags.clone(),
             deadline: limit.and_then(|limit| Instant::now().checked_add(limit)),
+        }
+    }
+
+    /// The same, but set after `limit` at the latest.
+    pub(crate) fn at_most(&self, limit: Duration) -> Self {
+        let deadlines = self
+            .deadline
+            .into_iter()
+            .chain(Instant::now().checked_add(limit));
+        Self {
+            flags: self.flags.clone(),
+            deadline: deadlines.min(),
+        }
+    }
+
+    /// For what has to be done even when the time is up: it lasts `grace` longer than this does,
+    /// and at least that long from now.
+    pub(crate) fn with_overtime(&self, grace: Duration) -> Self {
+        let extend = |deadline: Instant| deadline.max(Instant::now()).checked_add(grace);
+        Self {
+            flags: self.flags.clone(),
+            deadline: self.deadline.and_then(extend),
         }
     }
 }

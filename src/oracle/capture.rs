@@ -5,7 +5,8 @@ use std::io::{self, PipeReader, Read};
 use std::time::Duration;
 
 use regex::Regex;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::sys;
 
 /// Output up to this size is kept whole.
 const WHOLE: usize = 256 << 10;
@@ -18,15 +19,19 @@ const GAP: &str = "\n[...]\n";
 /// Reads after the child's end. They cover full pipes; a daemon that holds them open is not awaited.
 const LAST_READS: usize = 32;
 
+/// Is shown a child's output as it comes.
+pub type Echo<'a> = dyn Fn(&str) + 'a;
+
 /// A child's standard output and standard error. One that fills a pipe would seem to hang.
 pub(super) struct Capture<'a> {
     pipes: [Option<PipeReader>; 2],
     excerpts: [Excerpt<'a>; 2],
+    echo: Option<&'a Echo<'a>>,
     buffer: Vec<u8>,
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(pipes: [PipeReader; 2], wanted: &[&'a Regex]) -> Self {
+    pub fn new(pipes: [PipeReader; 2], wanted: &[&'a Regex], echo: Option<&'a Echo<'a>>) -> Self {
         let excerpts = [(); 2].map(|()| Excerpt {
             wanted: wanted.to_vec(),
             kept: String::new(),
@@ -35,6 +40,7 @@ impl<'a> Capture<'a> {
         Self {
             pipes: pipes.map(Some),
             excerpts,
+            echo,
             buffer: vec![0; 1 << 16],
         }
     }
@@ -45,30 +51,40 @@ impl<'a> Capture<'a> {
 
     /// Reads once from each pipe that has something. Returns false if none has within `patience`.
     pub fn read(&mut self, patience: Duration) -> bool {
-        let mut polled: Vec<_> = self
-            .pipes
-            .iter()
-            .flatten()
-            .map(|pipe| PollFd::new(pipe, PollFlags::IN))
-            .collect();
-        let is_quiet = poll(&mut polled, Timespec::try_from(patience).ok().as_ref()) == Ok(0);
-        let mut is_ready =
-            Vec::from_iter(polled.iter().map(|pipe| !pipe.revents().is_empty())).into_iter();
-        for (pipe, excerpt) in self.pipes.iter_mut().zip(&mut self.excerpts) {
-            pipe.take_if(|pipe| {
-                is_ready.next() == Some(true)
-                    && match pipe.read(&mut self.buffer) {
-                        Ok(length) => excerpt.push(&self.buffer[..length]) == 0,
-                        Err(error) => error.kind() != io::ErrorKind::Interrupted,
-                    }
-            });
+        let open = Vec::from_iter((0..2).filter(|&index| self.pipes[index].is_some()));
+        let is_ready = sys::wait_readable(&Vec::from_iter(self.pipes.iter().flatten()), patience);
+        for (&index, &is_ready) in open.iter().zip(&is_ready) {
+            if is_ready {
+                self.read_pipe(index);
+            }
         }
-        !is_quiet
+        is_ready.contains(&true)
+    }
+
+    fn read_pipe(&mut self, index: usize) {
+        let Some(pipe) = &mut self.pipes[index] else {
+            return;
+        };
+        match pipe.read(&mut self.buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Ok(0) | Err(_) => self.pipes[index] = None,
+            Ok(length) => {
+                let bytes = &self.buffer[..length];
+                self.excerpts[index].push(bytes);
+                if let Some(echo) = self.echo {
+                    echo(&String::from_utf8_lossy(bytes));
+                }
+            }
+        }
     }
 
     /// The text of both, once the child has ended.
     pub fn finish(mut self) -> [String; 2] {
-        _ = (0..LAST_READS).all(|_| self.is_open() && self.read(Duration::from_millis(20)));
+        for _ in 0..LAST_READS {
+            if !self.is_open() || !self.read(Duration::from_millis(20)) {
+                break;
+            }
+        }
         self.excerpts
             .map(|excerpt| excerpt.kept + &String::from_utf8_lossy(&excerpt.recent))
     }
@@ -82,12 +98,11 @@ struct Excerpt<'a> {
 }
 
 impl Excerpt<'_> {
-    fn push(&mut self, bytes: &[u8]) -> usize {
+    fn push(&mut self, bytes: &[u8]) {
         self.recent.extend(bytes);
         if self.recent.len() > WHOLE {
             self.thin_out();
         }
-        bytes.len()
     }
 
     fn thin_out(&mut self) {

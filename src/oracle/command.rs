@@ -1,12 +1,18 @@
-//! The user's test as a command line: what runs, and where the candidate's name goes.
+//! The user's test as a command line: what runs, and where the modules' names go.
+//!
+//! `{}` stands for the first module. Where there are several, `{2}` stands for the second, and so
+//! on; with only one, `{2}` is left alone, since it may be part of a pattern.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
-const PLACEHOLDER: &[u8] = b"{}";
+use regex::bytes::{Captures, Regex};
+
+use crate::sys;
+
 const SHELL_SYNTAX: &[u8] = b" \t\n|&;<>()$`\\\"'*?[~=!";
 
 #[derive(Debug, thiserror::Error)]
@@ -48,13 +54,13 @@ impl TestCommand {
         let launch = match which::which(first) {
             Ok(program) => launch_of(program, path)?,
             Err(_) if path.is_dir() => return Err(CommandError::Folder(path.into())),
-            Err(_) if path.exists() && !first.as_bytes().contains(&b'/') => {
+            Err(_) if path.exists() && !first.as_encoded_bytes().contains(&b'/') => {
                 return Err(CommandError::NotOnPath(path.into()));
             }
             Err(_) if path.exists() => return Err(CommandError::NotExecutable(path.into())),
             Err(_)
                 if first
-                    .as_bytes()
+                    .as_encoded_bytes()
                     .iter()
                     .any(|byte| SHELL_SYNTAX.contains(byte)) =>
             {
@@ -96,32 +102,53 @@ impl TestCommand {
             .chain(self.args.iter().map(Path::new))
     }
 
-    pub fn on(&self, candidate: &Path) -> Command {
-        let name = candidate.as_os_str().as_bytes();
-        let mut is_placed = self.args.iter().any(|arg| has_placeholder(arg));
-        let mut command = Command::new(if let Launch::Program(_) = self.launch {
-            &self.first
-        } else {
-            OsStr::new("/bin/sh")
-        });
-        match &self.launch {
-            Launch::Program(_) => {}
-            Launch::BareScript(path) => _ = command.arg(path),
-            Launch::Shell => {
-                is_placed |= has_placeholder(&self.first);
-                let quoted = shlex::bytes::try_quote(name).unwrap_or_default();
-                let mut code = fill(&self.first, &quoted);
-                code.push(if self.args.is_empty() && is_placed {
-                    ""
-                } else {
-                    " \"$@\""
-                });
-                command.arg("-c").arg(code).arg("sh");
+    /// The words after the first.
+    pub fn args(&self) -> &[OsString] {
+        &self.args
+    }
+
+    /// The same program, with other arguments.
+    pub fn with_args(&self, args: &[OsString]) -> Self {
+        Self {
+            args: args.to_vec(),
+            ..self.clone()
+        }
+    }
+
+    /// The command on these files. Those that no word names come last.
+    pub fn on(&self, modules: &[PathBuf]) -> Command {
+        let names = Vec::from_iter(
+            modules
+                .iter()
+                .map(|path| path.as_os_str().as_encoded_bytes()),
+        );
+        let mut args = Vec::from_iter(self.args.iter().map(|arg| fill(arg, &names)));
+        let is_code = matches!(self.launch, Launch::Shell);
+        let searched = Vec::from_iter(self.words().skip(usize::from(!is_code)));
+        for (index, path) in modules.iter().enumerate() {
+            let names_it =
+                |word: &&OsString| modules_named_in(word, modules.len()).contains(&index);
+            if !searched.iter().any(names_it) {
+                args.push(path.into());
             }
         }
-        command
-            .args(self.args.iter().map(|arg| fill(arg, name)))
-            .args((!is_placed).then_some(candidate));
+
+        let mut command = Command::new(match self.launch {
+            Launch::Program(_) => &self.first,
+            Launch::BareScript(_) | Launch::Shell => OsStr::new(sys::SHELL),
+        });
+        if let Launch::BareScript(path) = &self.launch {
+            command.arg(path);
+        }
+        if is_code {
+            let quote = |name: &&[u8]| shlex::bytes::try_quote(name).unwrap_or_default().to_vec();
+            let mut code = fill(&self.first, &Vec::from_iter(names.iter().map(quote)));
+            if !args.is_empty() {
+                code.push(" \"$@\"");
+            }
+            command.arg("-c").arg(code).arg("sh");
+        }
+        command.args(args);
         command
     }
 }
@@ -146,20 +173,30 @@ fn launch_of(program: PathBuf, as_given: &Path) -> Result<Launch, CommandError> 
     }
 }
 
-fn has_placeholder(word: &OsStr) -> bool {
-    word.as_bytes()
-        .windows(PLACEHOLDER.len())
-        .any(|window| window == PLACEHOLDER)
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{([1-9][0-9]*)?\}").unwrap());
+
+/// Which of so many modules a placeholder stands for, counting from 0.
+fn index_of(placeholder: &Captures, modules: usize) -> Option<usize> {
+    let Some(number) = placeholder.get(1) else {
+        return Some(0);
+    };
+    let number: usize = str::from_utf8(number.as_bytes()).ok()?.parse().ok()?;
+    (modules > 1 && number <= modules).then(|| number - 1)
 }
 
-fn fill(word: &OsStr, name: &[u8]) -> OsString {
-    let (mut filled, mut rest) = (Vec::new(), word.as_bytes());
-    while let Some(at) = rest
-        .windows(PLACEHOLDER.len())
-        .position(|window| window == PLACEHOLDER)
-    {
-        filled.extend([&rest[..at], name].concat());
-        rest = &rest[at + PLACEHOLDER.len()..];
-    }
-    OsString::from_vec([&filled, rest].concat())
+/// Which of so many modules the word names, counting from 0.
+pub fn modules_named_in(word: &OsStr, modules: usize) -> Vec<usize> {
+    PLACEHOLDER
+        .captures_iter(word.as_encoded_bytes())
+        .filter_map(|placeholder| index_of(&placeholder, modules))
+        .collect()
+}
+
+fn fill(word: &OsStr, names: &[impl AsRef<[u8]>]) -> OsString {
+    let name = |placeholder: &Captures| match index_of(placeholder, names.len()) {
+        Some(index) => names[index].as_ref().to_vec(),
+        None => placeholder[0].to_vec(),
+    };
+    let filled = PLACEHOLDER.replace_all(word.as_encoded_bytes(), name);
+    sys::os_string(filled.into_owned())
 }

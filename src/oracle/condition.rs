@@ -1,11 +1,11 @@
 //! What makes a run of the command interesting.
 
 use std::fmt;
-use std::os::unix::process::ExitStatusExt;
 
 use regex::Regex;
 
 use super::{End, Run, Signer};
+use crate::sys;
 
 /// All that is given must hold. With nothing given, the command must exit with 0.
 #[derive(Default)]
@@ -42,11 +42,14 @@ impl Condition {
                 return Some(format!("the test {end}, and 0 means interesting"));
             }
             End::TimedOut(_) if self.hang => {}
+            End::OutOfMemory(_) => return Some(format!("the command {end}")),
             End::Exited(_) if self.hang => {
                 return Some(format!("the command did not hang: it {end}"));
             }
             End::Exited(status) => {
-                let shown = status.code().or(status.signal().map(|signal| 128 + signal));
+                let shown = status
+                    .code()
+                    .or(sys::ending_signal(status).map(|signal| 128 + signal));
                 if let Some(wanted) = self.status.filter(|&wanted| shown != Some(wanted.into())) {
                     return Some(format!("the command {end}, and --status asks for {wanted}"));
                 }

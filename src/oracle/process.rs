@@ -1,23 +1,44 @@
-//! Runs a child so that it can always be stopped, with all that it has started.
+//! Runs a child within limits, so that it can always be stopped, with all that it has started.
 
 use std::fmt;
 use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use wait_timeout::ChildExt;
+use regex::Regex;
 
-use super::capture::Capture;
-use super::{Cancel, kill};
+use super::Cancel;
+use super::capture::{Capture, Echo};
+use crate::sys::{self, ProcessGroup};
 
 /// How soon a child is stopped once it is cancelled. Its own exit is noticed at once.
 const POLL: Duration = Duration::from_millis(5);
+
+/// How often memory is measured, which takes a look at every process of the machine.
+const MEMORY_POLL: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy, Default)]
+pub struct Limits {
+    pub time: Option<Duration>,
+    /// In bytes, resident, for the child and its descendants together.
+    pub memory: Option<u64>,
+}
+
+impl Limits {
+    pub fn of_time(time: Duration) -> Self {
+        Self {
+            time: Some(time),
+            memory: None,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum End {
     Exited(ExitStatus),
     TimedOut(Duration),
+    /// It was killed for holding more than so many bytes.
+    OutOfMemory(u64),
     Cancelled,
 }
 
@@ -30,91 +51,94 @@ impl End {
 impl fmt::Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Exited(status) => {
-                match (
-                    status.code(),
-                    status
-                        .signal()
-                        .and_then(signal_hook::low_level::signal_name),
-                ) {
-                    (Some(code), _) => write!(f, "ended with exit status {code}"),
-                    (_, Some(signal)) => write!(f, "was killed by {signal}"),
-                    _ => write!(f, "ended with {status}"),
-                }
+            Self::Exited(status) => match (status.code(), sys::ending_signal(status)) {
+                (Some(code), _) => write!(f, "ended with exit status {code}"),
+                (_, Some(signal)) => write!(f, "was killed by {}", sys::signal_name(signal)),
+                _ => write!(f, "ended with {status}"),
+            },
+            Self::TimedOut(limit) => {
+                write!(f, "timed out after {} s", limit.as_millis() as f64 / 1000.0)
             }
-            Self::TimedOut(limit) => write!(f, "timed out after {} s", limit.as_secs_f64()),
+            Self::OutOfMemory(limit) => {
+                write!(f, "passed the memory limit of {} MiB", limit >> 20)
+            }
             Self::Cancelled => f.write_str("was stopped"),
         }
     }
 }
 
-/// A child in a process group of its own. Dropping it kills whatever is left of that.
-pub(super) struct Running(Child);
+/// What to do with a child's output.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    /// However long the output is, the first match of each is kept.
+    pub wanted: &'a [&'a Regex],
+    pub echo: Option<&'a Echo<'a>>,
+}
 
-impl Running {
-    pub fn start(mut command: Command) -> io::Result<Self> {
-        receive_sigchld();
-        Ok(Self(command.process_group(0).spawn()?))
-    }
+impl Reading<'static> {
+    pub const PLAIN: Self = Self {
+        wanted: &[],
+        echo: None,
+    };
+}
 
-    /// Drains `output` meanwhile.
-    pub fn wait(
-        mut self,
-        timeout: Option<Duration>,
-        mut output: Option<&mut Capture>,
-        cancel: &Cancel,
-    ) -> io::Result<End> {
-        let start = Instant::now();
-        loop {
-            let status = match output.as_mut().filter(|output| output.is_open()) {
-                Some(output) => {
-                    output.read(POLL);
-                    self.0.try_wait()?
-                }
-                None => self.0.wait_timeout(POLL)?,
-            };
-            if let Some(status) = status {
-                return Ok(End::Exited(status));
+/// Returns how the command ended, with its standard output and standard error if they are read.
+pub(super) fn execute(
+    mut command: Command,
+    reading: Option<Reading>,
+    limits: Limits,
+    cancel: &Cancel,
+) -> io::Result<(End, [String; 2])> {
+    command.stdin(Stdio::null());
+    let Some(reading) = reading else {
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        let end = supervise(command, limits, None, cancel)?;
+        return Ok((end, Default::default()));
+    };
+    let (stdout, stdout_writer) = io::pipe()?;
+    let (stderr, stderr_writer) = io::pipe()?;
+    command.stdout(stdout_writer).stderr(stderr_writer);
+    let mut output = Capture::new([stdout, stderr], reading.wanted, reading.echo);
+    let end = supervise(command, limits, Some(&mut output), cancel)?;
+    Ok((end, output.finish()))
+}
+
+/// Starts the command and waits for its end, draining `output` meanwhile. Nothing of it is left.
+pub(super) fn supervise(
+    command: Command,
+    limits: Limits,
+    mut output: Option<&mut Capture>,
+    cancel: &Cancel,
+) -> io::Result<End> {
+    let mut child = ProcessGroup::start(command)?;
+    let start = Instant::now();
+    let mut last_measured = start;
+    loop {
+        let status = match &mut output {
+            Some(output) if output.is_open() => {
+                output.read(POLL);
+                child.try_wait()?
             }
-            if cancel.is_set() {
-                return Ok(End::Cancelled);
-            }
-            if let Some(limit) = timeout.filter(|&limit| start.elapsed() >= limit) {
-                return Ok(End::TimedOut(limit));
-            }
+            _ => child.wait(POLL)?,
+        };
+        if let Some(status) = status {
+            return Ok(End::Exited(status));
         }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        kill::everything_under(&mut self.0);
-    }
-}
-
-/// Whether this process was started with the signal ignored.
-pub fn is_ignored(signal: libc::c_int) -> bool {
-    // SAFETY: a zeroed `sigaction` is valid, and with no new action the call only writes to it.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
-    }
-}
-
-/// `wait-timeout` crashes if SIGCHLD was inherited as ignored, and misses exits if it is blocked.
-fn receive_sigchld() {
-    static RESET: std::sync::Once = std::sync::Once::new();
-    // SAFETY: the default action runs no code of ours, and the set is initialized before its use.
-    unsafe {
-        RESET.call_once(|| {
-            if is_ignored(libc::SIGCHLD) {
-                libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        if cancel.is_set() {
+            return Ok(End::Cancelled);
+        }
+        if let Some(limit) = limits.time
+            && start.elapsed() >= limit
+        {
+            return Ok(End::TimedOut(limit));
+        }
+        if let Some(limit) = limits.memory
+            && last_measured.elapsed() >= MEMORY_POLL
+        {
+            if child.resident_bytes() > limit {
+                return Ok(End::OutOfMemory(limit));
             }
-        });
-        let mut set: libc::sigset_t = std::mem::zeroed();
-        libc::sigemptyset(&mut set);
-        libc::sigaddset(&mut set, libc::SIGCHLD);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
+            last_measured = Instant::now();
+        }
     }
 }

@@ -1,247 +1,247 @@
-//! Runs the user's command on a module, as a file.
+//! Runs the user's command. All runs of one job go through one [`Script`], which decides which of
+//! them may overlap, and sees to it that each has had a healthy device.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
+use std::time::{Duration, Instant};
 
-use regex::Regex;
-use tempfile::TempDir;
+use super::process::{self, Limits, Reading};
+use super::shared_files::{Finding, Watch};
+use super::workspace::Workspace;
+use super::{Cancel, Device, End, Run, Subject, TestCommand};
+use crate::sys;
 
-use super::capture::Capture;
-use super::process::Running;
-use super::{Cancel, End, TestCommand};
+/// So many files that are named after candidates are worth a warning.
+const LITTER: usize = 4;
+
+/// What holds for every run.
+#[derive(Clone, Default)]
+pub struct ScriptOptions {
+    /// Write the modules under this prefix, and keep them.
+    pub kept_prefix: Option<OsString>,
+    pub memory_limit: Option<u64>,
+    /// Whether to find out if runs write one file, before any two overlap.
+    pub guards_shared_files: bool,
+    pub device: Device,
+}
+
+/// How to make one run.
+#[derive(Clone, Copy, Default)]
+pub struct RunOptions<'a> {
+    pub timeout: Option<Duration>,
+    /// `None` throws the output away.
+    pub reading: Option<Reading<'a>>,
+    /// Wait until no other run is going on, and let none start.
+    pub alone: bool,
+    /// Makes another command around the user's, such as a debugger.
+    pub wrapper: Option<&'a dyn Fn(&Command) -> Command>,
+}
 
 pub struct Script {
     pub command: TestCommand,
-    pub timeout: Option<Duration>,
-    store: Store,
-    runs: AtomicUsize,
-    timeouts: AtomicUsize,
+    memory_limit: Option<u64>,
+    device: Device,
+    workspace: Workspace,
+    /// Runs that may overlap hold this for reading. A run alone, or a reset, holds it for writing.
+    turn: RwLock<()>,
+    /// Present until it is known whether runs share a file.
+    watch: Mutex<Option<Watch>>,
+    is_watching: AtomicBool,
+    shared_file: OnceLock<PathBuf>,
+    running: AtomicUsize,
+    counts: Counts,
+    has_warned_of_shared_file: AtomicBool,
+    has_warned_of_litter: AtomicBool,
 }
 
-enum Store {
-    /// Each candidate is deleted after its run.
-    Temporary(TempDir),
-    /// Candidates stay, under this prefix.
-    Kept(OsString),
-}
-
-pub struct Run {
-    pub end: End,
-    pub(super) stdout: String,
-    stderr: String,
-    /// The name under which the command got the module.
-    pub(super) file: PathBuf,
-}
-
-impl Run {
-    /// Standard error, then standard output.
-    pub fn output(&self) -> String {
-        let gap = if self.stderr.is_empty() || self.stderr.ends_with('\n') {
-            ""
-        } else {
-            "\n"
-        };
-        [&self.stderr, gap, &self.stdout].concat()
-    }
-
-    /// The end of standard output, then the end of standard error.
-    pub fn last_lines(&self) -> String {
-        let last = |text| {
-            let lines = Vec::from_iter(
-                str::trim_end(text)
-                    .lines()
-                    .map(|line| &line[..line.floor_char_boundary(400)]),
-            );
-            lines[lines.len().saturating_sub(15)..].to_vec()
-        };
-        [last(&self.stdout), last(&self.stderr)].concat().join("\n")
-    }
-
-    /// The output, as if the module's file had been called `name`.
-    pub fn output_naming(&self, name: &str) -> String {
-        let [path, file] = [
-            self.file.as_os_str(),
-            self.file.file_name().unwrap_or_default(),
-        ]
-        .map(OsStr::to_string_lossy);
-        self.output().replace(&*path, name).replace(&*file, name)
-    }
+#[derive(Default)]
+pub struct Counts {
+    pub runs: AtomicUsize,
+    pub timeouts: AtomicUsize,
+    pub out_of_memory: AtomicUsize,
+    pub resets: AtomicUsize,
 }
 
 impl Script {
-    pub fn new(
-        command: TestCommand,
-        prefix: Option<OsString>,
-        timeout: Option<Duration>,
-    ) -> io::Result<Self> {
-        let store = match prefix {
-            Some(prefix) => Store::Kept(prefix),
-            None => Store::Temporary(
-                tempfile::Builder::new()
-                    .prefix("spvmin-")
-                    .tempdir()
-                    .map_err(cannot("make a temporary folder"))?,
-            ),
-        };
+    pub fn new(command: TestCommand, options: ScriptOptions) -> io::Result<Self> {
+        if options.memory_limit.is_some() && !sys::CAN_MEASURE_MEMORY {
+            return Err(io::Error::other("--memory-limit works only on Linux"));
+        }
+        let workspace = Workspace::new(options.kept_prefix)?;
+        let mut watch = None;
+        if options.guards_shared_files {
+            watch = Watch::start(command.paths());
+        }
         Ok(Self {
             command,
-            store,
-            timeout,
-            runs: AtomicUsize::new(0),
-            timeouts: AtomicUsize::new(0),
+            memory_limit: options.memory_limit,
+            device: options.device,
+            workspace,
+            turn: RwLock::default(),
+            is_watching: AtomicBool::new(watch.is_some()),
+            watch: Mutex::new(watch),
+            shared_file: OnceLock::new(),
+            running: AtomicUsize::new(0),
+            counts: Counts::default(),
+            has_warned_of_shared_file: AtomicBool::new(false),
+            has_warned_of_litter: AtomicBool::new(false),
         })
     }
 
-    /// Whether some candidate kept under `prefix` would have this path.
-    pub fn would_keep_as(prefix: &OsStr, path: &Path) -> bool {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let stem = name.strip_suffix(".spv").unwrap_or_default();
-        let real = |path: &Path| {
-            Some(
-                std::path::absolute(path)
-                    .ok()?
-                    .parent()?
-                    .canonicalize()
-                    .ok()?
-                    .join(path.file_name()?),
-            )
-        };
-        let numbers = stem
-            .char_indices()
-            .filter_map(|(start, _)| stem[start..].parse().ok());
-        numbers
-            .map(|run| numbered(prefix.into(), run))
-            .any(|candidate| real(&candidate).is_some() && real(&candidate) == real(path))
+    /// One of the counts so far, as in `script.count(|counts| &counts.runs)`.
+    pub fn count(&self, which: fn(&Counts) -> &AtomicUsize) -> usize {
+        which(&self.counts).load(Ordering::Relaxed)
     }
 
-    /// The default timeout, given the input's time. Candidates can be slower, and share the machine.
-    pub fn timeout_after(first_run: Duration) -> Duration {
-        Duration::from_secs(10) + 10 * first_run
+    /// The command, with the subject's arguments if it has any.
+    pub fn command_for(&self, subject: &Subject) -> TestCommand {
+        self.command
+            .with_args(subject.args.as_deref().unwrap_or(self.command.args()))
     }
 
-    pub fn runs(&self) -> usize {
-        self.runs.load(Ordering::Relaxed)
+    pub fn memory_limit(&self) -> Option<u64> {
+        self.memory_limit
     }
 
-    pub fn timeouts(&self) -> usize {
-        self.timeouts.load(Ordering::Relaxed)
+    /// Whether runs have turned out to share a file, so that they now take turns.
+    pub fn is_serial(&self) -> bool {
+        self.shared_file.get().is_some()
     }
 
-    fn candidate(&self, run: usize) -> PathBuf {
-        let prefix = match &self.store {
-            // Tests name their own files after this one, also while another reduction runs.
-            Store::Temporary(folder) => folder
-                .path()
-                .join(format!("temp_{}_", std::process::id()))
-                .into(),
-            Store::Kept(prefix) => prefix.clone(),
-        };
-        numbered(prefix, run)
-    }
-
-    /// The output is read only if patterns are given, whose matches it then keeps however long it is.
-    pub fn run(
-        &self,
-        module: &[u8],
-        wanted: Option<&[&Regex]>,
-        cancel: &Cancel,
-    ) -> io::Result<Run> {
-        self.run_as(module, wanted, self.timeout, |command| command, cancel)
-    }
-
-    /// Runs the command inside another, such as a debugger, which gets a minute more.
-    pub(super) fn run_under(
-        &self,
-        module: &[u8],
-        outer: impl Fn(&Command) -> Command,
-        cancel: &Cancel,
-    ) -> io::Result<Run> {
-        let timeout = self
-            .timeout
-            .map(|timeout| timeout.saturating_add(Duration::from_secs(60)));
-        self.run_as(
-            module,
-            Some(&[]),
-            timeout,
-            |command| outer(&command),
-            cancel,
-        )
-    }
-
-    fn run_as(
-        &self,
-        module: &[u8],
-        wanted: Option<&[&Regex]>,
-        timeout: Option<Duration>,
-        wrap: impl FnOnce(Command) -> Command,
-        cancel: &Cancel,
-    ) -> io::Result<Run> {
-        let file = self.candidate(self.runs.fetch_add(1, Ordering::Relaxed));
-        let written = std::fs::write(&file, module)
-            .map_err(cannot(&format!("write the candidate {}", file.display())));
-        let ran =
-            written.and_then(|()| execute(wrap(self.command.on(&file)), wanted, timeout, cancel));
-        if let Store::Temporary(_) = self.store {
-            // The test may have removed it.
-            _ = std::fs::remove_file(&file);
+    /// A run after which the device is unwell proves nothing: the device may have been down before
+    /// it, or have gone down by chance. So that run is made again, alone on a restored device. If
+    /// the device is unwell once more, the subject is the cause, and the run stands.
+    pub fn run(&self, subject: &Subject, options: RunOptions, cancel: &Cancel) -> io::Result<Run> {
+        {
+            let must_be_alone =
+                options.alone || self.is_watching.load(Ordering::SeqCst) || self.is_serial();
+            let _alone = must_be_alone.then(|| self.turn.write());
+            let _shared = (!must_be_alone).then(|| self.turn.read());
+            let run = self.run_watched(subject, options, cancel)?;
+            if cancel.is_set() || self.device.complaint()?.is_none() {
+                return Ok(run);
+            }
         }
-        let (end, [stdout, stderr]) = ran?;
-        self.timeouts.fetch_add(
-            usize::from(matches!(end, End::TimedOut(_))),
-            Ordering::Relaxed,
-        );
+        let _alone = self.turn.write();
+        self.restore_device()?;
+        let run = self.run_now(subject, options, cancel)?;
+        self.restore_device()?;
+        Ok(run)
+    }
+
+    /// Resets the device, whatever its health. Returns false if there is no command for that.
+    pub fn reset_device(&self) -> io::Result<bool> {
+        let _alone = self.turn.write();
+        let was_reset = self.device.reset()?;
+        self.counts
+            .resets
+            .fetch_add(was_reset.into(), Ordering::Relaxed);
+        Ok(was_reset)
+    }
+
+    /// What the user should know about the runs so far, and has not been told.
+    pub fn take_warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if let Some(file) = self.shared_file.get()
+            && !self.has_warned_of_shared_file.swap(true, Ordering::Relaxed)
+        {
+            warnings.push(format!(
+                "every run of the test writes {}, so tests run one at a time. To use all cores, \
+                 have it write in $TMPDIR, which each run has to itself, or give --parallel-safe \
+                 if runs can share that file",
+                file.display()
+            ));
+        }
+        if !self.has_warned_of_litter.load(Ordering::Relaxed) {
+            let litter = self.workspace.litter();
+            if litter.len() >= LITTER && !self.has_warned_of_litter.swap(true, Ordering::Relaxed) {
+                warnings.push(format!(
+                    "the test leaves files such as {} behind, and they pile up. What it writes in \
+                     $TMPDIR, or beside the candidate, is removed after each run",
+                    litter[0].display()
+                ));
+            }
+        }
+        warnings
+    }
+
+    fn restore_device(&self) -> io::Result<()> {
+        let was_reset = self.device.restore()?;
+        self.counts
+            .resets
+            .fetch_add(was_reset.into(), Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn run_watched(
+        &self,
+        subject: &Subject,
+        options: RunOptions,
+        cancel: &Cancel,
+    ) -> io::Result<Run> {
+        if !self.is_watching.load(Ordering::SeqCst) {
+            return self.run_now(subject, options, cancel);
+        }
+        let mut slot = self.watch.lock().unwrap_or_else(PoisonError::into_inner);
+        let watch = slot.as_mut().expect("the flag is cleared with the watch");
+        watch.before_run();
+        let run = self.run_now(subject, options, cancel)?;
+        match watch.after_run(run.time) {
+            Finding::Undecided => return Ok(run),
+            Finding::Shared(file) => _ = self.shared_file.set(file),
+            Finding::NothingShared => {}
+        }
+        *slot = None;
+        self.is_watching.store(false, Ordering::SeqCst);
+        Ok(run)
+    }
+
+    fn run_now(&self, subject: &Subject, options: RunOptions, cancel: &Cancel) -> io::Result<Run> {
+        let number = self.counts.runs.fetch_add(1, Ordering::SeqCst);
+        let folder = self.workspace.prepare(number, &subject.modules)?;
+        let mut command = self.command_for(subject).on(&folder.modules);
+        if let Some(wrapper) = options.wrapper {
+            command = wrapper(&command);
+        }
+        command.env("TMPDIR", &folder.temporary);
+        let program = PathBuf::from(command.get_program());
+        let limits = Limits {
+            time: options.timeout,
+            memory: self.memory_limit,
+        };
+
+        let start = Instant::now();
+        let others_at_start = self.running.fetch_add(1, Ordering::SeqCst);
+        let ran = process::execute(command, options.reading, limits, cancel);
+        self.running.fetch_sub(1, Ordering::SeqCst);
+        let started_since = self.counts.runs.load(Ordering::SeqCst) - number - 1;
+
+        let (end, streams) = ran.map_err(|error| cannot_run(&program, &error))?;
+        match end {
+            End::TimedOut(_) => _ = self.counts.timeouts.fetch_add(1, Ordering::Relaxed),
+            End::OutOfMemory(_) => _ = self.counts.out_of_memory.fetch_add(1, Ordering::Relaxed),
+            End::Exited(_) | End::Cancelled => {}
+        }
         Ok(Run {
             end,
-            stdout,
-            stderr,
-            file,
+            time: start.elapsed(),
+            was_alone: others_at_start == 0 && started_since == 0,
+            streams,
+            files: folder.modules.clone(),
         })
     }
 }
 
-/// Returns how the command ended, with its standard output and standard error.
-pub(super) fn execute(
-    mut command: Command,
-    wanted: Option<&[&Regex]>,
-    timeout: Option<Duration>,
-    cancel: &Cancel,
-) -> io::Result<(End, [String; 2])> {
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let Some(wanted) = wanted else {
-        return Ok((
-            start(command)?.wait(timeout, None, cancel)?,
-            Default::default(),
-        ));
-    };
-    let ((stdout, out), (stderr, err)) = (io::pipe()?, io::pipe()?);
-    command.stdout(out).stderr(err);
-    let mut output = Capture::new([stdout, stderr], wanted);
-    let end = start(command)?.wait(timeout, Some(&mut output), cancel)?;
-    Ok((end, output.finish()))
-}
-
-fn start(command: Command) -> io::Result<Running> {
-    let program = Path::new(command.get_program()).display().to_string();
-    Running::start(command).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => io::Error::other(format!(
-            "the test {program}, or the interpreter on its #! line, does not exist"
-        )),
-        _ => cannot(&format!("run the test {program}"))(error),
+fn cannot_run(program: &Path, error: &io::Error) -> io::Error {
+    let program = program.display();
+    io::Error::other(match error.kind() {
+        io::ErrorKind::NotFound => {
+            format!("the test {program}, or the interpreter on its #! line, does not exist")
+        }
+        _ => format!("cannot run the test {program}: {error}"),
     })
-}
-
-fn numbered(mut prefix: OsString, run: usize) -> PathBuf {
-    prefix.push(format!("{run:04}.spv"));
-    prefix.into()
-}
-
-fn cannot(what: &str) -> impl Fn(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("cannot {what}: {error}"))
 }

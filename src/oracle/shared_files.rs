@@ -1,152 +1,127 @@
 //! Finds out whether a test writes a file under a fixed name. Tests written for a serial reducer
 //! often do, and then give wrong answers when two of them overlap.
+//!
+//! The first few runs are made one at a time, while the likely folders are watched. A file that two
+//! of them write is shared, with two exceptions. One that only grew is a log, which runs can share.
+//! One that is also written while no test runs is some other program's.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use events::Events;
+use crate::sys::{self, Writes};
 
-/// How many folders under the working folder are watched, nearest first.
+/// The start of the name of a file that spvmin is about to rename into place.
+pub const DRAFT_PREFIX: &str = ".spvmin-";
+
+/// How many folders under the working folder are looked at, nearest first.
 const MAX_FOLDERS: usize = 256;
 
-pub(super) struct Watch(Option<Events>);
+const WATCHED_RUNS: usize = 3;
 
-/// The paths that one run wrote, with the size of those that are files afterwards.
-pub(super) struct Written(BTreeMap<PathBuf, Option<u64>>);
+/// So much of a file's start is compared, to see whether it was appended to.
+const COMPARED_BYTES: u64 = 1 << 16;
+
+pub(super) struct Watch {
+    writes: Writes,
+    runs: usize,
+    /// Each path that a run has written, with what it held afterwards if it is still a file.
+    written: BTreeMap<PathBuf, Option<Contents>>,
+}
+
+pub(super) enum Finding {
+    Undecided,
+    Shared(PathBuf),
+    NothingShared,
+}
+
+struct Contents {
+    size: u64,
+    start: Vec<u8>,
+}
 
 impl Watch {
     /// Watches the working folder's tree, the temporary folder, and the folders of `paths`.
-    pub fn start<'a>(paths: impl Iterator<Item = &'a Path>) -> Self {
-        let mut folders = vec![PathBuf::from(".")];
-        let mut next = 0;
-        while let Some(folder) = folders.get(next) {
-            let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-            let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            folders.extend(
-                inner
-                    .map(|entry| entry.path())
-                    .take(MAX_FOLDERS - folders.len()),
-            );
-            next += 1;
-        }
-        folders.extend([std::env::temp_dir(), PathBuf::from("/tmp")]);
-        folders.extend(
-            paths
-                .filter_map(|path| {
-                    if path.is_dir() {
-                        Some(path)
-                    } else {
-                        path.parent()
-                    }
-                })
-                .map(PathBuf::from),
-        );
-        Self(Events::watch(&folders))
-    }
-
-    /// What was written since the last call, but for the candidate.
-    pub fn written(&mut self, candidate: &Path) -> Written {
-        let size = |path: &Path| {
-            std::fs::metadata(path)
-                .ok()
-                .filter(|data| data.is_file())
-                .map(|data| data.len())
-        };
-        // The kernel calls a file that has no name `#` and its inode.
-        let is_shareable = |name: &OsStr| {
-            Some(name) != candidate.file_name() && !name.as_encoded_bytes().starts_with(b"#")
-        };
-        let paths = self
-            .0
-            .iter_mut()
-            .flat_map(Events::take)
-            .filter(|path| path.file_name().is_some_and(is_shareable));
-        Written(paths.map(|path| (path.clone(), size(&path))).collect())
-    }
-}
-
-impl Written {
-    /// A path that a later run on the same input wrote too. One that has grown is a log, which
-    /// runs can share.
-    pub fn rewritten_in(&self, later: &Self) -> Option<PathBuf> {
-        let is_log = |before: Option<u64>, after: Option<u64>| {
-            before
-                .zip(after)
-                .is_some_and(|(before, after)| after > before)
-        };
-        let again = self.0.iter().find(|&(path, &before)| {
-            later
-                .0
-                .get(path)
-                .is_some_and(|&after| !is_log(before, after))
-        });
-        again.map(|(path, _)| path.clone())
-    }
-}
-
-#[cfg(target_os = "linux")]
-mod events {
-    use std::collections::HashMap;
-    use std::ffi::OsStr;
-    use std::mem::MaybeUninit;
-    use std::os::fd::OwnedFd;
-    use std::os::unix::ffi::OsStrExt;
-    use std::path::PathBuf;
-
-    use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-
-    pub struct Events {
-        queue: OwnedFd,
-        folders: HashMap<i32, PathBuf>,
-    }
-
-    impl Events {
-        pub fn watch(folders: &[PathBuf]) -> Option<Self> {
-            let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
-            let writes = WatchFlags::CREATE
-                | WatchFlags::MODIFY
-                | WatchFlags::MOVED_TO
-                | WatchFlags::ONLYDIR;
-            let add = |folder: &PathBuf| {
-                Some((
-                    inotify::add_watch(&queue, folder, writes).ok()?,
-                    folder.clone(),
-                ))
+    /// `None` if this system cannot watch.
+    pub fn start<'a>(paths: impl Iterator<Item = &'a Path>) -> Option<Self> {
+        let mut folders = working_folders();
+        folders.extend(sys::shared_temporary_folders());
+        for path in paths {
+            let folder = if path.is_dir() {
+                Some(path)
+            } else {
+                path.parent()
             };
-            let folders = folders.iter().rev().filter_map(add).collect();
-            Some(Self { queue, folders })
+            folders.extend(folder.map(PathBuf::from));
         }
+        Some(Self {
+            writes: Writes::watch(&folders)?,
+            runs: 0,
+            written: BTreeMap::new(),
+        })
+    }
 
-        pub fn take(&mut self) -> Vec<PathBuf> {
-            let mut buffer = [MaybeUninit::uninit(); 4096];
-            let (mut reader, mut paths) =
-                (inotify::Reader::new(&self.queue, &mut buffer), Vec::new());
-            while let Ok(event) = reader.next() {
-                let place = self.folders.get(&event.wd()).zip(event.file_name());
-                paths.extend(
-                    place.map(|(folder, name)| folder.join(OsStr::from_bytes(name.to_bytes()))),
-                );
+    pub fn before_run(&mut self) {
+        self.writes.take(DRAFT_PREFIX);
+    }
+
+    pub fn after_run(&mut self, run_time: Duration) -> Finding {
+        self.runs += 1;
+        let mut paths = self.writes.take(DRAFT_PREFIX);
+        paths.sort();
+        paths.dedup();
+        let mut suspects = Vec::new();
+        for path in paths {
+            let now = Contents::of(&path);
+            if let Some(before) = self.written.get(&path)
+                && !is_appended(before.as_ref(), now.as_ref())
+            {
+                suspects.push(path.clone());
             }
-            paths
+            self.written.insert(path, now);
+        }
+        if !suspects.is_empty() {
+            let pause = (2 * run_time).clamp(Duration::from_millis(200), Duration::from_secs(3));
+            std::thread::sleep(pause);
+            let written_by_others = self.writes.take(DRAFT_PREFIX);
+            suspects.retain(|path| !written_by_others.contains(path));
+        }
+        match suspects.into_iter().next() {
+            Some(path) => Finding::Shared(path),
+            None if self.runs == WATCHED_RUNS => Finding::NothingShared,
+            None => Finding::Undecided,
         }
     }
 }
 
-/// Elsewhere nothing is watched, and the recheck of the result is the only guard.
-#[cfg(not(target_os = "linux"))]
-mod events {
-    use std::path::PathBuf;
-
-    pub enum Events {}
-
-    impl Events {
-        pub fn watch(_: &[PathBuf]) -> Option<Self> {
-            None
-        }
-
-        pub fn take(&mut self) -> Vec<PathBuf> {
-            match *self {}
-        }
+impl Contents {
+    fn of(path: &Path) -> Option<Self> {
+        let size = fs::metadata(path).ok().filter(|data| data.is_file())?.len();
+        let mut start = Vec::new();
+        let mut file = File::open(path).ok()?.take(COMPARED_BYTES);
+        file.read_to_end(&mut start).ok()?;
+        Some(Self { size, start })
     }
+}
+
+fn is_appended(before: Option<&Contents>, after: Option<&Contents>) -> bool {
+    before.zip(after).is_some_and(|(before, after)| {
+        before.size > 0 && after.size > before.size && after.start.starts_with(&before.start)
+    })
+}
+
+/// The working folder, and the nearest of those under it.
+pub(super) fn working_folders() -> Vec<PathBuf> {
+    let mut folders = vec![PathBuf::from(".")];
+    let mut next = 0;
+    while let Some(folder) = folders.get(next) {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let room = MAX_FOLDERS - folders.len();
+        folders.extend(inner.map(|entry| entry.path()).take(room));
+        next += 1;
+    }
+    folders
 }

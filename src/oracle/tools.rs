@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::process::Running;
-use super::{Cancel, End, script};
+use super::process::{self, Limits, Reading};
+use super::scratch::nameless_file;
+use super::{Cancel, End};
+use crate::sys;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ToolError {
@@ -16,9 +18,12 @@ pub enum ToolError {
     Missing(&'static str),
     #[error("cannot run {0}: {1}")]
     Io(&'static str, io::Error),
-    /// The program ran, and refused its input or crashed.
+    /// The program ran, and refused its input.
     #[error("{0}: {1}")]
     Refused(&'static str, String),
+    /// It crashed or hung, which says nothing about its input.
+    #[error("{0} {1}")]
+    Crashed(&'static str, String),
     #[error("{0} was stopped")]
     Cancelled(&'static str),
 }
@@ -62,26 +67,21 @@ impl Tool {
         input: &[u8],
         cancel: &Cancel,
     ) -> Result<Vec<u8>, ToolError> {
-        match self.attempt(args, input, cancel)? {
-            (end, output, _) if end.is_success() => Ok(output),
-            (end, _, errors) => {
-                let errors = String::from_utf8_lossy(&errors);
-                let lines: Vec<String> = errors
-                    .trim()
-                    .lines()
-                    .take(6)
-                    .map(|line| line.chars().take(400).collect())
-                    .collect();
-                Err(ToolError::Refused(
-                    self.name,
-                    if lines.is_empty() {
-                        end.to_string()
-                    } else {
-                        lines.join("\n")
-                    },
-                ))
-            }
+        let (end, output, errors) = self.attempt(args, input, cancel)?;
+        if end.is_success() {
+            return Ok(output);
         }
+        let errors = String::from_utf8_lossy(&errors);
+        let lines = errors.trim().lines().take(6);
+        let words =
+            Vec::from_iter(lines.map(|line| &line[..line.floor_char_boundary(400)])).join("\n");
+        let has_refused = matches!(end, End::Exited(status) if sys::crash_signal(status).is_none());
+        Err(match (has_refused, words.is_empty()) {
+            (true, true) => ToolError::Refused(self.name, end.to_string()),
+            (true, false) => ToolError::Refused(self.name, words),
+            (false, true) => ToolError::Crashed(self.name, end.to_string()),
+            (false, false) => ToolError::Crashed(self.name, format!("{end}, after:\n{words}")),
+        })
     }
 
     /// How the program ended, its standard output and its standard error.
@@ -100,27 +100,30 @@ impl Tool {
     }
 }
 
-/// The first line that a program prints about its version.
-pub fn version_of(program: &Path) -> Option<String> {
+/// What a program prints when it is asked about itself, if it succeeds in a few seconds.
+pub fn output_of(program: &OsStr, flag: &str, cancel: &Cancel) -> Option<String> {
     let mut command = Command::new(program);
-    command.arg(if program.ends_with("spirv-cross") {
+    command.arg(flag);
+    let limits = Limits::of_time(Duration::from_secs(5));
+    let (end, output) = process::execute(command, Some(Reading::PLAIN), limits, cancel).ok()?;
+    end.is_success().then(|| output.concat())
+}
+
+/// The first line that a program prints about its version.
+pub fn version_of(program: &Path, cancel: &Cancel) -> Option<String> {
+    let flag = if program.ends_with("spirv-cross") {
         "--revision"
     } else {
         "--version"
-    });
-    let (end, output) = script::execute(
-        command,
-        Some(&[]),
-        Some(Duration::from_secs(5)),
-        &Cancel::default(),
-    )
-    .ok()?;
-    output
-        .concat()
-        .lines()
-        .next()
-        .filter(|_| end.is_success())
-        .map(|line| line.chars().take(200).collect())
+    };
+    let output = output_of(program.as_os_str(), flag, cancel)?;
+    Some(output.lines().next()?.chars().take(200).collect())
+}
+
+/// Far more than a tool needs for so many bytes, unless it has lost its way: the validator can take
+/// many minutes over some control flow.
+fn time_limit(input_bytes: usize) -> Duration {
+    Duration::from_secs(60) + Duration::from_secs_f64(input_bytes as f64 / 100_000.0)
 }
 
 /// Nameless files stand in for pipes, so that nothing has to be drained or cleaned up.
@@ -129,23 +132,22 @@ fn filter(
     input: &[u8],
     cancel: &Cancel,
 ) -> io::Result<(End, Vec<u8>, Vec<u8>)> {
-    let (mut stdin, stdout, stderr) = (
-        tempfile::tempfile()?,
-        tempfile::tempfile()?,
-        tempfile::tempfile()?,
-    );
+    let mut stdin = nameless_file()?;
+    let stdout = nameless_file()?;
+    let stderr = nameless_file()?;
     stdin.write_all(input)?;
     stdin.rewind()?;
     command
         .stdin(stdin)
         .stdout(stdout.try_clone()?)
         .stderr(stderr.try_clone()?);
-    let end = Running::start(command)?.wait(None, None, cancel)?;
-    let contents = |mut file: File| {
+    let limits = Limits::of_time(time_limit(input.len()));
+    let end = process::supervise(command, limits, None, cancel)?;
+    let contents = |mut file: File| -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        file.rewind()
-            .and_then(|()| file.read_to_end(&mut bytes))
-            .map(|_| bytes)
+        file.rewind()?;
+        file.read_to_end(&mut bytes)?;
+        Ok(bytes)
     };
     Ok((end, contents(stdout)?, contents(stderr)?))
 }

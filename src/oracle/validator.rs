@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use spirv::Capability;
 
+use super::scratch::Scratch;
 use super::tools::Tool;
 use super::{Cancel, End, ToolError, Tools};
 use crate::ir::{Inst, Module};
@@ -28,6 +29,8 @@ pub enum Validity {
     Valid(Validator),
     /// With the validator's words.
     Invalid(String),
+    /// The validator crashed or hung, in this way.
+    ValidatorCrashed(String),
     NoValidator,
     Disabled,
 }
@@ -114,9 +117,11 @@ impl Validity {
         }
         let (bytes, mut complaint) = (module.to_bytes(), String::new());
         for validator in ladder.into_iter().chain([last]) {
-            match validator.complaint(&bytes, cancel)? {
-                None => return Ok(Self::Valid(validator)),
-                Some(words) => complaint = words,
+            match validator.complaint(&bytes, cancel) {
+                Ok(None) => return Ok(Self::Valid(validator)),
+                Ok(Some(words)) => complaint = words,
+                Err(ToolError::Crashed(_, how)) => return Ok(Self::ValidatorCrashed(how)),
+                Err(error) => return Err(error),
             }
         }
         Ok(Self::Invalid(complaint))
@@ -169,7 +174,7 @@ impl Validator {
         &self.tool.path
     }
 
-    /// What is wrong with the module, if anything. A crash of the validator counts.
+    /// What is wrong with the module, if anything.
     pub fn complaint(&self, module: &[u8], cancel: &Cancel) -> Result<Option<String>, ToolError> {
         match self.tool.run(self.args().chain(["-"]), module, cancel) {
             Ok(_) => Ok(None),
@@ -178,26 +183,24 @@ impl Validator {
         }
     }
 
-    /// Whether each module is valid. Starting the validator costs ten times as much as checking a
+    /// Whether each module is valid; `None` where the validator crashes. Starting the validator costs ten times as much as checking a
     /// shader, so it gets a folder of them. If it crashes, or is too old for that, it gets each alone.
     pub fn accepts_each(
         &self,
         modules: impl Iterator<Item = Vec<u8>>,
         cancel: &Cancel,
-    ) -> anyhow::Result<Vec<bool>> {
-        let (folder, mut paths) = (
-            tempfile::Builder::new().prefix("spvmin-").tempdir()?,
-            Vec::new(),
-        );
+    ) -> anyhow::Result<Vec<Option<bool>>> {
+        let scratch = Scratch::new()?;
+        let mut paths = Vec::new();
+        let folder = scratch.path().join("modules");
+        std::fs::create_dir(&folder)?;
         for (number, module) in modules.enumerate() {
-            paths.push(folder.path().join(format!("{number}.spv")));
+            paths.push(folder.join(format!("{number}.spv")));
             std::fs::write(&paths[number], module)?;
         }
-        let (end, _, errors) = self.tool.attempt(
-            self.args().map(Path::new).chain([folder.path()]),
-            &[],
-            cancel,
-        )?;
+        let (end, _, errors) =
+            self.tool
+                .attempt(self.args().map(Path::new).chain([&*folder]), &[], cancel)?;
         let errors = String::from_utf8_lossy(&errors);
         let verdicts = Vec::from_iter(
             paths
@@ -206,11 +209,14 @@ impl Validator {
         );
         if matches!(end, End::Exited(status) if status.code() == Some(verdicts.contains(&false).into()))
         {
-            return Ok(verdicts);
+            return Ok(verdicts.into_iter().map(Some).collect());
         }
         paths
             .iter()
-            .map(|path| Ok(self.complaint(&std::fs::read(path)?, cancel)?.is_none()))
+            .map(|path| match self.complaint(&std::fs::read(path)?, cancel) {
+                Err(ToolError::Crashed(..)) => Ok(None),
+                complaint => Ok(Some(complaint?.is_none())),
+            })
             .collect()
     }
 
@@ -231,6 +237,7 @@ impl Validator {
                     format!("it does not take `{args}`: {words}"),
                 ))
             }
+            Err(ToolError::Crashed(..)) => Ok(()),
             other => other.map(drop),
         }
     }

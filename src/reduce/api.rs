@@ -1,80 +1,66 @@
 //! What a program that uses the library sees of a reduction.
 
-use std::num::NonZeroUsize;
-use std::time::Duration;
-
-use super::Reduction;
+use super::{Conclusion, Event, Failure, Job, Options, PassStats, StartError, Stop};
+use crate::case::Case;
 use crate::ir::Module;
-use crate::oracle::{Cancel, Oracle, Validation};
-
-/// How to reduce. Start from the default and set fields.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// How many tests may run at once; by default, one for each core. The result does not depend on it.
-    pub jobs: Option<NonZeroUsize>,
-    /// The names of the passes to use; all of them if empty.
-    pub passes: Vec<String>,
-    /// The names of passes to leave out.
-    pub skip_passes: Vec<String>,
-    /// Change only this function, given by id or by name.
-    pub target_function: Option<String>,
-    /// Stop after so many candidates.
-    pub step_limit: Option<usize>,
-    /// Stop after so long.
-    pub max_time: Option<Duration>,
-    /// How to validate candidates.
-    pub validation: Validation,
-    /// End with [`Error::InvalidCandidate`] at the first invalid candidate, rather than skip it.
-    pub fail_on_invalid: bool,
-    /// Remove or write over strings first, whichever passes are chosen.
-    pub scrub: bool,
-    /// Leave entry points, inputs, outputs, resources and specialization constants as they are.
-    pub keep_interface: bool,
-    /// Bring in no undefined behaviour that can be seen statically.
-    pub keep_defined: bool,
-}
+use crate::oracle::{InProcess, Oracle, Validity};
 
 /// The result of a reduction.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// The smallest module that the oracle accepted.
+    /// The smallest module that the oracle accepted, or the input if it was stopped before that.
     pub module: Module,
     /// Why the reduction ended.
     pub stop: Stop,
     /// The work of each pass, in the order of the passes.
     pub passes: Vec<PassStats>,
+    /// Whether candidates were validated.
+    pub validated: Validated,
 }
 
-/// Why a reduction ended.
+/// Whether `spirv-val` checked the candidates. If not, they had only a structural check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Stop {
-    /// No single edit of any pass helps.
-    Finished,
-    /// [`Options::step_limit`] was reached.
-    StepLimit,
-    /// [`Options::max_time`] was reached.
-    TimeLimit,
-    /// A signal arrived.
-    Interrupted,
+pub enum Validated {
+    /// It did.
+    Yes,
+    /// It was not found.
+    NoValidator,
+    /// [`crate::Validation::disabled`] was set.
+    Disabled,
+    /// It rejects the input too.
+    InvalidInput,
+    /// It crashed, hung or was stopped on the input.
+    ValidatorFailed,
 }
 
-/// The work of one pass. Speculative candidates that were not needed do not count.
-#[derive(Clone, Debug, Default)]
+/// What [`reduce_with_progress`] tells as it goes. The order does not depend on the number of jobs.
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct PassStats {
-    /// The pass's name.
-    pub name: &'static str,
-    /// Distinct candidates that were judged, the invalid ones included.
-    pub tried: usize,
-    /// Candidates that the oracle accepted.
-    pub kept: usize,
-    /// Candidates that failed validation, and so never reached the oracle.
-    pub invalid: usize,
-    /// The bytes by which it shrank the module.
-    pub bytes_removed: usize,
+pub enum Progress<'a> {
+    /// There is a new best module.
+    #[non_exhaustive]
+    Gain {
+        /// The pass that made it.
+        pass: &'static str,
+        /// The module.
+        module: &'a Module,
+    },
+    /// A candidate is not kept.
+    #[non_exhaustive]
+    Rejected {
+        /// The pass that made it.
+        pass: &'static str,
+    },
+    /// The last gains failed when they were tested again.
+    #[non_exhaustive]
+    FellBack {
+        /// The earlier module that is now the best.
+        module: &'a Module,
+    },
+    /// Something that a person should know.
+    Warning(&'a str),
 }
 
 /// Why a reduction failed.
@@ -98,7 +84,7 @@ pub enum Error {
         /// The candidate.
         module: Module,
     },
-    /// The oracle or the validator could not be run.
+    /// The oracle or the validator could not be run, or the oracle has stopped working.
     #[error("{cause}")]
     #[non_exhaustive]
     Failed {
@@ -109,41 +95,84 @@ pub enum Error {
     },
 }
 
-impl Error {
-    pub(super) fn failed(
-        cause: impl Into<Box<dyn std::error::Error + Send + Sync>>,
-        best: &Module,
-    ) -> Self {
-        Self::Failed {
-            cause: cause.into(),
-            best: best.clone(),
-        }
-    }
-}
-
 /// Shrinks `module` for as long as `oracle` accepts the result.
 pub fn reduce(module: &Module, oracle: &impl Oracle, options: &Options) -> Result<Outcome, Error> {
-    let cancel = Cancel::default().with_time_limit(options.max_time);
-    let reduction = Reduction::new(module.clone(), options, &Cancel::default())?;
-    if !oracle
-        .is_interesting(&module.to_bytes(), &Cancel::default())
-        .map_err(|cause| Error::failed(cause, module))?
-    {
-        return Err(Error::NotInteresting);
-    }
-    reduction.run(
-        oracle,
-        options.job_count(),
-        Default::default(),
-        &cancel,
-        &mut |_| Ok(()),
-    )
+    reduce_with_progress(module, oracle, options, |_| {})
 }
 
-impl Options {
-    pub(crate) fn job_count(&self) -> usize {
-        self.jobs
-            .or_else(|| std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get)
+/// The same as [`reduce`], and tells `progress` what happens. The search waits while that runs.
+pub fn reduce_with_progress(
+    module: &Module,
+    oracle: &impl Oracle,
+    options: &Options,
+    mut progress: impl FnMut(Progress) + Send,
+) -> Result<Outcome, Error> {
+    let mut validated = Validated::ValidatorFailed;
+    let mut observe = |event: Event| {
+        match event {
+            Event::Validated(validity) => validated = Validated::of(&validity[0]),
+            Event::Gain { pass, case } => progress(Progress::Gain {
+                pass,
+                module: &case.modules[0],
+            }),
+            Event::Rejected { pass, .. } => progress(Progress::Rejected { pass }),
+            Event::FellBack { case, .. } => progress(Progress::FellBack {
+                module: &case.modules[0],
+            }),
+            Event::Warning(text) => progress(Progress::Warning(text)),
+            Event::TestOutput(_) | Event::Started { .. } => {}
+        }
+        Ok(())
+    };
+    let job = Job::new(
+        Case::of_module(module.clone()),
+        options,
+        options.start_clock(),
+    );
+    let (best, ending, passes) = match job.run(&InProcess(oracle), &mut observe) {
+        Ok(Conclusion {
+            mut best,
+            ending,
+            passes,
+            ..
+        }) => (best.modules.remove(0), ending, passes),
+        Err(StartError::Stopped(stop)) => (module.clone(), Ok(stop), Vec::new()),
+        Err(StartError::Failed(cause)) => (module.clone(), Err(Failure::Other(cause)), Vec::new()),
+        Err(StartError::NotInteresting(_)) => return Err(Error::NotInteresting),
+        Err(StartError::Refused(cause)) => return Err(Error::Refused(cause)),
+    };
+    match ending {
+        Ok(stop) => Ok(Outcome {
+            module: best,
+            stop,
+            passes,
+            validated,
+        }),
+        Err(Failure::InvalidCandidate {
+            pass,
+            complaint,
+            mut modules,
+        }) => Err(Error::InvalidCandidate {
+            pass,
+            complaint,
+            module: modules.remove(0),
+        }),
+        Err(Failure::Other(cause)) => Err(Error::Failed { cause, best }),
+        Err(broken @ Failure::TestBroken(_)) => Err(Error::Failed {
+            cause: broken.into(),
+            best,
+        }),
+    }
+}
+
+impl Validated {
+    fn of(validity: &Validity) -> Self {
+        match validity {
+            Validity::Valid(_) => Self::Yes,
+            Validity::NoValidator => Self::NoValidator,
+            Validity::Disabled => Self::Disabled,
+            Validity::Invalid(_) => Self::InvalidInput,
+            Validity::ValidatorCrashed(_) => Self::ValidatorFailed,
+        }
     }
 }

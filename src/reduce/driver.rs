@@ -1,216 +1,269 @@
-//! Runs the search, keeps its accounts, and rechecks the result.
+//! Runs the search, keeps its accounts, and stops it when the test needs looking into.
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
+use std::time::Instant;
 
+use super::checks::{Checker, Sequel};
+use super::doubts::Doubt;
+use super::events::Observer;
 use super::gates::{Gates, Judgement, Verdict};
+use super::history::History;
 use super::schedule::Trial;
-use super::{Error, Outcome, PassStats, Reduction, Stop};
-use crate::ir::{Map, Module, Set};
-use crate::oracle::{Cancel, Digest, Oracle};
+use super::{Event, Failure, Options, PassStats, Rejection, Stop};
+use crate::case::{Case, Measure, Snapshot};
+use crate::ir::Set;
+use crate::oracle::{Answer, Digest, digest_of_all};
 use crate::search::speculate;
 
-/// How many earlier gains are kept to fall back on.
-const HISTORY: usize = 16;
+/// A turn lasts at least so many runs of the test, or it would end before its first gain.
+const LEAST_RUNS: usize = 20;
 
-/// How often the search may go on after a fall back. A flaky test could keep it going for ever.
-const RESUMPTIONS: usize = 3;
+/// After so many runs, the judge is asked again whether it has something to warn of.
+const RUNS_BETWEEN_WARNINGS: usize = 64;
 
-pub enum Event<'a> {
-    /// A candidate was judged, and is not kept.
-    Rejected {
-        pass: &'static str,
-        edits: usize,
-        module: &'a Module,
-        digest: Digest,
-        invalid: Option<&'a str>,
-    },
-    /// There is a new best module.
-    Gain {
-        pass: &'static str,
-        module: &'a Module,
-    },
-    /// The result failed when it was tested alone. `module` is the last gain that passes.
-    FellBack { module: &'a Module },
+/// What a job has achieved, and the client that is told of it.
+pub(super) struct Accounts<'a, 'b> {
+    pub history: History,
+    pub observer: &'a mut Observer<'b>,
 }
 
-/// Is told of each event, in order. Its error ends the reduction.
-pub type Observer<'a> = dyn FnMut(Event) -> anyhow::Result<()> + Send + 'a;
+impl Accounts<'_, '_> {
+    pub fn tell(&mut self, event: Event) -> Result<(), Failure> {
+        Ok((self.observer)(event)?)
+    }
 
-impl Reduction {
-    /// Reduces the input, which the oracle must have accepted. With the answers `recalled` from a
-    /// reduction that was cut short, it takes the same path without asking them again.
-    pub fn run(
-        &self,
-        oracle: &impl Oracle,
-        jobs: usize,
-        recalled: Map<Digest, bool>,
-        cancel: &Cancel,
-        observer: &mut Observer,
-    ) -> Result<Outcome, Error> {
-        let passes = self
+    pub fn warn(&mut self, text: &str) -> Result<(), Failure> {
+        self.tell(Event::Warning(text))
+    }
+}
+
+pub(super) struct Driver<'a, 'b> {
+    pub gates: &'a Gates<'a>,
+    pub options: &'a Options,
+    pub turn_end: Option<Instant>,
+    pub input: Arc<Snapshot>,
+    pub accounts: Accounts<'a, 'b>,
+    pub checker: Checker<'a>,
+    pub tally: Tally,
+}
+
+/// The figures of the search.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// These start afresh whenever the search does, so that they end as if it never had.
+    pub passes: Vec<PassStats>,
+    counted: Set<Digest>,
+    smallest: Measure,
+    /// These cover the whole job.
+    told: Set<Digest>,
+    fresh_answers: usize,
+    has_warned_of_validator: bool,
+}
+
+/// Why the search has stopped.
+enum Pause {
+    Ended(Stop),
+    /// A check has borne a doubt out.
+    Alarm(Doubt),
+}
+
+impl Driver<'_, '_> {
+    pub fn run(&mut self) -> Result<Stop, Failure> {
+        loop {
+            let mut stop = Stop::Finished;
+            let sequel = match self.search()? {
+                Pause::Ended(Stop::Interrupted) => return Ok(Stop::Interrupted),
+                Pause::Ended(reason) => {
+                    stop = reason;
+                    self.checker.check_result(reason, &mut self.accounts)?
+                }
+                Pause::Alarm(doubt) => self.checker.look_into(doubt, &mut self.accounts)?,
+            };
+            match sequel {
+                Sequel::SearchAgain => {}
+                Sequel::End => return Ok(stop),
+                Sequel::Cancelled => return Ok(Stop::on(self.gates.cancel)),
+            }
+        }
+    }
+
+    pub fn jobs(&self) -> usize {
+        if self.gates.judge.is_serial() || self.gates.is_wary() || self.checker.has_fallen_back {
+            return 1;
+        }
+        self.options.job_count()
+    }
+
+    pub fn pass_on_warnings(&mut self) -> Result<(), Failure> {
+        for warning in self.gates.judge.take_warnings() {
+            self.accounts.warn(&warning)?;
+        }
+        Ok(())
+    }
+
+    /// Searches from the input. As far as the answers are known, that costs no run.
+    fn search(&mut self) -> Result<Pause, Failure> {
+        let stats = |name| PassStats {
+            name,
+            ..PassStats::default()
+        };
+        self.tally.passes = self
+            .gates
+            .setup
             .passes
             .iter()
-            .map(|row| PassStats {
-                name: row.name,
-                ..PassStats::default()
-            })
+            .map(|pass| stats(pass.name()))
             .collect();
-        let mut ledger = Ledger {
-            reduction: self,
-            cancel,
-            observer,
-            passes,
-            counted: Set::default(),
-            history: vec![self.input.clone()],
-        };
-        let mut stop = ledger.search(oracle, jobs, recalled)?;
-        for resumed in 0..=RESUMPTIONS {
-            if stop == Stop::Interrupted || !ledger.fall_back(oracle)? || resumed == RESUMPTIONS {
-                break;
-            }
-            stop = ledger.search(oracle, 1, Map::default())?;
+        self.tally.counted.clear();
+        self.tally.smallest = self.input.measure;
+        if let Some(stop) = self.limit_reached() {
+            return Ok(Pause::Ended(stop));
         }
-        Ok(Outcome {
-            module: ledger.best().clone(),
-            stop,
-            passes: ledger.passes,
-        })
-    }
-}
-
-struct Ledger<'a, 'b> {
-    reduction: &'a Reduction,
-    cancel: &'a Cancel,
-    observer: &'a mut Observer<'b>,
-    passes: Vec<PassStats>,
-    counted: Set<Digest>,
-    /// The input, some of the gains since, and last the best module.
-    history: Vec<Module>,
-}
-
-impl Ledger<'_, '_> {
-    fn best(&self) -> &Module {
-        self.history.last().expect("the input is never dropped")
-    }
-
-    fn is_at_step_limit(&self) -> bool {
-        self.reduction
-            .step_limit
-            .is_some_and(|limit| self.counted.len() >= limit)
-    }
-
-    fn tell(&mut self, event: Event) -> Result<(), Error> {
-        (self.observer)(event).map_err(|cause| Error::failed(format!("{cause:#}"), self.best()))
-    }
-
-    fn search(
-        &mut self,
-        oracle: &impl Oracle,
-        jobs: usize,
-        recalled: Map<Digest, bool>,
-    ) -> Result<Stop, Error> {
-        if self.is_at_step_limit() {
-            return Ok(Stop::StepLimit);
-        }
-        let gates = Gates::new(self.reduction, oracle, self.cancel, recalled);
-        let first = Trial::first(self.reduction, self.best().clone());
-        let consume = |trial: &Trial, judgement| match self.record(trial, judgement) {
+        let gates = self.gates;
+        let first = Trial::first(self.input.clone());
+        let jobs = self.jobs();
+        let consume = |trial: &Trial, judgement| match self.consume(trial, judgement) {
             Ok(flow) => flow.map_break(Ok),
-            Err(error) => Break(Err(error)),
+            Err(failure) => Break(Err(failure)),
         };
-        let ended = speculate(&gates, first, jobs, consume)
-            .map_err(|cause| Error::failed(cause, self.best()))?;
-        ended.break_value().unwrap_or(Ok(Stop::Finished))
+        match speculate(gates, first, jobs, consume) {
+            Ok(Break(pause)) => pause,
+            Ok(Continue(())) => Ok(Pause::Ended(Stop::Finished)),
+            Err(error) => Err(Failure::Other(error.into())),
+        }
     }
 
-    fn record(&mut self, trial: &Trial, judgement: Judgement) -> Result<ControlFlow<Stop>, Error> {
+    /// Takes in the next judgement of the serial order.
+    fn consume(
+        &mut self,
+        trial: &Trial,
+        judgement: Judgement,
+    ) -> Result<ControlFlow<Pause>, Failure> {
         let (digest, verdict) = match judgement {
             Judgement::Reached(digest, verdict) => (digest, verdict),
-            Judgement::Cancelled => {
-                return Ok(Break(if self.cancel.is_flagged() {
-                    Stop::Interrupted
-                } else {
-                    Stop::TimeLimit
-                }));
-            }
-            Judgement::Failed(cause) => return Err(Error::failed(cause, self.best())),
+            Judgement::Cancelled => return Ok(Break(Pause::Ended(Stop::on(self.gates.cancel)))),
+            Judgement::Failed(failure) => return Err(failure),
         };
-        let (module, bytes, edits) = (
-            trial.candidate.facts.module(),
-            trial.candidate.measure.bytes,
-            trial.edit_count(),
-        );
-        let (is_new, before) = (self.counted.insert(digest), self.best().size());
-        let stats = &mut self.passes[trial.pass()];
-        let pass = stats.name;
-        stats.tried += usize::from(is_new);
-        match verdict {
-            Verdict::Interesting if !trial.would_gain() => stats.kept += usize::from(is_new),
-            Verdict::Interesting => {
-                stats.kept += 1;
-                stats.bytes_removed += before - bytes;
-                self.remember(module.clone());
-                self.tell(Event::Gain { pass, module })?;
+        self.count(trial, digest, &verdict);
+        let answer = match verdict {
+            Verdict::Accepted => {
+                self.accept(trial, digest)?;
+                Some(Answer::Interesting)
             }
-            _ if !is_new => {}
-            Verdict::Boring => self.tell(Event::Rejected {
-                pass,
-                edits,
-                module,
-                digest,
-                invalid: None,
-            })?,
-            Verdict::Invalid(complaint) => {
-                stats.invalid += 1;
-                self.tell(Event::Rejected {
-                    pass,
-                    edits,
-                    module,
-                    digest,
-                    invalid: Some(&complaint),
-                })?;
-                if self.reduction.fail_on_invalid {
-                    return Err(Error::InvalidCandidate {
-                        pass,
-                        complaint,
-                        module: module.clone(),
-                    });
+            Verdict::Rejected(reason) => {
+                self.reject(trial, digest, &reason)?;
+                match reason {
+                    Rejection::Answered(answer) => Some(answer),
+                    _ => None,
                 }
             }
+        };
+        if let Some(answer) = answer {
+            let ending = self.gates.ledger.take_ending(digest);
+            if ending.is_some() {
+                self.tally.fresh_answers += 1;
+                if self
+                    .tally
+                    .fresh_answers
+                    .is_multiple_of(RUNS_BETWEEN_WARNINGS)
+                {
+                    self.pass_on_warnings()?;
+                }
+            }
+            let history = &self.accounts.history;
+            if let Some(doubt) = self
+                .checker
+                .observe(&trial.candidate, &answer, ending, history)?
+            {
+                return Ok(Break(Pause::Alarm(doubt)));
+            }
         }
-        Ok(if self.is_at_step_limit() {
-            Break(Stop::StepLimit)
-        } else {
-            Continue(())
+        Ok(match self.limit_reached() {
+            Some(stop) => Break(Pause::Ended(stop)),
+            None => Continue(()),
         })
     }
 
-    fn remember(&mut self, module: Module) {
-        if self.history.len() == HISTORY {
-            self.history = self.history.iter().step_by(2).cloned().collect();
+    fn limit_reached(&self) -> Option<Stop> {
+        let is_turn_over = self.turn_end.is_some_and(|end| Instant::now() >= end);
+        if self
+            .options
+            .step_limit
+            .is_some_and(|limit| self.tally.counted.len() >= limit)
+        {
+            Some(Stop::StepLimit)
+        } else if is_turn_over && self.tally.fresh_answers >= LEAST_RUNS {
+            Some(Stop::TimeLimit)
+        } else {
+            None
         }
-        self.history.push(module);
     }
 
-    /// A flaky test, or tests that disturb each other, can accept a module wrongly. This goes back
-    /// to the last gain that passes alone, and says whether that was not the best.
-    fn fall_back(&mut self, oracle: &impl Oracle) -> Result<bool, Error> {
-        let (cancel, length) = (self.cancel.with_time_limit(None), self.history.len());
-        while self.history.len() > 1 {
-            let passes = oracle
-                .is_interesting(&self.best().to_bytes(), &cancel)
-                .map_err(|cause| Error::failed(cause, self.best()))?;
-            if passes || cancel.is_set() {
-                break;
+    fn count(&mut self, trial: &Trial, digest: Digest, verdict: &Verdict) {
+        let is_new = usize::from(self.tally.counted.insert(digest));
+        let stats = &mut self.tally.passes[trial.pass()];
+        let measure = trial.candidate.measure;
+        stats.tried += is_new;
+        match verdict {
+            Verdict::Accepted if measure < self.tally.smallest => {
+                stats.kept += 1;
+                stats.bytes_removed += self.tally.smallest.bytes - measure.bytes;
+                self.tally.smallest = measure;
             }
-            self.history.pop();
+            // A step in a transaction.
+            Verdict::Accepted => stats.kept += is_new,
+            Verdict::Rejected(Rejection::Invalid(_)) => stats.invalid += is_new,
+            Verdict::Rejected(_) => {}
         }
-        let has_fallen = self.history.len() < length;
-        if has_fallen {
-            self.tell(Event::FellBack {
-                module: &self.best().clone(),
-            })?;
-        }
-        Ok(has_fallen)
     }
+
+    fn accept(&mut self, trial: &Trial, digest: Digest) -> Result<(), Failure> {
+        let measure = trial.candidate.measure;
+        if measure >= self.accounts.history.best().measure {
+            return Ok(());
+        }
+        let case = trial.candidate.case();
+        self.accounts.history.push(case.clone(), measure, digest);
+        self.gates.ledger.note_best(digest_of_modules(&case))?;
+        let pass = self.tally.passes[trial.pass()].name;
+        self.accounts.tell(Event::Gain { pass, case: &case })
+    }
+
+    fn reject(&mut self, trial: &Trial, digest: Digest, reason: &Rejection) -> Result<(), Failure> {
+        if !self.tally.told.insert(digest) {
+            return Ok(());
+        }
+        let pass = self.tally.passes[trial.pass()].name;
+        let case = trial.candidate.case();
+        self.accounts.tell(Event::Rejected {
+            pass,
+            edits: trial.edit_count(),
+            case: &case,
+            reason,
+        })?;
+        match reason {
+            Rejection::Invalid(complaint) if self.options.fail_on_invalid => Err(Failure::InvalidCandidate {
+                pass,
+                complaint: complaint.clone(),
+                modules: case.modules,
+            }),
+            Rejection::ValidatorCrashed(how) if !self.tally.has_warned_of_validator => {
+                self.tally.has_warned_of_validator = true;
+                self.accounts.warn(&format!(
+                    "the validator crashed or hung on a candidate, and any such is skipped: spirv-val {how}"
+                ))
+            }
+            Rejection::SetAside => self.accounts.warn(&format!(
+                "spvmin died twice while the test ran on one candidate of {} bytes, so that is set aside",
+                case.size()
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The same for two cases that differ only in their other parts.
+pub(super) fn digest_of_modules(case: &Case) -> Digest {
+    digest_of_all(case.subject().modules.iter().map(Vec::as_slice))
 }

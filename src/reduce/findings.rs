@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ir::Module;
+use crate::case::Case;
 use crate::oracle::Signature;
 
 /// A message that varies in a way that no rule knows must not fill the disk.
@@ -10,24 +10,24 @@ const MAX_SIGNATURES: usize = 100;
 
 /// The smallest candidate for each signature.
 #[derive(Default)]
-pub struct Findings(BTreeMap<Signature, Module>);
+pub struct Findings(BTreeMap<Signature, Case>);
 
 impl Findings {
-    /// Returns whether the module is kept.
-    pub fn offer(&mut self, signature: &Signature, module: &Module) -> bool {
+    /// Returns whether the case is kept.
+    pub fn offer(&mut self, signature: &Signature, case: &Case) -> bool {
         let is_kept = self
             .0
             .get(signature)
             .map_or(self.0.len() < MAX_SIGNATURES, |kept| {
-                module.size() < kept.size()
+                case.size() < kept.size()
             });
         if is_kept {
-            self.0.insert(signature.clone(), module.clone());
+            self.0.insert(signature.clone(), case.clone());
         }
         is_kept
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Signature, &Module)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&Signature, &Case)> {
         self.0.iter()
     }
 }

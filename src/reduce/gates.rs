@@ -1,116 +1,203 @@
-//! Judges a candidate, cheapest gate first: seen before, structural check, validator, test.
+//! Judges a candidate, cheapest gate first: known answer, structural check, validator, test.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::Reduction;
+use super::ledger::{Ledger, Recollection};
 use super::schedule::Trial;
-use crate::analysis::{Facts, Faults};
+use super::setup::Setup;
+use super::{Failure, Rejection};
+use crate::analysis::Faults;
+use crate::case::Snapshot;
 use crate::ir::Map;
-use crate::oracle::{Cancel, Digest, Oracle, ToolError, digest};
+use crate::oracle::{Answer, Cancel, Care, Digest, Judge, Reply, Subject, ToolError};
 use crate::search::Search;
-
-type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone)]
 pub(super) enum Verdict {
-    Interesting,
-    Boring,
-    Invalid(String),
+    Accepted,
+    Rejected(Rejection),
 }
 
-impl From<bool> for Verdict {
-    fn from(is_interesting: bool) -> Self {
-        if is_interesting {
-            Self::Interesting
-        } else {
-            Self::Boring
+impl From<Answer> for Verdict {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Interesting => Self::Accepted,
+            other => Self::Rejected(Rejection::Answered(other)),
         }
     }
 }
 
+/// How the attempt to judge a candidate ended.
 pub(super) enum Judgement {
     Reached(Digest, Verdict),
     Cancelled,
-    Failed(Cause),
+    Failed(Failure),
 }
 
-pub(super) struct Gates<'a, O> {
-    reduction: &'a Reduction,
-    oracle: &'a O,
-    cancel: &'a Cancel,
-    /// Speculation fills this too, which only saves time as long as the test is deterministic.
-    seen: Mutex<Map<Digest, Verdict>>,
+pub(super) struct Gates<'a> {
+    pub setup: &'a Setup,
+    pub judge: &'a dyn Judge,
+    pub ledger: &'a Ledger,
+    pub cancel: &'a Cancel,
+    /// The candidates that did not get as far as the test.
+    turned_away: Mutex<Map<Digest, Rejection>>,
+    /// Before each of so many more runs, the device is reset.
+    wary_runs: AtomicUsize,
 }
 
-impl<'a, O: Oracle> Gates<'a, O> {
-    /// `recalled` has the oracle's answers from an earlier try, which are not asked for again.
+impl<'a> Gates<'a> {
     pub fn new(
-        reduction: &'a Reduction,
-        oracle: &'a O,
+        setup: &'a Setup,
+        judge: &'a dyn Judge,
+        ledger: &'a Ledger,
         cancel: &'a Cancel,
-        recalled: Map<Digest, bool>,
     ) -> Self {
-        let seen = recalled
-            .into_iter()
-            .map(|(digest, is_interesting)| (digest, is_interesting.into()))
-            .collect();
         Self {
-            reduction,
-            oracle,
+            setup,
+            judge,
+            ledger,
             cancel,
-            seen: Mutex::new(seen),
+            turned_away: Mutex::default(),
+            wary_runs: AtomicUsize::new(0),
         }
     }
 
-    fn verdict(&self, candidate: &Facts, bytes: &[u8], cancel: &Cancel) -> Result<Verdict, Cause> {
-        if let Some(fault) = Faults::of(candidate).beyond(&self.reduction.faults) {
-            return Ok(Verdict::Invalid(fault.to_string()));
-        }
-        let complaint = self
-            .reduction
-            .validity
-            .validator()
-            .map(|validator| validator.complaint(bytes, cancel));
-        if let Some(complaint) = complaint.transpose()?.flatten() {
-            return Ok(Verdict::Invalid(
-                ToolError::Refused("spirv-val", complaint).to_string(),
-            ));
-        }
-        let is_interesting = !cancel.is_set() && self.oracle.is_interesting(bytes, cancel)?;
-        Ok(is_interesting.into())
-    }
-}
-
-impl<O: Oracle> Search for Gates<'_, O> {
-    type Trial = Trial;
-    type Verdict = Judgement;
-
-    fn step(&self, trial: &Trial, accepted: bool) -> Option<Trial> {
-        trial.next(self.reduction, accepted, self.cancel)
+    /// Has the device reset before each of the next runs, which must then be made one at a time.
+    pub fn be_wary(&self, runs: usize) {
+        self.wary_runs.fetch_max(runs, Ordering::Relaxed);
     }
 
-    fn judge(&self, trial: &Trial, stale: &Arc<AtomicBool>) -> Judgement {
-        let cancel = self.cancel.or_flag(stale);
+    pub fn is_wary(&self) -> bool {
+        self.wary_runs.load(Ordering::Relaxed) > 0
+    }
+
+    /// Asks the test, whatever is known, and records nothing.
+    pub fn ask(&self, subject: &Subject, care: Care, cancel: &Cancel) -> Result<Reply, Failure> {
+        if self.is_wary() {
+            self.judge.reset()?;
+        }
+        Ok(self.judge.ask(subject, care, cancel)?)
+    }
+
+    /// `candidate` was made from `base`, which has passed the gates.
+    pub fn judgement(&self, base: &Snapshot, candidate: &Snapshot, cancel: &Cancel) -> Judgement {
         if cancel.is_set() {
             return Judgement::Cancelled;
         }
-        let bytes = trial.candidate.facts.module().to_bytes();
-        let digest = digest(&bytes);
-        let seen = || self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = seen().get(&digest).cloned();
-        match known.map_or_else(|| self.verdict(&trial.candidate.facts, &bytes, &cancel), Ok) {
-            _ if cancel.is_set() => Judgement::Cancelled,
-            Err(cause) => Judgement::Failed(cause),
-            Ok(verdict) => {
-                seen().insert(digest, verdict.clone());
-                Judgement::Reached(digest, verdict)
+        let subject = candidate.case().subject();
+        let digest = subject.digest();
+        let verdict = match self.ledger.recall(digest) {
+            Recollection::Known(answer) => Ok(answer.into()),
+            Recollection::SetAside => Ok(Verdict::Rejected(Rejection::SetAside)),
+            Recollection::Suspect => self.test(&subject, digest, Care::Alone, cancel),
+            Recollection::Unknown => {
+                match self.objection(base, candidate, &subject, digest, cancel) {
+                    Ok(None) => self.test(&subject, digest, Care::Usual, cancel),
+                    Ok(Some(rejection)) => Ok(Verdict::Rejected(rejection)),
+                    Err(error) => Err(Failure::Other(error.into())),
+                }
             }
+        };
+        match verdict {
+            _ if cancel.is_set() => Judgement::Cancelled,
+            Ok(verdict) => Judgement::Reached(digest, verdict),
+            Err(failure) => Judgement::Failed(failure),
         }
     }
 
+    /// Why the test must not see the candidate, if there is a reason.
+    fn objection(
+        &self,
+        base: &Snapshot,
+        candidate: &Snapshot,
+        subject: &Subject,
+        digest: Digest,
+        cancel: &Cancel,
+    ) -> Result<Option<Rejection>, ToolError> {
+        let turned_away = || {
+            self.turned_away
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        if let Some(known) = turned_away().get(&digest) {
+            return Ok(Some(known.clone()));
+        }
+        for (index, facts) in candidate.changed_since(base) {
+            let rejection = match Faults::of(facts).beyond(&self.setup.faults[index]) {
+                Some(fault) => Some(Rejection::Invalid(fault.to_string())),
+                None => self.validate(index, &subject.modules[index], cancel)?,
+            };
+            if let Some(rejection) = rejection {
+                turned_away().insert(digest, rejection.clone());
+                return Ok(Some(rejection));
+            }
+        }
+        Ok(None)
+    }
+
+    fn validate(
+        &self,
+        index: usize,
+        module: &[u8],
+        cancel: &Cancel,
+    ) -> Result<Option<Rejection>, ToolError> {
+        let Some(validator) = self.setup.validity[index].validator() else {
+            return Ok(None);
+        };
+        match validator.complaint(module, cancel) {
+            Ok(complaint) => {
+                Ok(complaint.map(|words| Rejection::Invalid(format!("spirv-val: {words}"))))
+            }
+            Err(ToolError::Crashed(_, how)) => Ok(Some(Rejection::ValidatorCrashed(how))),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Once `cancel` is set, the verdict means nothing.
+    fn test(
+        &self,
+        subject: &Subject,
+        digest: Digest,
+        care: Care,
+        cancel: &Cancel,
+    ) -> Result<Verdict, Failure> {
+        if cancel.is_set() {
+            return Ok(Answer::Boring.into());
+        }
+        self.ledger.begin(digest)?;
+        let reply = match self.ask(subject, care, cancel) {
+            Ok(reply) if !cancel.is_set() => reply,
+            unanswered => {
+                self.ledger.end_unanswered(digest)?;
+                return unanswered.map(|reply| reply.answer.into());
+            }
+        };
+        self.ledger
+            .answer(digest, reply.answer.clone(), Some(reply.ending))?;
+        if self.is_wary() {
+            self.wary_runs.fetch_sub(1, Ordering::Relaxed);
+            self.ledger
+                .confirm(reply.answer.is_interesting(), self.ledger.now())?;
+        }
+        Ok(reply.answer.into())
+    }
+}
+
+impl Search for Gates<'_> {
+    type Trial = Trial;
+    type Judgement = Judgement;
+
+    fn step(&self, trial: &Trial, accepted: bool) -> Option<Trial> {
+        trial.next(self.setup, accepted, self.cancel)
+    }
+
+    fn judge(&self, trial: &Trial, stale: &Arc<AtomicBool>) -> Judgement {
+        self.judgement(trial.base(), &trial.candidate, &self.cancel.or_flag(stale))
+    }
+
     fn is_accepted(judgement: &Judgement) -> bool {
-        matches!(judgement, Judgement::Reached(_, Verdict::Interesting))
+        matches!(judgement, Judgement::Reached(_, Verdict::Accepted))
     }
 
     fn odds(trial: &Trial) -> f64 {

@@ -3,48 +3,41 @@
 
 use std::sync::Arc;
 
-use crate::analysis::Facts;
-use crate::ir::InstId;
+use crate::case::{InstKey, Snapshot};
 
 /// Sets of instructions, of each of which the test seems to need at least one.
 #[derive(Clone, Default)]
-pub(super) struct Lessons(Arc<Vec<Arc<[InstId]>>>);
+pub(super) struct Lessons(Arc<Vec<Arc<[InstKey]>>>);
 
 impl Lessons {
     /// Notes that the test rejected `candidate`, which was made from `base`.
-    pub fn learn(&mut self, base: &Facts, candidate: &Facts) {
-        let removed: Arc<[InstId]> = base
-            .insts()
-            .iter()
-            .map(|inst| inst.name())
-            .filter(|&name| candidate.position(name).is_none())
-            .collect();
+    pub fn learn(&mut self, base: &Snapshot, candidate: &Snapshot) {
+        let removed: Arc<[InstKey]> = candidate.removed_since(base).collect();
         if !removed.is_empty() {
             Arc::make_mut(&mut self.0).push(removed);
         }
     }
 
     /// Whether `candidate` lacks all of some set.
-    pub fn rule_out(&self, candidate: &Facts) -> bool {
+    pub fn rule_out(&self, candidate: &Snapshot) -> bool {
         self.0
             .iter()
-            .any(|set| set.iter().all(|&name| candidate.position(name).is_none()))
+            .any(|set| set.iter().all(|&key| !candidate.has(key)))
     }
 
-    /// Narrows each set to what an accepted module still has. One that is left empty was wrong.
-    pub fn narrowed_to(&self, accepted: &Facts) -> Self {
-        let narrow = |set: &Arc<[InstId]>| {
-            set.iter()
-                .copied()
-                .filter(|&name| accepted.position(name).is_some())
-                .collect()
-        };
-        Self(Arc::new(
-            self.0
+    /// Narrows each set to what an accepted case still has. One that is left empty was wrong.
+    pub fn narrowed_to(&self, accepted: &Snapshot) -> Self {
+        let mut narrowed = Vec::new();
+        for set in self.0.iter() {
+            let left: Arc<[InstKey]> = set
                 .iter()
-                .map(narrow)
-                .filter(|set: &Arc<[InstId]>| !set.is_empty())
-                .collect(),
-        ))
+                .copied()
+                .filter(|&key| accepted.has(key))
+                .collect();
+            if !left.is_empty() {
+                narrowed.push(left);
+            }
+        }
+        Self(Arc::new(narrowed))
     }
 }

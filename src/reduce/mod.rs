@@ -1,16 +1,34 @@
-//! The driver, which alone joins the passes, the search and the oracle.
+//! The one engine. The command, triage and the library each describe a [`Job`], run it, and act on
+//! its [`Event`]s; every check, guard and limit is in here.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `job`, `setup` | From the input to the first candidate |
+//! | `laps`, `schedule`, `lessons`, `odds` | Which candidate comes next |
+//! | `gates`, `ledger` | The verdict on one candidate, and the record of all verdicts |
+//! | `driver`, `history` | Runs the search, and keeps its gains |
+//! | `doubts`, `checks` | When to distrust the test, and what to do then |
 
 mod api;
+mod checks;
+mod doubts;
 mod driver;
+mod events;
 mod findings;
 mod gates;
+mod history;
+mod job;
+mod laps;
+mod ledger;
 mod lessons;
-mod measure;
 mod odds;
+mod options;
 mod schedule;
 mod setup;
 
-pub use api::{Error, Options, Outcome, PassStats, Stop, reduce};
-pub use driver::Event;
+pub use api::{Error, Outcome, Progress, Validated, reduce, reduce_with_progress};
+pub use events::{Conclusion, Event, Failure, PassStats, Rejection, Resumption, StartError, Stop};
 pub use findings::Findings;
-pub use setup::{Reduction, passes_named};
+pub use job::Job;
+pub use options::Options;
+pub use setup::passes_named;

@@ -1,36 +1,19 @@
-//! The serial search as a pure function from one trial and its verdict to the next trial.
+//! The serial search, as a pure function from one trial and its verdict to the next trial.
 //!
-//! A lap sweeps each pass in the table's order, and starts over at the end of any phase in which
-//! it has gained. Edits that failed before are passed over. When a lap gains nothing, the rewrites
-//! that grow the module are tried, each as a transaction. Then a confirming lap tries every edit
-//! alone; if that gains nothing either, the reduction is over.
+//! It has three levels. `laps` says which pass to sweep. The [`Sweep`] says which of that pass's
+//! edits to make together. Here those become a candidate, which is either offered as a trial, or
+//! rejected on the spot because the test need not see it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use spirv::Op;
-
-use super::Reduction;
+use super::laps::{Boundary, Lap, Move, Standing};
 use super::lessons::Lessons;
-use super::measure::Measure;
 use super::odds::Odds;
-use crate::analysis::Facts;
-use crate::ir::{Inst, Module, Set};
+use super::setup::Setup;
+use crate::case::{CasePass, Edit, Offer, Snapshot};
+use crate::ir::Set;
 use crate::oracle::Cancel;
-use crate::passes::{EditId, Edits, Phase, Row};
 use crate::search::Sweep;
-
-pub(super) struct Snapshot {
-    pub facts: Facts,
-    pub measure: Measure,
-    opcodes: OnceLock<Set<Op>>,
-}
-
-impl Snapshot {
-    fn opcodes(&self) -> &Set<Op> {
-        self.opcodes
-            .get_or_init(|| self.facts.insts().iter().map(Inst::op).collect())
-    }
-}
 
 /// A candidate, and the point in the search at which it is tried.
 pub(super) struct Trial {
@@ -39,46 +22,48 @@ pub(super) struct Trial {
     state: State,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Lap {
-    Shrinking,
-    Growing,
-    Confirming,
-}
-
 #[derive(Clone)]
 struct State {
     current: Arc<Snapshot>,
-    /// Which of the reduction's passes is being swept.
+    lap: Lap,
+    /// The index of the pass that is being swept.
     pass: usize,
     /// Its edits in `current`, and the sweep over them; `None` before the sweep starts.
-    sweep: Option<(Arc<dyn Edits>, Sweep<EditId>)>,
-    lap: Lap,
+    sweep: Option<(Arc<Offer>, Sweep<Edit>)>,
+    /// Whether this lap has gained.
     has_gained: bool,
     /// Edits that have failed alone, with their lap and pass.
-    failed: Arc<Set<(Lap, usize, EditId)>>,
+    failed: Arc<Set<(Lap, usize, Edit)>>,
     lessons: Lessons,
     odds: Odds,
-    /// In a transaction: the state that began it, to go back to unless `current` gets smaller.
+    /// In a transaction: the state that began it.
     outer: Option<Arc<State>>,
 }
 
+/// What is known about a candidate without testing it.
+enum Prospect {
+    WorthATest,
+    /// It is no smaller, breaks a constraint, or lacks something that the test needs.
+    Useless,
+    /// The bisection has narrowed a failure down to its one edit.
+    BoundToFail,
+}
+
 impl Trial {
-    /// The trial that a reduction starts from: the input, accepted.
-    pub fn first(reduction: &Reduction, input: Module) -> Self {
-        let current = reduction.snapshot(input);
+    /// The trial that a search starts from: the input, accepted.
+    pub fn first(input: Arc<Snapshot>) -> Self {
         let state = State {
-            current: current.clone(),
+            current: input.clone(),
+            lap: Lap::Shrinking,
             pass: 0,
             sweep: None,
-            lap: Lap::Shrinking,
             has_gained: false,
             failed: Arc::default(),
             lessons: Lessons::default(),
             odds: Odds::default(),
             outer: None,
         };
-        Self::new(current, state)
+        Self::new(input, state)
     }
 
     fn new(candidate: Arc<Snapshot>, state: State) -> Self {
@@ -87,6 +72,11 @@ impl Trial {
             candidate,
             state,
         }
+    }
+
+    /// The case that the candidate was made from.
+    pub fn base(&self) -> &Snapshot {
+        &self.state.current
     }
 
     pub fn pass(&self) -> usize {
@@ -100,18 +90,12 @@ impl Trial {
             .map_or(0, |(_, sweep)| sweep.chunk().len())
     }
 
-    /// Whether the candidate would be the smallest so far, and no mere step in a transaction.
-    pub fn would_gain(&self) -> bool {
-        std::iter::successors(Some(&self.state), |state| state.outer.as_deref())
-            .all(|state| self.candidate.measure < state.current.measure)
-    }
-
     pub fn odds(&self) -> f64 {
         self.odds
     }
 
     /// The next trial that is worth judging. Once `cancel` is set, it is just the next one.
-    pub fn next(&self, reduction: &Reduction, accepted: bool, cancel: &Cancel) -> Option<Self> {
+    pub fn next(&self, setup: &Setup, accepted: bool, cancel: &Cancel) -> Option<Self> {
         let mut state = self.state.clone();
         state.odds.learn(
             state.current.opcodes(),
@@ -119,164 +103,183 @@ impl Trial {
             self.edit_count(),
             accepted,
         );
-        match accepted {
-            true => state.accept(reduction, &self.candidate),
-            false => state.reject(reduction, Some(&self.candidate)),
+        if accepted {
+            state.accept(setup, &self.candidate);
+        } else {
+            state.learn_from(setup, &self.candidate);
+            state.reject();
         }
         loop {
-            let row = *reduction.passes.get(state.pass)?;
-            let Some((edits, sweep)) = &state.sweep else {
-                state.start_sweep(reduction, row);
+            let pass = *setup.passes.get(state.pass)?;
+            let Some((offer, sweep)) = &state.sweep else {
+                state.start_sweep(setup, pass);
                 continue;
             };
             if sweep.chunk().is_empty() {
-                state.end_sweep(reduction, row);
+                state.end_sweep(setup, pass);
                 continue;
             }
-            let chunk: Set<EditId> = sweep.chunk().iter().copied().collect();
-            let facts = &state.current.facts;
-            let candidate = row.apply(facts, reduction.target_in(facts), &**edits, &|id| {
-                chunk.contains(&id)
-            });
-            let candidate = reduction.snapshot(candidate);
-            let may_guess = state.lap == Lap::Shrinking;
-            let is_ruled_out =
-                may_guess && row.only_removes && state.lessons.rule_out(&candidate.facts);
+            let candidate = pass.apply(&state.current, &setup.constraints, offer, sweep.chunk());
             if cancel.is_set() {
-                return Some(Self::new(candidate, state));
-            } else if !state.would_take(&candidate)
-                || is_ruled_out
-                || !reduction.allows(row, facts, &candidate.facts)
-            {
-                state.reject(reduction, None);
-            } else if may_guess && sweep.is_foregone() {
-                state.reject(reduction, Some(&candidate));
-            } else {
-                return Some(Self::new(candidate, state));
+                return Some(Self::new(candidate.into(), state));
+            }
+            match state.prospect(setup, pass, sweep, &candidate) {
+                Prospect::WorthATest => return Some(Self::new(candidate.into(), state)),
+                Prospect::Useless => state.reject(),
+                Prospect::BoundToFail => {
+                    state.learn_from(setup, &candidate);
+                    state.reject();
+                }
             }
         }
     }
 }
 
 impl State {
-    /// A growing lap takes just the candidates that the other laps do not.
-    fn would_take(&self, candidate: &Snapshot) -> bool {
-        match self.lap {
+    fn prospect(
+        &self,
+        setup: &Setup,
+        pass: CasePass,
+        sweep: &Sweep<Edit>,
+        candidate: &Snapshot,
+    ) -> Prospect {
+        // A growing lap takes just the candidates that the other laps do not.
+        let suits_lap = match self.lap {
             Lap::Growing => candidate.measure > self.current.measure,
-            _ => candidate.measure < self.current.measure,
+            Lap::Shrinking | Lap::Confirming => candidate.measure < self.current.measure,
+        };
+        let may_guess = self.lap == Lap::Shrinking;
+        if !suits_lap || (may_guess && only_removes(pass) && self.lessons.rule_out(candidate)) {
+            return Prospect::Useless;
         }
+        if !setup.constraints.allow(pass, &self.current, candidate) {
+            return Prospect::Useless;
+        }
+        if may_guess && sweep.is_foregone() {
+            return Prospect::BoundToFail;
+        }
+        Prospect::WorthATest
     }
 
-    fn start_sweep(&mut self, reduction: &Reduction, row: &Row) {
-        // Transactions nest only where one rewrite exists to prepare for another.
-        let is_prepared = self
-            .outer
-            .as_ref()
-            .is_none_or(|outer| reduction.passes[outer.pass].prepares.contains(&row.name));
-        if self.lap == Lap::Growing && !(row.may_grow && is_prepared) {
-            return self.end_sweep(reduction, row);
+    fn start_sweep(&mut self, setup: &Setup, pass: CasePass) {
+        if self.lap == Lap::Growing && !self.may_begin_transaction(setup, pass) {
+            return self.end_sweep(setup, pass);
         }
-        let edits = row.edits(
-            &self.current.facts,
-            reduction.target_in(&self.current.facts),
-        );
-        let mut ids = edits.ids();
-        ids.retain(|&id| {
-            self.lap == Lap::Confirming || !self.failed.contains(&(self.lap, self.pass, id))
-        });
+        let offer = pass.offer(&self.current, &setup.constraints);
+        let mut edits = offer.edits.clone();
+        if self.lap != Lap::Confirming {
+            edits.retain(|&edit| !self.failed.contains(&(self.lap, self.pass, edit)));
+        }
         let sweep = match self.lap {
-            Lap::Shrinking => Sweep::bold(ids),
-            Lap::Growing | Lap::Confirming => Sweep::cautious(ids),
+            Lap::Shrinking => Sweep::bold(edits),
+            Lap::Growing | Lap::Confirming => Sweep::cautious(edits),
         };
-        self.sweep = Some((edits.into(), sweep));
+        self.sweep = Some((offer.into(), sweep));
         self.odds.trend = match self.lap {
             Lap::Confirming => 0.0,
-            Lap::Shrinking if row.cuts_code => 0.15,
-            _ => 0.85,
+            Lap::Shrinking if pass.row().is_none_or(|row| row.cuts_code) => 0.15,
+            Lap::Shrinking | Lap::Growing => 0.85,
         };
     }
 
-    fn end_sweep(&mut self, reduction: &Reduction, row: &Row) {
-        self.sweep = None;
-        self.pass += 1;
-        let next = reduction
-            .passes
-            .get(self.pass)
-            .map_or(Phase::Last, |next| next.phase);
-        let ends_lap = next == Phase::Last && row.phase != Phase::Last;
-        if self.has_gained && (ends_lap || (next != row.phase && self.lap == Lap::Shrinking)) {
-            return self.start_lap(Lap::Shrinking);
-        }
-        match (self.lap, &self.outer) {
-            _ if !ends_lap => {}
-            (Lap::Shrinking, _) => self.start_lap(Lap::Growing),
-            (Lap::Growing, None) => self.start_lap(Lap::Confirming),
-            (Lap::Growing, Some(outer)) => {
-                *self = Self::clone(outer);
-                self.reject(reduction, None);
+    /// Transactions nest only where one rewrite exists to prepare for another.
+    fn may_begin_transaction(&self, setup: &Setup, pass: CasePass) -> bool {
+        let is_prepared = match &self.outer {
+            None => true,
+            Some(outer) => setup.passes[outer.pass]
+                .row()
+                .is_some_and(|outer| outer.prepares.contains(&pass.name())),
+        };
+        is_prepared && pass.row().is_some_and(|row| row.may_grow)
+    }
+
+    fn end_sweep(&mut self, setup: &Setup, pass: CasePass) {
+        let next = setup.passes.get(self.pass + 1);
+        let boundary = Boundary::between(pass.phase(), next.map(|next| next.phase()));
+        let standing = Standing {
+            has_gained: self.has_gained,
+            is_in_transaction: self.outer.is_some(),
+        };
+        match self.lap.after_sweep(boundary, standing) {
+            Move::NextPass => {
+                self.pass += 1;
+                self.sweep = None;
             }
-            (Lap::Confirming, _) => {}
+            Move::Start(lap) => self.start_lap(lap),
+            Move::AbandonTransaction => {
+                let outer = self.outer.take().expect("there is a transaction");
+                *self = Self::clone(&outer);
+                self.reject();
+            }
         }
     }
 
     fn start_lap(&mut self, lap: Lap) {
-        (self.lap, self.pass, self.sweep, self.has_gained) = (lap, 0, None, false);
+        self.lap = lap;
+        self.pass = 0;
+        self.sweep = None;
+        self.has_gained = false;
     }
 
-    fn accept(&mut self, reduction: &Reduction, candidate: &Arc<Snapshot>) {
+    fn accept(&mut self, setup: &Setup, candidate: &Arc<Snapshot>) {
+        // The input has no sweep behind it.
         let Some((_, sweep)) = &self.sweep else {
             return;
         };
         if self.lap == Lap::Growing {
-            self.outer = Some(Arc::new(self.clone()));
-            // The rewrite may have removed the hazard for which an edit was turned down.
-            if reduction.rules.keep_defined {
-                Arc::make_mut(&mut self.failed).retain(|&(lap, ..)| lap == Lap::Growing);
-            }
-            self.start_lap(Lap::Shrinking);
+            self.begin_transaction(setup);
         } else {
-            let edits = reduction.passes[self.pass]
-                .edits(&candidate.facts, reduction.target_in(&candidate.facts));
-            let offered: Set<EditId> = edits.ids().into_iter().collect();
-            self.sweep = Some((edits.into(), sweep.accepted(|id| offered.contains(&id))));
+            let offer = setup.passes[self.pass].offer(candidate, &setup.constraints);
+            let still_offered = Set::from_iter(offer.edits.iter().copied());
+            let sweep = sweep.accepted(|edit| still_offered.contains(&edit));
+            self.sweep = Some((offer.into(), sweep));
             self.has_gained = true;
         }
-        while let Some(committed) = self
-            .outer
-            .take_if(|outer| candidate.measure < outer.current.measure)
-        {
-            self.outer = committed.outer.clone();
-        }
-        self.lessons = self.lessons.narrowed_to(&candidate.facts);
+        self.lessons = self.lessons.narrowed_to(candidate);
         self.current = candidate.clone();
+        self.commit_transactions();
     }
 
-    /// `refused` is the candidate, if it is the test that rejects it.
-    fn reject(&mut self, reduction: &Reduction, refused: Option<&Snapshot>) {
+    fn begin_transaction(&mut self, setup: &Setup) {
+        self.outer = Some(Arc::new(self.clone()));
+        // The rewrite may have removed the hazard for which an edit was turned down.
+        if setup.constraints.keeps_defined() {
+            Arc::make_mut(&mut self.failed).retain(|&(lap, ..)| lap == Lap::Growing);
+        }
+        self.start_lap(Lap::Shrinking);
+    }
+
+    /// Ends each transaction that has paid off.
+    fn commit_transactions(&mut self) {
+        while let Some(outer) = &self.outer
+            && self.current.measure < outer.current.measure
+        {
+            self.outer = outer.outer.clone();
+        }
+    }
+
+    /// The test rejects this candidate of the current chunk. A lone removal shows what it needs.
+    fn learn_from(&mut self, setup: &Setup, rejected: &Snapshot) {
+        let is_lone_edit = self
+            .sweep
+            .as_ref()
+            .is_some_and(|(_, sweep)| sweep.chunk().len() == 1);
+        if is_lone_edit && only_removes(setup.passes[self.pass]) {
+            self.lessons.learn(&self.current, rejected);
+        }
+    }
+
+    fn reject(&mut self) {
         let Some((_, sweep)) = &mut self.sweep else {
             return;
         };
         if let &[edit] = sweep.chunk() {
             Arc::make_mut(&mut self.failed).insert((self.lap, self.pass, edit));
-            if let Some(refused) = refused.filter(|_| reduction.passes[self.pass].only_removes) {
-                self.lessons.learn(&self.current.facts, &refused.facts);
-            }
         }
         *sweep = sweep.rejected();
     }
 }
 
-impl Reduction {
-    fn snapshot(&self, module: Module) -> Arc<Snapshot> {
-        let facts = Facts::new(module, self.rules);
-        Arc::new(Snapshot {
-            measure: Measure::of(&facts),
-            facts,
-            opcodes: OnceLock::new(),
-        })
-    }
-
-    fn target_in<'a>(&self, facts: &'a Facts) -> Option<&'a crate::analysis::Function> {
-        facts.function(self.target?)
-    }
+fn only_removes(pass: CasePass) -> bool {
+    pass.row().is_some_and(|row| row.only_removes)
 }

@@ -1,12 +1,10 @@
-//! Everything that is settled before the first candidate: limits, passes, target and validity.
+//! Everything that is settled before the test first runs: limits, passes, validity and constraints.
 
-use spirv::Op;
-
-use super::{Error, Options};
+use super::{Options, StartError, Stop};
 use crate::analysis::{Facts, Faults, Rules, check_limits};
-use crate::ir::{Id, Inst, Module};
-use crate::oracle::{Cancel, Validity};
-use crate::passes::{PASSES, Row, Safety};
+use crate::case::{Case, CasePass, Constraints};
+use crate::oracle::{Cancel, ToolError, Validity};
+use crate::passes::{PASSES, Row};
 
 /// The passes that scrub. They go first, so that a reduction that is cut short has done them.
 const SCRUBBING: [&str; 4] = [
@@ -24,116 +22,83 @@ const FOR_WRONG_RESULTS: [&str; 4] = [
     "limit-loops",
 ];
 
-pub struct Reduction {
-    pub validity: Validity,
-    pub(super) input: Module,
-    pub(super) rules: Rules,
-    /// The structural faults that the input has, and that candidates may therefore have.
-    pub(super) faults: Faults,
-    pub(super) passes: Vec<&'static Row>,
-    pub(super) target: Option<Id>,
-    /// With a target, the other functions.
-    spared: Vec<(Id, Vec<Inst>)>,
-    pub(super) step_limit: Option<usize>,
-    pub(super) fail_on_invalid: bool,
+pub(super) struct Setup {
+    pub passes: Vec<CasePass>,
+    pub constraints: Constraints,
+    /// Of each input module. Its candidates are held to the same.
+    pub validity: Vec<Validity>,
+    /// The structural faults that each input module has, and that its candidates may therefore have.
+    pub faults: Vec<Faults>,
 }
 
-impl Reduction {
-    pub fn new(input: Module, options: &Options, cancel: &Cancel) -> Result<Self, Error> {
-        let facts = Facts::new(input.clone(), Rules::VULKAN);
-        check_limits(&facts).map_err(|error| Error::Refused(error.to_string()))?;
-        let (only, skipped) = (
-            passes_named(&options.passes)?,
-            passes_named(&options.skip_passes)?,
-        );
-        let is_in = |rows: &[&Row], row: &Row| rows.iter().any(|other| other.name == row.name);
-        let scrubbing = SCRUBBING
-            .iter()
-            .filter(|_| options.scrub)
-            .filter_map(|name| Row::named(name));
-        let mut passes: Vec<&Row> = scrubbing.collect();
-        let is_default = |row: &Row| {
-            row.is_default || (options.keep_defined && FOR_WRONG_RESULTS.contains(&row.name))
-        };
-        for row in PASSES.iter().filter(|row| {
-            if only.is_empty() {
-                is_default(row)
-            } else {
-                is_in(&only, row)
-            }
-        }) {
-            if !is_in(&skipped, row) && !is_in(&passes, row) {
-                passes.push(row);
-            }
+impl Setup {
+    pub fn new(input: &Case, options: &Options, cancel: &Cancel) -> Result<Self, StartError> {
+        let passes = choose_passes(input, options)?;
+        let mut faults = Vec::new();
+        let mut validity = Vec::new();
+        let mut rules = Vec::new();
+        for module in &input.modules {
+            let facts = Facts::new(module.clone(), Rules::VULKAN);
+            check_limits(&facts).map_err(refused)?;
+            faults.push(Faults::of(&facts));
+            let own = match Validity::of(module, &options.validation, cancel) {
+                Ok(own) => own,
+                Err(ToolError::Cancelled(_)) => return Err(StartError::Stopped(Stop::on(cancel))),
+                Err(error) => return Err(StartError::Failed(error.into())),
+            };
+            rules.push(Rules {
+                // With no validator to say otherwise, the module may be meant for Vulkan.
+                vulkan: own
+                    .validator()
+                    .is_none_or(|validator| validator.is_vulkan()),
+                keep_interface: options.keep_interface,
+                keep_defined: options.keep_defined,
+            });
+            validity.push(own);
         }
         let target = options
             .target_function
             .as_deref()
-            .filter(|&name| name != "0")
-            .map(|name| find_function(&facts, name))
-            .transpose()?;
-        let validity = Validity::of(&input, &options.validation, cancel);
-        let validity = validity.map_err(|cause| Error::failed(cause, &input))?;
-        // With no validator to say otherwise, the module may be meant for Vulkan.
-        let vulkan = validity
-            .validator()
-            .is_none_or(|validator| validator.is_vulkan());
-        let rules = Rules {
-            vulkan,
-            keep_interface: options.keep_interface,
-            keep_defined: options.keep_defined,
-        };
-        let (step_limit, fail_on_invalid) = (options.step_limit, options.fail_on_invalid);
-        let others = facts
-            .functions()
-            .iter()
-            .filter(|function| target.is_some_and(|target| target != function.id));
-        let spared = others
-            .map(|function| (function.id, facts.body(function).to_vec()))
-            .collect();
-        let faults = Faults::of(&facts);
+            .filter(|&name| name != "0");
         Ok(Self {
-            validity,
-            input,
-            rules,
-            faults,
             passes,
-            target,
-            spared,
-            step_limit,
-            fail_on_invalid,
-        })
-    }
-
-    /// Whether what a pass has made of `current` keeps all that the options promise.
-    pub(super) fn allows(&self, row: &Row, current: &Facts, candidate: &Facts) -> bool {
-        !self.changes_more_than_target(candidate)
-            && (!self.rules.keep_interface || candidate.has_interface_of(current))
-            && (!self.rules.keep_defined
-                || row.safety == Safety::Safe
-                || candidate.is_as_defined_as(current))
-    }
-
-    /// An edit inside the target can reach other functions, as a new signature reaches the callers.
-    fn changes_more_than_target(&self, candidate: &Facts) -> bool {
-        fn words(inst: &Inst) -> impl PartialEq {
-            (inst.op(), inst.ty(), inst.result(), inst.args())
-        }
-        self.spared.iter().any(|(id, body)| {
-            candidate.function(*id).is_none_or(|now| {
-                !candidate
-                    .body(now)
-                    .iter()
-                    .map(words)
-                    .eq(body.iter().map(words))
-            })
+            constraints: Constraints::new(input, rules, target).map_err(refused)?,
+            validity,
+            faults,
         })
     }
 }
 
-pub fn passes_named(names: &[String]) -> Result<Vec<&'static Row>, Error> {
+fn choose_passes(input: &Case, options: &Options) -> Result<Vec<CasePass>, StartError> {
+    let only = passes_named(&options.passes)?;
+    let skipped = passes_named(&options.skip_passes)?;
+    let is_in = |rows: &[&Row], row: &Row| rows.iter().any(|other| other.name == row.name);
+    let mut rows = Vec::new();
+    if options.scrub {
+        rows.extend(SCRUBBING.into_iter().filter_map(Row::named));
+    }
+    let scrubbing = rows.len();
+    for row in PASSES {
+        let is_wanted = if only.is_empty() {
+            row.is_default || (options.keep_defined && FOR_WRONG_RESULTS.contains(&row.name))
+        } else {
+            is_in(&only, row)
+        };
+        if is_wanted && !is_in(&skipped, row) && !is_in(&rows, row) {
+            rows.push(row);
+        }
+    }
+    let mut passes = Vec::from_iter(rows.into_iter().map(CasePass::Modules));
+    // A command that does less is quicker, and has fewer other bugs to run into.
+    if input.arguments.is_some() {
+        passes.insert(scrubbing, CasePass::RemoveArguments);
+    }
+    Ok(passes)
+}
+
+pub fn passes_named(names: &[String]) -> Result<Vec<&'static Row>, StartError> {
     let unknown = |name| {
-        Error::Refused(format!(
+        refused(format!(
             "there is no pass `{name}`; `spvmin passes` lists them"
         ))
     };
@@ -143,37 +108,6 @@ pub fn passes_named(names: &[String]) -> Result<Vec<&'static Row>, Error> {
         .collect()
 }
 
-/// Finds a function by its id, its debug name or its entry point's name.
-fn find_function(facts: &Facts, wanted: &str) -> Result<Id, Error> {
-    let bare = wanted.strip_prefix('%').unwrap_or(wanted);
-    let mut found: Vec<Id> = match bare.parse() {
-        Ok(id) => vec![Id(id)],
-        Err(_) => {
-            let names = facts
-                .globals()
-                .filter(|inst| matches!(inst.op(), Op::Name | Op::EntryPoint));
-            // glslang appends the parameter types, as in `shade(vf3;`.
-            let matching = names
-                .filter(|inst| inst.text() == bare || inst.text().split('(').next() == Some(bare));
-            matching
-                .filter_map(|inst| inst.subject().or(inst.entry_function()))
-                .collect()
-        }
-    };
-    found.retain(|&id| facts.function(id).is_some());
-    found.sort_unstable();
-    found.dedup();
-    match found[..] {
-        [id] => Ok(id),
-        [] => Err(Error::Refused(format!(
-            "the module has no function `{wanted}`"
-        ))),
-        _ => {
-            let ids: Vec<String> = found.iter().map(|id| id.0.to_string()).collect();
-            Err(Error::Refused(format!(
-                "several functions are called `{wanted}`; give one of the ids {}",
-                ids.join(", ")
-            )))
-        }
-    }
+fn refused(cause: impl ToString) -> StartError {
+    StartError::Refused(cause.to_string())
 }

@@ -1,6 +1,6 @@
 //! The page for a tracker. Whatever comes from a tool, a module or the user is inside a code block.
 
-use super::{ASSEMBLY, MODULE, ORIGINAL, OUTPUT, Report, SCRIPT, printable};
+use super::{ASSEMBLY, MODULE, ORIGINAL, OUTPUT, Report, SCRIPT, numbered, printable};
 use crate::oracle::Validity;
 
 /// The start of the page's last line, which ends with the version of the folder's layout.
@@ -14,39 +14,21 @@ pub struct Page<'a> {
     pub report: &'a Report<'a>,
     pub command: String,
     pub versions: String,
-    pub validity: Validity,
     pub output: String,
+    /// One for each module.
+    pub listings: Vec<Listing>,
+}
+
+/// What the tools make of a module.
+pub struct Listing {
+    pub validity: Validity,
     pub assembly: Option<String>,
     pub glsl: Option<String>,
 }
 
 impl Page<'_> {
     pub fn render(&self) -> String {
-        let Report {
-            failure,
-            module,
-            run,
-            original,
-            original_path,
-            is_scrubbed,
-        } = self.report;
-        let source = match is_scrubbed {
-            true => "Its names and strings were scrubbed.".into(),
-            false => format!(
-                "`{ORIGINAL}` is a copy of:\n\n{}",
-                block("text", &original_path.to_string_lossy())
-            ),
-        };
-        let validity = match &self.validity {
-            Validity::Valid(validator) => format!(
-                "The module passes:\n\n{}",
-                block("sh", &validator.command_line())
-            ),
-            Validity::Invalid(complaint) => {
-                format!("The module is **invalid**:\n\n{}", block("text", complaint))
-            }
-            Validity::NoValidator | Validity::Disabled => "The module was not validated.".into(),
-        };
+        let Report { failure, run, .. } = self.report;
         let output = match self.output.trim() {
             "" => "It printed nothing.".into(),
             output => format!("It printed (`{OUTPUT}`):\n\n{}", block("text", output)),
@@ -59,24 +41,59 @@ impl Page<'_> {
             ),
             format!("The command {}. {output}", run.end),
             format!("## Versions\n\n{}", block("text", &self.versions)),
-            format!(
-                "## Module\n\n`{MODULE}` has {} bytes, reduced from {}. {source}",
-                module.size(),
-                original.size()
-            ),
-            validity,
         ];
-        parts.extend(
-            self.assembly
-                .as_ref()
-                .map(|text| format!("`{ASSEMBLY}`:\n\n{}", block("text", text))),
-        );
-        parts.extend(
-            self.glsl
-                .as_ref()
-                .map(|text| format!("As GLSL, by spirv-cross:\n\n{}", block("glsl", text))),
-        );
+        for index in 0..self.listings.len() {
+            parts.extend(self.module_section(index));
+        }
         format!("{}\n\n{MARK}{FORMAT} -->\n", parts.join("\n\n"))
+    }
+
+    fn module_section(&self, index: usize) -> Vec<String> {
+        let report = self.report;
+        let listing = &self.listings[index];
+        let source = if report.is_scrubbed {
+            "Its names and strings were scrubbed.".into()
+        } else {
+            let path = block("text", &report.original_paths[index].to_string_lossy());
+            format!("`{}` is a copy of:\n\n{path}", numbered(ORIGINAL, index))
+        };
+        let sizes = format!(
+            "## Module\n\n`{}` has {} bytes, reduced from {}. {source}",
+            numbered(MODULE, index),
+            report.modules[index].size(),
+            report.originals[index].size()
+        );
+        let validity = match &listing.validity {
+            Validity::Valid(validator) => {
+                format!(
+                    "The module passes:\n\n{}",
+                    block("sh", &validator.command_line())
+                )
+            }
+            Validity::Invalid(complaint) => {
+                format!("The module is **invalid**:\n\n{}", block("text", complaint))
+            }
+            Validity::ValidatorCrashed(how) => format!(
+                "The module could not be validated:\n\n{}",
+                block("text", &format!("spirv-val {how}"))
+            ),
+            Validity::NoValidator | Validity::Disabled => "The module was not validated.".into(),
+        };
+        let mut parts = vec![sizes, validity];
+        if let Some(text) = &listing.assembly {
+            parts.push(format!(
+                "`{}`:\n\n{}",
+                numbered(ASSEMBLY, index),
+                block("text", text)
+            ));
+        }
+        if let Some(text) = &listing.glsl {
+            parts.push(format!(
+                "As GLSL, by spirv-cross:\n\n{}",
+                block("glsl", text)
+            ));
+        }
+        parts
     }
 }
 

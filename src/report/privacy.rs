@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use regex::bytes::{Captures, Regex};
 
-#[derive(Default)]
 pub struct Privacy {
     /// Each way to write something private: folders first, and the longest first.
     forms: Vec<(Regex, Private)>,
@@ -21,12 +20,17 @@ pub enum Private {
 
 impl Privacy {
     /// With no input, nothing is private.
-    pub fn new(input: Option<&Path>) -> io::Result<Self> {
-        let Some(input) = input.filter(|&input| input != "-") else {
-            return Ok(Self::default());
-        };
-        let (real, working) = (input.canonicalize()?, std::env::current_dir()?);
-        let paths = [real, std::path::absolute(input)?, input.into()];
+    pub fn new(inputs: &[PathBuf]) -> io::Result<Self> {
+        let working = std::env::current_dir()?;
+        let mut paths = Vec::new();
+        for input in inputs
+            .iter()
+            .filter(|&input| input != "-" && !is_stream(input))
+        {
+            // The input may have gone since it was read.
+            paths.extend(input.canonicalize());
+            paths.extend([std::path::absolute(input)?, input.clone()]);
+        }
         let mut forms: Vec<(&Path, Private)> = Vec::new();
         for path in &paths {
             forms.extend(
@@ -99,4 +103,9 @@ impl Privacy {
             .into_owned()
         })
     }
+}
+
+/// A pipe's name, such as `/dev/fd/63`, says nothing about the shader.
+fn is_stream(input: &Path) -> bool {
+    input.exists() && !input.is_file()
 }

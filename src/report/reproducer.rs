@@ -1,15 +1,14 @@
 //! The command as shell text, in which every argument stays the one word that it was.
 
-use std::ffi::OsStr;
 use std::io;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::MODULE;
 use super::privacy::{Privacy, Private};
+use super::{MODULE, numbered};
 use crate::oracle::{End, TestCommand};
+use crate::sys;
 
-/// Stands for the module until the words are quoted.
+/// Stands for the folder of the modules' copies until the words are quoted.
 const MARKER: &str = "SPVMIN_MODULE_MARKER";
 
 /// The variables that choose or steer a driver or a sanitizer, by the start of their names.
@@ -29,12 +28,12 @@ const SETTINGS: [&str; 12] = [
 ];
 
 /// For a person to read, and to type in the report's folder.
-pub fn command_line(command: &TestCommand) -> String {
+pub fn command_line(command: &TestCommand, modules: usize) -> String {
     let settings = settings()
         .into_iter()
         .map(|(name, value)| [name.into_bytes(), quoted(&value)].join(&b'='));
     let words: Vec<Vec<u8>> = settings
-        .chain(words(command, MODULE).iter().map(|word| quoted(word)))
+        .chain(words(command, "", modules).iter().map(|word| quoted(word)))
         .collect();
     String::from_utf8_lossy(&words.join(&b' ')).into_owned()
 }
@@ -42,6 +41,7 @@ pub fn command_line(command: &TestCommand) -> String {
 /// A script for `folder` that ends as the command does. It runs on a copy, which a tool may spoil.
 pub fn script(
     command: &TestCommand,
+    modules: usize,
     end: End,
     folder: &Path,
     privacy: &Privacy,
@@ -60,7 +60,7 @@ pub fn script(
         };
         let marker = regex::bytes::Regex::new(MARKER).expect("the marker is a word");
         let word = privacy.replace(word, stand_in);
-        let word = marker.replace_all(&word, regex::bytes::NoExpand(b"\0\"$module\"\0"));
+        let word = marker.replace_all(&word, regex::bytes::NoExpand(b"\0\"$scratch\"\0"));
         let parts = word
             .split(|&byte| byte == 0)
             .enumerate()
@@ -81,18 +81,20 @@ pub fn script(
 # Runs the command on reduced.spv, and exits as it does. report.md says what to expect.
 here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd -P) || exit
 scratch=$(mktemp -d) || exit
-trap 'rm -rf "$scratch"' EXIT
-module=$scratch/reduced.spv
-cp "$here/reduced.spv" "$module" || exit"#,
+trap 'rm -rf "$scratch"' EXIT"#,
     )];
+    for index in 0..modules {
+        let name = numbered(MODULE, index);
+        lines.push(format!(r#"cp "$here/{name}" "$scratch" || exit"#).into_bytes());
+    }
     lines.extend(
         settings()
             .into_iter()
             .map(|(name, value)| [format!("export {name}=").into_bytes(), quote(&value)].concat()),
     );
-    let mut words = words(command, MARKER);
+    let mut words = words(command, MARKER, modules);
     if words.iter().any(|word| names_local_file(word)) {
-        let working = quote(std::env::current_dir()?.as_os_str().as_bytes());
+        let working = quote(std::env::current_dir()?.as_os_str().as_encoded_bytes());
         lines.push(
             [
                 b"if [ -d ",
@@ -117,12 +119,13 @@ cp "$here/reduced.spv" "$module" || exit"#,
     Ok([lines.join(&b'\n'), b"\n".into()].concat())
 }
 
-fn words(command: &TestCommand, module: &str) -> Vec<Vec<u8>> {
-    let command = command.on(Path::new(module));
+fn words(command: &TestCommand, folder: &str, modules: usize) -> Vec<Vec<u8>> {
+    let paths = (0..modules).map(|index| Path::new(folder).join(numbered(MODULE, index)));
+    let command = command.on(&Vec::from_iter(paths));
     [command.get_program()]
         .into_iter()
         .chain(command.get_args())
-        .map(|word| word.as_bytes().into())
+        .map(|word| word.as_encoded_bytes().into())
         .collect()
 }
 
@@ -134,7 +137,7 @@ fn settings() -> Vec<(String, Vec<u8>)> {
                 .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
     let named = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_vec())));
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_encoded_bytes())));
     let mut settings: Vec<_> = named.filter(|(name, _)| is_setting(name)).collect();
     settings.sort();
     settings
@@ -146,7 +149,7 @@ fn names_local_file(word: &[u8]) -> bool {
         .split(|byte| b" \t\n=<>|;&'\"".contains(byte))
         .chain([word]);
     parts
-        .map(|part| Path::new(OsStr::from_bytes(part)))
+        .map(|part| PathBuf::from(sys::os_string(part.into())))
         .any(|path| path.is_relative() && path.exists())
 }
 

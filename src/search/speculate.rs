@@ -15,15 +15,15 @@ const LOOKAHEAD: usize = 16;
 
 pub trait Search: Sync {
     type Trial: Send + Sync;
-    type Verdict: Send;
+    type Judgement: Send;
 
     /// The trial that follows, or `None` at the end. It must depend on its arguments alone.
     fn step(&self, trial: &Self::Trial, accepted: bool) -> Option<Self::Trial>;
 
     /// The slow part. Once `stale` is set, the verdict will not be read.
-    fn judge(&self, trial: &Self::Trial, stale: &Arc<AtomicBool>) -> Self::Verdict;
+    fn judge(&self, trial: &Self::Trial, stale: &Arc<AtomicBool>) -> Self::Judgement;
 
-    fn is_accepted(verdict: &Self::Verdict) -> bool;
+    fn is_accepted(verdict: &Self::Judgement) -> bool;
 
     /// A guess at the chance that the trial is accepted.
     fn odds(trial: &Self::Trial) -> f64;
@@ -35,7 +35,7 @@ pub fn speculate<S: Search, B: Send>(
     search: &S,
     start: S::Trial,
     workers: usize,
-    consume: impl FnMut(&S::Trial, S::Verdict) -> ControlFlow<B> + Send,
+    consume: impl FnMut(&S::Trial, S::Judgement) -> ControlFlow<B> + Send,
 ) -> Result<ControlFlow<B>, rayon::ThreadPoolBuildError> {
     let root = Node {
         progress: Progress::Ready(Arc::new(start)),
@@ -102,7 +102,7 @@ impl<S: Search, C, B> Shared<'_, S, C, B> {
     }
 }
 
-impl<S: Search, C: FnMut(&S::Trial, S::Verdict) -> ControlFlow<B>, B> Shared<'_, S, C, B> {
+impl<S: Search, C: FnMut(&S::Trial, S::Judgement) -> ControlFlow<B>, B> Shared<'_, S, C, B> {
     fn work(&self) {
         let _leaving = Leaving(self);
         while let Some(task) = self.claim() {
@@ -163,7 +163,7 @@ struct Tree<S: Search> {
 struct Node<S: Search> {
     progress: Progress<S::Trial>,
     accepted: Option<bool>,
-    verdict: Option<S::Verdict>,
+    verdict: Option<S::Judgement>,
     stale: Arc<AtomicBool>,
     /// What follows a rejection, and what follows an acceptance.
     children: [Option<usize>; 2],
@@ -207,7 +207,7 @@ struct Task<S: Search> {
 enum Next<S: Search> {
     Pending,
     End,
-    Decided(Arc<S::Trial>, S::Verdict),
+    Decided(Arc<S::Trial>, S::Judgement),
 }
 
 impl<S: Search> Tree<S> {
@@ -245,7 +245,7 @@ impl<S: Search> Tree<S> {
         })
     }
 
-    fn decide(&mut self, id: usize, verdict: S::Verdict) {
+    fn decide(&mut self, id: usize, verdict: S::Judgement) {
         let Some(node) = self.nodes.get_mut(&id) else {
             return;
         };
@@ -288,7 +288,7 @@ mod tests {
 
     impl Search for Walk {
         type Trial = (u32, u64);
-        type Verdict = bool;
+        type Judgement = bool;
 
         fn step(&self, &(depth, seed): &(u32, u64), accepted: bool) -> Option<(u32, u64)> {
             (depth < 200).then(|| {

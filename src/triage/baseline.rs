@@ -34,11 +34,11 @@ pub fn recheck<'a>(
     baseline: Option<&'a Summary>,
     budget: &Budget,
 ) -> Result<Known<'a>> {
-    let (mut known, script) = (Known::default(), triage.script()?);
+    let mut known = Known::default();
     let Some((baseline, folder)) = baseline.zip(triage.baseline.as_ref()) else {
         return Ok(known);
     };
-    if baseline.command != command_line(&triage.command) {
+    if baseline.command != command_line(&triage.script.command, 1) {
         (triage.warn)(&format!(
             "the baseline is of another command: {}",
             baseline.command
@@ -74,17 +74,9 @@ pub fn recheck<'a>(
     in_turn(known.failing.values(), &budget.share(0.25), |old| {
         let (module, attempts) = (
             state.load(old.reproducer)?.to_bytes(),
-            triage.repeats.retries.max(ATTEMPTS),
+            triage.criteria.repeats.retries.max(ATTEMPTS),
         );
-        classify::judge(
-            triage,
-            state,
-            &script,
-            &module,
-            attempts,
-            &budget.share(1.0),
-        )
-        .map(drop)
+        classify::judge(triage, state, &module, attempts, &budget.share(1.0)).map(drop)
     })?;
     known.failing.retain(|&signature, old| {
         let now = state

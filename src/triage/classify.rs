@@ -11,9 +11,10 @@ use super::state::{Classification, Record, State};
 use super::{Budget, InputStatus, Triage, in_turn};
 use crate::files::read_binary;
 use crate::ir::Module;
-use crate::oracle::{Cancel, Digest, End, Script, Tools, Validation, digest};
+use crate::oracle::{Cancel, Digest, End, Reading, RunOptions, Subject, Tools, Validation, digest};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// For a run on an input, which is not known to end.
+pub const INPUT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A failure is run so many times more, to see if it is flaky,
 const REPEATS: usize = 2;
@@ -70,17 +71,8 @@ impl Triage<'_> {
             &Tools {
                 folder: tools.clone(),
             },
-            &Cancel::default(),
+            &self.options.cancel,
         )
-    }
-
-    /// The command, for modules that are not known to end.
-    pub(super) fn script(&self) -> Result<Script> {
-        Ok(Script::new(
-            self.command.clone(),
-            None,
-            self.timeout.or(Some(DEFAULT_TIMEOUT)),
-        )?)
     }
 }
 
@@ -91,21 +83,22 @@ pub fn classify(
     entries: &mut [Entry],
     budget: &Budget,
 ) -> Result<()> {
-    let (script, total, cancel) = (triage.script()?, entries.len(), &budget.share(1.0));
+    let total = entries.len();
+    let cancel = &budget.share(1.0);
     let done = AtomicUsize::new(entries.iter().filter(|entry| entry.is_classified()).count());
     in_turn(
         entries.iter_mut().filter(|entry| !entry.is_classified()),
         &budget.share(0.5),
         |entry| {
             entry.contents = match triage.read_binary(&entry.path) {
+                Err(_) if cancel.is_set() => return Ok(()),
                 Err(error) => Contents::Unreadable(error.root_cause().to_string()),
                 Ok(module)
                     if !judge(
                         triage,
                         state,
-                        &script,
                         &module,
-                        triage.repeats.retries,
+                        triage.criteria.repeats.retries,
                         cancel,
                     )? =>
                 {
@@ -130,12 +123,12 @@ pub fn classify(
 pub fn judge(
     triage: &Triage,
     state: &State,
-    script: &Script,
     module: &[u8],
     retries: usize,
     cancel: &Cancel,
 ) -> Result<bool> {
-    let (digest, timeout) = (digest(module), script.timeout.unwrap_or(Duration::MAX));
+    let digest = digest(module);
+    let timeout = triage.criteria.timeout.unwrap_or(INPUT_TIMEOUT);
     let stands = |earlier: &Classification| match earlier.outcome {
         InputStatus::Passed => earlier.retries.max(1) >= retries,
         InputStatus::TimedOut => earlier.timeout >= timeout,
@@ -149,17 +142,24 @@ pub fn judge(
     {
         return Ok(true);
     }
-    let (wanted, signer) = (
-        triage.condition.wanted(),
-        triage
-            .condition
-            .crash
-            .as_ref()
-            .expect("triage looks for crashes"),
-    );
+    let condition = &triage.criteria.condition;
+    let signer = condition.crash.as_ref().expect("triage looks for crashes");
+    let wanted = condition.wanted().unwrap_or_default();
+    let options = RunOptions {
+        timeout: Some(timeout),
+        reading: Some(Reading {
+            wanted: &wanted,
+            echo: None,
+        }),
+        ..RunOptions::default()
+    };
+    let subject = Subject::of_module(module.into());
     let once = || -> Result<_> {
-        let run = script.run(module, wanted.as_deref(), cancel)?;
-        Ok((run.end, signer.sign(script, module, &run, cancel)?))
+        let run = triage.script.run(&subject, options, cancel)?;
+        Ok((
+            run.end,
+            signer.sign(&triage.script, &subject, &run, cancel)?,
+        ))
     };
     let (mut end, mut signature) = once()?;
     let mut misses = 0;
@@ -243,8 +243,14 @@ pub fn validate(
             });
             match validator.accepts_each(modules, cancel) {
                 _ if cancel.is_set() => Ok(()),
-                verdicts => zip(digests, verdicts?)
-                    .try_for_each(|(key, valid)| state.record(Record::Validated(key, valid))),
+                verdicts => {
+                    for (digest, is_valid) in zip(digests, verdicts?) {
+                        if let Some(is_valid) = is_valid {
+                            state.record(Record::Validated(digest, is_valid))?;
+                        }
+                    }
+                    Ok(())
+                }
             }
         },
     )

@@ -35,7 +35,7 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
     );
     let foreign = summary::FILES
         .into_iter()
-        .find(|file| output.join(file).exists() && Summary::read(output).is_err());
+        .find(|file| output.join(file).exists() && !summary::is_own(output, file));
     ensure!(
         foreign.is_none(),
         "{name} has a {} that no merge wrote there",

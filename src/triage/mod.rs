@@ -5,7 +5,6 @@
 
 mod baseline;
 mod classify;
-mod journal;
 mod merge;
 mod pages;
 mod plan;
@@ -23,8 +22,9 @@ use rayon::prelude::*;
 use regex::Regex;
 
 use crate::Options;
-use crate::oracle::{Cancel, Condition, Repeats, TestCommand};
+use crate::oracle::{Cancel, Criteria, Script};
 use classify::Entry;
+pub use classify::INPUT_TIMEOUT;
 pub use merge::merge;
 pub use scan::Shard;
 use state::State;
@@ -33,12 +33,10 @@ pub use summary::{InputStatus, Status, Summary};
 pub struct Triage<'a> {
     pub inputs: PathBuf,
     pub output: PathBuf,
-    pub command: TestCommand,
-    /// A crash, with or without a debugger.
-    pub condition: Condition,
-    pub repeats: Repeats,
-    pub timeout: Option<Duration>,
-    /// For each reduction, but `jobs` and `max_time` are for the whole.
+    pub script: Script,
+    /// Its condition is a crash.
+    pub criteria: Criteria,
+    /// For each reduction, but `jobs`, `max_time` and `cancel` are for the whole.
     pub options: Options,
     pub per_bucket: usize,
     pub baseline: Option<PathBuf>,
@@ -50,7 +48,8 @@ pub struct Triage<'a> {
 }
 
 impl Triage<'_> {
-    pub fn run(&self, interrupt: &Cancel) -> Result<Summary> {
+    pub fn run(&self) -> Result<Summary> {
+        let interrupt = &self.options.cancel;
         let budget = Budget {
             interrupt,
             end: self
@@ -78,6 +77,7 @@ impl Triage<'_> {
             // While inputs are left to sort, no step may use up the time.
             while !budget.share(1.0).is_set() {
                 classify::classify(self, &state, &mut entries, &budget)?;
+                self.pass_on_warnings();
                 let is_classified = entries.iter().all(Entry::is_classified);
                 classify::validate(self, &state, &entries, true, &budget.share(0.25))?;
                 plan::copy_inputs(self, &state, &mut entries, &known)?;
@@ -99,6 +99,12 @@ impl Triage<'_> {
             plan::copy_inputs(self, &state, &mut entries, &known)?;
             publish::publish(self, &state, &entries, &known, interrupt)
         })
+    }
+
+    fn pass_on_warnings(&self) {
+        for warning in self.script.take_warnings() {
+            (self.warn)(&warning);
+        }
     }
 
     fn is_ignored(&self, signature: &str) -> bool {
@@ -123,15 +129,6 @@ impl Budget<'_> {
     /// Is set once that share of what is left now has passed.
     fn share(&self, share: f64) -> Cancel {
         self.interrupt.with_time_limit(self.left(share))
-    }
-
-    /// The same, but not before `least` has passed, unless the time is up.
-    fn turn(&self, share: f64, least: Duration) -> Cancel {
-        let limit = self
-            .left(share)
-            .zip(self.left(1.0))
-            .map(|(share, all)| share.max(least).min(all));
-        self.interrupt.with_time_limit(limit)
     }
 
     fn part(&self, share: f64) -> Self {

@@ -62,7 +62,8 @@ pub fn groups(
         .filter_map(|entry| Some((entry, entry.size_and_digest()?)))
     {
         let verdict = &knowledge.classifications[&digest];
-        let can_reduce = verdict.outcome == InputStatus::Failed || triage.repeats.retries > 1;
+        let can_reduce =
+            verdict.outcome == InputStatus::Failed || triage.criteria.repeats.retries > 1;
         if let Some(signature) = verdict.signature.as_ref().filter(|_| can_reduce) {
             let module = Stored {
                 invalid: knowledge.validity.get(&digest) == Some(&false),

@@ -11,7 +11,7 @@ use super::plan::{self, Group};
 use super::state::{Record, State, Stored};
 use super::summary::{Bucket, Input, SCHEMA_VERSION};
 use super::{InputStatus, Status, Summary, Triage, in_turn};
-use crate::oracle::{Cancel, Signature, Test};
+use crate::oracle::{Cancel, Signature, Subject, Test};
 use crate::report::{self, Report, Reporter, command_line, file_stem};
 
 pub fn publish(
@@ -39,8 +39,14 @@ pub fn publish(
         let is_current =
             state.known().reported.get(&bucket.signature) == Some(&reproducer.module.digest);
         if !is_current || !folder.join(report::MODULE).exists() {
-            let reporter = reporter
-                .get_or_init(|| Reporter::new(&triage.command, &triage.options.validation, true));
+            let reporter = reporter.get_or_init(|| {
+                Reporter::new(
+                    &triage.script.command,
+                    &triage.options.validation,
+                    true,
+                    cancel,
+                )
+            });
             write_report(
                 triage,
                 state,
@@ -66,7 +72,7 @@ pub fn publish(
 
     let mut summary = Summary {
         schema_version: SCHEMA_VERSION,
-        command: command_line(&triage.command),
+        command: command_line(&triage.script.command, 1),
         shards: Vec::from_iter(triage.shard),
         complete,
         buckets: buckets
@@ -159,21 +165,22 @@ fn write_report(
     let original = triage
         .read(&reproducer.original)
         .unwrap_or_else(|_| module.clone());
-    let mut test = Test::new(triage.script()?, &triage.condition, triage.repeats);
-    test.signature = Some(bucket.signature.clone());
-    let run = test.demonstrate(&module.to_bytes(), cancel)?;
-    let (failure, original_path) = (&bucket.signature, Path::new(&bucket.origin));
-    reporter.write(
-        folder,
-        &Report {
-            failure,
-            module: &module,
-            run: &run,
-            original: &original,
-            original_path,
-            is_scrubbed: false,
-        },
-    )
+    let test = Test::new(
+        &triage.script,
+        &triage.criteria,
+        Some(bucket.signature.clone()),
+    );
+    let run = test.demonstrate(&Subject::of_module(module.to_bytes()), cancel)?;
+    let report = Report {
+        failure: &bucket.signature,
+        command: &triage.script.command,
+        modules: &[module],
+        run: &run,
+        originals: &[original],
+        original_paths: &[PathBuf::from(&bucket.origin)],
+        is_scrubbed: false,
+    };
+    reporter.write(folder, &report)
 }
 
 fn describe(state: &State, entry: &Entry) -> Input {

@@ -1,27 +1,24 @@
 //! Reduces the best few modules of each bucket, sharing out the workers and the time.
 //!
-//! Every answer of the command goes into the reduction's own journal. The search is deterministic,
-//! so one that was cut short starts over, and gets back to where it was without a run.
+//! Each reduction is a job of the engine, with a journal of its own, so one that was cut short
+//! carries on at its next turn.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::num::NonZeroUsize;
+use std::path::Path;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::baseline::Known;
 use super::classify::Entry;
-use super::journal::Journal;
 use super::plan::{self, Source};
 use super::state::{Progress, Record, State};
 use super::{Budget, Triage, in_turn};
-use crate::ir::{Map, Module};
-use crate::oracle::{Answer, Cancel, Digest, Oracle, Script, Signature, Test, Validity, digest};
-use crate::reduce::{Event, Findings, Reduction};
-use crate::{Error, Stop};
-
-/// A turn lasts at least so many runs of the command, or it would end before its first gain.
-const LEAST_RUNS: u32 = 20;
+use crate::case::Case;
+use crate::files::Journal;
+use crate::oracle::{Answer, Digest, Signature, Test, Validity};
+use crate::reduce::{Event, Findings, Job, Options, Rejection, StartError, Stop};
 
 pub fn shrink(
     triage: &Triage,
@@ -86,21 +83,34 @@ pub fn shrink(
     Ok(())
 }
 
-/// A test that writes down its answers.
-struct Recording<'a> {
-    test: Test<'a>,
-    answers: Journal<(Digest, Answer)>,
+/// What the events of one reduction add up to.
+struct Course {
+    tested: usize,
+    trace: Vec<(usize, usize)>,
+    findings: Findings,
 }
 
-impl Oracle for Recording<'_> {
-    fn is_interesting(&self, module: &[u8], cancel: &Cancel) -> io::Result<bool> {
-        let record = (digest(module), self.test.answer(module, cancel)?);
-        if !cancel.is_set() {
-            self.answers
-                .append(&record)
-                .map_err(|error| io::Error::other(format!("{error:#}")))?;
+impl Course {
+    fn observe(&mut self, event: Event, warn: impl Fn(&str)) {
+        match event {
+            Event::Started { input, .. } => self.trace.push((0, input.size())),
+            Event::Rejected {
+                case,
+                reason: Rejection::Answered(answer),
+                ..
+            } => {
+                self.tested += 1;
+                if let Answer::Other(signature) = answer {
+                    self.findings.offer(signature, case);
+                }
+            }
+            Event::Gain { case, .. } | Event::FellBack { case, .. } => {
+                self.tested += 1;
+                self.trace.push((self.tested, case.size()));
+            }
+            Event::Warning(text) => warn(text),
+            Event::Rejected { .. } | Event::Validated(_) | Event::TestOutput(_) => {}
         }
-        Ok(self.test.note(record.0, record.1))
     }
 }
 
@@ -113,114 +123,108 @@ fn reduce(
     budget: &Budget,
     share: f64,
 ) -> Result<()> {
-    let (key, input, cancel) = (
-        source.module.digest,
-        state.load(source.module)?,
-        &budget.share(1.0),
-    );
-    let give_up = |cause: &str| {
-        (triage.tell)(&format!("cannot reduce {}: {cause}", source.origin), true);
-        let earlier = state
-            .known()
-            .reductions
-            .get(&key)
-            .cloned()
-            .unwrap_or_default();
-        state.record(Record::Reduced(
-            key,
-            Progress {
-                finished: true,
-                ..earlier
-            },
-        ))
+    let key = source.module.digest;
+    let options = Options {
+        jobs: NonZeroUsize::new(jobs),
+        ..triage.options.clone()
     };
-    let reduction = match Reduction::new(input.clone(), &triage.options, cancel) {
-        _ if cancel.is_set() => return Ok(()),
-        Err(Error::Refused(cause)) => return give_up(&cause),
-        reduction => reduction?,
+    let input = Case::of_module(state.load(source.module)?);
+    let bare_answers = state.path(key, "jsonl");
+    let job = Job {
+        journal: Some(state.path(key, "journal")),
+        known_answers: read_bare_answers(&bare_answers)?,
+        turn_end: budget.left(share).map(|left| Instant::now() + left),
+        ..Job::new(input, &options, budget.share(1.0))
     };
-    let (mut test, start) = (
-        Test::new(triage.script()?, &triage.condition, triage.repeats),
-        Instant::now(),
-    );
-    test.signature = Some(signature.clone());
-    // It has failed before, so one miss is no reason to give up.
-    let mut answers = (0..3).map(|_| test.is_interesting(&input.to_bytes(), cancel));
-    match answers
-        .find(|answer| !matches!(answer, Ok(false)))
-        .transpose()?
-    {
-        _ if cancel.is_set() => return Ok(()),
-        None => return give_up("it does not fail again"),
-        Some(_) => {
-            test.script.timeout = triage
-                .timeout
-                .or(Some(Script::timeout_after(start.elapsed())))
-        }
-    }
-    let cancel = &budget.turn(share, LEAST_RUNS * start.elapsed());
-
-    let (path, mut recalled) = (state.path(key, "jsonl"), Map::default());
-    let answers = Journal::open(&path, |(digest, answer)| {
-        Ok(_ = recalled.insert(digest, test.note(digest, answer)))
-    })?;
-    let oracle = Recording { test, answers };
-    let (mut tested, mut trace, mut findings) = (0, vec![(0, input.size())], Findings::default());
-    let outcome = reduction.run(&oracle, jobs, recalled, cancel, &mut |event| {
-        match event {
-            Event::Rejected {
-                invalid: Some(_), ..
-            } => return Ok(()),
-            Event::Rejected { module, digest, .. } => {
-                _ = oracle
-                    .test
-                    .other_failure(digest)
-                    .map(|other| findings.offer(&other, module))
-            }
-            Event::Gain { module, .. } | Event::FellBack { module } => {
-                trace.push((tested + 1, module.size()))
-            }
-        }
-        tested += 1;
+    let test = Test::new(&triage.script, &triage.criteria, Some(signature.clone()));
+    let mut course = Course {
+        tested: 0,
+        trace: Vec::new(),
+        findings: Findings::default(),
+    };
+    let warn = |text: &str| (triage.warn)(&format!("reducing {}: {text}", source.origin));
+    let started = job.run(&test, &mut |event| {
+        course.observe(event, warn);
         Ok(())
-    })?;
-    trace.push((tested, outcome.module.size()));
+    });
+    let conclusion = match started {
+        Ok(conclusion) => conclusion,
+        Err(StartError::Stopped(_)) => return Ok(()),
+        Err(StartError::Refused(cause)) => return give_up(triage, state, source, &cause),
+        Err(StartError::NotInteresting(_)) => {
+            return give_up(triage, state, source, "it does not fail again");
+        }
+        Err(error @ StartError::Failed(_)) => return Err(error.into()),
+    };
+    if bare_answers.exists() {
+        std::fs::remove_file(bare_answers)?;
+    }
 
-    let store =
-        |module: &Module| state.store(module, matches!(reduction.validity, Validity::Invalid(_)));
-    let found = findings
-        .iter()
-        .map(|(signature, module)| Ok((signature.clone(), store(module)?)));
-    let found = found.collect::<Result<BTreeMap<_, _>>>()?;
-    let (best, finished) = (store(&outcome.module)?, outcome.stop == Stop::Finished);
-    // A replay that ran out of time may not have got as far as the last try.
+    let is_invalid = matches!(conclusion.validity[0], Validity::Invalid(_));
+    let store = |case: &Case| state.store(&case.modules[0], is_invalid);
+    let mut found = BTreeMap::new();
+    for (signature, case) in course.findings.iter() {
+        found.insert(signature.clone(), store(case)?);
+    }
+    let best = store(&conclusion.best)?;
+    let finished = matches!(conclusion.ending, Ok(Stop::Finished));
+    let mut trace = course.trace;
+    trace.push((course.tested, best.bytes));
+    // A resumed job that ran out of time may not have got as far as its last turn.
     let earlier = state
         .known()
         .reductions
         .get(&key)
         .and_then(|earlier| earlier.best);
     if finished || earlier.is_none_or(|earlier| best.bytes <= earlier.bytes) {
+        let best = Some(best);
         state.record(Record::Reduced(
             key,
             Progress {
                 finished,
-                best: Some(best),
+                best,
                 trace,
                 found,
             },
         ))?;
     }
+    if let Err(failure) = conclusion.ending {
+        bail!(
+            "reducing {}: {failure}\nA rerun with the same output folder carries on.",
+            source.origin
+        );
+    }
     if finished {
-        std::fs::remove_file(path)?;
+        let sizes = format!("from {} to {} bytes", source.module.bytes, best.bytes);
         (triage.tell)(
-            &format!(
-                "reduced {} from {} to {} bytes: {signature}",
-                source.origin,
-                input.size(),
-                best.bytes
-            ),
+            &format!("reduced {} {sizes}: {signature}", source.origin),
             true,
         );
     }
     Ok(())
+}
+
+fn give_up(triage: &Triage, state: &State, source: &Source, cause: &str) -> Result<()> {
+    (triage.tell)(&format!("cannot reduce {}: {cause}", source.origin), true);
+    let key = source.module.digest;
+    let mut progress = state
+        .known()
+        .reductions
+        .get(&key)
+        .cloned()
+        .unwrap_or_default();
+    progress.finished = true;
+    state.record(Record::Reduced(key, progress))
+}
+
+/// A stored state may hold an unfinished reduction as a bare list of answers, with no version.
+fn read_bare_answers(path: &Path) -> Result<Vec<(Digest, Answer)>> {
+    let mut answers = Vec::new();
+    if path.exists() {
+        Journal::open(path)?.replay(|answer| {
+            answers.push(answer);
+            Ok(())
+        })?;
+    }
+    Ok(answers)
 }

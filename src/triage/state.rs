@@ -10,9 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Triage;
-use super::journal::Journal;
 use super::summary::{self, InputStatus};
-use crate::files::Destination;
+use crate::files::{Destination, Journal, remove_abandoned_drafts};
 use crate::ir::{Map, Module};
 use crate::oracle::{Digest, Signature, digest};
 use crate::report::command_line;
@@ -128,19 +127,23 @@ impl State {
             foreign.unwrap_or_default()
         );
         fs::create_dir_all(&folder)?;
+        remove_abandoned_drafts(&folder);
 
         let own_words = triage
+            .script
             .command
             .words()
             .map(|word| word.to_string_lossy().into_owned())
             .collect();
         let own_backtrace = triage
+            .criteria
             .condition
             .crash
             .as_ref()
             .is_some_and(|signer| signer.debugger.is_some());
         let (mut knowledge, mut is_begun) = (Knowledge::default(), false);
-        let journal = Journal::open(&folder.join("journal.jsonl"), |record| {
+        let journal = Journal::open(&folder.join("journal.jsonl"))?;
+        journal.replay(|record| {
             match &record {
                 Record::Format(format) if *format > FORMAT => {
                     bail!("{name} was written by a newer spvmin")
@@ -150,7 +153,7 @@ impl State {
                 {
                     let (backtrace, now) = (
                         if *backtrace { "with" } else { "without" },
-                        command_line(&triage.command),
+                        command_line(&triage.script.command, 1),
                     );
                     bail!(
                         "{name} holds a triage of `{}` {backtrace} --backtrace; give `{now}` another folder",

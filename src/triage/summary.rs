@@ -17,6 +17,16 @@ const JUNIT: &str = "junit.xml";
 const INDEX: &str = "index.html";
 pub const FILES: [&str; 3] = [JSON, JUNIT, INDEX];
 
+/// Whether spvmin wrote this one of [`FILES`]. Each says so itself, since a kill can leave some
+/// without the others.
+pub(super) fn is_own(folder: &Path, file: &str) -> bool {
+    if file == JSON {
+        return Summary::read(folder).is_ok();
+    }
+    let text = std::fs::read_to_string(folder.join(file)).unwrap_or_default();
+    text.contains("<title>spvmin triage") || text.contains(r#"<testsuites name="spvmin triage""#)
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
     pub schema_version: u32,

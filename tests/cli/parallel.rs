@@ -64,8 +64,7 @@ fn a_log_or_a_file_named_after_the_candidate_is_no_clash() {
     sandbox
         .run("in.spv -o out.spv -j2 --step-limit 1 ./test.sh")
         .succeeds()
-        .never_says("runs.log")
-        .never_says("copy-");
+        .never_says("one at a time");
 }
 
 #[test]

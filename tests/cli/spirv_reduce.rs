@@ -18,8 +18,8 @@ fn the_candidate_comes_last_or_at_the_braces_and_arguments_pass_untouched() {
             .env("MARK", "inherited")
             .run()
             .succeeds();
-        // The input is tested three times.
-        sandbox.text("args").replace("0002", "0000")
+        // The input is tested twice.
+        sandbox.text("args").replace("0001", "0000")
     };
     assert_eq!(
         args_for("-- ./show.sh 'a b' '$x;' ''"),

@@ -5,13 +5,13 @@ mod rules;
 mod stack;
 
 use std::io;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{Cancel, End, Run, Script};
+use super::{Cancel, End, Reading, Run, RunOptions, Script, Subject};
+use crate::ir::Set;
+use crate::sys;
 use rules::{COMPLAINT, RULES, Severity};
 pub use stack::Debugger;
 
@@ -30,19 +30,26 @@ impl Signer {
         RULES.iter().map(|rule| &rule.pattern).chain([&*COMPLAINT])
     }
 
-    /// The signature of a run on `module`; `None` if it succeeded or did not end by itself.
+    /// The signature of a run on `subject`; `None` if it succeeded or did not end by itself.
     pub fn sign(
         &self,
         script: &Script,
-        module: &[u8],
+        subject: &Subject,
         run: &Run,
         cancel: &Cancel,
     ) -> io::Result<Option<Signature>> {
         let End::Exited(status) = run.end else {
             return Ok(None);
         };
-        let (output, signal) = (run.output_naming("_"), fatal_signal(status));
-        let normalized = |message: &str| normalize::message(message, &normalize::names_in(module));
+        let output = run.output_naming(|_| "_".into());
+        let signal = sys::crash_signal(status).map(sys::signal_name);
+        let normalized = |message: &str| {
+            let names = subject
+                .modules
+                .iter()
+                .flat_map(|module| normalize::names_in(module));
+            normalize::message(message, &Set::from_iter(names))
+        };
 
         let mut rules = RULES
             .iter()
@@ -61,9 +68,14 @@ impl Signer {
         Ok(match (signal, &self.debugger) {
             _ if status.success() => None,
             (Some(signal), Some(debugger)) => {
-                let traced =
-                    script.run_under(module, |command| debugger.around(command), cancel)?;
-                match stack::debugger_top(&traced.stdout).join(" < ") {
+                let options = RunOptions {
+                    timeout: Some(4 * run.time + std::time::Duration::from_secs(60)),
+                    reading: Some(Reading::PLAIN),
+                    alone: false,
+                    wrapper: Some(&|command| debugger.around(command)),
+                };
+                let traced = script.run(subject, options, cancel)?;
+                match stack::debugger_top(traced.stdout()).join(" < ") {
                     frames if frames.is_empty() => Some(signal),
                     frames => Some(format!("{signal} in {frames}")),
                 }
@@ -85,20 +97,6 @@ impl Signer {
             }
         })
     }
-}
-
-/// The signal that killed the command, or the child of a shell that passed its status on.
-fn fatal_signal(status: ExitStatus) -> Option<String> {
-    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
-    let passed_on = status.code().map(|code| code - 128);
-    let crashes = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP];
-    let signal = status
-        .signal()
-        .or(passed_on.filter(|signal| crashes.contains(signal)))?;
-    Some(
-        signal_hook::low_level::signal_name(signal)
-            .map_or_else(|| format!("signal {signal}"), String::from),
-    )
 }
 
 fn fill(template: &str, found: &Captures, normalized: impl Fn(&str) -> String) -> Signature {

@@ -1,12 +1,12 @@
-//! The order in which modules count as smaller. Every gain lowers it, so a reduction ends.
+//! The order in which cases count as smaller. Every gain lowers it, so a reduction ends.
 
 use spirv::Op;
 
 use crate::analysis::Facts;
 use crate::ir::{Word, classes};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Measure {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Measure {
     pub bytes: usize,
     /// The bytes of strings that are not neutral.
     secrets: usize,
@@ -19,11 +19,35 @@ pub(super) struct Measure {
     odd_numbers: usize,
     /// The sum of all literals and enumerants.
     literals: u64,
-    bound: u32,
+    bound: u64,
+    /// The command's arguments, where those are reduced.
+    arguments: usize,
 }
 
 impl Measure {
-    pub fn of(facts: &Facts) -> Self {
+    pub(super) fn of_arguments(arguments: usize) -> Self {
+        Self {
+            arguments,
+            ..Self::default()
+        }
+    }
+
+    /// The measure of two parts together.
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            bytes: self.bytes + other.bytes,
+            secrets: self.secrets + other.secrets,
+            undefs: self.undefs + other.undefs,
+            data_flow: self.data_flow + other.data_flow,
+            specialized: self.specialized + other.specialized,
+            odd_numbers: self.odd_numbers + other.odd_numbers,
+            literals: self.literals + other.literals,
+            bound: self.bound + other.bound,
+            arguments: self.arguments + other.arguments,
+        }
+    }
+
+    pub(super) fn of(facts: &Facts) -> Self {
         let mut data_flow = 0;
         for function in facts.functions() {
             let is_computed = |&id: &_| {
@@ -69,7 +93,8 @@ impl Measure {
                 .filter(|inst| facts.is_odd_number(inst))
                 .count(),
             literals,
-            bound: facts.module().bound(),
+            bound: facts.module().bound().into(),
+            arguments: 0,
         }
     }
 }

@@ -1,0 +1,272 @@
+//! Keeps the stages of a pipeline matched while their modules shrink.
+//!
+//! The graphics stages of a case are put in pipeline order. Where two neighbours are in different
+//! modules they form a *link*, and an output and an input at one location are the two halves of a
+//! *varying*. The passes know nothing of this. After a pass has edited the modules:
+//!
+//! 1. If one half of a varying has gone, the other is deleted too, in the same candidate.
+//! 2. The candidate is refused if a stage has gone, if the halves of a varying have come to differ,
+//!    or if there is a new half with no partner.
+//!
+//! What did not match in the input may stay so. Modules that form no pipeline have no links.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+
+use spirv::{Decoration, ExecutionModel, Op, StorageClass};
+
+use super::snapshot::ModulePart;
+use crate::analysis::Facts;
+use crate::edit::{Cascade, Editor};
+use crate::ir::{Id, Inst, InstId, Map};
+
+type Modules = [Arc<ModulePart>];
+
+const PIPELINE_ORDER: [ExecutionModel; 7] = [
+    ExecutionModel::Vertex,
+    ExecutionModel::TessellationControl,
+    ExecutionModel::TessellationEvaluation,
+    ExecutionModel::Geometry,
+    ExecutionModel::MeshNV,
+    ExecutionModel::MeshEXT,
+    ExecutionModel::Fragment,
+];
+
+/// The inputs or the outputs of one stage.
+#[derive(Clone, Copy, PartialEq)]
+struct Side {
+    module: usize,
+    stage: ExecutionModel,
+    class: StorageClass,
+}
+
+/// What the two halves of a varying are paired by.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Location {
+        location: u32,
+        component: u32,
+    },
+    /// The block that holds `gl_Position` and its kin.
+    BuiltInBlock,
+}
+
+#[derive(Clone, Copy)]
+struct Half {
+    variable: InstId,
+    /// A hash of its type for one vertex, which is the same in any module.
+    shape: u64,
+}
+
+/// Step 1: `after` are the edited versions of `before`.
+pub(super) fn remove_lone_halves(before: &Modules, after: &mut Modules) {
+    let links = links(before);
+    // A deleted input can take the last store to an output of its stage with it, and so on.
+    while let Some((module, lone)) = find_lone_halves(&links, before, after) {
+        let facts = &after[module].facts;
+        let mut editor = Editor::new(facts);
+        for variable in lone.into_iter().filter_map(|name| facts.inst(name)) {
+            editor.delete(variable);
+        }
+        let edited = editor.finish(Cascade::All, None);
+        after[module] = ModulePart::new(Facts::new(edited, facts.rules));
+    }
+}
+
+/// The first module with halves that have lost their partners, and those variables.
+fn find_lone_halves(
+    links: &[[Side; 2]],
+    before: &Modules,
+    after: &Modules,
+) -> Option<(usize, Vec<InstId>)> {
+    for &[outputs, inputs] in links {
+        for (side, other) in [(outputs, inputs), (inputs, outputs)] {
+            let had_partner = other.halves(before);
+            let has_partner = other.halves(after);
+            let mut halves = side.halves(after);
+            halves.retain(|place, _| {
+                had_partner.contains_key(place) && !has_partner.contains_key(place)
+            });
+            // A stage may write built-ins that the next one does not read.
+            if side == outputs {
+                halves.remove(&Place::BuiltInBlock);
+            }
+            if !halves.is_empty() {
+                return Some((
+                    side.module,
+                    halves.values().map(|half| half.variable).collect(),
+                ));
+            }
+        }
+    }
+    None
+}
+
+/// Step 2.
+pub(super) fn match_as_well(before: &Modules, after: &Modules) -> bool {
+    let links = links(before);
+    links == self::links(after)
+        && links.iter().all(|&link| {
+            let allowed = mismatches(link, before);
+            mismatches(link, after)
+                .iter()
+                .all(|mismatch| allowed.contains(mismatch))
+        })
+}
+
+/// Each place at which the sides differ, with the shapes of the output and the input there.
+fn mismatches(link: [Side; 2], modules: &Modules) -> Vec<(Place, [Option<u64>; 2])> {
+    let sides = link.map(|side| side.halves(modules));
+    let mut found = Vec::new();
+    for &place in sides.iter().flat_map(BTreeMap::keys) {
+        match sides
+            .each_ref()
+            .map(|side| side.get(&place).map(|half| half.shape))
+        {
+            [output, input] if output == input => {}
+            [_, None] if place == Place::BuiltInBlock => {}
+            // An output that nothing reads may change its type.
+            [Some(_), None] => found.push((place, [None, None])),
+            shapes => found.push((place, shapes)),
+        }
+    }
+    found
+}
+
+/// The outputs and the inputs of each link. Of several entry points of a stage, the first counts.
+fn links(modules: &Modules) -> Vec<[Side; 2]> {
+    if modules.len() == 1 {
+        return Vec::new();
+    }
+    let home = |stage| {
+        let module = modules
+            .iter()
+            .position(|module| entry_of(&module.facts, stage).is_some())?;
+        Some((module, stage))
+    };
+    let stages = Vec::from_iter(PIPELINE_ORDER.into_iter().filter_map(home));
+    let side = |(module, stage), class| Side {
+        module,
+        stage,
+        class,
+    };
+    stages
+        .windows(2)
+        .map(|pair| {
+            [
+                side(pair[0], StorageClass::Output),
+                side(pair[1], StorageClass::Input),
+            ]
+        })
+        .filter(|[outputs, inputs]| outputs.module != inputs.module)
+        .collect()
+}
+
+fn entry_of(facts: &Facts, stage: ExecutionModel) -> Option<&Inst> {
+    facts
+        .entry_points()
+        .find(|entry| entry.execution_model() == Some(stage))
+}
+
+impl Side {
+    fn halves(self, modules: &Modules) -> BTreeMap<Place, Half> {
+        let facts = &modules[self.module].facts;
+        let listed = entry_of(facts, self.stage)
+            .into_iter()
+            .flat_map(Inst::interface);
+        listed
+            .filter_map(|id| facts.def(id))
+            .filter(|variable| {
+                variable.is_variable() && variable.storage_class() == Some(self.class)
+            })
+            .filter_map(|variable| self.half(facts, variable))
+            .collect()
+    }
+
+    /// `None` for a lone built-in, which needs no partner.
+    fn half(self, facts: &Facts, variable: &Inst) -> Option<(Place, Half)> {
+        let id = variable.result()?;
+        let whole = facts.variable_type(variable)?;
+        let types = facts.types_within(whole);
+        let owners = Vec::from_iter(
+            [id].into_iter()
+                .chain(types.iter().filter_map(|ty| ty.result())),
+        );
+        let decoration = |wanted| {
+            owners
+                .iter()
+                .find_map(|&owner| facts.decoration(owner, wanted))
+        };
+
+        let place = match decoration(Decoration::Location) {
+            Some(location) => Place::Location {
+                location: location.decoration_value()?,
+                component: facts
+                    .decoration(id, Decoration::Component)
+                    .and_then(Inst::decoration_value)
+                    .unwrap_or(0),
+            },
+            None if decoration(Decoration::BuiltIn)?.member().is_some() => Place::BuiltInBlock,
+            None => return None,
+        };
+        let is_patch = decoration(Decoration::Patch).is_some();
+        let is_arrayed = (self.sees_several_vertices() && !is_patch)
+            || decoration(Decoration::PerVertexKHR).is_some();
+        let for_one_vertex = match facts.def(whole)?.element_type() {
+            Some(element) if is_arrayed => element,
+            _ => whole,
+        };
+        let half = Half {
+            variable: variable.name(),
+            shape: hash((shapes(facts, &types).get(&for_one_vertex), is_patch)),
+        };
+        Some((place, half))
+    }
+
+    fn sees_several_vertices(self) -> bool {
+        use ExecutionModel::*;
+        match self.class {
+            StorageClass::Input => matches!(
+                self.stage,
+                TessellationControl | TessellationEvaluation | Geometry
+            ),
+            _ => matches!(self.stage, TessellationControl | MeshNV | MeshEXT),
+        }
+    }
+}
+
+/// A hash of each type's structure. `types` has the inner ones first.
+fn shapes(facts: &Facts, types: &[&Inst]) -> Map<Id, u64> {
+    let mut shapes = Map::default();
+    for ty in types {
+        let Some(id) = ty.result() else { continue };
+        let parts = ty.member_types().chain(ty.element_type());
+        let parts = Vec::from_iter(parts.map(|part| shapes.get(&part).copied()));
+        let mut placement = Vec::new();
+        for mark in facts.annotations(id) {
+            if let Some(
+                kind @ (Decoration::Location | Decoration::Component | Decoration::BuiltIn),
+            ) = mark.decoration()
+            {
+                placement.push((mark.member(), kind, mark.decoration_value()));
+            }
+        }
+        placement.sort_unstable();
+        let is_signed = ty.op() == Op::TypeInt && ty.is_signed();
+        let shape = (
+            ty.op(),
+            ty.width(),
+            is_signed,
+            facts.length(ty),
+            parts,
+            placement,
+        );
+        shapes.insert(id, hash(shape));
+    }
+    shapes
+}
+
+fn hash(value: impl Hash) -> u64 {
+    rustc_hash::FxBuildHasher.hash_one(value)
+}

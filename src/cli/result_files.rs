@@ -1,0 +1,192 @@
+//! Keeps the output, and the files beside it, up to date during a reduction.
+//!
+//! The output never grows while the journal vouches for it. Where it has to, what it held is first
+//! copied to `OUTPUT.unconfirmed/`, so that no module which once passed the test is lost.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::log::Log;
+use crate::Module;
+use crate::case::Case;
+use crate::files::{Output, remove_abandoned_drafts};
+use crate::oracle::{Answer, Cancel, Signature, digest_of_all};
+use crate::reduce::{Event, Findings, Rejection, Resumption};
+use crate::report::file_stem;
+
+const OTHER: &str = ".other";
+const UNCONFIRMED: &str = ".unconfirmed";
+const SET_ASIDE: &str = ".set-aside";
+
+pub struct ResultFiles<'a> {
+    output: &'a Output,
+    log: &'a Log,
+    cancel: &'a Cancel,
+    /// The inputs that the output may replace, and that have no backup yet.
+    inputs: &'a [PathBuf],
+    /// What the output holds, or a stream is going to get.
+    held: Vec<Module>,
+    /// Whether those are from an earlier run, which this one has yet to catch up with.
+    is_behind: bool,
+    others: Findings,
+    other_paths: BTreeMap<Signature, PathBuf>,
+}
+
+impl<'a> ResultFiles<'a> {
+    pub fn new(
+        output: &'a Output,
+        inputs: &'a [PathBuf],
+        log: &'a Log,
+        cancel: &'a Cancel,
+    ) -> Self {
+        Self {
+            output,
+            log,
+            cancel,
+            inputs,
+            held: Vec::new(),
+            is_behind: false,
+            others: Findings::default(),
+            other_paths: BTreeMap::new(),
+        }
+    }
+
+    pub fn modules(&self) -> &[Module] {
+        &self.held
+    }
+
+    pub fn size(&self) -> usize {
+        size_of_all(&self.held)
+    }
+
+    /// The smallest candidate for each other signature, and where it is.
+    pub fn other_failures(&self) -> impl Iterator<Item = (&Signature, &Case, &PathBuf)> {
+        self.others.iter().filter_map(|(signature, case)| {
+            Some((signature, case, self.other_paths.get(signature)?))
+        })
+    }
+
+    pub fn observe(&mut self, event: &Event) -> Result<()> {
+        match *event {
+            Event::Started {
+                input, resumption, ..
+            } => self.start(input, resumption)?,
+            Event::Gain { case, .. } if self.is_behind && case.size() > self.size() => {}
+            Event::Gain { case, .. } => self.write(&case.modules)?,
+            Event::FellBack { case, unconfirmed } => {
+                let dropped = unconfirmed.iter().map(|case| &case.modules[..]);
+                self.keep_unconfirmed(dropped.chain([&self.held[..]]))?;
+                self.write(&case.modules)?;
+            }
+            Event::Rejected {
+                case,
+                reason: Rejection::Answered(Answer::Other(signature)),
+                ..
+            } => self.keep_other_failure(signature, case)?,
+            Event::Rejected {
+                case,
+                reason: Rejection::SetAside,
+                ..
+            } => {
+                let path = self.write_in(SET_ASIDE, &case.modules)?;
+                self.log.note(&format!(
+                    "the candidate that is set aside is in {}",
+                    path.display()
+                ));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// However the job has ended, a stream now gets the best case.
+    pub fn finish(&mut self, best: &Case, is_finished: bool) -> Result<()> {
+        if self.output.path().is_none() {
+            return self.output.write(&best.modules, self.cancel);
+        }
+        // Another version of spvmin, or a flaky test, may have led the earlier run elsewhere.
+        if self.is_behind && is_finished {
+            self.keep_unconfirmed([&self.held[..]])?;
+            self.write(&best.modules)?;
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, input: &Case, resumption: Resumption) -> Result<()> {
+        for folder in [OTHER, UNCONFIRMED, SET_ASIDE] {
+            remove_abandoned_drafts(&self.output.path_beside(folder));
+        }
+        for input in self.inputs {
+            if let Some(backup) = self.output.back_up(input)? {
+                self.log
+                    .note(&format!("the input is kept as {}", backup.display()));
+            }
+        }
+        let mut earlier = None;
+        if resumption != Resumption::NoJournal {
+            earlier = self.output.read(self.cancel);
+        }
+        match earlier.filter(|earlier| size_of_all(earlier) < input.size()) {
+            Some(earlier) if resumption == Resumption::Discarded => {
+                self.log
+                    .note("starting afresh, and not from the journal of an earlier reduction");
+                self.keep_unconfirmed([&earlier[..]])?;
+            }
+            Some(earlier) => {
+                self.held = earlier;
+                self.is_behind = true;
+                return Ok(());
+            }
+            None => {}
+        }
+        self.write(&input.modules)
+    }
+
+    fn write(&mut self, modules: &[Module]) -> Result<()> {
+        if self.output.path().is_some() {
+            match self.output.write(modules, self.cancel) {
+                // The disassembler was stopped. The output stays as it is, and the journal has the gain.
+                Err(_) if self.cancel.is_set() && !self.held.is_empty() => return Ok(()),
+                written => written?,
+            }
+        }
+        self.held = modules.to_vec();
+        self.is_behind = false;
+        Ok(())
+    }
+
+    fn keep_other_failure(&mut self, signature: &Signature, case: &Case) -> Result<()> {
+        if self.others.offer(signature, case) {
+            let name = format!("{OTHER}/{}", file_stem(signature));
+            let path = self.output.write_beside(&name, &case.modules)?;
+            self.other_paths.insert(signature.clone(), path);
+        }
+        Ok(())
+    }
+
+    fn keep_unconfirmed<'m>(&self, cases: impl IntoIterator<Item = &'m [Module]>) -> Result<()> {
+        for modules in cases {
+            self.write_in(UNCONFIRMED, modules)?;
+        }
+        let folder = self.output.path_beside(UNCONFIRMED);
+        self.log.note(&format!(
+            "smaller modules that once passed are kept in {}",
+            folder.display()
+        ));
+        Ok(())
+    }
+
+    /// Names the modules by their size and contents.
+    fn write_in(&self, folder: &str, modules: &[Module]) -> Result<PathBuf> {
+        let bytes = Vec::from_iter(modules.iter().map(Module::to_bytes));
+        let hash = digest_of_all(bytes.iter().map(Vec::as_slice)) as u32;
+        let name = format!("{folder}/{}-{hash:08x}", size_of_all(modules));
+        self.output.write_beside(&name, modules)
+    }
+}
+
+fn size_of_all(modules: &[Module]) -> usize {
+    modules.iter().map(Module::size).sum()
+}

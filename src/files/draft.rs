@@ -1,0 +1,101 @@
+//! A file is replaced by writing a draft beside it and renaming that.
+//!
+//! A kill can leave a draft behind. Its writer holds a lock on it, which the system drops when the
+//! process dies, so the next spvmin to write in that folder knows which drafts it can remove.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use tempfile::NamedTempFile;
+
+use crate::oracle::DRAFT_PREFIX;
+use crate::sys;
+
+/// The number of random characters after the prefix.
+const RANDOM_LENGTH: usize = 6;
+
+pub(super) struct Draft {
+    file: NamedTempFile,
+    target: PathBuf,
+}
+
+impl Draft {
+    pub fn new(target: &Path, bytes: &[u8]) -> io::Result<Self> {
+        let folder = match target.parent() {
+            Some(folder) if folder != "" => folder,
+            _ => Path::new("."),
+        };
+        remove_abandoned_drafts(folder);
+        let file = locked_file_in(folder)?;
+        file.as_file().write_all(bytes)?;
+        if let Ok(old) = fs::metadata(target) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        Ok(Self {
+            file,
+            target: target.into(),
+        })
+    }
+
+    /// Some file systems report a full disk only now, and a driver crash can take the machine down.
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.as_file().sync_data()
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        self.file.persist(self.target)?;
+        Ok(())
+    }
+}
+
+fn locked_file_in(folder: &Path) -> io::Result<NamedTempFile> {
+    loop {
+        let file = tempfile::Builder::new()
+            .prefix(DRAFT_PREFIX)
+            .rand_bytes(RANDOM_LENGTH)
+            .permissions(sys::draft_permissions())
+            .tempfile_in(folder)
+            // The error's own text names the draft, which means nothing to the user.
+            .map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => {
+                    io::Error::other(format!("the folder {} does not exist", folder.display()))
+                }
+                kind => kind.into(),
+            })?;
+        // Where nothing can be locked, nothing is taken for abandoned either.
+        _ = file.as_file().lock();
+        // Another process may have removed it in the moment before it was locked.
+        if file.path().exists() {
+            return Ok(file);
+        }
+    }
+}
+
+/// Looks at each folder once in the life of the process.
+pub fn remove_abandoned_drafts(folder: &Path) {
+    static DONE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if !DONE
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .insert(folder.into())
+    {
+        return;
+    }
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let random = name
+            .to_str()
+            .and_then(|name| name.strip_prefix(DRAFT_PREFIX));
+        if random.is_some_and(|random| random.len() == RANDOM_LENGTH)
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(file) = File::open(entry.path())
+            && file.try_lock().is_ok()
+        {
+            // It may be another user's.
+            _ = fs::remove_file(entry.path());
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! What the engine tells its clients, during a job and at its end.
+
+use crate::case::Case;
+use crate::oracle::{Answer, Cancel, Examination, Validity};
+
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+pub enum Event<'a> {
+    /// What the validator makes of each input module.
+    Validated(&'a [Validity]),
+    /// A piece of the output of the first run on the input.
+    TestOutput(&'a str),
+    /// The input is interesting, and is the best case so far.
+    Started {
+        input: &'a Case,
+        examination: &'a Examination,
+        resumption: Resumption,
+    },
+    /// A candidate was judged, and is not kept.
+    Rejected {
+        pass: &'static str,
+        edits: usize,
+        case: &'a Case,
+        reason: &'a Rejection,
+    },
+    /// There is a new best case.
+    Gain {
+        pass: &'static str,
+        case: &'a Case,
+    },
+    /// The best case is an earlier one again. The gains since then passed once, but not in a way
+    /// that can be trusted.
+    FellBack {
+        case: &'a Case,
+        unconfirmed: &'a [Case],
+    },
+    Warning(&'a str),
+}
+
+/// Is told of each event, in order. Its error ends the job.
+pub type Observer<'a> = dyn FnMut(Event) -> anyhow::Result<()> + Send + 'a;
+
+/// What became of an earlier job's journal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Resumption {
+    NoJournal,
+    /// It was another job's, or was not wanted.
+    Discarded,
+    /// The search goes over the earlier job's gains again, with so many answers known.
+    Resumed {
+        answers: usize,
+    },
+}
+
+#[derive(Clone)]
+pub enum Rejection {
+    Answered(Answer),
+    /// With what is wrong. The test has not seen it.
+    Invalid(String),
+    /// With what the validator did. The test has not seen it.
+    ValidatorCrashed(String),
+    /// The process has died twice while the test ran on it.
+    SetAside,
+}
+
+/// Why a job did not get as far as [`Event::Started`].
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// With the test's objection.
+    #[error("the input is not interesting: {0}")]
+    NotInteresting(String),
+    #[error("the job was stopped before the input had been tested")]
+    Stopped(Stop),
+    /// An option is wrong, or the input is past a limit.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Failed(Cause),
+}
+
+/// Why a job that had started could not go on.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// The test gives wrong answers about cases whose answers are known.
+    #[error("the test has stopped working: {0}")]
+    TestBroken(String),
+    #[error("the pass {pass} made an invalid candidate: {complaint}")]
+    InvalidCandidate {
+        pass: &'static str,
+        complaint: String,
+        modules: Vec<crate::ir::Module>,
+    },
+    /// The test or the validator could not be run, or something could not be written.
+    #[error("{0}")]
+    Other(Cause),
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Other(error.into())
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Other(format!("{error:#}").into())
+    }
+}
+
+/// The end of a job that had started.
+pub struct Conclusion {
+    /// The smallest case that can be trusted, however the job ended.
+    pub best: Case,
+    pub ending: Result<Stop, Failure>,
+    pub passes: Vec<PassStats>,
+    /// Of each input module.
+    pub validity: Vec<Validity>,
+    /// How many tests ran at once in the end.
+    pub jobs: usize,
+    /// Whether the test has given two answers about one case.
+    pub is_flaky: bool,
+    /// Bounds what a client still has to run, such as a report's tools, once the time is up.
+    pub overtime: Cancel,
+}
+
+/// Why a reduction ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// No single edit of any pass helps.
+    Finished,
+    /// [`crate::Options::step_limit`] was reached.
+    StepLimit,
+    /// [`crate::Options::max_time`] was reached.
+    TimeLimit,
+    /// A signal arrived, or [`crate::Options::cancel`] was set.
+    Interrupted,
+}
+
+/// The work of one pass. Speculative candidates that were not needed do not count.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PassStats {
+    /// The pass's name.
+    pub name: &'static str,
+    /// Distinct candidates that were judged, the invalid ones included.
+    pub tried: usize,
+    /// Candidates that the oracle accepted.
+    pub kept: usize,
+    /// Candidates that failed validation, and so never reached the oracle.
+    pub invalid: usize,
+    /// The bytes by which it shrank the module.
+    pub bytes_removed: usize,
+}
+
+impl Stop {
+    /// Why `cancel` is set.
+    pub(super) fn on(cancel: &Cancel) -> Self {
+        if cancel.is_flagged() {
+            Self::Interrupted
+        } else {
+            Self::TimeLimit
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! One reduction, from checking its input to its conclusion.
+
+use std::cell::RefCell;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::checks::Checker;
+use super::driver::{Accounts, Driver, Tally, digest_of_modules};
+use super::events::Observer;
+use super::gates::{Gates, Judgement, Verdict};
+use super::history::History;
+use super::ledger::Ledger;
+use super::setup::Setup;
+use super::{Conclusion, Event, Failure, Options, Rejection, Resumption, StartError, Stop};
+use crate::analysis::{Facts, Rules};
+use crate::case::Case;
+use crate::ir::Module;
+use crate::oracle::{Answer, Cancel, Care, Digest, Examination, Judge, digest_of_all};
+
+pub struct Job<'a> {
+    pub input: Case,
+    pub options: &'a Options,
+    /// Ends the job, and every child that it runs. It stands for `cancel` and `max_time` in `options`.
+    pub cancel: Cancel,
+    pub journal: Option<PathBuf>,
+    /// Ignore what the journal holds.
+    pub restart: bool,
+    /// Answers that are known from elsewhere.
+    pub known_answers: Vec<(Digest, Answer)>,
+    /// The first word of the command, where its arguments are a part of the case.
+    pub program: Option<&'a OsStr>,
+    /// A soft time limit, for jobs that take turns: it waits for a few runs, and kills none.
+    pub turn_end: Option<Instant>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(input: Case, options: &'a Options, cancel: Cancel) -> Self {
+        Self {
+            input,
+            options,
+            cancel,
+            journal: options.journal.clone(),
+            restart: false,
+            known_answers: Vec::new(),
+            program: None,
+            turn_end: None,
+        }
+    }
+
+    /// Whether the journal is this job's, and `case` has been its best.
+    pub fn has_reached(&self, judge: &dyn Judge, case: &Case) -> bool {
+        self.journal
+            .as_ref()
+            .is_some_and(|path| Ledger::has_reached(path, self.key(judge), digest_of_modules(case)))
+    }
+
+    pub fn run(self, judge: &dyn Judge, observer: &mut Observer) -> Result<Conclusion, StartError> {
+        let setup = Setup::new(&self.input, self.options, &self.cancel)?;
+        observer(Event::Validated(&setup.validity)).map_err(failed)?;
+        let examination = self.examine(judge, observer)?;
+        let input = self.spell_out_arguments(judge, observer)?;
+        let (ledger, resumption) = self.open_ledger(judge, &examination).map_err(failed)?;
+
+        let gates = Gates::new(&setup, judge, &ledger, &self.cancel);
+        let snapshot = Arc::new(setup.constraints.snapshot(input.clone()));
+        // Enough for the final check, or for a report.
+        let grace = Duration::from_secs(5) + examination.answer_time.saturating_mul(8);
+        let is_flaky = examination.hits < examination.runs;
+        let mut driver = Driver {
+            gates: &gates,
+            options: self.options,
+            turn_end: self.turn_end,
+            accounts: Accounts {
+                history: History::new(input.clone(), snapshot.measure),
+                observer,
+            },
+            input: snapshot,
+            checker: Checker::new(&gates, self.options.job_count(), is_flaky, grace),
+            tally: Tally::default(),
+        };
+        let started = Event::Started {
+            input: &input,
+            examination: &examination,
+            resumption,
+        };
+        let ending = driver
+            .accounts
+            .tell(started)
+            .and_then(|()| search(&mut driver));
+        // A journal with nothing in it is of no use either.
+        if matches!(ending, Ok(Stop::Finished))
+            || (ledger.answer_count() == 0 && resumption == Resumption::NoJournal)
+        {
+            _ = ledger.remove_journal();
+        }
+        let best = driver.accounts.history.best().case.clone();
+        let jobs = driver.jobs();
+        let is_flaky = driver.checker.is_flaky;
+        let passes = driver.tally.passes;
+        Ok(Conclusion {
+            best,
+            ending,
+            passes,
+            validity: setup.validity,
+            jobs,
+            is_flaky,
+            overtime: self.cancel.with_overtime(grace),
+        })
+    }
+
+    /// Equal for two jobs if one can use the other's journal.
+    fn key(&self, judge: &dyn Judge) -> Digest {
+        let digests = [self.input.subject().digest(), judge.fingerprint()].map(Digest::to_le_bytes);
+        let settings = self.options.search_settings();
+        digest_of_all([&digests[0][..], &digests[1], settings.as_bytes()])
+    }
+
+    fn examine(
+        &self,
+        judge: &dyn Judge,
+        observer: &mut Observer,
+    ) -> Result<Examination, StartError> {
+        let shared = RefCell::new(&mut *observer);
+        // Nothing is lost if a piece of output cannot be shown.
+        let echo = |text: &str| _ = shared.borrow_mut()(Event::TestOutput(text));
+        let examination = judge.examine(&self.input.subject(), &echo, &self.cancel);
+        let examination = examination.map_err(|error| StartError::Failed(error.into()))?;
+        let hits = examination.hits;
+        if hits == 0 && self.cancel.is_set() {
+            return Err(StartError::Stopped(Stop::on(&self.cancel)));
+        }
+        if hits == 0 {
+            return Err(StartError::NotInteresting(examination.objection));
+        }
+        Ok(examination)
+    }
+
+    /// The input, with arguments such as `-O` spelled out if the failure survives that.
+    fn spell_out_arguments(
+        &self,
+        judge: &dyn Judge,
+        observer: &mut Observer,
+    ) -> Result<Case, StartError> {
+        let mut case = self.input.clone();
+        let spelled = self
+            .program
+            .zip(case.arguments.as_ref())
+            .and_then(|(program, arguments)| arguments.spelled_out(program, &self.cancel));
+        if spelled.is_none() {
+            return Ok(case);
+        }
+        case.arguments = spelled;
+        let reply = judge.ask(&case.subject(), Care::Patient, &self.cancel);
+        let reply = reply.map_err(|error| StartError::Failed(error.into()))?;
+        if self.cancel.is_set() {
+            return Ok(self.input.clone());
+        }
+        if !reply.answer.is_interesting() {
+            let warning = "the failure does not show with -O or -Os spelled out as passes, so the flag stays whole";
+            observer(Event::Warning(warning)).map_err(failed)?;
+            return Ok(self.input.clone());
+        }
+        Ok(case)
+    }
+
+    fn open_ledger(
+        &self,
+        judge: &dyn Judge,
+        examination: &Examination,
+    ) -> anyhow::Result<(Ledger, Resumption)> {
+        let (ledger, resumption) = match &self.journal {
+            Some(path) => {
+                Ledger::open(path, self.key(judge), &examination.signature, self.restart)?
+            }
+            None => (Ledger::in_memory(), Resumption::NoJournal),
+        };
+        for (digest, answer) in &self.known_answers {
+            ledger.answer(*digest, answer.clone(), None)?;
+        }
+        if !self.known_answers.is_empty() {
+            ledger.confirm(false, ledger.now())?;
+        }
+        Ok((ledger, resumption))
+    }
+}
+
+fn search(driver: &mut Driver) -> Result<Stop, Failure> {
+    if driver.gates.judge.is_external() && driver.options.step_limit != Some(0) {
+        find_a_rejected_case(driver)?;
+    }
+    driver.pass_on_warnings()?;
+    let stop = driver.run()?;
+    driver.pass_on_warnings()?;
+    if accepts_empty_shader(driver)? {
+        let warning = "the test accepts an empty shader, so it is probably wrong: it does not look for this bug";
+        driver.accounts.warn(warning)?;
+    }
+    Ok(stop)
+}
+
+/// A test that comes to accept everything can be found out only with a case that it has rejected,
+/// and a device can wedge at any moment. So the first candidate is the input without its code.
+fn find_a_rejected_case(driver: &mut Driver) -> Result<(), Failure> {
+    let gates = driver.gates;
+    let Setup {
+        passes,
+        constraints,
+        ..
+    } = gates.setup;
+    let Some(&pass) = passes.iter().find(|pass| pass.name() == "remove-code") else {
+        return Ok(());
+    };
+    let input = &driver.input;
+    let offer = pass.offer(input, constraints);
+    let hollow = pass.apply(input, constraints, &offer, &offer.edits);
+    if hollow.measure >= input.measure || !constraints.allow(pass, input, &hollow) {
+        return Ok(());
+    }
+    match gates.judgement(input, &hollow, gates.cancel) {
+        Judgement::Failed(failure) => return Err(failure),
+        Judgement::Reached(
+            _,
+            Verdict::Rejected(Rejection::Answered(Answer::Boring | Answer::Other(_))),
+        ) => {
+            driver.checker.note_rejected(&hollow);
+        }
+        // The input itself may have wedged the device. Then so will every candidate with the bug.
+        Judgement::Reached(digest, Verdict::Accepted) if gates.judge.reset()? => {
+            let reply = gates.ask(&hollow.case().subject(), Care::Patient, gates.cancel)?;
+            if !reply.answer.is_interesting() && !gates.cancel.is_set() {
+                gates.ledger.forget(vec![digest])?;
+                gates.be_wary(usize::MAX);
+                driver.accounts.warn(
+                    "the bug leaves the device failing on any shader, so it is reset before every \
+                     run. With --health, it would be reset only when it needs to be",
+                )?;
+            }
+        }
+        Judgement::Reached(..) | Judgement::Cancelled => {}
+    }
+    Ok(())
+}
+
+/// Such a test is most likely wrong. It is asked only if the result gives cause for doubt.
+fn accepts_empty_shader(driver: &Driver) -> Result<bool, Failure> {
+    let gates = driver.gates;
+    let mut case = driver.accounts.history.best().case.clone();
+    let [module] = &mut case.modules[..] else {
+        return Ok(false);
+    };
+    let passes = &driver.tally.passes;
+    let has_code = Facts::new(module.clone(), Rules::VULKAN)
+        .code()
+        .next()
+        .is_some();
+    let has_rejected = passes
+        .iter()
+        .any(|pass| pass.kept + pass.invalid < pass.tried);
+    let has_tried = passes.iter().any(|pass| pass.tried > 0);
+    if gates.cancel.is_set() || !has_tried || (has_code && has_rejected) {
+        return Ok(false);
+    }
+    *module = Module::empty_shader();
+    if let Some(validator) = gates.setup.validity[0].validator()
+        && !matches!(
+            validator.complaint(&module.to_bytes(), gates.cancel),
+            Ok(None)
+        )
+    {
+        return Ok(false);
+    }
+    let reply = gates.ask(&case.subject(), Care::Usual, gates.cancel)?;
+    Ok(reply.answer.is_interesting() && !gates.cancel.is_set())
+}
+
+fn failed(error: anyhow::Error) -> StartError {
+    StartError::Failed(format!("{error:#}").into())
+}
