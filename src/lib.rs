@@ -26,14 +26,17 @@ mod case;
 mod cli;
 mod edit;
 mod files;
+mod interpret;
 mod ir;
 mod opt;
 mod oracle;
 mod passes;
 mod reduce;
+mod reflect;
 #[cfg(feature = "cli")]
 mod report;
 mod search;
+mod semantics;
 mod sys;
 #[cfg(feature = "cli")]
 mod triage;

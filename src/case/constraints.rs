@@ -67,7 +67,7 @@ impl Constraints {
             if after.rules.keep_interface && !after.has_interface_of(before) {
                 return false;
             }
-            if after.rules.keep_defined && !is_safe && !after.is_as_defined_as(before) {
+            if after.rules.keep_defined && !is_safe && after.changed_hazard(before).is_some() {
                 return false;
             }
         }

@@ -60,6 +60,8 @@ pub enum Command {
     Apply(ApplyArgs),
     /// List the passes, in the order in which they are tried
     Passes,
+    /// Run a shader on the CPU, and tell whether the run is defined
+    Interpret(super::interpret::InterpretArgs),
     /// Give a shader to a Vulkan driver, to test for crashes and wrong results
     #[command(subcommand)]
     Vulkan(super::vulkan::Command),

@@ -2,11 +2,13 @@
 
 mod apply;
 mod args;
+mod interpret;
 mod log;
 mod manuals;
 mod narrator;
 mod reduce;
 mod result_files;
+mod run_args;
 mod shared_args;
 mod signals;
 mod summary;
@@ -37,6 +39,7 @@ fn run(cli: Cli, signals: &Signals) -> anyhow::Result<ExitCode> {
         Cli::Command(command) => match *command {
             Command::Apply(args) => apply::run(&args, signals)?,
             Command::Vulkan(command) => return Ok(vulkan::run(&command)),
+            Command::Interpret(args) => return Ok(interpret::run(&args)),
             Command::Passes => manuals::passes()?,
             Command::Triage(args) => return triage::run(args, signals),
             Command::Merge(args) => return triage::merge(&args),

@@ -1,22 +1,26 @@
 //! `spvmin vulkan`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::rc::Rc;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 
 use super::log;
-use crate::files::read_module;
-use crate::oracle::{Cancel, Tools};
-use crate::vulkan::{self, Device, Inputs, Loader, Refused, Shader, Source};
+use super::run_args::{InputArgs, InterpreterArgs, Prepared, read_source};
+use super::shared_args::seconds;
+use crate::interpret::{self, Mismatch, Stop};
+use crate::reflect::Shader;
+use crate::vulkan::{self, Device, Loader, Refused, Results, RunOptions, Saved, TimedOut};
 
 // Status 1 is left to drivers, some of which exit with it on an internal error.
 const COULD_NOT_TRY: u8 = 2;
 const REFUSED: u8 = 3;
 const DIFFERS: u8 = 4;
+const UNDEFINED: u8 = 5;
+const TIMED_OUT: u8 = 6;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -25,18 +29,23 @@ pub enum Command {
     /// Build a pipeline from a shader, so that a crash of the driver is a crash of this command
     #[command(after_help = "Exit status: 0 built, 2 could not try, 3 refused by the driver.")]
     Compile(CompileArgs),
-    /// Execute a compute shader or draw with a fragment shader, and print a digest of each output
+    /// Execute a compute, fragment or vertex shader, and print a digest of each output
     #[command(
-        after_help = "Exit status: 0 ran, 2 could not try, 3 refused by the driver, 4 the outputs differ."
+        after_help = "Exit status: 0 ran, 2 could not try, 3 refused by the driver, 4 the outputs differ, 6 timed out."
     )]
     Run(RunArgs),
+    /// Execute a shader, and judge its outputs by what the interpreter allows
+    #[command(
+        after_help = "Exit status: 0 right, 2 could not try, 3 refused by the driver, 4 an output is wrong, 5 the run is undefined, 6 timed out."
+    )]
+    Check(CheckArgs),
 }
 
 #[derive(Args)]
 struct ShaderArgs {
     /// The module: binary, assembly, or a C array of words
     file: PathBuf,
-    /// The name of the entry point [default: each one for compile, the first for run]
+    /// The name of the entry point [default: each one for compile, or else the first]
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
     /// A number from `spvmin vulkan devices`, or part of the name of a device or its driver
@@ -60,27 +69,34 @@ pub struct CompileArgs {
 }
 
 #[derive(Args)]
-pub struct RunArgs {
+struct ExecutionArgs {
     #[command(flatten)]
     shader: ShaderArgs,
-    /// Where the numbers in buffers, textures and push constants come from
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-    /// Fill SET.BINDING, SET.BINDING.ELEMENT or `push` from a file of raw bytes, or a PNG; may be repeated
-    #[arg(long, value_name = "NAME=FILE", value_parser = input)]
-    input: Vec<(String, PathBuf)>,
-    /// How many workgroups to dispatch
-    #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = groups)]
-    groups: [u32; 3],
-    /// The width and height of the drawn image, and of seeded images
-    #[arg(long, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..=4096))]
-    size: u32,
-    /// The least size of a seeded storage buffer or texel buffer
-    #[arg(long, value_name = "BYTES", default_value_t = 4096)]
-    buffer_size: usize,
+    #[command(flatten)]
+    inputs: InputArgs,
+    /// Give up on a device that has not finished after this many seconds
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    timeout: Duration,
     /// Write the inputs and outputs to this folder, and output images as PNG too
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    #[command(flatten)]
+    execution: ExecutionArgs,
+    #[command(flatten)]
+    interpreter: InterpreterArgs,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    execution: ExecutionArgs,
+    /// Sample the nearest texel, as the interpreter does, and do not filter
+    #[arg(long)]
+    nearest: bool,
     /// Take the inputs that --save wrote to this folder, and compare the outputs with those there
     #[arg(long, value_name = "DIR")]
     compare: Option<PathBuf>,
@@ -94,13 +110,19 @@ pub fn run(command: &Command) -> ExitCode {
         Command::Devices => devices(),
         Command::Compile(args) => compile(args),
         Command::Run(args) => execute(args),
+        Command::Check(args) => check(args),
     };
+    exit_code(result)
+}
+
+/// Prints an error, and chooses the exit status.
+pub fn exit_code(result: Result<ExitCode>) -> ExitCode {
     result.unwrap_or_else(|error| {
         log::print(&format!("error: {error:#}"));
-        ExitCode::from(if error.is::<Refused>() {
-            REFUSED
-        } else {
-            COULD_NOT_TRY
+        ExitCode::from(match error.downcast_ref() {
+            Some(Stop::Undefined(_)) => UNDEFINED,
+            _ if error.is::<Refused>() => REFUSED,
+            _ => COULD_NOT_TRY,
         })
     })
 }
@@ -118,11 +140,11 @@ fn devices() -> Result<ExitCode> {
 }
 
 fn compile(args: &CompileArgs) -> Result<ExitCode> {
-    let mut shaders = args.shader.read()?;
+    let mut shaders = read_source(&args.shader.file)?.shaders(args.shader.entry.as_deref())?;
     let others = args
         .with
         .iter()
-        .map(|path| read(path))
+        .map(|path| read_source(path))
         .collect::<Result<Vec<_>>>()?;
     if !others.is_empty() {
         // The other stages fit one entry point at most.
@@ -142,35 +164,28 @@ fn compile(args: &CompileArgs) -> Result<ExitCode> {
 }
 
 fn execute(args: &RunArgs) -> Result<ExitCode> {
-    let shaders = args.shader.read()?;
-    let shader = shaders.iter().find(|shader| shader.can_run());
-    let shader = shader.context("only a compute shader or a fragment shader can be run")?;
-    let saved = args
-        .compare
-        .as_deref()
-        .map(vulkan::Saved::open)
-        .transpose()?;
-    let inputs = Inputs {
-        seed: args.seed,
-        files: args.input.iter().cloned().collect(),
-        saved: saved.as_ref(),
-        groups: args.groups,
-        size: args.size,
-        buffer_size: args.buffer_size,
+    let execution = &args.execution;
+    let shader = execution.shader.runnable()?;
+    let saved = args.compare.as_deref().map(Saved::open).transpose()?;
+    let device = Device::open(&execution.shader.device, true)?;
+    let options = interpret::Options {
+        subgroup_size: device.subgroup_size(),
+        ..Default::default()
     };
-    let device = Device::open(&args.shader.device, true)?;
-    let results = vulkan::run(&device, shader, &inputs, args.shader.force)?;
-    results.digests().try_for_each(|line| print(&line))?;
-    let differences = saved
-        .map(|saved| saved.differences(&results, args.tolerance))
-        .transpose()?
-        .unwrap_or_default();
-    if let Some(folder) = &args.save {
-        results.save(folder)?;
+    let prepared = execution.inputs.prepare(&shader, saved.as_ref(), options)?;
+    if let Some(hazard) = &prepared.hazard
+        && !execution.shader.force
+    {
+        bail!("these inputs may crash a correct driver; {hazard}\n--force tries anyway");
     }
-    differences
-        .iter()
-        .for_each(|difference| log::print(difference));
+    let results = execution.run(&device, &shader, prepared, args.nearest)?;
+    results.digests().try_for_each(|line| print(&line))?;
+    let differences = match saved {
+        Some(saved) => saved.differences(&results, args.tolerance)?,
+        None => Vec::new(),
+    };
+    execution.save(&results)?;
+    differences.iter().for_each(|line| log::print(line));
     Ok(if differences.is_empty() {
         ExitCode::SUCCESS
     } else {
@@ -178,45 +193,88 @@ fn execute(args: &RunArgs) -> Result<ExitCode> {
     })
 }
 
-impl ShaderArgs {
-    fn read(&self) -> Result<Vec<Shader>> {
-        read(&self.file)?.shaders(self.entry.as_deref())
+/// The device sees the shader only if the run is defined.
+fn check(args: &CheckArgs) -> Result<ExitCode> {
+    let execution = &args.execution;
+    let shader = execution.shader.runnable()?;
+    let device = Device::open(&execution.shader.device, true)?;
+    let options = interpret::Options {
+        subgroup_size: device.subgroup_size(),
+        step_limit: args.interpreter.max_steps,
+    };
+    let prepared = execution.inputs.prepare(&shader, None, options)?;
+    let expected = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
+    let results = execution.run(&device, &shader, prepared, true)?;
+    execution.save(&results)?;
+    super::interpret::summarize(&expected)?;
+    Ok(report_mismatches(
+        &expected.mismatches(|name| results.output(name)),
+    ))
+}
+
+/// Prints the first wrong number of each output.
+pub fn report_mismatches(mismatches: &[Mismatch]) -> ExitCode {
+    for wrong in mismatches.chunk_by(|a, b| a.output == b.output) {
+        log::print(&match wrong.len() - 1 {
+            0 => wrong[0].to_string(),
+            more => format!("{} (and {more} more)", wrong[0]),
+        });
+    }
+    if mismatches.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::from(DIFFERS)
     }
 }
 
-fn read(path: &Path) -> Result<Rc<Source>> {
-    let module = read_module(path, None, &Tools { folder: None }, &Cancel::default())?;
-    Source::new(path.display().to_string(), module)
+impl ExecutionArgs {
+    fn run(
+        &self,
+        device: &Device,
+        shader: &Shader,
+        prepared: Prepared,
+        nearest: bool,
+    ) -> Result<Results> {
+        let options = RunOptions {
+            force: self.shader.force,
+            nearest,
+            timeout: self.timeout,
+        };
+        let results = vulkan::run(
+            device,
+            shader,
+            prepared.resources,
+            &prepared.inputs,
+            options,
+        );
+        if let Err(error) = &results
+            && error.is::<TimedOut>()
+        {
+            // Closing the device, or the driver's own exit handlers, would wait for the shader.
+            log::print(&format!("error: {error}"));
+            signal_hook::low_level::exit(TIMED_OUT.into());
+        }
+        results
+    }
+
+    fn save(&self, results: &Results) -> Result<()> {
+        self.save
+            .as_deref()
+            .map_or(Ok(()), |folder| results.save(folder))
+    }
 }
 
-fn print(line: &str) -> Result<()> {
+impl ShaderArgs {
+    fn runnable(&self) -> Result<Shader> {
+        read_source(&self.file)?.runnable(self.entry.as_deref())
+    }
+}
+
+pub fn print(line: &str) -> Result<()> {
     match writeln!(std::io::stdout(), "{line}") {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
-}
-
-fn input(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let (name, file) = text
-        .split_once('=')
-        .ok_or("expected a name and a file, such as 0.1=data.bin")?;
-    // The first element of an array goes by the name of its binding.
-    let name = name
-        .strip_suffix(".0")
-        .filter(|binding| binding.contains('.'))
-        .unwrap_or(name);
-    Ok((name.into(), file.into()))
-}
-
-fn groups(text: &str) -> Result<[u32; 3], &'static str> {
-    let counts: Option<Vec<u32>> = text
-        .split(',')
-        .map(|count| count.parse().ok().filter(|&count| count > 0))
-        .collect();
-    let counts = counts
-        .filter(|counts| counts.len() <= 3)
-        .ok_or("expected one to three numbers above 0")?;
-    Ok([0, 1, 2].map(|axis| counts.get(axis).copied().unwrap_or(1)))
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

@@ -18,8 +18,12 @@ pub enum Limit {
     Component,
     /// A place in an image: also its level, sample and offset.
     Coordinate,
-    /// An offset from a pointer, or a part of a bit field's extent: 0 is the one value that is always safe.
+    /// An offset from a pointer: 0 is the one value that is always safe.
     Offset,
+    /// The offset or the count of a bit field, which are the last two operands.
+    BitField,
+    /// What chooses another invocation of a subgroup.
+    Lane,
 }
 
 impl Inst {
@@ -41,8 +45,18 @@ impl Inst {
             | ImageTexelPointer => &[(1, Limit::Coordinate)],
             PtrAccessChain | InBoundsPtrAccessChain => &[(1, Limit::Offset)],
             UntypedPtrAccessChainKHR | UntypedInBoundsPtrAccessChainKHR => &[(2, Limit::Offset)],
-            BitFieldSExtract | BitFieldUExtract => &[(1, Limit::Offset), (2, Limit::Offset)],
-            BitFieldInsert => &[(2, Limit::Offset), (3, Limit::Offset)],
+            BitFieldSExtract | BitFieldUExtract => &[(1, Limit::BitField), (2, Limit::BitField)],
+            BitFieldInsert => &[(2, Limit::BitField), (3, Limit::BitField)],
+            GroupNonUniformBroadcast
+            | GroupNonUniformShuffle
+            | GroupNonUniformShuffleXor
+            | GroupNonUniformShuffleUp
+            | GroupNonUniformShuffleDown
+            | GroupNonUniformRotateKHR
+            | GroupNonUniformQuadBroadcast
+            | GroupNonUniformQuadSwap
+            | GroupNonUniformBallotBitExtract => &[(2, Limit::Lane)],
+            SubgroupReadInvocationKHR => &[(1, Limit::Lane)],
             _ => &[],
         };
         let rest = match self.op() {

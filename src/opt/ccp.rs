@@ -3,11 +3,11 @@
 
 use spirv::Op;
 
-use super::constant::mask;
 use super::{Constant, fold};
 use crate::analysis::{Client, Facts, Status, propagate};
 use crate::edit::Editor;
 use crate::ir::{Id, Inst, Map};
+use crate::semantics::mask;
 
 #[derive(Clone, Hash)]
 pub enum Folding {

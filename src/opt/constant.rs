@@ -7,6 +7,7 @@ use spirv::Op;
 use crate::analysis::Facts;
 use crate::edit::Editor;
 use crate::ir::{Id, Inst};
+use crate::semantics::{mask, sign_extend};
 
 /// The most parts, at all depths together, that a constant is followed into.
 const MAX_PARTS: usize = 256;
@@ -16,18 +17,6 @@ pub enum Constant {
     /// The bits of a number, with those above its width clear, or 0 or 1 for a boolean.
     Scalar(u64),
     Composite(Arc<[Constant]>),
-}
-
-/// The lowest `width` bits set.
-pub(super) fn mask(width: u32) -> u64 {
-    u64::MAX
-        .checked_shr(64u32.saturating_sub(width))
-        .unwrap_or(0)
-}
-
-pub(super) fn sign_extend(bits: u64, width: u32) -> i64 {
-    let unused = 64u32.saturating_sub(width).min(63);
-    (bits << unused) as i64 >> unused
 }
 
 impl Constant {

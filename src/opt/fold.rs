@@ -4,9 +4,9 @@
 use spirv::{Decoration, Op};
 
 use super::Constant;
-use super::scalar::{self, Number};
 use crate::analysis::Facts;
 use crate::ir::{Id, Inst, Word};
+use crate::semantics::{self, Decorations, Operand, Operation, Scalar, Shape, Value};
 
 /// The value of `inst`, given the known ones among its operands.
 pub fn fold(
@@ -59,13 +59,7 @@ pub fn fold(
             .map(|index| components().nth(index))
             .collect::<Option<_>>()
             .map(Constant::Composite),
-        (Op::Any, [_]) => Some(Constant::Scalar(
-            components().any(|part| part != Constant::Scalar(0)).into(),
-        )),
-        (Op::All, [_]) => Some(Constant::Scalar(
-            components().all(|part| part != Constant::Scalar(0)).into(),
-        )),
-        _ => componentwise(facts, inst, ty, &ids, &values),
+        _ => arithmetic(facts, inst, ty, &ids, &values),
     }
 }
 
@@ -81,70 +75,64 @@ fn replaced(whole: &Constant, path: &[usize], part: &Constant) -> Option<Constan
     Some(Constant::Composite(parts.into()))
 }
 
-fn componentwise(
+/// The shape of a scalar or vector type.
+fn shape(facts: &Facts, ty: &Inst) -> Option<Shape> {
+    if ty.op() != Op::TypeVector {
+        return Some(Shape::vector(Scalar::computable(ty)?, 1));
+    }
+    let scalar = Scalar::computable(facts.def(ty.element_type()?)?)?;
+    Some(Shape::vector(scalar, ty.component_count()? as usize))
+}
+
+fn arithmetic(
     facts: &Facts,
     inst: &Inst,
     ty: &Inst,
     ids: &[Id],
-    values: &[Constant],
+    constants: &[Constant],
 ) -> Option<Constant> {
-    let scalar_type = |ty: &Inst| {
-        let scalar = if ty.op() == Op::TypeVector {
-            facts.def(ty.element_type()?)?
-        } else {
-            ty
-        };
-        // A second operand of a float type names an encoding other than IEEE 754.
-        let is_plain = scalar.op() != Op::TypeFloat || scalar.args().len() == 1;
-        if scalar.op() == Op::TypeBool {
-            Some(1)
-        } else {
-            scalar.width().filter(|_| is_plain)
-        }
-    };
-    let result = inst.result()?;
+    let id = inst.result()?;
     if [Decoration::FPRoundingMode, Decoration::SaturatedConversion]
         .into_iter()
-        .any(|mark| facts.is_decorated(result, mark))
+        .any(|mark| facts.is_decorated(id, mark))
     {
         return None;
     }
-    let (op, width) = (inst.operation().0, scalar_type(ty)?);
-    let widths: Vec<u32> = ids
-        .iter()
-        .map(|&id| scalar_type(facts.type_def(id)?))
-        .collect::<Option<_>>()?;
-    let count = ty.component_count().unwrap_or(1) as usize;
-    let component = |index: usize| {
-        let operand = |(value, &width): (&Constant, &u32)| {
-            let part = match value.parts() {
-                parts if parts.len() == count => &parts[index],
-                [only] if op != Op::Bitcast => only,
-                _ => return None,
-            };
-            Some(Number {
-                bits: part.bits()?,
-                width,
-            })
-        };
-        let operands: Vec<Number> = values
-            .iter()
-            .zip(&widths)
-            .map(operand)
-            .collect::<Option<_>>()?;
-        let exact = match facts.glsl_op(inst) {
-            Some(op) => scalar::glsl(op, &operands),
-            None => scalar::exact(op, &operands, width),
-        };
-        let rounded = || scalar::rounded(op, &operands, width).filter(|_| !facts.sets_rounding());
-        exact.or_else(rounded).map(Constant::Scalar)
+    let operation = match facts.glsl_op(inst) {
+        Some(op) => Operation::Glsl(op),
+        None => Operation::Core(inst.operation().0),
     };
+    let mut values: Vec<Vec<Value>> = Vec::new();
+    for constant in constants {
+        let parts = constant.parts().iter();
+        values.push(Option::from_iter(
+            parts.map(|part| part.bits().map(Value::Exact)),
+        )?);
+    }
+    let mut operands = Vec::new();
+    for (&id, values) in ids.iter().zip(&values) {
+        let shape = shape(facts, facts.type_def(id)?)?;
+        operands.push(Operand { values, shape });
+    }
+    let (result, mut computed) = (shape(facts, ty)?, Vec::new());
+    let decorations = Decorations::default();
+    semantics::evaluate(operation, &operands, result, decorations, &mut computed).ok()?;
+    if computed.len() != result.count {
+        return None;
+    }
+    let component = |(index, value): (usize, Value)| match value {
+        Value::Exact(bits) => Some(Constant::Scalar(bits)),
+        Value::Range(_) if !facts.sets_rounding() => {
+            let numbers = operands.iter().map(|operand| operand.component(index));
+            let numbers: Vec<_> = numbers.collect::<Option<_>>()?;
+            semantics::nearest(operation, &numbers, result.scalar).map(Constant::Scalar)
+        }
+        _ => None,
+    };
+    let mut parts = computed.into_iter().enumerate().map(component);
     if ty.op() == Op::TypeVector {
-        (0..count)
-            .map(component)
-            .collect::<Option<_>>()
-            .map(Constant::Composite)
+        parts.collect::<Option<_>>().map(Constant::Composite)
     } else {
-        component(0)
+        parts.next()?
     }
 }

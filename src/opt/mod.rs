@@ -11,7 +11,6 @@ pub mod inline;
 mod location;
 pub mod mem2reg;
 mod returns;
-mod scalar;
 mod split;
 pub mod sroa;
 pub mod wrap_kill;

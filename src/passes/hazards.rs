@@ -11,24 +11,44 @@ use crate::ir::{Id, Inst, Word};
 /// Where a limited loop is cut off. The test rejects that if it matters.
 const ITERATIONS: u64 = 256;
 
+enum Length {
+    Fixed(u32),
+    /// That of a block's last member.
+    Runtime(Id, u32),
+}
+
 /// Each chain with an argument, the index there, and the length that it may exceed.
-fn doubtful(facts: &Facts) -> impl Iterator<Item = (&Inst, usize, Id, u32)> {
+fn doubtful(facts: &Facts) -> impl Iterator<Item = (&Inst, usize, Id, Length)> {
     use StorageClass::*;
     // Elsewhere an index may have to be uniform, or to be a certain built-in.
-    let is_own = |chain: &&Inst| {
+    let is_own = move |chain: &Inst| {
         let class = chain
             .chain_base()
             .and_then(|base| facts.type_def(base)?.storage_class());
         matches!(class, Some(Function | Private | Workgroup))
     };
-    facts.code().filter(is_own).flat_map(move |chain| {
+    facts.code().flat_map(move |chain| {
         facts
             .steps(chain)
             .filter(|step| !step.is_struct)
             .filter_map(move |step| {
-                let (index, length) = (step.index.id()?, facts.length(facts.def(step.composite)?)?);
-                let may_exceed = facts.type_def(index)?.width() == Some(32)
-                    && facts.most_at(index, chain) >= length.into();
+                let index = step.index.id()?;
+                if facts.type_def(index)?.width() != Some(32) {
+                    return None;
+                }
+                let (length, may_exceed) = match facts.runtime_array_at(chain, step.arg) {
+                    Some((block, member)) => (
+                        Length::Runtime(block, member),
+                        facts.integer(index).is_none()
+                            && !facts.is_wrapped_by_length(chain, step.arg),
+                    ),
+                    None => {
+                        let length = facts.length(facts.def(step.composite)?)?;
+                        let may_exceed =
+                            is_own(chain) && facts.most_at(index, chain) >= length.into();
+                        (Length::Fixed(length), may_exceed)
+                    }
+                };
                 may_exceed.then_some((chain, step.arg, index, length))
             })
     })
@@ -42,7 +62,15 @@ pub fn wrap_all(editor: &mut Editor, _: &Inst) {
     let facts = editor.facts;
     for (chain, arg, mut index, length) in doubtful(facts) {
         let unsigned = editor.globals.unsigned_type();
-        let length = editor.globals.number(unsigned, length.into());
+        let length = match length {
+            Length::Fixed(length) => editor.globals.number(unsigned, length.into()),
+            Length::Runtime(block, member) => {
+                let id = editor.globals.fresh_id();
+                let length = Inst::value(Op::ArrayLength, unsigned, id, [block]);
+                editor.insert_before(chain, length.with_more([Word::Literal(member)]));
+                id
+            }
+        };
         if facts.type_of(index) != Some(unsigned) {
             index = compute(editor, chain, Op::Bitcast, unsigned, &[index]);
         }

@@ -183,6 +183,10 @@ impl Device {
         handle
     }
 
+    pub fn subgroup_size(&self) -> u32 {
+        self.offer.v11.subgroup_size.clamp(1, 128)
+    }
+
     pub fn format(&self, format: vk::Format) -> vk::FormatProperties {
         // SAFETY: the handle is from this instance.
         unsafe {

@@ -1,14 +1,13 @@
 //! The limits of a device that a pipeline goes past.
 
 use anyhow::Result;
-use ash::vk::{self, DescriptorType as Type};
+use ash::vk;
 use spirv::{ExecutionMode, Op, StorageClass};
 
 use super::device::Device;
 use super::plan::Plan;
-use super::shader::{Shader, Stage};
-use super::varyings::Varying;
 use crate::ir::{Id, Map};
+use crate::reflect::{DescriptorKind, Shader, Stage, Varying};
 
 #[derive(Default)]
 struct Excess(Vec<String>);
@@ -81,18 +80,18 @@ fn check_descriptors(
         plan.descriptors
             .bindings
             .values()
-            .filter(|binding| binding.stages.contains(stage.flag()))
+            .filter(|binding| binding.stages.contains(&stage))
     };
-    let count = |kinds: &[Type]| -> u64 {
+    let count = |kinds: &[DescriptorKind]| -> u64 {
         bindings()
             .filter(|binding| kinds.contains(&binding.kind))
             .map(|binding| u64::from(binding.count))
             .sum()
     };
     let sampled = count(&[
-        Type::COMBINED_IMAGE_SAMPLER,
-        Type::SAMPLED_IMAGE,
-        Type::UNIFORM_TEXEL_BUFFER,
+        DescriptorKind::CombinedImageSampler,
+        DescriptorKind::SampledImage,
+        DescriptorKind::UniformTexelBuffer,
     ]);
     let rows = [
         (
@@ -102,24 +101,30 @@ fn check_descriptors(
         ),
         (
             "storage images",
-            count(&[Type::STORAGE_IMAGE, Type::STORAGE_TEXEL_BUFFER]),
+            count(&[
+                DescriptorKind::StorageImage,
+                DescriptorKind::StorageTexelBuffer,
+            ]),
             limits.max_per_stage_descriptor_storage_images,
         ),
         (
             "uniform buffers",
-            count(&[Type::UNIFORM_BUFFER]),
+            count(&[DescriptorKind::UniformBuffer]),
             limits.max_per_stage_descriptor_uniform_buffers,
         ),
         (
             "storage buffers",
-            count(&[Type::STORAGE_BUFFER]),
+            count(&[DescriptorKind::StorageBuffer]),
             limits.max_per_stage_descriptor_storage_buffers,
         ),
     ];
     for (what, needed, limit) in rows {
         excess.check(what, needed, limit);
     }
-    let samplers = count(&[Type::SAMPLER, Type::COMBINED_IMAGE_SAMPLER]);
+    let samplers = count(&[
+        DescriptorKind::Sampler,
+        DescriptorKind::CombinedImageSampler,
+    ]);
     excess.check(
         "samplers",
         samplers,
@@ -131,7 +136,7 @@ fn check_descriptors(
         0
     };
     let resources = rows.iter().map(|row| row.1).sum::<u64>()
-        + count(&[Type::INPUT_ATTACHMENT])
+        + count(&[DescriptorKind::InputAttachment])
         + u64::from(colors);
     excess.check(
         "resources in a stage",

@@ -3,20 +3,16 @@
 //! A crash says something about the driver only if the API was used correctly. So whatever cannot
 //! be done correctly is an error before the driver sees the shader.
 
-mod descriptors;
 mod device;
 mod features;
-mod layout;
 mod limits;
-mod numbers;
+mod names;
 mod partner;
 mod pipeline;
 mod plan;
+mod render_pass;
 mod requirements;
 mod run;
-mod shader;
-mod targets;
-mod varyings;
 
 use std::rc::Rc;
 
@@ -24,9 +20,9 @@ use anyhow::Result;
 
 pub use device::{Device, Loader};
 pub use pipeline::Refused;
-pub use run::{Inputs, Saved, run};
-pub use shader::{Shader, Source};
+pub use run::{Results, RunOptions, Saved, TimedOut, read_input, run};
 
+use crate::reflect::{Shader, Source};
 use partner::Partners;
 use pipeline::Pipeline;
 use plan::Plan;

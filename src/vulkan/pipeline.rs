@@ -5,10 +5,11 @@ use std::ffi::CString;
 use anyhow::{Context, Result, ensure};
 use ash::vk;
 
-use super::descriptors::Descriptors;
 use super::device::Device;
+use super::names::{descriptor_type, stage_flags};
 use super::plan::Plan;
-use super::shader::{Shader, Stage};
+use super::render_pass::render_pass;
+use crate::reflect::{Descriptors, LOCATION_BYTES, Shader, Stage};
 
 /// Far past any device's limit. It bounds our own tables, which `--force` must not blow up.
 const MAX_SETS: u32 = 256;
@@ -44,13 +45,13 @@ impl Pipeline {
         let mut stages = Vec::new();
         for (shader, name) in plan.shaders.iter().zip(&names) {
             let stage = vk::PipelineShaderStageCreateInfo::default()
-                .stage(shader.stage.flag())
+                .stage(stage_flags(&[shader.stage]))
                 .name(name);
             stages.push(stage.module(module(device, shader)?));
         }
         let is_compute = plan.shader(Stage::Compute).is_some();
         let render_pass = (!is_compute)
-            .then(|| plan.targets.render_pass(device))
+            .then(|| render_pass(&plan.targets, device))
             .transpose()?;
         let built = match render_pass {
             Some(pass) => graphics(device, plan, &stages, layout, pass),
@@ -106,10 +107,10 @@ fn layouts(
         );
         let entry = vk::DescriptorSetLayoutBinding::default()
             .binding(address.binding)
-            .stage_flags(binding.stages);
+            .stage_flags(stage_flags(&binding.stages));
         sets[address.set as usize].push(
             entry
-                .descriptor_type(binding.kind)
+                .descriptor_type(descriptor_type(binding.kind))
                 .descriptor_count(binding.count),
         );
     }
@@ -124,7 +125,7 @@ fn layouts(
     let size =
         u32::try_from(descriptors.push_size()).context("the push constants are too large")?;
     let range = (size > 0).then_some(vk::PushConstantRange {
-        stage_flags: descriptors.push_stages,
+        stage_flags: stage_flags(&descriptors.push_stages),
         offset: 0,
         size,
     });
@@ -147,10 +148,19 @@ fn graphics(
     layout: vk::PipelineLayout,
     pass: vk::RenderPass,
 ) -> Result<Vec<vk::Pipeline>, (Vec<vk::Pipeline>, vk::Result)> {
-    let buffer = (!plan.attributes.is_empty())
-        .then(|| vk::VertexInputBindingDescription::default().stride(VERTEX_STRIDE));
+    let stride = if plan.is_vertices_only() {
+        LOCATION_BYTES as u32
+    } else {
+        VERTEX_STRIDE
+    };
+    let mut buffers = Vec::new();
+    for attribute in &plan.attributes {
+        let buffer = vk::VertexInputBindingDescription::default();
+        buffers.push(buffer.binding(attribute.binding).stride(stride));
+    }
+    buffers.dedup_by_key(|buffer| buffer.binding);
     let vertices = vk::PipelineVertexInputStateCreateInfo::default()
-        .vertex_binding_descriptions(buffer.as_slice())
+        .vertex_binding_descriptions(&buffers)
         .vertex_attribute_descriptions(&plan.attributes);
     let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(plan.topology());
     let tessellation =
@@ -160,7 +170,9 @@ fn graphics(
         .scissor_count(1);
     let dynamic = vk::PipelineDynamicStateCreateInfo::default()
         .dynamic_states(&[vk::DynamicState::VIEWPORT, vk::DynamicState::SCISSOR]);
-    let rasterization = vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0);
+    let rasterization = vk::PipelineRasterizationStateCreateInfo::default()
+        .line_width(1.0)
+        .rasterizer_discard_enable(plan.is_vertices_only());
     let samples = vk::PipelineMultisampleStateCreateInfo::default()
         .rasterization_samples(vk::SampleCountFlags::TYPE_1);
     let depth = vk::PipelineDepthStencilStateCreateInfo::default()
@@ -171,7 +183,7 @@ fn graphics(
         _ if device.offer.features.core.independent_blend == vk::FALSE => {
             vk::ColorComponentFlags::RGBA
         }
-        color => color.map(|color| color.mask).unwrap_or_default(),
+        color => vk::ColorComponentFlags::from_raw(color.map_or(0, |color| color.mask)),
     };
     let attachment = |location| {
         vk::PipelineColorBlendAttachmentState::default().color_write_mask(mask(location))

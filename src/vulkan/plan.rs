@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use ash::vk::{self, Format, PrimitiveTopology as Topology};
+use ash::vk::{self, PrimitiveTopology as Topology};
 use spirv::ExecutionMode as Mode;
 
-use super::descriptors::Descriptors;
-use super::numbers::{Kind, Scalar};
+use super::names::vector_format;
 use super::partner::{self, Partners};
-use super::shader::{Shader, Source, Stage};
-use super::targets::Targets;
+use crate::reflect::{Descriptors, Shader, Source, Stage, Targets};
 
 pub struct Plan {
     /// In the order of the pipeline.
@@ -70,6 +68,26 @@ impl Plan {
             attributes,
             targets,
         })
+    }
+
+    /// A pipeline that runs a vertex shader and draws nothing. Each attribute has its own buffer.
+    pub fn vertices_only(vertex: &Shader) -> Result<Self> {
+        let shaders = vec![vertex.clone()];
+        let mut attributes = attributes(vertex)?;
+        for (binding, attribute) in (0..).zip(&mut attributes) {
+            attribute.binding = binding;
+        }
+        Ok(Self {
+            descriptors: Descriptors::of(&shaders)?,
+            shaders,
+            has_partners: false,
+            attributes,
+            targets: Targets::default(),
+        })
+    }
+
+    pub fn is_vertices_only(&self) -> bool {
+        self.shader(Stage::Vertex).is_some() && self.shaders.len() == 1
     }
 
     pub fn shader(&self, stage: Stage) -> Option<&Shader> {
@@ -157,30 +175,4 @@ fn attributes(vertex: &Shader) -> Result<Vec<vk::VertexInputAttributeDescription
         .into_iter()
         .map(attribute)
         .collect())
-}
-
-/// The format that fills one location with this kind of number, or two locations if it `is_double`.
-pub fn vector_format(scalar: Scalar, is_double: bool) -> Format {
-    let [float, signed, unsigned] = match scalar.bits {
-        64 if is_double => [
-            Format::R64G64B64A64_SFLOAT,
-            Format::R64G64B64A64_SINT,
-            Format::R64G64B64A64_UINT,
-        ],
-        64 => [
-            Format::R64G64_SFLOAT,
-            Format::R64G64_SINT,
-            Format::R64G64_UINT,
-        ],
-        _ => [
-            Format::R32G32B32A32_SFLOAT,
-            Format::R32G32B32A32_SINT,
-            Format::R32G32B32A32_UINT,
-        ],
-    };
-    match scalar.kind {
-        Kind::Float => float,
-        Kind::Signed => signed,
-        Kind::Unsigned => unsigned,
-    }
 }

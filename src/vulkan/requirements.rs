@@ -10,8 +10,9 @@ use spirv::{Capability, ExecutionMode, Op};
 use super::device::Device;
 use super::features::Offer;
 use super::limits;
+use super::names::stage_flags;
 use super::plan::Plan;
-use super::shader::Shader;
+use crate::reflect::Shader;
 
 /// SPIR-V extensions that Vulkan 1.2 always has.
 const CORE_EXTENSIONS: &[&str] = &[
@@ -223,7 +224,7 @@ fn lacks(offer: &Offer, shader: &Shader) -> Vec<String> {
         let is_there = offer
             .v11
             .subgroup_supported_stages
-            .contains(shader.stage.flag());
+            .contains(stage_flags(&[shader.stage]));
         need(
             format!("subgroup operations in {} shaders", shader.stage.name()),
             Some(is_there),

@@ -61,7 +61,10 @@ fn a_flaky_failure_is_reported_even_if_the_first_run_misses() {
 #[test]
 fn a_serial_result_is_rechecked_too() {
     let sandbox = Sandbox::new();
-    sandbox.script("slips-once", r#"./kill.sh "$1" || { ! mkdir first && mkdir slipped; }"#);
+    sandbox.script(
+        "slips-once",
+        r#"./kill.sh "$1" || { ! mkdir first && mkdir slipped; }"#,
+    );
     sandbox
         .run("in.spv -o out.spv -j1 ./slips-once")
         .succeeds()

@@ -3,7 +3,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod check;
 mod compile;
+mod interpret;
 mod meaning;
 mod run;
 mod scripts;

@@ -229,14 +229,12 @@ fn a_buffer_that_one_module_lacks_differs_only_if_it_is_written() {
 fn what_cannot_be_run_is_explained() {
     let sandbox = Sandbox::new();
     sandbox.glsl("a.comp", DOUBLES);
-    sandbox.corpus("skinning.vert.spv");
-    sandbox.corpus("pointers.spvasm");
+    sandbox.corpus("terrain.tesc.spv");
     for (args, cause) in [
         (
-            "skinning.vert.spv",
-            "only a compute shader or a fragment shader",
+            "terrain.tesc.spv",
+            "only a compute, fragment or vertex shader",
         ),
-        ("pointers.spvasm", "cannot make up buffer addresses"),
         (
             "a.comp --input 0.0=in.spv",
             "no input `0.0`; it uses: 1.2, push",

@@ -93,3 +93,38 @@ fn differs_between_devices_compares_two_devices() {
     test("0 size.comp").exits(2).says("usage");
     sandbox.assert_no_temporary_files();
 }
+
+#[test]
+fn a_shader_that_differs_from_itself_is_refused() {
+    let sandbox = with_faulty_tool();
+    // Each run after the first writes another number.
+    let wrapper = r#"case $* in *--compare*) set -- "$1" "$2" --compare "$(echo "$*" | sed 's/.*--compare //; s/ .*//')" other.comp ;; esac"#;
+    sandbox.script("unsteady", &format!("{wrapper}\nexec '{SPVMIN}' \"$@\""));
+    sandbox.glsl(
+        "other.comp",
+        "layout(binding = 0) buffer B { float f; }; void main() { f = 9; }",
+    );
+    for (name, args) in [
+        ("differs-after.sh", "./tool 0.75 a.comp"),
+        ("differs-between-devices.sh", "0 0 a.comp"),
+    ] {
+        let ran = script(&sandbox, name, args)
+            .env("SPVMIN", "./unsteady")
+            .run();
+        ran.exits(1).says("differs from itself");
+    }
+}
+
+#[test]
+fn each_side_can_have_its_own_driver() {
+    let sandbox = with_faulty_tool();
+    for (name, args) in [
+        ("differs-after.sh", "./tool 0.75 a.comp"),
+        ("differs-between-devices.sh", "0 0 a.comp"),
+    ] {
+        for side in ["SPVMIN_FIRST_DRIVER", "SPVMIN_SECOND_DRIVER"] {
+            let ran = script(&sandbox, name, args).env(side, "absent.json").run();
+            ran.exits(1).says("no Vulkan driver starts");
+        }
+    }
+}

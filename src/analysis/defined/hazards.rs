@@ -4,7 +4,7 @@ use spirv::{Capability, Decoration, GlslStd450Op, Op, StorageClass};
 
 use super::memory::{Index, Region, is_derivation};
 use super::origins::{INVOCATION, LENGTHS};
-use super::{Comparison, Mask, Node};
+use super::{Comparison, Hazard, Mask, Node};
 use crate::analysis::{BlockId, Cfg, Facts};
 use crate::ir::{Id, Inst, Limit, Set};
 
@@ -15,12 +15,12 @@ struct Hazards<'a> {
     is_alone: bool,
     /// The values that may be undefined, whole or in part.
     undefined: Set<Id>,
-    held: Vec<Node>,
+    held: Vec<(Hazard, Node)>,
 }
 
 impl Comparison<'_> {
-    /// `None` if the edit has removed something that must stay, or added what must not be.
-    pub(super) fn hazards(&self) -> Option<Vec<Node>> {
+    /// Fails if the edit has added what must not be.
+    pub(super) fn hazards(&self) -> Result<Vec<(Hazard, Node)>, Hazard> {
         let Self { old, new } = *self;
         let mut hazards = Hazards {
             old,
@@ -43,29 +43,43 @@ impl Comparison<'_> {
         }
         hazards.check_barriers();
         hazards.check_outputs();
-        Some(hazards.held)
+        Ok(hazards.held)
     }
 }
 
 impl Hazards<'_> {
-    /// Holds an operand, and the tests that may protect it.
-    fn hold(&mut self, inst: &Inst, arg: usize, label: Id, also: Mask) {
-        let origins = inst.id_at(arg).map_or(0, |id| self.old.origins(id));
-        self.held.extend([
-            Node::Operand(inst.name(), arg),
-            Node::Guards(label, origins | also),
-        ]);
+    fn hold(&mut self, hazard: Hazard, nodes: impl IntoIterator<Item = Node>) {
+        self.held
+            .extend(nodes.into_iter().map(|node| (hazard, node)));
     }
 
-    fn check_ending(&mut self, cfg: &Cfg, block: BlockId) -> Option<()> {
+    /// Holds an operand, and the tests that may protect it.
+    fn hold_operand(&mut self, what: &'static str, inst: &Inst, arg: usize, label: Id, also: Mask) {
+        let origins = inst.id_at(arg).map_or(0, |id| self.old.origins(id));
+        self.hold(
+            Hazard::new(what, inst),
+            [
+                Node::Operand(inst.name(), arg),
+                Node::Guards(label, origins | also),
+            ],
+        );
+    }
+
+    fn check_ending(&mut self, cfg: &Cfg, block: BlockId) -> Result<(), Hazard> {
         let (label, terminator) = (cfg[block].label, &cfg[block].terminator);
+        let endless = Hazard::new("the end of the loop", terminator);
         if !cfg.control().can_end(block) {
-            let (before, same) = self.old.block_of(self.old.def(label)?)?;
-            (!before.control().can_end(same)).then_some(())?;
+            let before = self
+                .old
+                .def(label)
+                .and_then(|label| self.old.block_of(label));
+            if before.is_none_or(|(before, same)| before.control().can_end(same)) {
+                return Err(endless);
+            }
         }
         if terminator.op() == Op::Unreachable {
-            self.held
-                .extend([Node::Inst(terminator.name()), Node::When(terminator.name())]);
+            let nodes = [Node::Inst(terminator.name()), Node::When(terminator.name())];
+            self.hold(Hazard::new("the paths", terminator), nodes);
         }
         // Without structure, a cycle need not have a header, but it has an edge that leads back.
         let is_structured = self.new.has_capability(Capability::Shader);
@@ -80,26 +94,31 @@ impl Hazards<'_> {
             .successors
             .iter()
             .filter(|&&to| closes(to) && !self.new.ends_soon(cfg, to, block));
-        self.held
-            .extend(headers.map(|&header| Node::Exit(cfg[header].label, label)));
-        Some(())
+        let exits = Vec::from_iter(headers.map(|&header| Node::Exit(cfg[header].label, label)));
+        self.hold(endless, exits);
+        Ok(())
     }
 
     fn check_operands(&mut self, inst: &Inst, label: Id) {
         let facts = self.new;
         for (arg, limit) in inst.limited_operands() {
             let races = inst.op() == Op::ImageWrite && !self.is_alone;
-            if races || !is_within(facts, inst, arg, limit) {
-                self.hold(
-                    inst,
-                    arg,
-                    label,
-                    if limit == Limit::Coordinate {
-                        LENGTHS | INVOCATION
-                    } else {
-                        0
-                    },
-                );
+            if !races && is_within(facts, inst, arg, limit) {
+                continue;
+            }
+            let (what, also) = match limit {
+                Limit::Divisor | Limit::SignedDivisor => ("the divisor", 0),
+                Limit::NotNegative => ("the sign of an operand", 0),
+                Limit::Shift => ("the size of the shift", 0),
+                Limit::BitField => ("the extent of the bit field", 0),
+                Limit::Component | Limit::Offset => ("the index", 0),
+                Limit::Coordinate => ("the coordinates", LENGTHS | INVOCATION),
+                Limit::Lane => ("the lane", INVOCATION),
+            };
+            self.hold_operand(what, inst, arg, label, also);
+            if limit == Limit::Lane {
+                // The invocation in that lane must exist, and be active.
+                self.hold(Hazard::new(what, inst), [Node::WorkgroupSize]);
             }
         }
         for step in facts
@@ -117,20 +136,19 @@ impl Hazards<'_> {
                         == Some(step.composite)
             });
             let may_diverge = picks_descriptor && facts.integer(index).is_none();
-            if may_diverge || facts.most_at(index, inst) >= length.unwrap_or(1).into() {
-                self.hold(
-                    inst,
-                    step.arg,
-                    label,
-                    if length.is_none() { LENGTHS } else { 0 },
-                );
-                self.held.push(Node::Extent(inst.name(), step.arg));
+            let fits = facts.most_at(index, inst) < length.unwrap_or(1).into()
+                || length.is_none() && facts.is_wrapped_by_length(inst, step.arg);
+            if may_diverge || !fits {
+                let also = if length.is_none() { LENGTHS } else { 0 };
+                self.hold_operand("the index", inst, step.arg, label, also);
+                let extent = Node::Extent(inst.name(), step.arg);
+                self.hold(Hazard::new("the index", inst), [extent]);
             }
         }
         use GlslStd450Op::*;
         if matches!(facts.glsl_op(inst), Some(FClamp | UClamp | SClamp | NClamp)) {
             inst.later_extended_operands()
-                .for_each(|arg| self.hold(inst, arg, label, 0));
+                .for_each(|arg| self.hold_operand("the bounds", inst, arg, label, 0));
         }
 
         let result = inst.result().unwrap_or(Id(0));
@@ -141,20 +159,23 @@ impl Hazards<'_> {
             || matches!(inst.op(), Op::FunctionCall | Op::ImageTexelPointer);
         let makes_pointer = facts.is_pointer(result) && !is_plain;
         if makes_pointer || must_not_wrap.contains(&true) {
-            self.held.extend([
-                Node::Inst(inst.name()),
-                Node::Guards(label, self.old.origins(result)),
-            ]);
+            self.hold(
+                Hazard::new("the operands", inst),
+                [
+                    Node::Inst(inst.name()),
+                    Node::Guards(label, self.old.origins(result)),
+                ],
+            );
         }
         if !facts.is_non_semantic(inst) && !self.undefined.contains(&result) {
-            for (arg, _) in inst
-                .args()
-                .iter()
-                .enumerate()
-                .filter(|(_, word)| word.id().is_some_and(|id| self.undefined.contains(&id)))
-            {
-                self.held
-                    .extend([Node::Operand(inst.name(), arg), Node::Control(label)]);
+            for (arg, word) in inst.args().iter().enumerate() {
+                if !word.id().is_some_and(|id| self.undefined.contains(&id)) {
+                    continue;
+                }
+                self.hold(
+                    Hazard::new("the use of an undef", inst),
+                    [Node::Operand(inst.name(), arg), Node::Control(label)],
+                );
             }
         }
     }
@@ -167,18 +188,27 @@ impl Hazards<'_> {
                 facts.place(access.pointer),
             );
             if access.reads && region.starts_undefined && !facts.is_stored_before(&place, inst) {
-                self.held.extend([
-                    Node::Operand(inst.name(), access.arg),
-                    Node::Writes(place.0),
-                    Node::Control(label),
-                ]);
+                self.hold(
+                    Hazard::new("what is written before the read", inst),
+                    [
+                        Node::Operand(inst.name(), access.arg),
+                        Node::Writes(place.0),
+                        Node::Control(label),
+                    ],
+                );
             }
             if region.is_shared
                 && !region.writers.is_empty()
                 && !self.is_alone
                 && region.has_plain_access
             {
-                self.hold(inst, access.arg, label, INVOCATION);
+                self.hold_operand(
+                    "the address in shared memory",
+                    inst,
+                    access.arg,
+                    label,
+                    INVOCATION,
+                );
             }
         }
     }
@@ -198,8 +228,10 @@ impl Hazards<'_> {
             });
         for barrier in self.old.code().filter(is_barrier) {
             if is_passed || (!self.is_alone && self.new.inst(barrier.name()).is_some()) {
-                self.held
-                    .extend([Node::Inst(barrier.name()), Node::When(barrier.name())]);
+                self.hold(
+                    Hazard::new("the barrier", barrier),
+                    [Node::Inst(barrier.name()), Node::When(barrier.name())],
+                );
             }
         }
     }
@@ -235,12 +267,16 @@ impl Hazards<'_> {
                 !emits && returns.iter().all(|end| new.is_stored_before(&place, end))
             };
             let writers = &old.memory().region(id).writers;
-            self.held.extend(
+            let hazard = Hazard::new("the writes to the output", variable);
+            self.hold(
+                hazard,
                 (!writers.is_empty() || variable.initializer().is_some())
                     .then_some(Node::Inst(variable.name())),
             );
-            self.held
-                .extend((!writers.iter().all(is_always_written)).then_some(Node::Writes(id)));
+            self.hold(
+                hazard,
+                (!writers.iter().all(is_always_written)).then_some(Node::Writes(id)),
+            );
         }
     }
 }
@@ -282,7 +318,12 @@ fn is_within(facts: &Facts, inst: &Inst, arg: usize, limit: Limit) -> bool {
             .type_def(first)
             .and_then(Inst::component_count)
             .is_some_and(|count| range.most < count.into()),
+        Limit::BitField => {
+            let extent = inst.arg_ids().rev().take(2).map(|id| facts.range(id).most);
+            extent.fold(0, u64::saturating_add) <= facts.scalar_width(first).into()
+        }
         Limit::Coordinate | Limit::Offset => range.most == 0,
+        Limit::Lane => false,
     }
 }
 

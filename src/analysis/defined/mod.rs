@@ -11,8 +11,12 @@ mod memory;
 mod origins;
 mod ranges;
 
+use std::fmt;
+
+use spirv::Op;
+
 use super::Facts;
-use crate::ir::{Id, InstId, Set};
+use crate::ir::{Id, Inst, InstId, Set};
 use inputs::Comparison;
 pub(super) use memory::Memory;
 use origins::Mask;
@@ -51,24 +55,53 @@ enum Node {
     WorkgroupSize,
 }
 
+/// What an edit may have made undefined, such as "the divisor" of some instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Hazard {
+    what: &'static str,
+    op: Op,
+    result: Option<Id>,
+}
+
+impl Hazard {
+    fn new(what: &'static str, inst: &Inst) -> Self {
+        Self {
+            what,
+            op: inst.op(),
+            result: inst.result(),
+        }
+    }
+}
+
+impl fmt::Display for Hazard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, at ", self.what)?;
+        if let Some(id) = self.result {
+            write!(f, "%{} = ", id.0)?;
+        }
+        write!(f, "Op{:?}", self.op)
+    }
+}
+
 impl Facts {
-    /// Whether this module, which an edit has made of `old`, has no hazard that `old` did not have.
-    pub fn is_as_defined_as(&self, old: &Facts) -> bool {
+    /// A hazard of this module, which an edit has made of `old`, that is not as it was in `old`.
+    pub fn changed_hazard(&self, old: &Facts) -> Option<Hazard> {
         let comparison = Comparison { old, new: self };
-        let Some(mut stack) = comparison.hazards() else {
-            return false;
+        let mut stack = match comparison.hazards() {
+            Ok(held) => held,
+            Err(hazard) => return Some(hazard),
         };
         let mut seen = Set::default();
-        while let Some(node) = stack.pop() {
+        while let Some((hazard, node)) = stack.pop() {
             if seen.insert(node) {
                 match comparison.inputs(self, node) {
                     Some(inputs) if comparison.inputs(old, node).as_ref() == Some(&inputs) => {
-                        stack.extend(inputs)
+                        stack.extend(inputs.into_iter().map(|input| (hazard, input)));
                     }
-                    _ => return false,
+                    _ => return Some(hazard),
                 }
             }
         }
-        true
+        None
     }
 }

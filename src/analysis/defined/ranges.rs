@@ -90,6 +90,30 @@ impl Facts {
             .fold(most, u64::min)
     }
 
+    /// The block and the member whose runtime array an access chain's argument indexes.
+    pub fn runtime_array_at(&self, chain: &Inst, arg: usize) -> Option<(Id, u32)> {
+        let mut steps = self.steps(chain);
+        let (block, array) = (steps.next()?, steps.next()?);
+        let is_runtime = self.def(array.composite)?.op() == Op::TypeRuntimeArray;
+        let base = chain.chain_base()?;
+        let is_plain = chain.op() == Op::AccessChain && self.def(base)?.is_variable();
+        (is_plain && is_runtime && array.arg == arg).then_some((base, block.member?))
+    }
+
+    /// Whether an index into a runtime array is a remainder by that array's length.
+    pub fn is_wrapped_by_length(&self, chain: &Inst, arg: usize) -> bool {
+        let matches = || {
+            let (block, member) = self.runtime_array_at(chain, arg)?;
+            let remainder = self
+                .def(chain.id_at(arg)?)
+                .filter(|def| def.op() == Op::UMod)?;
+            let length = self.def(remainder.arg_ids().nth(1)?)?;
+            let of_member = length.indices().first().map(|word| word.value()) == Some(member);
+            Some(length.op() == Op::ArrayLength && length.id_at(0) == Some(block) && of_member)
+        };
+        matches() == Some(true)
+    }
+
     pub(super) fn sign_bit(&self, value: Id) -> u64 {
         1 << (self.scalar_width(value) - 1)
     }
@@ -151,6 +175,11 @@ impl Facts {
                 either(operands(0))
             }
             Op::Bitcast | Op::CompositeExtract if keeps_width() => either(operands(0)),
+            // Element 0 of a runtime array is taken to exist.
+            Op::ArrayLength => Some(Range {
+                least: 1,
+                most: u32::MAX.into(),
+            }),
             Op::Select => either(operands(1)),
             Op::Phi => match self.counter_limits(def) {
                 // From a start that is nearer the top, the first step could wrap round.

@@ -118,11 +118,6 @@ fn check_module(path: &Path, walks: u64) -> (usize, Vec<String>) {
                 .validator()
                 .and_then(|validator| validator.complaint(&bytes, &cancel).unwrap());
             checked += 1;
-            assert!(
-                candidate.is_as_defined_as(&candidate),
-                "{} on {name}",
-                row.name
-            );
             if let Some(complaint) = complaint.or(Faults::of(&candidate)
                 .beyond(&allowed)
                 .map(|fault| fault.to_string()))

@@ -5,8 +5,8 @@ use rspirv::dr::Operand;
 use spirv::{BuiltIn, Capability, Decoration, StorageClass as Class, Word};
 
 use super::{Partner, Root};
-use crate::vulkan::numbers::{Kind, Scalar};
-use crate::vulkan::varyings::{Place, Slot, Type};
+use crate::reflect::{Place, Slot, Type};
+use crate::semantics::{Kind, Scalar};
 
 impl Partner {
     pub(super) fn pointer(&mut self, root: &Root, slot: &Slot, component: u32) -> Result<Word> {

@@ -7,10 +7,9 @@ use rspirv::binary::Assemble;
 use rspirv::dr::Builder;
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode as Mode, StorageClass as Class, Word};
 
-use super::numbers::Scalar;
-use super::shader::{Shader, Source, Stage};
-use super::varyings::{Place, Type, Varying};
-use crate::ir::{Map, Module};
+use crate::ir::{Id, Map, Module};
+use crate::reflect::{Place, Shader, Source, Stage, Type, Varying};
+use crate::semantics::Scalar;
 use emit::decorations;
 
 /// The length of the input arrays of tessellation stages, as in GLSL.
@@ -41,6 +40,7 @@ pub fn generate(
             ..Place::default()
         };
         outputs.push(Varying {
+            id: Id(0),
             place,
             ty: Type::Vector(Scalar::F32, 4),
             is_patch: false,
@@ -138,15 +138,8 @@ impl Partner {
             let root = self.declare(output, Class::Output, vertex);
             for slot in output.slots().into_iter().filter(|_| writes) {
                 for component in 0..slot.count {
-                    // The value depends on the place alone, so it stays when other inputs go.
-                    let place =
-                        slot.location as f32 + (slot.component as f32 + component as f32) / 4.0;
-                    let along = if (slot.component ^ component) & 1 == 0 {
-                        x
-                    } else {
-                        y
-                    };
-                    let value = self.affine(along, 1.0 / (1.0 + place / 8.0), place / 64.0)?;
+                    let (axis, scale, offset) = slot.gradient(component);
+                    let value = self.affine([x, y][axis], scale, offset)?;
                     let value = self.as_scalar(value, slot.scalar)?;
                     let pointer = self.pointer(&root, &slot, component)?;
                     self.code.store(pointer, value, None, [])?;

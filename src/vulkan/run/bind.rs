@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use ash::vk;
 
 use super::memory::{Object, named};
-use super::resources::Shape;
+use crate::reflect::{Shape, Usage};
 use crate::vulkan::device::Device;
+use crate::vulkan::names::{descriptor_type, texel_format};
 use crate::vulkan::pipeline::Pipeline;
 use crate::vulkan::plan::Plan;
 
@@ -16,12 +17,17 @@ pub fn descriptor_sets(
     plan: &Plan,
     pipeline: &Pipeline,
     objects: &[Object],
+    nearest: bool,
 ) -> Result<Vec<vk::DescriptorSet>> {
     if pipeline.set_layouts.is_empty() {
         return Ok(Vec::new());
     }
     let sets = allocate(device, plan, pipeline).context("cannot allocate the descriptor sets")?;
-    let filter = filter(device, objects);
+    let filter = if nearest {
+        vk::Filter::NEAREST
+    } else {
+        filter(device, objects)
+    };
     let (plain, comparing) = (
         sampler(device, filter, false)?,
         sampler(device, filter, true)?,
@@ -51,7 +57,7 @@ pub fn descriptor_sets(
             let write = write
                 .dst_binding(address.binding)
                 .dst_array_element(element)
-                .descriptor_type(binding.kind);
+                .descriptor_type(descriptor_type(binding.kind));
             let write = match object.map(|object| object.resource.shape) {
                 Some(Shape::Buffer { .. }) => write.buffer_info(buffer.as_slice()),
                 Some(Shape::TexelBuffer { .. }) => write.texel_buffer_view(view.as_slice()),
@@ -67,7 +73,7 @@ pub fn descriptor_sets(
 fn allocate(device: &Device, plan: &Plan, pipeline: &Pipeline) -> Result<Vec<vk::DescriptorSet>> {
     let mut counts = BTreeMap::new();
     for binding in plan.descriptors.bindings.values() {
-        *counts.entry(binding.kind).or_default() += binding.count;
+        *counts.entry(descriptor_type(binding.kind)).or_default() += binding.count;
     }
     let sizes =
         Vec::from_iter(
@@ -98,8 +104,10 @@ fn allocate(device: &Device, plan: &Plan, pipeline: &Pipeline) -> Result<Vec<vk:
 /// all of them must allow it.
 fn filter(device: &Device, objects: &[Object]) -> vk::Filter {
     let allows_linear = |object: &Object| match object.resource.shape {
-        Shape::Image(image, vk::ImageUsageFlags::SAMPLED) => {
-            let features = device.format(image.texel.format).optimal_tiling_features;
+        Shape::Image(image, Usage::Sampled) => {
+            let features = device
+                .format(texel_format(image.texel))
+                .optimal_tiling_features;
             features.contains(vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR)
         }
         _ => true,

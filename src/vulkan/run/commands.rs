@@ -1,39 +1,66 @@
 //! Records and submits a run: images go up, the shader runs, and images come back.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use ash::vk::{
     self, AccessFlags as Access, ImageLayout, PipelineBindPoint, PipelineStageFlags as Stages,
 };
 
-use super::contents::Inputs;
 use super::memory::{Object, named};
-use super::resources::{DEPTH, PUSH, Shape, color_name};
-use super::texels::Image;
+use crate::reflect::{DEPTH, Image, Inputs, PUSH, Shape, attribute_name, color_name};
 use crate::vulkan::device::Device;
+use crate::vulkan::names::{extent, stage_flags, whole_range};
 use crate::vulkan::pipeline::{Pipeline, Refused};
 use crate::vulkan::plan::Plan;
 
-/// Returns when the device is idle again.
-pub fn execute(
-    device: &Device,
-    plan: &Plan,
-    pipeline: &Pipeline,
-    sets: &[vk::DescriptorSet],
-    objects: &[Object],
-    inputs: &Inputs,
-) -> Result<()> {
-    let recorder = Recorder::begin(device).context("cannot start a command buffer")?;
-    recorder.upload(objects);
-    recorder.bind(plan, pipeline, sets, objects);
-    match pipeline.render_pass {
-        Some(pass) => recorder.draw(pass, &attachments(plan, objects), inputs.size)?,
-        None => recorder.dispatch(inputs.groups),
+/// The device did not finish in time.
+#[derive(Debug, thiserror::Error)]
+#[error("the device did not finish within {0:?}; --timeout allows more")]
+pub struct TimedOut(Duration);
+
+/// All that a run is recorded from.
+pub struct Work<'a> {
+    pub plan: &'a Plan,
+    pub pipeline: &'a Pipeline,
+    pub sets: &'a [vk::DescriptorSet],
+    pub objects: &'a [Object<'a>],
+}
+
+impl Work<'_> {
+    /// Returns when the device is idle again, or when the time is up.
+    pub fn execute(&self, device: &Device, inputs: &Inputs, timeout: Duration) -> Result<()> {
+        let Self {
+            plan,
+            pipeline,
+            sets,
+            objects,
+        } = *self;
+        let recorder = Recorder::begin(device).context("cannot start a command buffer")?;
+        recorder.upload(objects);
+        recorder.bind(plan, pipeline, sets, objects);
+        let vertices = if plan.is_vertices_only() {
+            inputs.vertex_count()
+        } else {
+            3
+        };
+        match pipeline.render_pass {
+            Some(pass) => {
+                recorder.draw(pass, &attachments(plan, objects), inputs.size, vertices)?
+            }
+            None => recorder.dispatch(inputs.groups),
+        }
+        recorder.download(objects);
+        match recorder.submit(timeout) {
+            Ok(()) => Ok(()),
+            Err(vk::Result::TIMEOUT) => Err(TimedOut(timeout).into()),
+            Err(result) => Err(Refused {
+                what: "to run the shader".into(),
+                result,
+            }
+            .into()),
+        }
     }
-    recorder.download(objects);
-    Ok(recorder.submit().map_err(|result| Refused {
-        what: "to run the shader".into(),
-        result,
-    })?)
 }
 
 /// The views, in the order of the render pass.
@@ -66,11 +93,11 @@ fn images<'a>(objects: &'a [Object<'a>]) -> impl Iterator<Item = (&'a Object<'a>
 
 fn whole(image: &Image) -> [vk::BufferImageCopy; 1] {
     let layers = vk::ImageSubresourceLayers::default()
-        .aspect_mask(image.texel.aspect())
+        .aspect_mask(whole_range(image).aspect_mask)
         .layer_count(image.layers);
     [vk::BufferImageCopy::default()
         .image_subresource(layers)
-        .image_extent(image.extent)]
+        .image_extent(extent(image))]
 }
 
 /// A command buffer that is recording. All handles given to it must be its device's.
@@ -122,7 +149,7 @@ impl<'a> Recorder<'a> {
         for (object, image) in images(objects) {
             let change = vk::ImageMemoryBarrier::default()
                 .image(object.image)
-                .subresource_range(image.range());
+                .subresource_range(whole_range(image));
             self.barrier(&[change
                 .new_layout(ImageLayout::GENERAL)
                 .dst_access_mask(Access::TRANSFER_WRITE)]);
@@ -185,14 +212,24 @@ impl<'a> Recorder<'a> {
                     &[],
                 );
             }
+            for attribute in &plan.attributes {
+                let buffer =
+                    named(objects, &attribute_name(attribute.location)).map(|object| object.buffer);
+                self.device.cmd_bind_vertex_buffers(
+                    self.buffer,
+                    attribute.binding,
+                    &[buffer.unwrap_or_default()],
+                    &[0],
+                );
+            }
             if let Some(push) = named(objects, PUSH) {
-                let stages = plan.descriptors.push_stages;
+                let stages = stage_flags(&plan.descriptors.push_stages);
                 self.device.cmd_push_constants(
                     self.buffer,
                     pipeline.layout,
                     stages,
                     0,
-                    &push.resource.bytes,
+                    push.contents(),
                 );
             }
         }
@@ -203,7 +240,13 @@ impl<'a> Recorder<'a> {
         unsafe { self.device.cmd_dispatch(self.buffer, x, y, z) }
     }
 
-    fn draw(&self, pass: vk::RenderPass, attachments: &[vk::ImageView], size: u32) -> Result<()> {
+    fn draw(
+        &self,
+        pass: vk::RenderPass,
+        attachments: &[vk::ImageView],
+        size: u32,
+        vertices: u32,
+    ) -> Result<()> {
         let Self { device, buffer } = *self;
         let area = vk::Rect2D::from(vk::Extent2D {
             width: size,
@@ -229,24 +272,27 @@ impl<'a> Recorder<'a> {
             device.cmd_begin_render_pass(buffer, &info, vk::SubpassContents::INLINE);
             device.cmd_set_viewport(buffer, 0, &[viewport]);
             device.cmd_set_scissor(buffer, 0, &[area]);
-            device.cmd_draw(buffer, 3, 1, 0, 0);
+            device.cmd_draw(buffer, vertices, 1, 0, 0);
             device.cmd_end_render_pass(buffer);
         }
         Ok(())
     }
 
-    fn submit(self) -> Result<(), vk::Result> {
+    fn submit(self, timeout: Duration) -> Result<(), vk::Result> {
         let Self { device, buffer } = self;
         // SAFETY: the device has this queue, and owns all that the commands refer to.
         unsafe {
             device.end_command_buffer(buffer)?;
             let queue = device.get_device_queue(device.queue_family, 0);
+            let fence = device.create_fence(&vk::FenceCreateInfo::default(), None)?;
+            let fence = device.own(fence, ash::Device::destroy_fence);
             device.queue_submit(
                 queue,
                 &[vk::SubmitInfo::default().command_buffers(&[buffer])],
-                vk::Fence::null(),
+                fence,
             )?;
-            device.queue_wait_idle(queue)
+            let nanoseconds = u64::try_from(timeout.as_nanos()).unwrap_or(u64::MAX);
+            device.wait_for_fences(&[fence], true, nanoseconds)
         }
     }
 }

@@ -5,9 +5,9 @@ use ash::vk::{
     self, BufferUsageFlags as Usage, ImageViewType as View, MemoryPropertyFlags as Memory,
 };
 
-use super::resources::{Resource, Shape};
-use super::texels::{Image, Texel};
+use crate::reflect::{Image, Resource, Shape, Texel};
 use crate::vulkan::device::Device;
+use crate::vulkan::names::{extent, image_usage, texel_format, view_type, whole_range};
 
 /// A resource on the device. Handles that its shape has no use for are null.
 pub struct Object<'a> {
@@ -19,7 +19,7 @@ pub struct Object<'a> {
     pub image_view: vk::ImageView,
     mapped: *mut u8,
     /// The mapping lives as long as the device.
-    _device: &'a Device,
+    device: &'a Device,
 }
 
 impl<'a> Object<'a> {
@@ -42,6 +42,11 @@ impl<'a> Object<'a> {
                 texel_usage(device, texel, is_storage)?,
                 limits.max_texel_buffer_elements as usize * texel.bytes(),
             ),
+            Shape::Addressed => (
+                Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS,
+                usize::MAX,
+            ),
+            Shape::Vertices { .. } => (Usage::VERTEX_BUFFER, usize::MAX),
             Shape::Image(..) | Shape::PushConstants => {
                 (Usage::TRANSFER_SRC | Usage::TRANSFER_DST, usize::MAX)
             }
@@ -60,7 +65,9 @@ impl<'a> Object<'a> {
             )?;
             let buffer = device.own(buffer, ash::Device::destroy_buffer);
             let needs = device.get_buffer_memory_requirements(buffer);
-            let memory = allocate(device, needs, Memory::HOST_VISIBLE | Memory::HOST_COHERENT)?;
+            let is_addressed = matches!(resource.shape, Shape::Addressed);
+            let on_host = Memory::HOST_VISIBLE | Memory::HOST_COHERENT;
+            let memory = allocate(device, needs, on_host, is_addressed)?;
             device.bind_buffer_memory(buffer, memory, 0)?;
             let mapped: *mut u8 = device
                 .map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty())?
@@ -71,7 +78,7 @@ impl<'a> Object<'a> {
             if let Shape::TexelBuffer { texel, .. } = resource.shape {
                 let info = vk::BufferViewCreateInfo::default()
                     .buffer(buffer)
-                    .format(texel.format)
+                    .format(texel_format(texel))
                     .range(size as u64);
                 buffer_view = device.own(
                     device.create_buffer_view(&info, None)?,
@@ -79,7 +86,7 @@ impl<'a> Object<'a> {
                 );
             }
             if let Shape::Image(shape, usage) = &resource.shape {
-                (image, image_view) = create_image(device, shape, *usage)?;
+                (image, image_view) = create_image(device, shape, image_usage(*usage))?;
             }
             Ok(Self {
                 resource,
@@ -88,15 +95,49 @@ impl<'a> Object<'a> {
                 image,
                 image_view,
                 mapped,
-                _device: device,
+                device,
             })
         }
     }
 
-    /// The contents of the buffer.
-    pub fn read(&self) -> Vec<u8> {
-        // SAFETY: the mapping has this size, and the device is idle whenever our code runs.
-        unsafe { std::slice::from_raw_parts(self.mapped, self.resource.bytes.len()) }.to_vec()
+    /// Where each address in this object is, and its bytes.
+    fn addresses(&self, objects: &[Object]) -> Vec<(usize, [u8; 8])> {
+        let mut addresses = Vec::new();
+        for link in &self.resource.links {
+            let Some(target) = named(objects, &link.target) else {
+                continue;
+            };
+            let info = vk::BufferDeviceAddressInfo::default().buffer(target.buffer);
+            // SAFETY: the target of a link is made to have an address.
+            let address = unsafe { self.device.get_buffer_device_address(&info) };
+            addresses.push((link.offset, address.to_le_bytes()));
+        }
+        addresses
+    }
+
+    /// Writes the addresses of the objects that this one points to.
+    pub fn link(&self, objects: &[Object]) {
+        for (offset, address) in self.addresses(objects) {
+            // SAFETY: a link lies within its resource, and the device has not started.
+            unsafe { self.mapped.add(offset).cast::<[u8; 8]>().write(address) }
+        }
+    }
+
+    /// The contents of the buffer, with its addresses.
+    pub fn contents(&self) -> &[u8] {
+        // SAFETY: the mapping has this size, and the device is idle whenever it is read.
+        unsafe { std::slice::from_raw_parts(self.mapped, self.resource.bytes.len()) }
+    }
+
+    /// The contents of the buffer, with zeros for the addresses that are still in their places.
+    pub fn read(&self, objects: &[Object]) -> Vec<u8> {
+        let mut bytes = self.contents().to_vec();
+        for (offset, address) in self.addresses(objects) {
+            if bytes[offset..].starts_with(&address) {
+                bytes[offset..][..8].fill(0);
+            }
+        }
+        bytes
     }
 }
 
@@ -112,13 +153,13 @@ fn texel_usage(device: &Device, texel: Texel, is_storage: bool) -> Result<Usage>
         ),
     };
     let is_there = device
-        .format(texel.format)
+        .format(texel_format(texel))
         .buffer_features
         .contains(feature);
     ensure!(
         is_there,
         "the device has no {usage:?} of {:?}",
-        texel.format
+        texel_format(texel)
     );
     Ok(usage)
 }
@@ -128,7 +169,7 @@ fn create_image(
     shape: &Image,
     usage: vk::ImageUsageFlags,
 ) -> Result<(vk::Image, vk::ImageView)> {
-    let (ty, flags) = match shape.view {
+    let (ty, flags) = match view_type(shape) {
         View::TYPE_1D | View::TYPE_1D_ARRAY => {
             (vk::ImageType::TYPE_1D, vk::ImageCreateFlags::empty())
         }
@@ -139,13 +180,13 @@ fn create_image(
         ),
         _ => (vk::ImageType::TYPE_2D, vk::ImageCreateFlags::empty()),
     };
-    let (format, tiling) = (shape.texel.format, vk::ImageTiling::OPTIMAL);
+    let (format, tiling) = (texel_format(shape.texel), vk::ImageTiling::OPTIMAL);
     let all_usage = usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST;
     let info = vk::ImageCreateInfo::default()
         .flags(flags)
         .image_type(ty)
         .format(format)
-        .extent(shape.extent);
+        .extent(extent(shape));
     let info = info
         .mip_levels(1)
         .array_layers(shape.layers)
@@ -156,9 +197,8 @@ fn create_image(
         let most = instance.get_physical_device_image_format_properties(
             physical, format, ty, tiling, all_usage, flags,
         );
-        let fits = |most: vk::Extent3D| {
-            shape.extent.width <= most.width && shape.extent.height <= most.height
-        };
+        let fits =
+            |most: vk::Extent3D| shape.extent[0] <= most.width && shape.extent[1] <= most.height;
         ensure!(
             most.is_ok_and(|most| fits(most.max_extent)),
             "the device has no such {usage:?} image of {format:?}"
@@ -169,13 +209,14 @@ fn create_image(
             device,
             device.get_image_memory_requirements(image),
             Memory::empty(),
+            false,
         )?;
         device.bind_image_memory(image, memory, 0)?;
         let info = vk::ImageViewCreateInfo::default()
             .image(image)
-            .view_type(shape.view)
+            .view_type(view_type(shape))
             .format(format);
-        let view = device.create_image_view(&info.subresource_range(shape.range()), None)?;
+        let view = device.create_image_view(&info.subresource_range(whole_range(shape)), None)?;
         Ok((image, device.own(view, ash::Device::destroy_image_view)))
     }
 }
@@ -184,6 +225,7 @@ fn allocate(
     device: &Device,
     needs: vk::MemoryRequirements,
     flags: Memory,
+    is_addressed: bool,
 ) -> Result<vk::DeviceMemory> {
     // SAFETY: the handle is from this instance.
     let offered = unsafe {
@@ -197,9 +239,18 @@ fn allocate(
         needs.memory_type_bits >> index & 1u32 == 1 && ty.property_flags.contains(flags)
     });
     let (index, _) = found.context("the device has no memory for it")?;
-    let info = vk::MemoryAllocateInfo::default()
+    let mut info = vk::MemoryAllocateInfo::default()
         .allocation_size(needs.size)
         .memory_type_index(index);
+    let mut with_address =
+        vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+    if is_addressed {
+        ensure!(
+            device.offer.features.v12.buffer_device_address == vk::TRUE,
+            "the device has no buffer addresses"
+        );
+        info = info.push_next(&mut with_address);
+    }
     // SAFETY: the type and the size are the device's own.
     Ok(device.own(
         unsafe { device.allocate_memory(&info, None) }?,

@@ -1,70 +1,91 @@
 //! Executes a shader on known inputs, and collects what it writes.
 
 mod bind;
+mod capture;
 mod commands;
-mod contents;
 mod memory;
 mod picture;
-mod resources;
 mod results;
-mod texels;
+
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use spirv::Capability;
 
-pub use contents::Inputs;
-pub use results::{Results, Saved};
+pub use commands::TimedOut;
+pub use results::{Results, Saved, read_input};
 
 use super::device::Device;
 use super::partner::Partners;
 use super::pipeline::Pipeline;
 use super::plan::Plan;
 use super::requirements;
-use super::shader::{Shader, Stage};
+use crate::reflect::{Inputs, Resource, Shader, Stage};
 use memory::Object;
 
-impl Shader {
-    pub fn can_run(&self) -> bool {
-        matches!(self.stage, Stage::Compute | Stage::Fragment)
-    }
+#[derive(Clone, Copy)]
+pub struct RunOptions {
+    /// Go on even if the device lacks something for the shader.
+    pub force: bool,
+    /// Sample the nearest texel, as the interpreter does.
+    pub nearest: bool,
+    /// How long to wait for the device.
+    pub timeout: Duration,
 }
 
-/// Dispatches a compute shader, or draws one triangle over the whole image. With `force`, it does
-/// so even if the device lacks something for it.
-pub fn run(device: &Device, shader: &Shader, inputs: &Inputs, force: bool) -> Result<Results> {
-    let plan = Plan::new(shader, &[], Partners::Busy)?;
-    if !force {
+/// Dispatches a compute shader, draws one triangle over the whole image with a fragment shader,
+/// or gives some vertices to a vertex shader.
+pub fn run(
+    device: &Device,
+    shader: &Shader,
+    resources: Vec<Resource>,
+    inputs: &Inputs,
+    options: RunOptions,
+) -> Result<Results> {
+    let (plan, capture) = if shader.stage == Stage::Vertex {
+        let core = &device.offer.features.core;
+        ensure!(
+            core.vertex_pipeline_stores_and_atomics != 0,
+            "{} lacks vertexPipelineStoresAndAtomics, without which vertices cannot be read back",
+            device.offer.name()
+        );
+        let (instrumented, buffer) = capture::instrument(shader, &resources)?;
+        (Plan::vertices_only(&instrumented)?, Some(buffer))
+    } else {
+        (Plan::new(shader, &[], Partners::Busy)?, None)
+    };
+    if !options.force {
         requirements::check(device, &plan)?;
     }
-    ensure!(
-        !shader
-            .source
-            .facts
-            .has_capability(Capability::PhysicalStorageBufferAddresses),
-        "{}: spvmin cannot make up buffer addresses",
-        shader.source.label
-    );
     let most = device.offer.properties.limits.max_compute_work_group_count;
+    let mut counts = inputs.groups.iter().zip(&most);
     ensure!(
-        inputs
-            .groups
-            .iter()
-            .zip(&most)
-            .all(|(count, most)| count <= most),
+        counts.all(|(count, most)| count <= most),
         "the most workgroups are {most:?}"
     );
 
-    let resources = resources::of(&plan, inputs)?;
     let pipeline = Pipeline::build(device, &plan)?;
-    let objects = resources
-        .iter()
+    let objects = (resources.iter().chain(&capture))
         .map(|resource| Object::new(device, resource))
         .collect::<Result<Vec<_>>>()?;
-    let sets = bind::descriptor_sets(device, &plan, &pipeline, &objects)?;
-    commands::execute(device, &plan, &pipeline, &sets, &objects, inputs)?;
-    let after = objects
-        .iter()
-        .map(|object| object.resource.is_output.then(|| object.read()))
-        .collect::<Vec<_>>();
+    objects.iter().for_each(|object| object.link(&objects));
+    let sets = bind::descriptor_sets(device, &plan, &pipeline, &objects, options.nearest)?;
+    let work = commands::Work {
+        plan: &plan,
+        pipeline: &pipeline,
+        sets: &sets,
+        objects: &objects,
+    };
+    work.execute(device, inputs, options.timeout)?;
+
+    let captured = objects.get(resources.len());
+    let mut captured = captured.map_or(Vec::new(), |buffer| buffer.read(&objects));
+    let mut after = Vec::new();
+    for (resource, object) in resources.iter().zip(&objects) {
+        after.push(if capture::is_captured(resource) {
+            Some(captured.drain(..resource.bytes.len()).collect())
+        } else {
+            resource.is_output.then(|| object.read(&objects))
+        });
+    }
     Ok(Results(resources.into_iter().zip(after).collect()))
 }

@@ -3,27 +3,15 @@
 use std::io::Cursor;
 
 use anyhow::{Context, Result, ensure};
-use ash::vk::ImageViewType;
 
-use super::texels::{Image, Texel};
-use crate::vulkan::numbers::Kind;
+use crate::reflect::{Image, Picture};
 
 /// The least that every device allows for a 2D image.
 const MAX_SIDE: u32 = 4096;
 
-/// The value in a texel's channel that stands for 255 in a PNG.
-fn white(texel: Texel) -> f64 {
-    match texel.scalar.kind {
-        Kind::Float => 1.0,
-        _ if !texel.is_normalized => 255.0,
-        Kind::Signed => 2f64.powi(texel.scalar.bits as i32 - 1) - 1.0,
-        Kind::Unsigned => 2f64.powi(texel.scalar.bits as i32) - 1.0,
-    }
-}
-
 /// Slices and layers lie one below the other. Values are clamped, and a missing alpha is opaque.
 pub fn encode(image: &Image, bytes: &[u8]) -> Result<Vec<u8>> {
-    let (scalar, scale) = (image.texel.scalar, 255.0 / white(image.texel));
+    let (scalar, scale) = (image.texel.scalar, 255.0 / image.texel.white());
     let pixel = |texel: &[u8]| {
         let mut pixel = [0, 0, 0, 255];
         for (channel, bytes) in pixel.iter_mut().zip(texel.chunks(scalar.bytes())) {
@@ -32,7 +20,7 @@ pub fn encode(image: &Image, bytes: &[u8]) -> Result<Vec<u8>> {
         pixel
     };
     let mut file = Vec::new();
-    let mut encoder = png::Encoder::new(&mut file, image.extent.width, image.rows());
+    let mut encoder = png::Encoder::new(&mut file, image.extent[0], image.rows());
     encoder.set_color(png::ColorType::Rgba);
     let mut writer = encoder.write_header()?;
     writer.write_image_data(
@@ -45,12 +33,7 @@ pub fn encode(image: &Image, bytes: &[u8]) -> Result<Vec<u8>> {
     Ok(file)
 }
 
-/// The texels of a 2D image, which takes the size of the PNG.
-pub fn decode(file: &[u8], image: &mut Image) -> Result<Vec<u8>> {
-    ensure!(
-        image.view == ImageViewType::TYPE_2D,
-        "a PNG can fill only a 2D image; give raw bytes"
-    );
+pub fn decode(file: &[u8]) -> Result<Picture> {
     let mut decoder = png::Decoder::new(Cursor::new(file));
     decoder.set_transformations(png::Transformations::normalize_to_color8());
     let mut reader = decoder.read_info().context("not a PNG")?;
@@ -68,23 +51,15 @@ pub fn decode(file: &[u8], image: &mut Image) -> Result<Vec<u8>> {
     let frame = reader
         .next_frame(&mut pixels)
         .context("the PNG is damaged")?;
-    (image.extent.width, image.extent.height) = (frame.width, frame.height);
-
-    let (
-        Texel {
-            scalar, channels, ..
-        },
-        white,
-    ) = (image.texel, white(image.texel));
     let rgba = |pixel: &[u8]| match *pixel {
         [grey] => [grey, grey, grey, 255],
         [grey, alpha] => [grey, grey, grey, alpha],
         _ => [0, 1, 2, 3].map(|channel| pixel.get(channel).copied().unwrap_or(255)),
     };
     let pixels = pixels[..frame.buffer_size()].chunks(frame.color_type.samples());
-    let values = pixels.flat_map(|pixel| rgba(pixel).into_iter().take(channels));
-    let bits = values.map(|value| scalar.encode(f64::from(value) * white / 255.0));
-    Ok(bits
-        .flat_map(|bits| bits.to_le_bytes().into_iter().take(scalar.bytes()))
-        .collect())
+    Ok(Picture {
+        width: frame.width,
+        height: frame.height,
+        pixels: pixels.map(rgba).collect(),
+    })
 }

@@ -1,15 +1,15 @@
 //! What a run wrote: as digests, as files, and compared with an earlier run.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::contents::read;
 use super::picture;
-use super::resources::{Resource, Shape};
-use crate::vulkan::numbers::{Kind, Scalar};
+use crate::reflect::{Given, MAX_TOTAL_BYTES, Resource, Shape};
+use crate::semantics::{Kind, Scalar};
 
 /// Lists the files of a saved run, so that those left by an earlier one do not count.
 const INDEX: &str = "index.txt";
@@ -18,6 +18,11 @@ const INDEX: &str = "index.txt";
 pub struct Results(pub(super) Vec<(Resource, Option<Vec<u8>>)>);
 
 impl Results {
+    pub fn output(&self, name: &str) -> Option<&[u8]> {
+        let mut outputs = self.outputs();
+        Some(outputs.find(|output| output.0.name == name)?.1)
+    }
+
     fn outputs(&self) -> impl Iterator<Item = (&Resource, &[u8])> {
         self.0
             .iter()
@@ -78,7 +83,33 @@ impl Saved {
         self.files.contains(&name).then(|| self.folder.join(name))
     }
 
-    pub(super) fn input(&self, name: &str) -> Option<PathBuf> {
+    /// The saved inputs, by name.
+    pub fn inputs(&self) -> Result<Vec<(String, Given)>> {
+        let names = self
+            .files
+            .iter()
+            .filter_map(|file| file.strip_suffix(".in"));
+        let input = |name: &str| {
+            Ok((
+                name.into(),
+                read_input(&self.folder.join(format!("{name}.in")))?,
+            ))
+        };
+        names.map(input).collect()
+    }
+
+    /// The saved outputs, by name.
+    pub fn outputs(&self) -> Result<Vec<(String, Vec<u8>)>> {
+        let names = self
+            .files
+            .iter()
+            .filter_map(|file| file.strip_suffix(".out"));
+        let output =
+            |name: &str| Ok((name.into(), read(&self.folder.join(format!("{name}.out")))?));
+        names.map(output).collect()
+    }
+
+    fn input(&self, name: &str) -> Option<PathBuf> {
         self.file(format!("{name}.in"))
     }
 
@@ -166,4 +197,33 @@ fn difference(resource: &Resource, saved: &[u8], now: &[u8], tolerance: f64) -> 
         }
     });
     Some(line)
+}
+
+/// Raw bytes, or a picture if the name ends in `.png`.
+pub fn read_input(path: &Path) -> Result<Given> {
+    let bytes = read(path)?;
+    if path
+        .extension()
+        .is_some_and(|end| end.eq_ignore_ascii_case("png"))
+    {
+        picture::decode(&bytes).map(Given::Picture)
+    } else {
+        Ok(Given::Bytes(bytes))
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let count = File::open(path).and_then(|file| {
+        file.take(MAX_TOTAL_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+    });
+    let count = count.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        count <= MAX_TOTAL_BYTES,
+        "{} is larger than the limit of {} MiB",
+        path.display(),
+        MAX_TOTAL_BYTES >> 20
+    );
+    Ok(bytes)
 }

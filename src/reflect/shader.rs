@@ -3,10 +3,9 @@
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use ash::vk;
 use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
-use crate::analysis::{Facts, Rules, check_limits};
+use crate::analysis::{Facts, Function, Rules, check_limits};
 use crate::ir::{Id, Inst, Map, Module, Word};
 use crate::opt::{Constant, fold};
 
@@ -85,6 +84,14 @@ impl Source {
             );
         }
         Ok(shaders)
+    }
+
+    /// The entry point to run: the one with this name, or else the first, with vertex shaders last.
+    pub fn runnable(self: &Rc<Self>, name: Option<&str>) -> Result<Shader> {
+        let shaders = self.shaders(name)?.into_iter().filter(Shader::can_run);
+        shaders
+            .min_by_key(|shader| shader.stage == Stage::Vertex)
+            .context("only a compute, fragment or vertex shader can be run")
     }
 
     /// The words, in the byte order of this machine.
@@ -170,23 +177,15 @@ impl Stage {
         Self::Compute,
     ];
 
-    fn row(self) -> (&'static str, ExecutionModel, vk::ShaderStageFlags) {
-        use {ExecutionModel as Model, vk::ShaderStageFlags as Flags};
+    fn row(self) -> (&'static str, ExecutionModel) {
+        use ExecutionModel as Model;
         match self {
-            Self::Vertex => ("vertex", Model::Vertex, Flags::VERTEX),
-            Self::Control => (
-                "tessellation control",
-                Model::TessellationControl,
-                Flags::TESSELLATION_CONTROL,
-            ),
-            Self::Evaluation => (
-                "tessellation evaluation",
-                Model::TessellationEvaluation,
-                Flags::TESSELLATION_EVALUATION,
-            ),
-            Self::Geometry => ("geometry", Model::Geometry, Flags::GEOMETRY),
-            Self::Fragment => ("fragment", Model::Fragment, Flags::FRAGMENT),
-            Self::Compute => ("compute", Model::GLCompute, Flags::COMPUTE),
+            Self::Vertex => ("vertex", Model::Vertex),
+            Self::Control => ("tessellation control", Model::TessellationControl),
+            Self::Evaluation => ("tessellation evaluation", Model::TessellationEvaluation),
+            Self::Geometry => ("geometry", Model::Geometry),
+            Self::Fragment => ("fragment", Model::Fragment),
+            Self::Compute => ("compute", Model::GLCompute),
         }
     }
 
@@ -196,10 +195,6 @@ impl Stage {
 
     pub fn model(self) -> ExecutionModel {
         self.row().1
-    }
-
-    pub fn flag(self) -> vk::ShaderStageFlags {
-        self.row().2
     }
 }
 
@@ -240,6 +235,14 @@ impl Shader {
             stage,
             entry: entry.clone(),
         })
+    }
+
+    fn can_run(&self) -> bool {
+        matches!(self.stage, Stage::Compute | Stage::Fragment | Stage::Vertex)
+    }
+
+    pub fn function(&self) -> Option<&Function> {
+        self.source.facts.function(self.entry.entry_function()?)
     }
 
     pub fn name(&self) -> String {

@@ -1,27 +1,26 @@
-//! The buffers and images of a run, worked out with no device.
+//! The buffers and images of a run, and what they hold before it.
 
-use anyhow::{Context, Result, bail, ensure};
-use ash::vk::{DescriptorType as Type, ImageUsageFlags as Usage};
+use anyhow::{Context, Result, ensure};
 use spirv::{ImageFormat, Op};
 
-use super::contents::Inputs;
-use super::texels::{Image, Texel};
+use super::descriptors::Declaration;
+use super::{
+    Binding, DescriptorKind, Descriptors, Image, Inputs, Layout, Link, MAX_TOTAL_BYTES, Shader,
+    Stage, Targets, Texel, addresses, vertices,
+};
 use crate::ir::{Id, Inst, Set, grammar};
-use crate::vulkan::descriptors::{Binding, Declaration};
-use crate::vulkan::layout::Layout;
-use crate::vulkan::numbers::Kind;
-use crate::vulkan::plan::Plan;
+use crate::semantics::Kind;
 
 pub const PUSH: &str = "push";
 pub const DEPTH: &str = "depth";
 /// Vulkan promises 4,096 allocations, and an image takes two.
 const MAX_RESOURCES: usize = 2048;
-pub const MAX_TOTAL_BYTES: usize = 1 << 30;
 
 pub fn color_name(location: u32) -> String {
     format!("color{location}")
 }
 
+#[derive(Clone)]
 pub struct Resource {
     pub name: String,
     pub shape: Shape,
@@ -29,22 +28,45 @@ pub struct Resource {
     pub is_output: bool,
     /// The contents before the run.
     pub bytes: Vec<u8>,
+    pub links: Vec<Link>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Shape {
     PushConstants,
-    Buffer { is_storage: bool },
-    TexelBuffer { texel: Texel, is_storage: bool },
+    Buffer {
+        is_storage: bool,
+    },
+    TexelBuffer {
+        texel: Texel,
+        is_storage: bool,
+    },
     Image(Image, Usage),
+    /// A buffer that is reached through its address.
+    Addressed,
+    /// One location of a vertex shader, for each vertex.
+    Vertices {
+        is_output: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    Sampled,
+    Storage,
+    Input,
+    Color,
+    Depth,
 }
 
 impl Resource {
-    fn new(name: String, shape: Shape, blocks: Vec<Layout>) -> Self {
+    pub fn new(name: String, shape: Shape, blocks: Vec<Layout>) -> Self {
         let is_output = match shape {
             Shape::PushConstants => false,
             Shape::Buffer { is_storage } | Shape::TexelBuffer { is_storage, .. } => is_storage,
-            Shape::Image(_, usage) => !usage.intersects(Usage::SAMPLED | Usage::INPUT_ATTACHMENT),
+            Shape::Image(_, usage) => !matches!(usage, Usage::Sampled | Usage::Input),
+            Shape::Addressed => true,
+            Shape::Vertices { is_output } => is_output,
         };
         let layout = shape.texel().map_or(Layout::union(blocks), |texel| {
             Layout::packed(texel.scalar, None)
@@ -55,13 +77,16 @@ impl Resource {
             layout,
             is_output,
             bytes: Vec::new(),
+            links: Vec::new(),
         }
     }
 
     /// Whether it is only drawn to, and so starts as zeros.
     pub fn is_target(&self) -> bool {
-        let drawn = Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT;
-        matches!(self.shape, Shape::Image(_, usage) if usage.intersects(drawn))
+        matches!(
+            self.shape,
+            Shape::Image(_, Usage::Color | Usage::Depth) | Shape::Vertices { is_output: true }
+        )
     }
 }
 
@@ -69,15 +94,15 @@ impl Shape {
     pub fn texel(self) -> Option<Texel> {
         match self {
             Self::TexelBuffer { texel, .. } | Self::Image(Image { texel, .. }, _) => Some(texel),
-            Self::PushConstants | Self::Buffer { .. } => None,
+            _ => None,
         }
     }
 }
 
 /// All resources, with their contents.
-pub fn of(plan: &Plan, inputs: &Inputs) -> Result<Vec<Resource>> {
-    let count: usize = plan
-        .descriptors
+pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
+    let descriptors = Descriptors::of(std::slice::from_ref(shader))?;
+    let count: usize = descriptors
         .bindings
         .values()
         .map(|binding| binding.count as usize)
@@ -87,11 +112,10 @@ pub fn of(plan: &Plan, inputs: &Inputs) -> Result<Vec<Resource>> {
         "{count} descriptors are more than the {MAX_RESOURCES} that spvmin fills"
     );
     let mut all = Vec::new();
-    for (address, binding) in plan
-        .descriptors
+    for (address, binding) in descriptors
         .bindings
         .iter()
-        .filter(|(_, binding)| binding.kind != Type::SAMPLER)
+        .filter(|(_, binding)| binding.kind != DescriptorKind::Sampler)
     {
         let (shape, blocks) = describe(binding, inputs.size)
             .with_context(|| format!("descriptor {}", address.name(0)))?;
@@ -100,25 +124,20 @@ pub fn of(plan: &Plan, inputs: &Inputs) -> Result<Vec<Resource>> {
                 .map(|element| Resource::new(address.name(element), shape, blocks.clone())),
         );
     }
-    if !plan.descriptors.push_constants.is_empty() {
+    if !descriptors.push_constants.is_empty() {
         all.push(Resource::new(
             PUSH.into(),
             Shape::PushConstants,
-            plan.descriptors.push_constants.clone(),
+            descriptors.push_constants.clone(),
         ));
     }
-    let names: Vec<&str> = all.iter().map(|resource| &*resource.name).collect();
-    // Beside a saved run, an input that is not used means that a tool has optimized it away.
-    if let Some(name) = inputs
-        .files
-        .keys()
-        .find(|name| inputs.saved.is_none() && !names.contains(&name.as_str()))
-    {
-        bail!(
-            "the shader uses no input `{name}`; it uses: {}",
-            names.join(", ")
-        );
+    if shader.stage == Stage::Vertex {
+        all.extend(vertices::resources(shader)?);
     }
+    let targets = match shader.stage {
+        Stage::Fragment => Targets::of(shader, &descriptors)?,
+        _ => Targets::default(),
+    };
     let target = |name, texel, usage| {
         Resource::new(
             name,
@@ -126,34 +145,28 @@ pub fn of(plan: &Plan, inputs: &Inputs) -> Result<Vec<Resource>> {
             vec![],
         )
     };
-    for (&location, color) in &plan.targets.colors {
+    for (&location, color) in &targets.colors {
         all.push(target(
             color_name(location),
             Texel::wide(color.scalar),
-            Usage::COLOR_ATTACHMENT,
+            Usage::Color,
         ));
     }
-    if plan.targets.has_depth {
-        all.push(target(
-            DEPTH.into(),
-            Texel::DEPTH,
-            Usage::DEPTH_STENCIL_ATTACHMENT,
-        ));
+    if targets.has_depth {
+        all.push(target(DEPTH.into(), Texel::DEPTH, Usage::Depth));
     }
     let mut room = MAX_TOTAL_BYTES;
     for resource in &mut all {
-        inputs
-            .fill(resource, room)
-            .with_context(|| format!("input {}", resource.name))?;
-        room = room.saturating_sub(resource.bytes.len());
+        inputs.fill(resource, &mut room)?;
     }
+    addresses::add_buffers(&mut all, &shader.source, inputs, &mut room)?;
     Ok(all)
 }
 
 fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
     let Some((ty, scalar)) = binding.image else {
         ensure!(
-            binding.kind != Type::ACCELERATION_STRUCTURE_KHR,
+            binding.kind != DescriptorKind::AccelerationStructure,
             "spvmin cannot make up an acceleration structure"
         );
         let blocks = binding
@@ -162,7 +175,7 @@ fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
             .map(|block| Layout::of(&block.source, block.ty));
         return Ok((
             Shape::Buffer {
-                is_storage: binding.kind == Type::STORAGE_BUFFER,
+                is_storage: binding.kind == DescriptorKind::StorageBuffer,
             },
             blocks.collect::<Result<_>>()?,
         ));
@@ -177,7 +190,7 @@ fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
     );
     let stated = Texel::stated(ty.format);
     let (texel, usage) = match binding.kind {
-        Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => {
+        DescriptorKind::UniformTexelBuffer | DescriptorKind::StorageTexelBuffer => {
             let texel = stated.unwrap_or(Texel::wide(scalar));
             return Ok((
                 Shape::TexelBuffer {
@@ -187,18 +200,18 @@ fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
                 Vec::new(),
             ));
         }
-        Type::INPUT_ATTACHMENT => (None, Usage::INPUT_ATTACHMENT),
-        Type::STORAGE_IMAGE => (stated, Usage::STORAGE),
+        DescriptorKind::InputAttachment => (None, Usage::Input),
+        DescriptorKind::StorageImage => (stated, Usage::Storage),
         _ if binding.compares_depth() => {
             ensure!(
                 scalar.kind == Kind::Float,
                 "it compares depths in an image of integers, which no format allows"
             );
-            (Some(Texel::DEPTH), Usage::SAMPLED)
+            (Some(Texel::DEPTH), Usage::Sampled)
         }
         _ => (
             stated.or(Texel::stated(ImageFormat::Rgba8).filter(|_| scalar.kind == Kind::Float)),
-            Usage::SAMPLED,
+            Usage::Sampled,
         ),
     };
     Ok((

@@ -5,9 +5,9 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail, ensure};
 use spirv::{Decoration, Op};
 
-use super::numbers::Scalar;
 use super::shader::Source;
 use crate::ir::Id;
+use crate::semantics::Scalar;
 
 const MAX_TYPES: u32 = 1 << 16;
 /// SPIR-V allows structs 255 deep.
@@ -16,9 +16,9 @@ const MAX_DEPTH: u32 = 512;
 #[derive(Clone)]
 pub enum Layout {
     Scalar(Scalar),
-    /// An address in physical storage.
-    Pointer,
-    /// With no count, the elements go on to the end of the buffer.
+    /// An address in physical storage, with its type.
+    Pointer(Id),
+    /// A vector, the columns of a matrix, or an array. With no count, the elements go on to the end of the buffer.
     Repeat {
         element: Box<Layout>,
         stride: usize,
@@ -82,7 +82,7 @@ impl Layout {
             (Op::TypeInt | Op::TypeFloat, _) => Scalar::of(ty)
                 .map(Self::Scalar)
                 .context("a number has an odd width"),
-            (Op::TypePointer | Op::TypeUntypedPointerKHR, _) => Ok(Self::Pointer),
+            (Op::TypePointer | Op::TypeUntypedPointerKHR, _) => Ok(Self::Pointer(id)),
             (Op::TypeVector, _) => {
                 let (scalar, count) = vector(id).context("a vector is not made of numbers")?;
                 Ok(Self::packed(scalar, Some(count)))
@@ -90,16 +90,17 @@ impl Layout {
             (Op::TypeMatrix, Some(column)) => {
                 let (scalar, rows) = vector(column).context("a matrix is not made of numbers")?;
                 let columns = ty.component_count().unwrap_or(0) as usize;
-                let (inner, outer) = if matrices.is_row_major {
-                    (columns, rows)
-                } else {
-                    (rows, columns)
-                };
-                repeat(
-                    Self::packed(scalar, Some(inner)),
-                    matrices.stride,
-                    Some(outer),
-                )
+                let packed = |count| Self::packed(scalar, Some(count));
+                if !matrices.is_row_major {
+                    return repeat(packed(rows), matrices.stride, Some(columns));
+                }
+                // Rows must not overlap either, although an index chooses a column first.
+                repeat(packed(columns), matrices.stride, Some(rows))?;
+                Ok(Self::Repeat {
+                    element: repeat(Self::Scalar(scalar), matrices.stride, Some(rows))?.into(),
+                    stride: scalar.bytes(),
+                    count: Some(columns),
+                })
             }
             (Op::TypeArray | Op::TypeRuntimeArray, Some(element)) => {
                 let count = ty.length_id().map(|_| source.length(ty)).transpose()?;
@@ -142,10 +143,28 @@ impl Layout {
 
     /// Visits each scalar that lies within `bytes`, with its offset.
     pub fn visit(&self, bytes: Range<usize>, visit: &mut impl FnMut(usize, Scalar)) {
+        self.visit_leaves(bytes, &mut |offset, leaf| {
+            if let Self::Scalar(scalar) = leaf {
+                visit(offset, *scalar);
+            }
+        });
+    }
+
+    pub fn has_addresses(&self) -> bool {
+        match self {
+            Self::Scalar(_) => false,
+            Self::Pointer(_) => true,
+            Self::Repeat { element, .. } => element.has_addresses(),
+            Self::Struct(members) => members.iter().any(|(_, member)| member.has_addresses()),
+        }
+    }
+
+    /// Visits each scalar and each address that lies within `bytes`, with its offset.
+    pub fn visit_leaves(&self, bytes: Range<usize>, visit: &mut impl FnMut(usize, &Self)) {
         let Range { start, end } = bytes;
         match self {
-            Self::Scalar(scalar) if scalar.bytes() <= bytes.len() => visit(start, *scalar),
-            Self::Scalar(_) | Self::Pointer => {}
+            Self::Scalar(_) | Self::Pointer(_) if self.size() <= bytes.len() => visit(start, self),
+            Self::Scalar(_) | Self::Pointer(_) => {}
             Self::Repeat {
                 element,
                 stride,
@@ -154,11 +173,11 @@ impl Layout {
                 bytes
                     .step_by(*stride)
                     .take(count.unwrap_or(usize::MAX))
-                    .for_each(|at| element.visit(at..end, visit));
+                    .for_each(|at| element.visit_leaves(at..end, visit));
             }
             Self::Struct(members) => {
                 members.iter().for_each(|(offset, member)| {
-                    member.visit(start.saturating_add(*offset)..end, visit)
+                    member.visit_leaves(start.saturating_add(*offset)..end, visit)
                 });
             }
         }
@@ -168,7 +187,7 @@ impl Layout {
     pub fn size(&self) -> usize {
         match self {
             Self::Scalar(scalar) => scalar.bytes(),
-            Self::Pointer => 8,
+            Self::Pointer(_) => 8,
             Self::Repeat {
                 element,
                 stride,

@@ -5,13 +5,12 @@ use std::collections::btree_map::Entry;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
-use ash::vk::{self, DescriptorType as Type};
 use spirv::{Decoration, Dim, Op, StorageClass};
 
 use super::layout::Layout;
-use super::numbers::Scalar;
-use super::shader::{Shader, Source, Variable};
+use super::shader::{Shader, Source, Stage, Variable};
 use crate::ir::{Id, ImageType};
+use crate::semantics::Scalar;
 
 /// How many descriptors an array of unstated length gets.
 const RUNTIME_LENGTH: u32 = 8;
@@ -23,10 +22,24 @@ pub struct Address {
     pub binding: u32,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DescriptorKind {
+    Sampler,
+    CombinedImageSampler,
+    SampledImage,
+    StorageImage,
+    UniformTexelBuffer,
+    StorageTexelBuffer,
+    UniformBuffer,
+    StorageBuffer,
+    InputAttachment,
+    AccelerationStructure,
+}
+
 pub struct Binding {
-    pub kind: Type,
+    pub kind: DescriptorKind,
     pub count: u32,
-    pub stages: vk::ShaderStageFlags,
+    pub stages: Vec<Stage>,
     /// The type of an image, and of the components of its texels.
     pub image: Option<(ImageType, Scalar)>,
     /// The index of the first input attachment.
@@ -74,7 +87,7 @@ pub struct Descriptors {
     pub bindings: BTreeMap<Address, Binding>,
     /// The block of each stage that has push constants.
     pub push_constants: Vec<Layout>,
-    pub push_stages: vk::ShaderStageFlags,
+    pub push_stages: Vec<Stage>,
 }
 
 impl Descriptors {
@@ -113,7 +126,7 @@ impl Descriptors {
         match variable.class {
             StorageClass::PushConstant => {
                 self.push_constants.push(Layout::of(source, variable.ty)?);
-                self.push_stages |= shader.stage.flag();
+                self.push_stages.push(shader.stage);
             }
             StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
                 let value = |decoration| {
@@ -125,7 +138,7 @@ impl Descriptors {
                     set: value(Decoration::DescriptorSet)?,
                     binding: value(Decoration::Binding)?,
                 };
-                let binding = Binding::read(source, variable, shader.stage.flag())?;
+                let binding = Binding::read(source, variable, shader.stage)?;
                 match self.bindings.entry(address) {
                     Entry::Vacant(entry) => _ = entry.insert(binding),
                     Entry::Occupied(mut entry) => entry.get_mut().merge(binding, address)?,
@@ -138,7 +151,7 @@ impl Descriptors {
 }
 
 impl Binding {
-    fn read(source: &Rc<Source>, variable: Variable, stages: vk::ShaderStageFlags) -> Result<Self> {
+    fn read(source: &Rc<Source>, variable: Variable, stage: Stage) -> Result<Self> {
         let (mut id, mut count) = (variable.ty, 1u32);
         for _ in 0..MAX_DIMENSIONS {
             let ty = source.def(id)?;
@@ -161,30 +174,31 @@ impl Binding {
         let image = declaration.image();
         let kind = match (ty.op(), variable.class, image) {
             (_, _, Some((image, _))) => match (image.dim, image.is_storage) {
-                (Dim::DimSubpassData, _) => Type::INPUT_ATTACHMENT,
-                (Dim::DimBuffer, true) => Type::STORAGE_TEXEL_BUFFER,
-                (Dim::DimBuffer, false) => Type::UNIFORM_TEXEL_BUFFER,
-                _ if ty.op() == Op::TypeSampledImage => Type::COMBINED_IMAGE_SAMPLER,
-                (_, true) => Type::STORAGE_IMAGE,
-                (_, false) => Type::SAMPLED_IMAGE,
+                (Dim::DimSubpassData, _) => DescriptorKind::InputAttachment,
+                (Dim::DimBuffer, true) => DescriptorKind::StorageTexelBuffer,
+                (Dim::DimBuffer, false) => DescriptorKind::UniformTexelBuffer,
+                _ if ty.op() == Op::TypeSampledImage => DescriptorKind::CombinedImageSampler,
+                (_, true) => DescriptorKind::StorageImage,
+                (_, false) => DescriptorKind::SampledImage,
             },
-            (Op::TypeSampler, ..) => Type::SAMPLER,
-            (Op::TypeAccelerationStructureKHR, ..) => Type::ACCELERATION_STRUCTURE_KHR,
-            (Op::TypeStruct, StorageClass::StorageBuffer, _) => Type::STORAGE_BUFFER,
+            (Op::TypeSampler, ..) => DescriptorKind::Sampler,
+            (Op::TypeAccelerationStructureKHR, ..) => DescriptorKind::AccelerationStructure,
+            (Op::TypeStruct, StorageClass::StorageBuffer, _) => DescriptorKind::StorageBuffer,
             (Op::TypeStruct, StorageClass::Uniform, _) => {
                 match source.facts.is_decorated(id, Decoration::BufferBlock) {
-                    true => Type::STORAGE_BUFFER,
-                    false => Type::UNIFORM_BUFFER,
+                    true => DescriptorKind::StorageBuffer,
+                    false => DescriptorKind::UniformBuffer,
                 }
             }
             (op, ..) => bail!("no Vulkan descriptor holds an Op{op:?}"),
         };
         let attachment = source.decoration(variable.id, None, Decoration::InputAttachmentIndex);
-        let attachment = (kind == Type::INPUT_ATTACHMENT).then_some(attachment.unwrap_or(0));
+        let attachment =
+            (kind == DescriptorKind::InputAttachment).then_some(attachment.unwrap_or(0));
         Ok(Self {
             kind,
             count,
-            stages,
+            stages: vec![stage],
             image,
             attachment,
             declarations: vec![declaration],
@@ -195,9 +209,9 @@ impl Binding {
         if self.kind != other.kind {
             // HLSL puts an image and its sampler on one binding.
             let combinable = [
-                Type::SAMPLER,
-                Type::SAMPLED_IMAGE,
-                Type::COMBINED_IMAGE_SAMPLER,
+                DescriptorKind::Sampler,
+                DescriptorKind::SampledImage,
+                DescriptorKind::CombinedImageSampler,
             ];
             if !combinable.contains(&self.kind) || !combinable.contains(&other.kind) {
                 bail!(
@@ -206,10 +220,10 @@ impl Binding {
                     other.kind
                 );
             }
-            self.kind = Type::COMBINED_IMAGE_SAMPLER;
+            self.kind = DescriptorKind::CombinedImageSampler;
         }
         self.count = self.count.max(other.count);
-        self.stages |= other.stages;
+        self.stages.extend(other.stages);
         self.declarations.extend(other.declarations);
         self.image = self.image.or(other.image);
         Ok(())

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail};
 use spirv::{Decoration, Op, StorageClass};
 
-use super::numbers::Scalar;
 use super::shader::{Shader, Source, Stage, Variable};
 use crate::ir::Id;
+use crate::semantics::Scalar;
 
 /// The most parts, at all depths together, of one variable. Devices offer about 128 scalars.
 const MAX_PARTS: u32 = 1024;
@@ -31,6 +31,7 @@ pub struct Place {
 
 #[derive(Clone)]
 pub struct Varying {
+    pub id: Id,
     pub place: Place,
     /// The type for one vertex, in the stages that see several.
     pub ty: Type,
@@ -50,6 +51,15 @@ pub struct Slot {
 }
 
 impl Slot {
+    /// How a component of a fragment shader's input is made up: the axis of the image along which it
+    /// grows, how much it grows across the image, and where it starts. It depends on the place alone,
+    /// so it stays when other inputs go.
+    pub fn gradient(&self, component: u32) -> (usize, f32, f32) {
+        let place = self.location as f32 + (self.component as f32 + component as f32) / 4.0;
+        let axis = (self.component ^ component) as usize & 1;
+        (axis, 1.0 / (1.0 + place / 8.0), place / 64.0)
+    }
+
     /// The location after its last.
     pub fn end(&self) -> u32 {
         self.location
@@ -217,6 +227,7 @@ impl Shader {
             variable.ty
         };
         Ok(Some(Varying {
+            id: variable.id,
             place,
             ty: Type::read(source, ty, 1, &mut { MAX_PARTS })?,
             is_patch,

@@ -1,0 +1,127 @@
+//! The options that say what a shader runs on, for all commands that run one.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use crate::files::read_module;
+use crate::interpret::{self, Stop};
+use crate::oracle::{Cancel, Tools};
+use crate::reflect::{Inputs, Resource, Shader, Source};
+use crate::vulkan::{Saved, read_input};
+
+#[derive(Args)]
+pub struct InputArgs {
+    /// Where the numbers in buffers, textures and push constants come from
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Fill SET.BINDING, SET.BINDING.ELEMENT or `push` from a file of raw bytes, or a PNG; may be repeated
+    #[arg(id = "given", long = "input", value_name = "NAME=FILE", value_parser = input)]
+    given: Vec<(String, PathBuf)>,
+    /// How many workgroups to dispatch
+    #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = groups)]
+    groups: [u32; 3],
+    /// The width and height of the drawn image and of seeded images, and the number of vertices
+    #[arg(long, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..=4096))]
+    size: u32,
+    /// The least size of a seeded storage buffer or texel buffer
+    #[arg(long, value_name = "BYTES", default_value_t = 4096)]
+    buffer_size: usize,
+}
+
+/// A shader with all that it runs on.
+pub struct Prepared {
+    pub inputs: Inputs,
+    pub resources: Vec<Resource>,
+    /// Why these inputs may crash a correct driver.
+    pub hazard: Option<Stop>,
+}
+
+impl InputArgs {
+    pub fn read(&self) -> Result<Inputs> {
+        let mut inputs = Inputs {
+            seed: self.seed,
+            groups: self.groups,
+            size: self.size,
+            buffer_size: self.buffer_size,
+            ..Inputs::default()
+        };
+        for (name, path) in &self.given {
+            let given = read_input(path).with_context(|| format!("input {name}"))?;
+            inputs.given.insert(name.clone(), given);
+        }
+        Ok(inputs)
+    }
+
+    /// The files that are given come before the saved inputs, and those before the seed.
+    pub fn prepare(
+        &self,
+        shader: &Shader,
+        saved: Option<&Saved>,
+        options: interpret::Options,
+    ) -> Result<Prepared> {
+        let mut inputs = self.read()?;
+        for (name, given) in saved.map(Saved::inputs).transpose()?.unwrap_or_default() {
+            inputs.given.entry(name).or_insert(given);
+        }
+        let (resources, hazard) = interpret::safe_resources(shader, &mut inputs, options)?;
+        let used = resources.iter().filter(|resource| !resource.is_target());
+        let used: Vec<&str> = used.map(|resource| resource.name.as_str()).collect();
+        // Beside a saved run, an input that is not used means that a tool has optimized it away.
+        for (name, _) in self.given.iter().filter(|_| saved.is_none()) {
+            ensure!(
+                used.contains(&name.as_str()),
+                "the shader uses no input `{name}`; it uses: {}",
+                used.join(", ")
+            );
+        }
+        Ok(Prepared {
+            inputs,
+            resources,
+            hazard,
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct InterpreterArgs {
+    /// The most instructions that one invocation may execute
+    #[arg(long, value_name = "N", default_value_t = interpret::DEFAULT_STEP_LIMIT)]
+    pub max_steps: u64,
+}
+
+pub fn read_source(path: &Path) -> Result<Rc<Source>> {
+    let module = read_module(path, None, &Tools { folder: None }, &Cancel::default())?;
+    Source::new(path.display().to_string(), module)
+}
+
+pub fn subgroup_size(text: &str) -> Result<u32, &'static str> {
+    let size = text.parse().ok();
+    size.filter(|size: &u32| size.is_power_of_two() && *size <= 128)
+        .ok_or("expected a power of two, up to 128")
+}
+
+fn input(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, file) = text
+        .split_once('=')
+        .ok_or("expected a name and a file, such as 0.1=data.bin")?;
+    // The first element of an array goes by the name of its binding.
+    let name = name
+        .strip_suffix(".0")
+        .filter(|binding| binding.contains('.'))
+        .unwrap_or(name);
+    Ok((name.into(), file.into()))
+}
+
+fn groups(text: &str) -> Result<[u32; 3], &'static str> {
+    let counts: Option<Vec<u32>> = text
+        .split(',')
+        .map(|count| count.parse().ok().filter(|&count| count > 0))
+        .collect();
+    let counts = counts
+        .filter(|counts| counts.len() <= 3)
+        .ok_or("expected one to three numbers above 0")?;
+    Ok([0, 1, 2].map(|axis| counts.get(axis).copied().unwrap_or(1)))
+}

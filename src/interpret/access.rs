@@ -1,0 +1,442 @@
+//! Pointers: following an access chain, loading and storing.
+
+use spirv::Op;
+
+use super::buffer::{ADDRESS, Written};
+use super::fault::Halt;
+use super::machine::{Invocation, Machine};
+use super::objects::Object;
+use super::races::{AccessKind, Location};
+use super::steps::Step;
+use super::types::{Node, NodeId};
+use crate::ir::Id;
+use crate::semantics::{Cause, Doubt, Number, Pointer, Scalar, Value, sign_extend};
+
+/// An index, if it is in range.
+pub fn check_index(index: Number, length: u32) -> Result<u32, Doubt> {
+    let index = sign_extend(index.value.bits()?, index.ty.bits);
+    match u32::try_from(index) {
+        Ok(index) if index < length => Ok(index),
+        _ => {
+            let index = index.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
+            Err(Cause::Index { index, length }.into())
+        }
+    }
+}
+
+fn moved(pointer: Pointer, by: Option<i64>, layout: NodeId) -> Pointer {
+    let sum = |(offset, by): (u32, i64)| by.saturating_add(offset.into());
+    let offset = pointer.offset.zip(by).map(sum);
+    Pointer {
+        offset: offset.map(|offset| u32::try_from(offset).unwrap_or(u32::MAX)),
+        layout,
+        ..pointer
+    }
+}
+
+pub fn outside() -> Halt {
+    Halt::needing(Cause::Address.into(), "an access")
+}
+
+/// A number or an address within a pointee.
+struct Leaf {
+    offset: usize,
+    scalar: Scalar,
+    /// The type of an address.
+    pointer_type: Option<Id>,
+}
+
+impl Machine<'_> {
+    pub fn follow_chain(
+        &mut self,
+        own: &Invocation,
+        step: &Step,
+        stride: Option<u32>,
+        may_vary: bool,
+    ) -> Result<Value, Halt> {
+        let mut pointer = match own.scalar(step, 0)?.value {
+            Value::Pointer(pointer) => pointer,
+            Value::Doubt(doubt) => return Ok(doubt.into()),
+            _ => return Ok(Cause::Address.into()),
+        };
+        for position in 1..step.operands.len() {
+            let index = own.scalar(step, position)?;
+            if index.value.is_undefined() {
+                return Ok(index.value);
+            }
+            if let (1, Some(stride)) = (position, stride) {
+                let index = index
+                    .value
+                    .bits()
+                    .map(|bits| sign_extend(bits, index.ty.bits));
+                let by = index.ok().map(|index| index.saturating_mul(stride.into()));
+                pointer = moved(pointer, by, pointer.layout);
+                continue;
+            }
+            let is_descriptor = matches!(
+                self.program.types.node(pointer.layout),
+                Node::Descriptors { .. }
+            );
+            pointer = match self.part(pointer, index)? {
+                Ok(part) => part,
+                Err(doubt) => return Ok(doubt.into()),
+            };
+            if is_descriptor && !may_vary && !self.is_same_for_all(own, position, pointer.object) {
+                return Ok(Cause::NotUniform.into());
+            }
+        }
+        Ok(Value::Pointer(pointer))
+    }
+
+    fn part(&self, whole: Pointer, index: Number) -> Result<Result<Pointer, Doubt>, Halt> {
+        Ok(match *self.program.types.node(whole.layout) {
+            Node::Struct(ref members) => {
+                let member = index
+                    .value
+                    .bits()
+                    .ok()
+                    .and_then(|at| members.get(at as usize));
+                let &(offset, layout) = member.ok_or(Halt::INSTRUCTION)?;
+                Ok(moved(whole, Some(offset.into()), layout))
+            }
+            Node::Repeat {
+                element,
+                stride,
+                count,
+            } => {
+                let length = count.unwrap_or_else(|| self.elements_left(whole, stride));
+                match check_index(index, length) {
+                    Ok(at) => Ok(moved(
+                        whole,
+                        Some(i64::from(at) * i64::from(stride)),
+                        element,
+                    )),
+                    Err(Doubt::Unspecified) => Ok(moved(whole, None, element)),
+                    Err(undefined) => Err(undefined),
+                }
+            }
+            Node::Descriptors {
+                element,
+                stride,
+                count,
+            } => match check_index(index, count) {
+                Ok(at) => Ok(Pointer {
+                    object: whole.object.saturating_add(at.saturating_mul(stride)),
+                    layout: element,
+                    ..whole
+                }),
+                Err(Doubt::Undefined {
+                    cause: Cause::Index { index, length },
+                    ..
+                }) => Err(Cause::DescriptorIndex { index, length }.into()),
+                Err(doubt) => Err(doubt),
+            },
+            _ => return Err(Halt::INSTRUCTION),
+        })
+    }
+
+    /// Without `NonUniform`, all invocations that come to one place must choose one descriptor.
+    fn is_same_for_all(&mut self, own: &Invocation, position: usize, object: u32) -> bool {
+        let mut place: Vec<_> = own.place().collect();
+        if let Some(last) = place.last_mut() {
+            last.iteration = position as u64;
+        }
+        own.is_helper || *self.descriptor_choices.entry(place).or_insert(object) == object
+    }
+
+    /// The length of a runtime array. A last element that is cut short counts, and fails when it is
+    /// accessed past the end.
+    fn elements_left(&self, array: Pointer, stride: u32) -> u32 {
+        self.bytes_left(array).div_ceil(stride.max(1))
+    }
+
+    fn bytes_left(&self, pointer: Pointer) -> u32 {
+        let Some(&Object::Resource(index)) = self.program.objects.get(pointer) else {
+            return 0;
+        };
+        (self.resources[index].bytes.len() as u32).saturating_sub(pointer.offset.unwrap_or(0))
+    }
+
+    pub fn array_length(
+        &mut self,
+        own: &Invocation,
+        step: &Step,
+        member: u32,
+    ) -> Result<Value, Halt> {
+        let block = self.target(own.scalar(step, 0)?.value)?;
+        let member = Number::new(Value::Exact(member.into()), Scalar::U32);
+        let array = self.part(block, member)?.map_err(|_| Halt::INSTRUCTION)?;
+        match *self.program.types.node(array.layout) {
+            Node::Repeat { stride, .. } => Ok(Value::Exact(
+                (self.bytes_left(array) / stride.max(1)).into(),
+            )),
+            _ => Err(Halt::INSTRUCTION),
+        }
+    }
+
+    pub fn to_address(&self, own: &Invocation, step: &Step, layout: NodeId) -> Result<Value, Halt> {
+        let parts = own.values(step.operand(0)?);
+        Ok(match *parts {
+            [Value::Pointer(pointer), ..] if parts.iter().all(|part| *part == parts[0]) => {
+                Value::Pointer(Pointer { layout, ..pointer })
+            }
+            [Value::Exact(0)] => Value::Exact(0),
+            _ if parts.iter().all(|part| part.bits().is_ok()) => Cause::Address.into(),
+            _ => Value::Doubt(
+                Doubt::among(parts.iter().copied())
+                    .err()
+                    .unwrap_or(Doubt::Unspecified),
+            ),
+        })
+    }
+
+    pub fn compare_pointers(&self, own: &Invocation, step: &Step) -> Result<Value, Halt> {
+        let values = [own.scalar(step, 0)?.value, own.scalar(step, 1)?.value];
+        if let Err(doubt) = Doubt::among(values) {
+            return Ok(doubt.into());
+        }
+        let is_equal = match values {
+            [Value::Pointer(a), Value::Pointer(b)] => {
+                if a.object != b.object || a.offset.is_none() || b.offset.is_none() {
+                    return Ok(Value::UNSPECIFIED);
+                }
+                a.offset == b.offset
+            }
+            [a, b] => a == b,
+        };
+        Ok((is_equal == (step.inst.op() == Op::PtrEqual)).into())
+    }
+
+    /// A pointer that is about to be used.
+    pub fn target(&mut self, pointer: Value) -> Result<Pointer, Halt> {
+        match pointer {
+            Value::Pointer(pointer) => {
+                self.is_complete &= pointer.offset.is_some();
+                Ok(pointer)
+            }
+            Value::Doubt(doubt) => Err(Halt::needing(doubt, "an access")),
+            _ => Err(outside()),
+        }
+    }
+
+    /// Appends the `count` cells of a pointee to `out`.
+    pub fn load(
+        &mut self,
+        own: &Invocation,
+        pointer: Value,
+        count: usize,
+        out: &mut Vec<Value>,
+    ) -> Result<(), Halt> {
+        let pointer = self.target(pointer)?;
+        let Some(offset) = pointer.offset.map(|offset| offset as usize) else {
+            out.resize(count, Value::UNSPECIFIED);
+            return Ok(());
+        };
+        let program = self.program;
+        if let Node::Handle { .. } | Node::Descriptors { .. } = program.types.node(pointer.layout) {
+            return self.load_handles(pointer, out);
+        }
+        match program.objects.get(pointer).ok_or_else(outside)? {
+            Object::Local(cells) => {
+                let part = own.registers[cells.clone()].get(offset..offset + count);
+                out.extend(part.ok_or_else(outside)?);
+            }
+            Object::Shared(cells) => {
+                for cell in shared_cells(cells, offset, count)? {
+                    self.note_access(own, Location::Shared(cell), AccessKind::Read)?;
+                    out.push(self.read_shared(cell));
+                }
+            }
+            &Object::Resource(index) => {
+                for leaf in self.leaves(index, pointer.layout, offset, count)? {
+                    let value = self.read_resource(own, index, leaf.offset, leaf.scalar)?;
+                    let layout = leaf.pointer_type.map(|ty| program.types.pointees.get(&ty));
+                    out.push(match (value, layout) {
+                        (Value::Pointer(address), Some(layout)) => {
+                            let layout = *layout.ok_or(Halt::INSTRUCTION)?;
+                            Value::Pointer(Pointer { layout, ..address })
+                        }
+                        _ => value,
+                    });
+                }
+            }
+            Object::Sampler => return Err(Halt::INSTRUCTION),
+        }
+        Ok(())
+    }
+
+    /// An image or a sampler is the pointer to its descriptor.
+    fn load_handles(&self, pointer: Pointer, out: &mut Vec<Value>) -> Result<(), Halt> {
+        match *self.program.types.node(pointer.layout) {
+            Node::Handle { cells } => {
+                out.extend(std::iter::repeat_n(Value::Pointer(pointer), cells))
+            }
+            Node::Descriptors { count, .. } => {
+                for index in 0..count {
+                    let index = Number::new(Value::Exact(index.into()), Scalar::U32);
+                    let element = self.part(pointer, index)?.map_err(|_| Halt::INSTRUCTION)?;
+                    self.load_handles(element, out)?;
+                }
+            }
+            _ => return Err(Halt::INSTRUCTION),
+        }
+        Ok(())
+    }
+
+    pub fn store(
+        &mut self,
+        own: &mut Invocation,
+        pointer: Value,
+        values: &[Value],
+    ) -> Result<(), Halt> {
+        let pointer = self.target(pointer)?;
+        let offset = pointer.offset.map(|offset| offset as usize);
+        match (
+            self.program.objects.get(pointer).ok_or_else(outside)?,
+            offset,
+        ) {
+            (Object::Local(cells), Some(offset)) => {
+                let part = own.registers[cells.clone()].get_mut(offset..offset + values.len());
+                part.ok_or_else(outside)?.copy_from_slice(values);
+            }
+            (Object::Local(cells), None) => own.registers[cells.clone()].fill(Value::UNSPECIFIED),
+            _ if own.is_helper => {}
+            (Object::Shared(cells), Some(offset)) => {
+                for (cell, &value) in shared_cells(cells, offset, values.len())?.zip(values) {
+                    self.note_access(own, Location::Shared(cell), AccessKind::Write)?;
+                    self.shared[cell] = value;
+                }
+            }
+            (Object::Shared(_), None) => self.is_shared_unspecified = true,
+            (&Object::Resource(index), Some(offset)) => {
+                let leaves = self.leaves(index, pointer.layout, offset, values.len())?;
+                for (leaf, &value) in leaves.iter().zip(values) {
+                    self.write_resource(own, index, leaf.offset, Number::new(value, leaf.scalar))?;
+                }
+            }
+            (&Object::Resource(index), None) => self.buffers[index].is_unspecified = true,
+            (Object::Sampler, _) => return Err(Halt::INSTRUCTION),
+        }
+        Ok(())
+    }
+
+    pub fn copy_memory(&mut self, own: &mut Invocation, step: &Step) -> Result<(), Halt> {
+        let program = self.program;
+        let target = step.inst.arg_ids().next();
+        let ty = target.and_then(|id| program.types.get(program.facts.type_def(id)?.pointee()?));
+        let (count, mut values) = (ty.ok_or(Halt::INSTRUCTION)?.shape.count, Vec::new());
+        self.load(own, own.scalar(step, 1)?.value, count, &mut values)?;
+        self.store(own, own.scalar(step, 0)?.value, &values)
+    }
+
+    pub fn read_shared(&self, cell: usize) -> Value {
+        if self.is_shared_unspecified {
+            Value::UNSPECIFIED
+        } else {
+            self.shared[cell]
+        }
+    }
+
+    /// Reads a number that lies within its resource.
+    pub fn read_resource(
+        &mut self,
+        own: &Invocation,
+        index: usize,
+        offset: usize,
+        ty: Scalar,
+    ) -> Result<Value, Halt> {
+        self.note_bytes(own, index, offset, ty, AccessKind::Read)?;
+        Ok(self.buffers[index].read(&self.resources[index].bytes, offset, ty))
+    }
+
+    pub fn write_resource(
+        &mut self,
+        own: &Invocation,
+        index: usize,
+        offset: usize,
+        number: Number,
+    ) -> Result<(), Halt> {
+        self.note_bytes(own, index, offset, number.ty, AccessKind::Write)?;
+        self.put(own, index, offset, number);
+        Ok(())
+    }
+
+    /// Writes a number, with no test for a race.
+    pub fn put(&mut self, own: &Invocation, index: usize, offset: usize, number: Number) {
+        let written = Written {
+            number,
+            who: own.who,
+            step: Some(own.next as u32),
+        };
+        self.buffers[index].write(offset, written);
+    }
+
+    /// The `count` numbers of a pointee in a resource, all of which must lie within it.
+    fn leaves(
+        &self,
+        index: usize,
+        layout: NodeId,
+        offset: usize,
+        count: usize,
+    ) -> Result<Vec<Leaf>, Halt> {
+        let mut leaves = Vec::with_capacity(count);
+        self.add_leaves(layout, offset, count, &mut leaves)?;
+        let size = self.resources[index].bytes.len();
+        for leaf in &leaves {
+            let bytes = leaf.scalar.bytes();
+            if leaf.offset + bytes > size || !leaf.offset.is_multiple_of(bytes) {
+                return Err(outside());
+            }
+        }
+        Ok(leaves)
+    }
+
+    fn add_leaves(
+        &self,
+        layout: NodeId,
+        offset: usize,
+        most: usize,
+        leaves: &mut Vec<Leaf>,
+    ) -> Result<(), Halt> {
+        let (scalar, pointer_type) = match *self.program.types.node(layout) {
+            Node::Scalar(scalar) => (scalar, None),
+            Node::Address(ty) => (ADDRESS, Some(ty)),
+            Node::Repeat {
+                element,
+                stride,
+                count: Some(count),
+            } if count as usize <= most => {
+                let mut starts = (0..count as usize).map(|index| offset + index * stride as usize);
+                return starts.try_for_each(|start| self.add_leaves(element, start, most, leaves));
+            }
+            Node::Struct(ref members) => {
+                return members.iter().try_for_each(|&(start, member)| {
+                    self.add_leaves(member, offset + start as usize, most, leaves)
+                });
+            }
+            _ => return Err(Halt::INSTRUCTION),
+        };
+        if leaves.len() == most {
+            return Err(Halt::INSTRUCTION);
+        }
+        leaves.push(Leaf {
+            offset,
+            scalar,
+            pointer_type,
+        });
+        Ok(())
+    }
+}
+
+/// The places of some cells of a `Workgroup` variable among all that are shared.
+pub fn shared_cells(
+    variable: &std::ops::Range<usize>,
+    offset: usize,
+    count: usize,
+) -> Result<std::ops::Range<usize>, Halt> {
+    let start = variable.start + offset;
+    if start + count > variable.end {
+        return Err(outside());
+    }
+    Ok(start..start + count)
+}

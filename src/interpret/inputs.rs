@@ -1,0 +1,72 @@
+//! Makes up inputs that cannot crash a correct driver.
+//!
+//! Robust access covers neither an index into an array of descriptors nor a buffer address. So a
+//! shader that has one of those is tried on the interpreter first. If a descriptor's index is out of
+//! range, the seeded integers are made smaller until it is not.
+
+use anyhow::Result;
+use spirv::{Capability, Op};
+
+use super::{Fault, Options, Stop, interpret};
+use crate::reflect::{self, Descriptors, Inputs, Resource, Shader};
+use crate::semantics::Cause;
+
+/// The resources of a run. If they may still crash a driver, the reason comes with them.
+pub fn safe_resources(
+    shader: &Shader,
+    inputs: &mut Inputs,
+    options: Options,
+) -> Result<(Vec<Resource>, Option<Stop>)> {
+    let facts = &shader.source.facts;
+    let has_addresses = facts.has_capability(Capability::PhysicalStorageBufferAddresses);
+    let shortest = shortest_indexed_array(shader)?;
+    loop {
+        let resources = reflect::resources(shader, inputs)?;
+        if shortest.is_none() && !has_addresses {
+            return Ok((resources, None));
+        }
+        let stop = match interpret(shader, &resources, inputs, options) {
+            Ok(run) if run.is_complete => return Ok((resources, None)),
+            outcome => outcome.err(),
+        };
+        let cause = match &stop {
+            Some(Stop::Undefined(undefined)) => match undefined.fault {
+                Fault::Value { cause, .. } => Some(cause),
+                _ => None,
+            },
+            _ => None,
+        };
+        let is_past_array = matches!(cause, Some(Cause::DescriptorIndex { .. }));
+        match (inputs.integer_limit, shortest) {
+            // Where the run ends early for another reason, the rest of it has not been seen.
+            (None, Some(length)) => inputs.integer_limit = Some(length),
+            (Some(limit @ 2..), _) if is_past_array => inputs.integer_limit = Some(limit / 2),
+            _ => return Ok((resources, stop.filter(|_| is_past_array || has_addresses))),
+        }
+    }
+}
+
+/// The length of the shortest array of descriptors that the shader indexes with a variable.
+fn shortest_indexed_array(shader: &Shader) -> Result<Option<u32>> {
+    let facts = &shader.source.facts;
+    let is_indexed = |variable| {
+        let is_array = facts.def(variable).and_then(|def| facts.variable_type(def));
+        let is_array = is_array
+            .and_then(|ty| facts.def(ty)?.element_type())
+            .is_some();
+        let mut users = facts
+            .users(variable)
+            .filter(|user| user.op() != Op::EntryPoint);
+        is_array
+            && users.any(|user| {
+                let first = user.indices().first();
+                first.is_none_or(|&index| facts.index_value(index).is_none())
+            })
+    };
+    let bindings = Descriptors::of(std::slice::from_ref(shader))?.bindings;
+    let indexed = bindings.values().filter(|binding| {
+        let mut declarations = binding.declarations.iter();
+        declarations.any(|declaration| is_indexed(declaration.variable))
+    });
+    Ok(indexed.map(|binding| binding.count).min())
+}

@@ -1,0 +1,235 @@
+//! A shader, prepared for running: a list of steps over an array of registers.
+//!
+//! SPIR-V has no recursion, so each result and each variable has one fixed place among the registers
+//! of an invocation. The steps come in three parts: those that compute the constants, once; those that
+//! start an invocation, by clearing its variables and calling the entry point; and the functions.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
+use spirv::{Op, StorageClass};
+
+use super::objects::{Object, Objects};
+use super::steps::{Action, Step};
+use super::types::{MAX_CELLS, Types};
+use crate::analysis::{BlockId, Cfg, Facts};
+use crate::ir::{Id, Inst, Map};
+use crate::reflect::{Resource, Shader};
+use crate::semantics::{Pointer, Scalar, Shape};
+
+/// The cells that hold one value.
+#[derive(Clone, Copy)]
+pub struct Register {
+    pub start: usize,
+    pub shape: Shape,
+}
+
+impl Register {
+    /// For an instruction with no result.
+    pub const NONE: Self = Self {
+        start: 0,
+        shape: Shape {
+            scalar: Scalar::BOOL,
+            count: 0,
+            rows: 0,
+        },
+    };
+    /// A cell that always holds an undefined value.
+    pub const UNDEFINED: Range<usize> = 0..1;
+
+    pub fn cells(self) -> Range<usize> {
+        self.start..self.start + self.shape.count
+    }
+}
+
+pub struct Program<'a> {
+    pub shader: &'a Shader,
+    pub facts: &'a Facts,
+    pub types: Types,
+    pub objects: Objects,
+    pub steps: Vec<Step>,
+    /// The first step of an invocation.
+    pub start: usize,
+    pub cell_count: usize,
+    pub registers: Map<Id, Register>,
+    /// The cells of each variable that is an invocation's own, and the pointer to them.
+    pub locals: Map<Id, (Pointer, Range<usize>)>,
+    /// The step of each label, and the first step of each function.
+    pub places: Map<Id, usize>,
+    /// For each resource, whether some instruction could write it.
+    pub is_written: Vec<bool>,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(shader: &'a Shader, resources: &[Resource]) -> Result<Self> {
+        let facts = &shader.source.facts;
+        let mut types = Types::new(&shader.source);
+        let objects = Objects::new(shader, resources, &mut types)?;
+        let mut program = Self {
+            shader,
+            facts,
+            types,
+            objects,
+            steps: Vec::new(),
+            start: 0,
+            cell_count: Register::UNDEFINED.end,
+            registers: Map::default(),
+            locals: Map::default(),
+            places: Map::default(),
+            is_written: vec![false; resources.len()],
+        };
+        let insts = program.lay_out()?;
+        for inst in insts.iter().flatten() {
+            program.allocate(inst)?;
+        }
+        let steps = insts.iter().map(|inst| match inst {
+            Some(inst) => program.step(inst),
+            None => Step::end(),
+        });
+        program.steps = steps.collect();
+        program.find_written(resources);
+        Ok(program)
+    }
+
+    /// The instruction of each step. `None` ends a part.
+    fn lay_out(&mut self) -> Result<Vec<Option<Inst>>> {
+        let facts = self.facts;
+        let is_constant = |inst: &&Inst| {
+            let has_type = inst.ty().is_some_and(|ty| self.types.get(ty).is_some());
+            has_type && !inst.is_variable() && !inst.is_ext_inst()
+        };
+        let mut insts = Vec::from_iter(facts.globals().filter(is_constant).cloned().map(Some));
+        insts.push(None);
+        self.start = insts.len();
+
+        let variables = self.shader.variables().filter(|variable| variable.is_used);
+        insts.extend(variables.map(|variable| facts.def(variable.id).cloned()));
+        let main = self.shader.function().context("it has no code")?;
+        insts.extend([Some(Inst::statement(Op::FunctionCall, [main.id])), None]);
+
+        let mut waiting = vec![main];
+        while let Some(function) = waiting.pop() {
+            if self.places.contains_key(&function.id) {
+                continue;
+            }
+            ensure!(!facts.may_recurse(function.id), "it is recursive");
+            let cfg = facts.cfg(function);
+            let cfg = cfg.context("a function has no code, or its blocks are malformed")?;
+            self.places.insert(function.id, insts.len());
+            for parameter in facts.parameters(function) {
+                self.allocate(parameter)?;
+            }
+            for block in structured_order(cfg) {
+                self.places.insert(cfg[block].label, insts.len());
+                for inst in &facts.body(function)[cfg[block].range.clone()] {
+                    waiting.extend(inst.callee().and_then(|callee| facts.function(callee)));
+                    if inst.op() == Op::Phi {
+                        self.allocate(inst)?;
+                    } else if !self.does_nothing(inst) {
+                        insts.push(Some(inst.clone()));
+                    }
+                }
+            }
+        }
+        Ok(insts)
+    }
+
+    fn does_nothing(&self, inst: &Inst) -> bool {
+        inst.is_line()
+            || inst.is_merge()
+            || inst.op() == Op::Nop && !inst.is_unknown()
+            || inst.is_ext_inst() && self.facts.is_non_semantic(inst)
+    }
+
+    fn reserve(&mut self, shape: Shape) -> Result<Register> {
+        let start = self.cell_count;
+        self.cell_count += shape.count;
+        ensure!(self.cell_count <= MAX_CELLS, "its values are too large");
+        Ok(Register { start, shape })
+    }
+
+    /// What has a type that is not supported gets no register, and stops a run that comes to it.
+    fn allocate(&mut self, inst: &Inst) -> Result<()> {
+        let (Some(id), Some(ty)) = (inst.result(), inst.ty().and_then(|ty| self.types.get(ty)))
+        else {
+            return Ok(());
+        };
+        let register = self.reserve(ty.shape)?;
+        self.registers.insert(id, register);
+        use StorageClass::{Function, Input, Output, Private};
+        if inst.op() == Op::Variable
+            && matches!(
+                inst.storage_class(),
+                Some(Function | Private | Input | Output)
+            )
+            && let Some(ty) = (self.facts.variable_type(inst)).and_then(|ty| self.types.get(ty))
+        {
+            let cells = self.reserve(ty.shape)?.cells();
+            let pointer = Pointer {
+                object: self.objects.all.len() as u32,
+                offset: Some(0),
+                layout: ty.node,
+            };
+            self.objects.all.push(Object::Local(cells.clone()));
+            self.locals.insert(id, (pointer, cells));
+        }
+        Ok(())
+    }
+
+    fn find_written(&mut self, resources: &[Resource]) {
+        let is_image = |resource: &Resource| resource.shape.texel().is_some();
+        for step in &self.steps {
+            let writes = match step.action {
+                Action::Store | Action::CopyMemory | Action::Atomic | Action::NotSupported => true,
+                Action::Compute { stores, .. } => stores,
+                _ => step.inst.op() == Op::ImageWrite,
+            };
+            if !writes {
+                continue;
+            }
+            let target = step.inst.arg_ids().find(|&id| self.facts.is_pointer(id));
+            let class = target.and_then(|id| self.facts.type_def(id)?.storage_class());
+            let variable = target.and_then(|id| self.facts.variable_behind(id)?.result());
+            if let Some((_, covered)) = variable.and_then(|id| self.objects.globals.get(&id)) {
+                for object in &self.objects.all[covered.clone()] {
+                    if let Object::Resource(index) = object {
+                        self.is_written[*index] = true;
+                    }
+                }
+                continue;
+            }
+            for (is_written, resource) in self.is_written.iter_mut().zip(resources) {
+                *is_written |= resource.is_output
+                    && !resource.is_target()
+                    && match class {
+                        None | Some(StorageClass::Image) => is_image(resource),
+                        Some(StorageClass::Function | StorageClass::Private) => false,
+                        Some(StorageClass::Output | StorageClass::Workgroup) => false,
+                        Some(_) => !is_image(resource),
+                    };
+            }
+        }
+    }
+}
+
+/// The blocks in an order in which each construct is in one piece and comes before its merge block,
+/// and a loop's body comes before its continue target. It is the reverse of the order in which a
+/// depth-first search, which goes to those two first, leaves them.
+fn structured_order(cfg: &Cfg) -> Vec<BlockId> {
+    let mut is_seen = vec![false; cfg.block_count()];
+    let (mut order, mut stack) = (Vec::new(), vec![(BlockId::ENTRY, false)]);
+    while let Some((id, is_leaving)) = stack.pop() {
+        if is_leaving {
+            order.push(id);
+        } else if !is_seen[id.index()] {
+            is_seen[id.index()] = true;
+            let block = &cfg[id];
+            let next = block.successors.iter().copied();
+            let next = next.chain(block.continue_target).chain(block.merge);
+            stack.push((id, true));
+            stack.extend(next.map(|next| (next, false)));
+        }
+    }
+    order.reverse();
+    order
+}

@@ -1,0 +1,397 @@
+//! Works out, once, what each instruction will do when it runs.
+
+use std::ops::Range;
+
+use spirv::{Decoration, GlslStd450Op as Glsl, Op};
+
+use super::fault::Halt;
+use super::program::{Program, Register};
+use super::types::NodeId;
+use crate::ir::{Id, Inst, Word, classes};
+use crate::semantics::{Cause, Decorations, Operation, Pointer, Shape, Value, mask};
+
+pub struct Step {
+    pub inst: Inst,
+    pub action: Action,
+    pub result: Register,
+    /// The operands that are values, in their order.
+    pub operands: Vec<Register>,
+    pub decorations: Decorations,
+}
+
+pub enum Action {
+    /// Gives every cell of the result this value.
+    Fill(Value),
+    /// Builds the result from these cells.
+    Gather(Vec<Range<usize>>),
+    /// `stores` is set where a second result goes through a pointer.
+    Compute {
+        operation: Operation,
+        shape: Shape,
+        stores: bool,
+    },
+    Select,
+    ExtractDynamic,
+    InsertDynamic,
+
+    /// Gives the pointer, and clears the cells of a variable that is the invocation's own.
+    Variable(Pointer, Range<usize>),
+    Load,
+    Store,
+    CopyMemory,
+    /// `stride` is set where the first index steps over whole pointees.
+    Chain {
+        stride: Option<u32>,
+        may_vary: bool,
+    },
+    ArrayLength(u32),
+    /// Turns an integer or another address into an address of this layout.
+    ToAddress(NodeId),
+    ComparePointers,
+    Atomic,
+    Image,
+    MemoryBarrier,
+
+    /// With the step of its merge block, if it heads a loop.
+    Label(Option<usize>),
+    /// Goes along the edge whose case the condition equals, or else along the first.
+    Branch {
+        edges: Vec<Edge>,
+        cases: Vec<u64>,
+    },
+    Call {
+        entry: usize,
+        parameters: Vec<Register>,
+    },
+    Return,
+    Unreachable,
+    Kill,
+    Demote,
+    IsHelper,
+    End,
+
+    // These wait for other invocations.
+    Barrier,
+    Derivative,
+    Subgroup,
+
+    NotSupported,
+}
+
+pub struct Edge {
+    pub target: usize,
+    /// What the target's phis take from this edge, and their own registers.
+    pub phis: Vec<(Register, Register)>,
+}
+
+impl Step {
+    pub fn end() -> Self {
+        Self {
+            inst: Inst::statement(Op::Return, []),
+            action: Action::End,
+            result: Register::NONE,
+            operands: Vec::new(),
+            decorations: Decorations::default(),
+        }
+    }
+
+    pub fn operand(&self, index: usize) -> Result<Register, Halt> {
+        self.operands.get(index).copied().ok_or(Halt::INSTRUCTION)
+    }
+}
+
+impl Program<'_> {
+    pub fn step(&self, inst: &Inst) -> Step {
+        let register = |id| self.registers.get(&id).copied();
+        let is_value = |id: &Id| {
+            let def = self.facts.def(*id);
+            def.is_none_or(|def| def.ty().is_some() && def.op() != Op::Function)
+        };
+        let operands: Option<Vec<_>> = inst.arg_ids().filter(is_value).map(register).collect();
+        let result = match inst.ty() {
+            Some(_) => inst.result().and_then(register),
+            None => Some(Register::NONE),
+        };
+        let mut step = Step {
+            inst: inst.clone(),
+            action: Action::NotSupported,
+            ..Step::end()
+        };
+        if let (Some(operands), Some(result), false) = (operands, result, inst.is_opaque()) {
+            step.operands = operands;
+            step.result = result;
+            step.decorations = self.decorations(inst);
+            step.action = self.action(&step).unwrap_or(Action::NotSupported);
+        }
+        step
+    }
+
+    fn decorations(&self, inst: &Inst) -> Decorations {
+        let has = |id: Option<Id>, mark| id.is_some_and(|id| self.facts.is_decorated(id, mark));
+        let own = |mark| has(inst.result(), mark);
+        // What goes through a relaxed variable may lose its precision on the way.
+        let variable = inst.pointer().and_then(|id| self.facts.variable_behind(id));
+        let carriers = [
+            inst.result(),
+            inst.pointer(),
+            variable.and_then(Inst::result),
+        ];
+        let relaxed = Decoration::RelaxedPrecision;
+        Decorations {
+            relaxed_precision: carriers.into_iter().any(|id| has(id, relaxed))
+                || inst
+                    .pointer()
+                    .is_some_and(|id| self.is_in_relaxed_member(id)),
+            no_contraction: own(Decoration::NoContraction),
+            no_signed_wrap: own(Decoration::NoSignedWrap),
+            no_unsigned_wrap: own(Decoration::NoUnsignedWrap),
+        }
+    }
+
+    fn is_in_relaxed_member(&self, pointer: Id) -> bool {
+        let search = || {
+            let chain = self.facts.def(pointer)?;
+            let mut ty = self.facts.type_def(chain.chain_base()?)?.pointee()?;
+            for &index in chain.indices() {
+                let member = self.facts.index_value(index);
+                let source = &self.shader.source;
+                if member.is_some()
+                    && (source.decoration(ty, member, Decoration::RelaxedPrecision)).is_some()
+                {
+                    return Some(());
+                }
+                ty = self.facts.def(ty)?.part_type(member.unwrap_or(0))?;
+            }
+            None
+        };
+        search().is_some()
+    }
+
+    fn action(&self, step: &Step) -> Option<Action> {
+        use Op::*;
+        let inst = &step.inst;
+        let all_cells = || step.operands.iter().map(|operand| operand.cells());
+        Some(match inst.operation().0 {
+            ConstantTrue | SpecConstantTrue => Action::Fill(true.into()),
+            ConstantFalse | SpecConstantFalse => Action::Fill(false.into()),
+            Constant | SpecConstant => {
+                let bits = inst.with_op(Constant).constant_bits()?;
+                Action::Fill(Value::Exact(bits & mask(step.result.shape.scalar.bits)))
+            }
+            ConstantNull => Action::Fill(Value::Exact(0)),
+            Undef => Action::Fill(Cause::Undef.into()),
+            ReadClockKHR => Action::Fill(Value::UNSPECIFIED),
+            ConstantComposite
+            | SpecConstantComposite
+            | CompositeConstruct
+            | CopyObject
+            | CopyLogical
+            | SampledImage => Action::Gather(all_cells().collect()),
+            ConstantCompositeReplicateEXT
+            | SpecConstantCompositeReplicateEXT
+            | CompositeConstructReplicateEXT => {
+                let part = all_cells().next()?;
+                let copies = step.result.shape.count.checked_div(part.len())?;
+                Action::Gather(vec![part; copies])
+            }
+            ExpectKHR => Action::Gather(all_cells().take(1).collect()),
+            Image => Action::Gather(all_cells().map(|both| both.start..both.start + 1).collect()),
+            CompositeExtract | CompositeInsert | VectorShuffle => self.rearrangement(step)?,
+            Select if step.operands.first()?.shape.count == 1 => Action::Select,
+            VectorExtractDynamic => Action::ExtractDynamic,
+            VectorInsertDynamic => Action::InsertDynamic,
+
+            Variable => self.variable(inst.result()?)?,
+            Load => Action::Load,
+            Store => Action::Store,
+            CopyMemory => Action::CopyMemory,
+            AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
+                self.chain(inst)?
+            }
+            ArrayLength => Action::ArrayLength(inst.indices().first()?.value()),
+            ConvertUToPtr | Bitcast if self.facts.is_pointer(inst.result()?) => {
+                Action::ToAddress(*self.types.pointees.get(&inst.ty()?)?)
+            }
+            ConvertPtrToU => Action::Gather(all_cells().collect()),
+            Bitcast if self.facts.is_pointer(inst.arg_ids().next()?) => {
+                Action::Gather(vec![all_cells().next()?; step.result.shape.count])
+            }
+            PtrEqual | PtrNotEqual => Action::ComparePointers,
+            MemoryBarrier => Action::MemoryBarrier,
+
+            Label => {
+                let (cfg, block) = self.facts.block_of(inst)?;
+                let merge = cfg[block].merge.filter(|_| cfg[block].is_loop_header());
+                Action::Label(merge.map(|merge| self.places[&cfg[merge].label]))
+            }
+            Branch | BranchConditional | Switch => self.branch(step)?,
+            FunctionCall => {
+                let callee = self.facts.function(inst.callee()?)?;
+                let parameters = self.facts.parameters(callee);
+                let registers = parameters.map(|inst| self.registers.get(&inst.result()?).copied());
+                Action::Call {
+                    entry: *self.places.get(&callee.id)?,
+                    parameters: registers.collect::<Option<_>>()?,
+                }
+            }
+            Return | ReturnValue => Action::Return,
+            Unreachable => Action::Unreachable,
+            Kill | TerminateInvocation => Action::Kill,
+            DemoteToHelperInvocation => Action::Demote,
+            IsHelperInvocationEXT => Action::IsHelper,
+
+            ControlBarrier => Action::Barrier,
+            DPdx | DPdy | Fwidth | DPdxFine | DPdyFine | FwidthFine | DPdxCoarse | DPdyCoarse
+            | FwidthCoarse => Action::Derivative,
+            op if super::subgroups::handles(op) => Action::Subgroup,
+            op if classes::is_atomic(op) => Action::Atomic,
+            op if super::images::handles(op) => Action::Image,
+            ExtInst => self.extended(step)?,
+            op => self.computation(step, Operation::Core(op))?,
+        })
+    }
+
+    fn extended(&self, step: &Step) -> Option<Action> {
+        match self.facts.glsl_op(&step.inst)? {
+            // With one sample and full coverage, the centroid is the centre.
+            Glsl::InterpolateAtCentroid => Some(Action::Load),
+            // A sample may not exist, and a device may snap an offset to a grid.
+            Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset => {
+                Some(Action::Fill(Value::UNSPECIFIED))
+            }
+            op => self.computation(step, Operation::Glsl(op)),
+        }
+    }
+
+    fn computation(&self, step: &Step, operation: Operation) -> Option<Action> {
+        let ty = self.facts.def(step.inst.ty()?)?;
+        let shape = match ty.member_type(0) {
+            Some(first) => self.types.get(first)?.shape,
+            None => step.result.shape,
+        };
+        Some(Action::Compute {
+            operation,
+            shape,
+            stores: matches!(operation, Operation::Glsl(Glsl::Modf | Glsl::Frexp)),
+        })
+    }
+
+    fn rearrangement(&self, step: &Step) -> Option<Action> {
+        let inst = &step.inst;
+        let literals = inst.args().iter().filter_map(|word| match word {
+            Word::Literal(literal) => Some(*literal),
+            _ => None,
+        });
+        let literals: Vec<u32> = literals.collect();
+        // The opcode within `OpSpecConstantOp` is no index.
+        let is_wrapped = inst.op() == Op::SpecConstantOp;
+        let skipped = usize::from(is_wrapped && matches!(inst.args()[0], Word::Literal(_)));
+        let literals = literals[skipped..].iter().copied();
+        let whole_type = self.facts.type_of(inst.arg_ids().next_back()?)?;
+        let within = |whole: Register, start: usize, count: usize| {
+            let start = whole.start + start;
+            (start + count <= whole.cells().end).then_some(start..start + count)
+        };
+        Some(Action::Gather(
+            match (inst.operation().0, &step.operands[..]) {
+                (Op::CompositeExtract, &[whole]) => {
+                    let offset = self.types.offset_of(whole_type, literals)?;
+                    vec![within(whole, offset, step.result.shape.count)?]
+                }
+                (Op::CompositeInsert, &[part, whole]) => {
+                    let offset = self.types.offset_of(whole_type, literals)?;
+                    let hole = within(whole, offset, part.shape.count)?;
+                    let (before, after) = (whole.start..hole.start, hole.end..whole.cells().end);
+                    vec![before, part.cells(), after]
+                }
+                (Op::VectorShuffle, &[first, second]) => {
+                    let component = |index: u32| {
+                        let cell = first.cells().chain(second.cells()).nth(index as usize);
+                        cell.map_or(Register::UNDEFINED, |cell| cell..cell + 1)
+                    };
+                    literals.map(component).collect()
+                }
+                _ => return None,
+            },
+        ))
+    }
+
+    fn variable(&self, id: Id) -> Option<Action> {
+        Some(match self.locals.get(&id) {
+            Some((pointer, cells)) => Action::Variable(*pointer, cells.clone()),
+            None => Action::Variable(self.objects.globals.get(&id)?.0, 0..0),
+        })
+    }
+
+    fn chain(&self, inst: &Inst) -> Option<Action> {
+        let mut stride = None;
+        if matches!(inst.op(), Op::PtrAccessChain | Op::InBoundsPtrAccessChain) {
+            let ty = self.facts.type_of(inst.chain_base()?)?;
+            let def = self.facts.def(ty)?;
+            stride = Some(match def.storage_class()? {
+                spirv::StorageClass::Workgroup => {
+                    self.types.get(def.pointee()?)?.shape.count as u32
+                }
+                _ => (self.shader.source).decoration(ty, None, Decoration::ArrayStride)?,
+            });
+        }
+        Some(Action::Chain {
+            stride,
+            may_vary: self.is_non_uniform(inst),
+        })
+    }
+
+    /// Compilers put `NonUniform` on the index, on the pointer, or on what is made from it.
+    fn is_non_uniform(&self, chain: &Inst) -> bool {
+        const MAX_VISITS: usize = 32;
+        if !self
+            .facts
+            .has_capability(spirv::Capability::ShaderNonUniform)
+        {
+            return false;
+        }
+        let is_marked = |id| self.facts.is_decorated(id, Decoration::NonUniform);
+        let mut made = Vec::from_iter(chain.result());
+        for next in 0..MAX_VISITS {
+            let Some(&id) = made.get(next) else { break };
+            let carriers = self.facts.users(id).filter(|user| {
+                use Op::*;
+                matches!(
+                    user.op(),
+                    Load | AccessChain | SampledImage | CopyObject | Image
+                ) || user.op() == ImageTexelPointer
+            });
+            made.extend(carriers.filter_map(Inst::result));
+        }
+        made.into_iter().chain(chain.arg_ids()).any(is_marked)
+    }
+
+    fn branch(&self, step: &Step) -> Option<Action> {
+        let inst = &step.inst;
+        let (cfg, from) = self.facts.block_of(inst)?;
+        let body = self.facts.body(self.facts.function_of(inst)?);
+        let edge = |label: Id| {
+            let mut phis = Vec::new();
+            let insts = &body[cfg[cfg.by_label(label)?].range.clone()];
+            for phi in insts.iter().filter(|inst| inst.op() == Op::Phi) {
+                let (value, _) = phi.incoming().find(|pair| pair.1 == cfg[from].label)?;
+                let own = *self.registers.get(&phi.result()?)?;
+                let value = *self.registers.get(&value)?;
+                (value.shape.count == own.shape.count).then(|| phis.push((value, own)))?;
+            }
+            let target = *self.places.get(&label)?;
+            Some(Edge { target, phis })
+        };
+        let cases = match inst.op() {
+            // The second target of a conditional branch is the case of false.
+            Op::BranchConditional => vec![0],
+            Op::Switch => {
+                let width = mask(step.operands.first()?.shape.scalar.bits);
+                inst.cases().map(|(literal, _)| literal & width).collect()
+            }
+            _ => Vec::new(),
+        };
+        let edges: Vec<Edge> = inst.targets().map(edge).collect::<Option<_>>()?;
+        (edges.len() == cases.len() + 1).then_some(Action::Branch { edges, cases })
+    }
+}

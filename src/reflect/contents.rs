@@ -1,0 +1,180 @@
+//! Fills the resources of a run: from what is given, or from a seed.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use spirv::Dim;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Image, LOCATION_BYTES, Resource, Shape, Usage};
+use crate::semantics::{Kind, Scalar};
+
+pub const MAX_TOTAL_BYTES: usize = 1 << 30;
+
+/// All that decides a run, apart from the shader.
+#[derive(Clone)]
+pub struct Inputs {
+    pub seed: u64,
+    /// By the name of the resource. The shader need not use them.
+    pub given: BTreeMap<String, Given>,
+    pub groups: [u32; 3],
+    /// The width and height of images, and about the number of vertices.
+    pub size: u32,
+    pub buffer_size: usize,
+    /// If set, seeded integers are from 0 up to this, which is left out.
+    pub integer_limit: Option<u32>,
+}
+
+#[derive(Clone)]
+pub enum Given {
+    Bytes(Vec<u8>),
+    Picture(Picture),
+}
+
+/// Rows of pixels, with 8 bits a channel.
+#[derive(Clone)]
+pub struct Picture {
+    pub width: u32,
+    pub height: u32,
+    pub pixels: Vec<[u8; 4]>,
+}
+
+impl Default for Inputs {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            given: BTreeMap::new(),
+            groups: [1; 3],
+            size: 32,
+            buffer_size: 4096,
+            integer_limit: None,
+        }
+    }
+}
+
+impl Inputs {
+    /// Whole triangles, since a device may skip a vertex that is left over.
+    pub fn vertex_count(&self) -> u32 {
+        self.size.next_multiple_of(3)
+    }
+
+    /// These inputs with the contents that one shader's resources have got. A module that has been
+    /// rewritten then gets the same bytes, even where it declares other types.
+    pub fn fixed_to(&self, resources: &[Resource]) -> Self {
+        let mut fixed = self.clone();
+        for resource in resources {
+            let bytes = || Given::Bytes(resource.bytes.clone());
+            fixed
+                .given
+                .entry(resource.name.clone())
+                .or_insert_with(bytes);
+        }
+        fixed
+    }
+
+    /// Gives a resource its contents, which are taken from `room`.
+    pub(super) fn fill(&self, resource: &mut Resource, room: &mut usize) -> Result<()> {
+        let given = self.given_bytes(resource);
+        let given = given.map_err(|error| error.context(format!("input {}", resource.name)))?;
+        let wanted = given.as_ref().map_or(self.buffer_size, Vec::len);
+        let (least, unit) = match resource.shape {
+            Shape::Image(image, _) => (image.bytes(), 1),
+            Shape::TexelBuffer { texel, .. } => (wanted, texel.bytes()),
+            Shape::Buffer { is_storage: false } if given.is_none() => (resource.layout.size(), 16),
+            Shape::Buffer { .. } | Shape::Addressed => (resource.layout.size().max(wanted), 4),
+            Shape::PushConstants => (resource.layout.size(), 4),
+            Shape::Vertices { .. } => (self.vertex_count() as usize * LOCATION_BYTES, 1),
+        };
+        ensure!(
+            least <= *room,
+            "input {}: the inputs take more than the limit of {} MiB",
+            resource.name,
+            MAX_TOTAL_BYTES >> 20
+        );
+        *room -= least;
+        let is_seeded = given.is_none() && !resource.is_target();
+        resource.bytes = given.unwrap_or_default();
+        resource
+            .bytes
+            .resize(least.max(1).next_multiple_of(unit), 0);
+        if is_seeded {
+            self.sow(resource);
+        }
+        Ok(())
+    }
+
+    fn given_bytes(&self, resource: &mut Resource) -> Result<Option<Vec<u8>>> {
+        let given = self.given.get(&resource.name);
+        if resource.is_target() {
+            return Ok(None);
+        }
+        match (given, &mut resource.shape) {
+            (None, _) => Ok(None),
+            (Some(Given::Picture(picture)), Shape::Image(image, usage)) => {
+                ensure!(
+                    *usage != Usage::Input || [picture.width, picture.height] == [self.size; 2],
+                    "an input attachment must be as large as --size says"
+                );
+                texels_of(picture, image).map(Some)
+            }
+            (Some(Given::Picture(_)), _) => anyhow::bail!(ONLY_2D),
+            (Some(Given::Bytes(bytes)), Shape::Image(image, _)) => {
+                ensure!(
+                    bytes.len() == image.bytes(),
+                    "{} by {} texels of {:?} take {} bytes",
+                    image.extent[0],
+                    image.rows(),
+                    image.texel.format,
+                    image.bytes()
+                );
+                Ok(Some(bytes.clone()))
+            }
+            (Some(Given::Bytes(bytes)), _) => Ok(Some(bytes.clone())),
+        }
+    }
+
+    /// A scalar depends on the seed, the name, its offset and its type, and on nothing else in the
+    /// module. So it stays the same while a reduction removes what is around it.
+    fn sow(&self, resource: &mut Resource) {
+        let Resource {
+            name,
+            shape,
+            layout,
+            bytes,
+            ..
+        } = resource;
+        let (seed, texel) = (xxh3_64_with_seed(name.as_bytes(), self.seed), shape.texel());
+        layout.visit(0..bytes.len(), &mut |offset, scalar: Scalar| {
+            let random = xxh3_64_with_seed(&(offset as u64).to_le_bytes(), seed);
+            // Small numbers make likely indices and loop counts, and floats that do not overflow.
+            let bits = match (scalar.kind, self.integer_limit) {
+                _ if texel.is_some_and(|texel| texel.is_normalized) => random,
+                (Kind::Float, _) if texel.is_some() => {
+                    scalar.encode((random % 1024) as f64 / 1024.0)
+                }
+                (Kind::Float, _) => scalar.encode((random % 2048) as f64 / 1024.0 - 1.0),
+                (_, Some(limit)) => random % u64::from(limit.clamp(1, 128)),
+                (Kind::Signed, None) => scalar.encode((random % 256) as f64 - 128.0),
+                (Kind::Unsigned, None) => random % 256,
+            };
+            bytes[offset..][..scalar.bytes()]
+                .copy_from_slice(&bits.to_le_bytes()[..scalar.bytes()]);
+        });
+    }
+}
+
+const ONLY_2D: &str = "a PNG can fill only a 2D image; give raw bytes";
+
+/// The texels of a 2D image, which takes the size of the picture.
+fn texels_of(picture: &Picture, image: &mut Image) -> Result<Vec<u8>> {
+    ensure!(image.dim == Dim::Dim2D && !image.is_arrayed, ONLY_2D);
+    image.extent = [picture.width, picture.height, 1];
+    let (texel, mut bytes) = (image.texel, Vec::new());
+    for pixel in &picture.pixels {
+        for &channel in &pixel[..texel.channels] {
+            let bits = (texel.scalar).encode(f64::from(channel) * texel.white() / 255.0);
+            bytes.extend(&bits.to_le_bytes()[..texel.scalar.bytes()]);
+        }
+    }
+    Ok(bytes)
+}

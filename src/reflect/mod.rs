@@ -1,0 +1,25 @@
+//! What a shader expects from outside, and the inputs that spvmin makes up for it.
+//!
+//! A driver and the interpreter are given the same [`Resource`]s, so their outputs can be compared.
+
+mod addresses;
+mod contents;
+mod descriptors;
+mod layout;
+mod resources;
+mod shader;
+mod targets;
+mod texels;
+mod varyings;
+mod vertices;
+
+pub use addresses::Link;
+pub use contents::{Given, Inputs, MAX_TOTAL_BYTES, Picture};
+pub use descriptors::{Address, Binding, DescriptorKind, Descriptors};
+pub use layout::Layout;
+pub use resources::{DEPTH, PUSH, Resource, Shape, Usage, color_name, resources};
+pub use shader::{Shader, Source, Stage, Variable};
+pub use targets::Targets;
+pub use texels::{Image, Texel};
+pub use varyings::{Place, Slot, Type, Varying};
+pub use vertices::{LOCATION_BYTES, VertexOutput, attribute_name};

@@ -1,0 +1,151 @@
+//! Image formats, and the shapes of images.
+
+use anyhow::{Result, bail, ensure};
+use spirv::{Dim, ImageFormat};
+
+use crate::ir::ImageType;
+use crate::semantics::{Kind, Scalar};
+
+/// The depth of a 3D image, and the elements of an arrayed one.
+const SLICES: u32 = 2;
+
+#[derive(Clone, Copy)]
+pub struct Texel {
+    pub format: ImageFormat,
+    pub is_depth: bool,
+    /// A packed format has one channel, of 32 bits.
+    pub scalar: Scalar,
+    pub channels: usize,
+    /// Whether the integers stand for fractions.
+    pub is_normalized: bool,
+}
+
+impl Texel {
+    pub const DEPTH: Self = Self {
+        format: ImageFormat::R32f,
+        is_depth: true,
+        scalar: Scalar::F32,
+        channels: 1,
+        is_normalized: false,
+    };
+
+    /// Four channels of 32 bits.
+    pub fn wide(scalar: Scalar) -> Self {
+        Self {
+            format: match scalar.kind {
+                Kind::Float => ImageFormat::Rgba32f,
+                Kind::Signed => ImageFormat::Rgba32i,
+                Kind::Unsigned => ImageFormat::Rgba32ui,
+            },
+            is_depth: false,
+            scalar: Scalar { bits: 32, ..scalar },
+            channels: 4,
+            is_normalized: false,
+        }
+    }
+
+    /// The texel of a format that a shader states.
+    pub fn stated(format: ImageFormat) -> Option<Self> {
+        use ImageFormat::*;
+        let (kind, is_normalized) = match format {
+            Unknown => return None,
+            Rgba32f | Rg32f | R32f | Rgba16f | Rg16f | R16f => (Kind::Float, false),
+            Rgba32i | Rg32i | R32i | Rgba16i | Rg16i | R16i | Rgba8i | Rg8i | R8i | R64i => {
+                (Kind::Signed, false)
+            }
+            Rgba16Snorm | Rg16Snorm | R16Snorm | Rgba8Snorm | Rg8Snorm | R8Snorm => {
+                (Kind::Signed, true)
+            }
+            Rgba16 | Rg16 | R16 | Rgba8 | Rg8 | R8 => (Kind::Unsigned, true),
+            _ => (Kind::Unsigned, false),
+        };
+        let (channels, bits) = match format {
+            Rgba32f | Rgba32i | Rgba32ui => (4, 32),
+            Rg32f | Rg32i | Rg32ui => (2, 32),
+            Rgba16f | Rgba16i | Rgba16ui | Rgba16 | Rgba16Snorm => (4, 16),
+            Rg16f | Rg16i | Rg16ui | Rg16 | Rg16Snorm => (2, 16),
+            R16f | R16i | R16ui | R16 | R16Snorm => (1, 16),
+            Rgba8i | Rgba8ui | Rgba8 | Rgba8Snorm => (4, 8),
+            Rg8i | Rg8ui | Rg8 | Rg8Snorm => (2, 8),
+            R8i | R8ui | R8 | R8Snorm => (1, 8),
+            R64i | R64ui => (1, 64),
+            _ => (1, 32),
+        };
+        Some(Self {
+            format,
+            is_depth: false,
+            scalar: Scalar { kind, bits },
+            channels,
+            is_normalized,
+        })
+    }
+
+    pub fn bytes(self) -> usize {
+        self.channels * self.scalar.bytes()
+    }
+
+    /// The value in a channel that stands for 255 in a picture.
+    pub fn white(self) -> f64 {
+        match self.scalar.kind {
+            Kind::Float => 1.0,
+            _ if self.is_normalized => self.scalar.full_scale(),
+            _ => 255.0,
+        }
+    }
+}
+
+/// An image with one mip level and one sample.
+#[derive(Clone, Copy)]
+pub struct Image {
+    pub texel: Texel,
+    /// 1D, 2D, 3D or a cube.
+    pub dim: Dim,
+    pub is_arrayed: bool,
+    pub extent: [u32; 3],
+    /// Each face of a cube is one.
+    pub layers: u32,
+}
+
+impl Image {
+    pub fn square(texel: Texel, size: u32) -> Self {
+        Self {
+            texel,
+            dim: Dim::Dim2D,
+            is_arrayed: false,
+            extent: [size, size, 1],
+            layers: 1,
+        }
+    }
+
+    pub fn of(ty: ImageType, texel: Texel, size: u32) -> Result<Self> {
+        ensure!(
+            !ty.is_multisampled,
+            "spvmin cannot fill a multisampled image"
+        );
+        let elements = if ty.is_arrayed { SLICES } else { 1 };
+        let (extent, layers) = match (ty.dim, ty.is_arrayed) {
+            (Dim::DimSubpassData, false) => return Ok(Self::square(texel, size)),
+            (Dim::Dim1D, _) => ([size, 1, 1], elements),
+            (Dim::Dim2D, _) => ([size, size, 1], elements),
+            (Dim::Dim3D, false) => ([size, size, SLICES], 1),
+            (Dim::DimCube, _) => ([size, size, 1], 6 * elements),
+            (dim, _) => bail!("Vulkan has no such image of {dim:?}"),
+        };
+        Ok(Self {
+            texel,
+            dim: ty.dim,
+            is_arrayed: ty.is_arrayed,
+            extent,
+            layers,
+        })
+    }
+
+    /// The rows of all slices and layers together.
+    pub fn rows(&self) -> u32 {
+        self.extent[1] * self.extent[2] * self.layers
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.extent[0] as usize * self.rows() as usize * self.texel.bytes()
+    }
+}

@@ -1,0 +1,221 @@
+//! All that is known about one component of a value.
+
+use std::fmt;
+
+use super::{Interval, Scalar};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    /// The bits of a number, with those above its width clear, or 0 or 1 for a boolean.
+    Exact(u64),
+    /// Any number in this range. A computed float zero is a range too, since its sign is open.
+    Range(Interval),
+    /// A pointer, an image, a sampler, or an integer that holds an address.
+    Pointer(Pointer),
+    Doubt(Doubt),
+}
+
+/// Why a value is not known.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Doubt {
+    /// Correct devices may differ, through no fault of the shader.
+    Unspecified,
+    /// The shader is at fault if this value has any effect.
+    Undefined {
+        cause: Cause,
+        /// The step of the interpreter that made it.
+        origin: Option<u32>,
+    },
+}
+
+/// A place in the interpreter's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pointer {
+    pub object: u32,
+    /// None if it hangs on an unspecified index.
+    pub offset: Option<u32>,
+    /// How the parts of the pointee are laid out.
+    pub layout: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    NeverWritten,
+    Undef,
+    OversizedShift,
+    ZeroDivisor,
+    Overflow,
+    NegativeRemainder,
+    BitField,
+    Domain,
+    Conversion,
+    Index { index: i32, length: u32 },
+    DescriptorIndex { index: i32, length: u32 },
+    Address,
+    Texel,
+    InactiveInvocation,
+    NotUniform,
+}
+
+/// A value with its type.
+#[derive(Clone, Copy, Debug)]
+pub struct Number {
+    pub value: Value,
+    pub ty: Scalar,
+}
+
+impl Value {
+    pub const UNSPECIFIED: Self = Self::Doubt(Doubt::Unspecified);
+
+    pub fn bits(self) -> Result<u64, Doubt> {
+        match self {
+            Self::Exact(bits) => Ok(bits),
+            Self::Doubt(doubt) => Err(doubt),
+            Self::Range(_) | Self::Pointer(_) => Err(Doubt::Unspecified),
+        }
+    }
+
+    pub fn from_bits(bits: Result<u64, Doubt>) -> Self {
+        bits.map_or_else(Self::Doubt, Self::Exact)
+    }
+
+    /// A computed float. The ends of its range must be numbers of the type.
+    pub fn float(range: Result<Interval, Doubt>, ty: Scalar) -> Self {
+        match range {
+            Ok(range) if range.is_point() && range.low != 0.0 => Self::Exact(ty.encode(range.low)),
+            Ok(range) => Self::Range(range),
+            Err(doubt) => doubt.into(),
+        }
+    }
+
+    pub fn is_undefined(self) -> bool {
+        matches!(self, Self::Doubt(Doubt::Undefined { .. }))
+    }
+}
+
+impl Doubt {
+    /// The doubt that a result takes from its operands: undefined before unspecified.
+    pub fn among(values: impl IntoIterator<Item = Value>) -> Result<(), Self> {
+        let mut found = Ok(());
+        for value in values {
+            match value {
+                Value::Doubt(Self::Unspecified) => found = Err(Self::Unspecified),
+                Value::Doubt(undefined) => return Err(undefined),
+                _ => {}
+            }
+        }
+        found
+    }
+}
+
+impl Number {
+    pub fn new(value: Value, ty: Scalar) -> Self {
+        Self { value, ty }
+    }
+
+    /// The numbers that this may be. Vulkan lets a device assume that there is no NaN and no
+    /// infinity, so what is computed from those is unspecified.
+    pub fn range(self) -> Result<Interval, Doubt> {
+        if let Value::Range(range) = self.value {
+            return Ok(range);
+        }
+        let number = self.ty.decode(self.value.bits()?);
+        if number.is_finite() {
+            Ok(Interval::point(number))
+        } else {
+            Err(Doubt::Unspecified)
+        }
+    }
+
+    /// A value that covers both this one and another of its type.
+    pub fn either(self, other: Value) -> Value {
+        if let Err(doubt) = Doubt::among([self.value, other]) {
+            return doubt.into();
+        }
+        if self.value == other {
+            return other;
+        }
+        match (self.range(), Self::new(other, self.ty).range()) {
+            (Ok(one), Ok(other)) if self.ty.is_float() => Value::Range(one.hull(other)),
+            _ => Value::UNSPECIFIED,
+        }
+    }
+
+    /// The same bits as another type of the same width.
+    pub fn reinterpret(self, ty: Scalar) -> Value {
+        match self.value {
+            Value::Range(_) if ty != self.ty => Value::UNSPECIFIED,
+            value => value,
+        }
+    }
+}
+
+impl From<Doubt> for Value {
+    fn from(doubt: Doubt) -> Self {
+        Self::Doubt(doubt)
+    }
+}
+
+impl From<Cause> for Doubt {
+    fn from(cause: Cause) -> Self {
+        Self::Undefined {
+            cause,
+            origin: None,
+        }
+    }
+}
+
+impl From<Cause> for Value {
+    fn from(cause: Cause) -> Self {
+        Self::Doubt(cause.into())
+    }
+}
+
+impl From<bool> for Value {
+    fn from(truth: bool) -> Self {
+        Self::Exact(truth.into())
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let show = |number| self.ty.show(self.ty.encode(number));
+        match self.value {
+            Value::Exact(bits) => f.write_str(&self.ty.show(bits)),
+            Value::Range(range) if range.is_point() => f.write_str(&show(range.low.abs())),
+            Value::Range(range) => write!(f, "{} to {}", show(range.low), show(range.high)),
+            Value::Pointer(_) => f.write_str("an address"),
+            Value::Doubt(Doubt::Unspecified) => f.write_str("unspecified"),
+            Value::Doubt(Doubt::Undefined { .. }) => f.write_str("undefined"),
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NeverWritten => "a value that was never written",
+            Self::Undef => "an undefined value",
+            Self::OversizedShift => "a shift by the width or more",
+            Self::ZeroDivisor => "a division by zero",
+            Self::Overflow => "an overflow",
+            Self::NegativeRemainder => "a remainder with a negative operand",
+            Self::BitField => "a bit field that does not fit",
+            Self::Domain => "a function outside its domain",
+            Self::Conversion => "a float that does not fit its integer type",
+            Self::Index { index, length } => {
+                return write!(f, "an index out of range ({index}, of {length} elements)");
+            }
+            Self::DescriptorIndex { index, length } => {
+                return write!(
+                    f,
+                    "an index out of range ({index}, of {length} descriptors)"
+                );
+            }
+            Self::Address => "an address that is in no buffer, or is not aligned",
+            Self::Texel => "a coordinate or a level outside the image",
+            Self::InactiveInvocation => "a value of an invocation that is not active",
+            Self::NotUniform => "an operand that must be uniform and is not",
+        })
+    }
+}
