@@ -31,6 +31,7 @@ mod ir;
 mod opt;
 mod oracle;
 mod passes;
+mod readable;
 mod reduce;
 mod reflect;
 #[cfg(feature = "cli")]

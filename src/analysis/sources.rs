@@ -4,7 +4,7 @@ pub use spirv::NonsemanticShaderDebuginfo100Op as DebugOp;
 use spirv::Op;
 
 use super::Facts;
-use crate::ir::Inst;
+use crate::ir::{Id, Inst};
 
 impl Facts {
     /// The instruction of `NonSemantic.Shader.DebugInfo` that this is. `OpenCL.DebugInfo.100` has
@@ -12,6 +12,23 @@ impl Facts {
     pub fn debug_op(&self, inst: &Inst) -> Option<DebugOp> {
         let op = DebugOp::from_u32(inst.extended()?.1)?;
         self.is_debug_info(inst).then_some(op)
+    }
+
+    /// What the author called a variable, a function or a type.
+    pub fn source_name(&self, id: Id) -> Option<String> {
+        let names = self
+            .annotations(id)
+            .iter()
+            .filter(|inst| inst.op() == Op::Name);
+        let entries = self
+            .entry_points()
+            .filter(|entry| entry.entry_function() == Some(id));
+        let name = names
+            .chain(entries)
+            .map(Inst::text)
+            .find(|name| !name.is_empty())?;
+        // glslang appends a function's parameter types, as in `shade(vf3;`.
+        Some(name.split('(').next()?.into())
     }
 
     /// The instructions that hold the rest of the text of an `OpSource` or a `DebugSource`.

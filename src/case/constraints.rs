@@ -59,6 +59,11 @@ impl Constraints {
         // A varying that follows its other half is a change that the pass did not vouch for.
         let is_safe =
             base.modules.len() == 1 && pass.row().is_some_and(|row| row.safety == Safety::Safe);
+        self.allow_change(base, candidate, is_safe)
+    }
+
+    /// The same for any change. One that `is_safe` is known to keep behaviour defined.
+    pub fn allow_change(&self, base: &Snapshot, candidate: &Snapshot, is_safe: bool) -> bool {
         for (index, after) in candidate.changed_since(base) {
             let before = &base.modules[index].facts;
             if index == 0 && self.changes_more_than_target(after) {

@@ -38,6 +38,13 @@ impl Case {
         }
     }
 
+    /// The same case with another module in one place.
+    pub fn with_module(&self, index: usize, module: &Module) -> Self {
+        let mut case = self.clone();
+        case.modules[index] = module.clone();
+        case
+    }
+
     /// The bytes of all its modules.
     pub fn size(&self) -> usize {
         self.modules.iter().map(Module::size).sum()

@@ -23,7 +23,7 @@ impl Arguments {
         let mut all = [program]
             .into_iter()
             .chain(words.iter().map(OsString::as_os_str));
-        let help = output_of(all.find(|word| is_spirv_opt(word))?, "--help", cancel)?;
+        let help = output_of(all.find(|word| is_spirv_opt(word))?, &["--help"], cancel)?;
         let mut spelled = Vec::new();
         for word in self.words() {
             match LEVELS.iter().find(|&&level| word == level) {

@@ -52,6 +52,8 @@ impl Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Shrink a module; the same as with no command
+    Reduce(Box<ReduceArgs>),
     /// Run a tool on a folder of modules, group its failures, and reduce one for each bug
     Triage(TriageArgs),
     /// Join the results of several shards of a triage
@@ -73,7 +75,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct ApplyArgs {
-    /// The module: binary, assembly, or a C array of words
+    /// The module: binary, assembly, or a list of numbers
     pub input: PathBuf,
     /// Where to write the result: assembly if it ends in .spvasm, standard output for -
     #[arg(short, long)]
@@ -91,7 +93,7 @@ pub struct ApplyArgs {
 
 #[derive(Args)]
 pub struct ReduceArgs {
-    /// The module: binary, assembly, or a C array of words
+    /// The module: binary, assembly, or a list of numbers
     pub input: PathBuf,
     /// The test and its arguments; exit status 0 means interesting, unless --crash or its like says otherwise. The candidate's name replaces {}, or else comes last
     #[arg(required = true, trailing_var_arg = true)]
@@ -113,10 +115,10 @@ pub struct ReduceArgs {
     #[arg(short, long, value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
     /// Kill a test after this long, as not interesting [default: 1 s plus twice the input's run, and more if candidates turn out slow]
-    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// Stop after this long, with the best module so far
-    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    /// Stop after this long, such as 90s or 2h, with the best module so far
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
     max_time: Option<Duration>,
     /// Stop after this many candidates
     #[arg(long, value_name = "N")]
@@ -152,6 +154,9 @@ pub struct ReduceArgs {
     /// Remove or write over source text, paths, names and other strings, and list those that stay
     #[arg(long, conflicts_with = "target_function", help_heading = "Sharing")]
     pub scrub: bool,
+    /// Make the output the readable form: a little larger, with inputs, outputs and names, and nothing undefined
+    #[arg(long, conflicts_with = "target_function", help_heading = "Sharing")]
+    pub readable: bool,
     /// Write a bug report in this folder: the module, a script that reproduces it, and Markdown
     #[arg(long, value_name = "DIR", help_heading = "Sharing")]
     pub report: Option<PathBuf>,
@@ -166,7 +171,7 @@ pub struct ReduceArgs {
     #[arg(long, value_name = "N", help_heading = "The failure")]
     status: Option<u8>,
     /// Keep the candidates for which the command is still running after this long
-    #[arg(long, value_name = "SECS", value_parser = seconds, help_heading = "The failure")]
+    #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = "The failure")]
     #[arg(conflicts_with_all = ["crash", "backtrace", "status", "timeout"])]
     hang: Option<Duration>,
     #[command(flatten)]
@@ -202,6 +207,7 @@ impl ReduceArgs {
             validation: self.validation.validation(),
             fail_on_invalid: self.fail_on_validation_error,
             scrub: self.scrub,
+            readable: self.readable,
             keep_interface: self.keep_interface,
             keep_defined: self.keep_defined,
             cancel,

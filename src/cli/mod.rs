@@ -37,6 +37,7 @@ fn run(cli: Cli, signals: &Signals) -> anyhow::Result<ExitCode> {
     match cli {
         Cli::Reduce(args) => reduce::run(&args, signals)?,
         Cli::Command(command) => match *command {
+            Command::Reduce(args) => reduce::run(&args, signals)?,
             Command::Apply(args) => apply::run(&args, signals)?,
             Command::Vulkan(command) => return Ok(vulkan::run(&command)),
             Command::Interpret(args) => return Ok(interpret::run(&args)),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result, anyhow, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 
 use super::Signals;
 use super::args::ReduceArgs;
@@ -13,9 +13,9 @@ use super::summary::Summary;
 use crate::case::{Arguments, Case};
 use crate::files::{Destination, InputFile, Output, backups, read_module};
 use crate::oracle::{Cancel, Script, ScriptOptions, Test, TestCommand, Tools, would_keep_as};
-use crate::reduce::{Conclusion, Failure, Job, StartError};
-use crate::report::{self, Report, Reporter};
-use crate::{Module, Options, Stop, sys};
+use crate::reduce::{Failure, Job, StartError};
+use crate::report::{self, Reduced, Report, Reporter, Study};
+use crate::{Module, Stop, sys};
 
 pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     let mut log = Log::new(args.quiet, args.verbose > 0);
@@ -76,27 +76,48 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         Ok(())
     });
     let mut conclusion = started.map_err(|error| explain_start(error, &args.input))?;
-    files.finish(
-        &conclusion.best,
-        matches!(conclusion.ending, Ok(Stop::Finished)),
-    )?;
-    if !files.modules().is_empty() {
+    let is_finished = matches!(conclusion.ending, Ok(Stop::Finished));
+    if !is_finished && !files.modules().is_empty() {
         conclusion.best.modules = files.modules().to_vec();
     }
-    let mut summary = Summary::new(&originals, &conclusion, &test, files.other_failures());
-
-    if let Some(folder) = &args.report
-        && conclusion.ending.is_ok()
-        && !options.cancel.is_set()
-    {
-        write_report(args, folder, &options, &test, &originals, &conclusion)?;
-        log.note(&format!("the report is in {}", folder.display()));
+    let reduced = Reduced {
+        test: &test,
+        options: &options,
+        smallest: &conclusion.best,
+        originals: &originals,
+        has_lineage: is_finished || !files.is_behind(),
+        is_finished,
+    };
+    let search_runs = script.count(|counts| &counts.runs);
+    let is_wanted = args.report.is_some() || (args.readable && is_finished);
+    let mut study = Ok(None);
+    if is_wanted && conclusion.ending.is_ok() && !options.cancel.is_set() {
+        study = Study::new(&reduced, &cancel, &conclusion.overtime).map(Some);
+    }
+    // The result is written, whatever has become of its readable form.
+    let result = match &study {
+        Ok(Some(study)) if args.readable => &study.readable,
+        _ => &conclusion.best,
+    };
+    files.finish(result, is_finished)?;
+    let mut summary = Summary::new(&reduced, &conclusion, result, files.other_failures());
+    if let Some(study) = study? {
+        summary.note_findings(&study);
+        if let Some(folder) = args.report.as_ref().filter(|_| !options.cancel.is_set()) {
+            write_report(folder, &study, &paths, &log, &conclusion.overtime)?;
+        }
+    }
+    if args.readable && !is_finished {
+        log.warn("the reduction did not finish, so the output is not the readable form");
     }
     log.end_progress();
     if args.scrub {
         summary.strings = Some(strings_left(&log, &conclusion.best.modules));
+        if args.temp_file_prefix.is_some() {
+            log.warn("the candidates that --temp-file-prefix has kept are not scrubbed");
+        }
     }
-    summary.count_work(&script, log.elapsed());
+    summary.count_work(&script, search_runs, log.elapsed());
     summary.print(&log, args.reduce_args);
     let json_written = json.map_or(Ok(()), |json| json.write(summary.json().as_bytes()));
     match conclusion.ending {
@@ -180,6 +201,20 @@ fn refuse_clashes(
     }
     if let Some(folder) = &args.report {
         report::prepare(folder, inputs.len())?;
+        // A new report replaces that folder whole.
+        if let Ok(copies) = folder.join(report::COMPANIONS).canonicalize() {
+            let mut named = inputs
+                .iter()
+                .map(PathBuf::as_path)
+                .chain(command.words().map(Path::new));
+            ensure!(
+                !named.any(|path| path
+                    .canonicalize()
+                    .is_ok_and(|path| path.starts_with(&copies))),
+                "the report in {} would replace the input or the test",
+                folder.display()
+            );
+        }
         for name in report::file_names(inputs.len()) {
             let file = Destination::File(folder.join(name));
             ensure!(
@@ -203,40 +238,23 @@ fn refuse_clashes(
 }
 
 fn write_report(
-    args: &ReduceArgs,
     folder: &Path,
-    options: &Options,
-    test: &Test,
-    originals: &[Module],
-    conclusion: &Conclusion,
+    study: &Study,
+    inputs: &[PathBuf],
+    log: &Log,
+    cancel: &Cancel,
 ) -> Result<()> {
-    let condition = &test.criteria.condition;
-    let cancel: &Cancel = &conclusion.overtime;
-    let subject = conclusion.best.subject();
-    let run = test.demonstrate(&subject, cancel)?;
-    if cancel.is_set() {
-        bail!(
-            "the test was stopped while it ran for the report, so there is none; the output is written"
-        );
-    }
-    let command = test.script.command_for(&subject);
-    let failure = test.signature().cloned();
     let report = Report {
-        failure: &failure.unwrap_or_else(|| condition.to_string()),
-        command: &command,
-        modules: &conclusion.best.modules,
-        run: &run,
-        originals,
-        original_paths: &args.inputs(),
-        is_scrubbed: args.scrub,
+        study,
+        inputs,
+        is_found_while_reducing: false,
     };
-    Reporter::new(
-        &command,
-        &options.validation,
-        !condition.is_script(),
-        cancel,
-    )
-    .write(folder, &report)
+    let warnings = Reporter::new(cancel).write(folder, &report);
+    for warning in warnings.context("the output is written, but no report")? {
+        log.warn(&warning);
+    }
+    log.note(&format!("the report is in {}", folder.display()));
+    Ok(())
 }
 
 fn explain_start(error: StartError, input: &Path) -> Error {
@@ -249,7 +267,9 @@ fn explain_start(error: StartError, input: &Path) -> Error {
             } else {
                 "--max-time ran out"
             };
-            anyhow!("{cause} while the input was being validated or tested; nothing was written")
+            anyhow!(
+                "{cause} while the input was being validated, tested or scrubbed; nothing was written"
+            )
         }
         StartError::Refused(cause) => anyhow!("{input}: {cause}"),
         StartError::Failed(cause) => anyhow!("{cause}"),

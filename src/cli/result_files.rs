@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -19,6 +20,9 @@ use crate::report::file_stem;
 const OTHER: &str = ".other";
 const UNCONFIRMED: &str = ".unconfirmed";
 const SET_ASIDE: &str = ".set-aside";
+
+/// For a disassembler, once the time is up.
+const WRITING_TIME: Duration = Duration::from_secs(5);
 
 pub struct ResultFiles<'a> {
     output: &'a Output,
@@ -55,6 +59,11 @@ impl<'a> ResultFiles<'a> {
 
     pub fn modules(&self) -> &[Module] {
         &self.held
+    }
+
+    /// Whether those were read from an earlier run's output.
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
     }
 
     pub fn size(&self) -> usize {
@@ -101,15 +110,19 @@ impl<'a> ResultFiles<'a> {
         Ok(())
     }
 
-    /// However the job has ended, a stream now gets the best case.
-    pub fn finish(&mut self, best: &Case, is_finished: bool) -> Result<()> {
+    /// However the job has ended, a stream now gets the result. So does a file, if the job finished.
+    pub fn finish(&mut self, result: &Case, is_finished: bool) -> Result<()> {
+        let cancel = self.cancel.with_overtime(WRITING_TIME);
         if self.output.path().is_none() {
-            return self.output.write(&best.modules, self.cancel);
+            return self.output.write(&result.modules, &cancel);
         }
         // Another version of spvmin, or a flaky test, may have led the earlier run elsewhere.
         if self.is_behind && is_finished {
             self.keep_unconfirmed([&self.held[..]])?;
-            self.write(&best.modules)?;
+        }
+        let bytes = |modules: &[Module]| Vec::from_iter(modules.iter().map(Module::to_bytes));
+        if is_finished && bytes(&result.modules) != bytes(&self.held) {
+            self.write(&result.modules)?;
         }
         Ok(())
     }
@@ -146,7 +159,14 @@ impl<'a> ResultFiles<'a> {
 
     fn write(&mut self, modules: &[Module]) -> Result<()> {
         if self.output.path().is_some() {
-            match self.output.write(modules, self.cancel) {
+            // Scrubbing may have used up the time before anything is written.
+            let cancel = self.cancel.with_overtime(WRITING_TIME);
+            let cancel = if self.held.is_empty() {
+                &cancel
+            } else {
+                self.cancel
+            };
+            match self.output.write(modules, cancel) {
                 // The disassembler was stopped. The output stays as it is, and the journal has the gain.
                 Err(_) if self.cancel.is_set() && !self.held.is_empty() => return Ok(()),
                 written => written?,

@@ -151,14 +151,17 @@ impl ValidationArgs {
     }
 }
 
+/// A bare number is in seconds.
 pub fn seconds(text: &str) -> Result<Duration, String> {
-    let duration = text
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
     duration
         .filter(|duration| !duration.is_zero())
-        .ok_or_else(|| "expected a number of seconds above 0".into())
+        .ok_or_else(|| {
+            "expected a number of seconds above 0, or a time such as 90s, 10m or 1h30m".into()
+        })
 }
 
 /// Bytes, or K, M, G or T of them in powers of 1024, with or without `B` or `iB`.

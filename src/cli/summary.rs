@@ -7,12 +7,16 @@ use serde::Serialize;
 
 use super::log::{Log, percent};
 use crate::case::Case;
-use crate::oracle::{Script, Signature, Test};
+use crate::oracle::{Script, Signature};
 use crate::reduce::{Conclusion, Failure};
+use crate::report::{Origin, Reduced, Study};
 use crate::{Module, Stop};
 
 /// Raised when a field changes its meaning or goes. New fields leave it as it is.
 const SCHEMA_VERSION: u32 = 1;
+
+/// The log names so many functions, and so many lines. The JSON and the report have all.
+const SHOWN_PLACES: usize = 8;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -29,12 +33,17 @@ pub struct Summary {
     flaky: bool,
     other_failures: Vec<OtherFailure>,
     pub strings: Option<Vec<String>>,
+    /// For each module.
+    origins: Vec<Option<Origin>>,
+    needs_undefined: Vec<&'static str>,
     passes: Vec<Pass>,
 }
 
 #[derive(Default, Serialize)]
 struct Work {
     runs: usize,
+    /// Those of them that came after the search.
+    report_runs: usize,
     timeouts: usize,
     out_of_memory: usize,
     resets: usize,
@@ -61,11 +70,14 @@ struct Pass {
 
 impl Summary {
     pub fn new<'a>(
-        originals: &[Module],
+        reduced: &Reduced,
         conclusion: &Conclusion,
-        test: &Test,
+        output: &Case,
         other_failures: impl Iterator<Item = (&'a Signature, &'a Case, &'a PathBuf)>,
     ) -> Self {
+        let Reduced {
+            test, originals, ..
+        } = *reduced;
         let command_for = |case: &Case| {
             let command = test.script.command_for(&case.subject());
             Vec::from_iter(
@@ -99,7 +111,7 @@ impl Summary {
                 Err(_) => "error",
             },
             input_bytes: originals.iter().map(Module::size).sum(),
-            output_bytes: conclusion.best.size(),
+            output_bytes: output.size(),
             command: command_for(&conclusion.best),
             work: Work::default(),
             jobs: conclusion.jobs,
@@ -108,14 +120,29 @@ impl Summary {
             flaky: conclusion.is_flaky,
             other_failures: other_failures.collect(),
             strings: None,
+            origins: (0..originals.len())
+                .map(|index| reduced.origin(index))
+                .collect(),
+            needs_undefined: Vec::new(),
             passes: passes.collect(),
         }
     }
 
+    pub fn note_findings(&mut self, study: &Study) {
+        let needed = study
+            .undefined
+            .iter()
+            .flatten()
+            .filter(|undefined| undefined.is_needed);
+        self.needs_undefined = needed.map(|undefined| undefined.what).collect();
+    }
+
     /// It comes last, so that the runs for a report count too.
-    pub fn count_work(&mut self, script: &Script, time: Duration) {
+    pub fn count_work(&mut self, script: &Script, search_runs: usize, time: Duration) {
+        let runs = script.count(|counts| &counts.runs);
         self.work = Work {
-            runs: script.count(|counts| &counts.runs),
+            runs,
+            report_runs: runs - search_runs,
             timeouts: script.count(|counts| &counts.timeouts),
             out_of_memory: script.count(|counts| &counts.out_of_memory),
             resets: script.count(|counts| &counts.resets),
@@ -129,6 +156,12 @@ impl Summary {
 
     pub fn print(&self, log: &Log, has_reduced_command: bool) {
         log.detail(&self.table());
+        for origin in self.origins.iter().flatten() {
+            print_origin(log, origin);
+        }
+        for what in &self.needs_undefined {
+            log.note(&format!("the failure needs {what}"));
+        }
         if !self.other_failures.is_empty() {
             let mut list = String::from("other failures on the way:");
             for other in &self.other_failures {
@@ -187,6 +220,29 @@ impl Summary {
             );
         }
         table
+    }
+}
+
+fn print_origin(log: &Log, origin: &Origin) {
+    let shown = |mut items: Vec<String>, separator: &str| {
+        if items.len() > SHOWN_PLACES {
+            let more = items.split_off(SHOWN_PLACES).len();
+            items.push(format!("and {more} more"));
+        }
+        items.join(separator)
+    };
+    if !origin.functions.is_empty() {
+        log.note(&format!(
+            "the code that is left is from {}",
+            shown(origin.functions.clone(), ", ")
+        ));
+    }
+    if !origin.lines.is_empty() {
+        let lines = origin.lines.iter().map(ToString::to_string).collect();
+        log.note(&format!(
+            "the source lines that are left:\n    {}",
+            shown(lines, "\n    ")
+        ));
     }
 }
 

@@ -23,18 +23,17 @@ impl Editor<'_> {
         }
     }
 
+    /// Says that an entry point may come to use global variables that it does not list yet.
+    pub fn use_more_globals(&mut self) {
+        self.uses_new_globals = true;
+    }
+
     /// A location past those of all outputs.
     pub fn fresh_output_location(&mut self) -> u32 {
         let facts = self.facts;
-        let next = self.next_location.get_or_insert_with(|| {
-            let outputs = facts.globals().filter(|inst| {
-                inst.is_variable() && inst.storage_class() == Some(StorageClass::Output)
-            });
-            outputs
-                .filter_map(|variable| end_location(facts, variable))
-                .max()
-                .unwrap_or(0)
-        });
+        let next = self
+            .next_location
+            .get_or_insert_with(|| first_free_location(facts, StorageClass::Output));
         *next = next.saturating_add(1);
         *next - 1
     }
@@ -151,7 +150,17 @@ pub(super) fn extend_interfaces(before: &Facts, edited: &Facts) -> Module {
     )
 }
 
-/// A location that is no lower than the first one after an output's.
+/// A location past those of all inputs, or of all outputs.
+pub(super) fn first_free_location(facts: &Facts, class: StorageClass) -> u32 {
+    facts
+        .globals()
+        .filter(|inst| inst.is_variable() && inst.storage_class() == Some(class))
+        .filter_map(|variable| end_location(facts, variable))
+        .max()
+        .unwrap_or(0)
+}
+
+/// A location that is no lower than the first one after a variable's.
 fn end_location(facts: &Facts, variable: &Inst) -> Option<u32> {
     let ty = facts.variable_type(variable)?;
     let locations = [variable.result()?, ty]

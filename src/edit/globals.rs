@@ -112,6 +112,14 @@ impl<'a> Globals<'a> {
         self.intern(Op::TypeFloat, None, vec![Word::Literal(32)])
     }
 
+    pub fn vector_type(&mut self, component: Id, count: u32) -> Id {
+        self.intern(
+            Op::TypeVector,
+            None,
+            vec![Word::Id(component), Word::Literal(count)],
+        )
+    }
+
     pub fn sampler_type(&mut self) -> Id {
         self.intern(Op::TypeSampler, None, Vec::new())
     }

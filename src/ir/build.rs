@@ -75,6 +75,20 @@ impl Inst {
         ])
     }
 
+    /// A decoration that takes no value.
+    pub fn mark(subject: Id, decoration: Decoration) -> Self {
+        Self::statement(Op::Decorate, [subject])
+            .with_more([Word::Enum(OperandKind::Decoration, decoration as u32)])
+    }
+
+    pub fn member_offset(subject: Id, member: u32, offset: u32) -> Self {
+        Self::statement(Op::MemberDecorate, [subject]).with_more([
+            Word::Literal(member),
+            Word::Enum(OperandKind::Decoration, Decoration::Offset as u32),
+            Word::Literal(offset),
+        ])
+    }
+
     /// The execution mode for workgroups of 1 by 1 by 1.
     pub fn single_invocation(function: Id) -> Self {
         let mode = Word::Enum(OperandKind::ExecutionMode, ExecutionMode::LocalSize as u32);

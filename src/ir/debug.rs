@@ -3,9 +3,14 @@
 use rspirv::grammar::OperandKind;
 use spirv::{MemoryAccess, Op};
 
-use super::{Inst, Word};
+use super::{Id, Inst, Word};
 
 impl Inst {
+    pub fn source_language(&self) -> Option<spirv::SourceLanguage> {
+        let first = self.args().first().filter(|_| self.op() == Op::Source)?;
+        spirv::SourceLanguage::from_u32(first.value())
+    }
+
     /// An `OpSource` without its text, if it has one.
     pub fn without_source_text(&self) -> Option<Self> {
         let has_text = self.op() == Op::Source && self.args().len() > 3;
@@ -31,5 +36,18 @@ impl Inst {
             0 => self.with_args(self.args()[..place].to_vec()),
             rest => self.with_arg(place, Word::Enum(OperandKind::MemoryAccess, rest)),
         })
+    }
+
+    /// The operands of an extended instruction that are ids, after its set.
+    pub fn extended_operands(&self) -> impl Iterator<Item = Id> + '_ {
+        self.arg_ids().skip(1)
+    }
+
+    /// The string with the file's name, and the line, of an `OpLine`.
+    pub fn file_and_line(&self) -> Option<(Id, u32)> {
+        match (self.op(), self.args()) {
+            (Op::Line, [file, line, ..]) => Some((file.id()?, line.value())),
+            _ => None,
+        }
     }
 }

@@ -69,6 +69,8 @@ pub struct Inst(Arc<Data>);
 #[derive(Clone)]
 struct Data {
     name: InstId,
+    /// What this is a copy of, if anything.
+    source: InstId,
     opcode: u16,
     op: Option<Op>,
     ty: Option<Id>,
@@ -81,6 +83,7 @@ impl Inst {
         let (name, opcode) = (InstId::UNSET, op as u16);
         Self(Arc::new(Data {
             name,
+            source: InstId::UNSET,
             opcode,
             op: Some(op),
             ty,
@@ -94,6 +97,7 @@ impl Inst {
         let args = words.iter().copied().map(Word::Opaque).collect();
         Self(Arc::new(Data {
             name: InstId::UNSET,
+            source: InstId::UNSET,
             opcode,
             op: None,
             ty: None,
@@ -197,7 +201,21 @@ impl Inst {
 
     /// A new instruction with the same words.
     pub fn duplicate(&self) -> Self {
-        self.clone().named(InstId::UNSET)
+        self.copy_of(self.origin())
+    }
+
+    pub(super) fn copy_of(&self, origin: InstId) -> Self {
+        let mut copy = self.clone().named(InstId::UNSET);
+        copy.data_mut().source = origin;
+        copy
+    }
+
+    /// The name of the first instruction in a line of copies, such as inlining makes.
+    pub fn origin(&self) -> InstId {
+        match self.0.source {
+            InstId::UNSET => self.name(),
+            source => source,
+        }
     }
 
     /// This instruction with every id mapped, its result too.

@@ -123,6 +123,11 @@ impl Module {
         (major, minor)
     }
 
+    /// The number of the tool that wrote the module.
+    pub(crate) fn generator(&self) -> u16 {
+        (self.header.generator >> 16) as u16
+    }
+
     /// The id bound that the header claims. It is untrusted: never allocate by it.
     pub(crate) fn bound(&self) -> u32 {
         self.header.bound
@@ -131,6 +136,26 @@ impl Module {
     /// One more than the highest [`InstId`] that this module or an ancestor has used.
     pub(crate) fn name_limit(&self) -> usize {
         self.names as usize
+    }
+
+    /// For each instruction, its [`Inst::origin`]: what the binary form does not hold.
+    pub(crate) fn lineage(&self) -> Vec<u32> {
+        self.insts.iter().map(|inst| inst.origin().0).collect()
+    }
+
+    /// A module that was read back from a file, as the descendant of `original` that it was.
+    pub(crate) fn with_lineage(&self, lineage: &[u32], original: &Self) -> Option<Self> {
+        if lineage.len() != self.insts.len() {
+            return None;
+        }
+        let insts = self.insts.iter().zip(lineage);
+        let copies = insts.map(|(inst, &origin)| inst.copy_of(InstId(origin)));
+        let unnamed = Self {
+            header: self.header,
+            insts: Vec::new(),
+            names: original.names,
+        };
+        Some(unnamed.holding(copies.collect()))
     }
 
     /// The next version of this module. New instructions get names, and the bound covers their ids.

@@ -8,6 +8,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use regex::bytes::{Captures, Regex};
 
@@ -36,6 +37,7 @@ pub struct TestCommand {
     first: OsString,
     args: Vec<OsString>,
     launch: Launch,
+    made_at: SystemTime,
 }
 
 #[derive(Clone)]
@@ -72,6 +74,7 @@ impl TestCommand {
             first: first.into(),
             args: args.to_vec(),
             launch,
+            made_at: SystemTime::now(),
         })
     }
 
@@ -100,6 +103,11 @@ impl TestCommand {
         self.program()
             .into_iter()
             .chain(self.args.iter().map(Path::new))
+    }
+
+    /// A time before its first run.
+    pub fn made_at(&self) -> SystemTime {
+        self.made_at
     }
 
     /// The words after the first.

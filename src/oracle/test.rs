@@ -167,7 +167,17 @@ impl<'a> Test<'a> {
                 format!("the command {}, which is another failure", run.end)
             }
         });
-        format!("{objection}. {}", run.last_words())
+        // A script that says no exits with 1, and has nothing to complain of.
+        let looks_like_a_tool = match run.end {
+            End::Exited(status) => status.code() != Some(1) || !run.streams[1].is_empty(),
+            _ => false,
+        };
+        let advice = if self.criteria.condition.is_script() && looks_like_a_tool {
+            " If that failure is the bug, add --crash."
+        } else {
+            ""
+        };
+        format!("{objection}.{advice} {}", run.last_words())
     }
 }
 

@@ -101,9 +101,9 @@ impl Tool {
 }
 
 /// What a program prints when it is asked about itself, if it succeeds in a few seconds.
-pub fn output_of(program: &OsStr, flag: &str, cancel: &Cancel) -> Option<String> {
+pub fn output_of(program: &OsStr, args: &[&str], cancel: &Cancel) -> Option<String> {
     let mut command = Command::new(program);
-    command.arg(flag);
+    command.args(args);
     let limits = Limits::of_time(Duration::from_secs(5));
     let (end, output) = process::execute(command, Some(Reading::PLAIN), limits, cancel).ok()?;
     end.is_success().then(|| output.concat())
@@ -116,7 +116,7 @@ pub fn version_of(program: &Path, cancel: &Cancel) -> Option<String> {
     } else {
         "--version"
     };
-    let output = output_of(program.as_os_str(), flag, cancel)?;
+    let output = output_of(program.as_os_str(), &[flag], cancel)?;
     Some(output.lines().next()?.chars().take(200).collect())
 }
 

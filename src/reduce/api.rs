@@ -1,9 +1,9 @@
 //! What a program that uses the library sees of a reduction.
 
-use super::{Conclusion, Event, Failure, Job, Options, PassStats, StartError, Stop};
+use super::{Conclusion, Event, Failure, Job, Options, PassStats, Prober, StartError, Stop};
 use crate::case::Case;
 use crate::ir::Module;
-use crate::oracle::{InProcess, Oracle, Validity};
+use crate::oracle::{InProcess, Judge, Oracle, Validity};
 
 /// The result of a reduction.
 #[derive(Clone, Debug)]
@@ -130,6 +130,16 @@ pub fn reduce_with_progress(
         options.start_clock(),
     );
     let (best, ending, passes) = match job.run(&InProcess(oracle), &mut observe) {
+        Ok(conclusion) if options.readable && matches!(conclusion.ending, Ok(Stop::Finished)) => {
+            match readable_form(&conclusion, module, &InProcess(oracle), options) {
+                Ok(readable) => (readable, conclusion.ending, conclusion.passes),
+                Err(failure) => (
+                    conclusion.best.modules[0].clone(),
+                    Err(failure),
+                    conclusion.passes,
+                ),
+            }
+        }
         Ok(Conclusion {
             mut best,
             ending,
@@ -163,6 +173,23 @@ pub fn reduce_with_progress(
             best,
         }),
     }
+}
+
+fn readable_form(
+    conclusion: &Conclusion,
+    original: &Module,
+    judge: &dyn Judge,
+    options: &Options,
+) -> Result<Module, Failure> {
+    let cancel = &conclusion.overtime;
+    let prober = match Prober::new(&conclusion.best, options, judge, cancel) {
+        Err(StartError::Stopped(_)) => return Ok(conclusion.best.modules[0].clone()),
+        prober => prober.map_err(|error| Failure::Other(error.into()))?,
+    };
+    let names_from = (!options.scrub).then_some(original);
+    Ok(prober
+        .readable(&conclusion.best, 0, names_from, cancel)?
+        .module)
 }
 
 impl Validated {

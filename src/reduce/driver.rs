@@ -10,6 +10,7 @@ use super::events::Observer;
 use super::gates::{Gates, Judgement, Verdict};
 use super::history::History;
 use super::schedule::Trial;
+use super::scrub::has_secrets;
 use super::{Event, Failure, Options, PassStats, Rejection, Stop};
 use crate::case::{Case, Measure, Snapshot};
 use crate::ir::Set;
@@ -236,6 +237,12 @@ impl Driver<'_, '_> {
         }
         let pass = self.tally.passes[trial.pass()].name;
         let case = trial.candidate.case();
+        let reason = match reason {
+            Rejection::Answered(Answer::Other(_)) if self.options.scrub && has_secrets(&case) => {
+                &Rejection::Answered(Answer::Boring)
+            }
+            reason => reason,
+        };
         self.accounts.tell(Event::Rejected {
             pass,
             edits: trial.edit_count(),

@@ -12,7 +12,8 @@ use super::events::Observer;
 use super::gates::{Gates, Judgement, Verdict};
 use super::history::History;
 use super::ledger::Ledger;
-use super::setup::Setup;
+use super::scrub::scrub;
+use super::setup::{SCRUBBING, Setup};
 use super::{Conclusion, Event, Failure, Options, Rejection, Resumption, StartError, Stop};
 use crate::analysis::{Facts, Rules};
 use crate::case::Case;
@@ -57,17 +58,26 @@ impl<'a> Job<'a> {
     }
 
     pub fn run(self, judge: &dyn Judge, observer: &mut Observer) -> Result<Conclusion, StartError> {
-        let setup = Setup::new(&self.input, self.options, &self.cancel)?;
+        let mut setup = Setup::new(&self.input, self.options, &self.cancel)?;
         observer(Event::Validated(&setup.validity)).map_err(failed)?;
         let examination = self.examine(judge, observer)?;
-        let input = self.spell_out_arguments(judge, observer)?;
+        let mut input = self.spell_out_arguments(judge, observer)?;
         let (ledger, resumption) = self.open_ledger(judge, &examination).map_err(failed)?;
+
+        let is_flaky = examination.hits < examination.runs;
+        let mut scrubbing = Vec::new();
+        if self.options.scrub {
+            let later = setup.passes.split_off(SCRUBBING.len());
+            let unhurried = self.cancel.with_time_limit(None);
+            let gates = Gates::new(&setup, judge, &ledger, &unhurried);
+            (input, scrubbing) = scrub(&gates, input, self.options, is_flaky, observer)?;
+            setup.passes.extend(later);
+        }
 
         let gates = Gates::new(&setup, judge, &ledger, &self.cancel);
         let snapshot = Arc::new(setup.constraints.snapshot(input.clone()));
         // Enough for the final check, or for a report.
         let grace = Duration::from_secs(5) + examination.answer_time.saturating_mul(8);
-        let is_flaky = examination.hits < examination.runs;
         let mut driver = Driver {
             gates: &gates,
             options: self.options,
@@ -98,7 +108,13 @@ impl<'a> Job<'a> {
         let best = driver.accounts.history.best().case.clone();
         let jobs = driver.jobs();
         let is_flaky = driver.checker.is_flaky;
-        let passes = driver.tally.passes;
+        let mut passes = driver.tally.passes;
+        for (pass, earlier) in passes.iter_mut().zip(scrubbing) {
+            pass.tried += earlier.tried;
+            pass.kept += earlier.kept;
+            pass.invalid += earlier.invalid;
+            pass.bytes_removed += earlier.bytes_removed;
+        }
         Ok(Conclusion {
             best,
             ending,

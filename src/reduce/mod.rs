@@ -8,6 +8,7 @@
 //! | `gates`, `ledger` | The verdict on one candidate, and the record of all verdicts |
 //! | `driver`, `history` | Runs the search, and keeps its gains |
 //! | `doubts`, `checks` | When to distrust the test, and what to do then |
+//! | `scrub`, `probe` | What comes before the search, and the questions that come after it |
 
 mod api;
 mod checks;
@@ -23,7 +24,9 @@ mod ledger;
 mod lessons;
 mod odds;
 mod options;
+mod probe;
 mod schedule;
+mod scrub;
 mod setup;
 
 pub use api::{Error, Outcome, Progress, Validated, reduce, reduce_with_progress};
@@ -31,4 +34,5 @@ pub use events::{Conclusion, Event, Failure, PassStats, Rejection, Resumption, S
 pub use findings::Findings;
 pub use job::Job;
 pub use options::Options;
+pub use probe::Prober;
 pub use setup::passes_named;

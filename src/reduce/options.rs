@@ -26,8 +26,11 @@ pub struct Options {
     pub validation: Validation,
     /// End with [`crate::Error::InvalidCandidate`] at the first invalid candidate, rather than skip it.
     pub fail_on_invalid: bool,
-    /// Remove or write over strings first, whichever passes are chosen.
+    /// Remove or write over strings first, whichever passes are chosen and whatever the limits say.
     pub scrub: bool,
+    /// Once the smallest module is found, return it made easier to read: with inputs in place of
+    /// undefined values, with outputs, and with names, as far as the oracle allows.
+    pub readable: bool,
     /// Leave entry points, inputs, outputs, resources and specialization constants as they are.
     pub keep_interface: bool,
     /// Bring in no undefined behaviour that can be seen statically.

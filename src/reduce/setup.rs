@@ -6,8 +6,8 @@ use crate::case::{Case, CasePass, Constraints};
 use crate::oracle::{Cancel, ToolError, Validity};
 use crate::passes::{PASSES, Row};
 
-/// The passes that scrub. They go first, so that a reduction that is cut short has done them.
-const SCRUBBING: [&str; 4] = [
+/// The passes that scrub. They go first, and then join the others.
+pub(super) const SCRUBBING: [&str; 4] = [
     "strip-debug",
     "remove-optional-strings",
     "empty-strings",

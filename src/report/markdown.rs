@@ -1,99 +1,249 @@
-//! The page for a tracker. Whatever comes from a tool, a module or the user is inside a code block.
+//! The page for a tracker. Whatever comes from a tool, a module or the user is set as code.
 
-use super::{ASSEMBLY, MODULE, ORIGINAL, OUTPUT, Report, SCRIPT, numbered, printable};
-use crate::oracle::Validity;
+use super::folder::{
+    ASSEMBLY, COMPANIONS, MODULE, NEAR_MISS, ORIGINAL, OUTPUT, READABLE, READABLE_ASSEMBLY, SCRIPT,
+    numbered,
+};
+use super::listing::Language;
+use super::study::Source;
+use super::{Origin, Report, printable};
+use crate::analysis::{Facts, Rules};
+use crate::oracle::{End, Validity};
 
 /// The start of the page's last line, which ends with the version of the folder's layout.
 pub const MARK: &str = "<!-- spvmin report, format ";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// Trackers refuse a page past about 64 KB. The files beside it are whole.
-const BLOCK_CHARS: usize = 12_000;
+const BLOCK_CHARS: usize = 8_000;
+const TITLE_CHARS: usize = 120;
 
 pub struct Page<'a> {
     pub report: &'a Report<'a>,
+    pub tool: String,
+    /// The signature, or else the condition in words.
+    pub failure: String,
     pub command: String,
-    pub versions: String,
+    pub end: End,
     pub output: String,
+    /// The files that the command names, a line for each.
+    pub copied: String,
+    pub left_behind: String,
+    pub versions: String,
     /// One for each module.
-    pub listings: Vec<Listing>,
+    pub sections: Vec<Section>,
 }
 
-/// What the tools make of a module.
-pub struct Listing {
-    pub validity: Validity,
+/// What the tools and the test have shown about one module.
+pub struct Section {
     pub assembly: Option<String>,
-    pub glsl: Option<String>,
+    pub sources: Vec<(Language, Source)>,
+    pub origin: Option<Origin>,
+    /// The diff, which is empty if there is no disassembler.
+    pub near_miss: Option<String>,
 }
 
 impl Page<'_> {
     pub fn render(&self) -> String {
-        let Report { failure, run, .. } = self.report;
+        let size = self.report.study.reduced.smallest.size();
+        let mut parts = vec![
+            format!(
+                "# {} on {size} bytes of SPIR-V: {}",
+                span(&self.tool),
+                span(&self.failure)
+            ),
+            format!("## Failure\n\n{}", block("text", &self.failure)),
+        ];
+        parts.extend(self.reproduction());
+        for (index, section) in self.sections.iter().enumerate() {
+            parts.extend(self.module(index));
+            parts.extend(self.listing(index, section));
+            for (language, source) in &section.sources {
+                parts.push(source_part(index, *language, source));
+            }
+            parts.extend(section.origin.as_ref().and_then(origin_part));
+            parts.extend(
+                section
+                    .near_miss
+                    .as_ref()
+                    .map(|diff| near_miss_part(index, diff)),
+            );
+        }
+        parts.push(format!("## Versions\n\n{}", block("text", &self.versions)));
+        format!("{}\n\n{MARK}{FORMAT} -->\n", parts.join("\n\n"))
+    }
+
+    fn reproduction(&self) -> Vec<String> {
         let output = match self.output.trim() {
             "" => "It printed nothing.".into(),
             output => format!("It printed (`{OUTPUT}`):\n\n{}", block("text", output)),
         };
         let mut parts = vec![
-            format!("## Failure\n\n{}", block("text", failure)),
             format!(
-                "## To reproduce\n\nRun `{SCRIPT}`, or:\n\n{}",
+                "## To reproduce\n\n`./{SCRIPT}` runs:\n\n{}",
                 block("sh", &self.command)
             ),
-            format!("The command {}. {output}", run.end),
-            format!("## Versions\n\n{}", block("text", &self.versions)),
+            format!("The command {}. {output}", self.end),
         ];
-        for index in 0..self.listings.len() {
-            parts.extend(self.module_section(index));
-        }
-        format!("{}\n\n{MARK}{FORMAT} -->\n", parts.join("\n\n"))
-    }
-
-    fn module_section(&self, index: usize) -> Vec<String> {
-        let report = self.report;
-        let listing = &self.listings[index];
-        let source = if report.is_scrubbed {
-            "Its names and strings were scrubbed.".into()
-        } else {
-            let path = block("text", &report.original_paths[index].to_string_lossy());
-            format!("`{}` is a copy of:\n\n{path}", numbered(ORIGINAL, index))
-        };
-        let sizes = format!(
-            "## Module\n\n`{}` has {} bytes, reduced from {}. {source}",
-            numbered(MODULE, index),
-            report.modules[index].size(),
-            report.originals[index].size()
-        );
-        let validity = match &listing.validity {
-            Validity::Valid(validator) => {
-                format!(
-                    "The module passes:\n\n{}",
-                    block("sh", &validator.command_line())
-                )
-            }
-            Validity::Invalid(complaint) => {
-                format!("The module is **invalid**:\n\n{}", block("text", complaint))
-            }
-            Validity::ValidatorCrashed(how) => format!(
-                "The module could not be validated:\n\n{}",
-                block("text", &format!("spirv-val {how}"))
-            ),
-            Validity::NoValidator | Validity::Disabled => "The module was not validated.".into(),
-        };
-        let mut parts = vec![sizes, validity];
-        if let Some(text) = &listing.assembly {
+        if !self.copied.is_empty() {
+            let copied = block("text", &self.copied);
             parts.push(format!(
-                "`{}`:\n\n{}",
-                numbered(ASSEMBLY, index),
-                block("text", text)
+                "It uses these files, which are in `{COMPANIONS}/` as they were:\n\n{copied}"
             ));
         }
-        if let Some(text) = &listing.glsl {
+        if !self.left_behind.is_empty() {
             parts.push(format!(
-                "As GLSL, by spirv-cross:\n\n{}",
-                block("glsl", text)
+                "It names these, which are not here:\n\n{}",
+                block("text", &self.left_behind)
             ));
         }
         parts
+    }
+
+    /// Where the module is from, and whether it is valid.
+    fn module(&self, index: usize) -> [String; 2] {
+        let (report, reduced) = (self.report, self.report.study.reduced);
+        let (smallest, original) = (&reduced.smallest.modules[index], &reduced.originals[index]);
+        let original_name = numbered(ORIGINAL, index);
+        let input = report.inputs.get(index).map(|path| path.to_string_lossy());
+        let input = block("text", &input.unwrap_or_default());
+        let found = "The failure turned up while another one was being reduced";
+        let mut source = match (report.is_found_while_reducing, reduced.options.scrub) {
+            (true, true) => format!("{found}. "),
+            (false, true) => String::new(),
+            (true, false) => format!(
+                "{found}: `{original_name}` is no input, but a module that spvmin made of:\n\n{input}"
+            ),
+            (false, false) => format!("`{original_name}` is a copy of:\n\n{input}"),
+        };
+        if reduced.options.scrub {
+            let facts = Facts::new(smallest.clone(), Rules::VULKAN);
+            let has_unknown = facts.insts().iter().any(|inst| inst.is_opaque());
+            source += if facts.secrets().next().is_some() || has_unknown {
+                "It was scrubbed, but some strings had to stay, or could not be read."
+            } else {
+                "Its names and strings were scrubbed."
+            };
+        }
+        let limit = if reduced.is_finished {
+            ""
+        } else {
+            " The reduction did not finish."
+        };
+        let sizes = format!(
+            "## Module\n\n`{}` has {} bytes, reduced from {}.{limit} {source}",
+            numbered(MODULE, index),
+            smallest.size(),
+            original.size()
+        );
+        let validity = match report.study.validity(index) {
+            Validity::Valid(validator) => format!(
+                "The module passes:\n\n{}",
+                block("sh", &validator.command_line())
+            ),
+            Validity::Invalid(complaint) => {
+                format!("The module is **invalid**:\n\n{}", block("text", complaint))
+            }
+            Validity::ValidatorCrashed(how) => {
+                format!(
+                    "The module could not be validated:\n\n{}",
+                    block("text", &format!("spirv-val {how}"))
+                )
+            }
+            Validity::NoValidator | Validity::Disabled => "The module was not validated.".into(),
+        };
+        [sizes, validity]
+    }
+
+    /// The readable form if there is one, and what is undefined in it.
+    fn listing(&self, index: usize, section: &Section) -> Vec<String> {
+        let study = self.report.study;
+        let mut parts = Vec::new();
+        let mut name = ASSEMBLY;
+        if study.reduced.is_finished {
+            name = READABLE_ASSEMBLY;
+            let readable = numbered(READABLE, index);
+            let earlier =
+                String::from_iter((0..index).map(|other| numbered(READABLE, other) + " "));
+            parts.push(format!(
+                "`{readable}`, of {} bytes, is the same made easier to read, and fails in the same way: \
+                 `./{SCRIPT} {earlier}{readable}`.",
+                study.readable.modules[index].size()
+            ));
+        }
+        for undefined in &study.undefined[index] {
+            parts.push(if undefined.is_needed {
+                format!(
+                    "**The failure needs {}**: it goes away with each replacement that was tried.",
+                    undefined.what
+                )
+            } else {
+                format!(
+                    "The module holds {}, which spvmin could not replace.",
+                    undefined.what
+                )
+            });
+        }
+        if let Some(text) = &section.assembly {
+            parts.push(format!(
+                "`{}`:\n\n{}",
+                numbered(name, index),
+                block("text", text)
+            ));
+        }
+        parts
+    }
+}
+
+fn source_part(index: usize, language: Language, source: &Source) -> String {
+    let name = language.name();
+    let (listing, reproduces) = match source {
+        Source::Shown {
+            listing,
+            reproduces,
+        } => (listing, reproduces),
+        Source::LeftOut(reason) => return format!("There is no {name} listing: {reason}."),
+    };
+    let verdict = match reproduces {
+        Some(true) => "reproduces the failure once it is compiled",
+        Some(false) => "compiles, but does **not** reproduce the failure",
+        None => "compiles, but the result could not be tested",
+    };
+    let file = numbered(language.file(), index);
+    let command = format!("glslang {} {file} -o compiled.spv", listing.flags);
+    format!(
+        "### As {name}\n\nspirv-cross wrote this listing. `{file}` {verdict}:\n\n{}\n\n{}",
+        block("sh", &command),
+        block(&name.to_lowercase(), &listing.source)
+    )
+}
+
+fn origin_part(origin: &Origin) -> Option<String> {
+    let mut parts = vec!["### Where it was in the original".into()];
+    if !origin.functions.is_empty() {
+        parts.push(format!(
+            "The code is from these functions:\n\n{}",
+            block("text", &origin.functions.join("\n"))
+        ));
+    }
+    if !origin.lines.is_empty() {
+        let lines = Vec::from_iter(origin.lines.iter().map(ToString::to_string));
+        parts.push(format!(
+            "These source lines are left:\n\n{}",
+            block("text", &lines.join("\n"))
+        ));
+    }
+    (parts.len() > 1).then(|| parts.join("\n\n"))
+}
+
+fn near_miss_part(index: usize, diff: &str) -> String {
+    let heading = format!(
+        "### Near miss\n\n`{}` is one edit away, and does not have the failure",
+        numbered(NEAR_MISS, index)
+    );
+    match diff {
+        "" => format!("{heading}."),
+        _ => format!("{heading}:\n\n{}", block("diff", diff)),
     }
 }
 
@@ -105,11 +255,26 @@ fn block(language: &str, text: &str) -> String {
             ..text.floor_char_boundary(text.len() - BLOCK_CHARS / 2);
         text.replace_range(middle, "\n[...]\n");
     }
-    let longest = text
-        .split(|character| character != '`')
+    let fence = "`".repeat(most_backticks(&text).max(2) + 1);
+    format!("{fence}{language}\n{text}\n{fence}")
+}
+
+/// The start of the text, as code within a line.
+fn span(text: &str) -> String {
+    let line = printable(&Vec::from_iter(text.split_whitespace()).join(" "));
+    let mut shown: String = line.chars().take(TITLE_CHARS).collect();
+    if shown.len() < line.len() {
+        shown += "...";
+    }
+    match most_backticks(&shown) {
+        0 => format!("`{shown}`"),
+        most => format!("{0} {shown} {0}", "`".repeat(most + 1)),
+    }
+}
+
+fn most_backticks(text: &str) -> usize {
+    text.split(|character| character != '`')
         .map(str::len)
         .max()
-        .unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{text}\n{fence}")
+        .unwrap_or(0)
 }

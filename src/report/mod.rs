@@ -1,212 +1,229 @@
-//! The bug-report folder: a reduced module, a script that reproduces its failure, and a page for a
-//! tracker.
+//! The bug-report folder: a reduced module in its smallest and its readable form, a script that
+//! reproduces its failure, and a page for a tracker.
 
+mod companions;
+mod folder;
+mod listing;
 mod markdown;
+mod origin;
 mod privacy;
 mod reproducer;
+mod study;
 mod text;
+mod versions;
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use similar::TextDiff;
 
-use crate::files::{Destination, disassemble};
-use crate::ir::Module;
-use crate::oracle::{Cancel, Run, TestCommand, ToolError, Tools, Validation, Validity, version_of};
-use crate::sys;
-use markdown::Listing;
+use crate::files::disassemble;
+use crate::ir::{Module, Set};
+use crate::oracle::{Cancel, TestCommand, Tools};
+use companions::{Companions, Policy};
+pub use folder::{
+    ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, copy, file_names, numbered, prepare,
+};
+use folder::{Files, NEAR_MISS, PAGE, READABLE, READABLE_ASSEMBLY, SCRIPT};
+use listing::Language;
+use markdown::{Page, Section};
+pub use origin::Origin;
 use privacy::Privacy;
 pub use reproducer::command_line;
+use study::Source;
+pub use study::{Reduced, Study};
 pub use text::{file_stem, printable};
-
-pub const MODULE: &str = "reduced.spv";
-pub const ASSEMBLY: &str = "reduced.spvasm";
-pub const OUTPUT: &str = "output.txt";
-const GLSL: &str = "reduced.glsl";
-const SCRIPT: &str = "reproduce.sh";
-const PAGE: &str = "report.md";
-pub const ORIGINAL: &str = "original.spv";
-pub const FILES: [&str; 7] = [MODULE, ASSEMBLY, OUTPUT, GLSL, SCRIPT, PAGE, ORIGINAL];
-
-/// The files that each module has one of.
-const MODULE_FILES: [&str; 4] = [MODULE, ASSEMBLY, GLSL, ORIGINAL];
 
 /// What all reports on one program share.
 pub struct Reporter<'a> {
-    validation: &'a Validation,
-    versions: Vec<String>,
+    versions: OnceLock<Vec<String>>,
+    /// A triage warns of each thing once, and not for each bucket.
+    warned: Mutex<Set<String>>,
     /// Ends the tools that write listings. The report then goes without those.
     cancel: &'a Cancel,
 }
 
 pub struct Report<'a> {
-    /// The signature, or else the condition in words.
-    pub failure: &'a str,
-    pub command: &'a TestCommand,
-    pub modules: &'a [Module],
-    /// The command's run on `modules`.
-    pub run: &'a Run,
-    pub originals: &'a [Module],
-    pub original_paths: &'a [PathBuf],
-    /// Whether the original, its name and its path are left out.
-    pub is_scrubbed: bool,
-}
-
-/// The name of a file for the module with this index: `reduced.spv`, `reduced-2.spv` and so on.
-pub fn numbered(name: &str, index: usize) -> String {
-    match index {
-        0 => name.into(),
-        _ => name.replacen('.', &format!("-{}.", index + 1), 1),
-    }
-}
-
-/// The names that a report on so many modules may write.
-pub fn file_names(modules: usize) -> Vec<String> {
-    let further = (1..modules).flat_map(|index| MODULE_FILES.map(|name| numbered(name, index)));
-    FILES.map(String::from).into_iter().chain(further).collect()
-}
-
-/// Refuses a folder that cannot be written, or that has files of a report's names but is none.
-pub fn prepare(folder: &Path, modules: usize) -> Result<()> {
-    let clash = file_names(modules)
-        .into_iter()
-        .find(|name| folder.join(name).exists());
-    let is_report =
-        || fs::read_to_string(folder.join(PAGE)).is_ok_and(|page| page.contains(markdown::MARK));
-    ensure!(
-        clash.is_none() || is_report(),
-        "{} has a {} that a report would replace",
-        folder.display(),
-        clash.unwrap_or_default()
-    );
-    let nearest = folder
-        .ancestors()
-        .find(|above| above.exists())
-        .unwrap_or(Path::new("."));
-    ensure!(
-        nearest.is_dir(),
-        "cannot write a report in {}: {} is no folder",
-        folder.display(),
-        nearest.display()
-    );
-    Destination::open(&nearest.join(PAGE)).map(drop)
+    pub study: &'a Study<'a>,
+    /// The user's files from which the reduction started.
+    pub inputs: &'a [PathBuf],
+    /// Whether the originals are not those files, but candidates that were made of them in the
+    /// search for another failure.
+    pub is_found_while_reducing: bool,
 }
 
 impl<'a> Reporter<'a> {
-    /// `asks_version` says that the command is the failing tool itself, and no test around it.
-    pub fn new(
-        command: &TestCommand,
-        validation: &'a Validation,
-        asks_version: bool,
-        cancel: &'a Cancel,
-    ) -> Self {
-        let validator = Tools {
-            folder: validation.tools.clone(),
-        }
-        .find("spirv-val")
-        .ok()
-        .map(|tool| tool.path);
-        let programs = command
-            .compiled_program()
-            .filter(|_| asks_version)
-            .into_iter()
-            .chain(validator.as_deref());
-        let mut versions: Vec<String> = programs
-            .filter_map(|program| {
-                Some(format!(
-                    "{}: {}",
-                    program.file_name()?.display(),
-                    version_of(program, cancel)?
-                ))
-            })
-            .collect();
-        versions.dedup();
-        let (system, machine) = (std::env::consts::OS, std::env::consts::ARCH);
-        versions.push(format!(
-            "spvmin {}, on {system} {machine}",
-            env!("CARGO_PKG_VERSION")
-        ));
+    pub fn new(cancel: &'a Cancel) -> Self {
         Self {
-            validation,
-            versions,
+            versions: OnceLock::new(),
+            warned: Mutex::default(),
             cancel,
         }
     }
 
-    pub fn write(&self, folder: &Path, report: &Report) -> Result<()> {
-        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        let count = report.modules.len();
-        let privacy = Privacy::new(if report.is_scrubbed {
-            report.original_paths
-        } else {
-            &[]
-        })?;
-        let listings = report.modules.iter().map(|module| self.listing(module));
-        let page = markdown::Page {
-            report,
-            command: privacy.hide(&reproducer::command_line(report.command, count)),
-            versions: privacy.hide(&self.versions.join("\n")),
-            output: privacy.hide(&report.run.output_naming(|index| numbered(MODULE, index))),
-            listings: listings.collect::<Result<_>>()?,
+    /// Returns what the user should know before sharing the report.
+    pub fn write(&self, folder: &Path, report: &Report) -> Result<Vec<String>> {
+        let Reduced {
+            test,
+            options,
+            smallest,
+            originals,
+            ..
+        } = *report.study.reduced;
+        let subject = smallest.subject();
+        let run = test.demonstrate(&subject, self.cancel)?;
+        ensure!(
+            !self.cancel.is_set(),
+            "the test was stopped while it ran for the report"
+        );
+        folder::make_folder(folder)?;
+
+        let tools = Tools {
+            folder: options.validation.tools.clone(),
         };
-        let script = reproducer::script(report.command, count, report.run.end, folder, &privacy)?;
-        // The page goes first, since it marks the folder as a report.
-        let mut files = vec![
-            (PAGE.into(), Some(page.render().into_bytes())),
-            (OUTPUT.into(), Some(page.output.into_bytes())),
-            (SCRIPT.into(), Some(script)),
-        ];
-        for (index, listing) in page.listings.into_iter().enumerate() {
-            let original = (!report.is_scrubbed).then(|| report.originals[index].to_bytes());
-            files.extend([
-                (
-                    numbered(MODULE, index),
-                    Some(report.modules[index].to_bytes()),
-                ),
-                (
-                    numbered(ASSEMBLY, index),
-                    listing.assembly.map(String::into_bytes),
-                ),
-                (numbered(GLSL, index), listing.glsl.map(String::into_bytes)),
-                (numbered(ORIGINAL, index), original),
-            ]);
-        }
-        // An earlier report may have had more modules.
-        for index in (count..).take_while(|&index| folder.join(numbered(MODULE, index)).exists()) {
-            files.extend(MODULE_FILES.map(|name| (numbered(name, index), None)));
-        }
-        for (name, contents) in files {
-            match (folder.join(name), contents) {
-                (path, Some(contents)) => Destination::open(&path)?.write(&contents)?,
-                // It is an earlier report's.
-                (path, None) if path.exists() => fs::remove_file(path)?,
-                _ => {}
+        let count = smallest.modules.len();
+        let command = test.script.command_for(&subject);
+        let privacy = if options.scrub {
+            Privacy::new(report.inputs, originals)?
+        } else {
+            Privacy::default()
+        };
+        let policy = Policy {
+            first_run: command.made_at(),
+            is_private: &|place, contents| privacy.withholds(place, contents),
+        };
+        let companions = Companions::of(&reproducer::named_words(&command, count), &policy);
+        let condition = &test.criteria.condition;
+        let versions = self.versions.get_or_init(|| {
+            let program = command
+                .compiled_program()
+                .filter(|_| !condition.is_script());
+            let mut text = command_line(&command, count).into_bytes();
+            for script in companions.scripts() {
+                text.extend([b"\n", script].concat());
             }
-        }
-        Ok(sys::make_executable(&folder.join(SCRIPT))?)
+            versions::versions(program.map(Path::to_path_buf), &text, &tools, self.cancel)
+        });
+
+        let mut files = Files::default();
+        let sections =
+            (0..count).map(|index| self.section(report.study, index, &tools, &mut files));
+        let sections = sections.collect::<Result<_>>()?;
+        let page = Page {
+            report,
+            tool: privacy.hide(&tool_name(&command)),
+            failure: privacy.hide(
+                &test
+                    .signature()
+                    .map_or_else(|| condition.to_string(), ToString::to_string),
+            ),
+            command: privacy.hide(&command_line(&command, count)),
+            end: run.end,
+            output: privacy.hide(&run.output_naming(|index| numbered(MODULE, index))),
+            copied: companions.copied(),
+            left_behind: privacy.hide(&companions.not_copied()),
+            versions: privacy.hide(&versions.join("\n")),
+            sections,
+        };
+        files.add(PAGE, page.render());
+        files.add(OUTPUT, page.output);
+        let script = reproducer::script(&command, count, run.end, &companions, folder, &privacy)?;
+        files.add_executable(SCRIPT, script);
+        companions.add_to(&mut files);
+        files.write(folder)?;
+        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warnings = companions.warnings(options.scrub);
+        warnings.retain(|warning| warned.insert(warning.clone()));
+        Ok(warnings)
     }
 
-    fn listing(&self, module: &Module) -> Result<Listing> {
-        let tools = Tools {
-            folder: self.validation.tools.clone(),
-        };
-        let lossy = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        Ok(Listing {
-            assembly: disassemble(module, &tools, self.cancel).ok().map(lossy),
-            validity: match Validity::of(module, self.validation, self.cancel) {
-                Err(ToolError::Cancelled(_)) => Validity::Disabled,
-                validity => validity?,
-            },
-            glsl: glsl(&module.to_bytes(), &tools, self.cancel).map(lossy),
+    /// Adds one module's files, and returns what the page says about it.
+    fn section(
+        &self,
+        study: &Study,
+        index: usize,
+        tools: &Tools,
+        files: &mut Files,
+    ) -> Result<Section> {
+        let reduced = study.reduced;
+        let (smallest, readable) = (
+            &reduced.smallest.modules[index],
+            &study.readable.modules[index],
+        );
+        let mut add = |name, contents: &[u8]| files.add(numbered(name, index), contents);
+
+        let mut forms = vec![(smallest, MODULE, ASSEMBLY)];
+        if reduced.is_finished {
+            forms.push((readable, READABLE, READABLE_ASSEMBLY));
+        }
+        // The page lists the last form.
+        let mut assembly = None;
+        for (module, binary_name, assembly_name) in forms {
+            add(binary_name, &module.to_bytes());
+            assembly = disassemble(module, tools, self.cancel).ok();
+            if let Some(text) = &assembly {
+                add(assembly_name, text);
+            }
+        }
+        if !reduced.options.scrub {
+            add(ORIGINAL, &reduced.originals[index].to_bytes());
+        }
+        let mut sources = Vec::new();
+        for language in Language::offered_for(&reduced.originals[index]) {
+            let source = study.source(index, language, tools, self.cancel)?;
+            if let Source::Shown { listing, .. } = &source {
+                add(language.file(), listing.source.as_bytes());
+            }
+            sources.push((language, source));
+        }
+        let near_miss = study.near_miss(index, self.cancel)?;
+        if let Some(module) = &near_miss {
+            add(NEAR_MISS, &module.to_bytes());
+        }
+        Ok(Section {
+            assembly: assembly.map(|text| String::from_utf8_lossy(&text).into_owned()),
+            sources,
+            origin: reduced.origin(index),
+            near_miss: near_miss
+                .map(|module| self.diff(readable, &module, tools).unwrap_or_default()),
         })
+    }
+
+    /// Both modules have the same ids, so only the edit shows.
+    fn diff(&self, before: &Module, after: &Module, tools: &Tools) -> Option<String> {
+        let disassembler = tools.find("spirv-dis").ok()?;
+        let [before, after] = [before, after].map(|module| {
+            let args = ["--no-header", "--no-indent", "--no-color", "-"];
+            let text = disassembler
+                .run(args, &module.to_bytes(), self.cancel)
+                .ok()?;
+            Some(String::from_utf8_lossy(&text).into_owned())
+        });
+        let (before, after) = (before?, after?);
+        Some(
+            TextDiff::from_lines(&before, &after)
+                .unified_diff()
+                .context_radius(2)
+                .to_string(),
+        )
     }
 }
 
-fn glsl(module: &[u8], tools: &Tools, cancel: &Cancel) -> Option<Vec<u8>> {
-    // The module may be one on which spirv-cross hangs.
-    let cancel = cancel.at_most(Duration::from_secs(10));
-    let cross = tools.find("spirv-cross").ok()?;
-    cross.run(["--vulkan-semantics", "-"], module, &cancel).ok()
+/// What a title calls the command.
+fn tool_name(command: &TestCommand) -> String {
+    let first = command
+        .words()
+        .next()
+        .map(|word| word.to_string_lossy())
+        .unwrap_or_default();
+    let path = match command.program() {
+        Some(_) => &first,
+        None => first.split_whitespace().next().unwrap_or_default(),
+    };
+    Path::new(path)
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }

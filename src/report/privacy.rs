@@ -1,13 +1,23 @@
-//! Keeps the input's name and path out of a scrubbed report.
+//! Keeps the input's name, its path and the names in it out of a scrubbed report.
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
+use spirv::Op;
 
+use crate::ir::{Module, Set};
+
+/// A shorter word, such as `main` or `color`, is in many a script by chance.
+static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9_]{6,}").unwrap());
+
+#[derive(Default)]
 pub struct Privacy {
     /// Each way to write something private: folders first, and the longest first.
     forms: Vec<(Regex, Private)>,
+    /// The names in the input modules, if they are to be scrubbed.
+    names: Option<Set<Vec<u8>>>,
 }
 
 pub enum Private {
@@ -19,8 +29,7 @@ pub enum Private {
 }
 
 impl Privacy {
-    /// With no input, nothing is private.
-    pub fn new(inputs: &[PathBuf]) -> io::Result<Self> {
+    pub fn new(inputs: &[PathBuf], modules: &[Module]) -> io::Result<Self> {
         let working = std::env::current_dir()?;
         let mut paths = Vec::new();
         for input in inputs
@@ -79,7 +88,23 @@ impl Privacy {
         };
         Ok(Self {
             forms: forms.into_iter().map(compile).collect(),
+            names: Some(modules.iter().flat_map(names_in).collect()),
         })
+    }
+
+    /// Whether a file that the command names must stay out of the report: it is no text, or it
+    /// mentions the input or one of its names.
+    pub fn withholds(&self, path: &Path, contents: &[u8]) -> bool {
+        let Some(names) = &self.names else {
+            return false;
+        };
+        let mentions = |text: &[u8]| {
+            self.forms.iter().any(|(form, _)| form.is_match(text))
+                || NAME
+                    .find_iter(text)
+                    .any(|word| names.contains(word.as_bytes()))
+        };
+        contents.contains(&0) || mentions(contents) || mentions(path.as_os_str().as_encoded_bytes())
     }
 
     pub fn hide(&self, text: &str) -> String {
@@ -103,6 +128,18 @@ impl Privacy {
             .into_owned()
         })
     }
+}
+
+fn names_in(module: &Module) -> Vec<Vec<u8>> {
+    let named = module
+        .insts()
+        .iter()
+        .filter(|inst| matches!(inst.op(), Op::Name | Op::MemberName | Op::EntryPoint));
+    let mut names = Vec::new();
+    for string in named.flat_map(|inst| inst.strings()) {
+        names.extend(NAME.find_iter(&string).map(|name| name.as_bytes().to_vec()));
+    }
+    names
 }
 
 /// A pipe's name, such as `/dev/fd/63`, says nothing about the shader.

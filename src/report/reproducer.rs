@@ -1,14 +1,14 @@
 //! The command as shell text, in which every argument stays the one word that it was.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::companions::Companions;
 use super::privacy::{Privacy, Private};
-use super::{MODULE, numbered};
+use super::{COMPANIONS, MODULE, numbered};
 use crate::oracle::{End, TestCommand};
-use crate::sys;
 
-/// Stands for the folder of the modules' copies until the words are quoted.
+/// Stands for the script's scratch folder until the words are quoted.
 const MARKER: &str = "SPVMIN_MODULE_MARKER";
 
 /// The variables that choose or steer a driver or a sanitizer, by the start of their names.
@@ -38,11 +38,12 @@ pub fn command_line(command: &TestCommand, modules: usize) -> String {
     String::from_utf8_lossy(&words.join(&b' ')).into_owned()
 }
 
-/// A script for `folder` that ends as the command does. It runs on a copy, which a tool may spoil.
+/// A script for `folder` that ends as the command does. It runs on copies, which a tool may spoil.
 pub fn script(
     command: &TestCommand,
     modules: usize,
     end: End,
+    companions: &Companions,
     folder: &Path,
     privacy: &Privacy,
 ) -> io::Result<Vec<u8>> {
@@ -78,22 +79,31 @@ pub fn script(
 
     let mut lines = vec![Vec::from(
         r#"#!/bin/sh
-# Runs the command on reduced.spv, and exits as it does. report.md says what to expect.
+# Runs the command on reduced.spv, or on the module that you name, and exits as the command does.
+# report.md says what to expect.
 here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd -P) || exit
 scratch=$(mktemp -d) || exit
 trap 'rm -rf "$scratch"' EXIT"#,
     )];
     for index in 0..modules {
         let name = numbered(MODULE, index);
-        lines.push(format!(r#"cp "$here/{name}" "$scratch" || exit"#).into_bytes());
+        let given = index + 1;
+        lines.push(
+            format!(r#"cp -- "${{{given}:-$here/{name}}}" "$scratch/{name}" || exit"#).into_bytes(),
+        );
+    }
+    if companions.has_files() {
+        let copy = format!(
+            r#"cp -R "$here/{COMPANIONS}" "$scratch" && cd "$scratch/{COMPANIONS}" || exit"#
+        );
+        lines.push(copy.into_bytes());
     }
     lines.extend(
         settings()
             .into_iter()
             .map(|(name, value)| [format!("export {name}=").into_bytes(), quote(&value)].concat()),
     );
-    let mut words = words(command, MARKER, modules);
-    if words.iter().any(|word| names_local_file(word)) {
+    if companions.needs_working_folder() {
         let working = quote(std::env::current_dir()?.as_os_str().as_encoded_bytes());
         lines.push(
             [
@@ -106,19 +116,42 @@ trap 'rm -rf "$scratch"' EXIT"#,
             .concat(),
         );
     }
-    if let End::TimedOut(limit) = end {
-        words.splice(
-            ..0,
+    let words = words(command, MARKER, modules);
+    let copies = format!("{MARKER}/{COMPANIONS}");
+    let mut line = Vec::from_iter(
+        words
+            .iter()
+            .map(|word| quote(&companions.relocate(word, &copies))),
+    );
+    // Another machine has the tool in a place of its own.
+    if let Some(name) = command.compiled_program().and_then(Path::file_name)
+        && words[0].contains(&b'/')
+    {
+        let name = quote(name.as_encoded_bytes());
+        lines.push(
             [
-                b"timeout".into(),
-                limit.as_secs_f64().to_string().into_bytes(),
-            ],
+                b"tool=",
+                &line[0][..],
+                b"\n[ -x \"$tool\" ] || tool=",
+                &name,
+            ]
+            .concat(),
         );
+        line[0] = b"\"$tool\"".into();
     }
-    lines.push(Vec::from_iter(words.iter().map(|word| quote(word))).join(&b' '));
+    if let End::TimedOut(limit) = end {
+        line.insert(0, format!("timeout {}", limit.as_secs_f64()).into_bytes());
+    }
+    lines.push(line.join(&b' '));
     Ok([lines.join(&b'\n'), b"\n".into()].concat())
 }
 
+/// The command's words, in which no module's name can be taken for a file's.
+pub fn named_words(command: &TestCommand, modules: usize) -> Vec<Vec<u8>> {
+    words(command, MARKER, modules)
+}
+
+/// The command's words, with its modules in `folder`.
 fn words(command: &TestCommand, folder: &str, modules: usize) -> Vec<Vec<u8>> {
     let paths = (0..modules).map(|index| Path::new(folder).join(numbered(MODULE, index)));
     let command = command.on(&Vec::from_iter(paths));
@@ -141,16 +174,6 @@ fn settings() -> Vec<(String, Vec<u8>)> {
     let mut settings: Vec<_> = named.filter(|(name, _)| is_setting(name)).collect();
     settings.sort();
     settings
-}
-
-/// Whether the word, or a part of it as shell code or an option, is a path from the working folder.
-fn names_local_file(word: &[u8]) -> bool {
-    let parts = word
-        .split(|byte| b" \t\n=<>|;&'\"".contains(byte))
-        .chain([word]);
-    parts
-        .map(|part| PathBuf::from(sys::os_string(part.into())))
-        .any(|path| path.is_relative() && path.exists())
 }
 
 fn quoted(word: &[u8]) -> Vec<u8> {

@@ -27,6 +27,10 @@ pub fn draft_permissions() -> Permissions {
     Permissions::from_mode(0o666)
 }
 
+pub fn is_executable(path: &Path) -> bool {
+    access(path, Access::EXEC_OK).is_ok()
+}
+
 pub fn make_executable(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(0o755))
 }

@@ -10,8 +10,8 @@ mod text;
 mod watch;
 
 pub use files::{
-    check_writable, draft_permissions, file_identity, inherited_descriptor, make_executable,
-    shared_temporary_folders,
+    check_writable, draft_permissions, file_identity, inherited_descriptor, is_executable,
+    make_executable, shared_temporary_folders,
 };
 pub use pipes::wait_readable;
 pub use process::{ProcessGroup, SHELL, forbid_core_files};

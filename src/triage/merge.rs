@@ -1,14 +1,12 @@
 //! Joins the output folders of shards into one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::summary::{self, Bucket, Input, SCHEMA_VERSION};
 use super::{InputStatus, Shard, Summary, state};
-use crate::files::Destination;
 use crate::report;
 
 pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<Summary> {
@@ -109,18 +107,7 @@ fn join(same: &[(&Bucket, &PathBuf)], output: &Path) -> Result<Bucket> {
         .min_by_key(|(bucket, _)| bucket.reduced_bytes)
         .expect("a signature has a bucket");
     let (from, to) = (home.join(smallest.folder()), output.join(smallest.folder()));
-    fs::create_dir_all(&to)?;
-    for name in report::FILES {
-        let (old, new) = (from.join(name), to.join(name));
-        if old.exists() || name == report::MODULE {
-            let contents =
-                fs::read(&old).with_context(|| format!("cannot read {}", old.display()))?;
-            Destination::open(&new)?.write(&contents)?;
-            fs::set_permissions(&new, fs::metadata(&old)?.permissions())?;
-        } else if new.exists() {
-            fs::remove_file(new)?;
-        }
-    }
+    report::copy(&from, &to)?;
     let buckets = || same.iter().map(|&(bucket, _)| bucket);
     let inputs = BTreeSet::from_iter(buckets().flat_map(|bucket| &bucket.inputs).map(Path::new));
     Ok(Bucket {

@@ -11,8 +11,9 @@ use super::plan::{self, Group};
 use super::state::{Record, State, Stored};
 use super::summary::{Bucket, Input, SCHEMA_VERSION};
 use super::{InputStatus, Status, Summary, Triage, in_turn};
-use crate::oracle::{Cancel, Signature, Subject, Test};
-use crate::report::{self, Report, Reporter, command_line, file_stem};
+use crate::case::Case;
+use crate::oracle::{Cancel, Signature, Test};
+use crate::report::{self, Reduced, Report, Reporter, Study, command_line, file_stem};
 
 pub fn publish(
     triage: &Triage,
@@ -32,25 +33,17 @@ pub fn publish(
         .into_iter()
         .partition(|(signature, _)| triage.is_ignored(signature));
 
-    let (reporter, buckets) = (std::sync::OnceLock::new(), Mutex::new(Vec::new()));
+    let (reporter, buckets) = (Reporter::new(cancel), Mutex::new(Vec::new()));
     in_turn(groups.into_iter(), cancel, |(signature, group)| {
         let (bucket, reproducer) = choose(state, known, signature, group);
         let folder = triage.output.join(bucket.folder());
         let is_current =
             state.known().reported.get(&bucket.signature) == Some(&reproducer.module.digest);
         if !is_current || !folder.join(report::MODULE).exists() {
-            let reporter = reporter.get_or_init(|| {
-                Reporter::new(
-                    &triage.script.command,
-                    &triage.options.validation,
-                    true,
-                    cancel,
-                )
-            });
             write_report(
                 triage,
                 state,
-                reporter,
+                &reporter,
                 &bucket,
                 &reproducer,
                 &folder,
@@ -93,6 +86,10 @@ struct Reproducer {
     module: Stored,
     /// The module that it was reduced from.
     original: PathBuf,
+    /// Whether that is no input, but a candidate in the reduction of one.
+    is_found: bool,
+    /// See [`super::state::Progress::lineage`].
+    lineage: Vec<u32>,
 }
 
 /// The best result that there is, else the baseline's reproducer, else the best module as it is.
@@ -108,30 +105,41 @@ fn choose(
         Some((progress.best?, source, progress))
     });
     let stored = |source: &plan::Source| state.path(source.module.digest, "spv");
-    let (module, original, origin, finished, trace) =
-        match (results.min_by_key(|&(best, ..)| best), old) {
-            (Some((best, source, progress)), _) => (
-                best,
-                stored(source),
-                &source.origin,
-                progress.finished,
-                &progress.trace[..],
-            ),
-            (None, Some(old)) => (
-                old.reproducer,
-                old.original.clone(),
-                &old.bucket.origin,
-                old.bucket.finished,
-                &old.bucket.trace[..],
-            ),
-            (None, None) => (
-                group.sources[0].module,
-                stored(&group.sources[0]),
-                &group.sources[0].origin,
-                false,
-                &[][..],
-            ),
-        };
+    let result = results.min_by_key(|&(best, ..)| best);
+    let (module, original, origin, finished, trace) = match (result, old) {
+        (Some((best, source, progress)), _) => (
+            best,
+            stored(source),
+            &source.origin,
+            progress.finished,
+            &progress.trace[..],
+        ),
+        (None, Some(old)) => (
+            old.reproducer,
+            old.original.clone(),
+            &old.bucket.origin,
+            old.bucket.finished,
+            &old.bucket.trace[..],
+        ),
+        (None, None) => (
+            group.sources[0].module,
+            stored(&group.sources[0]),
+            &group.sources[0].origin,
+            false,
+            &[][..],
+        ),
+    };
+    let reproducer = Reproducer {
+        module,
+        original,
+        is_found: match (result, old) {
+            (None, Some(old)) => old.bucket.found_while_reducing,
+            _ => !group.inputs.contains(origin),
+        },
+        lineage: result
+            .map(|(.., progress)| progress.lineage.clone())
+            .unwrap_or_default(),
+    };
     let bucket = Bucket {
         status: if known.signatures.contains(&*signature) {
             Status::Known
@@ -148,7 +156,7 @@ fn choose(
         inputs: group.inputs,
         signature,
     };
-    (bucket, Reproducer { module, original })
+    (bucket, reproducer)
 }
 
 fn write_report(
@@ -170,17 +178,24 @@ fn write_report(
         &triage.criteria,
         Some(bucket.signature.clone()),
     );
-    let run = test.demonstrate(&Subject::of_module(module.to_bytes()), cancel)?;
-    let report = Report {
-        failure: &bucket.signature,
-        command: &triage.script.command,
-        modules: &[module],
-        run: &run,
+    let descendant = module.with_lineage(&reproducer.lineage, &original);
+    let reduced = Reduced {
+        test: &test,
+        options: &triage.options,
+        has_lineage: descendant.is_some(),
+        smallest: &Case::of_module(descendant.unwrap_or(module)),
         originals: &[original],
-        original_paths: &[PathBuf::from(&bucket.origin)],
-        is_scrubbed: false,
+        is_finished: bucket.finished,
     };
-    reporter.write(folder, &report)
+    let report = Report {
+        study: &Study::new(&reduced, cancel, cancel)?,
+        inputs: &[PathBuf::from(&bucket.origin)],
+        is_found_while_reducing: reproducer.is_found,
+    };
+    for warning in reporter.write(folder, &report)? {
+        (triage.tell)(&warning, true);
+    }
+    Ok(())
 }
 
 fn describe(state: &State, entry: &Entry) -> Input {

@@ -185,6 +185,11 @@ fn reduce(
                 best,
                 trace,
                 found,
+                lineage: if finished {
+                    conclusion.best.modules[0].lineage()
+                } else {
+                    Vec::new()
+                },
             },
         ))?;
     }

@@ -61,6 +61,9 @@ pub struct Progress {
     pub trace: Vec<(usize, usize)>,
     /// The smallest candidate for each other signature.
     pub found: BTreeMap<Signature, Stored>,
+    /// Once finished: for each instruction of the best module, its place in the module that was reduced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lineage: Vec<u32>,
 }
 
 /// A module under `state/`. The order is from best to worst as a reproducer.

@@ -4,6 +4,7 @@
 mod common;
 
 mod bad_input;
+mod first_contact;
 mod formats;
 mod library;
 mod manuals;

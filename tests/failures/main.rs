@@ -5,6 +5,7 @@ mod common;
 
 mod conditions;
 mod flaky;
+mod readable;
 mod report;
 mod scrub;
 mod signatures;

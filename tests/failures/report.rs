@@ -13,8 +13,11 @@ fn a_report_has_all_that_a_tracker_needs_and_reproduces_from_anywhere() {
         .run()
         .succeeds();
     let files = [
+        "command-files",
         "original.spv",
         "output.txt",
+        "readable.spv",
+        "readable.spvasm",
         "reduced.glsl",
         "reduced.spv",
         "reduced.spvasm",
@@ -29,6 +32,7 @@ fn a_report_has_all_that_a_tracker_needs_and_reproduces_from_anywhere() {
         sandbox.read("out.spv").len(),
     );
     for part in [
+        "# `compiler` on ",
         "assertion `!is_kill` in lower",
         "RADV_DEBUG='a b' ./compiler reduced.spv -O",
         "was killed by SIGABRT",
@@ -75,7 +79,7 @@ fn output_names_and_arguments_stay_text() {
     assert_eq!(
         html,
         [pulldown_cmark::Event::Html(
-            "<!-- spvmin report, format 1 -->\n".into()
+            "<!-- spvmin report, format 2 -->\n".into()
         )]
     );
 }
@@ -100,4 +104,54 @@ fn a_folder_that_cannot_take_a_report_is_refused_before_any_test() {
             .fails_with(cause);
         assert!(!sandbox.has("ran"));
     }
+}
+
+#[test]
+fn a_moved_report_reproduces_once_all_that_the_command_names_is_gone() {
+    let sandbox = with_compiler();
+    sandbox
+        .shell(
+            "mkdir -p bin ../far results; echo strict >options; echo >.token; mv compiler ../far",
+        )
+        .succeeds();
+    sandbox.script("../far/run", r#"exec "$(dirname "$0")/compiler" "$1""#);
+    sandbox.script(
+        "bin/wrapper",
+        r#"grep -q strict "${2#*=}" && : .token >"$3" && . bin/last && "$4" "$1""#,
+    );
+    sandbox.write("bin/last", "true");
+    let command = "bin/wrapper {} --options=options results/log";
+    let mut reduce = sandbox.spvmin(&format!(
+        "in.spv -o out.spv --crash --report bug -- {command}"
+    ));
+    sandbox.write("results/log", "");
+    // A file that may hold a password is left behind, and a warning says so.
+    reduce
+        .arg(sandbox.path("../far/run"))
+        .run()
+        .succeeds()
+        .says(".token: it may hold a key");
+    assert_eq!(
+        sandbox.list("bug/command-files"),
+        ["bin", "options", "outside", "results"]
+    );
+    assert_eq!(sandbox.list("bug/command-files/results"), [""; 0]);
+    let gone = r#"mv bug ../moved && cd .. && rm -r work far && moved/reproduce.sh"#;
+    sandbox.shell(gone).exits(134).says("!is_kill");
+}
+
+#[test]
+fn the_versions_of_a_wrapped_tool_and_of_the_driver_are_given() {
+    let sandbox = Sandbox::new();
+    sandbox.script(
+        "wrapper",
+        "# Like spirv-opt, and then spvmin vulkan compile.\n./kill.sh \"$1\"",
+    );
+    sandbox
+        .run("in.spv -o out.spv --step-limit 0 --report bug ./wrapper")
+        .succeeds();
+    let page = sandbox.text("bug/report.md");
+    let device = sandbox.run("vulkan devices").succeeds().out();
+    assert!(page.contains(device.lines().next().unwrap()), "{page}");
+    assert!(page.contains("spirv-opt: SPIRV-Tools"), "{page}");
 }

@@ -66,10 +66,7 @@ fn no_file_of_a_scrubbed_report_has_a_secret() {
             .contains("DebugLocalVariable")
             && !sandbox.has("bug/original.spv")
     );
-    sandbox
-        .list("bug")
-        .iter()
-        .for_each(|file| assert_no_secret(&sandbox, &format!("bug/{file}")));
+    assert_report_has_no_secret(&sandbox);
     sandbox
         .command("bug/reproduce.sh")
         .env("SHADER_DIR", sandbox.path("secret-project"))
@@ -152,14 +149,100 @@ fn arguments_that_are_named_after_the_input_give_nothing_away() {
             "secret-project/below/secret.spv -o out.spv --crash --scrub --report bug -- {command}"
         ))
         .succeeds();
-    sandbox
-        .list("bug")
-        .iter()
-        .for_each(|file| assert_no_secret(&sandbox, &format!("bug/{file}")));
+    assert_report_has_no_secret(&sandbox);
     sandbox
         .command("bug/reproduce.sh")
         .env("SHADER_DIR", "x")
         .env("SHADER_STEM", "secret")
         .run()
         .says("!is_kill");
+}
+
+#[test]
+fn scrubbing_finishes_whatever_the_limits_say() {
+    let sandbox = with_secrets();
+    // It needs some debug information, so no single candidate scrubs it.
+    let needs_lines = r#"[ "$($DIS "$1" | grep -c DebugLine)" -gt 0 ]"#;
+    sandbox.script("lines", needs_lines);
+    // The time is up soon after the input has been tested.
+    let is_input = r#"cmp -s "$1" secret-project/*.spv"#;
+    sandbox.script(
+        "slow",
+        &format!("{is_input} || ! mkdir slept 2>/dev/null || sleep 4; {needs_lines}"),
+    );
+    for limit in [
+        "--step-limit 0 ./lines",
+        "--timeout 1m --max-time 3s ./slow",
+    ] {
+        let args = format!(
+            "secret-project/secret.spv -o out.spvasm --scrub --report bug --restart {limit}"
+        );
+        sandbox.run(&args).succeeds().says("stopped early");
+        for file in ["out.spvasm", "bug/reduced.spv", "bug/report.md"] {
+            assert_no_secret(&sandbox, file);
+        }
+    }
+}
+
+#[test]
+fn nothing_is_written_if_scrubbing_is_interrupted() {
+    let sandbox = with_secrets();
+    sandbox.script(
+        "stalls",
+        r#"cmp -s "$1" secret-project/*.spv || { touch stalled; sleep 100; }"#,
+    );
+    let args = "secret-project/secret.spv -o out.spv --scrub --timeout 1h --report bug ./stalls";
+    let started = sandbox.spvmin(args).start();
+    wait_until("a candidate is tested", || sandbox.has("stalled"));
+    started.signal(rustix::process::Signal::INT);
+    started.finish().exits(130).says("nothing was written");
+    assert!(!sandbox.has("out.spv") && !sandbox.has("bug"));
+}
+
+#[test]
+fn other_failures_are_scrubbed_too() {
+    let sandbox = with_secrets();
+    let fail = |word, error| {
+        format!("$DIS \"$1\" | grep -q {word} && {{ echo error: {error}; exit 1; }}\n")
+    };
+    let needs_lines = "$DIS \"$1\" | grep -q DebugLine && ";
+    let body = format!(
+        "{needs_lines}{}{}{}exit 0",
+        fail("OpKill", "own"),
+        fail("OpName", "names"),
+        fail("OpFMul", "product")
+    );
+    sandbox.script("three-bugs", &body);
+    sandbox
+        .run("secret-project/secret.spv -o out.spv --crash --scrub ./three-bugs")
+        .succeeds();
+    let others = sandbox.list("out.spv.other");
+    assert!(
+        others.iter().any(|name| name.contains("product")),
+        "{others:?}"
+    );
+    for name in others {
+        assert_no_secret(&sandbox, &format!("out.spv.other/{name}"));
+    }
+}
+
+#[test]
+fn a_script_that_mentions_the_shader_stays_out_of_a_scrubbed_report() {
+    let sandbox = with_secrets();
+    sandbox.script(
+        "wrapper",
+        "# Crashes in secretCurve.\nexec ./compiler \"$1\"",
+    );
+    let ran =
+        sandbox.run("secret-project/secret.spv -o out.spv --crash --scrub --report bug ./wrapper");
+    ran.succeeds().says("wrapper: it cannot be scrubbed");
+    assert_report_has_no_secret(&sandbox);
+}
+
+#[track_caller]
+fn assert_report_has_no_secret(sandbox: &Sandbox) {
+    for file in sandbox.shell("find bug -type f").succeeds().out().lines() {
+        assert!(!file.contains("secret"), "{file}");
+        assert_no_secret(sandbox, file);
+    }
 }

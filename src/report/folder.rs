@@ -1,0 +1,160 @@
+//! The names of a report's files, and writing and copying them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
+
+use super::listing::Language;
+use super::markdown::MARK;
+use crate::files::Destination;
+use crate::sys;
+
+pub const MODULE: &str = "reduced.spv";
+pub const ASSEMBLY: &str = "reduced.spvasm";
+pub const OUTPUT: &str = "output.txt";
+pub const ORIGINAL: &str = "original.spv";
+/// The folder of the files that the command names.
+pub const COMPANIONS: &str = "command-files";
+pub(super) const READABLE: &str = "readable.spv";
+pub(super) const READABLE_ASSEMBLY: &str = "readable.spvasm";
+pub(super) const NEAR_MISS: &str = "near-miss.spv";
+pub(super) const SCRIPT: &str = "reproduce.sh";
+pub(super) const PAGE: &str = "report.md";
+
+/// The files that each module may have one of.
+const MODULE_FILES: [&str; 8] = [
+    MODULE,
+    ASSEMBLY,
+    READABLE,
+    READABLE_ASSEMBLY,
+    Language::Glsl.file(),
+    Language::Hlsl.file(),
+    NEAR_MISS,
+    ORIGINAL,
+];
+
+/// The name of a file for the module with this index: `reduced.spv`, `reduced-2.spv` and so on.
+pub fn numbered(name: &str, index: usize) -> String {
+    match index {
+        0 => name.into(),
+        _ => name.replacen('.', &format!("-{}.", index + 1), 1),
+    }
+}
+
+/// The names that a report on so many modules may write.
+pub fn file_names(modules: usize) -> Vec<String> {
+    let own = (0..modules).flat_map(|index| MODULE_FILES.map(|name| numbered(name, index)));
+    let shared = [PAGE, SCRIPT, OUTPUT, COMPANIONS].map(String::from);
+    shared.into_iter().chain(own).collect()
+}
+
+/// Refuses a folder that cannot be written, or that has files of a report's names but is none.
+pub fn prepare(folder: &Path, modules: usize) -> Result<()> {
+    let clash = file_names(modules)
+        .into_iter()
+        .find(|name| folder.join(name).exists());
+    let is_report = || fs::read_to_string(folder.join(PAGE)).is_ok_and(|page| page.contains(MARK));
+    ensure!(
+        clash.is_none() || is_report(),
+        "{} has a {} that a report would replace",
+        folder.display(),
+        clash.unwrap_or_default()
+    );
+    let nearest = folder
+        .ancestors()
+        .find(|above| above.exists())
+        .unwrap_or(Path::new("."));
+    ensure!(
+        nearest.is_dir(),
+        "cannot write a report in {}: {} is no folder",
+        folder.display(),
+        nearest.display()
+    );
+    Destination::open(&nearest.join(PAGE)).map(drop)
+}
+
+/// The files of a report, before they are written.
+#[derive(Default)]
+pub(super) struct Files {
+    /// Each with whether it is executable.
+    files: Vec<(PathBuf, Vec<u8>, bool)>,
+    empty_folders: Vec<PathBuf>,
+}
+
+impl Files {
+    pub fn add(&mut self, name: impl Into<PathBuf>, contents: impl Into<Vec<u8>>) {
+        self.files.push((name.into(), contents.into(), false));
+    }
+
+    pub fn add_executable(&mut self, name: impl Into<PathBuf>, contents: impl Into<Vec<u8>>) {
+        self.files.push((name.into(), contents.into(), true));
+    }
+
+    pub fn add_folder(&mut self, name: PathBuf) {
+        self.empty_folders.push(name);
+    }
+
+    /// Replaces whatever report the folder holds.
+    pub fn write(mut self, folder: &Path) -> Result<()> {
+        // What an earlier report has left may hold secrets, so it goes before this one speaks.
+        for name in names_in(folder) {
+            let path = folder.join(&name);
+            if name == COMPANIONS {
+                fs::remove_dir_all(path)?;
+            } else if self.files.iter().all(|(new, ..)| *new != name) {
+                fs::remove_file(path)?;
+            }
+        }
+        // The page goes first, since it marks the folder as a report.
+        self.files.sort_by_key(|(name, ..)| name != PAGE);
+        for (name, contents, is_executable) in self.files {
+            let path = folder.join(name);
+            make_folder(path.parent().unwrap_or(folder))?;
+            Destination::open(&path)?.write(&contents)?;
+            if is_executable {
+                sys::make_executable(&path)?;
+            }
+        }
+        self.empty_folders
+            .iter()
+            .try_for_each(|name| make_folder(&folder.join(name)))
+    }
+}
+
+/// Copies a report of any format, over any other.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    let module = from.join(MODULE);
+    fs::metadata(&module).with_context(|| format!("cannot read {}", module.display()))?;
+    let mut files = Files::default();
+    for entry in names_in(from)
+        .iter()
+        .flat_map(|name| WalkDir::new(from.join(name)))
+    {
+        let path = entry?.into_path();
+        let name = path.strip_prefix(from)?.to_path_buf();
+        if path.is_dir() {
+            files.add_folder(name);
+        } else {
+            let contents =
+                fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            files
+                .files
+                .push((name, contents, sys::is_executable(&path)));
+        }
+    }
+    files.write(to)
+}
+
+/// The names of the report that a folder holds.
+fn names_in(folder: &Path) -> Vec<String> {
+    let further = (1..).take_while(|&index| folder.join(numbered(MODULE, index)).exists());
+    let mut names = file_names(1 + further.count());
+    names.retain(|name| folder.join(name).exists());
+    names
+}
+
+pub(super) fn make_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))
+}

@@ -1,0 +1,82 @@
+//! The versions of the tools and the drivers that a failure may depend on.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use crate::oracle::{Cancel, Tools, output_of, version_of};
+
+/// The tools that are asked for their versions if a script names them. To ask every word of a
+/// script would run programs that take `--version` for something else.
+const KNOWN_TOOLS: [&str; 11] = [
+    "dxc",
+    "glslang",
+    "glslangValidator",
+    "glslc",
+    "llvm-spirv",
+    "naga",
+    "slangc",
+    "spirv-cross",
+    "spirv-link",
+    "spirv-opt",
+    "tint",
+];
+
+/// A word of a command, with any folder before it.
+static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9_./+-]+").unwrap());
+static USES_A_DRIVER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\bvulkan\s+(compile|run)\b|\bVK_(ICD_FILENAMES|DRIVER_FILES)=").unwrap()
+});
+
+/// A line for each. `text` is the command, with its settings and the scripts that it names, and
+/// `program` is the failing tool if the command is that itself.
+pub fn versions(
+    program: Option<PathBuf>,
+    text: &[u8],
+    tools: &Tools,
+    cancel: &Cancel,
+) -> Vec<String> {
+    let words = WORD
+        .find_iter(text)
+        .filter_map(|word| str::from_utf8(word.as_bytes()).ok());
+    let named = words
+        .filter(|word| KNOWN_TOOLS.contains(&word.rsplit('/').next().unwrap_or(word)))
+        .filter_map(|word| which::which(word).ok());
+    let validator = tools.find("spirv-val").ok().map(|tool| tool.path);
+    let mut programs: Vec<PathBuf> = Vec::new();
+    for program in program.into_iter().chain(named).chain(validator) {
+        if !programs.contains(&program) {
+            programs.push(program);
+        }
+    }
+    let line_of = |program: &PathBuf| {
+        Some(format!(
+            "{}: {}",
+            program.file_name()?.display(),
+            version_of(program, cancel)?
+        ))
+    };
+    let mut lines: Vec<String> = programs.iter().filter_map(line_of).collect();
+    if USES_A_DRIVER.is_match(text) {
+        lines.extend(
+            devices(cancel)
+                .lines()
+                .map(|device| format!("Vulkan device {device}")),
+        );
+    }
+    let (system, machine) = (std::env::consts::OS, std::env::consts::ARCH);
+    lines.push(format!(
+        "spvmin {}, on {system} {machine}",
+        env!("CARGO_PKG_VERSION")
+    ));
+    lines
+}
+
+/// A driver that is being reported may crash as it loads, so another process asks it.
+fn devices(cancel: &Cancel) -> String {
+    let own = std::env::current_exe().ok();
+    let listed = own.and_then(|own| output_of(own.as_os_str(), &["vulkan", "devices"], cancel));
+    let is_device = |line: &&str| line.starts_with(|first: char| first.is_ascii_digit());
+    Vec::from_iter(listed.unwrap_or_default().lines().filter(is_device)).join("\n")
+}
