@@ -83,7 +83,7 @@ need() {
 need glslangValidator glslang-tools glslang glslang
 need spirv-opt spirv-tools spirv-tools spirv-tools
 need spirv-cross spirv-cross spirv-cross spirv-cross
-need gdb gdb gdb gdb
+need strace strace strace strace
 need parallel parallel parallel parallel
 need xxd xxd xxd vim
 

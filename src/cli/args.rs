@@ -5,13 +5,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
 use clap::{ArgAction, Args, FromArgMatches, Subcommand};
-use regex::{Regex, RegexBuilder};
 
-use super::log::Log;
-use super::shared_args::{FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
-use super::triage::{MergeArgs, TriageArgs};
+use super::shared_args::{EditArgs, FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
+use super::triage::{self, MergeArgs, TriageArgs};
 use crate::Options;
 use crate::oracle::{Cancel, Condition, Criteria};
 
@@ -37,7 +34,7 @@ impl Cli {
 
     /// Exits if the arguments are wrong, or ask for help.
     pub fn parse() -> Self {
-        let matches = Self::definition().get_matches();
+        let matches = triage::match_either_form(Self::definition());
         let parsed = match matches.subcommand() {
             Some(_) => Command::from_arg_matches(&matches)
                 .map(Box::new)
@@ -55,7 +52,7 @@ pub enum Command {
     /// Shrink a module; the same as with no command
     Reduce(Box<ReduceArgs>),
     /// Run a tool on a folder of modules, group its failures, and reduce one for each bug
-    Triage(TriageArgs),
+    Triage(Box<TriageArgs>),
     /// Join the results of several shards of a triage
     Merge(MergeArgs),
     /// Apply every edit of some passes, with no test; with no pass, copy or convert the module
@@ -104,9 +101,6 @@ pub struct ReduceArgs {
     /// Shrink this module together with the input; {2}, {3} and so on name them. May be repeated
     #[arg(long, value_name = "FILE", conflicts_with = "target_function")]
     also: Vec<PathBuf>,
-    /// Also drop those of the test's arguments that the failure does not need
-    #[arg(long)]
-    pub reduce_args: bool,
     /// Start afresh, and do not carry on from the journal of an unfinished reduction
     #[arg(long)]
     pub restart: bool,
@@ -123,21 +117,11 @@ pub struct ReduceArgs {
     /// Stop after this many candidates
     #[arg(long, value_name = "N")]
     step_limit: Option<usize>,
-    /// Use only these passes
-    #[arg(long = "pass", value_name = "A,B", value_delimiter = ',')]
-    passes: Vec<String>,
-    /// Leave out these passes
-    #[arg(long = "skip-pass", value_name = "A,B", value_delimiter = ',')]
-    skip_passes: Vec<String>,
+    #[command(flatten)]
+    pub edits: EditArgs,
     /// Change only this function, by id or by name; 0 means all
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", conflicts_with = "scrub")]
     target_function: Option<String>,
-    /// Leave entry points, inputs, outputs, bindings, layouts and specialization ids as they are
-    #[arg(long)]
-    keep_interface: bool,
-    /// Bring in no undefined behaviour that can be seen statically; use this for wrong results
-    #[arg(long)]
-    keep_defined: bool,
     /// Write candidates as PREFIX0000.spv and so on, and keep them
     #[arg(long, value_name = "PREFIX")]
     pub temp_file_prefix: Option<OsString>,
@@ -151,9 +135,6 @@ pub struct ReduceArgs {
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
 
-    /// Remove or write over source text, paths, names and other strings, and list those that stay
-    #[arg(long, conflicts_with = "target_function", help_heading = "Sharing")]
-    pub scrub: bool,
     /// Make the output the readable form: a little larger, with inputs, outputs and names, and nothing undefined
     #[arg(long, conflicts_with = "target_function", help_heading = "Sharing")]
     pub readable: bool,
@@ -164,15 +145,9 @@ pub struct ReduceArgs {
     /// The command is the failing tool itself: keep the candidates that fail with the input's signature
     #[arg(long, help_heading = "The failure")]
     crash: bool,
-    /// Keep the candidates for which the command prints a match; may be repeated
-    #[arg(long = "match", value_name = "REGEX", value_parser = pattern, allow_hyphen_values = true, help_heading = "The failure")]
-    patterns: Vec<Regex>,
-    /// Keep the candidates for which the command exits with N, or 128 + N for signal N
-    #[arg(long, value_name = "N", help_heading = "The failure")]
-    status: Option<u8>,
     /// Keep the candidates for which the command is still running after this long
     #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = "The failure")]
-    #[arg(conflicts_with_all = ["crash", "backtrace", "status", "timeout"])]
+    #[arg(conflicts_with_all = ["crash", "backtrace", "signature", "status", "timeout"])]
     hang: Option<Duration>,
     #[command(flatten)]
     failure: FailureArgs,
@@ -199,41 +174,32 @@ impl ReduceArgs {
     pub fn options(&self, cancel: Cancel) -> Options {
         Options {
             jobs: self.jobs,
-            passes: self.passes.clone(),
-            skip_passes: self.skip_passes.clone(),
             target_function: self.target_function.clone(),
             step_limit: self.step_limit,
             max_time: self.max_time,
             validation: self.validation.validation(),
             fail_on_invalid: self.fail_on_validation_error,
-            scrub: self.scrub,
             readable: self.readable,
-            keep_interface: self.keep_interface,
-            keep_defined: self.keep_defined,
             cancel,
-            journal: None,
+            ..self.edits.options()
         }
     }
 
-    pub fn criteria(&self, log: &Log) -> Result<Criteria> {
-        let crash = (self.crash || self.failure.backtrace)
-            .then(|| self.failure.signer(log))
-            .transpose()?;
+    pub fn criteria(&self) -> Criteria {
+        let failure = &self.failure;
+        let is_crash = self.crash || failure.backtrace || failure.signature.is_some();
         let condition = Condition {
-            crash,
-            patterns: self.patterns.clone(),
-            status: self.status,
+            crash: is_crash.then(|| failure.signer()),
+            patterns: failure.patterns.clone(),
+            status: failure.status,
             hang: self.hang.is_some(),
+            is_stated: false,
         };
-        Ok(Criteria {
+        Criteria {
             condition,
-            repeats: self.failure.repeats(),
+            repeats: failure.repeats(),
             timeout: self.hang.or(self.timeout),
             input_timeout: None,
-        })
+        }
     }
-}
-
-fn pattern(text: &str) -> Result<Regex, regex::Error> {
-    RegexBuilder::new(text).multi_line(true).crlf(true).build()
 }

@@ -42,7 +42,7 @@ fn run(cli: Cli, signals: &Signals) -> anyhow::Result<ExitCode> {
             Command::Vulkan(command) => return Ok(vulkan::run(&command)),
             Command::Interpret(args) => return Ok(interpret::run(&args)),
             Command::Passes => manuals::passes()?,
-            Command::Triage(args) => return triage::run(args, signals),
+            Command::Triage(args) => return triage::run(&args, signals),
             Command::Merge(args) => return triage::merge(&args),
             Command::Completions { shell } => manuals::completions(shell)?,
             Command::Man { folder } => manuals::man(folder.as_deref())?,

@@ -40,7 +40,7 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     let json = args.json.as_deref().map(Destination::open).transpose()?;
     refuse_clashes(args, &command, &output, json.as_ref())?;
 
-    let criteria = args.criteria(&log)?;
+    let criteria = args.criteria();
     if !criteria.condition.is_script() {
         // A command that is to crash hundreds of times must not leave a core file each time.
         sys::forbid_core_files()?;
@@ -111,14 +111,14 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         log.warn("the reduction did not finish, so the output is not the readable form");
     }
     log.end_progress();
-    if args.scrub {
+    if args.edits.scrub {
         summary.strings = Some(strings_left(&log, &conclusion.best.modules));
         if args.temp_file_prefix.is_some() {
             log.warn("the candidates that --temp-file-prefix has kept are not scrubbed");
         }
     }
     summary.count_work(&script, search_runs, log.elapsed());
-    summary.print(&log, args.reduce_args);
+    summary.print(&log, args.edits.reduce_args);
     let json_written = json.map_or(Ok(()), |json| json.write(summary.json().as_bytes()));
     match conclusion.ending {
         Ok(stop) => log.note(&last_words(stop, &output)),
@@ -129,7 +129,7 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
 
 fn case_of(args: &ReduceArgs, modules: Vec<Module>) -> Result<Case> {
     let mut arguments = None;
-    if args.reduce_args {
+    if args.edits.reduce_args {
         ensure!(
             args.test.len() > 1,
             "--reduce-args needs the command as separate words, and it has only one"

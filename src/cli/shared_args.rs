@@ -5,11 +5,10 @@ use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
 use clap::Args;
+use regex::{Regex, RegexBuilder};
 
-use super::log::Log;
-use crate::oracle::{Debugger, Device, Repeats, ScriptOptions, Signer};
+use crate::oracle::{Device, Repeats, ScriptOptions, Signer};
 use crate::{Options, Validation};
 
 /// Past this, the threads and processes cost more than speculation can gain.
@@ -17,9 +16,18 @@ const MAX_JOBS: usize = 1024;
 
 #[derive(Args)]
 pub struct FailureArgs {
-    /// Tell crashes that print nothing apart by their top frames, through gdb
+    /// The failure's identity is the text that matches, or that of the pattern's groups. Implies --crash
+    #[arg(long, value_name = "REGEX", value_parser = pattern, allow_hyphen_values = true, help_heading = "The failure")]
+    pub signature: Option<Regex>,
+    /// The same as --crash, which finds the place of a silent crash by itself
     #[arg(long, help_heading = "The failure")]
     pub backtrace: bool,
+    /// The command must print a match; may be repeated
+    #[arg(long = "match", value_name = "REGEX", value_parser = pattern, allow_hyphen_values = true, help_heading = "The failure")]
+    pub patterns: Vec<Regex>,
+    /// The command must exit with N, or 128 + N for signal N
+    #[arg(long, value_name = "N", help_heading = "The failure")]
+    pub status: Option<u8>,
     /// For a failure that comes and goes: accept a candidate that shows it in any of N runs
     #[arg(
         long,
@@ -46,14 +54,48 @@ impl FailureArgs {
         }
     }
 
-    pub fn signer(&self, log: &Log) -> Result<Signer> {
-        let debugger = self.backtrace.then(Debugger::find).transpose()?;
-        if let Some(None) = debugger {
-            log.warn("gdb was not found, so --backtrace cannot tell crashes with one signal apart");
+    pub fn signer(&self) -> Signer {
+        Signer::new(self.signature.clone())
+    }
+}
+
+fn pattern(text: &str) -> Result<Regex, regex::Error> {
+    RegexBuilder::new(text).multi_line(true).crlf(true).build()
+}
+
+/// What may change, and what must stay.
+#[derive(Args)]
+pub struct EditArgs {
+    /// Also drop those of the command's arguments that the failure does not need
+    #[arg(long)]
+    pub reduce_args: bool,
+    /// Use only these passes
+    #[arg(long = "pass", value_name = "A,B", value_delimiter = ',')]
+    passes: Vec<String>,
+    /// Leave out these passes
+    #[arg(long = "skip-pass", value_name = "A,B", value_delimiter = ',')]
+    skip_passes: Vec<String>,
+    /// Leave entry points, inputs, outputs, bindings, layouts and specialization ids as they are
+    #[arg(long)]
+    keep_interface: bool,
+    /// Bring in no undefined behaviour that can be seen statically; use this for wrong results
+    #[arg(long)]
+    keep_defined: bool,
+    /// Remove or write over source text, paths, names and other strings, and list those that stay
+    #[arg(long, help_heading = "Sharing")]
+    pub scrub: bool,
+}
+
+impl EditArgs {
+    pub fn options(&self) -> Options {
+        Options {
+            passes: self.passes.clone(),
+            skip_passes: self.skip_passes.clone(),
+            scrub: self.scrub,
+            keep_interface: self.keep_interface,
+            keep_defined: self.keep_defined,
+            ..Options::default()
         }
-        Ok(Signer {
-            debugger: debugger.flatten(),
-        })
     }
 }
 

@@ -6,17 +6,18 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
-use clap::Args;
+use anyhow::{Result, bail, ensure};
+use clap::{ArgAction, ArgMatches, Args};
 use regex::Regex;
 
 use super::Signals;
 use super::log::Log;
-use super::shared_args::{FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
-use crate::Options;
+use super::narrator::strings_left;
+use super::shared_args::{EditArgs, FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
 use crate::oracle::{Condition, Criteria, Script, TestCommand};
 use crate::sys::forbid_core_files;
-use crate::triage::{self, InputStatus, Shard, Status, Summary, Triage};
+use crate::triage::{self, History, InputStatus, Shard, Status, Summary, Triage};
+use crate::{Cancel, Module, Options};
 
 /// 1 is an error of ours, and 2 a wrong command line.
 const NEW_BUGS: u8 = 3;
@@ -27,10 +28,11 @@ const UNSORTED: u8 = 4;
     after_help = "Exit status: 0 nothing new, 3 new bugs, 4 nothing new but inputs are left to sort, 1 triage itself failed, 2 a wrong command line"
 )]
 pub struct TriageArgs {
-    /// The folder that holds the modules, at any depth
-    inputs: PathBuf,
+    /// Modules, and folders that hold modules at any depth
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
     /// The tool and its arguments. The module's name replaces {}, or else comes last
-    #[arg(required = true, trailing_var_arg = true)]
+    #[arg(required = true, last = true)]
     command: Vec<OsString>,
     /// The folder for the results. It is also the state: a rerun carries on
     #[arg(short, long, value_name = "DIR")]
@@ -50,7 +52,7 @@ pub struct TriageArgs {
     /// How many commands to run at once [default: all cores]
     #[arg(short, long, value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
-    /// Kill a command after this long [default: 60 s for an input; for its candidates, as in a single reduction]
+    /// Kill a command after this long; on an input, that is a hang [default: 60 s for an input; for its candidates, as in a single reduction]
     #[arg(long, value_name = "SECS", value_parser = seconds)]
     timeout: Option<Duration>,
     /// Stop after this long, and write up what there is
@@ -59,6 +61,11 @@ pub struct TriageArgs {
     /// Print only warnings and errors
     #[arg(short, long)]
     quiet: bool,
+    #[command(flatten)]
+    edits: EditArgs,
+    /// The command is an interestingness test: exit status 0 means the bug
+    #[arg(long, conflicts_with = "status", help_heading = "The failure")]
+    script: bool,
     #[command(flatten)]
     failure: FailureArgs,
     #[command(flatten)]
@@ -80,57 +87,126 @@ pub struct MergeArgs {
     quiet: bool,
 }
 
-pub fn run(args: TriageArgs, signals: &Signals) -> Result<ExitCode> {
+/// Parses the command line. After a single input, triage's command needs no `--` before it, and may
+/// then have a `--` of its own, as in `spvmin triage shaders -o out cargo run -- {}`. So a second
+/// word is taken for an input only if it is no program.
+pub fn match_either_form(definition: clap::Command) -> ArgMatches {
+    let is_input = |word: &Path| {
+        let is_module = word
+            .extension()
+            .is_some_and(|end| end == "spv" || end == "spvasm");
+        is_module || word.is_dir()
+    };
+    let with_dashes = definition.clone().try_get_matches();
+    let is_settled = with_dashes.as_ref().is_ok_and(|matches| {
+        let triage = matches.subcommand_matches("triage");
+        let second = triage.and_then(|triage| triage.get_many::<PathBuf>("inputs")?.nth(1));
+        second.is_none_or(|word| is_input(word) || which::which(word).is_err())
+    });
+    if !is_settled {
+        let definition = definition.mut_subcommand("triage", |triage| {
+            triage
+                .mut_arg("inputs", |inputs| inputs.action(ArgAction::Set).num_args(1))
+                .mut_arg("command", |command| {
+                    command.last(false).trailing_var_arg(true)
+                })
+        });
+        if let Ok(matches) = definition.try_get_matches()
+            && let Some(triage) = matches.subcommand_matches("triage")
+            && let Some(program) = triage.get_one::<OsString>("command")
+            && !is_input(Path::new(program))
+        {
+            return matches;
+        }
+    }
+    with_dashes.unwrap_or_else(|error| error.exit())
+}
+
+pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
     let mut log = Log::new(args.quiet, false);
-    let command = TestCommand::new(&args.command[0], &args.command[1..])?;
     let interrupt = signals.catch()?;
     forbid_core_files()?;
     log.start_progress("looking for inputs");
+    let result = sort_and_reduce(args, &log, &interrupt);
+    log.end_progress();
+    let summary = match result {
+        Ok(summary) => summary,
+        Err(error) if interrupt.is_set() => return Err(error),
+        Err(error) => {
+            let baseline = args.baseline.as_deref();
+            let cause = format!("{error:#}");
+            let carried = triage::carry_over(baseline, &args.output, args.shard, &cause);
+            if let (Err(second), Some(_)) = (carried, baseline) {
+                log.warn(&format!("the baseline is not carried over: {second:#}"));
+            }
+            return Err(error);
+        }
+    };
+    if !summary.complete {
+        log.warn("the time ran out; a rerun with the same output folder carries on");
+    }
+    if args.edits.scrub {
+        for bucket in &summary.buckets {
+            let path = args.output.join(&bucket.reduced);
+            log.note(&format!("in {}:", path.display()));
+            strings_left(&log, &[Module::from_bytes(&std::fs::read(&path)?)?]);
+        }
+    }
+    Ok(conclude(&log, &summary, &args.output, false))
+}
+
+fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<Summary> {
+    let command = TestCommand::new(&args.command[0], &args.command[1..])?;
+    ensure!(
+        !args.edits.reduce_args || args.command.len() > 1,
+        "--reduce-args needs the command as separate words, and it has only one"
+    );
     let options = Options {
         jobs: args.jobs,
         max_time: args.max_time,
         validation: args.validation.validation(),
-        cancel: interrupt,
-        ..Options::default()
+        cancel: interrupt.clone(),
+        ..args.edits.options()
     };
     let script_options = args
         .machine
         .script_options(&options, &options.start_clock());
+    let failure = &args.failure;
+    let status = if args.script { Some(0) } else { failure.status };
     let triage = Triage {
-        inputs: args.inputs,
+        inputs: args.inputs.clone(),
         output: args.output.clone(),
         script: Script::new(command, script_options)?,
         criteria: Criteria {
             condition: Condition {
-                crash: Some(args.failure.signer(&log)?),
-                ..Condition::default()
+                crash: Some(failure.signer()),
+                patterns: failure.patterns.clone(),
+                status,
+                hang: false,
+                is_stated: status.is_some() || !failure.patterns.is_empty(),
             },
-            repeats: args.failure.repeats(),
+            repeats: failure.repeats(),
             timeout: args.timeout,
             input_timeout: Some(triage::INPUT_TIMEOUT),
         },
         options,
+        reduce_args: args.edits.reduce_args,
         per_bucket: args.per_bucket,
-        baseline: args.baseline,
-        ignore: args.ignore,
+        baseline: args.baseline.clone(),
+        ignore: args.ignore.clone(),
         shard: args.shard,
         tell: &|state, is_news| log.progress(state, is_news),
         warn: &|text| log.warn(text),
     };
-    let summary = triage.run()?;
-    log.end_progress();
-    if summary.inputs.is_empty() {
-        log.warn("no module was found: an input starts with the magic number, or its name ends in .spv or .spvasm");
-    }
-    if !summary.complete {
-        log.warn("the time ran out; a rerun with the same output folder carries on");
-    }
-    Ok(conclude(&log, &summary, &args.output, false))
+    triage.run()
 }
 
 pub fn merge(args: &MergeArgs) -> Result<ExitCode> {
     let log = Log::new(args.quiet, false);
     let summary = triage::merge(&args.folders, &args.output, &|text| log.warn(text))?;
+    if let Some(error) = &summary.error {
+        bail!("the merge is written, but a shard has failed. {error}");
+    }
     match summary.missing_shard() {
         Some(shard) => log.warn(&format!("shard {shard} is missing")),
         None if !summary.complete => log.warn("some shard has work left"),
@@ -146,21 +222,27 @@ pub fn merge(args: &MergeArgs) -> Result<ExitCode> {
 
 fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> ExitCode {
     for bucket in &summary.buckets {
-        let status = if bucket.status == Status::New {
-            "new"
-        } else {
-            "known"
+        let history = match bucket.history {
+            History::Regressed => "regressed",
+            History::New => "new",
+            History::Changed => "changed",
+            History::Known => "known",
         };
-        let (inputs, bytes) = (bucket.inputs.len(), bucket.reduced_bytes);
         log.note(&format!(
-            "{status:5} {inputs:5} inputs {bytes:7} bytes  {}",
+            "{history:9} {:5} inputs {:7} bytes  {}",
+            bucket.inputs.len(),
+            bucket.reduced_bytes,
             bucket.signature
         ));
     }
-    summary
-        .fixed
-        .iter()
-        .for_each(|fixed| log.note(&format!("fixed {:28}{}", "", fixed.signature)));
+    for change in &summary.changed {
+        let now = change.new_signature.as_deref().unwrap_or_default();
+        log.note(&format!("{:38}{}", "changed from", change.signature));
+        log.note(&format!("{:38}{now}", "          to"));
+    }
+    for fixed in &summary.fixed {
+        log.note(&format!("{:38}{}", "fixed", fixed.signature));
+    }
     use InputStatus::*;
     let names = [
         (Passed, "passed"),
@@ -169,6 +251,7 @@ fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> E
         (Flaky, "flaky"),
         (Unreadable, "unreadable"),
         (Pending, "pending"),
+        (NotTried, "not tried"),
     ];
     let counts = names
         .map(|(outcome, name)| format!("{} {name}", summary.count(outcome)))

@@ -118,12 +118,18 @@ pub fn run(command: &Command) -> ExitCode {
 /// Prints an error, and chooses the exit status.
 pub fn exit_code(result: Result<ExitCode>) -> ExitCode {
     result.unwrap_or_else(|error| {
-        log::print(&format!("error: {error:#}"));
-        ExitCode::from(match error.downcast_ref() {
+        let status = match error.downcast_ref() {
             Some(Stop::Undefined(_)) => UNDEFINED,
             _ if error.is::<Refused>() => REFUSED,
             _ => COULD_NOT_TRY,
-        })
+        };
+        if status == COULD_NOT_TRY {
+            // By these words, --crash and triage know that this is no failure of the driver.
+            log::print(&format!("error: spvmin could not try: {error:#}"));
+        } else {
+            log::print(&format!("error: {error:#}"));
+        }
+        ExitCode::from(status)
     })
 }
 

@@ -91,6 +91,16 @@ impl TestCommand {
         }
     }
 
+    /// Whether the lowercase word is in the first two words, or at the top of the script.
+    pub fn mentions(&self, word: &str) -> bool {
+        let words = self
+            .words()
+            .take(2)
+            .map(|it| it.as_encoded_bytes().to_vec());
+        let mut texts = words.chain(self.program().map(first_bytes));
+        texts.any(|text| String::from_utf8_lossy(&text).to_lowercase().contains(word))
+    }
+
     /// The program, unless it is a script.
     pub fn compiled_program(&self) -> Option<&Path> {
         self.program().filter(|program| {

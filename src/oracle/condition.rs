@@ -17,6 +17,9 @@ pub struct Condition {
     pub status: Option<u8>,
     /// The run lasts until its timeout.
     pub hang: bool,
+    /// With `crash`, in a triage: `patterns` and `status` alone say which runs are failures, even
+    /// among those that exit with 0. The signer only names them.
+    pub is_stated: bool,
 }
 
 impl Condition {
@@ -25,13 +28,15 @@ impl Condition {
         self.crash.is_none() && self.patterns.is_empty() && self.status.is_none() && !self.hang
     }
 
+    fn limits_are_failures(&self) -> bool {
+        self.crash.is_some() && self.status.is_none()
+    }
+
     /// The patterns to look for in the output, if it is needed at all.
     pub fn wanted(&self) -> Option<Vec<&Regex>> {
-        let rules = self
-            .crash
-            .iter()
-            .flat_map(|_| Signer::patterns().map(|pattern| -> &Regex { pattern }));
-        Some(Vec::from_iter(self.patterns.iter().chain(rules))).filter(|wanted| !wanted.is_empty())
+        let mut wanted = Vec::from_iter(&self.patterns);
+        wanted.extend(self.crash.iter().flat_map(Signer::patterns));
+        (!wanted.is_empty()).then_some(wanted)
     }
 
     /// Why the run is not interesting, if there is a reason other than its signature.
@@ -42,6 +47,7 @@ impl Condition {
                 return Some(format!("the test {end}, and 0 means interesting"));
             }
             End::TimedOut(_) if self.hang => {}
+            End::TimedOut(_) | End::OutOfMemory(_) if self.limits_are_failures() => {}
             End::OutOfMemory(_) => return Some(format!("the command {end}")),
             End::Exited(_) if self.hang => {
                 return Some(format!("the command did not hang: it {end}"));

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::Cancel;
 use super::capture::{Capture, Echo};
-use crate::sys::{self, ProcessGroup};
+use crate::sys::{self, Crash, ProcessGroup};
 
 /// How soon a child is stopped once it is cancelled. Its own exit is noticed at once.
 const POLL: Duration = Duration::from_millis(5);
@@ -95,22 +95,62 @@ pub(super) fn execute(
         let end = supervise(command, limits, None, cancel)?;
         return Ok((end, Default::default()));
     };
+    let mut output = capture(&mut command, reading)?;
+    let end = supervise(command, limits, Some(&mut output), cancel)?;
+    Ok((end, output.finish()))
+}
+
+/// What tracing a command has shown.
+#[derive(Default)]
+pub(super) struct Trace {
+    /// False where tracing is forbidden.
+    pub was_possible: bool,
+    pub crash: Option<Crash>,
+}
+
+/// The same as [`execute`], and watches for a crash.
+pub(super) fn execute_traced(
+    command: Command,
+    reading: Reading,
+    limits: Limits,
+    cancel: &Cancel,
+) -> io::Result<(End, [String; 2], Trace)> {
+    let mut command = sys::held(command);
+    let mut output = capture(&mut command, reading)?;
+    let mut child = ProcessGroup::start(command)?;
+    let was_possible = child.trace();
+    let end = wait_for(&mut child, limits, Some(&mut output), cancel)?;
+    let trace = Trace {
+        was_possible,
+        crash: child.take_crash(),
+    };
+    drop(child);
+    Ok((end, output.finish(), trace))
+}
+
+fn capture<'a>(command: &mut Command, reading: Reading<'a>) -> io::Result<Capture<'a>> {
     let (stdout, stdout_writer) = io::pipe()?;
     let (stderr, stderr_writer) = io::pipe()?;
     command.stdout(stdout_writer).stderr(stderr_writer);
-    let mut output = Capture::new([stdout, stderr], reading.wanted, reading.echo);
-    let end = supervise(command, limits, Some(&mut output), cancel)?;
-    Ok((end, output.finish()))
+    Ok(Capture::new([stdout, stderr], reading.wanted, reading.echo))
 }
 
 /// Starts the command and waits for its end, draining `output` meanwhile. Nothing of it is left.
 pub(super) fn supervise(
     command: Command,
     limits: Limits,
+    output: Option<&mut Capture>,
+    cancel: &Cancel,
+) -> io::Result<End> {
+    wait_for(&mut ProcessGroup::start(command)?, limits, output, cancel)
+}
+
+fn wait_for(
+    child: &mut ProcessGroup,
+    limits: Limits,
     mut output: Option<&mut Capture>,
     cancel: &Cancel,
 ) -> io::Result<End> {
-    let mut child = ProcessGroup::start(command)?;
     let start = Instant::now();
     let mut last_measured = start;
     loop {

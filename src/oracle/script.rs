@@ -4,12 +4,11 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
-use super::process::{self, Limits, Reading};
+use super::process::{self, Limits, Reading, Trace};
 use super::shared_files::{Finding, Watch};
 use super::workspace::Workspace;
 use super::{Cancel, Device, End, Run, Subject, TestCommand};
@@ -37,8 +36,8 @@ pub struct RunOptions<'a> {
     pub reading: Option<Reading<'a>>,
     /// Wait until no other run is going on, and let none start.
     pub alone: bool,
-    /// Makes another command around the user's, such as a debugger.
-    pub wrapper: Option<&'a dyn Fn(&Command) -> Command>,
+    /// Find the place of a crash, if the output is read.
+    pub traced: bool,
 }
 
 pub struct Script {
@@ -52,6 +51,8 @@ pub struct Script {
     watch: Mutex<Option<Watch>>,
     is_watching: AtomicBool,
     shared_file: OnceLock<PathBuf>,
+    traces_every_run: AtomicBool,
+    can_trace: AtomicBool,
     running: AtomicUsize,
     counts: Counts,
     has_warned_of_shared_file: AtomicBool,
@@ -85,6 +86,8 @@ impl Script {
             is_watching: AtomicBool::new(watch.is_some()),
             watch: Mutex::new(watch),
             shared_file: OnceLock::new(),
+            traces_every_run: AtomicBool::new(false),
+            can_trace: AtomicBool::new(true),
             running: AtomicUsize::new(0),
             counts: Counts::default(),
             has_warned_of_shared_file: AtomicBool::new(false),
@@ -105,6 +108,15 @@ impl Script {
 
     pub fn memory_limit(&self) -> Option<u64> {
         self.memory_limit
+    }
+
+    /// False once tracing has turned out to be forbidden.
+    pub(super) fn can_trace(&self) -> bool {
+        self.can_trace.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn trace_every_run(&self) {
+        self.traces_every_run.store(true, Ordering::Relaxed);
     }
 
     /// Whether runs have turned out to share a file, so that they now take turns.
@@ -201,12 +213,25 @@ impl Script {
     }
 
     fn run_now(&self, subject: &Subject, options: RunOptions, cancel: &Cancel) -> io::Result<Run> {
+        let is_wanted = options.traced || self.traces_every_run.load(Ordering::Relaxed);
+        let run = self.run_once(subject, options, is_wanted && self.can_trace(), cancel)?;
+        // LeakSanitizer traces its own process at the end, and fails if that is traced already.
+        if run.was_traced && run.streams[1].contains("does not work under ptrace") {
+            return self.run_once(subject, options, false, cancel);
+        }
+        Ok(run)
+    }
+
+    fn run_once(
+        &self,
+        subject: &Subject,
+        options: RunOptions,
+        is_traced: bool,
+        cancel: &Cancel,
+    ) -> io::Result<Run> {
         let number = self.counts.runs.fetch_add(1, Ordering::SeqCst);
         let folder = self.workspace.prepare(number, &subject.modules)?;
         let mut command = self.command_for(subject).on(&folder.modules);
-        if let Some(wrapper) = options.wrapper {
-            command = wrapper(&command);
-        }
         command.env("TMPDIR", &folder.temporary);
         let program = PathBuf::from(command.get_program());
         let limits = Limits {
@@ -216,11 +241,16 @@ impl Script {
 
         let start = Instant::now();
         let others_at_start = self.running.fetch_add(1, Ordering::SeqCst);
-        let ran = process::execute(command, options.reading, limits, cancel);
+        let ran = match options.reading {
+            Some(reading) if is_traced => process::execute_traced(command, reading, limits, cancel)
+                .inspect(|(.., trace)| self.can_trace.store(trace.was_possible, Ordering::Relaxed)),
+            reading => process::execute(command, reading, limits, cancel)
+                .map(|(end, streams)| (end, streams, Trace::default())),
+        };
         self.running.fetch_sub(1, Ordering::SeqCst);
         let started_since = self.counts.runs.load(Ordering::SeqCst) - number - 1;
 
-        let (end, streams) = ran.map_err(|error| cannot_run(&program, &error))?;
+        let (end, streams, trace) = ran.map_err(|error| cannot_run(&program, &error))?;
         match end {
             End::TimedOut(_) => _ = self.counts.timeouts.fetch_add(1, Ordering::Relaxed),
             End::OutOfMemory(_) => _ = self.counts.out_of_memory.fetch_add(1, Ordering::Relaxed),
@@ -231,6 +261,8 @@ impl Script {
             time: start.elapsed(),
             was_alone: others_at_start == 0 && started_since == 0,
             streams,
+            was_traced: trace.was_possible,
+            crash: trace.crash,
             files: folder.modules.clone(),
         })
     }

@@ -1,12 +1,14 @@
 //! The judge of the command line: a command, a condition on its runs, and rules for flaky ones.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{fs, io};
 
 use super::capture::Echo;
+use super::identify::Identifier;
 use super::process::Reading;
+use super::signature::{self, Failure, Finding, Kind};
 use super::subject::digest_of_all;
 use super::timeouts::Timeouts;
 use super::{
@@ -18,6 +20,8 @@ use super::{
 const STEADY_RUNS: usize = 2;
 /// and else so many, to see how flaky it is.
 const FLAKY_RUNS: usize = 3;
+/// A crash that has a place gets more, to see if that varies.
+const PLACED_RUNS: usize = 5;
 
 /// An argument with one of these endings is taken for a part of the test.
 const SCRIPT_EXTENSIONS: [&str; 7] = ["sh", "bash", "py", "pl", "rb", "js", "ps1"];
@@ -46,18 +50,34 @@ pub struct Test<'a> {
     given_signature: Option<Signature>,
     /// With a crash condition: the given signature, or else what the input's run gave.
     signature: OnceLock<Signature>,
+    /// With a crash condition.
+    identifier: Option<Identifier<'a>>,
     timeouts: Timeouts,
+    warnings: Mutex<Vec<String>>,
+}
+
+/// A run, and what it amounts to.
+pub struct Observation {
+    pub run: Run,
+    /// Without a crash condition, every run has passed.
+    pub finding: Finding,
+    /// Whether it meets all of the condition but the signature.
+    pub is_met: bool,
 }
 
 impl<'a> Test<'a> {
     /// With a crash condition and no `signature`, the input's run gives it.
     pub fn new(script: &'a Script, criteria: &'a Criteria, signature: Option<Signature>) -> Self {
+        let signer = criteria.condition.crash.as_ref();
+        let tries = FLAKY_RUNS * criteria.repeats.retries;
         Self {
             script,
             criteria,
             signature: signature.clone().map(OnceLock::from).unwrap_or_default(),
             given_signature: signature,
+            identifier: signer.map(|signer| Identifier::new(script, signer, tries)),
             timeouts: Timeouts::new(criteria.timeout, criteria.input_timeout),
+            warnings: Mutex::default(),
         }
     }
 
@@ -73,12 +93,18 @@ impl<'a> Test<'a> {
     /// An interesting run on the subject if the retries bring one, and else the last.
     pub fn demonstrate(&self, subject: &Subject, cancel: &Cancel) -> io::Result<Run> {
         for _ in 1..self.criteria.repeats.retries {
-            let run = self.run_for_output(subject, None, cancel)?;
-            if self.judge(subject, &run, cancel)?.is_interesting() {
-                return Ok(run);
+            let seen = self.observe(subject, cancel)?;
+            if self.answer(&seen, self.signature()).is_interesting() {
+                return Ok(seen.run);
             }
         }
         self.run_for_output(subject, None, cancel)
+    }
+
+    /// One run, under the long time limit.
+    pub fn observe(&self, subject: &Subject, cancel: &Cancel) -> io::Result<Observation> {
+        let run = self.run_for_output(subject, None, cancel)?;
+        self.interpret(subject, run, cancel)
     }
 
     fn run_for_output(
@@ -113,10 +139,10 @@ impl<'a> Test<'a> {
             },
             reading: (wanted.is_some() || care == Care::Patient).then_some(reading),
             alone: care == Care::Alone,
-            wrapper: None,
+            traced: false,
         };
         let run = self.script.run(subject, options, cancel)?;
-        if care == Care::Patient && matches!(run.end, End::Exited(_)) {
+        if care == Care::Patient && matches!(run.end, End::Exited(_)) && !self.wants_hang() {
             self.timeouts.set_pace(run.time);
         }
         if self.may_be_slow(&run) && !run.was_alone && care == Care::Usual {
@@ -131,42 +157,78 @@ impl<'a> Test<'a> {
 
     /// Whether the run was ended by a time limit that the user did not set.
     fn may_be_slow(&self, run: &Run) -> bool {
-        matches!(run.end, End::TimedOut(_)) && self.timeouts.fixed().is_none()
+        let is_own_limit = self.timeouts.fixed().is_none() && !self.wants_hang();
+        matches!(run.end, End::TimedOut(_)) && is_own_limit
     }
 
-    fn judge(&self, subject: &Subject, run: &Run, cancel: &Cancel) -> io::Result<Answer> {
+    /// Then every run keeps the input's time limit.
+    fn wants_hang(&self) -> bool {
+        self.signature()
+            .is_some_and(|own| Kind::of(own) == Kind::Hang)
+    }
+
+    fn interpret(&self, subject: &Subject, run: Run, cancel: &Cancel) -> io::Result<Observation> {
         let condition = &self.criteria.condition;
-        let is_met = condition.objection(run).is_none();
-        if !is_met && self.may_be_slow(run) {
-            return Ok(Answer::TimedOut);
-        }
-        if let Some(signer) = &condition.crash {
-            let Some(found) = signer.sign(self.script, subject, run, cancel)? else {
-                return Ok(Answer::Boring);
+        let is_met = condition.objection(&run).is_none();
+        let mut finding = Finding::Passed;
+        if let (Some(signer), Some(identifier)) = (&condition.crash, &self.identifier) {
+            let wanted = condition.wanted().unwrap_or_default();
+            let options = RunOptions {
+                timeout: self.timeouts.patient(),
+                reading: Some(Reading {
+                    wanted: &wanted,
+                    echo: None,
+                }),
+                ..RunOptions::default()
             };
-            // The first run that meets the rest of the condition sets the signature.
-            if is_met && !cancel.is_set() {
-                self.signature.get_or_init(|| found.clone());
-            }
-            if self.signature().is_some_and(|own| *own != found) {
-                return Ok(Answer::Other(found));
+            finding = match condition.is_stated && !is_met {
+                true => signer.sign(subject, &run),
+                false => identifier.identify(subject, &run, options, cancel)?,
+            };
+            if condition.is_stated && is_met && matches!(finding, Finding::Passed) {
+                let stated = condition.patterns.first();
+                finding = Finding::Failed(signer.sign_success(subject, &run, stated));
             }
         }
-        Ok(if is_met {
-            Answer::Interesting
-        } else {
-            Answer::Boring
+        Ok(Observation {
+            run,
+            finding,
+            is_met,
         })
     }
 
-    fn objection(&self, run: &Run) -> String {
-        let objection = self.criteria.condition.objection(run).unwrap_or_else(|| {
-            if run.end.is_success() {
+    /// While no signature is `wanted`, any will do.
+    fn answer(&self, seen: &Observation, wanted: Option<&Signature>) -> Answer {
+        let condition = &self.criteria.condition;
+        let is_wanted = |found| wanted.is_none_or(|wanted| signature::shows(wanted, found));
+        match &seen.finding {
+            Finding::Failed(failure) if seen.is_met && is_wanted(&failure.signature) => {
+                Answer::Interesting
+            }
+            _ if condition.crash.is_none() && seen.is_met => Answer::Interesting,
+            _ if self.may_be_slow(&seen.run) => Answer::TimedOut,
+            // One run on a busy machine does not prove another bug.
+            _ if matches!(seen.run.end, End::TimedOut(_)) => Answer::Boring,
+            _ if condition.is_stated && !seen.is_met => Answer::Boring,
+            Finding::Failed(failure) if !is_wanted(&failure.signature) => {
+                Answer::Other(failure.signature.clone())
+            }
+            _ => Answer::Boring,
+        }
+    }
+
+    fn objection(&self, seen: &Observation) -> String {
+        let Observation { run, finding, .. } = seen;
+        let objection = match (finding, self.criteria.condition.objection(run)) {
+            (Finding::NotTried(cause), _) => return format!("the tool never got to it: {cause}"),
+            (_, Some(objection)) => objection,
+            (Finding::Passed, None) => {
                 "the command succeeds on it, so there is no failure to keep".into()
-            } else {
+            }
+            (Finding::Failed(_), None) => {
                 format!("the command {}, which is another failure", run.end)
             }
-        });
+        };
         // A script that says no exits with 1, and has nothing to complain of.
         let looks_like_a_tool = match run.end {
             End::Exited(status) => status.code() != Some(1) || !run.streams[1].is_empty(),
@@ -179,6 +241,22 @@ impl<'a> Test<'a> {
         };
         format!("{objection}.{advice} {}", run.last_words())
     }
+
+    /// Settles on the signature that the input's runs have in common.
+    fn adopt(&self, learned: Failure) {
+        let has_pattern = self
+            .criteria
+            .condition
+            .crash
+            .as_ref()
+            .is_some_and(|it| it.pattern.is_some());
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        if has_pattern && !learned.is_picked {
+            warnings.push("--signature matches nothing in the input's output".into());
+        }
+        warnings.extend(signature::weakness(&learned.signature).map(String::from));
+        _ = self.signature.set(learned.signature);
+    }
 }
 
 impl Judge for Test<'_> {
@@ -187,24 +265,40 @@ impl Judge for Test<'_> {
         let mut runs = 0;
         let mut hits = 0;
         let mut objection = String::new();
+        let mut learned: Option<Failure> = None;
         loop {
             let is_first = runs == 0;
             let run = self.run_for_output(input, is_first.then_some(echo), cancel)?;
-            let is_hit = self.judge(input, &run, cancel)?.is_interesting();
+            let seen = self.interpret(input, run, cancel)?;
             if cancel.is_set() {
                 break;
             }
+            if let (Finding::Failed(failure), true, None) =
+                (&seen.finding, seen.is_met, self.signature())
+            {
+                learned
+                    .get_or_insert_with(|| failure.clone())
+                    .widen(failure);
+            }
+            let wanted = self
+                .signature()
+                .or(learned.as_ref().map(|it| &it.signature));
+            let is_hit = self.answer(&seen, wanted).is_interesting();
             runs += 1;
             hits += usize::from(is_hit);
             if is_first && !is_hit {
-                objection = self.objection(&run);
+                objection = self.objection(&seen);
             }
-            if !is_hit && !matches!(run.end, End::Exited(_)) {
+            if !is_hit && !matches!(seen.run.end, End::Exited(_)) {
                 break;
             }
-            self.timeouts.set_pace(run.time);
+            if wanted.is_none_or(|wanted| Kind::of(wanted) != Kind::Hang) {
+                self.timeouts.set_pace(seen.run.time);
+            }
+            let is_placed = learned.as_ref().is_some_and(Failure::may_vary);
             let wanted_runs = match hits {
                 0 => FLAKY_RUNS * retries,
+                _ if is_placed => PLACED_RUNS,
                 _ if hits == runs => STEADY_RUNS,
                 _ => FLAKY_RUNS,
             };
@@ -212,12 +306,19 @@ impl Judge for Test<'_> {
                 break;
             }
         }
+        if let Some(learned) = learned {
+            self.adopt(learned);
+        }
+        let pace = match self.wants_hang() {
+            true => self.timeouts.patient().unwrap_or_default(),
+            false => self.timeouts.pace(),
+        };
         let most_runs = u32::try_from(retries * confirm).unwrap_or(u32::MAX);
         Ok(Examination {
             runs,
             hits,
             objection,
-            answer_time: self.timeouts.pace().saturating_mul(most_runs),
+            answer_time: pace.saturating_mul(most_runs),
             signature: self.signature().cloned(),
         })
     }
@@ -229,7 +330,8 @@ impl Judge for Test<'_> {
         let mut refusal = Answer::Boring;
         loop {
             let run = self.run(subject, care, cancel)?;
-            match self.judge(subject, &run, cancel)? {
+            let seen = self.interpret(subject, run, cancel)?;
+            match self.answer(&seen, self.signature()) {
                 Answer::Interesting => {
                     passes += 1;
                     misses = 0;
@@ -247,8 +349,8 @@ impl Judge for Test<'_> {
                     } else {
                         refusal
                     },
-                    ending: run.end.to_string(),
-                    last_words: run.last_words(),
+                    ending: seen.run.end.to_string(),
+                    last_words: seen.run.last_words(),
                 });
             }
         }
@@ -264,7 +366,8 @@ impl Judge for Test<'_> {
         } = self.criteria;
         let command = &self.script.command;
         let memory = self.script.memory_limit();
-        let crash = (condition.crash.is_some(), &self.given_signature);
+        let pattern = condition.crash.as_ref().map(|signer| &signer.pattern);
+        let crash = (pattern, &self.given_signature);
         let settings = format!("{condition} {repeats:?} {timeout:?} {memory:?} {crash:?}");
         let is_script = |path: &&Path| {
             let extension = path.extension().unwrap_or_default();
@@ -299,6 +402,8 @@ impl Judge for Test<'_> {
     }
 
     fn take_warnings(&self) -> Vec<String> {
-        self.script.take_warnings()
+        let mut warnings = self.script.take_warnings();
+        warnings.append(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner));
+        warnings
     }
 }

@@ -7,6 +7,7 @@ mod process;
 mod process_table;
 mod signals;
 mod text;
+mod trace;
 mod watch;
 
 pub use files::{
@@ -18,4 +19,5 @@ pub use process::{ProcessGroup, SHELL, forbid_core_files};
 pub use process_table::CAN_MEASURE_MEMORY;
 pub use signals::{catch_stop_signals, crash_signal, ending_signal, signal_name};
 pub use text::os_string;
+pub use trace::{Crash, Frame, held};
 pub use watch::Writes;

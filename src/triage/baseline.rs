@@ -1,30 +1,64 @@
-//! What has become of an earlier night's buckets.
+//! What has become of an earlier night's buckets. Each one's reproducer is run, and it
+//!
+//! | does this                                  | so the bucket is           |
+//! |--------------------------------------------|----------------------------|
+//! | fails as before, or gives no sure answer   | known                      |
+//! | fails as before, under another signature   | known, with the new name   |
+//! | fails in another way                       | changed                    |
+//! | passes                                     | fixed                      |
+//!
+//! A signature changes while the bug does not if a rebuild moves an offset or a line, or if the
+//! baseline's signatures are of version 1.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::state::{State, Stored};
-use super::summary::{Bucket, Fixed};
-use super::{Budget, InputStatus, Summary, Triage, classify, in_turn};
-use crate::report::{self, command_line};
+use super::summary::{Bucket, Fate, History, SIGNATURE_VERSION};
+use super::{Budget, InputStatus, Summary, Triage, in_turn, upgrade, verdict};
+use crate::case::{Arguments, Case};
+use crate::oracle::{Cancel, Signature, signature};
+use crate::report;
 
 /// A reproducer counts as fixed once it has passed so many times.
 const ATTEMPTS: usize = 3;
 
 #[derive(Default)]
 pub struct Known<'a> {
-    pub signatures: BTreeSet<&'a str>,
-    /// Those whose reproducer has not been seen to stop failing.
-    pub failing: BTreeMap<&'a str, Old<'a>>,
-    pub fixed: Vec<Fixed>,
+    pub baseline: Option<&'a Summary>,
+    /// For each of tonight's signatures that is no news, the baseline's buckets that had the bug.
+    pub ancestors: BTreeMap<Signature, Vec<&'a Bucket>>,
+    /// The reproducers that have not been seen to pass, by their signatures of tonight.
+    pub failing: BTreeMap<Signature, Old<'a>>,
+    pub fixed: Vec<Fate>,
+    pub changed: Vec<Fate>,
 }
 
 pub struct Old<'a> {
     pub bucket: &'a Bucket,
     pub reproducer: Stored,
     pub original: PathBuf,
+    /// Whether it now shows another bug than the one that it was reduced for.
+    pub is_changed: bool,
+    /// Of the signature under which it is filed: the bucket's, unless tonight's run has given it.
+    pub signature_version: u32,
+}
+
+impl Old<'_> {
+    pub fn is_finished(&self) -> bool {
+        self.bucket.finished && !self.is_changed
+    }
+}
+
+/// How one of tonight's buckets relates to earlier nights.
+pub struct Lineage {
+    pub history: History,
+    /// `None` if that is tonight.
+    pub first_seen: Option<String>,
+    pub previous_signatures: Vec<Signature>,
 }
 
 /// Reruns the reproducers, for up to a quarter of the time.
@@ -34,66 +68,172 @@ pub fn recheck<'a>(
     baseline: Option<&'a Summary>,
     budget: &Budget,
 ) -> Result<Known<'a>> {
-    let mut known = Known::default();
+    let mut known = Known {
+        baseline,
+        ..Known::default()
+    };
     let Some((baseline, folder)) = baseline.zip(triage.baseline.as_ref()) else {
         return Ok(known);
     };
-    if baseline.command != command_line(&triage.script.command, 1) {
-        (triage.warn)(&format!(
-            "the baseline is of another command: {}",
-            baseline.command
-        ));
+    let is_same_command = baseline.command == triage.command_line();
+    if !is_same_command && !baseline.buckets.is_empty() {
+        let command = &baseline.command;
+        (triage.warn)(&format!("the baseline is of another command: {command}"));
     }
-    for bucket in baseline
-        .buckets
-        .iter()
-        .filter(|bucket| !triage.is_ignored(&bucket.signature))
-    {
-        known.signatures.insert(&bucket.signature);
-        let path = folder.join(&bucket.reduced);
-        match triage.read(&path) {
-            Ok(module) => {
-                let (reproducer, original) = (
-                    state.store(&module, false)?,
-                    path.with_file_name(report::ORIGINAL),
-                );
-                known.failing.insert(
-                    &bucket.signature,
-                    Old {
-                        bucket,
-                        reproducer,
-                        original,
-                    },
-                );
-            }
+    let mut olds = Vec::new();
+    for bucket in &baseline.buckets {
+        if triage.is_ignored(&bucket.signature) {
+            continue;
+        }
+        known.descend(&bucket.signature, bucket);
+        match read_reproducer(triage, folder, bucket, is_same_command) {
+            Ok(case) => olds.push(Old {
+                bucket,
+                reproducer: state.store(&case, false)?,
+                original: folder.join(bucket.folder()).join(report::ORIGINAL),
+                is_changed: false,
+                signature_version: bucket.signature_version,
+            }),
             Err(error) => {
                 (triage.warn)(&format!("a reproducer of the baseline is lost: {error:#}"))
             }
         }
     }
-    in_turn(known.failing.values(), &budget.share(0.25), |old| {
-        let (module, attempts) = (
-            state.load(old.reproducer)?.to_bytes(),
-            triage.criteria.repeats.retries.max(ATTEMPTS),
-        );
-        classify::judge(triage, state, &module, attempts, &budget.share(1.0)).map(drop)
+    let attempts = triage.criteria.repeats.retries.max(ATTEMPTS);
+    in_turn(olds.iter(), &budget.share(0.25), |old| {
+        let subject = state.load(old.reproducer)?.subject();
+        verdict::judge(triage, state, &subject, attempts, &budget.share(1.0)).map(drop)
     })?;
-    known.failing.retain(|&signature, old| {
-        let now = state
-            .known()
-            .classifications
-            .get(&old.reproducer.digest)
-            .cloned();
-        let changed = now.filter(|now| {
-            now.outcome != InputStatus::TimedOut && now.signature.as_deref() != Some(signature)
-        });
-        let Some(now) = changed else { return true };
-        known.fixed.push(Fixed {
-            signature: signature.into(),
-            outcome: now.outcome,
-            new_signature: now.signature,
-        });
-        false
-    });
+    for old in olds {
+        known.file(triage, state, old, budget.interrupt)?;
+    }
     Ok(known)
+}
+
+/// With the arguments that it was reduced to, unless those come from another command.
+fn read_reproducer(
+    triage: &Triage,
+    folder: &Path,
+    bucket: &Bucket,
+    is_same_command: bool,
+) -> Result<Case> {
+    let mut case = Case::of_module(triage.read(&folder.join(&bucket.reduced))?);
+    if let (Some(words), true) = (&bucket.reduced_command, is_same_command) {
+        let args = Vec::from_iter(words.iter().skip(1).map(OsString::from));
+        case.arguments = Some(Arguments::new(&args, 1));
+    }
+    Ok(case)
+}
+
+impl<'a> Known<'a> {
+    pub fn descend(&mut self, signature: &str, ancestor: &'a Bucket) {
+        let ancestors = self.ancestors.entry(signature.into()).or_default();
+        ancestors.push(ancestor);
+    }
+
+    /// Puts a reproducer where its verdict says.
+    fn file(
+        &mut self,
+        triage: &Triage,
+        state: &State,
+        mut old: Old<'a>,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        let bucket = old.bucket;
+        let before = &bucket.signature;
+        let digest = old.reproducer.digest;
+        let Some(verdict) = state.known().classifications.get(&digest).cloned() else {
+            self.keep(before, old);
+            return Ok(());
+        };
+        let mut fate = Fate {
+            signature: before.clone(),
+            outcome: verdict.outcome,
+            new_signature: verdict.signature.clone().or(verdict.unstated),
+            first_seen: bucket.first_seen.clone(),
+        };
+        let Some(now) = &verdict.signature else {
+            match (verdict.outcome, &fate.new_signature) {
+                (InputStatus::Passed, None) => self.fixed.push(fate),
+                (InputStatus::Passed, Some(_)) => {
+                    fate.outcome = InputStatus::Failed;
+                    self.changed.push(fate);
+                }
+                _ => self.keep(before, old),
+            }
+            return Ok(());
+        };
+
+        if signature::shows(before, now) {
+            old.signature_version = SIGNATURE_VERSION;
+            self.keep(before, old);
+            return Ok(());
+        }
+        let is_renamed = signature::has_only_moved(before, now)
+            || signature::shows(now, before)
+            || (bucket.signature_version < SIGNATURE_VERSION
+                && upgrade::old_signatures(triage, state, old.reproducer, &[before], cancel)?
+                    .contains(&before));
+        if is_renamed {
+            self.descend(now, bucket);
+        } else if verdict.outcome == InputStatus::Flaky {
+            self.keep(before, old);
+            return Ok(());
+        } else {
+            old.is_changed = true;
+            self.changed.push(fate);
+        }
+        old.signature_version = SIGNATURE_VERSION;
+        self.keep(now, old);
+        Ok(())
+    }
+
+    /// Of two reproducers with one signature, the one that was made for it stays, then the smaller.
+    fn keep(&mut self, signature: &str, old: Old<'a>) {
+        let rank = |old: &Old| (old.is_changed, old.reproducer);
+        if self
+            .failing
+            .get(signature)
+            .is_none_or(|other| rank(&old) < rank(other))
+        {
+            self.failing.insert(signature.into(), old);
+        }
+    }
+
+    /// What the baseline, or a night before it, has called fixed.
+    pub fn fixed_earlier(&self) -> impl Iterator<Item = &'a Fate> {
+        let baseline = self.baseline.into_iter();
+        baseline.flat_map(|baseline| baseline.fixed.iter().chain(&baseline.fixed_earlier))
+    }
+
+    pub fn lineage(&self, signature: &str) -> Lineage {
+        let mut lineage = Lineage {
+            history: History::New,
+            first_seen: None,
+            previous_signatures: Vec::new(),
+        };
+        if let Some(ancestors) = self.ancestors.get(signature) {
+            let dates = ancestors.iter().map(|bucket| &bucket.first_seen);
+            let baseline_date = self.baseline.map(|baseline| &baseline.date);
+            lineage.history = History::Known;
+            lineage.first_seen = dates.min().or(baseline_date).cloned();
+            lineage.previous_signatures = ancestors.iter().map(|it| it.signature.clone()).collect();
+        } else if let Some(fixed) = self.fixed_earlier().find(|it| it.signature == signature) {
+            lineage.history = History::Regressed;
+            lineage.first_seen = Some(fixed.first_seen.clone());
+        } else {
+            for change in &self.changed {
+                if change.new_signature.as_deref() == Some(signature) {
+                    lineage.history = History::Changed;
+                    lineage.previous_signatures.push(change.signature.clone());
+                }
+            }
+        }
+        lineage
+            .previous_signatures
+            .retain(|other| other != signature);
+        lineage.previous_signatures.sort();
+        lineage.previous_signatures.dedup();
+        lineage
+    }
 }

@@ -2,31 +2,22 @@
 
 use std::iter::zip;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::state::{Classification, Record, State};
-use super::{Budget, InputStatus, Triage, in_turn};
+use super::state::{Record, State};
+use super::{Budget, Triage, in_turn, verdict};
 use crate::files::read_binary;
-use crate::ir::Module;
-use crate::oracle::{Cancel, Digest, End, Reading, RunOptions, Subject, Tools, Validation, digest};
-
-/// For a run on an input, which is not known to end.
-pub const INPUT_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// A failure is run so many times more, to see if it is flaky,
-const REPEATS: usize = 2;
-/// until so many modules, and all that were tried, have repeated it.
-const TRUSTED: usize = 8;
+use crate::ir::{Module, Set};
+use crate::oracle::{Cancel, Digest, Signature, Subject, Tools, Validation};
 
 /// So many modules go to one run of the validator.
 const BATCH: usize = 128;
 
 /// An input. Its contents are read when they are needed, and never kept.
 pub struct Entry {
-    /// Its path from the inputs' folder.
+    /// Its path from the inputs' folder; or from the working folder, if several were given.
     pub name: String,
     pub path: PathBuf,
     pub contents: Contents,
@@ -85,118 +76,62 @@ pub fn classify(
 ) -> Result<()> {
     let total = entries.len();
     let cancel = &budget.share(1.0);
-    let done = AtomicUsize::new(entries.iter().filter(|entry| entry.is_classified()).count());
-    in_turn(
-        entries.iter_mut().filter(|entry| !entry.is_classified()),
-        &budget.share(0.5),
-        |entry| {
-            entry.contents = match triage.read_binary(&entry.path) {
-                Err(_) if cancel.is_set() => return Ok(()),
-                Err(error) => Contents::Unreadable(error.root_cause().to_string()),
-                Ok(module)
-                    if !judge(
-                        triage,
-                        state,
-                        &module,
-                        triage.criteria.repeats.retries,
-                        cancel,
-                    )? =>
-                {
+    let retries = triage.criteria.repeats.retries;
+    let tally = Mutex::new(Tally::default());
+    let count = |entry: &Entry| {
+        let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+        tally.add(triage, state, entry);
+        let Tally {
+            sorted, failures, ..
+        } = *tally;
+        let buckets = tally.signatures.len();
+        let text =
+            format!("sorted {sorted} of {total} inputs: {failures} failures in {buckets} buckets");
+        (text, sorted == total || sorted.is_multiple_of(1000))
+    };
+    for entry in entries.iter().filter(|entry| entry.is_classified()) {
+        count(entry);
+    }
+    let unsorted = entries.iter_mut().filter(|entry| !entry.is_classified());
+    in_turn(unsorted, &budget.share(0.5), |entry| {
+        entry.contents = match triage.read_binary(&entry.path) {
+            Err(_) if cancel.is_set() => return Ok(()),
+            Err(error) => Contents::Unreadable(error.root_cause().to_string()),
+            Ok(module) => {
+                let bytes = module.len();
+                let subject = Subject::of_module(module);
+                if verdict::judge(triage, state, &subject, retries, cancel)?.is_none() {
                     return Ok(());
                 }
-                Ok(module) => Contents::Classified {
-                    digest: digest(&module),
-                    bytes: module.len(),
-                },
-            };
-            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
-            (triage.tell)(
-                &format!("sorted {done} of {total} inputs"),
-                done == total || done.is_multiple_of(1000),
-            );
-            Ok(())
-        },
-    )
+                let digest = subject.digest();
+                Contents::Classified { digest, bytes }
+            }
+        };
+        let (text, is_news) = count(entry);
+        (triage.tell)(&text, is_news);
+        Ok(())
+    })
 }
 
-/// Gives the state a verdict on the module, unless it has one that is as good. False if cancelled.
-pub fn judge(
-    triage: &Triage,
-    state: &State,
-    module: &[u8],
-    retries: usize,
-    cancel: &Cancel,
-) -> Result<bool> {
-    let digest = digest(module);
-    let timeout = triage.criteria.timeout.unwrap_or(INPUT_TIMEOUT);
-    let stands = |earlier: &Classification| match earlier.outcome {
-        InputStatus::Passed => earlier.retries.max(1) >= retries,
-        InputStatus::TimedOut => earlier.timeout >= timeout,
-        _ => true,
-    };
-    if state
-        .known()
-        .classifications
-        .get(&digest)
-        .is_some_and(stands)
-    {
-        return Ok(true);
+#[derive(Default)]
+struct Tally {
+    sorted: usize,
+    failures: usize,
+    signatures: Set<Signature>,
+}
+
+impl Tally {
+    fn add(&mut self, triage: &Triage, state: &State, entry: &Entry) {
+        self.sorted += 1;
+        if let Some((_, digest)) = entry.size_and_digest()
+            && let Some(signature) = triage.bucket_of(&state.known().classifications[&digest])
+        {
+            self.failures += 1;
+            if !triage.is_ignored(signature) {
+                self.signatures.insert(signature.clone());
+            }
+        }
     }
-    let condition = &triage.criteria.condition;
-    let signer = condition.crash.as_ref().expect("triage looks for crashes");
-    let wanted = condition.wanted().unwrap_or_default();
-    let options = RunOptions {
-        timeout: Some(timeout),
-        reading: Some(Reading {
-            wanted: &wanted,
-            echo: None,
-        }),
-        ..RunOptions::default()
-    };
-    let subject = Subject::of_module(module.into());
-    let once = || -> Result<_> {
-        let run = triage.script.run(&subject, options, cancel)?;
-        Ok((
-            run.end,
-            signer.sign(&triage.script, &subject, &run, cancel)?,
-        ))
-    };
-    let (mut end, mut signature) = once()?;
-    let mut misses = 0;
-    while signature.is_none() && end.is_success() && misses + 1 < retries {
-        ((end, signature), misses) = (once()?, misses + 1);
-    }
-    let is_trusted = |signature| {
-        state
-            .known()
-            .steady
-            .get(signature)
-            .is_some_and(|&count| count >= Some(TRUSTED))
-    };
-    let repeated = signature
-        .as_ref()
-        .is_some_and(|signature| misses > 0 || !is_trusted(signature));
-    for _ in (0..REPEATS).filter(|_| repeated) {
-        misses += usize::from(once()?.1 != signature);
-    }
-    let outcome = match (&signature, end) {
-        _ if cancel.is_set() => return Ok(false),
-        (Some(_), _) if misses > 0 => InputStatus::Flaky,
-        (Some(_), _) => InputStatus::Failed,
-        (None, End::Exited(_)) => InputStatus::Passed,
-        (None, _) => InputStatus::TimedOut,
-    };
-    state.record(Record::Sorted(
-        digest,
-        Classification {
-            outcome,
-            signature,
-            repeated,
-            retries,
-            timeout,
-        },
-    ))?;
-    Ok(true)
 }
 
 /// Asks the validator about the inputs, or about those that fail, the smallest first.

@@ -3,26 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::summary::{self, Bucket, Input, SCHEMA_VERSION};
+use super::summary::{self, Bucket, Fate, History, Input, SCHEMA_VERSION, SIGNATURE_VERSION};
 use super::{InputStatus, Shard, Summary, state};
 use crate::report;
 
 pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<Summary> {
-    let parts = folders
+    let mut parts = folders
         .iter()
         .map(|folder| Summary::read(folder))
         .collect::<Result<Vec<_>>>()?;
+    // A shard that has failed may not know its command.
+    let first = parts
+        .iter()
+        .position(|part| part.error.is_none())
+        .unwrap_or(0);
+    let command = parts[first].command.clone();
     for (part, folder) in parts
         .iter()
         .zip(folders)
-        .filter(|(part, _)| part.command != parts[0].command)
+        .filter(|(part, _)| part.command != command && part.error.is_none())
     {
         warn(&format!(
             "{} is of another command than {}: {}",
             folder.display(),
-            folders[0].display(),
+            folders[first].display(),
             part.command
         ));
     }
@@ -31,14 +37,27 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
         !output.join(state::FOLDER).exists(),
         "{name} is the folder of a triage; give the merge one of its own"
     );
-    let foreign = summary::FILES
-        .into_iter()
-        .find(|file| output.join(file).exists() && !summary::is_own(output, file));
-    ensure!(
-        foreign.is_none(),
-        "{name} has a {} that no merge wrote there",
-        foreign.unwrap_or_default()
-    );
+    if let Some(file) = summary::foreign_file(output) {
+        bail!("{name} has a {file} that no merge wrote there");
+    }
+    let versions = BTreeSet::from_iter(parts.iter().map(|part| part.signature_version));
+    if versions.len() > 1 {
+        warn(
+            "some shards have the signatures of an older spvmin, so one bug may have two buckets; \
+             rerun those shards to bring them up to date",
+        );
+    }
+    let mut errors = Vec::new();
+    for (part, folder) in parts.iter_mut().zip(folders) {
+        if let Some(error) = &part.error {
+            errors.push(format!("{}: {error}", folder.display()));
+            // These are the baseline's, and not of tonight.
+            part.inputs.clear();
+            part.buckets
+                .iter_mut()
+                .for_each(|bucket| bucket.inputs.clear());
+        }
+    }
 
     let mut by_signature: BTreeMap<&str, Vec<(&Bucket, &PathBuf)>> = BTreeMap::new();
     let mut inputs: Vec<Input> = parts.iter().flat_map(|part| part.inputs.clone()).collect();
@@ -61,30 +80,38 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
         later.path == first.path && (later.outcome == InputStatus::Pending || later == first)
     });
 
-    let fixed = parts
-        .iter()
-        .flat_map(|part| &part.fixed)
-        .map(|fixed| (&fixed.signature, fixed.clone()));
+    let fates = |list: fn(&Summary) -> &Vec<Fate>| {
+        let all = parts.iter().flat_map(list);
+        let by_signature = BTreeMap::from_iter(all.map(|fate| (&fate.signature, fate.clone())));
+        Vec::from_iter(by_signature.into_values())
+    };
     let shards = BTreeSet::from_iter(parts.iter().flat_map(|part| part.shards.iter().copied()));
     let mut summary = Summary {
         schema_version: SCHEMA_VERSION,
-        command: parts
-            .first()
-            .map(|part| part.command.clone())
+        signature_version: versions.first().copied().unwrap_or(SIGNATURE_VERSION),
+        date: parts
+            .iter()
+            .map(|part| part.date.clone())
+            .min()
             .unwrap_or_default(),
+        error: (!errors.is_empty()).then(|| errors.join("\n")),
+        command,
         shards: shards.into_iter().collect(),
         complete: parts.iter().all(|part| part.complete),
         buckets: by_signature
             .into_values()
             .map(|same| join(&same, output))
             .collect::<Result<_>>()?,
-        fixed: BTreeMap::from_iter(fixed).into_values().collect(),
+        fixed: fates(|part| &part.fixed),
+        changed: fates(|part| &part.changed),
+        fixed_earlier: fates(|part| &part.fixed_earlier),
         ignored: BTreeSet::from_iter(parts.iter().flat_map(|part| part.ignored.clone()))
             .into_iter()
             .collect(),
         inputs,
     };
     summary.complete &= summary.missing_shard().is_none();
+    summary.drop_false_fixes();
     summary.write(output)?;
     Ok(summary)
 }
@@ -106,14 +133,27 @@ fn join(same: &[(&Bucket, &PathBuf)], output: &Path) -> Result<Bucket> {
         .iter()
         .min_by_key(|(bucket, _)| bucket.reduced_bytes)
         .expect("a signature has a bucket");
-    let (from, to) = (home.join(smallest.folder()), output.join(smallest.folder()));
-    report::copy(&from, &to)?;
+    report::copy(
+        &home.join(smallest.folder()),
+        &output.join(smallest.folder()),
+    )?;
     let buckets = || same.iter().map(|&(bucket, _)| bucket);
     let inputs = BTreeSet::from_iter(buckets().flat_map(|bucket| &bucket.inputs).map(Path::new));
+    // What any shard can say of its past holds for all.
+    let histories = buckets().map(|bucket| bucket.history);
+    let history = histories
+        .filter(|&it| it != History::New)
+        .max()
+        .unwrap_or(History::New);
+    let previous = BTreeSet::from_iter(buckets().flat_map(|it| it.previous_signatures.clone()));
     Ok(Bucket {
-        status: buckets()
-            .map(|bucket| bucket.status)
-            .fold(smallest.status, Ord::max),
+        status: history.status(),
+        history,
+        first_seen: buckets()
+            .map(|it| it.first_seen.clone())
+            .min()
+            .unwrap_or_default(),
+        previous_signatures: previous.into_iter().collect(),
         found_while_reducing: buckets().all(|bucket| bucket.found_while_reducing),
         inputs: inputs
             .into_iter()

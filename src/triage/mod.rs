@@ -6,6 +6,7 @@
 mod baseline;
 mod classify;
 mod merge;
+mod night;
 mod pages;
 mod plan;
 mod publish;
@@ -13,6 +14,8 @@ mod scan;
 mod shrink;
 mod state;
 mod summary;
+mod upgrade;
+mod verdict;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -22,22 +25,27 @@ use rayon::prelude::*;
 use regex::Regex;
 
 use crate::Options;
-use crate::oracle::{Cancel, Criteria, Script};
+use crate::oracle::{Cancel, Criteria, Script, Signature};
+use crate::reduce::passes_named;
+use crate::report::command_line;
 use classify::Entry;
-pub use classify::INPUT_TIMEOUT;
 pub use merge::merge;
+pub use night::carry_over;
 pub use scan::Shard;
-use state::State;
-pub use summary::{InputStatus, Status, Summary};
+use state::{Classification, State};
+pub use summary::{History, InputStatus, Status, Summary};
+pub use verdict::INPUT_TIMEOUT;
 
 pub struct Triage<'a> {
-    pub inputs: PathBuf,
+    /// Files and folders.
+    pub inputs: Vec<PathBuf>,
     pub output: PathBuf,
     pub script: Script,
     /// Its condition is a crash.
     pub criteria: Criteria,
     /// For each reduction, but `jobs`, `max_time` and `cancel` are for the whole.
     pub options: Options,
+    pub reduce_args: bool,
     pub per_bucket: usize,
     pub baseline: Option<PathBuf>,
     pub ignore: Vec<Regex>,
@@ -57,11 +65,11 @@ impl Triage<'_> {
                 .max_time
                 .and_then(|time| Instant::now().checked_add(time)),
         };
-        ensure!(
-            self.inputs.is_dir(),
-            "{} is no folder",
-            self.inputs.display()
-        );
+        passes_named(&self.options.passes)?;
+        passes_named(&self.options.skip_passes)?;
+        for input in &self.inputs {
+            ensure!(input.exists(), "{} is no folder or file", input.display());
+        }
         let baseline = self
             .baseline
             .as_ref()
@@ -73,11 +81,13 @@ impl Triage<'_> {
             .num_threads(self.options.job_count())
             .build()?;
         pool.install(|| {
-            let known = baseline::recheck(self, &state, baseline.as_ref(), &budget)?;
+            let mut known = baseline::recheck(self, &state, baseline.as_ref(), &budget)?;
             // While inputs are left to sort, no step may use up the time.
             while !budget.share(1.0).is_set() {
                 classify::classify(self, &state, &mut entries, &budget)?;
                 self.pass_on_warnings();
+                night::check(self, &state, &entries, &budget.share(1.0))?;
+                upgrade::adopt_reductions(self, &state, &budget.share(1.0))?;
                 let is_classified = entries.iter().all(Entry::is_classified);
                 classify::validate(self, &state, &entries, true, &budget.share(0.25))?;
                 plan::copy_inputs(self, &state, &mut entries, &known)?;
@@ -97,6 +107,7 @@ impl Triage<'_> {
                 bail!("stopped on a signal; a rerun with the same output folder carries on");
             }
             plan::copy_inputs(self, &state, &mut entries, &known)?;
+            upgrade::recognize_buckets(self, &state, &entries, &mut known, interrupt)?;
             publish::publish(self, &state, &entries, &known, interrupt)
         })
     }
@@ -105,6 +116,64 @@ impl Triage<'_> {
         for warning in self.script.take_warnings() {
             (self.warn)(&warning);
         }
+    }
+
+    fn command_line(&self) -> String {
+        command_line(&self.script.command, 1)
+    }
+
+    /// Whether the command is an interestingness test.
+    fn is_script(&self) -> bool {
+        self.criteria.condition.status == Some(0)
+    }
+
+    fn input_timeout(&self) -> Duration {
+        self.criteria.timeout.unwrap_or(INPUT_TIMEOUT)
+    }
+
+    /// The options that say what a failure is, as text to compare. It is empty by default.
+    fn criteria_options(&self) -> String {
+        let condition = &self.criteria.condition;
+        let mut words = Vec::from_iter(condition.status.map(|status| format!("--status={status}")));
+        words.extend(
+            condition
+                .patterns
+                .iter()
+                .map(|pattern| format!("--match={pattern}")),
+        );
+        let signature = condition
+            .crash
+            .as_ref()
+            .and_then(|signer| signer.pattern.as_ref());
+        words.extend(signature.map(|pattern| format!("--signature={pattern}")));
+        words.join(" ")
+    }
+
+    /// The same for those that shape a reduction.
+    fn edit_options(&self) -> String {
+        let options = &self.options;
+        let flags = [
+            ("--reduce-args", self.reduce_args),
+            ("--keep-interface", options.keep_interface),
+            ("--keep-defined", options.keep_defined),
+            ("--scrub", options.scrub),
+        ];
+        let given = flags.iter().filter(|(_, is_given)| *is_given);
+        let mut words = Vec::from_iter(given.map(|(flag, _)| flag.to_string()));
+        words.extend(options.passes.iter().map(|pass| format!("--pass={pass}")));
+        words.extend(
+            options
+                .skip_passes
+                .iter()
+                .map(|pass| format!("--skip-pass={pass}")),
+        );
+        words.join(" ")
+    }
+
+    /// A flaky failure has a bucket only if there are retries to reduce it with.
+    fn bucket_of<'v>(&self, verdict: &'v Classification) -> Option<&'v Signature> {
+        let can_reduce = verdict.outcome != InputStatus::Flaky || self.criteria.repeats.retries > 1;
+        verdict.signature.as_ref().filter(|_| can_reduce)
     }
 
     fn is_ignored(&self, signature: &str) -> bool {

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::Triage;
 use super::baseline::Known;
 use super::classify::{Contents, Entry};
 use super::state::{Knowledge, State, Stored};
-use super::{InputStatus, Triage};
+use crate::case::Case;
 use crate::ir::Map;
+use crate::oracle::signature::Kind;
 use crate::oracle::{Signature, digest};
 
 /// Failures that are met while reducing can lead to more, for ever if a message varies in a way
@@ -49,9 +51,12 @@ pub fn groups(
         let is_done = known
             .failing
             .get(signature)
-            .is_some_and(|old| old.bucket.finished);
+            .is_some_and(|old| old.is_finished());
         if is_done || triage.is_ignored(signature) {
             0
+        } else if Kind::of(signature) == Kind::Hang {
+            // Each of its gains costs the whole time limit.
+            triage.per_bucket.min(most).min(1)
         } else {
             most.min(triage.per_bucket)
         }
@@ -62,9 +67,7 @@ pub fn groups(
         .filter_map(|entry| Some((entry, entry.size_and_digest()?)))
     {
         let verdict = &knowledge.classifications[&digest];
-        let can_reduce =
-            verdict.outcome == InputStatus::Failed || triage.criteria.repeats.retries > 1;
-        if let Some(signature) = verdict.signature.as_ref().filter(|_| can_reduce) {
+        if let Some(signature) = triage.bucket_of(verdict) {
             let module = Stored {
                 invalid: knowledge.validity.get(&digest) == Some(&false),
                 bytes,
@@ -79,12 +82,12 @@ pub fn groups(
         }
     }
 
-    for (&signature, old) in &known.failing {
+    for (signature, old) in &known.failing {
         let source = Source {
             module: old.reproducer,
             origin: old.bucket.origin.clone(),
         };
-        wave.entry(signature.into())
+        wave.entry(signature.clone())
             .or_default()
             .sources
             .push(source);
@@ -163,7 +166,7 @@ pub fn copy_inputs(
                 .ok()
                 .filter(|module| digest(&module.to_bytes()) == wanted.digest)
             {
-                Some(module) => _ = state.store(&module, wanted.invalid)?,
+                Some(module) => _ = state.store(&Case::of_module(module), wanted.invalid)?,
                 None => {
                     (entry.contents, has_lost) = (
                         Contents::Unreadable(

@@ -9,11 +9,11 @@ use super::baseline::Known;
 use super::classify::{Contents, Entry};
 use super::plan::{self, Group};
 use super::state::{Record, State, Stored};
-use super::summary::{Bucket, Input, SCHEMA_VERSION};
-use super::{InputStatus, Status, Summary, Triage, in_turn};
-use crate::case::Case;
+use super::summary::{Bucket, Input, SIGNATURE_VERSION};
+use super::{InputStatus, Summary, Triage, in_turn, shrink};
+use crate::oracle::signature::{self, Kind};
 use crate::oracle::{Cancel, Signature, Test};
-use crate::report::{self, Reduced, Report, Reporter, Study, command_line, file_stem};
+use crate::report::{self, Reduced, Report, Reporter, Study, file_stem};
 
 pub fn publish(
     triage: &Triage,
@@ -35,7 +35,12 @@ pub fn publish(
 
     let (reporter, buckets) = (Reporter::new(cancel), Mutex::new(Vec::new()));
     in_turn(groups.into_iter(), cancel, |(signature, group)| {
-        let (bucket, reproducer) = choose(state, known, signature, group);
+        let mut reproducer = choose(state, known, &signature, &group);
+        if triage.options.scrub {
+            reproducer.module =
+                shrink::scrubbed(triage, state, &signature, reproducer.module, cancel)?;
+        }
+        let bucket = bucket(triage, state, known, signature, group, &reproducer)?;
         let folder = triage.output.join(bucket.folder());
         let is_current =
             state.known().reported.get(&bucket.signature) == Some(&reproducer.module.digest);
@@ -63,23 +68,40 @@ pub fn publish(
     })?;
     anyhow::ensure!(!cancel.is_set(), "stopped on a signal");
 
+    let buckets = buckets
+        .into_inner()
+        .expect("nothing panics while it is held");
+    warn_of_weak_signatures(triage, &buckets);
+    let versions = buckets.iter().map(|bucket| bucket.signature_version);
+    let date = state.known().date.clone();
     let mut summary = Summary {
-        schema_version: SCHEMA_VERSION,
-        command: command_line(&triage.script.command, 1),
+        signature_version: versions.min().unwrap_or(SIGNATURE_VERSION),
+        date,
+        command: triage.command_line(),
         shards: Vec::from_iter(triage.shard),
         complete,
-        buckets: buckets
-            .into_inner()
-            .expect("nothing panics while it is held"),
+        buckets,
         fixed: known.fixed.clone(),
+        changed: known.changed.clone(),
+        fixed_earlier: known.fixed_earlier().cloned().collect(),
         ignored: ignored
             .into_iter()
             .map(|(signature, _)| signature)
             .collect(),
         inputs: entries.iter().map(|entry| describe(state, entry)).collect(),
+        ..Summary::empty()
     };
+    summary.drop_false_fixes();
     summary.write(&triage.output)?;
     Ok(summary)
+}
+
+fn warn_of_weak_signatures(triage: &Triage, buckets: &[Bucket]) {
+    for bucket in buckets {
+        if let Some(weakness) = signature::weakness(&bucket.signature) {
+            (triage.warn)(&format!("{}: {weakness}", bucket.signature));
+        }
+    }
 }
 
 struct Reproducer {
@@ -90,73 +112,95 @@ struct Reproducer {
     is_found: bool,
     /// See [`super::state::Progress::lineage`].
     lineage: Vec<u32>,
+    /// The input that it comes from.
+    origin: String,
+    finished: bool,
+    trace: Vec<(usize, usize)>,
 }
 
 /// The best result that there is, else the baseline's reproducer, else the best module as it is.
-fn choose(
+fn choose(state: &State, known: &Known, signature: &str, group: &Group) -> Reproducer {
+    let unreduced = |source: &plan::Source| Reproducer {
+        module: source.module,
+        original: state.path(source.module.digest, "spv"),
+        is_found: !group.inputs.contains(&source.origin),
+        lineage: Vec::new(),
+        origin: source.origin.clone(),
+        finished: false,
+        trace: Vec::new(),
+    };
+    let knowledge = state.known();
+    let results = group.sources.iter().filter_map(|source| {
+        let progress = knowledge.reductions.get(&source.module.digest)?;
+        Some(Reproducer {
+            module: progress.best?,
+            lineage: progress.lineage.clone(),
+            finished: progress.finished,
+            trace: progress.trace.clone(),
+            ..unreduced(source)
+        })
+    });
+    if let Some(best) = results.min_by_key(|result| result.module) {
+        return best;
+    }
+    match known.failing.get(signature) {
+        Some(old) if !old.is_changed => Reproducer {
+            module: old.reproducer,
+            original: old.original.clone(),
+            is_found: old.bucket.found_while_reducing,
+            lineage: Vec::new(),
+            origin: old.bucket.origin.clone(),
+            finished: old.bucket.finished,
+            trace: old.bucket.trace.clone(),
+        },
+        _ => unreduced(&group.sources[0]),
+    }
+}
+
+fn bucket(
+    triage: &Triage,
     state: &State,
     known: &Known,
     signature: Signature,
     group: Group,
-) -> (Bucket, Reproducer) {
-    let (knowledge, old) = (state.known(), known.failing.get(&*signature));
-    let results = group.sources.iter().filter_map(|source| {
-        let progress = knowledge.reductions.get(&source.module.digest)?;
-        Some((progress.best?, source, progress))
+    reproducer: &Reproducer,
+) -> Result<Bucket> {
+    let old = known.failing.get(&signature);
+    let lineage = known.lineage(&signature);
+    let subject = state.load(reproducer.module)?.subject();
+    let reduced_command = subject.args.is_some().then(|| {
+        let command = triage.script.command_for(&subject);
+        Vec::from_iter(
+            command
+                .words()
+                .map(|word| word.to_string_lossy().into_owned()),
+        )
     });
-    let stored = |source: &plan::Source| state.path(source.module.digest, "spv");
-    let result = results.min_by_key(|&(best, ..)| best);
-    let (module, original, origin, finished, trace) = match (result, old) {
-        (Some((best, source, progress)), _) => (
-            best,
-            stored(source),
-            &source.origin,
-            progress.finished,
-            &progress.trace[..],
-        ),
-        (None, Some(old)) => (
-            old.reproducer,
-            old.original.clone(),
-            &old.bucket.origin,
-            old.bucket.finished,
-            &old.bucket.trace[..],
-        ),
-        (None, None) => (
-            group.sources[0].module,
-            stored(&group.sources[0]),
-            &group.sources[0].origin,
-            false,
-            &[][..],
-        ),
-    };
-    let reproducer = Reproducer {
-        module,
-        original,
-        is_found: match (result, old) {
-            (None, Some(old)) => old.bucket.found_while_reducing,
-            _ => !group.inputs.contains(origin),
+    let knowledge = state.known();
+    // A signature that the user has picked does not show its kind.
+    let sources = group.sources.iter();
+    let kinds = sources.filter_map(|it| knowledge.classifications.get(&it.module.digest)?.kind);
+    Ok(Bucket {
+        signature_version: match old {
+            Some(old) if group.inputs.is_empty() => old.signature_version,
+            _ => SIGNATURE_VERSION,
         },
-        lineage: result
-            .map(|(.., progress)| progress.lineage.clone())
-            .unwrap_or_default(),
-    };
-    let bucket = Bucket {
-        status: if known.signatures.contains(&*signature) {
-            Status::Known
-        } else {
-            Status::New
-        },
+        kind: kinds.min().unwrap_or_else(|| Kind::of(&signature)),
+        status: lineage.history.status(),
+        history: lineage.history,
+        first_seen: lineage.first_seen.unwrap_or_else(|| knowledge.date.clone()),
+        previous_signatures: lineage.previous_signatures,
         found_while_reducing: group.inputs.is_empty()
             && old.is_none_or(|old| old.bucket.found_while_reducing),
         reduced: format!("buckets/{}/{}", file_stem(&signature), report::MODULE),
-        reduced_bytes: module.bytes,
-        origin: origin.clone(),
-        finished,
-        trace: trace.into(),
+        reduced_bytes: reproducer.module.bytes,
+        reduced_command,
+        origin: reproducer.origin.clone(),
+        finished: reproducer.finished,
+        trace: reproducer.trace.clone(),
         inputs: group.inputs,
         signature,
-    };
-    (bucket, reproducer)
+    })
 }
 
 fn write_report(
@@ -168,22 +212,26 @@ fn write_report(
     folder: &Path,
     cancel: &Cancel,
 ) -> Result<()> {
-    let module = state.load(reproducer.module)?;
+    let mut case = state.load(reproducer.module)?;
     // A baseline may have been trimmed.
     let original = triage
         .read(&reproducer.original)
-        .unwrap_or_else(|_| module.clone());
+        .unwrap_or_else(|_| case.modules[0].clone());
     let test = Test::new(
         &triage.script,
         &triage.criteria,
         Some(bucket.signature.clone()),
     );
-    let descendant = module.with_lineage(&reproducer.lineage, &original);
+    let descendant = case.modules[0].with_lineage(&reproducer.lineage, &original);
+    let has_lineage = descendant.is_some();
+    if let Some(descendant) = descendant {
+        case.modules[0] = descendant;
+    }
     let reduced = Reduced {
         test: &test,
         options: &triage.options,
-        has_lineage: descendant.is_some(),
-        smallest: &Case::of_module(descendant.unwrap_or(module)),
+        has_lineage,
+        smallest: &case,
         originals: &[original],
         is_finished: bucket.finished,
     };
@@ -222,6 +270,7 @@ fn describe(state: &State, entry: &Entry) -> Input {
             Input {
                 outcome: verdict.outcome,
                 signature: verdict.signature.clone(),
+                cause: verdict.cause.clone(),
                 valid,
                 ..input
             }

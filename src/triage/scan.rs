@@ -1,8 +1,8 @@
-//! Finds the modules under a folder, and this machine's share of them.
+//! Finds the modules among files and folders, and this machine's share of them.
 
 use std::fmt;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Result, ensure};
@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::classify::{Contents, Entry};
 use super::{Summary, Triage, state};
-use crate::ir;
+use crate::ir::{self, Set};
 
 /// One of `count` shares. Share 0 is share `count`, so a scheduler may count from 0 or from 1.
 #[derive(
@@ -54,22 +54,38 @@ impl fmt::Display for Shard {
 
 /// The inputs, by name. What cannot be looked into is an unreadable one.
 pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
-    let root = triage.inputs.canonicalize()?;
     let output = triage.output.canonicalize()?;
+    if let Some(baseline) = &triage.baseline {
+        ensure!(
+            baseline.canonicalize()? != output,
+            "the baseline is the output folder; give each night its own"
+        );
+    }
+    let mut entries = Vec::new();
+    for given in &triage.inputs {
+        let root = given.canonicalize()?;
+        ensure!(
+            !root.starts_with(&output),
+            "the inputs are in the output folder; give -o a folder of its own"
+        );
+        let mut prefix = PathBuf::new();
+        if triage.inputs.len() > 1 || !root.is_dir() {
+            prefix.extend(given.components().filter(|part| *part != Component::CurDir));
+        }
+        entries.extend(entries_under(&root, &prefix));
+    }
+    let mut names = Set::default();
+    entries.retain(|entry| names.insert(entry.name.clone()));
     ensure!(
-        !root.starts_with(&output),
-        "the inputs are in the output folder; give -o a folder of its own"
+        !entries.is_empty(),
+        "no module was found: an input starts with the magic number, or its name ends in .spv or .spvasm"
     );
-    let baseline = triage
-        .baseline
-        .as_ref()
-        .map(|folder| folder.canonicalize())
-        .transpose()?;
-    ensure!(
-        baseline.as_ref() != Some(&output),
-        "the baseline is the output folder; give each night its own"
-    );
+    entries.retain(|entry| triage.shard.is_none_or(|shard| shard.has(&entry.name)));
+    Ok(entries)
+}
 
+/// If `root` is a file, it is an input whatever its name.
+fn entries_under(root: &Path, prefix: &Path) -> Vec<Entry> {
     // The results of this night and of others may be under the inputs.
     let is_results = |folder: &Path| {
         [state::LOCK, state::FOLDER]
@@ -77,7 +93,7 @@ pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
             .all(|name| folder.join(name).exists())
             || Summary::read(folder).is_ok()
     };
-    let walk = WalkDir::new(&root)
+    let walk = WalkDir::new(root)
         .follow_links(true)
         .sort_by_file_name()
         .into_iter();
@@ -90,7 +106,10 @@ pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
             Ok(found) if !found.file_type().is_file() && has_module_name(found.path()) => {
                 (found.into_path(), Some("not a regular file".into()))
             }
-            Ok(found) if found.file_type().is_file() && is_module(found.path()) => {
+            Ok(found)
+                if found.file_type().is_file()
+                    && (found.depth() == 0 || is_module(found.path())) =>
+            {
                 (found.into_path(), None)
             }
             Ok(_) => continue,
@@ -100,20 +119,23 @@ pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
                 None => continue,
             },
         };
-        let relative = path.strip_prefix(&root).unwrap_or(&path).as_os_str();
-        let name = relative.to_str().map_or_else(
-            || relative.as_encoded_bytes().escape_ascii().to_string(),
-            String::from,
-        );
-        if triage.shard.is_none_or(|shard| shard.has(&name)) {
-            entries.push(Entry {
-                name,
-                path,
-                contents: cause.map_or(Contents::Unclassified, Contents::Unreadable),
-            });
-        }
+        let mut relative = prefix.to_owned();
+        relative.extend(path.strip_prefix(root).unwrap_or(&path));
+        let name = match relative.to_str() {
+            Some(name) => name.into(),
+            None => relative
+                .as_os_str()
+                .as_encoded_bytes()
+                .escape_ascii()
+                .to_string(),
+        };
+        entries.push(Entry {
+            name,
+            path,
+            contents: cause.map_or(Contents::Unclassified, Contents::Unreadable),
+        });
     }
-    Ok(entries)
+    entries
 }
 
 fn has_module_name(path: &Path) -> bool {

@@ -13,11 +13,11 @@ use anyhow::{Result, bail};
 use super::baseline::Known;
 use super::classify::Entry;
 use super::plan::{self, Source};
-use super::state::{Progress, Record, State};
-use super::{Budget, Triage, in_turn};
-use crate::case::Case;
+use super::state::{Progress, Record, State, Stored};
+use super::{Budget, Triage, in_turn, night, verdict};
+use crate::case::{Arguments, Case};
 use crate::files::Journal;
-use crate::oracle::{Answer, Digest, Signature, Test, Validity};
+use crate::oracle::{Answer, Cancel, Digest, Signature, Test, Validity};
 use crate::reduce::{Event, Findings, Job, Options, Rejection, StartError, Stop};
 
 pub fn shrink(
@@ -128,11 +128,21 @@ fn reduce(
         jobs: NonZeroUsize::new(jobs),
         ..triage.options.clone()
     };
-    let input = Case::of_module(state.load(source.module)?);
+    let command = &triage.script.command;
+    let mut input = state.load(source.module)?;
+    if triage.reduce_args && input.arguments.is_none() {
+        input.arguments = Some(Arguments::new(command.args(), 1));
+    }
+    // Answers from a state of version 1 are about the signature that the module had then.
     let bare_answers = state.path(key, "jsonl");
+    let mut known_answers = Vec::new();
+    if state.known().old_signatures.get(&key) == Some(signature) {
+        known_answers = read_bare_answers(&bare_answers)?;
+    }
     let job = Job {
         journal: Some(state.path(key, "journal")),
-        known_answers: read_bare_answers(&bare_answers)?,
+        known_answers,
+        program: command.words().next().map(|word| word.as_os_str()),
         turn_end: budget.left(share).map(|left| Instant::now() + left),
         ..Job::new(input, &options, budget.share(1.0))
     };
@@ -152,7 +162,7 @@ fn reduce(
         Err(StartError::Stopped(_)) => return Ok(()),
         Err(StartError::Refused(cause)) => return give_up(triage, state, source, &cause),
         Err(StartError::NotInteresting(_)) => {
-            return give_up(triage, state, source, "it does not fail again");
+            return put_off(triage, state, source, &budget.share(1.0));
         }
         Err(error @ StartError::Failed(_)) => return Err(error.into()),
     };
@@ -161,7 +171,7 @@ fn reduce(
     }
 
     let is_invalid = matches!(conclusion.validity[0], Validity::Invalid(_));
-    let store = |case: &Case| state.store(&case.modules[0], is_invalid);
+    let store = |case: &Case| state.store(case, is_invalid);
     let mut found = BTreeMap::new();
     for (signature, case) in course.findings.iter() {
         found.insert(signature.clone(), store(case)?);
@@ -206,6 +216,47 @@ fn reduce(
             true,
         );
     }
+    Ok(())
+}
+
+/// The reproducer without its strings, however far its reduction has got, and whichever night made
+/// it. If it does not fail again, it has to stay as it is.
+pub fn scrubbed(
+    triage: &Triage,
+    state: &State,
+    signature: &Signature,
+    reproducer: Stored,
+    cancel: &Cancel,
+) -> Result<Stored> {
+    if let Some(&scrubbed) = state.known().scrubbed.get(&reproducer.digest) {
+        return Ok(scrubbed);
+    }
+    // Scrubbing comes first, and knows no limit.
+    let options = Options {
+        jobs: NonZeroUsize::new(1),
+        step_limit: Some(0),
+        ..triage.options.clone()
+    };
+    let test = Test::new(&triage.script, &triage.criteria, Some(signature.clone()));
+    let job = Job::new(state.load(reproducer)?, &options, cancel.clone());
+    let Ok(conclusion) = job.run(&test, &mut |_| Ok(())) else {
+        return Ok(reproducer);
+    };
+    let scrubbed = state.store(&conclusion.best, reproducer.invalid)?;
+    if conclusion.ending.is_ok() {
+        state.record(Record::Scrubbed(reproducer.digest, scrubbed))?;
+    }
+    Ok(scrubbed)
+}
+
+/// For a module that does not fail again. The device may be down, so a rerun tries once more.
+fn put_off(triage: &Triage, state: &State, source: &Source, cancel: &Cancel) -> Result<()> {
+    let subject = state.load(source.module)?.subject();
+    let now = verdict::reach(triage, state, &subject, 1, cancel)?;
+    night::check_that_tool_still_works(triage, state, &now, cancel)?;
+    let news = format!("cannot reduce {}: it does not fail again", source.origin);
+    (triage.tell)(&news, true);
+    state.known().put_off.insert(source.module.digest);
     Ok(())
 }
 

@@ -1,23 +1,26 @@
 //! What is known so far, kept under `state/` in the output folder. Modules go by their digests.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Triage;
-use super::summary::{self, InputStatus};
+use super::summary::{self, InputStatus, Summary};
+use crate::case::{Arguments, Case};
 use crate::files::{Destination, Journal, remove_abandoned_drafts};
-use crate::ir::{Map, Module};
-use crate::oracle::{Digest, Signature, digest};
-use crate::report::command_line;
+use crate::ir::{Map, Module, Set};
+use crate::oracle::signature::Kind;
+use crate::oracle::{Digest, Signature, Subject};
 
-/// The version of all that is under `state/`.
-const FORMAT: u32 = 1;
+/// The version of all that is under `state/`. A journal of version 1 is carried on: the record of
+/// the new version sets aside all that depends on its signatures.
+const FORMAT: u32 = 2;
 pub const FOLDER: &str = "state";
 pub const LOCK: &str = ".lock";
 
@@ -28,11 +31,21 @@ pub enum Record {
     /// What the signatures are of.
     Command {
         words: Vec<String>,
-        backtrace: bool,
+        /// The options that say what a failure is, if there are any.
+        #[serde(default)]
+        criteria: String,
     },
+    /// The day on which the triage began.
+    Date(String),
+    /// The options that shape a reduction have changed to these, so none of the earlier ones counts.
+    Edits(String),
+    /// The tool was broken, so no verdict so far counts.
+    Void,
     Sorted(Digest, Classification),
     Validated(Digest, bool),
     Reduced(Digest, Progress),
+    /// A reproducer, and the same without its strings.
+    Scrubbed(Digest, Stored),
     /// The bucket's report shows this module.
     Reported(Signature, Digest),
 }
@@ -42,6 +55,14 @@ pub enum Record {
 pub struct Classification {
     pub outcome: InputStatus,
     pub signature: Option<Signature>,
+    #[serde(default)]
+    pub kind: Option<Kind>,
+    /// It passes because this failure is not one that `--match` or `--status` asks for.
+    #[serde(default)]
+    pub unstated: Option<Signature>,
+    /// Why it was not tried.
+    #[serde(default)]
+    pub cause: Option<String>,
     /// Whether the failure was repeated, to see if it is flaky.
     pub repeated: bool,
     /// What a pass and a timeout are worth: a rerun that allows more asks again.
@@ -49,6 +70,23 @@ pub struct Classification {
     pub retries: usize,
     #[serde(default)]
     pub timeout: Duration,
+}
+
+impl Classification {
+    /// What went wrong, if anything did.
+    pub fn trouble(&self) -> Option<&str> {
+        let trouble = self.signature.as_ref().or(self.unstated.as_ref());
+        trouble.or(self.cause.as_ref()).map(String::as_str)
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.outcome == InputStatus::Passed && self.unstated.is_none()
+    }
+
+    pub fn fails_like(&self, other: &Self) -> bool {
+        let are_untried = self.cause.is_some() && other.cause.is_some();
+        are_untried || (self.trouble().is_some() && self.trouble() == other.trouble())
+    }
 }
 
 /// How far the reduction of one module has got.
@@ -66,7 +104,8 @@ pub struct Progress {
     pub lineage: Vec<u32>,
 }
 
-/// A module under `state/`. The order is from best to worst as a reproducer.
+/// A module under `state/`, with the command's arguments if those are reduced too.
+/// The order is from best to worst as a reproducer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Stored {
     pub invalid: bool,
@@ -79,26 +118,71 @@ pub struct Knowledge {
     pub classifications: Map<Digest, Classification>,
     pub validity: Map<Digest, bool>,
     pub reductions: Map<Digest, Progress>,
+    pub scrubbed: Map<Digest, Stored>,
     pub reported: Map<Signature, Digest>,
+    /// Every signature that a verdict has had.
+    pub troubles: Set<String>,
+    pub date: String,
+    edits: String,
+    format: u32,
+    /// What a journal of version 1 had, until `upgrade.rs` has looked at it.
+    pub old_reductions: Map<Digest, Progress>,
+    pub old_signatures: Map<Digest, Signature>,
+    /// This and the next hold for one process, and are not stored.
+    pub last_passed: Option<Subject>,
+    /// The sources that did not fail again.
+    pub put_off: Set<Digest>,
     /// How many modules have repeated each failure; `None` once one has not.
     pub steady: Map<Signature, Option<usize>>,
 }
 
 impl Knowledge {
     pub fn is_reduced(&self, source: Digest) -> bool {
-        self.reductions
-            .get(&source)
-            .is_some_and(|progress| progress.finished)
+        let progress = self.reductions.get(&source);
+        progress.is_some_and(|progress| progress.finished) || self.put_off.contains(&source)
+    }
+
+    fn set_aside_signatures(&mut self) {
+        let has_failed =
+            |_: &Digest, verdict: &mut Classification| verdict.outcome != InputStatus::Passed;
+        for (digest, verdict) in self.classifications.extract_if(has_failed) {
+            self.old_signatures
+                .extend(verdict.signature.map(|signature| (digest, signature)));
+        }
+        self.old_reductions = std::mem::take(&mut self.reductions);
+        self.steady.clear();
+        self.troubles.clear();
     }
 
     fn learn(&mut self, record: Record) {
         match record {
-            Record::Format(_) | Record::Command { .. } => {}
+            Record::Format(format) => {
+                self.format = format;
+                self.set_aside_signatures();
+            }
+            Record::Command { .. } => {}
+            Record::Date(date) => self.date = date,
+            Record::Edits(edits) => {
+                self.edits = edits;
+                self.reductions.clear();
+                self.old_reductions.clear();
+                self.scrubbed.clear();
+                self.reported.clear();
+            }
+            Record::Void => {
+                self.classifications.clear();
+                self.steady.clear();
+                self.troubles.clear();
+            }
+            Record::Scrubbed(digest, scrubbed) => _ = self.scrubbed.insert(digest, scrubbed),
             Record::Sorted(digest, verdict) => {
+                if verdict.outcome != InputStatus::NotTried {
+                    self.troubles.extend(verdict.trouble().map(String::from));
+                }
                 if let Some(signature) = verdict.signature.clone().filter(|_| verdict.repeated) {
                     let count = self.steady.entry(signature).or_insert(Some(0));
                     *count = count
-                        .filter(|_| verdict.outcome == InputStatus::Failed)
+                        .filter(|_| verdict.outcome != InputStatus::Flaky)
                         .map(|count| count + 1);
                 }
                 self.classifications.insert(digest, verdict);
@@ -119,69 +203,79 @@ pub struct State {
 
 impl State {
     pub fn open(output: &Path, triage: &Triage) -> Result<Self> {
-        let (folder, lock, name) = (output.join(FOLDER), lock(output)?, output.display());
-        let is_own = folder.join("journal.jsonl").exists();
-        let foreign = summary::FILES
-            .into_iter()
-            .find(|file| !is_own && output.join(file).exists());
-        ensure!(
-            foreign.is_none(),
-            "{name} has a {} that no triage wrote there",
-            foreign.unwrap_or_default()
-        );
+        let lock = lock(output)?;
+        let name = output.display();
+        let folder = output.join(FOLDER);
+        let path = folder.join("journal.jsonl");
+        if !path.exists() {
+            if let Some(file) = summary::foreign_file(output) {
+                bail!("{name} has a {file} that no triage wrote there");
+            }
+            if Summary::read(output).is_ok_and(|summary| summary.error.is_none()) {
+                bail!(
+                    "{name} has a summary.json without its state, as a merge has; give the triage another folder"
+                );
+            }
+        }
         fs::create_dir_all(&folder)?;
         remove_abandoned_drafts(&folder);
+        let last_written = fs::metadata(&path).and_then(|journal| journal.modified());
 
-        let own_words = triage
-            .script
-            .command
-            .words()
-            .map(|word| word.to_string_lossy().into_owned())
-            .collect();
-        let own_backtrace = triage
-            .criteria
-            .condition
-            .crash
-            .as_ref()
-            .is_some_and(|signer| signer.debugger.is_some());
-        let (mut knowledge, mut is_begun) = (Knowledge::default(), false);
-        let journal = Journal::open(&folder.join("journal.jsonl"))?;
+        let words = triage.script.command.words();
+        let own_words = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
+        let own_criteria = triage.criteria_options();
+        let mut knowledge = Knowledge::default();
+        let mut is_begun = false;
+        let journal = Journal::open(&path)?;
         journal.replay(|record| {
             match &record {
                 Record::Format(format) if *format > FORMAT => {
                     bail!("{name} was written by a newer spvmin")
                 }
-                Record::Command { words, backtrace }
-                    if (words, *backtrace) != (&own_words, own_backtrace) =>
-                {
-                    let (backtrace, now) = (
-                        if *backtrace { "with" } else { "without" },
-                        command_line(&triage.script.command, 1),
-                    );
-                    bail!(
-                        "{name} holds a triage of `{}` {backtrace} --backtrace; give `{now}` another folder",
-                        words.join(" ")
-                    )
-                }
+                Record::Command { words, .. } if *words != own_words => bail!(
+                    "{name} holds a triage of `{}`; give `{}` another folder",
+                    words.join(" "),
+                    own_words.join(" ")
+                ),
+                Record::Command { criteria, .. } if *criteria != own_criteria => bail!(
+                    "{name} holds a triage with other values of --script, --match, --status or \
+                     --signature; give this one another folder"
+                ),
                 Record::Command { .. } => is_begun = true,
                 _ => {}
             }
             knowledge.learn(record);
             Ok(())
         })?;
-        if !is_begun {
-            journal.append(&Record::Format(FORMAT))?;
-            journal.append(&Record::Command {
-                words: own_words,
-                backtrace: own_backtrace,
-            })?;
+
+        let mut records = Vec::new();
+        if knowledge.format < FORMAT {
+            records.push(Record::Format(FORMAT));
         }
-        Ok(Self {
+        if !is_begun {
+            records.push(Record::Command {
+                words: own_words,
+                criteria: own_criteria,
+            });
+        }
+        if knowledge.date.is_empty() {
+            records.push(Record::Date(
+                last_written.map_or_else(|_| summary::today(), summary::date_of),
+            ));
+        }
+        if knowledge.edits != triage.edit_options() {
+            records.push(Record::Edits(triage.edit_options()));
+        }
+        let state = Self {
             folder,
             journal,
             knowledge: Mutex::new(knowledge),
             _lock: lock,
-        })
+        };
+        for record in records {
+            state.record(record)?;
+        }
+        Ok(state)
     }
 
     pub fn known(&self) -> MutexGuard<'_, Knowledge> {
@@ -196,20 +290,36 @@ impl State {
         Ok(())
     }
 
-    pub fn store(&self, module: &Module, invalid: bool) -> Result<Stored> {
-        let bytes = module.to_bytes();
+    pub fn store(&self, case: &Case, invalid: bool) -> Result<Stored> {
+        let subject = case.subject();
         let stored = Stored {
             invalid,
-            bytes: bytes.len(),
-            digest: digest(&bytes),
+            bytes: case.size(),
+            digest: subject.digest(),
         };
-        Destination::open(&self.path(stored.digest, "spv"))?.write(&bytes)?;
+        if let Some(args) = &subject.args {
+            let args = serde_json::to_vec(args)?;
+            Destination::open(&self.path(stored.digest, "args"))?.write(&args)?;
+        }
+        Destination::open(&self.path(stored.digest, "spv"))?.write(&subject.modules[0])?;
         Ok(stored)
     }
 
-    pub fn load(&self, stored: Stored) -> Result<Module> {
-        let path = self.path(stored.digest, "spv");
-        let load = || anyhow::Ok(Module::from_bytes(&fs::read(&path)?)?);
+    pub fn load(&self, stored: Stored) -> Result<Case> {
+        self.load_by_digest(stored.digest)
+    }
+
+    pub fn load_by_digest(&self, digest: Digest) -> Result<Case> {
+        let path = self.path(digest, "spv");
+        let load = || {
+            let mut case = Case::of_module(Module::from_bytes(&fs::read(&path)?)?);
+            if self.path(digest, "args").exists() {
+                let args: Vec<OsString> =
+                    serde_json::from_slice(&fs::read(self.path(digest, "args"))?)?;
+                case.arguments = Some(Arguments::new(&args, 1));
+            }
+            anyhow::Ok(case)
+        };
         load().with_context(|| format!("cannot read {}", path.display()))
     }
 

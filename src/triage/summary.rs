@@ -1,6 +1,7 @@
 //! `summary.json`: all that a triage has found. It is also what a baseline and a merge read.
 
 use std::path::{Component, Path};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -8,35 +9,75 @@ use serde::{Deserialize, Serialize};
 use super::{Shard, pages};
 use crate::files::Destination;
 use crate::oracle::Signature;
+use crate::oracle::signature::Kind;
 
 /// Raised when a field changes its meaning or goes. New fields leave it as it is.
 pub const SCHEMA_VERSION: u32 = 1;
 
+/// Raised when one failure gets another signature than before. See `upgrade.rs`.
+pub const SIGNATURE_VERSION: u32 = 2;
+
 const JSON: &str = "summary.json";
 const JUNIT: &str = "junit.xml";
 const INDEX: &str = "index.html";
-pub const FILES: [&str; 3] = [JSON, JUNIT, INDEX];
+const FILES: [&str; 3] = [JSON, JUNIT, INDEX];
 
-/// Whether spvmin wrote this one of [`FILES`]. Each says so itself, since a kill can leave some
+/// One of [`FILES`] that spvmin did not write. Each says so itself, since a kill can leave some
 /// without the others.
-pub(super) fn is_own(folder: &Path, file: &str) -> bool {
-    if file == JSON {
-        return Summary::read(folder).is_ok();
-    }
-    let text = std::fs::read_to_string(folder.join(file)).unwrap_or_default();
-    text.contains("<title>spvmin triage") || text.contains(r#"<testsuites name="spvmin triage""#)
+pub(super) fn foreign_file(folder: &Path) -> Option<&'static str> {
+    let is_own = |file| {
+        if file == JSON {
+            return Summary::read(folder).is_ok();
+        }
+        let text = std::fs::read_to_string(folder.join(file)).unwrap_or_default();
+        text.contains("<title>spvmin triage")
+            || text.contains(r#"<testsuites name="spvmin triage""#)
+    };
+    FILES
+        .into_iter()
+        .find(|&file| folder.join(file).exists() && !is_own(file))
+}
+
+/// As `2026-01-31`, in UTC.
+pub(super) fn date_of(time: SystemTime) -> String {
+    let time = humantime::format_rfc3339_seconds(time.max(SystemTime::UNIX_EPOCH)).to_string();
+    time.split('T').next().unwrap_or_default().into()
+}
+
+pub(super) fn today() -> String {
+    date_of(SystemTime::now())
+}
+
+fn first_version() -> u32 {
+    1
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
     pub schema_version: u32,
+    /// The lowest that any part of this has.
+    #[serde(default = "first_version")]
+    pub signature_version: u32,
+    /// The day on which the triage began.
+    #[serde(default)]
+    pub date: String,
+    /// Why triage itself failed. All that follows is then the baseline's.
+    #[serde(default)]
+    pub error: Option<String>,
     pub command: String,
     /// Which shares of the inputs this covers; all of them if it is empty.
     pub shards: Vec<Shard>,
     /// False if inputs are left to sort, or modules to reduce.
     pub complete: bool,
     pub buckets: Vec<Bucket>,
-    pub fixed: Vec<Fixed>,
+    /// The baseline's buckets whose reproducer passes, and that no input hits.
+    pub fixed: Vec<Fate>,
+    /// Those whose reproducer fails in another way.
+    #[serde(default)]
+    pub changed: Vec<Fate>,
+    /// What earlier nights have called fixed, and has not come back.
+    #[serde(default)]
+    pub fixed_earlier: Vec<Fate>,
     /// The signatures that `--ignore` has muted.
     pub ignored: Vec<Signature>,
     pub inputs: Vec<Input>,
@@ -45,12 +86,26 @@ pub struct Summary {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bucket {
     pub signature: Signature,
+    #[serde(default = "first_version")]
+    pub signature_version: u32,
+    #[serde(default)]
+    pub kind: Kind,
     pub status: Status,
+    #[serde(default)]
+    pub history: History,
+    #[serde(default)]
+    pub first_seen: String,
+    /// What the baseline called it, or what its reproducer gave before it changed.
+    #[serde(default)]
+    pub previous_signatures: Vec<Signature>,
     pub found_while_reducing: bool,
     pub inputs: Vec<String>,
     /// The reproducer's path from the output folder. The rest of its report is beside it.
     pub reduced: String,
     pub reduced_bytes: usize,
+    /// With `--reduce-args`, the words of the command that the reproducer needs.
+    #[serde(default)]
+    pub reduced_command: Option<Vec<String>>,
     /// The input from which the reproducer comes.
     pub origin: String,
     /// Whether the reproducer's reduction ran to its end.
@@ -67,12 +122,36 @@ pub enum Status {
     Known,
 }
 
+/// [`Status`] in more detail, in the order of urgency. All but the last are new.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum History {
+    /// It was fixed, and is back.
+    Regressed,
+    #[default]
+    New,
+    /// A reproducer of the baseline now fails in this way.
+    Changed,
+    Known,
+}
+
+impl History {
+    pub(super) fn status(self) -> Status {
+        match self {
+            Self::Known => Status::Known,
+            _ => Status::New,
+        }
+    }
+}
+
 /// A bucket of the baseline whose reproducer no longer fails in its way.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Fixed {
+pub struct Fate {
     pub signature: Signature,
     pub outcome: InputStatus,
     pub new_signature: Option<Signature>,
+    #[serde(default)]
+    pub first_seen: String,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -80,7 +159,7 @@ pub struct Input {
     pub path: String,
     pub outcome: InputStatus,
     pub signature: Option<Signature>,
-    /// Why it is unreadable.
+    /// Why it is unreadable, or was not tried.
     pub cause: Option<String>,
     /// What the validator says, if it was asked.
     pub valid: Option<bool>,
@@ -94,11 +173,31 @@ pub enum InputStatus {
     TimedOut,
     Flaky,
     Unreadable,
+    /// The tool never got to it.
+    NotTried,
     /// The time ran out before its turn.
     Pending,
 }
 
 impl Summary {
+    pub(super) fn empty() -> Self {
+        Self {
+            schema_version: SCHEMA_VERSION,
+            signature_version: SIGNATURE_VERSION,
+            date: String::new(),
+            error: None,
+            command: String::new(),
+            shards: Vec::new(),
+            complete: true,
+            buckets: Vec::new(),
+            fixed: Vec::new(),
+            changed: Vec::new(),
+            fixed_earlier: Vec::new(),
+            ignored: Vec::new(),
+            inputs: Vec::new(),
+        }
+    }
+
     pub fn read(folder: &Path) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
@@ -113,7 +212,10 @@ impl Summary {
                 schema_version <= SCHEMA_VERSION,
                 "it was written by a newer spvmin"
             );
-            let summary: Self = serde_json::from_str(text)?;
+            let mut summary: Self = serde_json::from_str(text)?;
+            if summary.date.is_empty() {
+                summary.fill_in(date_of(std::fs::metadata(&path)?.modified()?));
+            }
             let is_inside = |path: &str| {
                 Path::new(path)
                     .components()
@@ -131,11 +233,43 @@ impl Summary {
         read().with_context(|| format!("cannot read the triage in {}", path.display()))
     }
 
+    /// Gives a summary from before there were dates the fields that it lacks.
+    fn fill_in(&mut self, date: String) {
+        for bucket in &mut self.buckets {
+            bucket.kind = Kind::of(&bucket.signature);
+            bucket.first_seen = date.clone();
+            if bucket.status == Status::Known {
+                bucket.history = History::Known;
+            }
+        }
+        for fate in &mut self.fixed {
+            fate.first_seen = date.clone();
+        }
+        let has_changed = |fate: &mut Fate| fate.outcome != InputStatus::Passed;
+        self.changed = self.fixed.extract_if(.., has_changed).collect();
+        self.date = date;
+    }
+
+    /// A bug that has a bucket is not fixed, whatever one reproducer does.
+    pub(super) fn drop_false_fixes(&mut self) {
+        let is_open = |signature: &Signature| {
+            self.buckets.iter().any(|bucket| {
+                let is_renamed = bucket.history == History::Known
+                    && bucket.previous_signatures.contains(signature);
+                bucket.signature == *signature || is_renamed
+            })
+        };
+        self.fixed.retain(|fate| !is_open(&fate.signature));
+        self.fixed_earlier.retain(|fate| !is_open(&fate.signature));
+    }
+
     /// Puts the buckets in order, and writes the summary in each of its forms. The reports must be there.
     pub(super) fn write(&mut self, folder: &Path) -> Result<()> {
         self.buckets.sort_by_key(|bucket| {
             (
                 bucket.status,
+                bucket.kind,
+                bucket.history,
                 std::cmp::Reverse(bucket.inputs.len()),
                 bucket.signature.clone(),
             )

@@ -53,7 +53,7 @@ fn a_condition_that_the_input_does_not_meet_is_named() {
     let sandbox = with_compiler();
     for (options, cause) in [
         ("--crash true", "the command succeeds on it"),
-        ("--crash --timeout 0.1 'sleep 100 #'", "use --hang"),
+        ("--status 1 --timeout 0.1 'sleep 100 #'", "use --hang"),
         (
             "--status 3 ./compiler",
             "was killed by SIGABRT, and --status asks for 3",

@@ -5,6 +5,7 @@ mod common;
 
 mod conditions;
 mod flaky;
+mod places;
 mod readable;
 mod report;
 mod scrub;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::common::*;
 
-fn signature(sandbox: &Sandbox, options: &str) -> String {
+pub fn signature(sandbox: &Sandbox, options: &str) -> String {
     sandbox
         .run(&format!(
             "in.spv -o out.spv --no-validate --step-limit 0 --json json --crash {options}"
@@ -51,51 +51,93 @@ fn real_output_of_one_bug_in_two_shaders_gives_one_signature() {
     );
 }
 
-/// These are written in the formats of programs and builds that are not at hand.
 #[test]
-fn other_formats_are_recognised() {
+fn the_forms_of_other_programs_are_read() {
     let sandbox = Sandbox::new();
-    for (output, expected) in [
+    let written = String::from_utf8(read("tests/failures/written.txt")).unwrap();
+    let cases = Vec::from_iter(written.split("\n## ").skip(1));
+    assert!(cases.len() > 30);
+    for case in cases {
+        let (title, rest) = case.split_once('\n').unwrap();
+        let (output, expected) = rest.rsplit_once("=> ").unwrap();
+        assert_eq!(replayed(&sandbox, output), expected.trim(), "{title}");
+    }
+}
+
+#[test]
+fn colours_and_windows_line_ends_change_nothing() {
+    let output = "1\n\x1b[1;31merror\x1b[0m: bad phi:\r\n  no value\r\n";
+    assert_eq!(
+        replayed(&Sandbox::new(), output),
+        "exit status 1: error: bad phi: no value"
+    );
+}
+
+/// Runs `./compiler`, which fails for `kill` on a module with an `OpKill`, and for `other` on any
+/// other fragment shader. Both are shell code. The result must keep the first.
+fn reduce_between(before: &str, kill: &str, other: &str, options: &str) -> Ran {
+    let sandbox = Sandbox::new();
+    let is_fragment = r#""$SCRIPTS/has-opcodes.sh" 16"#;
+    let body = format!(
+        "exec >&2; {before}\nif {HAS_KILL} \"$1\"; then {kill}; elif {is_fragment} \"$1\"; then {other}; fi"
+    );
+    sandbox.script("compiler", &body);
+    let ran = sandbox.run(&format!("in.spv -o out.spv {options} ./compiler"));
+    let ran = ran.succeeds();
+    sandbox.assert_reduced("out.spv");
+    ran
+}
+
+#[test]
+fn what_the_tool_also_prints_when_it_succeeds_is_not_the_failure() {
+    let chatter = r#"echo "error: cannot open the cache of $1, $(wc -c <"$1") bytes""#;
+    let [kill, other] = ["kill", "stage"].map(|what| format!("echo bad {what}; exit 1"));
+    reduce_between(chatter, &kill, &other, "--crash").says("signature: exit status 1: bad kill\n");
+}
+
+#[test]
+fn the_user_can_say_which_text_is_the_identity() {
+    let [kill, other] = [7, 8].map(|rule| format!("echo error: rule {rule} in $$; exit 1"));
+    reduce_between("", &kill, &other, r"--signature 'rule (\d+)'").says("signature: 7\n");
+
+    let sandbox = Sandbox::new();
+    let command = "-- sh -c 'echo error: first; echo then id 5; exit 1'";
+    let found = signature(&sandbox, &format!("--signature 'then.*' {command}"));
+    assert_eq!(found, "then id _");
+    sandbox
+        .run(&format!(
+            "in.spv -o out.spv --step-limit 0 --signature absent {command}"
+        ))
+        .succeeds()
+        .says("--signature matches nothing")
+        .says("signature: exit status 1: error: first");
+}
+
+#[test]
+fn a_hang_and_exhausted_memory_are_failures() {
+    let options = "--crash --timeout 1 --step-limit 3";
+    reduce_between("", "sleep 100", "exit 1", options).says("signature: hang\n");
+    let options = "--crash --memory-limit 30M --step-limit 3";
+    reduce_between("", "tail /dev/zero", "exit 1", options).says("signature: out of memory\n");
+}
+
+#[test]
+fn a_run_that_never_got_to_the_module_is_no_failure() {
+    let sandbox = Sandbox::new();
+    for (command, cause) in [
+        (r#"exec no-such-tool "$1""#, "not found"),
         (
-            "134\nNIR validation failed after nir_opt_if in a.c:5\n2 errors:\nshader: MESA_SHADER_FRAGMENT\nerror: def->bit_size == 32 (../nir_validate.c:766)\n",
-            "NIR validation failed after nir_opt_if: def->bit_size == 32",
+            r#""$SPVMIN" vulkan compile --device absent "$1" || exit 1"#,
+            "could not try",
         ),
         (
-            "134\nACO ERROR:\n    In file ../aco.cpp:9319\n    Unimplemented intrinsic instr: div 32 %4 = @load_deref (%3)\n",
-            "ACO error: Unimplemented intrinsic instr: load_deref",
+            r#""$SPVMIN" vulkan compile --absent "$1""#,
+            "unexpected argument",
         ),
-        (
-            "1\nSPIR-V parsing FAILED:\n    In file ../vtn.c:12\n    SPIR-V id 44 is out-of-bounds\n    96 bytes into the SPIR-V binary\n",
-            "SPIR-V parsing failed: SPIR-V id _ is out-of-bounds",
-        ),
-        (
-            "139\nerror: line 3: bad %7\n",
-            "SIGSEGV after SPIRV-Tools: bad _",
-        ),
-        (
-            "134\nAssertion failed: (n < 4), function emit, file a.c, line 9.\n",
-            "assertion `n < 4` in emit",
-        ),
-        (
-            "134\nAssertion failed: n < 4 (a.c: emit: 9)\n",
-            "assertion `n < 4` in emit",
-        ),
-        (
-            "134\nlibc++abi: terminating due to uncaught exception of type std::bad_cast: no\n",
-            "uncaught std::bad_cast: no",
-        ),
-        (
-            "101\nthread 'main' panicked at 'no id 5', src/a.rs:3:5\n",
-            "panic at a.rs:3: no id _",
-        ),
-        (
-            "134\nbad type\nUNREACHABLE executed at /src/Lower.cpp:88!\n",
-            "LLVM unreachable at Lower.cpp:88",
-        ),
-        ("139\nerror: this is not what killed it\n", "SIGSEGV"),
-        ("7\nall is well\n", "exit status 7"),
     ] {
-        assert_eq!(replayed(&sandbox, output), expected);
+        sandbox.script("wrapper", command);
+        let ran = sandbox.run("in.spv -o out.spv --crash ./wrapper");
+        ran.fails_with("never got to it").says(cause);
     }
 }
 
@@ -111,46 +153,4 @@ fn a_message_is_found_amid_huge_output_that_is_not_text() {
     let ran = sandbox
         .shell("ulimit -d 100000; exec $SPVMIN in.spv -o out.spv -j1 --step-limit 0 --crash --match 'needle$' ./noisy");
     ran.succeeds().says("signature: LLVM error: needle\n");
-}
-
-#[test]
-fn a_backtrace_tells_bare_signals_apart_with_or_without_symbols() {
-    let sandbox = Sandbox::new();
-    tool("gdb");
-    sandbox
-        .command("cc")
-        .arg(project("tests/failures/faulty.c"))
-        .args(["-o", "faulty"])
-        .run()
-        .succeeds();
-    sandbox.shell("strip faulty -o stripped").succeeds();
-    sandbox.script("wrapper", "env true; ./faulty \"$@\"; exit $?");
-    assert_eq!(signature(&sandbox, "./faulty segv-null"), "SIGSEGV");
-    assert_eq!(
-        signature(&sandbox, "--backtrace ./faulty segv-null"),
-        "SIGSEGV in write_null < main"
-    );
-    assert_eq!(
-        signature(&sandbox, "--backtrace ./wrapper segv-low"),
-        "SIGSEGV in write_low < main"
-    );
-    let [null, low] = ["null", "low"]
-        .map(|bug| signature(&sandbox, &format!("--backtrace ./stripped segv-{bug}")));
-    assert!(
-        null.starts_with("SIGSEGV in stripped+0x") && null != low,
-        "{null}, {low}"
-    );
-}
-
-#[test]
-fn without_gdb_a_backtrace_is_a_warning() {
-    let sandbox = Sandbox::new();
-    sandbox.script("crash", "kill -SEGV $$");
-    let ran = sandbox
-        .spvmin("in.spv -o out.spv --backtrace --step-limit 0 ./crash")
-        .env("PATH", "")
-        .run();
-    ran.succeeds()
-        .says("gdb was not found")
-        .says("signature: SIGSEGV\n");
 }

@@ -4,10 +4,12 @@
 mod common;
 
 mod nights;
+mod options;
 mod pages;
 mod resuming;
 mod shards;
 mod sorting;
+mod upgrading;
 
 use std::collections::BTreeMap;
 

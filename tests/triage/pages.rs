@@ -24,7 +24,10 @@ fn names_strings_and_output_stay_text() {
         ]
         .concat(),
     );
-    sandbox.script("compiler", "cat message; exit 1");
+    sandbox.script(
+        "compiler",
+        r#"if "$SCRIPTS/has-opcodes.sh" 16 "$1"; then cat message; exit 1; fi"#,
+    );
     sandbox.triage("-o out --per-bucket 0").exits(NEW_BUGS);
 
     let page = sandbox.text("out/index.html");
@@ -74,5 +77,44 @@ fn the_page_shows_each_bucket_with_its_plot() {
         ["OpFDiv", "OpFSub", "cannot divide %"]
             .iter()
             .all(|text| page.contains(text))
+    );
+}
+
+#[test]
+fn the_table_puts_what_matters_first_and_folds_feature_numbers() {
+    let sandbox = Sandbox::for_triage();
+    let builtins = r#"if has 133; then echo "unsupported builtin 13"; exit 1; fi
+        if has 141; then echo "unsupported builtin 8"; exit 1; fi"#;
+    sandbox.script("compiler", &format!("{COMPILER}\n{builtins}"));
+    sandbox.input("rem.spv", 1, &["FRem"]);
+    sandbox.triage("-o first --per-bucket 0").exits(NEW_BUGS);
+    for (number, op) in ["FMul", "FMul", "FMod", "FSub"].into_iter().enumerate() {
+        sandbox.input(&format!("{number}.spv"), number, &[op]);
+    }
+    sandbox
+        .triage("-o out --baseline first --per-bucket 0")
+        .exits(NEW_BUGS)
+        .says("sorted 5 of 5 inputs: 5 failures in 4 buckets");
+    let page = sandbox.text("out/index.html");
+    let table = page
+        .split("<tbody>")
+        .nth(1)
+        .unwrap()
+        .split("</tbody>")
+        .next()
+        .unwrap();
+    let rows = Vec::from_iter(table.split("<tr>").skip(1));
+    let [crash, folded, known] = rows[..] else {
+        panic!("{rows:?}");
+    };
+    assert!(
+        crash.contains("is_sub") && known.contains("SIGSEGV"),
+        "{rows:?}"
+    );
+    assert!(
+        ["builtin N", ">8</a>", ">13</a>"]
+            .iter()
+            .all(|text| folded.contains(text)),
+        "{folded}"
     );
 }

@@ -34,6 +34,14 @@ fn the_gnu_parallel_recipe_gives_the_buckets_of_one_run() {
     sandbox.shell("rm -r shards").succeeds();
     sandbox.assert_reproducers_fail("triage");
     sandbox.triage("-o next --baseline triage").succeeds();
+
+    // A shard that cannot start, or is killed, stops the recipe.
+    for body in ["exit 127", "kill -KILL $$"] {
+        let fake = format!("[ $1 = merge ] && exit 0; {body}");
+        sandbox.script("spvmin", &fake);
+        let ran = sandbox.shell(&recipe.replacen("PATH=", "PATH=$PWD:", 1));
+        assert!(!ran.status.success(), "{body}");
+    }
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn every_input_gets_an_outcome_and_none_stops_the_run() {
         .succeeds();
 
     sandbox
-        .triage("-o shaders/out --per-bucket 0 --timeout 5")
+        .triage("-o shaders/out --per-bucket 0 --timeout 2")
         .exits(NEW_BUGS);
     let field = |field| sandbox.table("shaders/out", "inputs", "path", field);
     let outcomes = json!({
@@ -85,13 +85,13 @@ fn every_input_gets_an_outcome_and_none_stops_the_run() {
         [false, true]
     );
     assert_eq!(
-        sandbox.bucket("shaders/out", "")["inputs"],
-        json!(["crash.SPV"])
+        json!(sandbox.buckets("shaders/out", "inputs")),
+        json!({ "SIGSEGV": ["crash.SPV"], "hang": ["hang.spv"] })
     );
 
     // The results that now lie among the inputs are no inputs.
     sandbox
-        .triage("-o shaders/out --per-bucket 0 --timeout 5")
+        .triage("-o shaders/out --per-bucket 0 --timeout 2")
         .exits(NEW_BUGS);
     assert_eq!(json!(field("outcome")), outcomes);
 }
@@ -133,10 +133,7 @@ fn a_failure_met_while_reducing_becomes_a_marked_bucket() {
 #[test]
 fn the_exit_status_tells_nothing_new_from_a_failure_of_triage() {
     let sandbox = Sandbox::for_triage();
-    sandbox
-        .triage("-o out")
-        .succeeds()
-        .says("no module was found");
+    sandbox.triage("-o out").fails_with("no module was found");
     sandbox.input("fine.spv", 1, &[]);
     sandbox.triage("-o out").succeeds().says("1 passed");
     sandbox

@@ -1,115 +1,265 @@
 //! Names a failure, so that one bug has one name in any module, and two bugs have two.
+//!
+//! The first of these that applies gives the signature:
+//!
+//! 1. The run outlasted its time, or its memory.
+//! 2. The user's `--signature` matches.
+//! 3. The output has a known form, such as an assertion's (`forms.rs`).
+//! 4. The signal or exit status, with the place of a crash (`place.rs`) and the message that the
+//!    output is found to have (`message.rs`).
+//!
+//! Lines that the tool also prints when it succeeds are taken out first.
 
+mod compare;
+mod forms;
+mod lines;
+mod message;
 mod normalize;
-mod rules;
-mod stack;
+mod output;
+mod place;
+mod version_1;
 
-use std::io;
-use std::sync::LazyLock;
+use std::process::ExitStatus;
+use std::sync::OnceLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
-use super::{Cancel, End, Reading, Run, RunOptions, Script, Subject};
+use super::{End, Run, Subject};
 use crate::ir::Set;
-use crate::sys;
-use rules::{COMPLAINT, RULES, Severity};
-pub use stack::Debugger;
+use crate::sys::{self, Crash};
+pub use compare::{Kind, has_only_moved, shows, weakness};
+use forms::Severity;
+use message::Ending;
+use normalize::Names;
+use output::Output;
+pub use version_1::had_signature;
 
 /// One line of text.
 pub type Signature = String;
 
-#[derive(Default)]
+pub const HANG: &str = "hang";
+const OUT_OF_MEMORY: &str = "out of memory";
+
+/// Word boundaries are ASCII ones, as Unicode's make a search of binary output very slow.
+fn regex(pattern: &str) -> Regex {
+    Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("the patterns are valid")
+}
+
+/// What a run amounts to.
+#[derive(Clone)]
+pub enum Finding {
+    Passed,
+    /// The tool never got to the module, for this cause.
+    NotTried(String),
+    Failed(Failure),
+}
+
+#[derive(Clone)]
+pub struct Failure {
+    pub signature: Signature,
+    pub kind: Kind,
+    /// Whether a traced run may give another signature, which has the crash's place.
+    pub needs_trace: bool,
+    /// Whether the signature has text that may be mere chatter.
+    pub has_message: bool,
+    /// Whether it is the text that the user's pattern picks.
+    pub is_picked: bool,
+}
+
+impl Failure {
+    fn new(signature: Signature, needs_trace: bool) -> Self {
+        Self {
+            kind: Kind::of(&signature),
+            signature,
+            needs_trace,
+            has_message: false,
+            is_picked: false,
+        }
+    }
+
+    /// Keeps only what another run on the same module has in common with this, if that is one bug.
+    pub fn widen(&mut self, other: &Self) {
+        if let Some(common) = compare::common(&self.signature, &other.signature) {
+            self.signature = common;
+        }
+    }
+
+    /// Whether it has a place, which another run may not share.
+    pub fn may_vary(&self) -> bool {
+        compare::without_place(&self.signature).is_some()
+    }
+
+    fn with_message(self, has_message: bool) -> Self {
+        Self {
+            has_message,
+            ..self
+        }
+    }
+}
+
 pub struct Signer {
-    /// Tells bare signals apart.
-    pub debugger: Option<Debugger>,
+    /// The user's choice of the text that is the failure's identity.
+    pub pattern: Option<Regex>,
+    /// The normalized sentences that the tool prints when it succeeds.
+    chatter: OnceLock<Set<String>>,
 }
 
 impl Signer {
-    /// The patterns whose matches a run's output must keep.
-    pub fn patterns() -> impl Iterator<Item = &'static Regex> {
-        RULES.iter().map(|rule| &rule.pattern).chain([&*COMPLAINT])
+    pub fn new(pattern: Option<Regex>) -> Self {
+        Self {
+            pattern,
+            chatter: OnceLock::new(),
+        }
     }
 
-    /// The signature of a run on `subject`; `None` if it succeeded or did not end by itself.
-    pub fn sign(
-        &self,
-        script: &Script,
-        subject: &Subject,
-        run: &Run,
-        cancel: &Cancel,
-    ) -> io::Result<Option<Signature>> {
-        let End::Exited(status) = run.end else {
-            return Ok(None);
-        };
-        let output = run.output_naming(|_| "_".into());
-        let signal = sys::crash_signal(status).map(sys::signal_name);
-        let normalized = |message: &str| {
-            let names = subject
-                .modules
-                .iter()
-                .flat_map(|module| normalize::names_in(module));
-            normalize::message(message, &Set::from_iter(names))
-        };
+    /// The patterns whose matches a run's output must keep.
+    pub fn patterns(&self) -> Vec<&Regex> {
+        let mut patterns = vec![&*lines::ERROR_TAG, &*lines::COMPLAINT, &*place::ANY_FRAME];
+        patterns.extend(forms::FORMS.iter().map(|form| -> &Regex { &form.pattern }));
+        patterns.extend(&self.pattern);
+        patterns
+    }
 
-        let mut rules = RULES
-            .iter()
-            .filter(|rule| !status.success() || rule.severity == Severity::Always);
-        if let Some((rule, found)) =
-            rules.find_map(|rule| Some((rule, rule.pattern.captures(&output)?)))
-        {
-            let signature = fill(rule.template, &found, normalized);
-            return Ok(Some(
-                match signal.filter(|_| rule.severity == Severity::Error) {
-                    Some(signal) => format!("{signal} after {signature}"),
-                    None => signature,
-                },
-            ));
+    pub fn knows_chatter(&self) -> bool {
+        self.chatter.get().is_some()
+    }
+
+    /// From a run on an empty shader, which is the same for every input, shard and night. Only the
+    /// first call counts.
+    pub fn learn_chatter(&self, empty: &Subject, run: &Run) {
+        let mut chatter = Set::default();
+        if let Finding::Passed = self.sign(empty, run) {
+            chatter = Output::of(run).sentences(&Names::in_modules(&empty.modules));
         }
-        Ok(match (signal, &self.debugger) {
-            _ if status.success() => None,
-            (Some(signal), Some(debugger)) => {
-                let options = RunOptions {
-                    timeout: Some(4 * run.time + std::time::Duration::from_secs(60)),
-                    reading: Some(Reading::PLAIN),
-                    alone: false,
-                    wrapper: Some(&|command| debugger.around(command)),
-                };
-                let traced = script.run(subject, options, cancel)?;
-                match stack::debugger_top(traced.stdout()).join(" < ") {
-                    frames if frames.is_empty() => Some(signal),
-                    frames => Some(format!("{signal} in {frames}")),
-                }
+        _ = self.chatter.set(chatter);
+    }
+
+    pub fn sign(&self, subject: &Subject, run: &Run) -> Finding {
+        let status = match run.end {
+            End::Exited(status) => status,
+            End::TimedOut(_) => return Finding::Failed(Failure::new(HANG.into(), false)),
+            End::OutOfMemory(_) => {
+                return Finding::Failed(Failure::new(OUT_OF_MEMORY.into(), false));
             }
-            (Some(signal), None) => Some(signal),
-            (None, _) => {
-                let is_error = |line: &&str| {
-                    COMPLAINT.is_match(line) && !line.to_lowercase().contains("warning:")
-                };
-                let line = output
-                    .lines()
-                    .find(is_error)
-                    .map(|line| format!(": {}", normalized(line)));
-                Some(format!(
-                    "exit status {}{}",
-                    status.code().unwrap_or_default(),
-                    line.unwrap_or_default()
-                ))
-            }
-        })
+            End::Cancelled => return Finding::NotTried("it was stopped".into()),
+        };
+        let mut output = Output::of(run);
+        let text = output.both();
+        if status.success() && forms::find(&text, false).is_none() {
+            return Finding::Passed;
+        }
+        if let Some(cause) = output.why_not_tried(status.code()) {
+            return Finding::NotTried(cause);
+        }
+        let names = Names::in_modules(&subject.modules);
+        if let Some(chatter) = self.chatter.get() {
+            output.remove(chatter, &names);
+        }
+        let mut failure = name(status, run.crash.as_ref(), &output, &names);
+        if let Some(chosen) = self
+            .pattern
+            .as_ref()
+            .and_then(|it| picked(it, &text, &names))
+        {
+            failure = Failure {
+                kind: failure.kind,
+                is_picked: true,
+                ..Failure::new(chosen, false)
+            };
+        }
+        Finding::Failed(failure)
+    }
+
+    /// Names a run that has exited with 0, and that the user calls a failure: because it has
+    /// printed a match for `stated`, or because the command is an interestingness test.
+    pub fn sign_success(&self, subject: &Subject, run: &Run, stated: Option<&Regex>) -> Failure {
+        let text = Output::of(run).both();
+        let names = Names::in_modules(&subject.modules);
+        let chosen = || picked(self.pattern.as_ref()?, &text, &names);
+        let matching_line = || {
+            let start = stated?.find(&text)?.start();
+            let line_start = text[..start].rfind('\n').map_or(0, |end| end + 1);
+            Some(message::with_causes(&text, line_start, &names))
+        };
+        let known_form = || Some(forms::find(&text, true)?.signature(None, &names));
+        let signature = chosen().or_else(matching_line).or_else(known_form);
+        let signature = signature.filter(|signature| !signature.is_empty());
+        Failure::new(signature.unwrap_or_else(|| "interesting".into()), false)
     }
 }
 
-fn fill(template: &str, found: &Captures, normalized: impl Fn(&str) -> String) -> Signature {
-    static GROUP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{(\w+)\}").unwrap());
-    let filled = GROUP.replace_all(template, |group: &Captures| {
-        let text = found.name(&group[1]).map_or("", |text| text.as_str());
-        match &group[1] {
-            "message" => normalized(text),
-            "function" => normalize::function(text),
-            "file" => normalize::file(text).into(),
-            "stack" => stack::sanitizer_top(text),
-            _ => text.chars().take(400).collect(),
+/// What the user's pattern picks out: its groups as they are, or else its match, normalized.
+fn picked(pattern: &Regex, output: &str, names: &Names) -> Option<Signature> {
+    const MAX_CHARS: usize = 1000;
+    let found = pattern.captures(output)?;
+    let groups = Vec::from_iter(found.iter().skip(1).flatten().map(|group| group.as_str()));
+    let text = match groups.is_empty() {
+        true => normalize::message(&found[0], names),
+        false => groups.join(" "),
+    };
+    let words = Vec::from_iter(text.split_whitespace());
+    (!words.is_empty()).then(|| words.join(" ").chars().take(MAX_CHARS).collect())
+}
+
+/// The signature of a run that has ended by itself.
+fn name(status: ExitStatus, crash: Option<&Crash>, output: &Output, names: &Names) -> Failure {
+    let text = output.both();
+    let printed_place = place::in_printed_stack(&text);
+    let is_unplaced = printed_place.is_none();
+    let traced_place = crash.and_then(place::of_crash);
+    let signal = sys::crash_signal(status).map(sys::signal_name);
+    let signal = signal.or_else(|| output.announced_signal.clone());
+
+    if let Some(found) = forms::find(&text, !status.success()) {
+        let place = printed_place.or(traced_place);
+        let signature = found.signature(place.as_deref(), names);
+        let is_error = found.form.severity == Severity::Error;
+        let failure = match signal {
+            Some(signal) if is_error => {
+                Failure::new(death(&signal, place, Some(signature)), is_unplaced)
+            }
+            _ => Failure::new(signature, is_unplaced && found.needs_place()),
+        };
+        return failure.with_message(is_error);
+    }
+
+    let said = |ending| message::find(&output.stderr, &output.stdout, ending, names);
+    let Some(signal) = signal else {
+        let message = said(Ending::Exit);
+        // A wrapper that says nothing may be hiding a crash.
+        let has_message = message.is_some();
+        let is_silent = !has_message && is_unplaced;
+        if let (true, Some(crash)) = (is_silent, crash) {
+            let signal = sys::signal_name(crash.signal);
+            return Failure::new(death(&signal, traced_place, None), true);
         }
+        let mut signature = format!("exit status {}", status.code().unwrap_or_default());
+        signature.extend(printed_place.map(|place| format!(" in {place}")));
+        signature.extend(message.map(|message| format!(": {message}")));
+        return Failure::new(signature, is_silent).with_message(has_message);
+    };
+
+    let place = printed_place.or(traced_place);
+    let is_fault = ["SIGSEGV", "SIGBUS", "SIGFPE"].contains(&&*signal);
+    let message = said(match is_fault && place.is_some() {
+        true => Ending::Fault,
+        false => Ending::Death,
     });
-    filled.trim_end_matches([':', ' ']).into()
+    // A program that names a line of its source as it ends itself has given its place.
+    if !is_fault
+        && message
+            .as_ref()
+            .is_some_and(|it| lines::SOURCE_LINE.is_match(it))
+    {
+        return Failure::new(death(&signal, None, message), false).with_message(true);
+    }
+    let has_message = message.is_some();
+    Failure::new(death(&signal, place, message), is_unplaced).with_message(has_message)
+}
+
+fn death(signal: &str, place: Option<String>, last_words: Option<String>) -> Signature {
+    let mut signature = signal.to_owned();
+    signature.extend(place.map(|place| format!(" in {place}")));
+    signature.extend(last_words.map(|words| format!(" after {words}")));
+    signature
 }

@@ -6,33 +6,51 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use spirv::Op;
 
+use super::regex;
 use crate::ir::{Module, Set};
 
 const MAX_CHARS: usize = 240;
 const QUOTES: [char; 3] = ['\'', '"', '`'];
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the patterns are valid")
-}
-
 /// The alternatives are tried in order at each place. Those in `keep` tell bugs apart.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r"(?:[\w.+~-]*/)*(?<source>[\w+-]+\.(?:c|cc|cpp|cxx|h|hpp|rs)\b(?::\d+)?|%llvm\.[\w.]+)",
-        r#"|(?<variable>(?:[\w.+~-]*/)+[\w.+-]+\.\w+|\B\.{0,2}/[\w.][^\s'"`:,)]*|[\w.+-]+\.spv\b"#,
-        r"|\b0x[[:xdigit:]]{5,}\b|\d+\[%[\w.]+\]|%[\w.]+)",
+        r"(?:(?:\b[A-Z]:)?[\w.+~-]*[/\\])*",
+        r"(?<source>[\w+-]+\.(?:c|cc|cpp|cxx|h|hpp|mm|rs)\b(?::\d+)?|%llvm\.[\w.]+)",
+        // Paths and addresses; then times and measurements; then ids.
+        r#"|(?<variable>(?:[\w.+~-]*/)+[\w.+-]+\.\w+|(?:\B\.{0,2}/|\b[A-Z]:\\)[\w.][^\s'"`:,)]*"#,
+        r"|[\w.+-]+\.spv\b|\b0x[[:xdigit:]]{5,}\b",
+        r"|(?:\b[\d-]+T)?\d+:\d\d:\d\d(?:[.,]\d+)?Z?|\b\d+(?:\.\d+)? ?(?:[mnuµ]?s|[KMG]i?B)\b|\b\d+\.\d{3,}\b",
+        r"|\d+\[%[\w.]+\]|%[\w.]+)",
         r"|(?<keep>\b\d+(?:\.\d+)+\b|\b\d+[- ]bit\b|\bVUID-[\w-]+)",
         r"|(?<word>\w+)",
     ))
 });
 static LABELLED: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"(\(name: )[^)]*(\))|(\B')('\B)|(\B")("\B)"#));
-static MADE_UP: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:\w*_m?\d+|t\d+)$"));
+/// A name that a compiler makes up, or a hash.
+static MADE_UP: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:\w*_m?\d+|t\d+|[[:xdigit:]]{8,})$"));
+/// A word whose digits are part of its meaning: `vec4`, `Float16`, `v_add_f32`, `std430`, `E0412`.
+static MEANT_DIGITS: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"^(?:SPV|GL|VK|Op)[_A-Z]|^[A-Z]{1,3}\d{4,5}$|\dx\d+$|(?:^|_|To)[fiuFIU](?:8|16|32|64)$",
+        r"|(?i:float|int|half|double|short|char|long|bool|vec|mat|output|log|exp|atan)(?:[2-48]|16|32|64)$",
+        r"|^std\d+$",
+    ))
+});
 /// What comes before a number that names a feature, and not a thing in the module.
 static BEFORE_ENUMERANT: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?i)(?:code|\bop|built-?in|capability|decoration|model?|class|format|version)(?: (?:in|for) \w+:)?[ :=#(]+$",
-    )
+    regex(concat!(
+        r"(?i)(?:code|\bop|built-?in|capability|decoration|model?|class|format|version)",
+        r"(?: (?:in|for) \w+:)?[ :=#(]+$",
+    ))
+});
+/// The same by its sense, whatever the feature is called: "unsupported image dimension 5".
+static BEFORE_FEATURE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"(?i)\bun(?:supported|implemented|handled|recogni[sz]ed) (?:[a-z-]+ )*",
+        r"(?:model?|class|built-?in|dim(?:ension)?|format|scope|kind|opcode|instantiation|capability|decoration)[ :=#(]+$",
+    ))
 });
 static BEFORE_NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -40,50 +58,96 @@ static BEFORE_NAME: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// `names` are the module's own.
-pub(super) fn message(text: &str, names: &Set<String>) -> String {
+/// The names that a module's author chose.
+pub(super) struct Names {
+    words: Set<String>,
+    /// Those that are more than a word, such as `shade(vf3;`, the longest first.
+    phrases: Vec<String>,
+}
+
+impl Names {
+    pub fn in_modules(modules: &[Vec<u8>]) -> Self {
+        let modules = Vec::from_iter(modules.iter().flat_map(|bytes| Module::from_bytes(bytes)));
+        let mut names = Vec::new();
+        for inst in modules.iter().flat_map(Module::insts) {
+            if matches!(inst.op(), Op::Name | Op::MemberName | Op::EntryPoint) {
+                let name = inst.text();
+                // glslang appends a function's parameter types, which tools may leave out.
+                names.push(name.split('(').next().unwrap_or_default().to_owned());
+                names.push(name);
+            }
+        }
+        names.retain(|name| !name.starts_with("gl_"));
+        Self::new(names)
+    }
+
+    fn new(names: Vec<String>) -> Self {
+        let (words, mut phrases): (Vec<_>, Vec<_>) =
+            names.into_iter().partition(|name| is_word(name));
+        phrases.retain(|phrase| phrase.len() > 3);
+        phrases.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        phrases.dedup();
+        Self {
+            words: words.into_iter().collect(),
+            phrases,
+        }
+    }
+}
+
+pub(super) fn message(text: &str, names: &Names) -> String {
     let text: String = text.trim().chars().take(4 * MAX_CHARS).collect();
     let mut text = LABELLED
         .replace_all(&text, "${1}${3}${5}_${2}${4}${6}")
         .into_owned();
-    // A name that is more than a word, such as `shade(vf3;` or a file's, goes whole.
-    let mut long: Vec<&String> = names
-        .iter()
-        .filter(|name| name.len() > 3 && !is_word(name))
-        .collect();
-    long.sort_by_key(|name| (std::cmp::Reverse(name.len()), *name));
-    for name in long {
-        text = text.replace(name, "_");
+    for phrase in &names.phrases {
+        text = text.replace(phrase, "_");
     }
     let replace = |token: &Captures| {
-        let (whole, before) = (&token[0], &text[..token.get_match().start()]);
-        let is_quoted =
-            before.ends_with(QUOTES) && text[token.get_match().end()..].starts_with(QUOTES);
-        let varies = match token.name("word") {
-            None => token.name("variable").is_some(),
-            Some(_) if whole.bytes().all(|byte| byte.is_ascii_digit()) => {
-                !BEFORE_ENUMERANT.is_match(before)
-            }
-            // A shader's `color` or `input` is also an English word, so its place must say which.
-            Some(_) if names.contains(whole) => {
-                !is_plain(whole) || is_quoted || BEFORE_NAME.is_match(before)
-            }
-            Some(_) => MADE_UP.is_match(whole),
-        };
-        if varies {
-            "_".into()
+        let whole = &token[0];
+        let before = &text[..token.get_match().start()];
+        let after = &text[token.get_match().end()..];
+        if let Some(source) = token.name("source") {
+            source.as_str().to_owned()
+        } else if token.name("word").is_some() {
+            word(whole, before, after, names)
+        } else if token.name("keep").is_some() || is_feature_id(whole, before) {
+            whole.to_owned()
         } else {
-            token
-                .name("source")
-                .map_or(whole, |source| source.as_str())
-                .to_owned()
+            "_".into()
         }
     };
-    TOKEN
-        .replace_all(&text, replace)
-        .chars()
-        .take(MAX_CHARS)
-        .collect()
+    let normalized = TOKEN.replace_all(&text, replace);
+    normalized.chars().take(MAX_CHARS).collect()
+}
+
+fn word(word: &str, before: &str, after: &str, names: &Names) -> String {
+    if is_number(word) {
+        let is_feature = BEFORE_ENUMERANT.is_match(before) || BEFORE_FEATURE.is_match(before);
+        return if is_feature { word } else { "_" }.into();
+    }
+    // A shader's `color` or `input` is also an English word, so its place must say which.
+    let is_quoted = before.ends_with(QUOTES) && after.starts_with(QUOTES);
+    let is_name = names.words.contains(word)
+        && (!is_plain(word) || is_quoted || BEFORE_NAME.is_match(before));
+    if is_name || MADE_UP.is_match(word) {
+        return "_".into();
+    }
+    // Blocks and registers are numbered: `BB12`, `v7`.
+    let stem = word.trim_end_matches(|character: char| character.is_ascii_digit());
+    if stem == word || MEANT_DIGITS.is_match(word) {
+        word.into()
+    } else {
+        format!("{stem}_")
+    }
+}
+
+/// Some tools print a feature's number as they do an id.
+fn is_feature_id(token: &str, before: &str) -> bool {
+    token.strip_prefix('%').is_some_and(is_number) && BEFORE_FEATURE.is_match(before)
+}
+
+fn is_number(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn is_word(name: &str) -> bool {
@@ -97,29 +161,12 @@ fn is_plain(word: &str) -> bool {
         && (word.starts_with(char::is_uppercase) || !word.contains(char::is_uppercase))
 }
 
-/// The names that the module's author chose.
-pub(super) fn names_in(module: &[u8]) -> Set<String> {
-    let Ok(module) = Module::from_bytes(module) else {
-        return Set::default();
-    };
-    let naming = module
-        .insts()
-        .iter()
-        .filter(|inst| matches!(inst.op(), Op::Name | Op::MemberName | Op::EntryPoint));
-    let names = naming
-        .map(|inst| inst.text())
-        .filter(|name| !name.starts_with("gl_"));
-    // glslang appends a function's parameter types, which tools may leave out.
-    names
-        .flat_map(|name| [name.split('(').next().unwrap_or_default().to_owned(), name])
-        .collect()
-}
-
-/// A C++ function's qualified name, without its result, parameters and template arguments.
+/// A C++ or Rust function's qualified name, without its result, parameters and template arguments.
 pub(super) fn function(signature: &str) -> String {
     static ARGUMENTS: LazyLock<Regex> =
         LazyLock::new(|| regex(r"<[^<>]*>|\(anonymous namespace\)::|\{anonymous\}::"));
-    let mut name = signature.to_owned();
+    static IMPL: LazyLock<Regex> = LazyLock::new(|| regex(r"^<&?([\w:]+).*>(::\w+)"));
+    let mut name = IMPL.replace(signature, "$1$2").into_owned();
     while ARGUMENTS.is_match(&name) {
         name = ARGUMENTS.replace_all(&name, "").into_owned();
     }
@@ -142,10 +189,8 @@ mod tests {
 
     #[test]
     fn what_varies_goes_and_what_tells_bugs_apart_stays() {
-        let names = ["color", "input", "lightDir", "shade(vf3;", "shade"]
-            .map(String::from)
-            .into_iter()
-            .collect();
+        let names = ["color", "input", "lightDir", "shade(vf3;", "shade"];
+        let names = Names::new(names.map(String::from).into());
         for (text, expected) in [
             (
                 "ID '12[%foo]' has not been defined",
@@ -169,6 +214,20 @@ mod tests {
                 "_ in _ and _: input/output",
             ),
             ("at ../src/lower.cpp:12", "at lower.cpp:12"),
+            (r"C:\src\lower.cpp:12 on C:\a\b.frag", "lower.cpp:12 on _"),
+            ("BB12 reads v32 and vgrf7", "BB_ reads v_ and vgrf_"),
+            (
+                "X3004: v_add_f32 of vec4, Float16 or mat2x3 in std430",
+                "X3004: v_add_f32 of vec4, Float16 or mat2x3 in std430",
+            ),
+            (
+                "[2026-01-02T10:11:12.5Z] 3fa9c01d77 took 1.25 ms",
+                "[_] _ took _",
+            ),
+            (
+                "unsupported image dimension %5 of %9",
+                "unsupported image dimension %5 of _",
+            ),
             (
                 "Unsupported builtin in HLSL: 5319",
                 "Unsupported builtin in HLSL: 5319",
@@ -189,5 +248,6 @@ mod tests {
             "ns::C::get"
         );
         assert_eq!(function("void (anonymous namespace)::run()"), "run");
+        assert_eq!(function("<a::B<T> as c::D>::lower"), "a::B::lower");
     }
 }

@@ -1,0 +1,90 @@
+//! Gets the [`Signer`] what one run alone does not show: the place of a silent crash, which takes
+//! a traced run, and the tool's everyday chatter, which takes a run on an empty shader. Either is
+//! made only once a failure needs it.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::signature::{Failure, Finding};
+use super::{Cancel, Run, RunOptions, Script, Signer, Subject};
+use crate::ir::Module;
+
+pub(super) struct Identifier<'a> {
+    script: &'a Script,
+    signer: &'a Signer,
+    /// How many traced runs a flaky failure gets to show itself.
+    tries: usize,
+    /// Set if the failure does not show under tracing, as when the command uses a debugger itself.
+    shuns_tracing: AtomicBool,
+}
+
+impl<'a> Identifier<'a> {
+    pub fn new(script: &'a Script, signer: &'a Signer, tries: usize) -> Self {
+        Self {
+            script,
+            signer,
+            tries,
+            shuns_tracing: AtomicBool::new(false),
+        }
+    }
+
+    /// Further runs are made with `options`, which must keep what the signer reads.
+    pub fn identify(
+        &self,
+        subject: &Subject,
+        run: &Run,
+        options: RunOptions,
+        cancel: &Cancel,
+    ) -> io::Result<Finding> {
+        let mut finding = self.signer.sign(subject, run);
+        let needs = |finding: &Finding, need: fn(&Failure) -> bool| {
+            matches!(finding, Finding::Failed(failure) if need(failure)) && !cancel.is_set()
+        };
+        if needs(&finding, |failure| failure.has_message) && !self.signer.knows_chatter() {
+            self.learn_chatter(subject, options, cancel)?;
+            finding = self.signer.sign(subject, run);
+        }
+        if !needs(&finding, |failure| failure.needs_trace)
+            || run.was_traced
+            || !self.script.can_trace()
+            || self.shuns_tracing.load(Ordering::Relaxed)
+        {
+            return Ok(finding);
+        }
+        let options = RunOptions {
+            traced: true,
+            ..options
+        };
+        for _ in 0..self.tries {
+            let traced = self.script.run(subject, options, cancel)?;
+            let placed = self.signer.sign(subject, &traced);
+            if cancel.is_set() {
+                return Ok(finding);
+            }
+            if needs(&placed, |failure| failure.needs_trace) {
+                // Tracing costs far less than a second run of each crash.
+                self.script.trace_every_run();
+                return Ok(placed);
+            }
+        }
+        self.shuns_tracing.store(true, Ordering::Relaxed);
+        Ok(finding)
+    }
+
+    fn learn_chatter(
+        &self,
+        like: &Subject,
+        options: RunOptions,
+        cancel: &Cancel,
+    ) -> io::Result<()> {
+        let empty = Subject {
+            modules: vec![Module::empty_shader().to_bytes(); like.modules.len()],
+            args: None,
+        };
+        let run = self.script.run(&empty, options, cancel)?;
+        if !cancel.is_set() {
+            self.signer.learn_chatter(&empty, &run);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! What can be told from signatures alone: their kind, and whether two are of one bug.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::{HANG, OUT_OF_MEMORY, Signature, regex};
+
+const VARYING: &str = "varying places";
+/// A loop that allocates meets whichever limit comes first.
+const RUNAWAY: &str = "hang or out of memory";
+
+/// In the order in which they matter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Crash,
+    Sanitizer,
+    Hang,
+    OutOfMemory,
+    /// The tool said what it cannot do, and exited.
+    #[default]
+    Error,
+}
+
+impl Kind {
+    pub fn of(signature: &str) -> Self {
+        static SANITIZER: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:\w+Sanitizer|UBSan): "));
+        static CRASH: LazyLock<Regex> = LazyLock::new(|| {
+            regex(concat!(
+                r"^(?:SIG[A-Z]|signal |crash in |assertion `|uncaught |panic at |LLVM |NIR |ACO |corrupt heap)",
+                r"|^exit status \d+ in |(?i:internal ?(?:compiler )?error)",
+            ))
+        });
+        match signature {
+            HANG | RUNAWAY => Self::Hang,
+            OUT_OF_MEMORY => Self::OutOfMemory,
+            _ if SANITIZER.is_match(signature) => Self::Sanitizer,
+            _ if CRASH.is_match(signature) => Self::Crash,
+            _ => Self::Error,
+        }
+    }
+}
+
+/// What is stable, if one module has given both signatures. A corrupt heap, for one, brings a
+/// program down wherever it is next used, and by any signal.
+pub(super) fn common(first: &str, second: &str) -> Option<Signature> {
+    if first == second {
+        return Some(first.into());
+    }
+    let is_runaway = |signature| [HANG, OUT_OF_MEMORY, RUNAWAY].contains(&signature);
+    if is_runaway(first) && is_runaway(second) {
+        return Some(RUNAWAY.into());
+    }
+    let (signal, words) = without_place(first)?;
+    let (second_signal, second_words) = without_place(second)?;
+    let signal = if signal == second_signal {
+        signal
+    } else {
+        "crash"
+    };
+    (words == second_words).then(|| format!("{signal} in {VARYING}{words}"))
+}
+
+/// A crash's signal and its last words.
+pub(super) fn without_place(signature: &str) -> Option<(&str, &str)> {
+    static CRASH: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"^(SIG[A-Z]+|crash) in .*?((?: after .*)?)$"));
+    if signature == "corrupt heap" {
+        return Some(("SIGABRT", ""));
+    }
+    let [signal, words] = CRASH.captures(signature)?.extract().1;
+    Some((signal, words))
+}
+
+/// Whether a run that has given `found` shows the failure `wanted`.
+pub fn shows(wanted: &str, found: &str) -> bool {
+    common(wanted, found).is_some_and(|common| common == wanted)
+}
+
+/// A warning, if other crashes may well have this signature too.
+pub fn weakness(signature: &str) -> Option<&'static str> {
+    if signature.contains(VARYING) {
+        return Some(
+            "the place of the crash differs from run to run, as with a corrupt heap, so it is not \
+             held and the bug may drift. A build with AddressSanitizer would tell such crashes apart",
+        );
+    }
+    let is_bare = signature.starts_with("SIG") && !signature.contains(' ');
+    is_bare.then_some(
+        "the crash has no message, and its place was not found: tracing may be forbidden here, or \
+         the signal came from elsewhere. Any crash with that signal will do, so the bug may drift",
+    )
+}
+
+/// Whether they differ at most in offsets and line numbers, which move when the tool is rebuilt.
+pub fn has_only_moved(old: &str, new: &str) -> bool {
+    static POSITION: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"(\+)0x\w+|(\.[a-z]+:|at line )\d+"));
+    POSITION.replace_all(old, "$1$2") == POSITION.replace_all(new, "$1$2")
+}

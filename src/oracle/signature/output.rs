@@ -1,0 +1,120 @@
+//! What the tool itself has printed: no colours, no shell's notices, and no everyday chatter.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::lines::{self, Tone};
+use super::normalize::{self, Names};
+use super::regex;
+use crate::ir::Set;
+use crate::oracle::Run;
+
+pub(super) struct Output {
+    pub stderr: String,
+    pub stdout: String,
+    /// The signal of which a shell has said that it killed a child.
+    pub announced_signal: Option<String>,
+}
+
+impl Output {
+    pub fn of(run: &Run) -> Self {
+        static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
+            regex(concat!(
+                r"(?m)^(?:.*: line \d+: +\d+ (?<long>[A-Z][\w/ ]+?)(?:  .*| \(core dumped\).*|: \d+ .*)",
+                r"|(?<short>[A-Z][\w/ ]+?) ?(?:\(core dumped\))?)$\n?",
+            ))
+        });
+        const SIGNALS: [(&str, &str); 7] = [
+            ("Aborted", "SIGABRT"),
+            ("Bus error", "SIGBUS"),
+            ("Floating point exception", "SIGFPE"),
+            ("Illegal instruction", "SIGILL"),
+            ("Killed", "SIGKILL"),
+            ("Segmentation fault", "SIGSEGV"),
+            ("Trace/breakpoint trap", "SIGTRAP"),
+        ];
+        let mut announced_signal = None;
+        let [stdout, stderr] = run.streams_naming(|_| "_".into()).map(|text| {
+            let text = plain(&text);
+            let without_notices = NOTICE.replace_all(&text, |notice: &regex::Captures| {
+                let words = notice.name("long").or(notice.name("short"));
+                let words = words.map_or("", |words| words.as_str());
+                let Some((_, signal)) = SIGNALS.iter().find(|(known, _)| *known == words) else {
+                    return notice[0].to_owned();
+                };
+                announced_signal = Some(signal.to_string());
+                String::new()
+            });
+            without_notices.into_owned()
+        });
+        Self {
+            stderr,
+            stdout,
+            announced_signal,
+        }
+    }
+
+    pub fn both(&self) -> String {
+        format!("{}\n{}", self.stderr, self.stdout)
+    }
+
+    /// The line in which spvmin refuses its task, or in which a shell or the loader misses a program.
+    pub fn why_not_tried(&self, status: Option<i32>) -> Option<String> {
+        static OURS: LazyLock<Regex> = LazyLock::new(|| {
+            regex(
+                r"(?m)^(error: spvmin could not try: .*)|^(error: .*)\n(?:.*\n){1,8}Usage: spvmin ",
+            )
+        });
+        static CANNOT_START: LazyLock<Regex> = LazyLock::new(|| {
+            regex(concat!(
+                r"(?m)^(.*(?:not found|No such file or directory|Permission denied|Exec format error",
+                r"|cannot execute).*)",
+            ))
+        });
+        /// These are sure even if a wrapper has changed the status.
+        static SURELY_MISSING: LazyLock<Regex> = LazyLock::new(|| {
+            regex(
+                r"(?m)^(.*(?:: (?:line )?\d+: .*: (?:command )?not found|error while loading shared libraries.*))\s*\z",
+            )
+        });
+        let both = self.both();
+        let found = match status {
+            Some(126 | 127) => CANNOT_START.captures(&both),
+            Some(_) => SURELY_MISSING.captures(&self.stderr),
+            None => None,
+        };
+        let [line] = found.or_else(|| OURS.captures(&both))?.extract().1;
+        Some(line.chars().take(400).collect())
+    }
+
+    /// Its sentences, normalized.
+    pub fn sentences(&self, names: &Names) -> Set<String> {
+        let both = self.both();
+        both.lines()
+            .filter_map(|line| sentence(line, names))
+            .collect()
+    }
+
+    pub fn remove(&mut self, chatter: &Set<String>, names: &Names) {
+        if chatter.is_empty() {
+            return;
+        }
+        let is_chatter = |line: &str| sentence(line, names).is_some_and(|it| chatter.contains(&it));
+        for text in [&mut self.stderr, &mut self.stdout] {
+            let lines = text.split_inclusive('\n');
+            *text = lines.filter(|line| !is_chatter(line)).collect();
+        }
+    }
+}
+
+fn sentence(line: &str, names: &Names) -> Option<String> {
+    (lines::tone(line) >= Tone::Plain).then(|| normalize::message(line, names))
+}
+
+/// The text without colours and carriage returns.
+fn plain(text: &str) -> String {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| regex(r"\x1b\[[\d;?]*[A-Za-z]"));
+    let text = COLOUR.replace_all(text, "");
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}

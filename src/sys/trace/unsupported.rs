@@ -1,0 +1,28 @@
+//! Systems on which a crash has no place.
+
+use std::io;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use super::Crash;
+
+pub fn held(mut command: Command) -> Command {
+    command.stdin(Stdio::null());
+    command
+}
+
+pub enum Tracer {}
+
+impl Tracer {
+    pub fn attach(_: &mut Child) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn has_ended(&mut self, _: Duration) -> bool {
+        match *self {}
+    }
+
+    pub fn finish(self) -> Option<Crash> {
+        match self {}
+    }
+}

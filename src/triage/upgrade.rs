@@ -1,0 +1,112 @@
+//! Carries on from folders whose signatures are of version 1. Those held less: all silent crashes
+//! were `SIGSEGV`, and an error could be named after a warning. So one old bucket may be several
+//! new ones, and an old reproducer may not show its input's bug.
+
+use anyhow::Result;
+
+use super::baseline::Known;
+use super::classify::Entry;
+use super::state::{Progress, Record, State, Stored};
+use super::summary::SIGNATURE_VERSION;
+use super::{InputStatus, Triage, in_turn, plan, verdict};
+use crate::oracle::signature::{self, Finding};
+use crate::oracle::{Cancel, Digest, Signature, Test};
+
+/// Which of these signatures of version 1 the stored module's failure had.
+pub fn old_signatures<'a>(
+    triage: &Triage,
+    state: &State,
+    module: Stored,
+    candidates: &[&'a Signature],
+    cancel: &Cancel,
+) -> Result<Vec<&'a Signature>> {
+    let test = Test::new(&triage.script, &triage.criteria, None);
+    let subject = state.load(module)?.subject();
+    for _ in 0..triage.criteria.repeats.retries {
+        let seen = test.observe(&subject, cancel)?;
+        if let Finding::Failed(now) = &seen.finding {
+            let fits = |old: &&Signature| signature::had_signature(&seen.run, &now.signature, old);
+            return Ok(candidates.iter().copied().filter(fits).collect());
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// Marks as known those of tonight's buckets that an old baseline has under another name.
+pub fn recognize_buckets(
+    triage: &Triage,
+    state: &State,
+    entries: &[Entry],
+    known: &mut Known,
+    cancel: &Cancel,
+) -> Result<()> {
+    let is_old = |version| version < SIGNATURE_VERSION;
+    let Some(baseline) = known.baseline.filter(|it| is_old(it.signature_version)) else {
+        return Ok(());
+    };
+    // A hang had no bucket.
+    if baseline.count(InputStatus::TimedOut) > 0 {
+        known.ancestors.entry(signature::HANG.into()).or_default();
+    }
+    let buckets = baseline.buckets.iter();
+    let buckets = Vec::from_iter(buckets.filter(|bucket| is_old(bucket.signature_version)));
+    let mut candidates = Vec::from_iter(buckets.iter().map(|bucket| &bucket.signature));
+    candidates.extend(&baseline.ignored);
+
+    for (new, group) in plan::groups(triage, state, entries, known) {
+        if new == signature::HANG {
+            continue;
+        }
+        for source in group.sources.iter().take(group.quota.max(1)) {
+            if known.ancestors.contains_key(&new) {
+                break;
+            }
+            for old in old_signatures(triage, state, source.module, &candidates, cancel)? {
+                let ancestors = known.ancestors.entry(new.clone()).or_default();
+                ancestors.extend(buckets.iter().filter(|bucket| bucket.signature == *old));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Takes over each reduction of an old state whose result still has the signature of its source.
+/// The others start afresh.
+pub fn adopt_reductions(triage: &Triage, state: &State, cancel: &Cancel) -> Result<()> {
+    let mut old = state.known().old_reductions.clone();
+    old.retain(|source, _| !state.known().reductions.contains_key(source));
+    let signature_of = |digest: Digest| -> Result<Option<Signature>> {
+        if let Some(verdict) = state.known().classifications.get(&digest) {
+            return Ok(verdict.signature.clone());
+        }
+        let Ok(case) = state.load_by_digest(digest) else {
+            return Ok(None);
+        };
+        let retries = triage.criteria.repeats.retries;
+        let verdict = verdict::judge(triage, state, &case.subject(), retries, cancel)?;
+        Ok(verdict.and_then(|verdict| verdict.signature))
+    };
+    in_turn(old.into_iter(), cancel, |(source, old)| {
+        let Some(best) = old.best else {
+            return Ok(());
+        };
+        let wanted = signature_of(source)?;
+        if wanted.is_none() || signature_of(best.digest)? != wanted {
+            return Ok(());
+        }
+        let mut progress = Progress {
+            found: Default::default(),
+            ..old
+        };
+        for module in old.found.into_values() {
+            if let Some(signature) = signature_of(module.digest)? {
+                let smallest = progress.found.entry(signature).or_insert(module);
+                *smallest = module.min(*smallest);
+            }
+        }
+        if !cancel.is_set() {
+            state.record(Record::Reduced(source, progress))?;
+        }
+        Ok(())
+    })
+}

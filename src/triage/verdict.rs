@@ -1,0 +1,130 @@
+//! What the command does with one module: an input, a reproducer, or the empty shader.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::state::{Classification, Record, State};
+use super::{InputStatus, Triage, night};
+use crate::oracle::signature::{self, Failure, Finding};
+use crate::oracle::{Cancel, End, Observation, Subject, Test};
+
+/// For a run on an input, which is not known to end.
+pub const INPUT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A failure is run so many times more, to see if it is flaky,
+const REPEATS: usize = 2;
+/// until so many modules, and all that were tried, have repeated it.
+const TRUSTED: usize = 8;
+
+/// The state's verdict on the subject, which is reached now unless there is one that is as good.
+/// It passes if it does so in all of `retries` runs. `None` if cancelled.
+pub fn judge(
+    triage: &Triage,
+    state: &State,
+    subject: &Subject,
+    retries: usize,
+    cancel: &Cancel,
+) -> Result<Option<Classification>> {
+    let digest = subject.digest();
+    let earlier = state.known().classifications.get(&digest).cloned();
+    let stands = |earlier: &Classification| match earlier.outcome {
+        InputStatus::Passed => earlier.retries.max(1) >= retries,
+        InputStatus::TimedOut => earlier.timeout >= triage.input_timeout(),
+        InputStatus::NotTried => false,
+        _ => true,
+    };
+    if earlier.as_ref().is_some_and(stands) {
+        return Ok(earlier);
+    }
+    let verdict = reach(triage, state, subject, retries, cancel)?;
+    night::check_that_tool_still_works(triage, state, &verdict, cancel)?;
+    if cancel.is_set() {
+        return Ok(None);
+    }
+    state.record(Record::Sorted(digest, verdict.clone()))?;
+    if verdict.is_clean() {
+        state.known().last_passed = Some(subject.clone());
+    }
+    Ok(Some(verdict))
+}
+
+/// A fresh verdict, which means nothing if `cancel` is set.
+pub fn reach(
+    triage: &Triage,
+    state: &State,
+    subject: &Subject,
+    retries: usize,
+    cancel: &Cancel,
+) -> Result<Classification> {
+    let test = Test::new(&triage.script, &triage.criteria, None);
+    let mut seen = test.observe(subject, cancel)?;
+    let mut misses = 0;
+    while failure_in(&seen).is_none() && !has_timed_out(&seen) && misses + 1 < retries {
+        seen = test.observe(subject, cancel)?;
+        misses += 1;
+    }
+    let mut verdict = Classification {
+        outcome: InputStatus::Passed,
+        signature: None,
+        kind: None,
+        unstated: None,
+        cause: None,
+        repeated: false,
+        retries,
+        timeout: triage.input_timeout(),
+    };
+    let Some(mut failure) = failure_in(&seen).cloned() else {
+        let is_script_verdict = triage.is_script() && matches!(seen.run.end, End::Exited(_));
+        match seen.finding {
+            Finding::NotTried(cause) => {
+                verdict.outcome = InputStatus::NotTried;
+                verdict.cause = Some(cause);
+            }
+            _ if has_timed_out(&seen) => verdict.outcome = InputStatus::TimedOut,
+            Finding::Failed(other) if !is_script_verdict => {
+                verdict.unstated = Some(other.signature)
+            }
+            Finding::Failed(_) | Finding::Passed => {}
+        }
+        return Ok(verdict);
+    };
+
+    let steady_modules = state.known().steady.get(&failure.signature).copied();
+    verdict.repeated = misses > 0 || steady_modules.flatten() < Some(TRUSTED);
+    if verdict.repeated {
+        for _ in 0..REPEATS {
+            misses += usize::from(!repeats(&mut failure, &test.observe(subject, cancel)?));
+        }
+    }
+    verdict.outcome = match misses {
+        _ if has_timed_out(&seen) => InputStatus::TimedOut,
+        0 => InputStatus::Failed,
+        _ => InputStatus::Flaky,
+    };
+    // A module that is slow only now and then does not hang.
+    if misses == 0 || !has_timed_out(&seen) {
+        verdict.signature = Some(failure.signature);
+        verdict.kind = Some(failure.kind);
+    }
+    Ok(verdict)
+}
+
+fn failure_in(seen: &Observation) -> Option<&Failure> {
+    match &seen.finding {
+        Finding::Failed(failure) if seen.is_met => Some(failure),
+        _ => None,
+    }
+}
+
+fn has_timed_out(seen: &Observation) -> bool {
+    matches!(seen.run.end, End::TimedOut(_))
+}
+
+/// Whether the run shows the failure again, which then keeps only what is stable.
+fn repeats(failure: &mut Failure, seen: &Observation) -> bool {
+    failure_in(seen).is_some_and(|again| {
+        failure.widen(again);
+        signature::shows(&failure.signature, &again.signature)
+    })
+}

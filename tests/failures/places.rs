@@ -1,0 +1,119 @@
+//! A crash that prints nothing is known by its place.
+
+use crate::common::*;
+use crate::signatures::signature;
+
+/// A sandbox with `./crashing`, optimized and so without frame pointers.
+fn with_crashing() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let mut compiler = sandbox.command("cc");
+    compiler.arg(project("tests/failures/crashing.c"));
+    compiler.args(["-O2", "-pthread", "-o", "crashing"]);
+    compiler.run().succeeds();
+    sandbox
+}
+
+#[test]
+fn the_place_is_the_innermost_function_of_the_tools_own() {
+    let sandbox = with_crashing();
+    for (bug, expected) in [
+        ("lower", "SIGSEGV in crashing!lower"),
+        ("lower-again", "SIGSEGV in crashing!lower"),
+        ("in-library", "SIGSEGV in crashing!measure"),
+        ("abort", "SIGABRT in crashing!give_up"),
+        ("null-call", "SIGSEGV in crashing!call_back"),
+        ("recursion", "SIGSEGV in the recursion of crashing!ascend"),
+        ("thread", "SIGSEGV in crashing!schedule"),
+        ("handler", "SIGSEGV in crashing!lower"),
+        ("survives", "SIGSEGV in crashing!schedule"),
+    ] {
+        assert_eq!(signature(&sandbox, &format!("./crashing {bug}")), expected);
+    }
+}
+
+#[test]
+fn a_wrapper_does_not_hide_the_place() {
+    let sandbox = with_crashing();
+    for wrapper in [
+        r#"env true; ./crashing lower "$1"; exit $?"#,
+        r#"./crashing lower "$1" || exit 1"#,
+        r#"exec 2>/dev/null; ./crashing lower "$1" || exit 1"#,
+        r#"exec timeout 100 ./crashing lower "$1""#,
+        r#"bash -c './crashing lower "$0"; exit 1' "$1""#,
+    ] {
+        sandbox.script("wrapper", wrapper);
+        let found = signature(&sandbox, "--backtrace ./wrapper");
+        assert_eq!(found, "SIGSEGV in crashing!lower", "{wrapper}");
+    }
+}
+
+#[test]
+fn without_symbols_the_place_is_an_offset_that_no_run_changes() {
+    let sandbox = with_crashing();
+    sandbox.shell("strip crashing").succeeds();
+    let [lower, again, schedule] = ["lower", "lower-again", "schedule"]
+        .map(|bug| signature(&sandbox, &format!("./crashing {bug}")));
+    assert!(lower.starts_with("SIGSEGV in crashing+0x"), "{lower}");
+    assert_eq!(lower, again);
+    assert_ne!(lower, schedule);
+}
+
+#[test]
+fn a_reduction_stays_in_its_place() {
+    let sandbox = with_crashing();
+    sandbox
+        .run("in.spv -o out.spv --crash ./crashing two-bugs")
+        .succeeds()
+        .says("SIGSEGV in crashing!schedule")
+        .never_says("warning");
+    sandbox.assert_reduced("out.spv");
+}
+
+#[test]
+fn a_place_that_varies_is_not_held() {
+    let sandbox = with_crashing();
+    sandbox
+        .run("in.spv -o out.spv -j1 --crash ./crashing wanders")
+        .succeeds()
+        .says("signature: SIGSEGV in varying places")
+        .says("differs from run to run")
+        .never_says("flaky");
+    sandbox.assert_reduced("out.spv");
+}
+
+/// A process can have only one tracer.
+#[test]
+fn where_tracing_is_forbidden_a_warning_says_that_the_bug_may_drift() {
+    let sandbox = with_crashing();
+    sandbox
+        .command(tool("strace"))
+        .args(["-f", "-e", "trace=none", "-o", "/dev/null", SPVMIN])
+        .args("in.spv -o out.spv --step-limit 0 --crash ./crashing lower".split(' '))
+        .run()
+        .succeeds()
+        .says("signature: SIGSEGV\n")
+        .says("may drift");
+}
+
+#[test]
+fn a_traced_run_that_hangs_is_killed() {
+    let sandbox = with_crashing();
+    // The first candidate without an OpKill hangs. The empty shader is smaller than that.
+    let body = format!(
+        r#"{HAS_KILL} "$1" && exec ./crashing lower "$1"
+        [ $(wc -c <"$1") -gt 120 ] && mkdir hung 2>&- || exit 0
+        sleep 1000 & echo $! >hung/pid; wait"#
+    );
+    sandbox.script("compiler", &body);
+    sandbox
+        .run("in.spv -o out.spv --timeout 1 --crash ./compiler")
+        .succeeds();
+    sandbox.assert_reduced("out.spv");
+    let state = sandbox
+        .shell("cut -d ' ' -f 3 /proc/$(cat hung/pid)/stat")
+        .out();
+    assert!(
+        sandbox.has("hung/pid") && !state.contains(['S', 'T', 't']),
+        "{state}"
+    );
+}
