@@ -6,7 +6,7 @@
 //!
 //! 1. If one half of a varying has gone, the other is deleted too, in the same candidate.
 //! 2. The candidate is refused if a stage has gone, if the halves of a varying have come to differ,
-//!    or if there is a new half with no partner.
+//!    if there is a new half with no partner, or if a half's variable is left without its place.
 //!
 //! What did not match in the input may stay so. Modules that form no pipeline have no links.
 
@@ -106,13 +106,28 @@ fn find_lone_halves(
 /// Step 2.
 pub(super) fn match_as_well(before: &Modules, after: &Modules) -> bool {
     let links = links(before);
-    links == self::links(after)
-        && links.iter().all(|&link| {
-            let allowed = mismatches(link, before);
-            mismatches(link, after)
+    if links != self::links(after) {
+        return false;
+    }
+    links.iter().all(|&link| {
+        let allowed = mismatches(link, before);
+        let is_no_worse = mismatches(link, after)
+            .iter()
+            .all(|mismatch| allowed.contains(mismatch));
+        is_no_worse
+            && !link
                 .iter()
-                .all(|mismatch| allowed.contains(mismatch))
-        })
+                .any(|&side| has_stray_variable(side, before, after))
+    })
+}
+
+/// Whether a half has lost its location or its place in the entry point, and is still declared.
+/// Some drivers and tools would take it for a varying all the same.
+fn has_stray_variable(side: Side, before: &Modules, after: &Modules) -> bool {
+    let halves = Vec::from_iter(side.halves(after).into_values().map(|half| half.variable));
+    side.halves(before).values().any(|half| {
+        after[side.module].facts.inst(half.variable).is_some() && !halves.contains(&half.variable)
+    })
 }
 
 /// Each place at which the sides differ, with the shapes of the output and the input there.

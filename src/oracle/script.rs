@@ -233,6 +233,11 @@ impl Script {
         let folder = self.workspace.prepare(number, &subject.modules)?;
         let mut command = self.command_for(subject).on(&folder.modules);
         command.env("TMPDIR", &folder.temporary);
+        // For a test that starts work where spvmin cannot end it, as on another machine.
+        match options.timeout {
+            Some(limit) => command.env("SPVMIN_TIMEOUT", limit.as_secs_f64().ceil().to_string()),
+            None => command.env_remove("SPVMIN_TIMEOUT"),
+        };
         let program = PathBuf::from(command.get_program());
         let limits = Limits {
             time: options.timeout,

@@ -12,7 +12,7 @@ use super::history::History;
 use super::schedule::Trial;
 use super::scrub::has_secrets;
 use super::{Event, Failure, Options, PassStats, Rejection, Stop};
-use crate::case::{Case, Measure, Snapshot};
+use crate::case::{Case, CasePass, Measure, Snapshot};
 use crate::ir::Set;
 use crate::oracle::{Answer, Digest, digest_of_all};
 use crate::search::speculate;
@@ -237,7 +237,15 @@ impl Driver<'_, '_> {
         }
         let pass = self.tally.passes[trial.pass()].name;
         let case = trial.candidate.case();
+        // A command that has lost an argument mostly fails for want of it, which is no new bug.
+        let has_cut_command = matches!(
+            self.gates.setup.passes[trial.pass()],
+            CasePass::RemoveArguments
+        );
         let reason = match reason {
+            Rejection::Answered(Answer::Other(_)) if has_cut_command => {
+                &Rejection::Answered(Answer::Boring)
+            }
             Rejection::Answered(Answer::Other(_)) if self.options.scrub && has_secrets(&case) => {
                 &Rejection::Answered(Answer::Boring)
             }

@@ -2,11 +2,14 @@
 
 use std::io;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use spirv::Op;
-use spvmin::{Cancel, Error, Module, Options, Oracle, Stop, reduce};
+use spvmin::{
+    Cancel, Error, Module, Options, Oracle, Progress, Stop, Validated, reduce, reduce_with_progress,
+};
 
 use crate::common::*;
 
@@ -94,4 +97,71 @@ fn a_slow_oracle_is_told_of_the_time_limit() {
             .stop,
         Stop::TimeLimit
     );
+}
+
+#[test]
+fn progress_tells_each_gain_and_the_outcome_whether_there_was_a_validator() {
+    let mut sizes = Vec::new();
+    let mut rejections = 0;
+    let outcome =
+        reduce_with_progress(
+            &input(),
+            &has_kill,
+            &Options::default(),
+            |progress| match progress {
+                Progress::Gain { module, .. } => sizes.push(module.size()),
+                Progress::Rejected { .. } => rejections += 1,
+                other => panic!("{other:?}"),
+            },
+        )
+        .unwrap();
+    assert!(sizes.len() > 1 && sizes.is_sorted_by(|a, b| a >= b) && rejections > 0);
+    assert_eq!(sizes.last(), Some(&outcome.module.size()));
+    assert_eq!(outcome.validated, Validated::Yes);
+    let unvalidated = reduce(&input(), &has_kill, &serial()).unwrap();
+    assert_eq!(unvalidated.validated, Validated::Disabled);
+}
+
+#[test]
+fn a_cancelled_reduction_carries_on_from_its_journal() {
+    let calls = AtomicUsize::new(0);
+    let oracle = |module: &[u8]| {
+        calls.fetch_add(1, Ordering::Relaxed);
+        has_kill(module)
+    };
+    let whole = reduce(&input(), &oracle, &serial()).unwrap();
+    let calls_for_whole = calls.swap(0, Ordering::Relaxed);
+
+    let sandbox = Sandbox::new();
+    let flag = Arc::new(AtomicBool::new(false));
+    let mut options = serial();
+    options.cancel = Cancel::from_flag(flag.clone());
+    options.journal = Some(sandbox.path("journal"));
+    let half = reduce_with_progress(&input(), &oracle, &options, |progress| {
+        if matches!(progress, Progress::Gain { module, .. } if module.size() < 350) {
+            flag.store(true, Ordering::Relaxed);
+        }
+    })
+    .unwrap();
+    assert_eq!(half.stop, Stop::Interrupted);
+    assert!((whole.module.size() + 1..350).contains(&half.module.size()));
+
+    options.cancel = Cancel::default();
+    let resumed = reduce(&input(), &oracle, &options).unwrap();
+    assert_eq!(resumed.module.to_bytes(), whole.module.to_bytes());
+    // Only the input is asked about twice.
+    assert_eq!(calls.into_inner(), calls_for_whole + 1);
+    assert!(!sandbox.has("journal"));
+}
+
+#[test]
+fn an_oracle_that_stops_working_is_an_error_that_keeps_the_best_module() {
+    let calls = AtomicUsize::new(0);
+    let oracle = |module: &[u8]| calls.fetch_add(1, Ordering::Relaxed) < 5 && has_kill(module);
+    let result = reduce(&input(), &oracle, &serial());
+    let Err(Error::Failed { cause, best, .. }) = result else {
+        panic!("{result:?}")
+    };
+    assert!(cause.to_string().contains("stopped working"), "{cause}");
+    assert!(best.size() < input().size() && has_kill(&best.to_bytes()));
 }

@@ -34,11 +34,7 @@ fn start_and_stall(sandbox: &Sandbox, wrapper: &str, flags: &str) -> Started {
 #[track_caller]
 fn assert_processes_end(sandbox: &Sandbox) {
     for pid in sandbox.text("pids").split_whitespace() {
-        let is_over = || {
-            fs::read_to_string(format!("/proc/{pid}/stat"))
-                .map_or(true, |stat| stat.contains(") Z "))
-        };
-        wait_until("the test's processes end", is_over);
+        wait_until_ended(pid);
     }
 }
 

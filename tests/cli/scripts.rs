@@ -98,3 +98,24 @@ fn remote_carries_the_module_there_and_the_status_back() {
         sandbox.assert_no_temporary_files();
     }
 }
+
+#[test]
+fn remote_ends_a_command_that_outlives_its_connection() {
+    let sandbox = Sandbox::new();
+    // As on another machine, nothing that happens to the local process reaches the command.
+    sandbox.script(
+        "ssh",
+        r#"cat >sent; (setsid sh -c "$5" <sent &); exec sleep 1000"#,
+    );
+    sandbox.script(
+        "hang",
+        "echo $$ \"$1\" >next; mv next remote; exec sleep 1000",
+    );
+    let remote = r#"$SCRIPTS/remote.sh ssh box "./hang 'it'\''s'""#;
+    let reduce = format!("PATH=$PWD:$PATH $SPVMIN in.spv -o out.spv --timeout 2 -- {remote}");
+    sandbox.shell(&reduce).fails_with("timed out");
+    let seen = sandbox.text("remote");
+    let (pid, argument) = seen.trim().split_once(' ').unwrap();
+    assert_eq!(argument, "it's");
+    wait_until_ended(pid);
+}

@@ -309,6 +309,14 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     }
 }
 
+#[track_caller]
+pub fn wait_until_ended(pid: &str) {
+    let stat = format!("/proc/{pid}/stat");
+    wait_until("the process ends", || {
+        fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z "))
+    });
+}
+
 pub fn words(bytes: &[u8]) -> Vec<u32> {
     let from_bytes = if bytes[0] == 0x07 {
         u32::from_be_bytes

@@ -9,6 +9,7 @@ mod interpret;
 mod meaning;
 mod run;
 mod scripts;
+mod together;
 mod wrong_result;
 
 use std::path::{Path, PathBuf};
