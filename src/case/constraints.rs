@@ -1,11 +1,15 @@
 //! What every version of a case has to keep, whatever the test says.
 
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::{Result, bail};
 use spirv::Op;
 
 use super::snapshot::ModulePart;
-use super::{Case, CasePass, Snapshot, links};
+use super::{Case, CasePass, Guide, Snapshot, links};
 use crate::analysis::{Facts, Function, Rules};
+use crate::interpret::Run;
 use crate::ir::{Id, Inst};
 use crate::passes::Safety;
 
@@ -16,14 +20,30 @@ pub struct Constraints {
     target: Option<Id>,
     /// With a target, the other functions.
     spared: Vec<(Id, Vec<Inst>)>,
+    guide: Option<Guide>,
+    refusals: Mutex<Refusals>,
+}
+
+/// Why edits were turned down as possibly undefined: each pass with each reason, once.
+#[derive(Default)]
+struct Refusals {
+    seen: BTreeSet<(&'static str, String)>,
+    untold: Vec<(&'static str, String)>,
 }
 
 impl Constraints {
-    pub fn new(input: &Case, rules: Vec<Rules>, target: Option<&str>) -> Result<Self> {
+    pub fn new(
+        input: &Case,
+        rules: Vec<Rules>,
+        target: Option<&str>,
+        guide: Option<Guide>,
+    ) -> Result<Self> {
         let mut constraints = Self {
             rules,
             target: None,
             spared: Vec::new(),
+            guide,
+            refusals: Mutex::default(),
         };
         if let Some(name) = target {
             let facts = Facts::new(input.modules[0].clone(), Rules::VULKAN);
@@ -44,7 +64,36 @@ impl Constraints {
     }
 
     pub fn keeps_defined(&self) -> bool {
-        self.rules[0].keep_defined
+        self.rules[0].keep_defined && self.guide.is_none()
+    }
+
+    /// Under a guide, the run of the first module, if that is defined.
+    pub(super) fn guided_run<'a>(&self, case: &'a Snapshot) -> Option<(&Guide, &'a Run)> {
+        let (guide, part) = (self.guide.as_ref()?, &case.modules[0]);
+        let run = part
+            .run
+            .get_or_init(|| guide.run(part.facts.module(), None));
+        Some((guide, run.as_ref().ok()?))
+    }
+
+    /// The passes whose edits were turned down as possibly undefined since the last call, and why.
+    pub fn take_refusals(&self) -> Vec<(&'static str, String)> {
+        let mut refusals = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::take(&mut refusals.untold)
+    }
+
+    /// Why the guide turns a candidate away, if it does.
+    fn objection_to_run(&self, base: &Snapshot, candidate: &Snapshot) -> Option<String> {
+        let (guide, before) = self.guided_run(base)?;
+        let part = &candidate.modules[0];
+        match part
+            .run
+            .get_or_init(|| guide.run(part.facts.module(), Some(before)))
+        {
+            Ok(run) if run.is_complete || !before.is_complete => None,
+            Ok(_) => Some("a branch or an address hangs on an unspecified value".into()),
+            Err(stop) => stop.to_string().lines().next().map(String::from),
+        }
     }
 
     pub(super) fn target_in<'a>(&self, module: usize, facts: &'a Facts) -> Option<&'a Function> {
@@ -59,24 +108,52 @@ impl Constraints {
         // A varying that follows its other half is a change that the pass did not vouch for.
         let is_safe =
             base.modules.len() == 1 && pass.row().is_some_and(|row| row.safety == Safety::Safe);
-        self.allow_change(base, candidate, is_safe)
+        if !self.keeps_shape(base, candidate) {
+            return false;
+        }
+        let Some(reason) = self.may_be_undefined(base, candidate, is_safe) else {
+            return true;
+        };
+        let mut refusals = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
+        if refusals.seen.insert((pass.name(), reason.clone())) {
+            refusals.untold.push((pass.name(), reason));
+        }
+        false
     }
 
-    /// The same for any change. One that `is_safe` is known to keep behaviour defined.
-    pub fn allow_change(&self, base: &Snapshot, candidate: &Snapshot, is_safe: bool) -> bool {
+    /// The same for any change.
+    pub fn allow_change(&self, base: &Snapshot, candidate: &Snapshot) -> bool {
+        self.keeps_shape(base, candidate) && self.may_be_undefined(base, candidate, false).is_none()
+    }
+
+    /// Whether the other functions, the interface and the links between modules stay as promised.
+    fn keeps_shape(&self, base: &Snapshot, candidate: &Snapshot) -> bool {
         for (index, after) in candidate.changed_since(base) {
-            let before = &base.modules[index].facts;
             if index == 0 && self.changes_more_than_target(after) {
                 return false;
             }
-            if after.rules.keep_interface && !after.has_interface_of(before) {
-                return false;
-            }
-            if after.rules.keep_defined && !is_safe && after.changed_hazard(before).is_some() {
+            if after.rules.keep_interface && !after.has_interface_of(&base.modules[index].facts) {
                 return false;
             }
         }
         links::match_as_well(&base.modules, &candidate.modules)
+    }
+
+    /// Why a change may have brought in undefined behaviour, where that is forbidden. One that
+    /// `is_safe` is known to need no static check.
+    fn may_be_undefined(
+        &self,
+        base: &Snapshot,
+        candidate: &Snapshot,
+        is_safe: bool,
+    ) -> Option<String> {
+        if !self.keeps_defined() || is_safe {
+            return self.objection_to_run(base, candidate);
+        }
+        let mut changed = candidate.changed_since(base);
+        let hazard =
+            changed.find_map(|(index, after)| after.changed_hazard(&base.modules[index].facts))?;
+        Some(format!("it changes {hazard}"))
     }
 
     /// An edit inside the target can reach other functions, as a new signature reaches the callers.

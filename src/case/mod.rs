@@ -7,6 +7,7 @@
 
 mod arguments;
 mod constraints;
+mod guide;
 mod links;
 mod measure;
 mod pass;
@@ -15,6 +16,7 @@ mod spirv_opt;
 
 pub use arguments::Arguments;
 pub use constraints::Constraints;
+pub use guide::{Guide, GuidedPass};
 pub use measure::Measure;
 pub use pass::{CasePass, Edit, Offer};
 pub use snapshot::{InstKey, Snapshot};

@@ -1,15 +1,18 @@
 //! Passes over a whole case: a module pass runs on all modules at once, and other parts bring
 //! passes of their own.
 
+use super::guide::Cut;
 use super::snapshot::ModulePart;
-use super::{Constraints, Snapshot, links};
+use super::{Constraints, GuidedPass, Snapshot, links};
 use crate::analysis::Facts;
-use crate::ir::Set;
+use crate::edit::{Cascade, Editor};
+use crate::ir::{InstId, Set};
 use crate::passes::{EditId, Edits, Phase, Row};
 
 #[derive(Clone, Copy)]
 pub enum CasePass {
     Modules(&'static Row),
+    Guided(GuidedPass),
     RemoveArguments,
 }
 
@@ -18,6 +21,8 @@ pub enum CasePass {
 pub enum Edit {
     /// In the module with this index.
     Module(usize, EditId),
+    /// Of a guided pass, in the first module.
+    Guided(InstId),
     /// Of the group of arguments with this id.
     Argument(usize),
 }
@@ -26,6 +31,7 @@ pub enum Edit {
 pub struct Offer {
     pub edits: Vec<Edit>,
     by_module: Vec<Box<dyn Edits>>,
+    cuts: Vec<(InstId, Cut)>,
 }
 
 impl CasePass {
@@ -33,25 +39,30 @@ impl CasePass {
     pub fn row(self) -> Option<&'static Row> {
         match self {
             Self::Modules(row) => Some(row),
-            Self::RemoveArguments => None,
+            Self::Guided(_) | Self::RemoveArguments => None,
         }
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Modules(row) => row.name,
+            Self::Guided(pass) => pass.name(),
             Self::RemoveArguments => "remove-arguments",
         }
     }
 
     pub fn phase(self) -> Phase {
-        self.row().map_or(Phase::Coarse, |row| row.phase)
+        match self {
+            Self::Guided(GuidedPass::ValuesToConstants) => Phase::Fine,
+            _ => self.row().map_or(Phase::Coarse, |row| row.phase),
+        }
     }
 
     pub fn offer(self, case: &Snapshot, constraints: &Constraints) -> Offer {
         let mut offer = Offer {
             edits: Vec::new(),
             by_module: Vec::new(),
+            cuts: Vec::new(),
         };
         match self {
             Self::Modules(row) => {
@@ -60,6 +71,16 @@ impl CasePass {
                     let keyed = found.ids().into_iter().map(|id| Edit::Module(index, id));
                     offer.edits.extend(keyed);
                     offer.by_module.push(found);
+                }
+            }
+            Self::Guided(pass) => {
+                if let Some((guide, run)) = constraints.guided_run(case)
+                    && let Some(trace) = &run.trace
+                {
+                    offer.cuts = pass.find(&case.modules[0].facts, guide, trace);
+                    offer
+                        .edits
+                        .extend(offer.cuts.iter().map(|&(site, _)| Edit::Guided(site)));
                 }
             }
             Self::RemoveArguments => {
@@ -96,6 +117,17 @@ impl CasePass {
                     }
                 }
                 links::remove_lone_halves(&case.modules, &mut modules);
+            }
+            Self::Guided(_) => {
+                let facts = &case.modules[0].facts;
+                let mut editor = Editor::new(facts);
+                for (site, cut) in &offer.cuts {
+                    if wanted.contains(&Edit::Guided(*site)) {
+                        cut.apply(&mut editor, *site);
+                    }
+                }
+                let edited = editor.finish(Cascade::All, constraints.target_in(0, facts));
+                modules[0] = ModulePart::new(Facts::new(edited, facts.rules));
             }
             Self::RemoveArguments => {
                 let is_removed = |id| wanted.contains(&Edit::Argument(id));

@@ -6,6 +6,7 @@ use spirv::Op;
 
 use super::{Arguments, Case, Measure};
 use crate::analysis::Facts;
+use crate::interpret::{Run, Stop};
 use crate::ir::{Inst, InstId, Set};
 
 /// An instruction of a case: the index of its module, and its name there.
@@ -21,12 +22,18 @@ pub struct Snapshot {
 pub(super) struct ModulePart {
     pub facts: Facts,
     measure: Measure,
+    /// Under a guide: the module's run, or why it has none that is defined.
+    pub run: OnceLock<Result<Run, Stop>>,
 }
 
 impl ModulePart {
     pub fn new(facts: Facts) -> Arc<Self> {
         let measure = Measure::of(&facts);
-        Arc::new(Self { facts, measure })
+        Arc::new(Self {
+            facts,
+            measure,
+            run: OnceLock::new(),
+        })
     }
 }
 

@@ -9,6 +9,7 @@ use clap::{ArgAction, Args, FromArgMatches, Subcommand};
 
 use super::shared_args::{EditArgs, FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
 use super::triage::{self, MergeArgs, TriageArgs};
+use super::wrong_result::{self, WrongResultArgs};
 use crate::Options;
 use crate::oracle::{Cancel, Condition, Criteria};
 
@@ -93,13 +94,13 @@ pub struct ReduceArgs {
     /// The module: binary, assembly, or a list of numbers
     pub input: PathBuf,
     /// The test and its arguments; exit status 0 means interesting, unless --crash or its like says otherwise. The candidate's name replaces {}, or else comes last
-    #[arg(required = true, trailing_var_arg = true)]
+    #[arg(required_unless_present = "wrong_result", trailing_var_arg = true)]
     pub test: Vec<OsString>,
     /// Where to keep the smallest module so far: assembly if it ends in .spvasm, standard output for -, a folder with --also
     #[arg(short, long)]
     pub output: PathBuf,
     /// Shrink this module together with the input; {2}, {3} and so on name them. May be repeated
-    #[arg(long, value_name = "FILE", conflicts_with = "target_function")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["target_function", "wrong_result"])]
     also: Vec<PathBuf>,
     /// Start afresh, and do not carry on from the journal of an unfinished reduction
     #[arg(long)]
@@ -143,11 +144,11 @@ pub struct ReduceArgs {
     pub report: Option<PathBuf>,
 
     /// The command is the failing tool itself: keep the candidates that fail with the input's signature
-    #[arg(long, help_heading = "The failure")]
+    #[arg(long, conflicts_with = "wrong_result", help_heading = "The failure")]
     crash: bool,
     /// Keep the candidates for which the command is still running after this long
     #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = "The failure")]
-    #[arg(conflicts_with_all = ["crash", "backtrace", "signature", "status", "timeout"])]
+    #[arg(conflicts_with_all = ["crash", "backtrace", "signature", "status", "timeout", "wrong_result"])]
     hang: Option<Duration>,
     #[command(flatten)]
     failure: FailureArgs,
@@ -159,6 +160,9 @@ pub struct ReduceArgs {
     /// Stop at the first invalid candidate, and write it beside the output
     #[arg(long, help_heading = "Validation")]
     fail_on_validation_error: bool,
+
+    #[command(flatten)]
+    pub wrong: WrongResultArgs,
 }
 
 impl ReduceArgs {
@@ -188,13 +192,16 @@ impl ReduceArgs {
     pub fn criteria(&self) -> Criteria {
         let failure = &self.failure;
         let is_crash = self.crash || failure.backtrace || failure.signature.is_some();
-        let condition = Condition {
+        let mut condition = Condition {
             crash: is_crash.then(|| failure.signer()),
             patterns: failure.patterns.clone(),
             status: failure.status,
             hang: self.hang.is_some(),
             is_stated: false,
         };
+        if self.wrong.wrong_result {
+            condition = wrong_result::condition();
+        }
         Criteria {
             condition,
             repeats: failure.repeats(),

@@ -1,5 +1,6 @@
 //! `spvmin interpret`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -7,9 +8,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::run_args::{InputArgs, InterpreterArgs, read_source, subgroup_size};
+use super::shared_args::ValidationArgs;
+use super::tool_check::{Reference, check_words};
 use super::vulkan::{exit_code, print, report_mismatches};
 use crate::interpret::{self, Options, Output, Run};
-use crate::reflect;
 use crate::vulkan::Saved;
 
 #[derive(Args)]
@@ -38,6 +40,11 @@ pub struct InterpretArgs {
     /// Interpret this module too, on the same bytes, and judge its outputs by those of FILE
     #[arg(long, value_name = "MODULE", conflicts_with = "compare")]
     against: Option<PathBuf>,
+    /// A tool that rewrites {} into {out}: judge what it writes by FILE
+    #[arg(last = true, conflicts_with_all = ["compare", "against"])]
+    tool: Vec<OsString>,
+    #[command(flatten)]
+    validation: ValidationArgs,
 }
 
 pub fn run(args: &InterpretArgs) -> ExitCode {
@@ -49,7 +56,7 @@ fn execute(args: &InterpretArgs) -> Result<ExitCode> {
     let saved = args.compare.as_deref().map(Saved::open).transpose()?;
     let options = Options {
         subgroup_size: args.subgroup_size,
-        step_limit: args.interpreter.max_steps,
+        ..args.interpreter.options()
     };
     let prepared = args.inputs.prepare(&shader, saved.as_ref(), options)?;
     let run = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
@@ -58,13 +65,22 @@ fn execute(args: &InterpretArgs) -> Result<ExitCode> {
     } else {
         summarize(&run)?;
     }
+    let reference = Reference {
+        shader: &shader,
+        prepared: &prepared,
+        run: &run,
+        options,
+    };
     if let Some(path) = &args.against {
         let other = read_source(path)?.runnable(Some(&shader.name()))?;
-        let inputs = prepared.inputs.fixed_to(&prepared.resources);
-        let resources = reflect::resources(&other, &inputs)?;
-        let theirs = interpret::interpret(&other, &resources, &inputs, options);
-        let theirs = theirs.with_context(|| path.display().to_string())?;
+        let theirs = reference
+            .run_other(&other)
+            .with_context(|| path.display().to_string())?;
         return Ok(report_mismatches(&run.mismatches_with(&theirs)));
+    }
+    if !args.tool.is_empty() {
+        check_words(&args.tool)?;
+        return reference.judge_tool(&args.tool, &args.validation.validation());
     }
     let Some(saved) = saved else {
         return Ok(ExitCode::SUCCESS);

@@ -12,8 +12,10 @@ mod run_args;
 mod shared_args;
 mod signals;
 mod summary;
+mod tool_check;
 mod triage;
 mod vulkan;
+mod wrong_result;
 
 use std::process::ExitCode;
 

@@ -52,6 +52,9 @@ impl Narrator<'_> {
                 ));
                 self.show_progress(pass, best_bytes, false);
             }
+            Event::Refused { pass, reason } => self
+                .log
+                .detail(&format!("{:11}{pass}: refused, since {reason}", "")),
             Event::FellBack { .. } => {}
             Event::Warning(text) => self.log.warn(text),
         }

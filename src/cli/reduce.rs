@@ -1,5 +1,6 @@
 //! The main command: makes a job of the arguments, gives it to the engine, and writes up the result.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
@@ -10,6 +11,7 @@ use super::log::Log;
 use super::narrator::{Narrator, strings_left};
 use super::result_files::ResultFiles;
 use super::summary::Summary;
+use super::wrong_result::Probe;
 use crate::case::{Arguments, Case};
 use crate::files::{Destination, InputFile, Output, backups, read_module};
 use crate::oracle::{Cancel, Script, ScriptOptions, Test, TestCommand, Tools, would_keep_as};
@@ -25,7 +27,7 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         .map(|path| InputFile::read(path))
         .collect::<Result<Vec<_>>>()?;
 
-    let options = args.options(signals.catch()?);
+    let mut options = args.options(signals.catch()?);
     let cancel = options.start_clock();
     let tools = Tools {
         folder: options.validation.tools.clone(),
@@ -35,10 +37,24 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         .into_iter()
         .map(|file| file.module(target_env, &tools, &cancel));
     let modules = modules.collect::<Result<Vec<_>>>()?;
-    let command = TestCommand::new(&args.test[0], &args.test[1..])?;
+    let wrong_result = args.wrong.test(&args.test, &options.validation)?;
+    let mut words = wrong_result
+        .as_ref()
+        .map_or(&args.test, |test| &test.words)
+        .clone();
     let output = Output::open(&args.output, &paths, &modules, &tools, &cancel)?;
     let json = args.json.as_deref().map(Destination::open).transpose()?;
-    refuse_clashes(args, &command, &output, json.as_ref())?;
+    let own_words = if args.test.is_empty() {
+        &words
+    } else {
+        &args.test
+    };
+    refuse_clashes(
+        args,
+        &TestCommand::new(&own_words[0], &own_words[1..])?,
+        &output,
+        json.as_ref(),
+    )?;
 
     let criteria = args.criteria();
     if !criteria.condition.is_script() {
@@ -49,13 +65,30 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         kept_prefix: args.temp_file_prefix.clone(),
         ..args.machine.script_options(&options, &cancel)
     };
-    let script = Script::new(command, script_options)?;
+    if let Some(first) = &wrong_result {
+        let probe = Probe {
+            args: &args.wrong,
+            tool: &args.test,
+            validation: &options.validation,
+            criteria: &criteria,
+            script_options: &script_options,
+            module: &modules[0],
+            log: &log,
+            cancel: &cancel,
+        };
+        let chosen = probe
+            .choose_inputs(first)
+            .with_context(|| args.input.display().to_string())?;
+        words = chosen.words;
+        options.guide = Some(chosen.guide);
+    }
+    let script = Script::new(TestCommand::new(&words[0], &words[1..])?, script_options)?;
     let test = Test::new(&script, &criteria, None);
     let mut job = Job {
         journal: output.path().map(|_| output.path_beside(".journal")),
         restart: args.restart,
-        program: Some(&args.test[0]),
-        ..Job::new(case_of(args, modules)?, &options, cancel.clone())
+        program: Some(&words[0]),
+        ..Job::new(case_of(args, &words, modules)?, &options, cancel.clone())
     };
     let is_from_backups = resume_in_place(&mut job, &test, &paths, &output, &tools);
     let originals = job.input.modules.clone();
@@ -127,14 +160,14 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     json_written
 }
 
-fn case_of(args: &ReduceArgs, modules: Vec<Module>) -> Result<Case> {
+fn case_of(args: &ReduceArgs, words: &[OsString], modules: Vec<Module>) -> Result<Case> {
     let mut arguments = None;
     if args.edits.reduce_args {
         ensure!(
             args.test.len() > 1,
             "--reduce-args needs the command as separate words, and it has only one"
         );
-        arguments = Some(Arguments::new(&args.test[1..], modules.len()));
+        arguments = Some(Arguments::new(&words[1..], modules.len()));
     }
     Ok(Case { modules, arguments })
 }

@@ -1,5 +1,6 @@
 //! The options that say what a shader runs on, for all commands that run one.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -12,23 +13,23 @@ use crate::oracle::{Cancel, Tools};
 use crate::reflect::{Inputs, Resource, Shader, Source};
 use crate::vulkan::{Saved, read_input};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct InputArgs {
-    /// Where the numbers in buffers, textures and push constants come from
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    /// Where the numbers in buffers, textures and push constants come from [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
     /// Fill SET.BINDING, SET.BINDING.ELEMENT or `push` from a file of raw bytes, or a PNG; may be repeated
     #[arg(id = "given", long = "input", value_name = "NAME=FILE", value_parser = input)]
     given: Vec<(String, PathBuf)>,
-    /// How many workgroups to dispatch
-    #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = groups)]
-    groups: [u32; 3],
-    /// The width and height of the drawn image and of seeded images, and the number of vertices
-    #[arg(long, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..=4096))]
-    size: u32,
-    /// The least size of a seeded storage buffer or texel buffer
-    #[arg(long, value_name = "BYTES", default_value_t = 4096)]
-    buffer_size: usize,
+    /// How many workgroups to dispatch [default: 1]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = groups)]
+    pub groups: Option<[u32; 3]>,
+    /// The width and height of the drawn image and of seeded images, and the number of vertices [default: 32]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
+    pub size: Option<u32>,
+    /// The least size of a seeded storage buffer or texel buffer [default: 4096]
+    #[arg(long, value_name = "BYTES")]
+    buffer_size: Option<usize>,
 }
 
 /// A shader with all that it runs on.
@@ -40,13 +41,45 @@ pub struct Prepared {
 }
 
 impl InputArgs {
+    /// The options that are given, for another command.
+    pub fn words(&self) -> Vec<OsString> {
+        let numbers = [
+            ("--seed", self.seed.map(|seed| seed.to_string())),
+            (
+                "--groups",
+                self.groups.map(|[x, y, z]| format!("{x},{y},{z}")),
+            ),
+            ("--size", self.size.map(|size| size.to_string())),
+            (
+                "--buffer-size",
+                self.buffer_size.map(|size| size.to_string()),
+            ),
+        ];
+        let mut words = Vec::new();
+        for (flag, value) in numbers {
+            words.extend(
+                value
+                    .into_iter()
+                    .flat_map(|value| [flag.into(), value.into()]),
+            );
+        }
+        for (name, path) in &self.given {
+            words.extend([
+                "--input".into(),
+                format!("{name}={}", path.display()).into(),
+            ]);
+        }
+        words
+    }
+
     pub fn read(&self) -> Result<Inputs> {
+        let default = Inputs::default();
         let mut inputs = Inputs {
-            seed: self.seed,
-            groups: self.groups,
-            size: self.size,
-            buffer_size: self.buffer_size,
-            ..Inputs::default()
+            seed: self.seed.unwrap_or(default.seed),
+            groups: self.groups.unwrap_or(default.groups),
+            size: self.size.unwrap_or(default.size),
+            buffer_size: self.buffer_size.unwrap_or(default.buffer_size),
+            ..default
         };
         for (name, path) in &self.given {
             let given = read_input(path).with_context(|| format!("input {name}"))?;
@@ -87,9 +120,26 @@ impl InputArgs {
 
 #[derive(Args)]
 pub struct InterpreterArgs {
-    /// The most instructions that one invocation may execute
-    #[arg(long, value_name = "N", default_value_t = interpret::DEFAULT_STEP_LIMIT)]
-    pub max_steps: u64,
+    /// The most instructions that one invocation may execute in the interpreter [default: 10000000]
+    #[arg(long, value_name = "N")]
+    max_steps: Option<u64>,
+}
+
+impl InterpreterArgs {
+    pub fn options(&self) -> interpret::Options {
+        let default = interpret::Options::default();
+        interpret::Options {
+            step_limit: self.max_steps.unwrap_or(default.step_limit),
+            ..default
+        }
+    }
+
+    pub fn words(&self) -> Vec<OsString> {
+        let steps = self.max_steps.iter();
+        steps
+            .flat_map(|steps| ["--max-steps".into(), steps.to_string().into()])
+            .collect()
+    }
 }
 
 pub fn read_source(path: &Path) -> Result<Rc<Source>> {

@@ -78,7 +78,7 @@ pub struct EditArgs {
     /// Leave entry points, inputs, outputs, bindings, layouts and specialization ids as they are
     #[arg(long)]
     keep_interface: bool,
-    /// Bring in no undefined behaviour that can be seen statically; use this for wrong results
+    /// Bring in no undefined behaviour that can be seen statically; use this with your own test for a wrong result
     #[arg(long)]
     keep_defined: bool,
     /// Remove or write over source text, paths, names and other strings, and list those that stay

@@ -14,6 +14,7 @@ use super::Signals;
 use super::log::Log;
 use super::narrator::strings_left;
 use super::shared_args::{EditArgs, FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
+use super::wrong_result::{self, WrongResultArgs};
 use crate::oracle::{Condition, Criteria, Script, TestCommand};
 use crate::sys::forbid_core_files;
 use crate::triage::{self, History, InputStatus, Shard, Status, Summary, Triage};
@@ -32,7 +33,7 @@ pub struct TriageArgs {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The tool and its arguments. The module's name replaces {}, or else comes last
-    #[arg(required = true, last = true)]
+    #[arg(required_unless_present = "wrong_result", last = true)]
     command: Vec<OsString>,
     /// The folder for the results. It is also the state: a rerun carries on
     #[arg(short, long, value_name = "DIR")]
@@ -64,7 +65,7 @@ pub struct TriageArgs {
     #[command(flatten)]
     edits: EditArgs,
     /// The command is an interestingness test: exit status 0 means the bug
-    #[arg(long, conflicts_with = "status", help_heading = "The failure")]
+    #[arg(long, conflicts_with_all = ["status", "wrong_result"], help_heading = "The failure")]
     script: bool,
     #[command(flatten)]
     failure: FailureArgs,
@@ -72,6 +73,8 @@ pub struct TriageArgs {
     machine: MachineArgs,
     #[command(flatten)]
     validation: ValidationArgs,
+    #[command(flatten)]
+    wrong: WrongResultArgs,
 }
 
 #[derive(Args)]
@@ -156,7 +159,13 @@ pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
 }
 
 fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<Summary> {
-    let command = TestCommand::new(&args.command[0], &args.command[1..])?;
+    let wrong_result = args
+        .wrong
+        .test(&args.command, &args.validation.validation())?;
+    let words = wrong_result
+        .as_ref()
+        .map_or(&args.command, |test| &test.words);
+    let command = TestCommand::new(&words[0], &words[1..])?;
     ensure!(
         !args.edits.reduce_args || args.command.len() > 1,
         "--reduce-args needs the command as separate words, and it has only one"
@@ -166,6 +175,7 @@ fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<S
         max_time: args.max_time,
         validation: args.validation.validation(),
         cancel: interrupt.clone(),
+        guide: wrong_result.map(|test| test.guide),
         ..args.edits.options()
     };
     let script_options = args
@@ -173,18 +183,22 @@ fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<S
         .script_options(&options, &options.start_clock());
     let failure = &args.failure;
     let status = if args.script { Some(0) } else { failure.status };
+    let mut condition = Condition {
+        crash: Some(failure.signer()),
+        patterns: failure.patterns.clone(),
+        status,
+        hang: false,
+        is_stated: status.is_some() || !failure.patterns.is_empty(),
+    };
+    if args.wrong.wrong_result {
+        condition = wrong_result::condition();
+    }
     let triage = Triage {
         inputs: args.inputs.clone(),
         output: args.output.clone(),
         script: Script::new(command, script_options)?,
         criteria: Criteria {
-            condition: Condition {
-                crash: Some(failure.signer()),
-                patterns: failure.patterns.clone(),
-                status,
-                hang: false,
-                is_stated: status.is_some() || !failure.patterns.is_empty(),
-            },
+            condition,
             repeats: failure.repeats(),
             timeout: args.timeout,
             input_timeout: Some(triage::INPUT_TIMEOUT),

@@ -18,9 +18,11 @@ use crate::vulkan::{self, Device, Loader, Refused, Results, RunOptions, Saved, T
 // Status 1 is left to drivers, some of which exit with it on an internal error.
 const COULD_NOT_TRY: u8 = 2;
 const REFUSED: u8 = 3;
-const DIFFERS: u8 = 4;
-const UNDEFINED: u8 = 5;
+pub const DIFFERS: u8 = 4;
+pub const UNDEFINED: u8 = 5;
 const TIMED_OUT: u8 = 6;
+/// Starts the line that says what kind of wrong result a command has found.
+pub const WRONG_RESULT: &str = "wrong result: ";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -206,12 +208,17 @@ fn check(args: &CheckArgs) -> Result<ExitCode> {
     let device = Device::open(&execution.shader.device, true)?;
     let options = interpret::Options {
         subgroup_size: device.subgroup_size(),
-        step_limit: args.interpreter.max_steps,
+        ..args.interpreter.options()
     };
     let prepared = execution.inputs.prepare(&shader, None, options)?;
     let expected = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
     let results = execution.run(&device, &shader, prepared, true)?;
     execution.save(&results)?;
+    print(&format!(
+        "on {}, {}",
+        device.offer.name(),
+        device.offer.driver()
+    ))?;
     super::interpret::summarize(&expected)?;
     Ok(report_mismatches(
         &expected.mismatches(|name| results.output(name)),
@@ -220,17 +227,21 @@ fn check(args: &CheckArgs) -> Result<ExitCode> {
 
 /// Prints the first wrong number of each output.
 pub fn report_mismatches(mismatches: &[Mismatch]) -> ExitCode {
-    for wrong in mismatches.chunk_by(|a, b| a.output == b.output) {
-        log::print(&match wrong.len() - 1 {
-            0 => wrong[0].to_string(),
-            more => format!("{} (and {more} more)", wrong[0]),
-        });
-    }
     if mismatches.is_empty() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::from(DIFFERS)
+        return ExitCode::SUCCESS;
     }
+    let line = |wrong: &[Mismatch]| match wrong.len() - 1 {
+        0 => wrong[0].to_string(),
+        more => format!("{} (and {more} more)", wrong[0]),
+    };
+    let lines = Vec::from_iter(mismatches.chunk_by(|a, b| a.output == b.output).map(line));
+    report_wrong_result("an output has a value that is not allowed", &lines)
+}
+
+pub fn report_wrong_result(kind: &str, details: &[String]) -> ExitCode {
+    log::print(&format!("{WRONG_RESULT}{kind}"));
+    details.iter().for_each(|detail| log::print(detail));
+    ExitCode::from(DIFFERS)
 }
 
 impl ExecutionArgs {

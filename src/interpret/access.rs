@@ -346,6 +346,7 @@ impl Machine<'_> {
         ty: Scalar,
     ) -> Result<Value, Halt> {
         self.note_bytes(own, index, offset, ty, AccessKind::Read)?;
+        self.trace_read(index, offset, ty);
         Ok(self.buffers[index].read(&self.resources[index].bytes, offset, ty))
     }
 

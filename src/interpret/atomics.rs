@@ -116,6 +116,7 @@ impl Machine<'_> {
                     return Err(outside());
                 }
                 let old = self.buffers[index].read(bytes, offset, ty);
+                self.trace_read(index, offset, ty);
                 (Location::Resource { index, offset }, old)
             }
             (Object::Shared(_), None) => {

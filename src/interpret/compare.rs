@@ -119,6 +119,16 @@ impl Run {
     }
 }
 
+impl Mismatch {
+    /// The output and the offset of the first one in what a command has printed.
+    pub fn first_in(text: &str) -> Option<(&str, usize)> {
+        text.lines().find_map(|line| {
+            let (output, rest) = line.split_once(" is wrong at byte ")?;
+            Some((output, rest.split_once(':')?.0.parse().ok()?))
+        })
+    }
+}
+
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {

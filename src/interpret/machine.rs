@@ -7,12 +7,12 @@ use super::fault::{Fault, Halt, Stop, Undefined, describe};
 use super::program::{Program, Register};
 use super::races::{Clock, Contended, Races, Who};
 use super::steps::{Action, Edge, Step};
-use super::{Options, Run};
+use super::{Options, Run, Trace};
 use crate::ir::Map;
 use crate::reflect::{Inputs, Resource};
 use crate::semantics::{self, Cause, Doubt, Number, Operand, Operation, Shape, Value};
 
-/// How many times the step limit all invocations together may take.
+/// How many times the step limit, or its default, all invocations together may take.
 const TOTAL_STEPS: u64 = 20;
 
 /// All that the invocations of a run have in common.
@@ -33,7 +33,9 @@ pub struct Machine<'a> {
     /// The descriptor that was chosen at each place where all invocations must agree.
     pub descriptor_choices: Map<Vec<Frame>, u32>,
     pub is_complete: bool,
+    pub trace: Option<Trace>,
     total_steps: u64,
+    most_steps: u64,
     /// Where a result is put together.
     scratch: Vec<Value>,
 }
@@ -151,7 +153,9 @@ impl<'a> Machine<'a> {
             contended,
             descriptor_choices: Map::default(),
             is_complete: true,
+            trace: options.is_traced.then(Trace::default),
             total_steps: 0,
+            most_steps: 0,
             scratch: Vec::new(),
         }
     }
@@ -181,6 +185,7 @@ impl<'a> Machine<'a> {
                 self.halt(invocation, halt)?;
             }
         }
+        self.most_steps = self.most_steps.max(invocation.steps);
         self.scratch = result;
         Ok(())
     }
@@ -234,7 +239,7 @@ impl<'a> Machine<'a> {
     }
 
     /// The outputs, unless one of them is left with an undefined value.
-    pub fn finish(self) -> Result<Run, Stop> {
+    pub fn finish(mut self) -> Result<Run, Stop> {
         for (buffer, resource) in self.buffers.iter().zip(self.resources) {
             for (offset, written) in buffer.written.iter().filter(|_| !buffer.is_unspecified) {
                 if let Value::Doubt(Doubt::Undefined { cause, origin }) = written.number.value {
@@ -245,6 +250,7 @@ impl<'a> Machine<'a> {
                 }
             }
         }
+        let trace = self.take_trace();
         let pairs = self.buffers.into_iter().zip(self.resources);
         let outputs = pairs.filter(|(_, resource)| resource.is_output);
         Ok(Run {
@@ -252,6 +258,8 @@ impl<'a> Machine<'a> {
                 .map(|(buffer, resource)| buffer.into_output(resource))
                 .collect(),
             is_complete: self.is_complete,
+            most_steps: self.most_steps,
+            trace,
         })
     }
 
@@ -312,12 +320,17 @@ impl<'a> Machine<'a> {
             Action::ComparePointers => result.push(self.compare_pointers(own, step)?),
             Action::Atomic => self.atomic(own, step, result)?,
             Action::Image => self.image_operation(own, step, result)?,
+            Action::Interpolate => self.interpolate_nearby(own, step, result)?,
             Action::MemoryBarrier => own.clock.fence(own.known(step, 1)?),
             Action::IsHelper => result.push(own.is_helper.into()),
             Action::Demote => own.is_helper = true,
 
             &Action::Label(merge) => self.enter_block(own, merge.is_some())?,
-            Action::Branch { edges, cases } => return branch(own, step, edges, cases, result),
+            Action::Branch { edges, cases } => {
+                branch(own, step, edges, cases, result)?;
+                self.trace_branch(own, step);
+                return Ok(());
+            }
             Action::Call { entry, parameters } => return call(own, step, *entry, parameters),
             Action::Return => return self.leave_function(own, step, result),
             Action::Unreachable => return Err(Halt::Fault(Fault::Unreachable, None)),
@@ -336,6 +349,7 @@ impl<'a> Machine<'a> {
             }
         }
         own.set_result(step, result)?;
+        self.trace_result(own, step);
         own.next += 1;
         Ok(())
     }
@@ -388,7 +402,10 @@ impl<'a> Machine<'a> {
             _ => {}
         }
         let limit = self.options.step_limit;
-        if own.steps > limit || self.total_steps > limit.saturating_mul(TOTAL_STEPS) {
+        let total = limit
+            .max(super::DEFAULT_STEP_LIMIT)
+            .saturating_mul(TOTAL_STEPS);
+        if own.steps > limit || self.total_steps > total {
             return Err(Halt::Fault(Fault::StepLimit(limit), None));
         }
         Ok(())

@@ -29,27 +29,30 @@ mod schedule;
 mod stages;
 mod steps;
 mod subgroups;
+mod trace;
 mod types;
 
 pub use buffer::Output;
 pub use compare::Mismatch;
 pub use fault::{Fault, Stop};
 pub use inputs::safe_resources;
+pub use trace::Trace;
 
 use crate::reflect::{Inputs, Resource, Shader};
 use machine::Machine;
 use program::Program;
 use races::Contended;
 
-pub const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
+const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
 pub const DEFAULT_SUBGROUP_SIZE: u32 = 32;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// A power of two, up to 128.
     pub subgroup_size: u32,
     /// The most steps of one invocation. All together may take 20 times as many.
     pub step_limit: u64,
+    pub is_traced: bool,
 }
 
 impl Default for Options {
@@ -57,6 +60,7 @@ impl Default for Options {
         Self {
             subgroup_size: DEFAULT_SUBGROUP_SIZE,
             step_limit: DEFAULT_STEP_LIMIT,
+            is_traced: false,
         }
     }
 }
@@ -67,6 +71,9 @@ pub struct Run {
     /// Whether every branch and every address was known. If not, a device may run code, or reach
     /// memory, that the interpreter has not judged.
     pub is_complete: bool,
+    /// The steps of the longest invocation.
+    pub most_steps: u64,
+    pub trace: Option<Trace>,
 }
 
 pub fn interpret(

@@ -4,16 +4,16 @@
 use spirv::{BuiltIn, Decoration, ExecutionMode, StorageClass};
 
 use super::buffer::Written;
-use super::fault::Stop;
+use super::fault::{Halt, Stop};
 use super::images::narrow;
 use super::machine::{Invocation, Machine, State};
 use super::races::Who;
-use super::steps::Action;
+use super::steps::{Action, Step};
 use super::subgroups::{lane_words, lanes_below};
 use super::types::MAX_CELLS;
 use crate::ir::Id;
 use crate::reflect::{DEPTH, LOCATION_BYTES, Slot, Stage, attribute_name, color_name};
-use crate::semantics::{Cause, Format, Interval, Number, Scalar, Value};
+use crate::semantics::{Cause, Doubt, Format, Interval, Number, Scalar, Value};
 
 /// The most registers of all invocations of a workgroup together.
 const MAX_GROUP_CELLS: usize = 8 * MAX_CELLS;
@@ -293,6 +293,42 @@ impl Machine<'_> {
             });
         }
         Value::float(Format::of(ty).round(range), ty)
+    }
+
+    /// An input at a sample or an offset may be any of its values that far from the pixel's centre.
+    /// No input grows by more than 1 across the image.
+    pub fn interpolate_nearby(
+        &mut self,
+        own: &Invocation,
+        step: &Step,
+        result: &mut Vec<Value>,
+    ) -> Result<(), Halt> {
+        // A sample lies within the pixel, and a device may snap an offset to sixteenths.
+        const LEAST_REACH: f64 = 0.5;
+        const GRID: f64 = 1.0 / 16.0;
+        let (place, ty) = (own.operand(step.operand(1)?), step.result.shape.scalar);
+        let mut reach = Doubt::among(place.values.iter().copied()).map(|()| LEAST_REACH);
+        for offset in place.numbers().filter(|number| number.ty.is_float()) {
+            reach = reach.and_then(|reach| Ok(reach.max(offset.range()?.magnitude())));
+        }
+        self.load(
+            own,
+            own.scalar(step, 0)?.value,
+            step.result.shape.count,
+            result,
+        )?;
+        let pixel = 1.0 / f64::from(self.inputs.size);
+        for value in result {
+            let range = || {
+                Format::of(ty).round(
+                    Number::new(*value, ty)
+                        .range()?
+                        .widen((reach? + GRID) * pixel),
+                )
+            };
+            *value = Value::float(range(), ty);
+        }
+        Ok(())
     }
 
     fn built_in(

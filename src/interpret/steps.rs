@@ -51,6 +51,8 @@ pub enum Action {
     Atomic,
     Image,
     MemoryBarrier,
+    /// Loads an input at a sample or an offset.
+    Interpolate,
 
     /// With the step of its merge block, if it heads a loop.
     Label(Option<usize>),
@@ -255,10 +257,7 @@ impl Program<'_> {
         match self.facts.glsl_op(&step.inst)? {
             // With one sample and full coverage, the centroid is the centre.
             Glsl::InterpolateAtCentroid => Some(Action::Load),
-            // A sample may not exist, and a device may snap an offset to a grid.
-            Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset => {
-                Some(Action::Fill(Value::UNSPECIFIED))
-            }
+            Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset => Some(Action::Interpolate),
             op => self.computation(step, Operation::Glsl(op)),
         }
     }

@@ -27,6 +27,7 @@ pub use device::Device;
 pub use judge::{Answer, Care, Examination, InProcess, Judge, Oracle, Reply};
 pub use process::End;
 pub use run::Run;
+pub use scratch::Scratch;
 pub use script::{RunOptions, Script, ScriptOptions};
 pub use shared_files::DRAFT_PREFIX;
 pub use signature::{Signature, Signer};

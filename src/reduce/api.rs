@@ -120,7 +120,7 @@ pub fn reduce_with_progress(
                 module: &case.modules[0],
             }),
             Event::Warning(text) => progress(Progress::Warning(text)),
-            Event::TestOutput(_) | Event::Started { .. } => {}
+            Event::Refused { .. } | Event::TestOutput(_) | Event::Started { .. } => {}
         }
         Ok(())
     };

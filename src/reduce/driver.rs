@@ -100,6 +100,10 @@ impl Driver<'_, '_> {
         for warning in self.gates.judge.take_warnings() {
             self.accounts.warn(&warning)?;
         }
+        for (pass, reason) in self.gates.setup.constraints.take_refusals() {
+            let reason = &reason;
+            self.accounts.tell(Event::Refused { pass, reason })?;
+        }
         Ok(())
     }
 

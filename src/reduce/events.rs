@@ -23,6 +23,12 @@ pub enum Event<'a> {
         case: &'a Case,
         reason: &'a Rejection,
     },
+    /// A pass has made a candidate that may be undefined, so that no test has seen it. Each reason
+    /// is told once.
+    Refused {
+        pass: &'static str,
+        reason: &'a str,
+    },
     /// There is a new best case.
     Gain {
         pass: &'static str,

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::case::Guide;
 use crate::oracle::{Cancel, Validation};
 
 /// How to reduce. Start from the default and set fields.
@@ -40,6 +41,8 @@ pub struct Options {
     /// A file that holds the oracle's answers until the reduction is finished. A later reduction of
     /// the same module with the same options carries on from it, so remove it if the oracle changes.
     pub journal: Option<PathBuf>,
+    /// For a wrong result: how the interpreter is to run each candidate.
+    pub(crate) guide: Option<Guide>,
 }
 
 impl Options {

@@ -55,7 +55,7 @@ impl<'a> Prober<'a> {
     pub fn allows(&self, base: &Case, variant: &Case) -> bool {
         let constraints = &self.setup.constraints;
         let [base, variant] = [base, variant].map(|case| constraints.snapshot(case.clone()));
-        constraints.allow_change(&base, &variant, false)
+        constraints.allow_change(&base, &variant)
     }
 
     /// The test's answer; none if the variant is invalid, or once `cancel` is set.

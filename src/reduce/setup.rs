@@ -2,7 +2,7 @@
 
 use super::{Options, StartError, Stop};
 use crate::analysis::{Facts, Faults, Rules, check_limits};
-use crate::case::{Case, CasePass, Constraints};
+use crate::case::{Case, CasePass, Constraints, GuidedPass};
 use crate::oracle::{Cancel, ToolError, Validity};
 use crate::passes::{PASSES, Row};
 
@@ -52,7 +52,8 @@ impl Setup {
                     .validator()
                     .is_none_or(|validator| validator.is_vulkan()),
                 keep_interface: options.keep_interface,
-                keep_defined: options.keep_defined,
+                // Under a guide too, a lost value becomes a zero and not an undef.
+                keep_defined: options.keep_defined || options.guide.is_some(),
             });
             validity.push(own);
         }
@@ -62,7 +63,8 @@ impl Setup {
             .filter(|&name| name != "0");
         Ok(Self {
             passes,
-            constraints: Constraints::new(input, rules, target).map_err(refused)?,
+            constraints: Constraints::new(input, rules, target, options.guide.clone())
+                .map_err(refused)?,
             validity,
             faults,
         })
@@ -80,7 +82,9 @@ fn choose_passes(input: &Case, options: &Options) -> Result<Vec<CasePass>, Start
     let scrubbing = rows.len();
     for row in PASSES {
         let is_wanted = if only.is_empty() {
-            row.is_default || (options.keep_defined && FOR_WRONG_RESULTS.contains(&row.name))
+            row.is_default
+                || (options.guide.is_some() && row.name == "value-to-unit")
+                || (options.keep_defined && FOR_WRONG_RESULTS.contains(&row.name))
         } else {
             is_in(&only, row)
         };
@@ -89,6 +93,18 @@ fn choose_passes(input: &Case, options: &Options) -> Result<Vec<CasePass>, Start
         }
     }
     let mut passes = Vec::from_iter(rows.into_iter().map(CasePass::Modules));
+    if options.guide.is_some() && only.is_empty() {
+        use GuidedPass::*;
+        // Values wait for the cuts of whole constructs, and go before the other cuts of values.
+        let place = passes
+            .iter()
+            .position(|pass| pass.name() == "value-to-undef");
+        if let Some(place) = place {
+            passes.insert(place, CasePass::Guided(ValuesToConstants));
+        }
+        let first = [NarrowOutputs, NarrowInvocations, RemoveUnrunBlocks].map(CasePass::Guided);
+        passes.splice(scrubbing..scrubbing, first);
+    }
     // A command that does less is quicker, and has fewer other bugs to run into.
     if input.arguments.is_some() {
         passes.insert(scrubbing, CasePass::RemoveArguments);

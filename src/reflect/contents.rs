@@ -12,7 +12,7 @@ use crate::semantics::{Kind, Scalar};
 pub const MAX_TOTAL_BYTES: usize = 1 << 30;
 
 /// All that decides a run, apart from the shader.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Inputs {
     pub seed: u64,
     /// By the name of the resource. The shader need not use them.
@@ -25,14 +25,14 @@ pub struct Inputs {
     pub integer_limit: Option<u32>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub enum Given {
     Bytes(Vec<u8>),
     Picture(Picture),
 }
 
 /// Rows of pixels, with 8 bits a channel.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Picture {
     pub width: u32,
     pub height: u32,

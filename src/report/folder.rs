@@ -46,7 +46,7 @@ pub fn numbered(name: &str, index: usize) -> String {
 /// The names that a report on so many modules may write.
 pub fn file_names(modules: usize) -> Vec<String> {
     let own = (0..modules).flat_map(|index| MODULE_FILES.map(|name| numbered(name, index)));
-    let shared = [PAGE, SCRIPT, OUTPUT, COMPANIONS].map(String::from);
+    let shared = [PAGE, SCRIPT, OUTPUT, COMPANIONS, super::vkrunner::FILE].map(String::from);
     shared.into_iter().chain(own).collect()
 }
 

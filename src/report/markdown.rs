@@ -30,6 +30,8 @@ pub struct Page<'a> {
     pub copied: String,
     pub left_behind: String,
     pub versions: String,
+    /// For a wrong result, the part about the inputs and the expected outputs.
+    pub execution: Option<String>,
     /// One for each module.
     pub sections: Vec<Section>,
 }
@@ -55,6 +57,7 @@ impl Page<'_> {
             format!("## Failure\n\n{}", block("text", &self.failure)),
         ];
         parts.extend(self.reproduction());
+        parts.extend(self.execution.clone());
         for (index, section) in self.sections.iter().enumerate() {
             parts.extend(self.module(index));
             parts.extend(self.listing(index, section));

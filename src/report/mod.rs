@@ -2,6 +2,7 @@
 //! reproduces its failure, and a page for a tracker.
 
 mod companions;
+mod execution;
 mod folder;
 mod listing;
 mod markdown;
@@ -11,6 +12,7 @@ mod reproducer;
 mod study;
 mod text;
 mod versions;
+mod vkrunner;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -22,6 +24,7 @@ use crate::files::disassemble;
 use crate::ir::{Module, Set};
 use crate::oracle::{Cancel, TestCommand, Tools};
 use companions::{Companions, Policy};
+use execution::Execution;
 pub use folder::{
     ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, copy, file_names, numbered, prepare,
 };
@@ -110,9 +113,21 @@ impl<'a> Reporter<'a> {
         let sections =
             (0..count).map(|index| self.section(report.study, index, &tools, &mut files));
         let sections = sections.collect::<Result<_>>()?;
+        let mut tool = tool_name(&command);
+        let mut execution = None;
+        if let Some(guide) = &options.guide {
+            let output = run.output();
+            tool = execution::culprit(&command, &output).unwrap_or(tool);
+            let module = &smallest.modules[0];
+            execution = Execution::of(guide, module).map(|execution| {
+                let assembly = disassemble(module, &tools, self.cancel).ok();
+                execution.write_up(&command, &output, assembly.as_deref(), &mut files)
+            });
+        }
         let page = Page {
+            execution,
             report,
-            tool: privacy.hide(&tool_name(&command)),
+            tool: privacy.hide(&tool),
             failure: privacy.hide(
                 &test
                     .signature()

@@ -26,7 +26,7 @@ const KNOWN_TOOLS: [&str; 11] = [
 /// A word of a command, with any folder before it.
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9_./+-]+").unwrap());
 static USES_A_DRIVER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\bvulkan\s+(compile|run)\b|\bVK_(ICD_FILENAMES|DRIVER_FILES)=").unwrap()
+    Regex::new(r"\bvulkan\s+(compile|run|check)\b|\bVK_(ICD_FILENAMES|DRIVER_FILES)=").unwrap()
 });
 
 /// A line for each. `text` is the command, with its settings and the scripts that it names, and

@@ -58,7 +58,7 @@ pub enum Cause {
 }
 
 /// A value with its type.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Number {
     pub value: Value,
     pub ty: Scalar,

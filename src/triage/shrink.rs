@@ -109,7 +109,10 @@ impl Course {
                 self.trace.push((self.tested, case.size()));
             }
             Event::Warning(text) => warn(text),
-            Event::Rejected { .. } | Event::Validated(_) | Event::TestOutput(_) => {}
+            Event::Rejected { .. }
+            | Event::Validated(_)
+            | Event::Refused { .. }
+            | Event::TestOutput(_) => {}
         }
     }
 }

@@ -40,3 +40,13 @@ pub fn compile(device: &Device, main: &Shader, others: &[Rc<Source>], force: boo
     }
     Ok(())
 }
+
+/// The vertex shader that [`run`] puts before a fragment shader.
+pub fn vertex_partner(fragment: &Shader) -> Result<Shader> {
+    partner::generate(
+        crate::reflect::Stage::Vertex,
+        Partners::Busy,
+        None,
+        Some(fragment),
+    )
+}

@@ -6,6 +6,7 @@ mod common;
 mod check;
 mod compile;
 mod interpret;
+mod judged;
 mod meaning;
 mod run;
 mod scripts;

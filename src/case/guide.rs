@@ -1,0 +1,184 @@
+//! Lets execution guide the reduction of a wrong result.
+//!
+//! The interpreter runs each candidate before any test does, and turns it away unless it is defined.
+//! That takes the place of the static rules of `--keep-defined`. What the run has done also shows
+//! cuts that keep the right answer as it is, and so nearly always keep the wrong one too.
+
+use anyhow::Result;
+use spirv::{BuiltIn, ExecutionMode, Op};
+
+use crate::analysis::Facts;
+use crate::edit::Editor;
+use crate::interpret::{self, Run, Stop, Trace};
+use crate::ir::{Inst, InstId, Module, Set};
+use crate::opt::Constant;
+use crate::opt::ccp::{self, Folding};
+use crate::reflect::{Inputs, Resource, Shader, Source};
+use crate::semantics::{Number, Value};
+
+/// How the test runs a shader.
+#[derive(Clone, Debug)]
+pub struct Guide {
+    pub entry: Option<String>,
+    pub inputs: Inputs,
+    pub options: interpret::Options,
+    /// The resource and the offset of one wrong number in the input's run, if that is known.
+    pub wrong: Option<(String, usize)>,
+}
+
+impl Guide {
+    /// The entry point of a module, and what it runs on.
+    pub fn prepare(&self, module: &Module) -> Result<(Shader, Vec<Resource>)> {
+        let shader =
+            Source::new("the module".into(), module.clone())?.runnable(self.entry.as_deref())?;
+        let (resources, _) =
+            interpret::safe_resources(&shader, &mut self.inputs.clone(), self.options)?;
+        Ok((shader, resources))
+    }
+
+    /// A traced run. A candidate may take about as many steps as the module that it was made from.
+    /// So an endless loop costs little, and no loop grows until a driver cuts it short.
+    pub fn run(&self, module: &Module, base: Option<&Run>) -> Result<Run, Stop> {
+        const SPARE_STEPS: u64 = 1000;
+        let mut guide = self.clone();
+        if let Some(base) = base {
+            guide.options.step_limit = self
+                .options
+                .step_limit
+                .min(2 * base.most_steps + SPARE_STEPS);
+        }
+        let (shader, resources) = guide.prepare(module)?;
+        guide.options.is_traced = true;
+        interpret::interpret(&shader, &resources, &self.inputs, guide.options)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum GuidedPass {
+    /// Deletes every write to a buffer or an image but that of one wrong number.
+    NarrowOutputs,
+    /// Makes a workgroup one invocation.
+    NarrowInvocations,
+    /// Makes each branch that went one way always do so, which drops the blocks that never ran.
+    RemoveUnrunBlocks,
+    /// Replaces a value by the constant that it had.
+    ValuesToConstants,
+}
+
+pub enum Cut {
+    Delete(Vec<InstId>),
+    OneInvocation,
+    Fold(Folding),
+}
+
+impl GuidedPass {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NarrowOutputs => "narrow-outputs",
+            Self::NarrowInvocations => "narrow-invocations",
+            Self::RemoveUnrunBlocks => "remove-unrun-blocks",
+            Self::ValuesToConstants => "values-to-constants",
+        }
+    }
+
+    /// Each edit, with the instruction by which it goes.
+    pub(super) fn find(self, facts: &Facts, guide: &Guide, trace: &Trace) -> Vec<(InstId, Cut)> {
+        let mut cuts = Vec::new();
+        match self {
+            Self::NarrowOutputs => {
+                let kept = guide
+                    .wrong
+                    .as_ref()
+                    .and_then(|wrong| trace.writers.get(wrong));
+                let writers = Set::from_iter(trace.writers.values().copied());
+                let others = facts.code().map(Inst::name);
+                let others = others.filter(|name| writers.contains(name) && Some(name) != kept);
+                cuts.extend(kept.map(|&kept| (kept, Cut::Delete(others.collect()))));
+            }
+            Self::NarrowInvocations => {
+                let mut modes = facts.globals().filter(|inst| is_local_size(inst));
+                cuts.extend(modes.next().map(|mode| (mode.name(), Cut::OneInvocation)));
+            }
+            Self::RemoveUnrunBlocks => {
+                for (cfg, block) in facts.blocks() {
+                    let branch = cfg[block].terminator.name();
+                    if let Some(&Some(label)) = trace.targets.get(&branch)
+                        && cfg
+                            .by_label(label)
+                            .is_some_and(|arm| facts.can_keep_only(cfg, block, arm))
+                    {
+                        cuts.push((branch, Cut::Fold(Folding::Branch(label))));
+                    }
+                }
+            }
+            Self::ValuesToConstants => {
+                for inst in facts.code().rev().filter(|inst| !facts.has_effect(inst)) {
+                    if let Some(Some(numbers)) = trace.results.get(&inst.name())
+                        && let Some(constant) = constant_of(facts, inst, numbers)
+                    {
+                        cuts.push((inst.name(), Cut::Fold(Folding::Value(constant))));
+                    }
+                }
+            }
+        }
+        cuts
+    }
+}
+
+fn is_local_size(inst: &Inst) -> bool {
+    inst.execution_mode() == Some(ExecutionMode::LocalSize)
+}
+
+/// The value of a scalar or a vector. For a range of floats, it is the middle.
+fn constant_of(facts: &Facts, inst: &Inst, numbers: &[Number]) -> Option<Constant> {
+    let ty = facts.def(inst.ty().filter(|&ty| facts.allows_null(ty))?)?;
+    let scalar = |number: &Number| match number.value {
+        Value::Exact(bits) => Some(Constant::Scalar(bits)),
+        Value::Range(range) => Some(Constant::Scalar(
+            number.ty.encode(range.low.midpoint(range.high)),
+        )),
+        _ => None,
+    };
+    match ty.op() {
+        Op::TypeBool | Op::TypeInt | Op::TypeFloat => scalar(numbers.first()?),
+        Op::TypeVector => numbers
+            .iter()
+            .map(scalar)
+            .collect::<Option<_>>()
+            .map(Constant::Composite),
+        _ => None,
+    }
+}
+
+impl Cut {
+    pub(super) fn apply(&self, editor: &mut Editor, site: InstId) {
+        let facts = editor.facts;
+        match self {
+            Self::Delete(names) => {
+                for inst in names.iter().filter_map(|&name| facts.inst(name)) {
+                    editor.delete(inst);
+                }
+            }
+            Self::OneInvocation => {
+                for inst in facts.globals() {
+                    if let Some(function) = inst.subject().filter(|_| is_local_size(inst)) {
+                        editor.set(inst, Inst::single_invocation(function));
+                    }
+                    // Such a constant would overrule the execution mode.
+                    let is_constant = |id| facts.def(id).is_some_and(|def| !def.is_variable());
+                    if inst.built_in() == Some(BuiltIn::WorkgroupSize)
+                        && inst.subject().is_some_and(is_constant)
+                        && facts.required_workgroup_size().is_none()
+                    {
+                        editor.delete(inst);
+                    }
+                }
+            }
+            Self::Fold(folding) => {
+                if let Some(inst) = facts.inst(site) {
+                    ccp::rewrite(editor, inst, folding);
+                }
+            }
+        }
+    }
+}

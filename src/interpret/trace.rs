@@ -1,0 +1,86 @@
+//! What a run has done, for a reduction to cut by and a report to tell.
+
+use std::collections::BTreeMap;
+
+use super::machine::{Invocation, Machine};
+use super::races::Who;
+use super::steps::Step;
+use crate::ir::{Id, InstId, Map};
+use crate::semantics::{Number, Scalar, Value};
+
+/// Larger values are not recorded.
+const MAX_CELLS: usize = 16;
+
+#[derive(Default)]
+pub struct Trace {
+    /// For each branch that has run, the label to which it went, or `None` if that varied.
+    pub targets: Map<InstId, Option<Id>>,
+    /// For each instruction that the first invocation has run, its result, or `None` if that varied.
+    pub results: Map<InstId, Option<Vec<Number>>>,
+    /// The last instruction to write each number, by the name of its resource and its offset.
+    pub writers: BTreeMap<(String, usize), InstId>,
+    /// The inputs outside images that have been read, by the index of their resource and their offset.
+    pub reads: BTreeMap<(usize, usize), Number>,
+}
+
+/// Keeps a value for as long as it is the only one.
+fn note<T: PartialEq>(table: &mut Map<InstId, Option<T>>, name: InstId, value: T) {
+    match table.get_mut(&name) {
+        None => _ = table.insert(name, Some(value)),
+        Some(old) if old.as_ref() != Some(&value) => *old = None,
+        Some(_) => {}
+    }
+}
+
+impl Machine<'_> {
+    /// An invocation has just taken a branch.
+    pub fn trace_branch(&mut self, own: &Invocation, step: &Step) {
+        if let Some(trace) = &mut self.trace
+            && step.inst.condition().is_some()
+            && let Some(label) = self.program.steps[own.next].inst.result()
+        {
+            note(&mut trace.targets, step.inst.name(), label);
+        }
+    }
+
+    pub fn trace_result(&mut self, own: &Invocation, step: &Step) {
+        if let Some(trace) = &mut self.trace
+            && own.who == Who::default()
+            && (1..=MAX_CELLS).contains(&step.result.shape.count)
+            && !matches!(own.values(step.result)[0], Value::Pointer(_))
+        {
+            let numbers = own.operand(step.result).numbers().collect();
+            note(&mut trace.results, step.inst.name(), numbers);
+        }
+    }
+
+    /// A number is about to be read from a resource.
+    pub fn trace_read(&mut self, resource: usize, offset: usize, ty: Scalar) {
+        let input = &self.resources[resource];
+        if let Some(trace) = &mut self.trace
+            && input.shape.texel().is_none()
+            && !self.buffers[resource].written.contains_key(&offset)
+        {
+            let value = Value::Exact(ty.read_bits(&input.bytes[offset..]));
+            trace
+                .reads
+                .insert((resource, offset), Number::new(value, ty));
+        }
+    }
+
+    /// The trace of a run that has ended.
+    pub fn take_trace(&mut self) -> Option<Trace> {
+        let mut trace = self.trace.take()?;
+        for (buffer, resource) in self.buffers.iter().zip(self.resources) {
+            for (&offset, written) in &buffer.written {
+                if let Some(step) = written.step {
+                    let writer = self.program.steps[step as usize].inst.name();
+                    trace
+                        .writers
+                        .insert((resource.name.clone(), offset), writer);
+                }
+            }
+        }
+        Some(trace)
+    }
+}

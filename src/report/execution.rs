@@ -1,0 +1,164 @@
+//! For a wrong result: what the reduced shader reads, and what it must write.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::folder::Files;
+use super::vkrunner;
+use crate::case::Guide;
+use crate::interpret::{Mismatch, Run};
+use crate::ir::Module;
+use crate::oracle::TestCommand;
+use crate::reflect::{Inputs, Resource, Shader, Stage};
+use crate::semantics::Number;
+
+/// A page lists no more numbers than this, of the inputs or of the outputs.
+const MAX_ROWS: usize = 32;
+
+/// A defined run of a reduced module.
+pub struct Execution {
+    pub shader: Shader,
+    pub resources: Vec<Resource>,
+    pub inputs: Inputs,
+    pub run: Run,
+}
+
+/// A number in a resource.
+pub type Located<'a> = (&'a str, usize, Number);
+
+impl Execution {
+    pub fn of(guide: &Guide, module: &Module) -> Option<Self> {
+        let (shader, resources) = guide.prepare(module).ok()?;
+        Some(Self {
+            shader,
+            resources,
+            inputs: guide.inputs.clone(),
+            run: guide.run(module, None).ok()?,
+        })
+    }
+
+    /// The only inputs that matter, outside images.
+    pub fn reads(&self) -> impl Iterator<Item = Located<'_>> {
+        let reads = self.run.trace.iter().flat_map(|trace| &trace.reads);
+        reads.map(|(&(index, offset), &number)| (&*self.resources[index].name, offset, number))
+    }
+
+    pub fn writes(&self) -> impl Iterator<Item = Located<'_>> {
+        let known = self
+            .run
+            .outputs
+            .iter()
+            .filter(|output| !output.is_unspecified);
+        known.flat_map(|output| {
+            let written = output.written.iter();
+            written.map(|(&offset, &number)| (&*output.name, offset, number))
+        })
+    }
+
+    /// Adds the test for VkRunner, if a driver is wrong, and returns the part of the page. `output` is
+    /// what the command has printed.
+    pub fn write_up(
+        &self,
+        command: &TestCommand,
+        output: &str,
+        assembly: Option<&[u8]>,
+        files: &mut Files,
+    ) -> String {
+        let assembly = assembly.map(String::from_utf8_lossy);
+        let test = match (tool_of(command), Mismatch::first_in(output)) {
+            (None, Some(wrong)) => vkrunner::test(self, assembly.as_deref(), wrong),
+            _ => None,
+        };
+        let markdown = self.markdown(test.is_some());
+        if let Some(test) = test {
+            files.add(vkrunner::FILE, test);
+        }
+        markdown
+    }
+
+    /// The names of resources, and numbers, are spvmin's own text.
+    fn markdown(&self, has_test: bool) -> String {
+        let Inputs {
+            size,
+            groups: [x, y, z],
+            ..
+        } = self.inputs;
+        let launch = match self.shader.stage {
+            Stage::Fragment => format!("drawn over {size} by {size} pixels"),
+            Stage::Vertex => format!("run on {} vertices", self.inputs.vertex_count()),
+            _ => format!("dispatched as {x} by {y} by {z} workgroups"),
+        };
+        let verdict = if self.run.is_complete {
+            "spvmin's interpreter finds no undefined behaviour in that run."
+        } else {
+            "A branch or an address in that run is unspecified, so **not all of it is known to be defined**."
+        };
+        let mut parts = vec![format!(
+            "## Inputs and expected outputs\n\nThe shader is {launch}. {verdict}"
+        )];
+        parts.push(match table(self.reads(), "Value") {
+            Some(table) => {
+                format!("It reads these numbers, where `0.1` is set 0, binding 1:\n\n{table}")
+            }
+            None => "It reads no number from a buffer.".into(),
+        });
+        let images = self
+            .resources
+            .iter()
+            .filter(|resource| !resource.is_target());
+        let images = images.filter(|resource| resource.shape.texel().is_some());
+        let images = Vec::from_iter(images.map(|resource| format!("`{}`", resource.name)));
+        if !images.is_empty() {
+            parts.push(format!(
+                "It uses the images {}. `spvmin vulkan run --save DIR`, with the same inputs, writes their texels.",
+                images.join(", ")
+            ));
+        }
+        parts.extend(
+            table(self.writes(), "Expected").map(|table| format!("It must write:\n\n{table}")),
+        );
+        if has_test {
+            parts.push(format!(
+                "`{}` is the same as a test for VkRunner.",
+                vkrunner::FILE
+            ));
+        }
+        parts.join("\n\n")
+    }
+}
+
+/// The first word of the tool that a command judges, unless it judges a device.
+fn tool_of(command: &TestCommand) -> Option<&OsString> {
+    command.words().skip_while(|&word| word != "--").nth(1)
+}
+
+/// The name of the tool or the device that is wrong.
+pub fn culprit(command: &TestCommand, output: &str) -> Option<String> {
+    let Some(tool) = tool_of(command) else {
+        let device = output.lines().find_map(|line| line.strip_prefix("on "))?;
+        return device
+            .split(',')
+            .next()?
+            .split(" (")
+            .next()
+            .map(String::from);
+    };
+    let tool = tool.to_string_lossy();
+    let name = Path::new(tool.split_whitespace().next()?).file_name()?;
+    Some(name.to_string_lossy().into_owned())
+}
+
+fn table<'a>(numbers: impl Iterator<Item = Located<'a>>, heading: &str) -> Option<String> {
+    let mut rows =
+        Vec::from_iter(numbers.map(|(name, at, number)| format!("| `{name}` | {at} | {number} |")));
+    if rows.len() > MAX_ROWS {
+        let more = rows.split_off(MAX_ROWS).len();
+        rows.push(format!("| and {more} more | | |"));
+    }
+    (!rows.is_empty()).then(|| {
+        format!(
+            "| Resource | Byte | {heading} |\n|---|---:|---|\n{}",
+            rows.join("\n")
+        )
+    })
+}
