@@ -12,8 +12,14 @@ impl Editor<'_> {
         let substitutes = resolve(std::mem::take(&mut self.substitutes));
         if !substitutes.is_empty() {
             let negative = self.negative_constants();
-            // A name or decoration goes with the value that it described.
-            for inst in insts.iter_mut().filter(|inst| !inst.is_preamble()) {
+            for inst in &mut insts {
+                // A name or decoration goes with the value that it described, and its parameters follow theirs.
+                if inst.is_preamble() {
+                    if inst.needs().any(|id| substitutes.contains_key(&id)) {
+                        *inst = inst.map_needs(|id| substitutes.get(&id).copied().unwrap_or(id));
+                    }
+                    continue;
+                }
                 // In a shader a negative index is undefined, and as a constant it is invalid too.
                 if inst.chain_base().is_some() {
                     for (place, index) in inst.clone().placed_indices() {
@@ -105,10 +111,10 @@ impl Editor<'_> {
         if !mended.needs().any(is_lost) {
             return Some(mended);
         }
-        match inst.op() {
-            Op::ReturnValue => Some(Inst::statement(Op::Unreachable, []).named(inst.name())),
-            _ => inst.is_frame().then_some(mended),
+        if inst.is_terminator() && inst.targets().next().is_none() {
+            return Some(Inst::statement(Op::Unreachable, []).named(inst.name()));
         }
+        inst.is_frame().then_some(mended)
     }
 
     /// A function that is no entry point any more has no execution modes and no kernel reflection.

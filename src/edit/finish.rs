@@ -89,7 +89,7 @@ impl Editor<'_> {
         if is_split {
             body.follow_splits(before);
         }
-        body.prune(before, &self.deleted_blocks);
+        body.prune(before, &self.deleted_blocks, &mut self.globals);
         body.join(&self.joined_blocks, &mut self.substitutes);
         if is_split {
             self.carry_values(&mut body);

@@ -228,6 +228,15 @@ impl<'a> Globals<'a> {
             .iter()
             .filter_map(|inst| Some((movable(inst)?, inst)))
             .collect();
+        // The ids that a decoration takes must be declared before its subject.
+        let mut parameters: Map<Id, Vec<Id>> = Map::default();
+        for inst in insts.iter().filter(|inst| inst.is_decoration()) {
+            if let Some(subject) = inst.subject()
+                && inst.needs().next().is_some()
+            {
+                parameters.entry(subject).or_default().extend(inst.needs());
+            }
+        }
         let mut placed = Vec::with_capacity(insts.len() + functions.len());
         for inst in &insts {
             if let Some(id) = movable(inst) {
@@ -241,7 +250,10 @@ impl<'a> Globals<'a> {
                 .inst(inst.name())
                 .is_some_and(|old| old.is_clone_of(inst));
             if is_changed && !inst.is_preamble() {
-                hoist_for(inst, &mut waiting, &mut placed);
+                hoist(inst.references(), &mut waiting, &mut placed);
+            }
+            if let Some(ids) = inst.result().and_then(|id| parameters.get(&id)) {
+                hoist(ids.iter().copied(), &mut waiting, &mut placed);
             }
             placed.push(inst.clone());
         }
@@ -250,10 +262,11 @@ impl<'a> Globals<'a> {
     }
 }
 
-fn hoist_for(user: &Inst, waiting: &mut Map<Id, &Inst>, placed: &mut Vec<Inst>) {
-    for id in user.references() {
+/// Places those of `ids` that are still waiting, each after what it needs.
+fn hoist(ids: impl Iterator<Item = Id>, waiting: &mut Map<Id, &Inst>, placed: &mut Vec<Inst>) {
+    for id in ids {
         if let Some(needed) = waiting.remove(&id) {
-            hoist_for(needed, waiting, placed);
+            hoist(needed.references(), waiting, placed);
             placed.push(needed.clone());
         }
     }

@@ -5,14 +5,15 @@ use std::collections::VecDeque;
 use spirv::Op;
 
 use super::body::{Block, Body};
+use super::globals::Globals;
 use crate::analysis::Cfg;
 use crate::ir::{Id, Inst, Map, Set};
 
 impl Body {
-    pub fn prune(&mut self, before: &Cfg, deleted: &Set<Id>) {
-        self.blocks
-            .iter_mut()
-            .for_each(|block| simplify_exit(block, before));
+    pub fn prune(&mut self, before: &Cfg, deleted: &Set<Id>, globals: &mut Globals) {
+        for block in &mut self.blocks {
+            simplify_exit(block, before, globals);
+        }
         let mut walk = Walk {
             indices: self.indices(),
             kept: vec![false; self.blocks.len()],
@@ -66,13 +67,25 @@ fn unreachable() -> Inst {
 }
 
 /// A changed condition with one target is a plain branch, and a plain branch heads no selection.
-fn simplify_exit(block: &mut Block, before: &Cfg) {
-    let is_changed = before
-        .by_label(block.id)
-        .is_none_or(|old| !before[old].terminator.is_clone_of(&block.terminator));
+/// But a selection that something breaks out of must stay, and of a new block that is not known.
+fn simplify_exit(block: &mut Block, before: &Cfg, globals: &mut Globals) {
+    let old = before.by_label(block.id);
+    let is_changed = old.is_none_or(|old| !before[old].terminator.is_clone_of(&block.terminator));
     let targets: Vec<Id> = block.terminator.targets().take(2).collect();
     if is_changed && block.terminator.op() == Op::BranchConditional && targets[0] == targets[1] {
-        block.terminator = Inst::branch(targets[0]).named(block.terminator.name());
+        let (arm, name) = (targets[0], block.terminator.name());
+        let selection_merge = block
+            .merge_block()
+            .filter(|&merge| merge != arm && block.continue_target().is_none());
+        match (selection_merge, old) {
+            (Some(_), None) => {}
+            (Some(merge), Some(old)) if before.constructs().has_break(old) => {
+                let always = globals.boolean(true);
+                block.terminator =
+                    Inst::statement(Op::BranchConditional, [always, arm, merge]).named(name);
+            }
+            _ => block.terminator = Inst::branch(arm).named(name),
+        }
     }
     if block.terminator.op() == Op::Branch && block.continue_target().is_none() {
         block.merge = None;

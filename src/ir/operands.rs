@@ -217,15 +217,29 @@ impl Inst {
 
     /// The references that this instruction depends on: all but its subject and its list.
     pub fn needs(&self) -> impl Iterator<Item = Id> + '_ {
+        let words = self.args()[self.needed_places()].iter();
+        self.ty()
+            .into_iter()
+            .chain(words.filter_map(|word| word.possible_id()))
+    }
+
+    /// This instruction with the ids among its [`Inst::needs`] mapped, but for its type.
+    pub fn map_needs(&self, map: impl Fn(Id) -> Id) -> Self {
+        let mut args = self.args().to_vec();
+        for word in &mut args[self.needed_places()] {
+            if let Word::Id(id) = word {
+                *id = map(*id);
+            }
+        }
+        self.with_args(args)
+    }
+
+    fn needed_places(&self) -> Range<usize> {
         let start = usize::from(self.subject().is_some());
         let end = self
             .list_layout()
             .map_or(self.args().len(), |(start, _)| start);
-        self.ty().into_iter().chain(
-            self.args()[start..end]
-                .iter()
-                .filter_map(|word| word.possible_id()),
-        )
+        start..end
     }
 
     // Types and constants.

@@ -1,11 +1,11 @@
 //! Scalar replacement of aggregates: Function and Private structs and arrays.
 
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::split::Split;
 use crate::analysis::Facts;
 use crate::edit::Editor;
-use crate::ir::Inst;
+use crate::ir::{Id, Inst};
 
 /// The most variables that one is split into.
 const MAX_ELEMENTS: usize = 128;
@@ -28,6 +28,9 @@ pub fn sites(facts: &Facts) -> Vec<&Inst> {
 
 fn plan<'a>(facts: &'a Facts, variable: &'a Inst) -> Option<Split<'a>> {
     let split = Split::of(facts, variable)?;
+    if facts.has_capability(Capability::Addresses) && may_be_stepped_through(facts, split.id) {
+        return None;
+    }
     let has_parts = |value| {
         facts.def(value).is_some_and(|def| {
             def.is_construction() || matches!(def.op(), Op::ConstantNull | Op::Undef)
@@ -36,6 +39,28 @@ fn plan<'a>(facts: &'a Facts, variable: &'a Inst) -> Option<Split<'a>> {
     let is_small = split.length as usize <= MAX_ELEMENTS
         || (!split.is_used_whole() && split.used().len() <= MAX_ELEMENTS);
     (is_small && variable.initializer().is_none_or(has_parts)).then_some(split)
+}
+
+/// With physical addressing, code that gets hold of one element's address can reach the others.
+fn may_be_stepped_through(facts: &Facts, variable: Id) -> bool {
+    let mut pointers = vec![variable];
+    while let Some(pointer) = pointers.pop() {
+        for user in facts
+            .users(pointer)
+            .filter(|user| !facts.is_debug_info(user))
+        {
+            let is_later = facts.position(user.name()) > facts.def_position(pointer);
+            match user.op() {
+                Op::AccessChain | Op::InBoundsAccessChain if is_later => {
+                    pointers.extend(user.result())
+                }
+                Op::Load => {}
+                Op::Store if user.stored_value() != Some(pointer) => {}
+                _ => return true,
+            }
+        }
+    }
+    false
 }
 
 pub fn rewrite(editor: &mut Editor, variable: &Inst) {

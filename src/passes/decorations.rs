@@ -103,6 +103,15 @@ impl<'a> Roles<'a> {
         }
     }
 
+    /// Whether a type or a variable has a part of this kind.
+    fn holds(&self, target: Id, kind: Op) -> bool {
+        let parts = self.facts.parts_of([target].into_iter());
+        parts
+            .iter()
+            .filter_map(|&part| self.facts.def(part))
+            .any(|part| part.op() == kind)
+    }
+
     /// Whether `target` is invalid without the decoration.
     fn require(&self, inst: &Inst, target: Id) -> bool {
         use Decoration::*;
@@ -112,7 +121,9 @@ impl<'a> Roles<'a> {
         };
         match decoration {
             Block | BufferBlock => {
-                self.laid_out.contains(&target) || self.interface.contains(&target)
+                self.laid_out.contains(&target)
+                    || self.interface.contains(&target)
+                    || (vulkan && self.holds(target, Op::TypeRuntimeArray))
             }
             Offset | ArrayStride | MatrixStride | RowMajor | ColMajor | OffsetIdEXT
             | ArrayStrideIdEXT => self.laid_out.contains(&target),
@@ -129,6 +140,8 @@ impl<'a> Roles<'a> {
             {
                 true
             }
+            // Only a built-in input or output can be a boolean.
+            BuiltIn if self.holds(target, Op::TypeBool) => true,
             Patch if facts.is_decorated(target, BuiltIn) => vulkan,
             BuiltIn | Location | Component | Index | Flat | Patch | PerVertexKHR
             | PerPrimitiveEXT | PerTaskNV | PerViewNV => vulkan && self.interface.contains(&target),

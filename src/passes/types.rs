@@ -73,7 +73,12 @@ impl Pass for MergeTypes {
                 Some(Decoration::Offset | Decoration::ArrayStride | Decoration::Component)
             )
         };
-        let laid_out = facts.parts_of(facts.globals().filter(has_layout).filter_map(Inst::subject));
+        // Each access through a physical pointer states an alignment.
+        let physical = facts
+            .globals()
+            .filter(|inst| inst.storage_class() == Some(StorageClass::PhysicalStorageBuffer));
+        let decorated = facts.globals().filter(has_layout).filter_map(Inst::subject);
+        let laid_out = facts.parts_of(decorated.chain(physical.filter_map(Inst::result)));
         let mut first_with = Map::default();
         let mut edits = Vec::new();
         for (ty, id) in facts
