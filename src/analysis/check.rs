@@ -90,7 +90,7 @@ impl Faults {
     fn check_instruction(&mut self, facts: &Facts, position: usize, inst: &Inst) {
         self.add(
             Fault::Unreadable,
-            inst.is_unknown() || inst.word_count() > usize::from(u16::MAX),
+            inst.is_undecoded() || inst.word_count() > usize::from(u16::MAX),
         );
         self.add(
             Fault::Undefined,

@@ -99,7 +99,7 @@ impl Facts {
         for (position, inst) in insts
             .iter()
             .enumerate()
-            .filter(|(_, inst)| inst.is_unknown())
+            .filter(|(_, inst)| inst.is_undecoded())
         {
             for id in inst.references().take(2) {
                 defs.entry(id).or_insert(position as u32);

@@ -5,13 +5,15 @@ use rspirv::grammar::{OperandKind, ext_inst_table};
 use spirv::{Capability, Op};
 
 use super::{Facts, unstated};
-use crate::ir::{Inst, Set, Version, Word, grammar};
+use crate::ir::{Inst, Set, Version, Word, grammar, newer};
 
 /// What the code asks for. Each entry is met by any one of its alternatives.
 #[derive(Default)]
 pub(super) struct Requirements {
     pub capabilities: Set<Vec<Capability>>,
     pub extensions: Set<Vec<&'static str>>,
+    /// Capabilities that rspirv lacks, by number.
+    newer: Set<&'static [u32]>,
 }
 
 impl Requirements {
@@ -25,6 +27,7 @@ impl Requirements {
 #[derive(Default)]
 pub struct Declared {
     capabilities: Vec<Capability>,
+    newer: Vec<&'static newer::Capability>,
     extensions: Vec<String>,
 }
 
@@ -33,6 +36,7 @@ impl<'a> FromIterator<&'a Inst> for Declared {
         let mut declared = Self::default();
         for inst in insts {
             declared.capabilities.extend(inst.capability());
+            declared.newer.extend(inst.newer_capability());
             declared
                 .extensions
                 .extend((inst.op() == Op::Extension).then(|| inst.text()));
@@ -45,6 +49,7 @@ impl Declared {
     /// The declared capabilities and all that they imply.
     fn enabled(&self) -> Set<Capability> {
         let (mut enabled, mut stack) = (Set::default(), self.capabilities.clone());
+        stack.extend(self.newer.iter().filter_map(|newer| newer.implies));
         while let Some(capability) = stack.pop() {
             if enabled.insert(capability) {
                 stack.extend(grammar::implied(capability));
@@ -52,9 +57,22 @@ impl Declared {
         }
         enabled
     }
+
+    fn has_newer(&self, any_of: &[u32]) -> bool {
+        self.newer
+            .iter()
+            .any(|newer| any_of.contains(&newer.number))
+    }
 }
 
 impl Facts {
+    /// The capabilities and extensions that the module declares.
+    fn own_declarations(&self) -> Declared {
+        self.insts()
+            .iter()
+            .take_while(|inst| inst.op() != Op::MemoryModel)
+            .collect()
+    }
     /// Whether the capability is declared or implied.
     pub fn has_capability(&self, capability: Capability) -> bool {
         self.lazy
@@ -71,16 +89,15 @@ impl Facts {
             .capabilities
             .iter()
             .filter(|any_of| any_of.iter().any(|&one| self.has_capability(one)));
+        let own = self.own_declarations();
+        let mut newer = self.requirements().newer.iter();
         met.all(|any_of| any_of.iter().any(|one| enabled.contains(one)))
+            && newer.all(|any_of| fewer.has_newer(any_of) || !own.has_newer(any_of))
     }
 
     /// The same for extensions, also those that the capabilities in `fewer` need.
     pub fn has_extensions_in(&self, fewer: &Declared) -> bool {
-        let own: Declared = self
-            .insts()
-            .iter()
-            .take_while(|inst| inst.op() != Op::MemoryModel)
-            .collect();
+        let own = self.own_declarations();
         let has = |declared: &Declared, name: &str| {
             declared
                 .extensions
@@ -92,6 +109,7 @@ impl Facts {
             .capabilities
             .iter()
             .map(|&one| Operand::Capability(one).required_extensions())
+            .chain(fewer.newer.iter().map(|newer| vec![newer.extension]))
             .collect();
         let needs = self
             .requirements()
@@ -108,6 +126,7 @@ impl Facts {
             let mut ops = Set::default();
             let mut enums = Set::default();
             let mut extended = Set::default();
+            let mut needs = Requirements::default();
             for inst in self
                 .insts()
                 .iter()
@@ -115,12 +134,16 @@ impl Facts {
             {
                 ops.extend([inst.op(), inst.operation().0]);
                 extended.extend(inst.extended());
+                if inst.is_unknown() {
+                    needs
+                        .newer
+                        .extend(newer::instruction(inst.opcode()).map(|entry| entry.capabilities));
+                }
                 enums.extend(inst.args().iter().filter_map(|word| match *word {
                     Word::Enum(kind, value) => Some((kind, value)),
                     _ => None,
                 }));
             }
-            let mut needs = Requirements::default();
             for entry in ops.iter().filter_map(|&op| grammar::instruction(op as u32)) {
                 needs.capabilities.insert(entry.capabilities.to_vec());
                 needs.extensions.insert(entry.extensions.to_vec());
@@ -138,6 +161,9 @@ impl Facts {
                 .iter()
                 .filter(|(kind, _)| *kind != OperandKind::Capability)
             {
+                needs
+                    .newer
+                    .extend(newer::enumerant(kind, value).map(|entry| entry.capabilities));
                 grammar::enumerants(kind, value)
                     .iter()
                     .flatten()

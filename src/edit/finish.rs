@@ -5,6 +5,7 @@ use spirv::{Decoration, Op, StorageClass};
 use super::Editor;
 use super::additions::extend_interfaces;
 use super::body::Body;
+use super::malformed;
 use crate::analysis::{Cfg, Facts, Function, live_instructions};
 use crate::ir::{Inst, Module};
 
@@ -28,20 +29,19 @@ impl Editor<'_> {
         let mut insts = Vec::with_capacity(self.slots.len());
         let mut done = 0;
         for function in facts.functions() {
-            if let Some(cfg) = self
-                .reshaped
-                .contains(&function.id)
-                .then(|| facts.cfg(function))
-                .flatten()
-            {
-                insts.extend(self.take(done..function.range.start));
-                let edited: Vec<Inst> = self.take(function.range.clone()).collect();
-                insts.extend(match Body::parse(&edited) {
+            if !self.reshaped.contains(&function.id) {
+                continue;
+            }
+            insts.extend(self.take(done..function.range.start));
+            let edited: Vec<Inst> = self.take(function.range.clone()).collect();
+            insts.extend(match facts.cfg(function) {
+                Some(cfg) => match Body::parse(&edited) {
                     Some(body) => self.reshape(body, cfg, self.split.contains(&function.id)),
                     None => edited,
-                });
-                done = function.range.end;
-            }
+                },
+                None => malformed::prune(facts.body(function), &edited),
+            });
+            done = function.range.end;
         }
         insts.extend(self.take(done..facts.insts().len()));
         insts.append(&mut self.new_functions);

@@ -9,6 +9,7 @@ mod finish;
 mod flow;
 mod globals;
 mod join;
+mod malformed;
 mod members;
 mod phis;
 mod ports;

@@ -137,10 +137,6 @@ impl Inst {
         Self::new(op, self.ty(), self.result(), self.args().to_vec()).named(self.name())
     }
 
-    pub fn with_type(&self, ty: Id) -> Self {
-        Self::new(self.op(), Some(ty), self.result(), self.args().to_vec()).named(self.name())
-    }
-
     pub fn with_signature(&self, result_type: Id, signature: Id) -> Self {
         self.with_type(result_type).with_arg(1, Word::Id(signature))
     }

@@ -6,8 +6,9 @@ use rspirv::grammar::{
 };
 use spirv::Op;
 
+use super::inst::Form;
 use super::module::{HEADER_WORDS, Header, MAGIC};
-use super::{Id, Inst, Map, Word, grammar};
+use super::{Id, Inst, Map, Word, grammar, newer};
 
 /// The largest input, in any format.
 pub const MAX_BYTES: usize = 64 << 20;
@@ -50,7 +51,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Header, Vec<Inst>), DecodeError> {
     let header = split(bytes, |offset, opcode, operands| {
         let inst = decoder
             .known(opcode, operands)
-            .unwrap_or_else(|| Inst::unknown(opcode, operands));
+            .unwrap_or_else(|| Inst::undecoded(opcode, operands));
         if let Some(Id(id)) = inst.result().filter(|id| id.0 > MAX_ID) {
             return Err(Cause::IdTooLarge { id, offset });
         }
@@ -58,7 +59,24 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Header, Vec<Inst>), DecodeError> {
         insts.push(inst);
         Ok(())
     })?;
+    mark_unknown_terminators(&mut insts);
     Ok((header, insts))
+}
+
+/// An unknown instruction that is the last of a block must be its terminator.
+fn mark_unknown_terminators(insts: &mut [Inst]) {
+    let mut is_in_block = false;
+    for index in 0..insts.len() {
+        let op = insts[index].op();
+        if matches!(op, Op::Label | Op::FunctionEnd) {
+            if is_in_block && insts[index - 1].is_undecoded() {
+                insts[index - 1].set_form(Form::UndecodedTerminator);
+            }
+            is_in_block = op == Op::Label;
+        } else if insts[index].is_terminator() {
+            is_in_block = false;
+        }
+    }
 }
 
 /// Refuses what is no whole binary, at a fraction of the cost of decoding it.
@@ -208,17 +226,21 @@ impl Decoder {
     }
 
     fn known(&self, opcode: u16, words: &[u32]) -> Option<Inst> {
-        let entry = grammar::instruction(opcode.into())?;
+        let (form, operands) = match grammar::instruction(opcode.into()) {
+            Some(entry) => (Form::Known(entry.opcode), entry.operands),
+            None => (Form::Newer, newer::instruction(opcode)?.operands),
+        };
         let mut cursor = Cursor {
             rest: words,
             ty: None,
             result: None,
             args: Vec::with_capacity(words.len()),
         };
-        self.operands(&mut cursor, entry.operands)?;
+        self.operands(&mut cursor, operands)?;
         cursor.take_rest(Word::Opaque);
-        Some(Inst::new(
-            entry.opcode,
+        Some(Inst::of_form(
+            form,
+            opcode,
             cursor.ty,
             cursor.result,
             cursor.args,

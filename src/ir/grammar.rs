@@ -62,6 +62,9 @@ pub(super) fn parameters(kind: OperandKind, value: u32) -> Option<Vec<LogicalOpe
     if !takes_parameters {
         return Some(Vec::new());
     }
+    if let Some(entry) = super::newer::enumerant(kind, value) {
+        return Some(entry.parameters.to_vec());
+    }
     Some(
         enumerants(kind, value)?
             .iter()

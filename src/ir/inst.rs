@@ -72,38 +72,63 @@ struct Data {
     /// What this is a copy of, if anything.
     source: InstId,
     opcode: u16,
-    op: Option<Op>,
+    form: Form,
     ty: Option<Id>,
     result: Option<Id>,
     args: Vec<Word>,
 }
 
+/// How much is known about an instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Known(Op),
+    /// Its operands are known from [`super::newer`], but not its meaning.
+    Newer,
+    /// Its opcode is unknown, or it has too few words. All of them are opaque.
+    Undecoded,
+    /// The same, and it is the last instruction of a block.
+    UndecodedTerminator,
+}
+
 impl Inst {
     pub fn new(op: Op, ty: Option<Id>, result: Option<Id>, args: Vec<Word>) -> Self {
-        let (name, opcode) = (InstId::UNSET, op as u16);
+        Self::of_form(Form::Known(op), op as u16, ty, result, args)
+    }
+
+    pub(super) fn undecoded(opcode: u16, words: &[u32]) -> Self {
+        let args = words.iter().copied().map(Word::Opaque).collect();
+        Self::of_form(Form::Undecoded, opcode, None, None, args)
+    }
+
+    pub(super) fn of_form(
+        form: Form,
+        opcode: u16,
+        ty: Option<Id>,
+        result: Option<Id>,
+        args: Vec<Word>,
+    ) -> Self {
         Self(Arc::new(Data {
-            name,
+            name: InstId::UNSET,
             source: InstId::UNSET,
             opcode,
-            op: Some(op),
+            form,
             ty,
             result,
             args,
         }))
     }
 
-    /// An instruction with an unknown opcode, or with too few words for its opcode.
-    pub(super) fn unknown(opcode: u16, words: &[u32]) -> Self {
-        let args = words.iter().copied().map(Word::Opaque).collect();
-        Self(Arc::new(Data {
-            name: InstId::UNSET,
-            source: InstId::UNSET,
-            opcode,
-            op: None,
-            ty: None,
-            result: None,
-            args,
-        }))
+    pub(super) fn form(&self) -> Form {
+        self.0.form
+    }
+
+    pub(super) fn set_form(&mut self, form: Form) {
+        self.data_mut().form = form;
+    }
+
+    /// The opcode's number, also where there is no `Op` for it.
+    pub fn opcode(&self) -> u16 {
+        self.0.opcode
     }
 
     pub fn name(&self) -> InstId {
@@ -125,16 +150,25 @@ impl Inst {
 
     /// The opcode. An unknown instruction reads as `OpNop`, so no rule about an opcode fits it.
     pub fn op(&self) -> Op {
-        self.0.op.unwrap_or(Op::Nop)
+        match self.0.form {
+            Form::Known(op) => op,
+            _ => Op::Nop,
+        }
     }
 
+    /// Whether its meaning is unknown. Its operands may be known all the same.
     pub fn is_unknown(&self) -> bool {
-        self.0.op.is_none()
+        !matches!(self.0.form, Form::Known(_))
+    }
+
+    /// Whether not even its result is known.
+    pub fn is_undecoded(&self) -> bool {
+        matches!(self.0.form, Form::Undecoded | Form::UndecodedTerminator)
     }
 
     /// Whether any word has an unknown role.
     pub fn is_opaque(&self) -> bool {
-        self.is_unknown() || matches!(self.args().last(), Some(Word::Opaque(_)))
+        self.is_undecoded() || matches!(self.args().last(), Some(Word::Opaque(_)))
     }
 
     pub fn ty(&self) -> Option<Id> {
@@ -181,6 +215,12 @@ impl Inst {
     pub fn with_result(mut self, result: Id) -> Self {
         self.data_mut().result = Some(result);
         self
+    }
+
+    pub fn with_type(&self, ty: Id) -> Self {
+        let mut copy = self.clone();
+        copy.data_mut().ty = Some(ty);
+        copy
     }
 
     /// Maps the type and the id arguments, and stays shared if none changes.

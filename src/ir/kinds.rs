@@ -2,7 +2,8 @@
 
 use spirv::Op;
 
-use super::{Inst, classes};
+use super::inst::Form;
+use super::{Inst, classes, newer};
 
 impl Inst {
     /// Whether this declares a type, and gives it an id.
@@ -11,7 +12,12 @@ impl Inst {
     }
 
     pub fn is_terminator(&self) -> bool {
-        rspirv::grammar::reflect::is_block_terminator(self.op())
+        match self.form() {
+            Form::Known(op) => rspirv::grammar::reflect::is_block_terminator(op),
+            Form::Newer => newer::is_terminator(self.opcode()),
+            Form::Undecoded => false,
+            Form::UndecodedTerminator => true,
+        }
     }
 
     pub fn is_merge(&self) -> bool {

@@ -9,6 +9,7 @@ mod inst;
 mod kinds;
 mod limits;
 mod module;
+pub mod newer;
 mod operands;
 mod parts;
 mod strings;

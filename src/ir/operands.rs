@@ -73,6 +73,10 @@ impl Inst {
         Capability::from_u32(self.word_of(&[Op::Capability], 0)?)
     }
 
+    pub fn newer_capability(&self) -> Option<&'static super::newer::Capability> {
+        super::newer::capability(self.word_of(&[Op::Capability], 0)?)
+    }
+
     pub fn addressing_model(&self) -> Option<spirv::AddressingModel> {
         spirv::AddressingModel::from_u32(self.word_of(&[Op::MemoryModel], 0)?)
     }

@@ -1,6 +1,6 @@
 //! Operands that come in lists, and operands at places that this layer has handed out.
 
-use spirv::Op;
+use spirv::{NonsemanticShaderDebuginfo100Op as Debug, Op};
 
 use super::{Id, Inst, Word};
 
@@ -48,6 +48,36 @@ impl Inst {
     pub fn without_optional_operands(&self) -> Self {
         let end = self.optional_operands().unwrap_or(self.args().len());
         self.with_args(self.args()[..end].to_vec())
+    }
+
+    /// The operands of an extended instruction, after its set and its number.
+    pub fn extended_operands(&self) -> &[Word] {
+        match self.extended() {
+            Some(_) => &self.args()[2..],
+            None => &[],
+        }
+    }
+
+    pub fn with_first_extended_operands(&self, count: usize) -> Self {
+        self.with_args(self.args().iter().take(2 + count).copied().collect())
+    }
+
+    /// The embedded text of a `DebugSource`, given which debug instruction this is.
+    pub fn debug_source_text(&self, kind: Debug) -> Option<Id> {
+        match kind {
+            Debug::DebugSource => self.extended_operands().get(1)?.id(),
+            _ => None,
+        }
+    }
+
+    /// The scope around a variable, a function or a lexical block.
+    pub fn debug_parent(&self, kind: Debug) -> Option<Id> {
+        let place = match kind {
+            Debug::DebugLexicalBlock => 3,
+            Debug::DebugLocalVariable | Debug::DebugGlobalVariable | Debug::DebugFunction => 5,
+            _ => return None,
+        };
+        self.extended_operands().get(place)?.id()
     }
 
     /// Another instruction of the same extended set, with no operands.

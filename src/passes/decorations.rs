@@ -96,6 +96,14 @@ impl<'a> Roles<'a> {
             .filter(|inst| untyped && inst.is_type())
             .filter_map(Inst::result);
 
+        // An instruction that is newer than our rules, such as `OpAbortKHR`, may need a layout too.
+        let of_unknown = facts
+            .code()
+            .filter(|inst| inst.is_unknown())
+            .flat_map(Inst::references);
+        let any_type =
+            any_type.chain(of_unknown.filter(|&id| facts.def(id).is_some_and(Inst::is_type)));
+
         Self {
             facts,
             interface: facts.parts_of(interface),

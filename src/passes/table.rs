@@ -198,6 +198,8 @@ pub static PASSES: &[Row] = &[
     row(Coarse, "remove-effects", &Delete(slice::effects), "Delete stores, barriers, atomics and other effects, and unknown instructions").cutting().removing(),
     row(Coarse, "stub-functions", &functions::StubFunctions, "Replace a function's body by a return").cutting().removing(),
     row(Coarse, "remove-dead-blocks", &dead::RemoveDeadBlocks, "Delete blocks to which nothing leads").removing().safe(),
+    row(Coarse, "cut-malformed-blocks", &malformed::CutMalformed, "Cut branches and blocks in a function whose blocks are malformed").cutting().not_safe(),
+    row(Fine, "trim-debug-info", &debug_info::TrimDebugInfo, "Drop embedded source, optional operands, types and scopes from debug information").safe(),
     row(Fine, "inline", &Rewrite(inline::sites, inline::rewrite), "Replace a call by the callee's body").rewriting().repeating(),
     row(Fine, "mem2reg", &Rewrite(mem2reg::sites, mem2reg::rewrite), "Turn Function variables into SSA values").rewriting().repeating(),
     row(Fine, "remove-constructs", &branches::RemoveConstructs, "Delete selections, switches and loops").cutting().removing(),

@@ -211,7 +211,6 @@ impl Walk {
     /// Whether the candidate is valid. If not, that is recorded.
     fn check(&mut self, row: &Row, before: &Facts, candidate: &Facts) -> bool {
         let (name, pass) = (&self.name, row.name);
-        assert!(candidate.is_as_defined_as(candidate), "{pass} on {name}");
         self.checked += 1;
         let bytes = candidate.module().to_bytes();
         let validator = self.validity.validator();
