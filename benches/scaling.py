@@ -79,11 +79,21 @@ def wide_struct(count: int) -> Iterator[str]:
     yield f"%r = OpLoad %u %p{count // 2}\nOpStore %out %r\n{END}"
 
 
+def wide_switch(count: int) -> Iterator[str]:
+    yield f"{MAIN}\n%x = OpLoad %u %in\nOpSelectionMerge %m None"
+    yield "OpSwitch %x %m " + " ".join(f"{index} %t{index}" for index in range(count))
+    for index in range(count):
+        yield f"%t{index} = OpLabel\n{work(index, count)}\nOpBranch %m"
+    yield "%m = OpLabel\n%p = OpPhi %u %x %entry " + " ".join(f"%b{index} %t{index}" for index in range(count))
+    yield f"OpStore %out %p\n{END}"
+
+
 SHAPES: list[tuple[Callable[[int], Iterator[str]], int]] = [
     (many_functions, 2000),
     (one_huge_function, 1000),
     (deep_nesting, 400),
     (wide_struct, 1600),
+    (wide_switch, 3200),
 ]
 
 

@@ -44,6 +44,11 @@ impl Block {
         self.merge.is_some() && !self.is_loop_header()
     }
 
+    /// The instruction before which more code would go.
+    pub fn end_of_code(&self) -> &Inst {
+        self.merge_inst.as_ref().unwrap_or(&self.terminator)
+    }
+
     /// Whether the block holds only its label and its terminator.
     pub fn is_empty(&self) -> bool {
         self.range.len() == 2

@@ -85,7 +85,7 @@ impl Facts {
         GlslStd450Op::from_u32(inst.extended()?.1)
     }
 
-    fn is_interpolation(&self, inst: &Inst) -> bool {
+    pub(super) fn is_interpolation(&self, inst: &Inst) -> bool {
         use GlslStd450Op::*;
         matches!(
             self.glsl_op(inst),

@@ -13,7 +13,7 @@ use super::requirements::Requirements;
 use super::structs::Structs;
 use super::types::TypeTable;
 use super::usage::Usages;
-use super::{BlockId, Cfg};
+use super::{Block, BlockId, Cfg};
 use crate::ir::{Id, Inst, InstId, Map, Module, Section, Set};
 
 /// The rules that candidates must obey, beyond the universal ones.
@@ -150,6 +150,23 @@ impl Facts {
         start.filter(|inst| inst.op() == Op::EntryPoint)
     }
 
+    pub fn only_entry_point(&self) -> Option<&Inst> {
+        let mut entries = self.entry_points();
+        match (entries.next(), entries.next()) {
+            (entry, None) => entry,
+            _ => None,
+        }
+    }
+
+    /// A block's instructions, but for its label, merge instruction and terminator.
+    pub fn code_in(&self, block: &Block) -> impl Iterator<Item = &Inst> + use<'_> {
+        let function = self.function_of(&block.terminator);
+        let insts = function.map_or(&[][..], |function| {
+            &self.body(function)[block.range.clone()]
+        });
+        insts.iter().filter(|inst| !inst.is_frame())
+    }
+
     /// The instructions inside functions, but for those that shape them.
     pub fn code(&self) -> impl DoubleEndedIterator<Item = &Inst> {
         self.functions
@@ -206,6 +223,14 @@ impl Facts {
             .map_or(&[][..], Vec::as_slice)
             .iter()
             .map(|&position| &self.insts()[position as usize])
+    }
+
+    /// The one instruction that uses `id`, however often it does.
+    pub fn sole_user(&self, id: Id) -> Option<&Inst> {
+        let first = self.users(id).next()?;
+        self.users(id)
+            .all(|user| user.name() == first.name())
+            .then_some(first)
     }
 
     pub fn functions(&self) -> &[Function] {

@@ -121,6 +121,26 @@ impl Facts {
             .all(|any_of| any_of.iter().any(|name| has(fewer, name)))
     }
 
+    /// The version that the module needs for what it takes from the core, and not from an extension.
+    pub(super) fn version_for_extensions(&self) -> Version {
+        let own = self.own_declarations();
+        let for_capabilities: Vec<_> = own
+            .capabilities
+            .iter()
+            .map(|&one| Operand::Capability(one).required_extensions())
+            .collect();
+        let is_declared = |name: &&str| own.extensions.iter().any(|extension| extension == name);
+        let needs = self
+            .requirements()
+            .extensions
+            .iter()
+            .chain(&for_capabilities);
+        needs
+            .filter(|any_of| !any_of.iter().any(is_declared))
+            .filter_map(|any_of| any_of.iter().filter_map(|name| core_since(name)).min())
+            .fold((1, 0), Version::max)
+    }
+
     fn requirements(&self) -> &Requirements {
         self.lazy.requirements.get_or_init(|| {
             let mut ops = Set::default();
@@ -176,7 +196,7 @@ impl Facts {
 }
 
 /// The SPIR-V version from which an extension is part of the core.
-fn core_since(extension: &str) -> Option<Version> {
+pub(super) fn core_since(extension: &str) -> Option<Version> {
     Some(match extension.strip_prefix("SPV_")? {
         "KHR_shader_draw_parameters"
         | "KHR_16bit_storage"

@@ -91,7 +91,9 @@ impl Structs {
                 .pointer()
                 .and_then(pointee)
                 .zip(inst.stored_value().and_then(|value| facts.type_of(value))),
-            _ => None,
+            _ => inst
+                .abort_message()
+                .and_then(|(ty, message)| Some((ty, facts.type_of(message)?))),
         };
         if let Some((left, right)) = matched.filter(|(left, right)| left != right) {
             self.match_up(facts, left, right);
@@ -148,6 +150,7 @@ fn takes_any_shape(inst: &Inst) -> bool {
     );
     moves_values
         || inst.is_construction()
+        || inst.abort_message().is_some()
         || inst.is_variable()
         || inst.is_type()
         || inst.subject().is_some()

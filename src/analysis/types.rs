@@ -119,6 +119,17 @@ impl Facts {
         self.def(id)?.constant_bits()
     }
 
+    /// Whether an input or output of this type takes exactly one location.
+    pub fn takes_one_location(&self, ty: Id) -> bool {
+        let scalar = match self.def(ty) {
+            Some(vector) if vector.op() == Op::TypeVector => {
+                vector.element_type().and_then(|id| self.def(id))
+            }
+            other => other,
+        };
+        scalar.and_then(Inst::width) == Some(32)
+    }
+
     /// The type of what a variable holds.
     pub fn variable_type(&self, variable: &Inst) -> Option<Id> {
         variable

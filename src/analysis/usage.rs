@@ -73,7 +73,13 @@ impl Facts {
             if self.is_decorated(id, Decoration::BuiltIn) {
                 return Freedom::None;
             }
+            let mut last = None;
             for user in self.users(id) {
+                // A phi can use one constant thousands of times.
+                if last == Some(user.name()) {
+                    continue;
+                }
+                last = Some(user.name());
                 least = least.min(self.freedom_in(user, id));
                 if let Some(outer) = user.result()
                     && user.op().is_constant()
@@ -97,7 +103,13 @@ impl Facts {
         // A subpass input is read at a constant (0, 0).
         let is_subpass =
             |id| self.type_def(id).and_then(Inst::image_dim) == Some(spirv::Dim::DimSubpassData);
-        if self
+        // Only shaders must state the scopes and the semantics of a barrier as constants.
+        if matches!(op, Op::ControlBarrier | Op::MemoryBarrier)
+            && !self.has_capability(spirv::Capability::Shader)
+            && !self.rules.keep_defined
+        {
+            Freedom::InRange
+        } else if self
             .member_steps(user)
             .any(|step| step.index.id() == Some(constant))
             || user.scopes().any(|id| id == constant)
@@ -226,6 +238,14 @@ impl Usages {
                 let indices = inst.indices().iter().filter_map(|word| word.id());
                 raise(&mut indices.map(type_of), Usage::Computed);
                 raise(&mut inst.scopes().map(type_of), Usage::Fixed);
+            }
+            // The result has the input's type, whatever that is. The sample and the offset have theirs.
+            _ if facts.is_interpolation(inst) => {
+                raise(&mut inst.ty().into_iter(), Usage::Computed);
+                let later = inst
+                    .later_extended_operands()
+                    .filter_map(|place| inst.id_at(place));
+                raise(&mut later.map(type_of), Usage::Fixed);
             }
             _ if facts.is_componentwise(inst) => {
                 // Vectors of two types would have to change together.

@@ -17,9 +17,16 @@ pub struct Measure {
     specialized: usize,
     /// Constants such as 0.7312, whose bits may be lower than those of 1.
     odd_numbers: usize,
-    /// The sum of all literals and enumerants.
+    /// This and those below lead to the canonical form.
+    version: u32,
+    generator: u64,
+    /// The sum of all opcodes, literals and enumerants.
     literals: u64,
+    /// The modules whose declarations are not sorted.
+    unsorted: usize,
     bound: u64,
+    /// The modules whose ids are not in order.
+    misnumbered: usize,
     /// The command's arguments, where those are reduced.
     arguments: usize,
 }
@@ -41,8 +48,12 @@ impl Measure {
             data_flow: self.data_flow + other.data_flow,
             specialized: self.specialized + other.specialized,
             odd_numbers: self.odd_numbers + other.odd_numbers,
+            version: self.version + other.version,
+            generator: self.generator + other.generator,
             literals: self.literals + other.literals,
+            unsorted: self.unsorted + other.unsorted,
             bound: self.bound + other.bound,
+            misnumbered: self.misnumbered + other.misnumbered,
             arguments: self.arguments + other.arguments,
         }
     }
@@ -66,12 +77,15 @@ impl Measure {
             .globals()
             .filter(|inst| classes::is_spec_constant(inst.op()))
             .count();
-        let words = facts
-            .insts()
-            .iter()
-            .flat_map(|inst| inst.args())
-            .filter(|word| matches!(word, Word::Literal(_) | Word::Enum(..)));
-        let literals = words.map(|word| u64::from(word.value())).sum();
+        let mut literals = 0;
+        for inst in facts.insts() {
+            literals += u64::from(inst.opcode());
+            for word in inst.args() {
+                if let Word::Literal(value) | Word::Enum(_, value) = *word {
+                    literals += u64::from(value);
+                }
+            }
+        }
         let secrets = facts
             .secrets()
             .flat_map(|secret| secret.lines)
@@ -82,6 +96,7 @@ impl Measure {
         } else {
             0
         };
+        let (major, minor) = facts.module().version();
         Self {
             bytes: facts.module().size(),
             secrets,
@@ -92,8 +107,12 @@ impl Measure {
                 .globals()
                 .filter(|inst| facts.is_odd_number(inst))
                 .count(),
+            version: u32::from(major) << 8 | u32::from(minor),
+            generator: facts.module().generator().into(),
             literals,
+            unsorted: facts.sorted_declarations().is_some().into(),
             bound: facts.module().bound().into(),
+            misnumbered: (!facts.module().is_numbered_in_order()).into(),
             arguments: 0,
         }
     }

@@ -28,6 +28,21 @@ impl Editor<'_> {
         self.uses_new_globals = true;
     }
 
+    /// Makes another function the entry point, with the old one's execution modes.
+    pub fn set_entry_function(&mut self, entry: &Inst, function: Id) {
+        let Some(old) = entry.entry_function() else {
+            return;
+        };
+        let modes = self
+            .facts
+            .annotations(old)
+            .iter()
+            .filter(|inst| inst.is_execution_mode());
+        for inst in modes.chain([entry]) {
+            self.set(inst, inst.with_id_replaced(old, function));
+        }
+    }
+
     /// A location past those of all outputs.
     pub fn fresh_output_location(&mut self) -> u32 {
         let facts = self.facts;

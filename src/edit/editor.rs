@@ -4,9 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use spirv::Op;
 
+use super::flow::SwitchEdits;
 use super::globals::Globals;
 use crate::analysis::Facts;
-use crate::ir::{Id, Inst, Map, Set};
+use crate::ir::{Id, Inst, Map, Module, Set};
+
+/// A rewrite of the whole module.
+pub type Step = fn(&Facts) -> Module;
 
 pub struct Editor<'a> {
     /// The snapshot. It does not show the changes made so far.
@@ -33,9 +37,12 @@ pub struct Editor<'a> {
     pub(super) deleted_blocks: Set<Id>,
     pub(super) joined_blocks: Set<Id>,
     pub(super) removed_members: BTreeMap<Id, BTreeSet<u32>>,
+    /// Edits of switches, by position. They wait for the finish, since each would copy all the cases.
+    pub(super) switches: BTreeMap<usize, SwitchEdits>,
     pub(super) retyped: Map<Id, Id>,
     pub(super) unwrapped: Set<Id>,
     pub(super) next_location: Option<u32>,
+    pub(super) steps: Vec<Step>,
     pub(super) renumber: bool,
 }
 
@@ -59,14 +66,16 @@ impl<'a> Editor<'a> {
             deleted_blocks: Set::default(),
             joined_blocks: Set::default(),
             removed_members: BTreeMap::new(),
+            switches: BTreeMap::new(),
             retyped: Map::default(),
             unwrapped: Set::default(),
             next_location: None,
+            steps: Vec::new(),
             renumber: false,
         }
     }
 
-    fn position(&self, site: &Inst) -> usize {
+    pub(super) fn position(&self, site: &Inst) -> usize {
         self.facts
             .position(site.name())
             .expect("a site is an instruction of the snapshot")
@@ -125,6 +134,15 @@ impl<'a> Editor<'a> {
         }
     }
 
+    /// Replaces one id operand. This takes no time however many operands there are, as in a phi.
+    pub fn set_operand(&mut self, site: &Inst, place: usize, id: Id) {
+        self.note_change(site);
+        let position = self.position(site);
+        if let Some(current) = &mut self.slots[position] {
+            current.set_id_at(place, id);
+        }
+    }
+
     pub fn insert_before(&mut self, site: &Inst, new: Inst) {
         if new.is_frame() {
             self.reshape_around(site);
@@ -134,6 +152,12 @@ impl<'a> Editor<'a> {
             .or_default()
             .push(new);
         self.inserted_count += 1;
+    }
+
+    /// Moves an instruction of the snapshot. It must still dominate its users, and its operands it.
+    pub fn move_before(&mut self, inst: &Inst, site: &Inst) {
+        self.delete(inst);
+        self.insert_before(site, inst.clone());
     }
 
     /// Inserts before `site` and before all that is inserted there, sooner or later.
@@ -173,6 +197,11 @@ impl<'a> Editor<'a> {
             self.substitutes.insert(result, value);
             self.delete(site);
         }
+    }
+
+    /// Has the module rewritten once more when these edits are finished, after any earlier steps.
+    pub fn then(&mut self, step: Step) {
+        self.steps.push(step);
     }
 
     /// Has the ids counted afresh, once all else is done.

@@ -24,6 +24,7 @@ impl Editor<'_> {
     /// The edited module. Given `only_in`, no orphan outside that function is collected.
     pub fn finish(mut self, cascade: Cascade, only_in: Option<&Function>) -> Module {
         let facts = self.facts;
+        self.rewrite_switches();
         self.rewrite_members();
         self.rewrite_types();
         let mut insts = Vec::with_capacity(self.slots.len());
@@ -69,7 +70,10 @@ impl Editor<'_> {
         };
         let mut insts = collect_orphans(&edited, stays);
         end_last_function(&mut insts);
-        let module = edited.module().with_insts(insts);
+        let mut module = edited.module().with_insts(insts);
+        for step in &self.steps {
+            module = step(&Facts::new(module, facts.rules));
+        }
         self.renumber
             .then(|| module.renumbered())
             .flatten()

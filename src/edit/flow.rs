@@ -4,7 +4,14 @@ use spirv::Op;
 
 use super::Editor;
 use crate::analysis::{Block, Function};
-use crate::ir::{Id, Inst};
+use crate::ir::{Id, Inst, Map, Set};
+
+#[derive(Default)]
+pub(super) struct SwitchEdits {
+    /// By their literals.
+    removed_cases: Set<u64>,
+    new_targets: Map<Id, Id>,
+}
 
 impl Editor<'_> {
     /// Makes a block branch to `target` alone. A selection is then none; a loop stays a loop.
@@ -51,9 +58,33 @@ impl Editor<'_> {
 
     /// Turns a block's branches to `from` into branches to `to`.
     pub fn redirect(&mut self, block: &Block, from: Id, to: Id) {
+        if block.terminator.op() == Op::Switch {
+            self.edits_of(&block.terminator)
+                .new_targets
+                .insert(from, to);
+            return;
+        }
         self.update(&block.terminator, |terminator| {
             terminator.map_targets(|target| if target == from { to } else { target })
         });
+    }
+
+    pub fn remove_case(&mut self, switch: &Inst, literal: u64) {
+        self.edits_of(switch).removed_cases.insert(literal);
+    }
+
+    fn edits_of(&mut self, switch: &Inst) -> &mut SwitchEdits {
+        self.switches.entry(self.position(switch)).or_default()
+    }
+
+    pub(super) fn rewrite_switches(&mut self) {
+        for (position, edits) in std::mem::take(&mut self.switches) {
+            self.update(&self.facts.insts()[position], |switch| {
+                switch
+                    .retain_cases(|literal| !edits.removed_cases.contains(&literal))
+                    .map_targets(|target| edits.new_targets.get(&target).copied().unwrap_or(target))
+            });
+        }
     }
 
     /// Ends a header's construct: its merge block and continue target become ordinary blocks.

@@ -16,8 +16,10 @@ mod ports;
 mod prune;
 mod retype;
 mod ssa;
+mod storage;
 
-pub use editor::Editor;
+pub use editor::{Editor, Step};
 pub use finish::Cascade;
 pub use phis::PhiBuilder;
 pub use ports::Ports;
+pub use storage::Storage;

@@ -117,6 +117,41 @@ impl Inst {
         )
     }
 
+    /// Another decoration with the same subject and parameters.
+    pub fn with_decoration(&self, decoration: Decoration) -> Self {
+        self.with_arg(
+            self.decoration_index().unwrap_or(1),
+            Word::Enum(OperandKind::Decoration, decoration as u32),
+        )
+    }
+
+    /// A pointer type or a variable in another storage class.
+    pub fn with_storage_class(&self, class: StorageClass) -> Self {
+        self.with_arg(0, Word::storage_class(class))
+    }
+
+    /// The unsigned integer type of the same width.
+    pub fn as_unsigned(&self) -> Self {
+        self.with_arg(1, Word::Literal(0))
+    }
+
+    /// This instruction with `new` for each use of `old`.
+    pub fn with_id_replaced(&self, old: Id, new: Id) -> Self {
+        let mut copy = self.clone();
+        copy.map_uses(|id| if id == old { new } else { id });
+        copy
+    }
+
+    /// An entry point with its variables in another order. Other instructions stay as they are.
+    pub fn with_interface_sorted_by<K: Ord>(&self, key: impl Fn(Id) -> K) -> Self {
+        let mut variables: Vec<Id> = self.interface().collect();
+        if variables.is_empty() {
+            return self.clone();
+        }
+        variables.sort_by_key(|&id| key(id));
+        self.retain_listed(|_| false).with_more(ids(variables))
+    }
+
     pub fn with_decoration_value(&self, value: u32) -> Self {
         self.with_arg(self.args().len() - 1, Word::Literal(value))
     }

@@ -96,6 +96,21 @@ pub fn samples_explicitly(op: Op) -> bool {
     )
 }
 
+/// Sampling that divides the coordinate by its last component.
+pub fn is_projective(op: Op) -> bool {
+    matches!(
+        op,
+        ImageSampleProjImplicitLod
+            | ImageSampleProjExplicitLod
+            | ImageSampleProjDrefImplicitLod
+            | ImageSampleProjDrefExplicitLod
+            | ImageSparseSampleProjImplicitLod
+            | ImageSparseSampleProjExplicitLod
+            | ImageSparseSampleProjDrefImplicitLod
+            | ImageSparseSampleProjDrefExplicitLod
+    )
+}
+
 pub fn is_gather(op: Op) -> bool {
     matches!(
         op,

@@ -41,9 +41,12 @@ pub fn implied(capability: spirv::Capability) -> Vec<spirv::Capability> {
 
 /// Whether a capability needs no extension.
 pub fn is_core(capability: spirv::Capability) -> bool {
-    Operand::Capability(capability)
-        .required_extensions()
-        .is_empty()
+    extensions_of(capability).is_empty()
+}
+
+/// The extensions of which any one enables a capability.
+pub fn extensions_of(capability: spirv::Capability) -> Vec<&'static str> {
+    Operand::Capability(capability).required_extensions()
 }
 
 /// The operands that follow an enumerant, or `None` if it is unknown and some might.

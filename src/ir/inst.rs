@@ -212,6 +212,10 @@ impl Inst {
         self.with_args(args)
     }
 
+    pub fn set_id_at(&mut self, place: usize, id: Id) {
+        self.data_mut().args[place] = Word::Id(id);
+    }
+
     pub fn with_result(mut self, result: Id) -> Self {
         self.data_mut().result = Some(result);
         self

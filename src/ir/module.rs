@@ -128,6 +128,17 @@ impl Module {
         (self.header.generator >> 16) as u16
     }
 
+    pub(crate) fn with_version(mut self, (major, minor): Version) -> Self {
+        self.header.version = u32::from_be_bytes([0, major, minor, 0]);
+        self
+    }
+
+    pub(crate) fn with_generator(&self, generator: u32) -> Self {
+        let mut module = self.clone();
+        module.header.generator = generator;
+        module
+    }
+
     /// The id bound that the header claims. It is untrusted: never allocate by it.
     pub(crate) fn bound(&self) -> u32 {
         self.header.bound
@@ -185,6 +196,25 @@ impl Module {
         };
         self.insts = insts.into_iter().map(&mut name).collect();
         self
+    }
+
+    /// Whether the ids are counted as [`Self::renumbered`] counts them.
+    pub(crate) fn is_numbered_in_order(&self) -> bool {
+        let mut next = 1;
+        for inst in &self.insts {
+            for Id(id) in inst
+                .ty()
+                .into_iter()
+                .chain(inst.result())
+                .chain(inst.arg_ids())
+            {
+                if id > next {
+                    return false;
+                }
+                next = next.max(id + 1);
+            }
+        }
+        true
     }
 
     /// This module with ids counted from 1 in order of appearance, as an assembler counts them.

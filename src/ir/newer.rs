@@ -5,7 +5,7 @@ use rspirv::grammar::OperandKind::{self, *};
 use rspirv::grammar::{LogicalOperand, OperandQuantifier};
 use spirv::Capability as Known;
 
-const ABORT: u16 = 5121;
+pub(super) const ABORT: u16 = 5121;
 
 pub struct Instruction {
     opcode: u16,

@@ -2,7 +2,7 @@
 
 use spirv::{NonsemanticShaderDebuginfo100Op as Debug, Op};
 
-use super::{Id, Inst, Word};
+use super::{Id, Inst, Word, classes, newer};
 
 impl Inst {
     /// The id operands, each with its place. A place is for [`Inst::id_at`] and [`Inst::with_arg`].
@@ -44,6 +44,35 @@ impl Inst {
         self.op() == Op::TypeFloat && self.args().len() > 1
     }
 
+    /// Where an image is sampled, read or written.
+    pub fn image_coordinate(&self) -> Option<Id> {
+        let op = self.op();
+        let samples = classes::samples_implicitly(op)
+            || classes::samples_explicitly(op)
+            || classes::is_gather(op);
+        if samples || matches!(op, Op::ImageFetch | Op::ImageRead | Op::ImageWrite) {
+            self.id_at(1)
+        } else {
+            None
+        }
+    }
+
+    /// The type in which `OpAbortKHR` lays out its message, and the message.
+    pub fn abort_message(&self) -> Option<(Id, Id)> {
+        if self.opcode() != newer::ABORT {
+            return None;
+        }
+        self.id_at(0).zip(self.id_at(1))
+    }
+
+    /// The value that a store or an image write puts into memory.
+    pub fn written_value(&self) -> Option<Id> {
+        match self.op() {
+            Op::ImageWrite => self.id_at(2),
+            _ => self.stored_value(),
+        }
+    }
+
     /// This instruction without what [`Inst::optional_operands`] finds.
     pub fn without_optional_operands(&self) -> Self {
         let end = self.optional_operands().unwrap_or(self.args().len());
@@ -56,10 +85,6 @@ impl Inst {
             Some(_) => &self.args()[2..],
             None => &[],
         }
-    }
-
-    pub fn with_first_extended_operands(&self, count: usize) -> Self {
-        self.with_args(self.args().iter().take(2 + count).copied().collect())
     }
 
     /// The embedded text of a `DebugSource`, given which debug instruction this is.

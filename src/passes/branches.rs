@@ -99,9 +99,7 @@ impl Pass for RemoveCases {
             return;
         };
         match (*case, cfg[id].merge) {
-            (Some(literal), _) => {
-                editor.update(site, |switch| switch.retain_cases(|other| other != literal))
-            }
+            (Some(literal), _) => editor.remove_case(site, literal),
             (None, Some(merge)) => {
                 editor.update(site, |switch| switch.with_default(cfg[merge].label))
             }

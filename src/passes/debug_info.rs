@@ -1,11 +1,11 @@
 //! Cuts inside debug information, for a failure that needs some of it. Deleting a debug instruction
-//! deletes all that refer to it, so one that has to stay holds on to its type, its scopes and the
-//! embedded source. These edits let go of those.
+//! deletes all that refer to it, so one that has to stay holds on to its type, its scopes and their
+//! names. These edits let go of those.
 
-use spirv::{NonsemanticShaderDebuginfo100Op as Debug, Op};
+use spirv::Op;
 
 use super::Pass;
-use crate::analysis::Facts;
+use crate::analysis::{DebugOp, Facts};
 use crate::edit::Editor;
 use crate::ir::{Id, Inst};
 
@@ -13,7 +13,7 @@ pub struct TrimDebugInfo;
 
 #[derive(Hash)]
 pub enum Trim {
-    /// Keeps so many operands. The others are optional: source text, members, parameters.
+    /// Keeps so many operands. The others are optional, such as members and parameters.
     Operands(usize),
     /// A simpler type, an outer scope, or another source or string.
     By(Id),
@@ -36,11 +36,11 @@ impl Pass for TrimDebugInfo {
         let first_of = |kind| {
             facts
                 .globals()
-                .find(|inst| debug_op(facts, inst) == Some(kind))
+                .find(|inst| facts.debug_op(inst) == Some(kind))
         };
         let (basic, source) = (
-            first_of(Debug::DebugTypeBasic),
-            first_of(Debug::DebugSource),
+            first_of(DebugOp::DebugTypeBasic),
+            first_of(DebugOp::DebugSource),
         );
         // The validator compares lines and columns with the text.
         let has_text = facts
@@ -56,7 +56,7 @@ impl Pass for TrimDebugInfo {
                     .result()
                     .filter(|&other| facts.def_position(other) < facts.def_position(id))
             };
-            let trim = match (inst.op(), debug_op(facts, inst)) {
+            let trim = match (inst.op(), facts.debug_op(inst)) {
                 (Op::String, _) if is_mere_name(facts, id) => {
                     if inst.text().len() >= 4 {
                         Some(Trim::EmptyString)
@@ -72,8 +72,8 @@ impl Pass for TrimDebugInfo {
                 {
                     Some(Trim::Zero)
                 }
-                (_, Some(Debug::DebugSource)) if !has_text => earlier(source).map(Trim::By),
-                (_, Some(Debug::DebugLexicalBlock | Debug::DebugFunction))
+                (_, Some(DebugOp::DebugSource)) if !has_text => earlier(source).map(Trim::By),
+                (_, Some(DebugOp::DebugLexicalBlock | DebugOp::DebugFunction))
                     if is_mere_scope(facts, id) =>
                 {
                     parent(facts, inst).map(Trim::By)
@@ -89,17 +89,10 @@ impl Pass for TrimDebugInfo {
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, trim: &Trim) {
-        let facts = editor.facts;
         match *trim {
             Trim::Operands(count) => {
-                editor.update(site, |current| current.with_first_extended_operands(count));
-                let after = facts
-                    .position(site.name())
-                    .map_or(&[][..], |at| &facts.insts()[at + 1..]);
-                let continues =
-                    |inst: &&Inst| debug_op(facts, inst) == Some(Debug::DebugSourceContinued);
-                for rest in after.iter().take_while(continues) {
-                    editor.delete(rest);
+                if let Some(bare) = site.with_extended_operands_cut(count) {
+                    editor.set(site, bare);
                 }
             }
             Trim::By(other) => editor.replace_value(site, other),
@@ -114,21 +107,11 @@ impl Pass for TrimDebugInfo {
     }
 }
 
-/// The instruction of `NonSemantic.Shader.DebugInfo` that this is.
-fn debug_op(facts: &Facts, inst: &Inst) -> Option<Debug> {
-    if !facts
-        .set_name(inst)?
-        .starts_with("NonSemantic.Shader.DebugInfo.")
-    {
-        return None;
-    }
-    Debug::from_u32(inst.extended()?.1)
-}
-
 /// How many operands an instruction of any debug set must have, if it has more.
 fn required_operands(facts: &Facts, inst: &Inst) -> Option<usize> {
     use rspirv::grammar::{OperandQuantifier, ext_inst_table};
-    if !facts.is_debug_info(inst) || inst.is_opaque() {
+    // Embedded source has a pass of its own.
+    if facts.debug_op(inst)? == DebugOp::DebugSource || inst.is_opaque() {
         return None;
     }
     let number = inst.extended()?.1;
@@ -138,7 +121,7 @@ fn required_operands(facts: &Facts, inst: &Inst) -> Option<usize> {
         .iter()
         .filter(|operand| operand.quantifier == OperandQuantifier::One);
     // These have the same numbers in every set, and need one entry of their lists.
-    let needs_entry = [Debug::DebugTypeArray, Debug::DebugTypeTemplate]
+    let needs_entry = [DebugOp::DebugTypeArray, DebugOp::DebugTypeTemplate]
         .map(|kind| kind as u32)
         .contains(&number);
     let count = stated.count() + usize::from(needs_entry);
@@ -146,22 +129,26 @@ fn required_operands(facts: &Facts, inst: &Inst) -> Option<usize> {
 }
 
 fn source_text(facts: &Facts, inst: &Inst) -> Option<Id> {
-    inst.debug_source_text(debug_op(facts, inst)?)
+    inst.debug_source_text(facts.debug_op(inst)?)
 }
 
 fn parent(facts: &Facts, inst: &Inst) -> Option<Id> {
-    inst.debug_parent(debug_op(facts, inst)?)
+    inst.debug_parent(facts.debug_op(inst)?)
 }
 
-fn is_used_only_by(facts: &Facts, id: Id, kinds: &[Debug]) -> bool {
-    facts
-        .users(id)
-        .all(|user| debug_op(facts, user).is_some_and(|kind| kinds.contains(&kind)))
+fn is_used_only_by(facts: &Facts, id: Id, kinds: &[DebugOp]) -> bool {
+    facts.users(id).all(|user| {
+        facts
+            .debug_op(user)
+            .is_some_and(|kind| kinds.contains(&kind))
+    })
 }
 
 fn is_mere_name(facts: &Facts, string: Id) -> bool {
     let names = |user: &Inst| {
-        debug_op(facts, user).is_some_and(|kind| kind != Debug::DebugSourceContinued)
+        facts
+            .debug_op(user)
+            .is_some_and(|kind| kind != DebugOp::DebugSourceContinued)
             && source_text(facts, user) != Some(string)
     };
     facts.users(string).all(names)
@@ -169,7 +156,7 @@ fn is_mere_name(facts: &Facts, string: Id) -> bool {
 
 /// Whether no rule bounds the constant, as one does a vector's size or the end of a line.
 fn is_mere_number(facts: &Facts, constant: Id) -> bool {
-    use Debug::*;
+    use DebugOp::*;
     let kinds = [
         DebugCompilationUnit,
         DebugTypeBasic,
@@ -187,7 +174,7 @@ fn is_mere_number(facts: &Facts, constant: Id) -> bool {
 }
 
 fn is_mere_scope(facts: &Facts, scope: Id) -> bool {
-    use Debug::*;
+    use DebugOp::*;
     is_used_only_by(
         facts,
         scope,
@@ -200,8 +187,8 @@ fn is_mere_scope(facts: &Facts, scope: Id) -> bool {
     )
 }
 
-fn is_data_type(kind: Debug) -> bool {
-    use Debug::*;
+fn is_data_type(kind: DebugOp) -> bool {
+    use DebugOp::*;
     matches!(
         kind,
         DebugTypeBasic
@@ -218,7 +205,7 @@ fn is_data_type(kind: Debug) -> bool {
 }
 
 fn can_be_basic(facts: &Facts, ty: Id) -> bool {
-    use Debug::*;
+    use DebugOp::*;
     let kinds = [
         DebugLocalVariable,
         DebugGlobalVariable,

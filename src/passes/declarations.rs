@@ -70,7 +70,7 @@ impl Pass for WeakenCapabilities {
             .iter()
             .filter(|site| !is_spare(facts, all.iter().copied(), site))
         {
-            let implied = site.capability().map(grammar::implied).unwrap_or_default();
+            let implied = site.capability().map(all_implied).unwrap_or_default();
             edits.extend(
                 implied
                     .into_iter()
@@ -97,6 +97,16 @@ impl Pass for WeakenCapabilities {
     }
 }
 
+/// The capabilities that one implies, directly or not, the weakest first.
+fn all_implied(capability: spirv::Capability) -> Vec<spirv::Capability> {
+    let mut all = Vec::new();
+    for weaker in grammar::implied(capability) {
+        all.extend(all_implied(weaker));
+        all.push(weaker);
+    }
+    all
+}
+
 fn suffices<'a>(
     facts: &Facts,
     declarations: impl Iterator<Item = &'a Inst>,
@@ -105,7 +115,9 @@ fn suffices<'a>(
 ) -> bool {
     let mut all: Vec<Inst> = declarations.cloned().collect();
     all.push(site.with_capability(weaker).duplicate());
-    grammar::is_core(weaker) && is_spare(facts, all.iter(), site)
+    let is_enabled = grammar::is_core(weaker)
+        || site.capability().map(grammar::extensions_of) == Some(grammar::extensions_of(weaker));
+    is_enabled && is_spare(facts, all.iter(), site)
 }
 
 /// The execution modes that their entry points do not require.

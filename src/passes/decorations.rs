@@ -96,19 +96,28 @@ impl<'a> Roles<'a> {
             .filter(|inst| untyped && inst.is_type())
             .filter_map(Inst::result);
 
-        // An instruction that is newer than our rules, such as `OpAbortKHR`, may need a layout too.
-        let of_unknown = facts
-            .code()
-            .filter(|inst| inst.is_unknown())
-            .flat_map(Inst::references);
-        let any_type =
-            any_type.chain(of_unknown.filter(|&id| facts.def(id).is_some_and(Inst::is_type)));
+        let messages = facts
+            .insts()
+            .iter()
+            .filter_map(Inst::abort_message)
+            .map(|(ty, _)| ty);
 
         Self {
             facts,
             interface: facts.parts_of(interface),
-            laid_out: facts.parts_of(in_memory.chain(any_type)),
+            laid_out: facts.parts_of(in_memory.chain(any_type).chain(messages)),
         }
+    }
+
+    /// Whether this is a variable, and the only one of its storage class.
+    fn is_alone(&self, target: Id) -> bool {
+        let Some(variable) = self.facts.def(target).filter(|def| def.is_variable()) else {
+            return false;
+        };
+        let mut alike = self.facts.globals().filter(|other| {
+            other.is_variable() && other.storage_class() == variable.storage_class()
+        });
+        alike.nth(1).is_none()
     }
 
     /// Whether a type or a variable has a part of this kind.
@@ -150,6 +159,8 @@ impl<'a> Roles<'a> {
             }
             // Only a built-in input or output can be a boolean.
             BuiltIn if self.holds(target, Op::TypeBool) => true,
+            // These tell apart the variables that share a location.
+            Component | Index if self.is_alone(target) => false,
             Patch if facts.is_decorated(target, BuiltIn) => vulkan,
             BuiltIn | Location | Component | Index | Flat | Patch | PerVertexKHR
             | PerPrimitiveEXT | PerTaskNV | PerViewNV => vulkan && self.interface.contains(&target),

@@ -151,7 +151,7 @@ pub fn limit_all(editor: &mut Editor, _: &Inst) {
         let counter = editor.globals.fresh_id();
         let [zero, one, most] =
             [0, 1, ITERATIONS].map(|number| editor.globals.number(unsigned, number));
-        let end = cfg[exit].merge_inst.as_ref().unwrap_or(branch);
+        let end = cfg[exit].end_of_code();
         let next = compute(editor, end, Op::IAdd, unsigned, &[counter, one]);
         let incoming = header
             .predecessors

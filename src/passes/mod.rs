@@ -2,6 +2,8 @@
 
 mod blocks;
 mod branches;
+mod canonical;
+mod chains;
 mod composites;
 mod constants;
 mod dead;
@@ -16,6 +18,7 @@ mod loops;
 mod malformed;
 mod members;
 mod models;
+mod motion;
 mod operands;
 mod outputs;
 mod pass;
@@ -25,6 +28,7 @@ mod rewrites;
 mod scrub;
 mod signatures;
 mod slice;
+mod stand_ins;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -36,22 +36,20 @@ impl Pass for SendToOutput {
         let mut edits = Vec::new();
         for (store, value) in facts
             .code()
-            .filter_map(|inst| Some((inst, inst.stored_value()?)))
+            .filter_map(|inst| Some((inst, inst.written_value()?)))
         {
-            let Some(variable) = store
+            let variable = store
                 .pointer()
-                .and_then(|pointer| facts.variable_behind(pointer))
-            else {
-                continue;
-            };
-            if matches!(
-                variable.storage_class(),
-                Some(StorageClass::Function | StorageClass::Private)
-            ) {
+                .and_then(|pointer| facts.variable_behind(pointer));
+            let class = variable.and_then(Inst::storage_class);
+            let is_seen = class.is_some_and(|class| {
+                !matches!(class, StorageClass::Function | StorageClass::Private)
+            });
+            if !is_seen && store.op() != Op::ImageWrite {
                 continue;
             }
-            let is_plain = variable.result() == store.pointer()
-                && variable.storage_class() == Some(StorageClass::Output);
+            let is_plain = class == Some(StorageClass::Output)
+                && variable.and_then(Inst::result) == store.pointer();
             let values = behind(facts, value)
                 .into_iter()
                 .filter(|&id| !is_plain || facts.type_of(id) != facts.type_of(value));
@@ -59,7 +57,12 @@ impl Pass for SendToOutput {
             edits.extend(
                 values
                     .rev()
-                    .filter(|&id| fits_output(facts, id) && facts.dominates(id, store))
+                    .filter(|&id| {
+                        facts
+                            .type_of(id)
+                            .is_some_and(|ty| facts.takes_one_location(ty))
+                            && facts.dominates(id, store)
+                    })
                     .map(|id| (store, id)),
             );
         }
@@ -84,14 +87,24 @@ impl Pass for SendToOutput {
         );
         editor.set(store, Inst::statement(Op::Store, [id, value]));
 
-        let location =
-            vacated_location(facts, store).unwrap_or_else(|| editor.fresh_output_location());
-        editor.declare(Inst::decorate(id, Decoration::Location, location));
+        match vacated_output(facts, store) {
+            Some(old) => {
+                for decoration in [Decoration::Location, Decoration::Index] {
+                    if let Some(mark) = facts.decoration(old, decoration) {
+                        editor.declare(mark.about(id));
+                    }
+                }
+            }
+            None => {
+                let location = editor.fresh_output_location();
+                editor.declare(Inst::decorate(id, Decoration::Location, location));
+            }
+        }
     }
 }
 
-/// The location of the output that a store writes, if nothing else uses that.
-fn vacated_location(facts: &Facts, store: &Inst) -> Option<u32> {
+/// The output that a store writes, if nothing else uses it or its location.
+fn vacated_output(facts: &Facts, store: &Inst) -> Option<Id> {
     let pointer = store.pointer()?;
     let variable = facts
         .variable_behind(pointer)
@@ -102,15 +115,9 @@ fn vacated_location(facts: &Facts, store: &Inst) -> Option<u32> {
         && [pointer, variable]
             .into_iter()
             .all(|id| facts.users(id).len() == 1);
-    let shares = [Decoration::Component, Decoration::Index]
-        .into_iter()
-        .any(|mark| facts.is_decorated(variable, mark));
-    if !is_sole || shares {
-        return None;
-    }
-    facts
-        .decoration(variable, Decoration::Location)?
-        .decoration_value()
+    let has_own_location = facts.is_decorated(variable, Decoration::Location)
+        && !facts.is_decorated(variable, Decoration::Component);
+    (is_sole && has_own_location).then_some(variable)
 }
 
 /// A value and those that it is computed from, nearest first.
@@ -130,16 +137,4 @@ fn behind(facts: &Facts, value: Id) -> Vec<Id> {
         }
     }
     found
-}
-
-/// Whether a value takes exactly one location.
-fn fits_output(facts: &Facts, value: Id) -> bool {
-    let scalar = facts.type_def(value).and_then(|ty| {
-        if ty.op() == Op::TypeVector {
-            facts.def(ty.element_type()?)
-        } else {
-            Some(ty)
-        }
-    });
-    scalar.and_then(Inst::width) == Some(32)
 }

@@ -29,11 +29,7 @@ impl Pass for RerouteValues {
             else {
                 continue;
             };
-            let Some(carrier) = facts
-                .users(id)
-                .next()
-                .filter(|user| facts.users(id).all(|other| other.name() == user.name()))
-            else {
+            let Some(carrier) = facts.sole_user(id) else {
                 continue;
             };
             // A carrier of the same type can simply be bypassed.
@@ -63,8 +59,7 @@ impl Pass for RerouteValues {
         }
         editor.rely_on(id);
         if !facts.dominates(id, taker) {
-            editor.delete(value);
-            editor.insert_before(taker, value.clone());
+            editor.move_before(value, taker);
         }
         editor.set(taker, taker.with_arg(arg, Word::Id(id)));
         editor.delete(carrier);

@@ -146,24 +146,8 @@ impl Pass for EnterCallee {
     }
 
     fn apply(&self, editor: &mut Editor, entry: &Inst, &callee: &Id) {
-        if editor.is_taken(entry) {
-            return;
-        }
-        let Some(old) = entry.entry_function() else {
-            return;
-        };
-        for inst in editor
-            .facts
-            .annotations(old)
-            .iter()
-            .filter(|inst| inst.is_execution_mode())
-            .chain([entry])
-        {
-            editor.set(
-                inst,
-                inst.clone()
-                    .renamed(|id| if id == old { callee } else { id }),
-            );
+        if !editor.is_taken(entry) {
+            editor.set_entry_function(entry, callee);
         }
     }
 }

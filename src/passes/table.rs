@@ -18,6 +18,8 @@ pub enum Phase {
     Fine,
     /// Edits that seldom help, or gain a few bytes.
     Polish,
+    /// Edits that move code or change its types, in a module that the others have finished with.
+    Rearrange,
     /// Once, when nothing else helps.
     Last,
 }
@@ -260,5 +262,15 @@ pub static PASSES: &[Row] = &[
     row(Polish, "zero-variables", &Rewrite(hazards::first_bare, hazards::zero_all), "Start Function and Private variables at zero (only with --keep-defined or --pass)").rewriting().on_request().module_wide().preparing(&["limit-loops"]),
     row(Polish, "limit-loops", &Rewrite(hazards::first_open_ended, hazards::limit_all), "End loops after 256 iterations (only with --keep-defined or --pass)").growing().on_request().module_wide(),
     row(Polish, "wrap-opkill", &Rewrite(wrap_kill::sites, wrap_kill::rewrite), "Move OpKill out of functions that a continue construct calls").rewriting().preparing(&["inline"]),
+    row(Rearrange, "merge-functions", &motion::MergeFunctions, "Move the code of an entry point or an unused function into another").module_wide().not_safe(),
+    row(Rearrange, "move-kills", &motion::MoveKills, "Put a conditional kill in place of a return or of a loop's exit").cutting().not_safe(),
+    row(Rearrange, "hoist-stores", &motion::HoistStores, "Store a value where a phi gets it from, as inside a loop").cutting().not_safe(),
+    row(Rearrange, "fold-loops", &Rewrite(motion::two_block_loops, motion::fold_loop), "Make a loop of two blocks one block").not_safe(),
+    row(Rearrange, "chain-values", &chains::ChainValues, "Feed a value into another, reordered or converted, and cut what carried it").cutting().not_safe(),
+    row(Rearrange, "widen-values", &Rewrite(chains::narrowing_extracts, chains::widen), "Compute with a whole vector in place of one extracted component").module_wide().not_safe(),
+    row(Rearrange, "reuse-values", &chains::ReuseValues, "Replace a constant or an undef by values that the code computes").cutting().not_safe(),
+    row(Rearrange, "reuse-types", &stand_ins::ReuseTypes, "Give indices, coordinates, texels and empty structs a type that is there anyway"),
+    row(Rearrange, "simplify-storage", &models::SimplifyStorage, "Make storage buffers BufferBlocks, and the only uniform buffer a push constant").not_safe(),
+    row(Last, "canonicalize", &canonical::Canonicalize, "Settle the header, bindings, locations, offsets, signedness and order in one way").cascading(Cascade::Nothing),
     row(Last, "renumber-ids", &renumber::RenumberIds, "Count the ids from 1, with no gaps").cascading(Cascade::Nothing).safe(),
 ];

@@ -50,6 +50,7 @@ pub struct MergeTypes;
 pub enum Simpler {
     Existing(Id),
     Unsigned,
+    Float,
     /// The 32-bit type of its kind.
     Word,
     Sampler,
@@ -113,6 +114,14 @@ impl Pass for MergeTypes {
                         .take(1),
                 );
             }
+            // A float takes one word less to declare.
+            if usage == Usage::Moved
+                && ty.op() == Op::TypeInt
+                && ty.width() == Some(32)
+                && scalars.len() == 1
+            {
+                edits.push((ty, Simpler::Float));
+            }
             // A wider type would not fit an explicit layout.
             let can_be_word = |ty: &Inst| {
                 ty.result().is_some_and(|id| {
@@ -151,7 +160,7 @@ impl Pass for MergeTypes {
             Simpler::Unsigned | Simpler::Word if ty.op() == Op::TypeInt => {
                 Some(editor.globals.unsigned_type())
             }
-            Simpler::Unsigned | Simpler::Word => Some(editor.globals.float_type()),
+            Simpler::Unsigned | Simpler::Word | Simpler::Float => Some(editor.globals.float_type()),
             Simpler::Sampler => Some(editor.globals.sampler_type()),
         };
         if let Some(by) = by.and_then(|by| editor.rely_on(by)) {

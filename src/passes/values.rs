@@ -5,7 +5,7 @@ use spirv::{Op, StorageClass};
 use super::Pass;
 use crate::analysis::{BlockId, Cfg, Facts};
 use crate::edit::Editor;
-use crate::ir::{Id, Inst, Map, Word};
+use crate::ir::{Id, Inst, Map};
 use crate::opt::Constant;
 
 /// How many earlier values are offered for one value, from each end of those that dominate it.
@@ -261,7 +261,7 @@ impl Pass for ReplaceOperands {
         }
         let ty = site.id_at(arg).and_then(|id| editor.facts.type_of(id));
         if let Some(value) = ty.and_then(|ty| stand_in.make(editor, ty)) {
-            editor.update(site, |current| current.with_arg(arg, Word::Id(value)));
+            editor.set_operand(site, arg, value);
         }
     }
 }

@@ -118,9 +118,11 @@ fn passes_do_what_their_examples_show() {
 #[test]
 fn every_pass_has_an_example_that_it_changes() {
     let list = Sandbox::new().run("passes").succeeds().out();
+    // An example must be valid, so `unusual.rs` tests the pass for malformed functions.
     let passes: Vec<&str> = list
         .lines()
         .filter_map(|line| line.split(' ').next())
+        .filter(|&pass| pass != "cut-malformed-blocks")
         .collect();
     let is_shown =
         |pass: &&str| fs::read_to_string(path(pass)).is_ok_and(|text| text.lines().any(is_change));

@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod canonical;
 mod defined;
 mod edge;
 mod examples;
@@ -11,3 +12,4 @@ mod interface;
 mod listing;
 mod prelude;
 mod stuck;
+mod unusual;

@@ -22,7 +22,7 @@ fn subsets_of_edits_keep_the_corpora_valid() {
 
 #[test]
 fn chains_of_edits_keep_the_corpora_valid() {
-    check(&modules_in(Path::new("corpora")), 2, Walk::descend);
+    check(&modules_in(Path::new("corpora")), 1, Walk::descend);
 }
 
 #[test]

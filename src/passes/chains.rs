@@ -1,0 +1,443 @@
+//! A test that needs several values alive leaves each with code that only carries it to an effect.
+//! These passes feed the values into each other, so that one effect serves them all.
+//!
+//! ```text
+//! a = Sin(undef)                                        b = Sample(image, undef)
+//! b = Sample(image, undef)      chain-values            x = Extract(b, 0)
+//! x = Extract(b, 0)            -------------->          a = Sin(x)
+//! out = a + x                                           out = a
+//! ```
+//!
+//! Here `widen-values` would go on to take the sine of the whole vector, and drop the extract.
+
+use spirv::{Decoration, Op, StorageClass};
+
+use super::Pass;
+use crate::analysis::{Facts, Function};
+use crate::edit::Editor;
+use crate::ir::{Id, Inst, InstId, Word};
+
+/// In a longer function, the carriers are a small part of what is left.
+const MAX_FUNCTION: usize = 256;
+
+/// How many links are offered for one value, and in all. Each may cost a run of the test.
+const LINKS_OF_VALUE: usize = 2;
+const LINKS: usize = 16;
+
+/// A 32-bit number type, or a vector of one.
+#[derive(Clone, Copy)]
+struct Numeric {
+    ty: Id,
+    scalar: Id,
+    count: u32,
+}
+
+impl Numeric {
+    fn of(facts: &Facts, value: Id) -> Option<Self> {
+        let ty = facts.type_def(value)?;
+        let (scalar, count) = match ty.op() {
+            Op::TypeVector => (facts.def(ty.element_type()?)?, ty.component_count()?),
+            _ => (ty, 1),
+        };
+        if scalar.width() != Some(32) {
+            return None;
+        }
+        Some(Self {
+            ty: ty.result()?,
+            scalar: scalar.result()?,
+            count,
+        })
+    }
+
+    /// The operations that make a value of this type into one of another, each with its result type.
+    fn conversion_to(self, other: Self) -> Vec<(Op, Id)> {
+        if self.ty == other.ty {
+            return Vec::new();
+        }
+        if self.count == other.count {
+            return vec![(Op::Bitcast, other.ty)];
+        }
+        let mut steps = Vec::new();
+        if self.count > 1 {
+            steps.push((Op::CompositeExtract, self.scalar));
+        }
+        if self.scalar != other.scalar {
+            steps.push((Op::Bitcast, other.scalar));
+        }
+        if other.count > 1 {
+            steps.push((Op::CompositeConstruct, other.ty));
+        }
+        steps
+    }
+}
+
+fn short_functions(facts: &Facts) -> impl Iterator<Item = &Function> {
+    let is_short = |function: &&Function| {
+        function.range.len() <= MAX_FUNCTION && facts.cfg(function).is_some()
+    };
+    facts.functions().iter().filter(is_short)
+}
+
+fn is_constant_or_undef(facts: &Facts, id: Id) -> bool {
+    facts
+        .def(id)
+        .is_some_and(|def| def.op() == Op::Undef || def.op().is_constant())
+}
+
+fn is_plain_code(inst: &Inst) -> bool {
+    !inst.is_frame() && !inst.is_variable() && inst.op() != Op::Phi
+}
+
+/// Feeds a value into another's operand, converted and reordered if need be, and cuts its carrier.
+pub struct ChainValues;
+
+#[derive(Hash)]
+pub struct Link {
+    value: Id,
+    /// The instruction that takes the value, and the operand that it replaces.
+    taker: InstId,
+    place: usize,
+    /// What must move up before the taker, in order.
+    moved: Vec<InstId>,
+    cut: Cut,
+}
+
+/// What becomes of the carrier, which is the value's only user.
+#[derive(Clone, Copy, Hash)]
+enum Cut {
+    /// It joins two values, and gives way to the other.
+    Bypass(Id),
+    /// It is a branch, and takes this arm always.
+    KeepArm(Id),
+    /// It is a comparison or an effect.
+    Delete,
+}
+
+impl Pass for ChainValues {
+    type Choice = Link;
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Link)> {
+        let mut edits = Vec::new();
+        for function in short_functions(facts) {
+            let body = facts.body(function);
+            let spare = spare_operands(facts, body);
+            for value in body
+                .iter()
+                .filter(|inst| !inst.is_frame())
+                .filter_map(Inst::result)
+            {
+                edits.extend(links_of(facts, value, &spare));
+            }
+        }
+        edits.sort_by_key(|&(cost, ..)| cost);
+        edits
+            .into_iter()
+            .take(LINKS)
+            .map(|(_, carrier, link)| (carrier, link))
+            .collect()
+    }
+
+    fn apply(&self, editor: &mut Editor, carrier: &Inst, link: &Link) {
+        feed(editor, carrier, link);
+    }
+}
+
+/// The constants and undefs among the operands, where any value would do.
+fn spare_operands<'a>(facts: &Facts, body: &'a [Inst]) -> Vec<(&'a Inst, usize, Numeric)> {
+    let mut spare: Vec<(&Inst, usize, Numeric)> = Vec::new();
+    for inst in body.iter().filter(|inst| is_plain_code(inst)) {
+        let first = spare.len();
+        for (place, id) in inst.id_operands() {
+            if let Some(numeric) = Numeric::of(facts, id)
+                && spare[first..]
+                    .iter()
+                    .all(|(.., other)| other.ty != numeric.ty)
+                && is_constant_or_undef(facts, id)
+                && facts.takes_any_value(inst, id)
+            {
+                spare.push((inst, place, numeric));
+            }
+        }
+    }
+    spare
+}
+
+/// The number of conversions that a link adds, and of instructions that it moves.
+type Cost = (usize, usize);
+
+fn links_of<'a>(
+    facts: &'a Facts,
+    value: Id,
+    spare: &[(&Inst, usize, Numeric)],
+) -> Vec<(Cost, &'a Inst, Link)> {
+    let (Some(numeric), Some(carrier)) = (Numeric::of(facts, value), facts.sole_user(value)) else {
+        return Vec::new();
+    };
+    let mut links = Vec::new();
+    for cut in cuts(facts, carrier, value) {
+        for &(taker, place, wanted) in spare
+            .iter()
+            .filter(|(taker, ..)| taker.name() != carrier.name())
+        {
+            if let Some(moved) = moves_before(facts, value, taker) {
+                let cost = (numeric.conversion_to(wanted).len(), moved.len());
+                links.push((
+                    cost,
+                    carrier,
+                    Link {
+                        value,
+                        taker: taker.name(),
+                        place,
+                        moved,
+                        cut,
+                    },
+                ));
+            }
+        }
+    }
+    links.sort_by_key(|&(cost, ..)| cost);
+    links.truncate(LINKS_OF_VALUE);
+    links
+}
+
+fn cuts(facts: &Facts, carrier: &Inst, value: Id) -> Vec<Cut> {
+    if carrier.condition().is_some()
+        && let Some((cfg, block)) = facts.block_of(carrier)
+    {
+        let arms = cfg[block]
+            .successors
+            .iter()
+            .filter(|&&arm| facts.can_keep_only(cfg, block, arm));
+        return arms
+            .take(2)
+            .map(|&arm| Cut::KeepArm(cfg[arm].label))
+            .collect();
+    }
+    if !is_plain_code(carrier) {
+        return Vec::new();
+    }
+    let compares = carrier
+        .ty()
+        .and_then(|ty| facts.def(ty))
+        .is_some_and(|ty| ty.op() == Op::TypeBool);
+    if compares || carrier.result().is_none() {
+        return vec![Cut::Delete];
+    }
+    let can_stand_in = |&other: &Id| {
+        other != value
+            && facts.type_of(other) == carrier.ty()
+            && Numeric::of(facts, other).is_some()
+            && !is_constant_or_undef(facts, other)
+    };
+    carrier
+        .arg_ids()
+        .find(can_stand_in)
+        .map(Cut::Bypass)
+        .into_iter()
+        .collect()
+}
+
+/// What has to move up for `value` to come before `taker`, or `None` if it cannot. Only code that
+/// has no effect moves, and only within its block.
+fn moves_before(facts: &Facts, value: Id, taker: &Inst) -> Option<Vec<InstId>> {
+    let (cfg, block) = facts.block_of(taker)?;
+    let mut moved = Vec::new();
+    let mut needed = vec![value];
+    while let Some(id) = needed.pop() {
+        let def = facts.def(id)?;
+        if facts.dominates(id, taker) || moved.contains(&def.name()) {
+            continue;
+        }
+        let is_in_block = facts
+            .block_of(def)
+            .is_some_and(|(other, home)| std::ptr::eq(cfg, other) && home == block);
+        if def.name() == taker.name()
+            || !is_in_block
+            || !is_plain_code(def)
+            || facts.has_effect(def)
+        {
+            return None;
+        }
+        moved.push(def.name());
+        needed.extend(def.arg_ids());
+    }
+    moved.sort_by_key(|&name| facts.position(name));
+    Some(moved)
+}
+
+fn feed(editor: &mut Editor, carrier: &Inst, link: &Link) -> Option<()> {
+    let facts = editor.facts;
+    let taker = facts.inst(link.taker)?;
+    let moved: Vec<&Inst> = link
+        .moved
+        .iter()
+        .filter_map(|&name| facts.inst(name))
+        .collect();
+    let involved = [carrier, taker, facts.def(link.value)?];
+    if involved
+        .iter()
+        .chain(&moved)
+        .any(|inst| editor.is_taken(inst))
+    {
+        return None;
+    }
+    let have = Numeric::of(facts, link.value)?;
+    let wanted = Numeric::of(facts, taker.id_at(link.place)?)?;
+    let mut value = editor.rely_on(link.value)?;
+    for inst in moved {
+        editor.move_before(inst, taker);
+    }
+    for (op, ty) in have.conversion_to(wanted) {
+        let id = editor.globals.fresh_id();
+        let conversion = match op {
+            Op::CompositeExtract => Inst::extract(ty, id, value, &[0]),
+            Op::CompositeConstruct => Inst::value(op, ty, id, (0..wanted.count).map(|_| value)),
+            _ => Inst::value(op, ty, id, [value]),
+        };
+        editor.insert_before(taker, conversion);
+        value = id;
+    }
+    editor.set(taker, taker.with_arg(link.place, Word::Id(value)));
+    match link.cut {
+        Cut::Bypass(other) => editor.replace_value(carrier, other),
+        Cut::KeepArm(arm) => editor.keep_only(carrier, arm),
+        Cut::Delete => editor.delete(carrier),
+    }
+    Some(())
+}
+
+/// Replaces a constant or an undef by values that the code computes anyway.
+pub struct ReuseValues;
+
+impl Pass for ReuseValues {
+    /// Each user, and the value that it takes instead.
+    type Choice = Vec<(InstId, Id)>;
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Self::Choice)> {
+        let mut edits = Vec::new();
+        for (inst, id) in facts
+            .globals()
+            .filter_map(|inst| Some((inst, inst.result()?)))
+        {
+            if !is_constant_or_undef(facts, id) || !(1..=LINKS).contains(&facts.users(id).len()) {
+                continue;
+            }
+            let replacement = |user: &Inst| Some((user.name(), value_for(facts, user, id)?));
+            let replacements: Option<Vec<_>> = facts.users(id).map(replacement).collect();
+            edits.extend(replacements.map(|replacements| (inst, replacements)));
+        }
+        edits.truncate(LINKS);
+        edits
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, replacements: &Self::Choice) {
+        for &(user, value) in replacements {
+            if let (Some(user), Some(constant)) = (editor.facts.inst(user), site.result()) {
+                editor.update(user, |user| user.with_id_replaced(constant, value));
+            }
+        }
+    }
+}
+
+/// The last value before `user` that could stand in for `constant`.
+fn value_for(facts: &Facts, user: &Inst, constant: Id) -> Option<Id> {
+    let function = facts.function_of(user)?;
+    let ty = Numeric::of(facts, constant)?.ty;
+    if function.range.len() > MAX_FUNCTION
+        || !is_plain_code(user)
+        || !facts.takes_any_value(user, constant)
+    {
+        return None;
+    }
+    let earlier = facts.insts()[function.range.start + 1..facts.position(user.name())?]
+        .iter()
+        .rev();
+    let alike = earlier.filter(|inst| inst.ty() == Some(ty));
+    alike
+        .filter_map(Inst::result)
+        .find(|&id| facts.dominates(id, user))
+}
+
+/// Extracts whose component only goes through componentwise arithmetic, and then to an output.
+pub fn narrowing_extracts(facts: &Facts) -> Vec<&Inst> {
+    let code = short_functions(facts).flat_map(|function| facts.body(function));
+    code.filter(|inst| inst.op() == Op::CompositeExtract && downstream(facts, inst).is_some())
+        .collect()
+}
+
+/// All that depends on an extract, if it could work on the whole vector instead.
+fn downstream<'a>(facts: &'a Facts, extract: &Inst) -> Option<Vec<&'a Inst>> {
+    let scalar = extract.ty()?;
+    if Numeric::of(facts, extract.arg_ids().next()?)?.scalar != scalar {
+        return None;
+    }
+    let mut values = vec![extract.result()?];
+    let mut users: Vec<&Inst> = Vec::new();
+    let mut next = 0;
+    while let Some(&value) = values.get(next) {
+        for user in facts.users(value) {
+            if users.iter().all(|seen| seen.name() != user.name()) {
+                users.push(user);
+                values.extend(user.result());
+            }
+        }
+        if users.len() > LINKS {
+            return None;
+        }
+        next += 1;
+    }
+    let is_widened = |id: Id| {
+        facts.type_of(id).is_none()
+            || values.contains(&id)
+            || (facts.type_of(id) == Some(scalar) && is_constant_or_undef(facts, id))
+    };
+    let can_widen = |user: &&Inst| match user.pointer() {
+        Some(pointer) => is_lone_output(facts, pointer),
+        None => {
+            user.ty() == Some(scalar)
+                && facts.is_componentwise(user)
+                && user.scopes().next().is_none()
+                && user.arg_ids().all(is_widened)
+        }
+    };
+    (!users.is_empty() && users.iter().all(can_widen)).then_some(users)
+}
+
+/// An output with one use, which has a location to itself.
+fn is_lone_output(facts: &Facts, id: Id) -> bool {
+    let is_output = facts.def(id).is_some_and(|def| {
+        def.op() == Op::Variable
+            && def.storage_class() == Some(StorageClass::Output)
+            && def.initializer().is_none()
+    });
+    let mut decorations = facts.annotations(id).iter().filter_map(Inst::decoration);
+    is_output
+        && facts.users(id).len() == 1
+        && decorations.all(|decoration| decoration == Decoration::Location)
+}
+
+pub fn widen(editor: &mut Editor, extract: &Inst) {
+    let facts = editor.facts;
+    let (Some(users), Some(whole)) = (downstream(facts, extract), extract.arg_ids().next()) else {
+        return;
+    };
+    let Some(vector) = facts.type_of(whole) else {
+        return;
+    };
+    for user in users {
+        if let Some(output) = user.pointer().and_then(|pointer| facts.def(pointer)) {
+            editor.globals.early(vector);
+            let pointer = editor.globals.pointer_type(StorageClass::Output, vector);
+            editor.set(output, output.with_type(pointer));
+            continue;
+        }
+        let mut widened = user.with_type(vector);
+        for constant in user.arg_ids().filter(|&id| is_constant_or_undef(facts, id)) {
+            if let Some(stand_in) = editor.globals.stand_in(vector) {
+                widened = widened.with_id_replaced(constant, stand_in);
+            }
+        }
+        editor.set(user, widened);
+    }
+    editor.replace_value(extract, whole);
+}
