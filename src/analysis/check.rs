@@ -150,14 +150,13 @@ impl Faults {
             if !dominators.is_reachable(at) {
                 return true;
             }
+            if cfg[at].range.contains(&def) {
+                return def < offset;
+            }
             let Some(home) = cfg.block_at(def) else {
                 return true;
             };
-            if home == at {
-                def < offset
-            } else {
-                dominators.dominates(home, at)
-            }
+            dominators.dominates(home, at)
         };
         for offset in block.range.clone() {
             let inst = &facts.body(function)[offset];
@@ -180,7 +179,7 @@ impl Faults {
                 })
             } else {
                 inst.arg_ids()
-                    .all(|value| cfg.by_label(value).is_some() || is_available(value, id, offset))
+                    .all(|value| is_available(value, id, offset) || cfg.by_label(value).is_some())
             };
             self.add(Fault::NotDominated, !dominated);
         }

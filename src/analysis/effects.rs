@@ -53,8 +53,15 @@ impl Facts {
     }
 
     /// The name of the set that an extended instruction is from.
-    pub fn set_name(&self, inst: &Inst) -> Option<String> {
-        Some(self.def(inst.extended()?.0)?.text())
+    pub fn set_name(&self, inst: &Inst) -> Option<&str> {
+        let (set, _) = inst.extended()?;
+        let names = self.lazy.set_names.get_or_init(|| {
+            let imports = self.globals_of(Op::ExtInstImport);
+            imports
+                .filter_map(|import| Some((import.result()?, import.text())))
+                .collect()
+        });
+        names.get(&set).map(String::as_str)
     }
 
     /// Whether this is an extended instruction that can go without changing the meaning.

@@ -9,6 +9,7 @@ use super::annotations::Annotations;
 use super::calls::Calls;
 use super::defined::{Memory, Origins};
 use super::interface::Interface;
+use super::positions::{Lists, Positions};
 use super::requirements::Requirements;
 use super::structs::Structs;
 use super::types::TypeTable;
@@ -36,17 +37,18 @@ impl Rules {
 pub struct Facts {
     module: Module,
     pub rules: Rules,
-    /// Positions, by result id. Ids can be sparse, so this is no table.
-    defs: Map<Id, u32>,
-    /// Positions, by instruction name.
-    places: Vec<u32>,
+    /// By result id.
+    defs: Positions,
+    /// By instruction name.
+    places: Positions,
     functions: Vec<Function>,
     pub(super) lazy: Lazy,
 }
 
 #[derive(Default)]
 pub(super) struct Lazy {
-    users: OnceLock<Map<Id, Vec<u32>>>,
+    users: OnceLock<Users>,
+    pub set_names: OnceLock<Map<Id, String>>,
     pub annotations: OnceLock<Annotations>,
     pub calls: OnceLock<Calls>,
     pub capabilities: OnceLock<Set<Capability>>,
@@ -68,19 +70,29 @@ pub struct Function {
     cfg: OnceLock<Option<Cfg>>,
 }
 
-const NOWHERE: u32 = u32::MAX;
+/// The positions of the instructions that use each id.
+struct Users {
+    /// By the position of the id's definition.
+    of_defined: Lists,
+    /// Of the ids that are undefined, or that an unknown instruction may define.
+    of_others: Map<Id, Vec<u32>>,
+}
 
 impl Facts {
     pub fn new(module: Module, rules: Rules) -> Self {
         let insts = module.insts();
-        let mut defs = Map::with_capacity_and_hasher(insts.len(), Default::default());
-        let mut places = vec![NOWHERE; module.name_limit()];
+        let mut defs = Positions::new(insts.len(), module.bound() as usize);
+        let mut places = Positions::new(insts.len(), module.name_limit());
+        let mut undecoded = Vec::new();
         let mut functions: Vec<Function> = Vec::new();
         let mut open = false;
         for (position, inst) in insts.iter().enumerate() {
-            places[inst.name().index()] = position as u32;
+            places.add(inst.name().index() as u32, position);
+            if inst.is_undecoded() {
+                undecoded.push(position);
+            }
             if let Some(id) = inst.result() {
-                defs.entry(id).or_insert(position as u32);
+                defs.add(id.0, position);
                 if inst.op() == Op::Function {
                     functions.push(Function {
                         id,
@@ -96,13 +108,9 @@ impl Facts {
             }
         }
         // A result is an instruction's first or second word, so an unknown one may define those.
-        for (position, inst) in insts
-            .iter()
-            .enumerate()
-            .filter(|(_, inst)| inst.is_undecoded())
-        {
-            for id in inst.references().take(2) {
-                defs.entry(id).or_insert(position as u32);
+        for position in undecoded {
+            for id in insts[position].references().take(2) {
+                defs.add(id.0, position);
             }
         }
         Self {
@@ -117,6 +125,10 @@ impl Facts {
 
     pub fn module(&self) -> &Module {
         &self.module
+    }
+
+    pub fn into_module(self) -> Module {
+        self.module
     }
 
     pub fn insts(&self) -> &[Inst] {
@@ -175,12 +187,9 @@ impl Facts {
             .filter(|inst| !inst.is_frame())
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = Id> {
-        self.defs.keys().copied()
-    }
-
+    #[inline]
     pub fn def_position(&self, id: Id) -> Option<usize> {
-        self.defs.get(&id).map(|&position| position as usize)
+        self.defs.get(id.0)
     }
 
     pub fn def(&self, id: Id) -> Option<&Inst> {
@@ -198,10 +207,7 @@ impl Facts {
     }
 
     pub fn position(&self, name: InstId) -> Option<usize> {
-        self.places
-            .get(name.index())
-            .filter(|&&place| place != NOWHERE)
-            .map(|&place| place as usize)
+        self.places.get(name.index() as u32)
     }
 
     pub fn inst(&self, name: InstId) -> Option<&Inst> {
@@ -211,18 +217,34 @@ impl Facts {
     /// The instructions that depend on `id`, once for each use. Names and the like do not.
     pub fn users(&self, id: Id) -> impl ExactSizeIterator<Item = &Inst> {
         let users = self.lazy.users.get_or_init(|| {
-            let mut users: Map<Id, Vec<u32>> = Map::default();
-            for (position, inst) in self.insts().iter().enumerate() {
-                inst.needs()
-                    .for_each(|id| users.entry(id).or_default().push(position as u32));
+            let mut uses = Vec::new();
+            let mut of_others: Map<Id, Vec<u32>> = Map::default();
+            for (inst, user) in self.insts().iter().zip(0..) {
+                for id in inst.needs() {
+                    match self.result_position(id) {
+                        Some(def) => uses.push((def as u32, user)),
+                        None => of_others.entry(id).or_default().push(user),
+                    }
+                }
             }
-            users
+            Users {
+                of_defined: Lists::new(self.insts().len(), &uses),
+                of_others,
+            }
         });
-        users
-            .get(&id)
-            .map_or(&[][..], Vec::as_slice)
+        let positions = match self.result_position(id) {
+            Some(def) => users.of_defined.of(def),
+            None => users.of_others.get(&id).map_or(&[][..], Vec::as_slice),
+        };
+        positions
             .iter()
             .map(|&position| &self.insts()[position as usize])
+    }
+
+    /// Where an instruction is known to define `id`. An undecoded one may define two ids.
+    fn result_position(&self, id: Id) -> Option<usize> {
+        self.def_position(id)
+            .filter(|&def| !self.insts()[def].is_undecoded())
     }
 
     /// The one instruction that uses `id`, however often it does.

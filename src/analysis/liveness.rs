@@ -5,6 +5,7 @@
 use spirv::Op;
 
 use super::Facts;
+use super::positions::Lists;
 use crate::ir::{Inst, InstId, Set};
 
 /// By position, whether each instruction is live. `keep` names more that must live as long as
@@ -20,6 +21,9 @@ impl Facts {
         self.lazy.dead_roots.get_or_init(|| {
             let graph = Graph::new(self, |_| false);
             let roots = graph.roots_marked();
+            if !roots.live.contains(&false) {
+                return Set::default();
+            }
             // After one sweep, no start is reachable from an earlier one. So a second sweep over
             // the starts, backwards, keeps only those that no other reaches.
             let free = (0..self.insts().len()).filter(|&position| graph.owners[position].is_none());
@@ -36,8 +40,8 @@ struct Graph<'a> {
     facts: &'a Facts,
     /// The number of owners of each tied instruction.
     owners: Vec<Option<u8>>,
-    /// Sorted pairs of an owner and an instruction that is tied to it.
-    ties: Vec<(u32, u32)>,
+    /// For each owner, the instructions that are tied to it.
+    ties: Lists,
 }
 
 #[derive(Clone)]
@@ -50,11 +54,8 @@ struct Marks {
 impl<'a> Graph<'a> {
     fn new(facts: &'a Facts, keep: impl Fn(&Inst) -> bool) -> Self {
         let workgroup_size = facts.required_workgroup_size();
-        let mut graph = Self {
-            facts,
-            owners: Vec::with_capacity(facts.insts().len()),
-            ties: Vec::new(),
-        };
+        let mut owner_counts = Vec::with_capacity(facts.insts().len());
+        let mut ties = Vec::new();
         let mut functions = facts.functions().iter().peekable();
         for (position, inst) in facts.insts().iter().enumerate() {
             functions.next_if(|function| function.range.end <= position);
@@ -81,20 +82,22 @@ impl<'a> Graph<'a> {
             } else {
                 (inst.result().is_none() || inst.is_graph_frame()).then_some([None, None])
             };
-            let before = graph.ties.len();
-            graph.ties.extend(
-                owners
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|owner| (owner as u32, position as u32)),
-            );
-            graph
-                .owners
-                .push(owners.map(|_| (graph.ties.len() - before) as u8));
+            let Some(owners) = owners else {
+                owner_counts.push(None);
+                continue;
+            };
+            let mut count = 0;
+            for owner in owners.into_iter().flatten() {
+                ties.push((owner as u32, position as u32));
+                count += 1;
+            }
+            owner_counts.push(Some(count));
         }
-        graph.ties.sort_unstable();
-        graph
+        Self {
+            facts,
+            ties: Lists::new(owner_counts.len(), &ties),
+            owners: owner_counts,
+        }
     }
 
     fn roots_marked(&self) -> Marks {
@@ -131,18 +134,14 @@ impl<'a> Graph<'a> {
             }
             marks.live[position] = true;
             let inst = &self.facts.insts()[position];
-            stack.extend(
-                inst.needs()
-                    .filter_map(|id| self.facts.def_position(id))
-                    .filter(|&def| !marks.live[def]),
-            );
-            let first = self
-                .ties
-                .partition_point(|&(owner, _)| (owner as usize) < position);
-            for &(_, tied) in self.ties[first..]
-                .iter()
-                .take_while(|&&(owner, _)| owner as usize == position)
-            {
+            for id in inst.needs() {
+                if let Some(def) = self.facts.def_position(id)
+                    && !marks.live[def]
+                {
+                    stack.push(def);
+                }
+            }
+            for &tied in self.ties.of(position) {
                 let tied = tied as usize;
                 marks.live_owners[tied] += 1;
                 if Some(marks.live_owners[tied]) == self.owners[tied] {

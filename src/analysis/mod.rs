@@ -16,6 +16,7 @@ mod liveness;
 mod numbers;
 mod order;
 mod paths;
+mod positions;
 mod propagator;
 mod reaching;
 mod requirements;

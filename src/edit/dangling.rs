@@ -4,11 +4,49 @@
 use spirv::{Capability, Op};
 
 use super::Editor;
+use crate::analysis::Facts;
 use crate::ir::{Id, Inst, Map, Set, Word};
 
-impl Editor<'_> {
+/// A set of ids. It may hold most of the snapshot's, so those have a flag each.
+struct Ids<'a> {
+    facts: &'a Facts,
+    /// By the position of the id's definition.
+    old: Vec<bool>,
+    new: Set<Id>,
+    /// How many insertions there have been.
+    count: usize,
+}
+
+impl Ids<'_> {
+    fn contains(&self, id: Id) -> bool {
+        match self.facts.def_position(id) {
+            Some(position) => self.old[position],
+            None => self.new.contains(&id),
+        }
+    }
+
+    fn insert(&mut self, id: Id) {
+        self.count += 1;
+        match self.facts.def_position(id) {
+            Some(position) => self.old[position] = true,
+            None => {
+                self.new.insert(id);
+            }
+        }
+    }
+
+    fn remove(&mut self, id: Id) {
+        match self.facts.def_position(id) {
+            Some(position) => self.old[position] = false,
+            None => {
+                self.new.remove(&id);
+            }
+        }
+    }
+}
+
+impl<'a> Editor<'a> {
     pub(super) fn mend_dangling(&mut self, mut insts: Vec<Inst>) -> Vec<Inst> {
-        let facts = self.facts;
         let substitutes = resolve(std::mem::take(&mut self.substitutes));
         if !substitutes.is_empty() {
             let negative = self.negative_constants();
@@ -36,31 +74,21 @@ impl Editor<'_> {
         }
 
         self.drop_entry_descriptions(&mut insts);
-        let mut gone: Set<Id> = facts
-            .ids()
-            .chain(self.declared.iter().filter_map(Inst::subject))
-            .collect();
-        for id in insts
-            .iter()
-            .chain(self.globals.made())
-            .flat_map(|inst| self.defined_by(inst))
-        {
-            gone.remove(&id);
-        }
+        let mut gone = self.lost_ids(&insts);
 
         // Most uses follow their definitions, so this seldom takes more than two rounds.
-        let mut settled = 0;
-        while gone.len() != settled {
-            settled = gone.len();
+        let mut settled = None;
+        while settled != Some(gone.count) {
+            settled = Some(gone.count);
             insts.retain_mut(|inst| {
-                if !inst.references().any(|id| gone.contains(&id)) {
+                if !inst.references().any(|id| gone.contains(id)) {
                     return true;
                 }
-                let mended = prune_list(inst, |id| !gone.contains(&id))
-                    .filter(|inst| inst.subject().is_none_or(|id| !gone.contains(&id)))
-                    .and_then(|inst| self.mend_uses(&inst, |id| gone.contains(&id)));
+                let mended = prune_list(inst, |id| !gone.contains(id))
+                    .filter(|inst| inst.subject().is_none_or(|id| !gone.contains(id)))
+                    .and_then(|inst| self.mend_uses(&inst, |id| gone.contains(id)));
                 let Some(mended) = mended else {
-                    gone.extend(self.defined_by(inst));
+                    self.defined_by(inst).for_each(|id| gone.insert(id));
                     return false;
                 };
                 *inst = mended;
@@ -68,6 +96,28 @@ impl Editor<'_> {
             });
         }
         insts
+    }
+
+    /// The ids that the snapshot defined, or that a new declaration describes, and `insts` lack.
+    fn lost_ids(&self, insts: &[Inst]) -> Ids<'a> {
+        let facts = self.facts;
+        let mut lost = Ids {
+            facts,
+            old: vec![true; facts.insts().len()],
+            new: Set::default(),
+            count: 0,
+        };
+        let subjects = self.declared.iter().filter_map(Inst::subject);
+        lost.new
+            .extend(subjects.filter(|&id| facts.def_position(id).is_none()));
+        for inst in insts.iter().chain(self.globals.made()) {
+            if inst.is_undecoded() {
+                self.defined_by(inst).for_each(|id| lost.remove(id));
+            } else if let Some(id) = inst.result() {
+                lost.remove(id);
+            }
+        }
+        lost
     }
 
     /// Each with its type, in a shader.
@@ -97,6 +147,9 @@ impl Editor<'_> {
     pub(super) fn mend_uses(&mut self, inst: &Inst, is_lost: impl Fn(Id) -> bool) -> Option<Inst> {
         let facts = self.facts;
         let mut mended = inst.clone();
+        if !inst.references().any(&is_lost) {
+            return Some(mended);
+        }
         mended.map_uses(|id| {
             // Only code has a stand-in: where a constant is used, a constant may be required.
             let code = is_lost(id)
@@ -124,7 +177,11 @@ impl Editor<'_> {
             .globals()
             .filter_map(Inst::entry_function)
             .collect();
-        for function in insts.iter().filter_map(Inst::entry_function) {
+        for function in insts
+            .iter()
+            .take_while(|inst| inst.op() != Op::Function)
+            .filter_map(Inst::entry_function)
+        {
             lost.remove(&function);
         }
         if !lost.is_empty() {

@@ -7,7 +7,7 @@ use super::additions::extend_interfaces;
 use super::body::Body;
 use super::malformed;
 use crate::analysis::{Cfg, Facts, Function, live_instructions};
-use crate::ir::{Inst, Module};
+use crate::ir::{Inst, Map, Module};
 
 /// Which orphans an edit takes with it. Code that was dead before the edit is never one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +33,9 @@ impl Editor<'_> {
             if !self.reshaped.contains(&function.id) {
                 continue;
             }
-            insts.extend(self.take(done..function.range.start));
-            let edited: Vec<Inst> = self.take(function.range.clone()).collect();
+            self.take(done..function.range.start, &mut insts);
+            let mut edited = Vec::with_capacity(function.range.len());
+            self.take(function.range.clone(), &mut edited);
             insts.extend(match facts.cfg(function) {
                 Some(cfg) => match Body::parse(&edited) {
                     Some(body) => self.reshape(body, cfg, self.split.contains(&function.id)),
@@ -44,7 +45,8 @@ impl Editor<'_> {
             });
             done = function.range.end;
         }
-        insts.extend(self.take(done..facts.insts().len()));
+        self.take(done..facts.insts().len(), &mut insts);
+        self.slots = Vec::new();
         insts.append(&mut self.new_functions);
         self.place_declared(&mut insts);
         let insts = self.mend_dangling(insts);
@@ -68,9 +70,8 @@ impl Editor<'_> {
                     _ => facts.dead_roots().contains(&inst.name()),
                 }
         };
-        let mut insts = collect_orphans(&edited, stays);
-        end_last_function(&mut insts);
-        let mut module = edited.module().with_insts(insts);
+        let live = live_instructions(&edited, stays);
+        let mut module = collect_orphans(edited, &live);
         for step in &self.steps {
             module = step(&Facts::new(module, facts.rules));
         }
@@ -80,13 +81,23 @@ impl Editor<'_> {
             .unwrap_or(module)
     }
 
-    fn take(&mut self, positions: std::ops::Range<usize>) -> impl Iterator<Item = Inst> {
-        positions.flat_map(|position| {
-            let first = self.prepended.remove(&position).into_iter().flatten().rev();
-            first
-                .chain(self.inserted.remove(&position).into_iter().flatten())
-                .chain(self.slots[position].take())
-        })
+    /// Moves what has become of these positions to the end of `insts`.
+    fn take(&mut self, positions: std::ops::Range<usize>, insts: &mut Vec<Inst>) {
+        for position in positions {
+            if !self.prepended.is_empty()
+                && let Some(first) = self.prepended.remove(&position)
+            {
+                insts.extend(first.into_iter().rev());
+            }
+            if !self.inserted.is_empty()
+                && let Some(before) = self.inserted.remove(&position)
+            {
+                insts.extend(before);
+            }
+            if let Some(inst) = self.slots[position].take() {
+                insts.push(inst);
+            }
+        }
     }
 
     fn reshape(&mut self, mut body: Body, before: &Cfg, is_split: bool) -> Vec<Inst> {
@@ -124,10 +135,22 @@ fn is_visible(facts: &Facts, inst: &Inst) -> bool {
     is_stage_io || ((inst.is_variable() || inst.op() == Op::Function) && is_linked())
 }
 
-fn collect_orphans(facts: &Facts, stays: impl Fn(&Inst) -> bool) -> Vec<Inst> {
-    let live = live_instructions(facts, stays);
+fn collect_orphans(facts: Facts, live: &[bool]) -> Module {
     let is_live = |id| facts.def_position(id).is_none_or(|position| live[position]);
-    let kept = facts.insts().iter().zip(&live).filter(|(_, live)| **live);
-    kept.filter_map(|(inst, _)| super::dangling::prune_list(inst, is_live))
-        .collect()
+    let mut pruned = Map::default();
+    for list in facts.globals().filter(|inst| !inst.listed().all(is_live)) {
+        pruned.insert(list.name(), super::dangling::prune_list(list, is_live));
+    }
+    facts.into_module().changed(|insts| {
+        let mut flags = live.iter();
+        insts.retain_mut(|inst| match (flags.next(), pruned.get(&inst.name())) {
+            (Some(false), _) | (_, Some(None)) => false,
+            (_, Some(Some(shorter))) => {
+                *inst = shorter.clone();
+                true
+            }
+            (_, None) => true,
+        });
+        end_last_function(insts);
+    })
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use rspirv::grammar::OperandKind;
+use smallvec::SmallVec;
 use spirv::Op;
 
 /// A SPIR-V `<id>`.
@@ -75,7 +76,8 @@ struct Data {
     form: Form,
     ty: Option<Id>,
     result: Option<Id>,
-    args: Vec<Word>,
+    /// Most instructions have no more than fit here, and so take one allocation.
+    args: SmallVec<[Word; 2]>,
 }
 
 /// How much is known about an instruction.
@@ -114,7 +116,7 @@ impl Inst {
             form,
             ty,
             result,
-            args,
+            args: SmallVec::from_slice(&args),
         }))
     }
 
@@ -141,6 +143,10 @@ impl Inst {
             self.data_mut().name = name;
         }
         self
+    }
+
+    pub(super) fn set_name(&mut self, name: InstId) {
+        self.data_mut().name = name;
     }
 
     /// Whether this is a clone of `other` that was never changed.
@@ -203,7 +209,10 @@ impl Inst {
     }
 
     pub fn with_args(&self, args: Vec<Word>) -> Self {
-        Self(Arc::new(Data { args, ..*self.0 }))
+        Self(Arc::new(Data {
+            args: SmallVec::from_slice(&args),
+            ..*self.0
+        }))
     }
 
     pub fn with_arg(&self, index: usize, word: Word) -> Self {
@@ -273,7 +282,8 @@ impl Inst {
 
     pub(super) fn encode(&self, words: &mut Vec<u32>) {
         words.push((self.word_count() as u32) << 16 | u32::from(self.0.opcode));
-        words.extend(self.ty().into_iter().chain(self.result()).map(|id| id.0));
+        words.extend(self.ty().map(|id| id.0));
+        words.extend(self.result().map(|id| id.0));
         words.extend(self.args().iter().map(|word| word.value()));
     }
 

@@ -26,6 +26,8 @@ pub struct Module {
     header: Header,
     insts: Vec<Inst>,
     names: u32,
+    /// The words of all instructions.
+    words: usize,
 }
 
 impl Module {
@@ -36,6 +38,7 @@ impl Module {
             header,
             insts: Vec::new(),
             names: 0,
+            words: 0,
         }
         .holding(insts))
     }
@@ -49,21 +52,25 @@ impl Module {
             bound,
             schema,
         } = self.header;
-        let mut words = vec![MAGIC, version, generator, bound, schema];
+        let mut words = Vec::with_capacity(self.size() / 4);
+        words.extend([MAGIC, version, generator, bound, schema]);
         for inst in &self.insts {
             inst.encode(&mut words);
         }
-        let to_bytes = if big_endian {
-            u32::to_be_bytes
-        } else {
-            u32::to_le_bytes
+        let to_bytes = |word: u32| {
+            if big_endian {
+                word.to_be_bytes()
+            } else {
+                word.to_le_bytes()
+            }
         };
-        words.into_iter().flat_map(to_bytes).collect()
+        let bytes: Vec<[u8; 4]> = words.into_iter().map(to_bytes).collect();
+        bytes.into_flattened()
     }
 
     /// The size of the binary form, in bytes.
     pub fn size(&self) -> usize {
-        4 * (HEADER_WORDS + self.insts.iter().map(Inst::word_count).sum::<usize>())
+        4 * (HEADER_WORDS + self.words)
     }
 
     /// A vertex shader that does nothing.
@@ -110,6 +117,7 @@ impl Module {
             header,
             insts: Vec::new(),
             names: 0,
+            words: 0,
         }
         .holding(insts)
     }
@@ -182,19 +190,29 @@ impl Module {
             },
             insts: Vec::new(),
             names: self.names,
+            words: 0,
         }
         .holding(insts)
     }
 
-    fn holding(mut self, insts: Vec<Inst>) -> Self {
-        let mut name = |inst: Inst| {
-            if inst.name() != InstId::UNSET {
-                return inst;
+    /// The same, made in place. `change` must bring no new id.
+    pub(crate) fn changed(mut self, change: impl FnOnce(&mut Vec<Inst>)) -> Self {
+        let mut insts = std::mem::take(&mut self.insts);
+        change(&mut insts);
+        insts.shrink_to_fit();
+        self.holding(insts)
+    }
+
+    fn holding(mut self, mut insts: Vec<Inst>) -> Self {
+        self.words = 0;
+        for inst in &mut insts {
+            if inst.name() == InstId::UNSET {
+                inst.set_name(InstId(self.names));
+                self.names += 1;
             }
-            self.names += 1;
-            inst.named(InstId(self.names - 1))
-        };
-        self.insts = insts.into_iter().map(&mut name).collect();
+            self.words += inst.word_count();
+        }
+        self.insts = insts;
         self
     }
 
@@ -243,6 +261,7 @@ impl Module {
             header,
             insts,
             names: self.names,
+            words: self.words,
         })
     }
 }

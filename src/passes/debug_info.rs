@@ -115,7 +115,7 @@ fn required_operands(facts: &Facts, inst: &Inst) -> Option<usize> {
         return None;
     }
     let number = inst.extended()?.1;
-    let entry = ext_inst_table(&facts.set_name(inst)?)?.lookup_opcode(number)?;
+    let entry = ext_inst_table(facts.set_name(inst)?)?.lookup_opcode(number)?;
     let stated = entry
         .operands
         .iter()
