@@ -67,8 +67,9 @@ fn edited(facts: &Facts, edit: impl FnOnce(&mut Editor)) -> Module {
 
 fn sort_declarations(facts: &Facts) -> Module {
     match facts.sorted_declarations() {
-        Some(insts) => facts.module().with_insts(insts),
-        None => facts.module().clone(),
+        // Reflection lists resources in the order of their declarations, and some tools bind by that.
+        Some(insts) if !facts.rules.keep_interface => facts.module().with_insts(insts),
+        _ => facts.module().clone(),
     }
 }
 
