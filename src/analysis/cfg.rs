@@ -58,9 +58,10 @@ impl Block {
 pub struct Cfg {
     blocks: Vec<Block>,
     by_label: Map<Id, BlockId>,
-    dominators: OnceLock<Dominators>,
-    constructs: OnceLock<Constructs>,
-    control: OnceLock<Control>,
+    // Boxed, since most functions of a large module are never asked for these.
+    dominators: OnceLock<Box<Dominators>>,
+    constructs: OnceLock<Box<Constructs>>,
+    control: OnceLock<Box<Control>>,
     frontiers: OnceLock<Vec<Vec<BlockId>>>,
 }
 
@@ -129,7 +130,9 @@ impl Cfg {
     /// Dominance along branches.
     pub fn dominators(&self) -> &Dominators {
         self.dominators.get_or_init(|| {
-            Dominators::new(self.blocks.len(), |block| self[block].successors.clone())
+            Box::new(Dominators::new(self.blocks.len(), |block| {
+                self[block].successors.clone()
+            }))
         })
     }
 
@@ -141,7 +144,7 @@ impl Cfg {
     }
 
     pub(super) fn control(&self) -> &Control {
-        self.control.get_or_init(|| Control::new(self))
+        self.control.get_or_init(|| Box::new(Control::new(self)))
     }
 
     /// The blocks that can leave a loop, of those that run in each of its iterations.
@@ -165,7 +168,8 @@ impl Cfg {
     }
 
     pub fn constructs(&self) -> &Constructs {
-        self.constructs.get_or_init(|| Constructs::new(self))
+        self.constructs
+            .get_or_init(|| Box::new(Constructs::new(self)))
     }
 }
 
@@ -182,7 +186,8 @@ fn split(function: &[Inst]) -> Option<Vec<Block>> {
     let [_, inner @ .., end] = function else {
         return None;
     };
-    let mut blocks = Vec::new();
+    let labels = inner.iter().filter(|inst| inst.op() == Op::Label);
+    let mut blocks = Vec::with_capacity(labels.count());
     let (mut open, mut merge_inst) = (None, None);
     for (inst, offset) in inner.iter().zip(1..) {
         match (inst.op(), open) {

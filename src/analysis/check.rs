@@ -52,17 +52,12 @@ impl Faults {
             faults.check_instruction(facts, position, inst);
         }
         for function in facts.functions() {
-            match facts.cfg(function) {
-                Some(cfg) => cfg
-                    .ids()
-                    .for_each(|block| faults.check_block(facts, function, cfg, block)),
-                None => faults.add(
-                    Fault::MalformedBlocks,
-                    facts
-                        .body(function)
-                        .iter()
-                        .any(|inst| inst.op() == Op::Label),
-                ),
+            let of_blocks = function
+                .shared
+                .block_faults
+                .get_or_init(|| Self::of_blocks(facts, function));
+            for (&fault, count) in &of_blocks.0 {
+                *faults.0.entry(fault).or_default() += count;
             }
         }
         let has_entry = facts.globals_of(Op::EntryPoint).next().is_some();
@@ -70,6 +65,25 @@ impl Faults {
             Fault::NoEntryPoint,
             !has_entry && !facts.has_capability(Capability::Linkage),
         );
+        faults
+    }
+
+    fn of_blocks(facts: &Facts, function: &Function) -> Self {
+        let mut faults = Self::default();
+        match facts.cfg(function) {
+            Some(cfg) => {
+                for block in cfg.ids() {
+                    faults.check_block(facts, function, cfg, block);
+                }
+            }
+            None => {
+                let has_blocks = facts
+                    .body(function)
+                    .iter()
+                    .any(|inst| inst.op() == Op::Label);
+                faults.add(Fault::MalformedBlocks, has_blocks);
+            }
+        }
         faults
     }
 
@@ -128,7 +142,7 @@ impl Faults {
     }
 
     fn check_block(&mut self, facts: &Facts, function: &Function, cfg: &Cfg, id: BlockId) {
-        let (block, dominators) = (&cfg[id], cfg.dominators());
+        let block = &cfg[id];
         let fits = match block.terminator.op() {
             Op::Branch => !block.is_selection_header(),
             Op::BranchConditional => true,
@@ -147,16 +161,13 @@ impl Faults {
                     .is_none_or(|other| other.id == value);
             }
             let def = position - function.range.start;
-            if !dominators.is_reachable(at) {
-                return true;
-            }
             if cfg[at].range.contains(&def) {
-                return def < offset;
+                return def < offset || !cfg.dominators().is_reachable(at);
             }
             let Some(home) = cfg.block_at(def) else {
                 return true;
             };
-            dominators.dominates(home, at)
+            cfg.dominators().dominates(home, at) || !cfg.dominators().is_reachable(at)
         };
         for offset in block.range.clone() {
             let inst = &facts.body(function)[offset];

@@ -1,7 +1,7 @@
 //! A module with its indexes. Each analysis runs at most once, when it is first asked for.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use spirv::{Capability, Op};
 
@@ -14,7 +14,7 @@ use super::requirements::Requirements;
 use super::structs::Structs;
 use super::types::TypeTable;
 use super::usage::Usages;
-use super::{Block, BlockId, Cfg};
+use super::{Block, BlockId, Cfg, Faults};
 use crate::ir::{Id, Inst, InstId, Map, Module, Section, Set};
 
 /// The rules that candidates must obey, beyond the universal ones.
@@ -67,7 +67,14 @@ pub struct Function {
     pub id: Id,
     /// Positions from `OpFunction` through `OpFunctionEnd`.
     pub range: Range<usize>,
-    cfg: OnceLock<Option<Cfg>>,
+    pub(super) shared: Arc<Shared>,
+}
+
+/// What follows from a function's own instructions, and so holds until they are edited.
+#[derive(Default)]
+pub(super) struct Shared {
+    cfg: OnceLock<Option<Box<Cfg>>>,
+    pub block_faults: OnceLock<Faults>,
 }
 
 /// The positions of the instructions that use each id.
@@ -97,7 +104,7 @@ impl Facts {
                     functions.push(Function {
                         id,
                         range: position..position,
-                        cfg: OnceLock::new(),
+                        shared: Arc::default(),
                     });
                     open = true;
                 }
@@ -121,6 +128,30 @@ impl Facts {
             functions,
             lazy: Lazy::default(),
         }
+    }
+
+    /// The facts of an edited version of this module. The functions that the edit has left alone
+    /// share their analyses with these facts.
+    pub fn after_edit(&self, module: Module) -> Self {
+        let mut facts = Self::new(module, self.rules);
+        for function in &mut facts.functions {
+            let Some(old) = self.function(function.id) else {
+                continue;
+            };
+            let (before, after) = (
+                self.body(old),
+                &facts.module.insts()[function.range.clone()],
+            );
+            if before.len() == after.len()
+                && before
+                    .iter()
+                    .zip(after)
+                    .all(|(old, new)| new.is_clone_of(old))
+            {
+                function.shared = old.shared.clone();
+            }
+        }
+        facts
     }
 
     pub fn module(&self) -> &Module {
@@ -185,6 +216,11 @@ impl Facts {
             .iter()
             .flat_map(|function| self.body(function))
             .filter(|inst| !inst.is_frame())
+    }
+
+    /// The results of all instructions.
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        self.insts().iter().filter_map(Inst::result)
     }
 
     #[inline]
@@ -302,9 +338,10 @@ impl Facts {
     /// A function's control flow, if it has blocks and they are well formed.
     pub fn cfg<'a>(&'a self, function: &'a Function) -> Option<&'a Cfg> {
         function
+            .shared
             .cfg
-            .get_or_init(|| Cfg::new(self.body(function)))
-            .as_ref()
+            .get_or_init(|| Cfg::new(self.body(function)).map(Box::new))
+            .as_deref()
     }
 
     pub fn cfgs(&self) -> impl Iterator<Item = &Cfg> {

@@ -1,7 +1,7 @@
 //! Limits on nesting. The validator's time grows much faster than the depth, so past them a
 //! reduction would only seem to hang.
 
-use super::Facts;
+use super::{Cfg, Facts};
 use crate::ir::{Id, Map};
 
 /// SPIR-V itself promises only 1,023 levels of control flow and 255 of structs.
@@ -24,9 +24,17 @@ pub fn check_limits(facts: &Facts) -> Result<(), LimitError> {
         }
         depths.extend(ty.result().map(|id| (id, depth)));
     }
-    if facts
-        .blocks()
-        .any(|(cfg, block)| cfg.constructs().place(block).depth > MAX_NESTING)
+    let long = facts
+        .functions()
+        .iter()
+        .filter(|function| function.range.len() > MAX_NESTING);
+    let is_too_deep = |cfg: &Cfg| {
+        cfg.ids()
+            .any(|block| cfg.constructs().place(block).depth > MAX_NESTING)
+    };
+    if long
+        .filter_map(|function| facts.cfg(function))
+        .any(is_too_deep)
     {
         return Err(LimitError("control flow is"));
     }

@@ -4,7 +4,6 @@
 use super::guide::Cut;
 use super::snapshot::ModulePart;
 use super::{Constraints, GuidedPass, Snapshot, links};
-use crate::analysis::Facts;
 use crate::edit::{Cascade, Editor};
 use crate::ir::{InstId, Set};
 use crate::passes::{EditId, Edits, Phase, Row};
@@ -113,7 +112,7 @@ impl CasePass {
                         let target = constraints.target_in(index, facts);
                         let is_wanted = |id| wanted.contains(&Edit::Module(index, id));
                         let edited = row.apply(facts, target, &*offer.by_module[index], &is_wanted);
-                        modules[index] = ModulePart::new(Facts::new(edited, facts.rules));
+                        modules[index] = ModulePart::new(facts.after_edit(edited));
                     }
                 }
                 links::remove_lone_halves(&case.modules, &mut modules);
@@ -127,7 +126,7 @@ impl CasePass {
                     }
                 }
                 let edited = editor.finish(Cascade::All, constraints.target_in(0, facts));
-                modules[0] = ModulePart::new(Facts::new(edited, facts.rules));
+                modules[0] = ModulePart::new(facts.after_edit(edited));
             }
             Self::RemoveArguments => {
                 let is_removed = |id| wanted.contains(&Edit::Argument(id));

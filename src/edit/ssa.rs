@@ -31,6 +31,7 @@ impl Editor<'_> {
             Some(block) => self.mend_uses(inst, |id| !values.is_available(id, block, offset)),
             None => Some(inst.clone()),
         };
+        drop(body);
         insts.iter().enumerate().filter_map(mend).collect()
     }
 

@@ -170,6 +170,7 @@ impl Module {
         let insts = self.insts.iter().zip(lineage);
         let copies = insts.map(|(inst, &origin)| inst.copy_of(InstId(origin)));
         let unnamed = Self {
+            words: 0,
             header: self.header,
             insts: Vec::new(),
             names: original.names,

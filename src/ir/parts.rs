@@ -80,7 +80,7 @@ impl Inst {
     }
 
     /// The operands of an extended instruction, after its set and its number.
-    pub fn extended_operands(&self) -> &[Word] {
+    fn extended_words(&self) -> &[Word] {
         match self.extended() {
             Some(_) => &self.args()[2..],
             None => &[],
@@ -90,7 +90,7 @@ impl Inst {
     /// The embedded text of a `DebugSource`, given which debug instruction this is.
     pub fn debug_source_text(&self, kind: Debug) -> Option<Id> {
         match kind {
-            Debug::DebugSource => self.extended_operands().get(1)?.id(),
+            Debug::DebugSource => self.extended_words().get(1)?.id(),
             _ => None,
         }
     }
@@ -102,7 +102,7 @@ impl Inst {
             Debug::DebugLocalVariable | Debug::DebugGlobalVariable | Debug::DebugFunction => 5,
             _ => return None,
         };
-        self.extended_operands().get(place)?.id()
+        self.extended_words().get(place)?.id()
     }
 
     /// Another instruction of the same extended set, with no operands.

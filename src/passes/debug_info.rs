@@ -125,7 +125,7 @@ fn required_operands(facts: &Facts, inst: &Inst) -> Option<usize> {
         .map(|kind| kind as u32)
         .contains(&number);
     let count = stated.count() + usize::from(needs_entry);
-    (count < inst.extended_operands().len()).then_some(count)
+    inst.with_extended_operands_cut(count).map(|_| count)
 }
 
 fn source_text(facts: &Facts, inst: &Inst) -> Option<Id> {

@@ -202,10 +202,7 @@ impl Walk {
             .choose_multiple(edits.ids(), count)
             .into_iter()
             .collect();
-        Facts::new(
-            row.apply(facts, None, edits, &|id| chosen.contains(&id)),
-            facts.rules,
-        )
+        facts.after_edit(row.apply(facts, None, edits, &|id| chosen.contains(&id)))
     }
 
     /// Whether the candidate is valid. If not, that is recorded.
