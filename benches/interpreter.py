@@ -129,7 +129,9 @@ def faults(spvmin: Path, modules: list[Path], each: int, scratch: Path) -> None:
             if run(*judge, bad).status == 4:
                 seen += 1
             else:
-                print(f"missed: {module.name}, {site[0]} in line {text.count(chr(10), 0, site.start()) + 1}", flush=True)
+                print(
+                    f"missed: {module.name}, {site[0]} in line {text.count(chr(10), 0, site.start()) + 1}", flush=True
+                )
     print(f"{seen} of {visible} visible faults are seen ({seen / visible:.1%})")
 
 

@@ -3,7 +3,7 @@
 
     benches/pipelines.py target/release/spvmin FOLDER
 
-Exits 1 if `compile` builds under 90% of the modules that are valid for Vulkan and that the device supports.
+Exits 1 if `compile` builds under 98% of the modules that are valid for Vulkan and that the device supports.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def attempt(spvmin: Path, command: str, device: str, module: Path) -> Outcome:
         return Outcome("timed out")
     errors = frozenset(
         f"{name} ({re.sub(r'0x[0-9a-f]+', 'N', text).split(' The Vulkan spec')[0][:130]})"
-        for name, text in re.findall(r"Validation Error: \[ (\S+) \].*MessageID = \S+ \| (.*)", ran.stdout)
+        for name, text in re.findall(r"Validation Error: \[ (\S+) \](?:.*MessageID = \S+ \|)? (.*)", ran.stdout)
     )
     message = next((line for line in ran.stderr.splitlines() if line.startswith("error: ")), "")
     if " lacks: " in message:
@@ -85,7 +85,7 @@ def main() -> int:
     show(layer_errors)
     supported = sum(count for kind, count in kinds.items() if kind not in (INVALID, UNSUPPORTED))
     print(f"{kinds[DONE]} of {supported} valid and supported modules: {kinds[DONE] / max(supported, 1):.1%}")
-    return 0 if args.command == "run" or kinds[DONE] >= 0.9 * supported > 0 else 1
+    return 0 if args.command == "run" or kinds[DONE] >= 0.98 * supported > 0 else 1
 
 
 if __name__ == "__main__":

@@ -63,7 +63,9 @@ def measure(spvmin: Path, arguments: list[str], folder: Path) -> Measured:
     if shown := re.search(r"^glslang (.* reduced\.glsl .*)$", page, re.MULTILINE):
         compiler = [tool("glslangValidator"), *shlex.split(shown[1])]
         compiles = subprocess.run(compiler, cwd=report, capture_output=True, check=False).returncode == 0
-        reproduces = "reduced.glsl` reproduces" in page and status(report, "compiled.spv") == status(report, "reduced.spv")
+        reproduces = "reduced.glsl` reproduces" in page and status(report, "compiled.spv") == status(
+            report, "reduced.spv"
+        )
     return Measured(
         is_defined=not re.search(rb"OpUndef|OpUnreachable", listing),
         growth=len(readable) / len(smallest),

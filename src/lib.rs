@@ -21,6 +21,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod analysis;
+mod archive;
 mod case;
 #[cfg(feature = "cli")]
 mod cli;

@@ -22,6 +22,7 @@ mod reaching;
 mod requirements;
 mod secrets;
 mod sources;
+mod specialization;
 mod stages;
 mod stretches;
 mod structs;

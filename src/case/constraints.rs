@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use spirv::Op;
 
 use super::snapshot::ModulePart;
-use super::{Case, CasePass, Guide, Snapshot, links};
+use super::{Case, CasePass, Guide, Snapshot, links, pipelines};
 use crate::analysis::{Facts, Function, Rules};
 use crate::interpret::Run;
 use crate::ir::{Id, Inst};
@@ -46,6 +46,10 @@ impl Constraints {
             refusals: Mutex::default(),
         };
         if let Some(name) = target {
+            ensure!(
+                input.pipelines.is_none(),
+                "--target-function takes a module, and no archive"
+            );
             let facts = Facts::new(input.modules[0].clone(), Rules::VULKAN);
             let target = find_function(&facts, name)?;
             let others = facts.functions().iter().filter(|other| other.id != target);
@@ -60,11 +64,11 @@ impl Constraints {
     pub fn snapshot(&self, case: Case) -> Snapshot {
         let modules = case.modules.into_iter().zip(&self.rules);
         let modules = modules.map(|(module, &rules)| ModulePart::new(Facts::new(module, rules)));
-        Snapshot::new(modules.collect(), case.arguments)
+        Snapshot::new(modules.collect(), case.pipelines, case.arguments)
     }
 
     pub fn keeps_defined(&self) -> bool {
-        self.rules[0].keep_defined && self.guide.is_none()
+        self.rules.iter().any(|rules| rules.keep_defined) && self.guide.is_none()
     }
 
     /// Under a guide, the run of the first module, if that is defined.
@@ -136,7 +140,7 @@ impl Constraints {
                 return false;
             }
         }
-        links::match_as_well(&base.modules, &candidate.modules)
+        links::match_as_well(base, candidate) && pipelines::adds_no_fault(base, candidate)
     }
 
     /// Why a change may have brought in undefined behaviour, where that is forbidden. One that

@@ -9,6 +9,8 @@
 //!    if there is a new half with no partner, or if a half's variable is left without its place.
 //!
 //! What did not match in the input may stay so. Modules that form no pipeline have no links.
+//! In an archive, each graphics pipeline says which its stages are, and a stage may go if the link
+//! that takes the place of its own has no input without an output.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
@@ -16,6 +18,7 @@ use std::sync::Arc;
 
 use spirv::{Decoration, ExecutionModel, Op, StorageClass};
 
+use super::Snapshot;
 use super::snapshot::ModulePart;
 use crate::analysis::Facts;
 use crate::edit::{Cascade, Editor};
@@ -38,6 +41,8 @@ const PIPELINE_ORDER: [ExecutionModel; 7] = [
 struct Side {
     module: usize,
     stage: ExecutionModel,
+    /// The entry point, where an archive names one.
+    entry: Option<InstId>,
     class: StorageClass,
 }
 
@@ -59,11 +64,11 @@ struct Half {
     shape: u64,
 }
 
-/// Step 1: `after` are the edited versions of `before`.
-pub(super) fn remove_lone_halves(before: &Modules, after: &mut Modules) {
+/// Step 1: `after` are the edited modules of `before`.
+pub(super) fn remove_lone_halves(before: &Snapshot, after: &mut Modules) {
     let links = links(before);
     // A deleted input can take the last store to an output of its stage with it, and so on.
-    while let Some((module, lone)) = find_lone_halves(&links, before, after) {
+    while let Some((module, lone)) = find_lone_halves(&links, &before.modules, after) {
         let facts = &after[module].facts;
         let mut editor = Editor::new(facts);
         for variable in lone.into_iter().filter_map(|name| facts.inst(name)) {
@@ -104,17 +109,19 @@ fn find_lone_halves(
 }
 
 /// Step 2.
-pub(super) fn match_as_well(before: &Modules, after: &Modules) -> bool {
-    let links = links(before);
-    if links != self::links(after) {
+pub(super) fn match_as_well(before: &Snapshot, after: &Snapshot) -> bool {
+    let (old_links, new_links) = (links(before), links(after));
+    if before.pipelines.is_none() && old_links != new_links {
         return false;
     }
-    links.iter().all(|&link| {
+    let (before, after) = (&before.modules, &after.modules);
+    new_links.into_iter().all(|link| {
+        let found = mismatches(link, after);
+        if !old_links.contains(&link) {
+            return found.iter().all(|(_, [_, input])| input.is_none());
+        }
         let allowed = mismatches(link, before);
-        let is_no_worse = mismatches(link, after)
-            .iter()
-            .all(|mismatch| allowed.contains(mismatch));
-        is_no_worse
+        found.iter().all(|mismatch| allowed.contains(mismatch))
             && !link
                 .iter()
                 .any(|&side| has_stray_variable(side, before, after))
@@ -149,33 +156,52 @@ fn mismatches(link: [Side; 2], modules: &Modules) -> Vec<(Place, [Option<u64>; 2
     found
 }
 
-/// The outputs and the inputs of each link. Of several entry points of a stage, the first counts.
-fn links(modules: &Modules) -> Vec<[Side; 2]> {
-    if modules.len() == 1 {
-        return Vec::new();
+/// The outputs and the inputs of each link.
+fn links(case: &Snapshot) -> Vec<[Side; 2]> {
+    let mut links = Vec::new();
+    for stages in stages_of_each_pipeline(case) {
+        for pair in stages.windows(2) {
+            let inputs = Side {
+                class: StorageClass::Input,
+                ..pair[1]
+            };
+            let link = [pair[0], inputs];
+            if pair[0].module != inputs.module && !links.contains(&link) {
+                links.push(link);
+            }
+        }
     }
-    let home = |stage| {
-        let module = modules
-            .iter()
-            .position(|module| entry_of(&module.facts, stage).is_some())?;
-        Some((module, stage))
-    };
-    let stages = Vec::from_iter(PIPELINE_ORDER.into_iter().filter_map(home));
-    let side = |(module, stage), class| Side {
+    links
+}
+
+/// The outputs of each stage, in pipeline order. Lone modules form one pipeline, in which the first
+/// of several entry points of a stage counts.
+fn stages_of_each_pipeline(case: &Snapshot) -> Vec<Vec<Side>> {
+    let outputs = |module, stage, entry| Side {
         module,
         stage,
-        class,
+        entry,
+        class: StorageClass::Output,
     };
-    stages
-        .windows(2)
-        .map(|pair| {
-            [
-                side(pair[0], StorageClass::Output),
-                side(pair[1], StorageClass::Input),
-            ]
-        })
-        .filter(|[outputs, inputs]| outputs.module != inputs.module)
-        .collect()
+    let Some(pipelines) = &case.pipelines else {
+        let home = |stage| {
+            let mut modules = case.facts();
+            let module = modules.position(|facts| entry_of(facts, stage).is_some())?;
+            Some(outputs(module, stage, None))
+        };
+        return vec![PIPELINE_ORDER.into_iter().filter_map(home).collect()];
+    };
+    let in_order = |stages: Vec<(usize, &Inst)>| {
+        let find = |stage| {
+            let mut stages = stages.iter();
+            let (module, entry) =
+                stages.find(|(_, entry)| entry.execution_model() == Some(stage))?;
+            Some(outputs(*module, stage, Some(entry.name())))
+        };
+        Vec::from_iter(PIPELINE_ORDER.into_iter().filter_map(find))
+    };
+    let all = pipelines.graphics_stages(&case.modules);
+    all.into_iter().map(in_order).collect()
 }
 
 fn entry_of(facts: &Facts, stage: ExecutionModel) -> Option<&Inst> {
@@ -187,9 +213,11 @@ fn entry_of(facts: &Facts, stage: ExecutionModel) -> Option<&Inst> {
 impl Side {
     fn halves(self, modules: &Modules) -> BTreeMap<Place, Half> {
         let facts = &modules[self.module].facts;
-        let listed = entry_of(facts, self.stage)
-            .into_iter()
-            .flat_map(Inst::interface);
+        let entry = match self.entry {
+            Some(name) => facts.inst(name),
+            None => entry_of(facts, self.stage),
+        };
+        let listed = entry.into_iter().flat_map(Inst::interface);
         listed
             .filter_map(|id| facts.def(id))
             .filter(|variable| {

@@ -2,6 +2,7 @@
 
 use spirv::Op;
 
+use super::Pipelines;
 use crate::analysis::Facts;
 use crate::ir::{Word, classes};
 
@@ -10,6 +11,8 @@ pub struct Measure {
     pub bytes: usize,
     /// The bytes of strings that are not neutral.
     secrets: usize,
+    /// Of an archive's entries, but for their code.
+    state: usize,
     /// Under `keep_defined`, the undefs: while one is used, little around it may change.
     undefs: usize,
     /// Uses of computed values: a use of a constant or an undef is simpler.
@@ -39,11 +42,20 @@ impl Measure {
         }
     }
 
+    pub(super) fn of_pipelines(pipelines: &Pipelines) -> Self {
+        Self {
+            bytes: pipelines.unopened_bytes(),
+            state: pipelines.weight(),
+            ..Self::default()
+        }
+    }
+
     /// The measure of two parts together.
     pub(super) fn plus(self, other: Self) -> Self {
         Self {
             bytes: self.bytes + other.bytes,
             secrets: self.secrets + other.secrets,
+            state: self.state + other.state,
             undefs: self.undefs + other.undefs,
             data_flow: self.data_flow + other.data_flow,
             specialized: self.specialized + other.specialized,
@@ -100,6 +112,7 @@ impl Measure {
         Self {
             bytes: facts.module().size(),
             secrets,
+            state: 0,
             undefs,
             data_flow,
             specialized,

@@ -2,8 +2,9 @@
 //! passes of their own.
 
 use super::guide::Cut;
+use super::pipelines::Changes;
 use super::snapshot::ModulePart;
-use super::{Constraints, GuidedPass, Snapshot, links};
+use super::{ArchivePass, Constraints, GuidedPass, Snapshot, links};
 use crate::edit::{Cascade, Editor};
 use crate::ir::{InstId, Set};
 use crate::passes::{EditId, Edits, Phase, Row};
@@ -12,6 +13,7 @@ use crate::passes::{EditId, Edits, Phase, Row};
 pub enum CasePass {
     Modules(&'static Row),
     Guided(GuidedPass),
+    Archive(&'static ArchivePass),
     RemoveArguments,
 }
 
@@ -24,6 +26,8 @@ pub enum Edit {
     Guided(InstId),
     /// Of the group of arguments with this id.
     Argument(usize),
+    /// Of the pipelines and their state.
+    Archive(u64),
 }
 
 /// The edits that a pass has found in one case.
@@ -31,6 +35,7 @@ pub struct Offer {
     pub edits: Vec<Edit>,
     by_module: Vec<Box<dyn Edits>>,
     cuts: Vec<(InstId, Cut)>,
+    in_archive: Changes,
 }
 
 impl CasePass {
@@ -38,7 +43,7 @@ impl CasePass {
     pub fn row(self) -> Option<&'static Row> {
         match self {
             Self::Modules(row) => Some(row),
-            Self::Guided(_) | Self::RemoveArguments => None,
+            Self::Archive(_) | Self::Guided(_) | Self::RemoveArguments => None,
         }
     }
 
@@ -46,6 +51,7 @@ impl CasePass {
         match self {
             Self::Modules(row) => row.name,
             Self::Guided(pass) => pass.name(),
+            Self::Archive(pass) => pass.name,
             Self::RemoveArguments => "remove-arguments",
         }
     }
@@ -62,13 +68,16 @@ impl CasePass {
             edits: Vec::new(),
             by_module: Vec::new(),
             cuts: Vec::new(),
+            in_archive: Changes::default(),
         };
         match self {
             Self::Modules(row) => {
                 for (index, facts) in case.facts().enumerate() {
                     let found = row.edits(facts, constraints.target_in(index, facts));
-                    let keyed = found.ids().into_iter().map(|id| Edit::Module(index, id));
-                    offer.edits.extend(keyed);
+                    if case.uses(index) {
+                        let keyed = found.ids().into_iter().map(|id| Edit::Module(index, id));
+                        offer.edits.extend(keyed);
+                    }
                     offer.by_module.push(found);
                 }
             }
@@ -80,6 +89,14 @@ impl CasePass {
                     offer
                         .edits
                         .extend(offer.cuts.iter().map(|&(site, _)| Edit::Guided(site)));
+                }
+            }
+            Self::Archive(pass) => {
+                if let Some(pipelines) = &case.pipelines {
+                    offer.in_archive = pass.changes(pipelines);
+                    offer
+                        .edits
+                        .extend(offer.in_archive.ids().map(Edit::Archive));
                 }
             }
             Self::RemoveArguments => {
@@ -103,6 +120,7 @@ impl CasePass {
     ) -> Snapshot {
         let wanted = Set::from_iter(chosen.iter().copied());
         let mut modules = case.modules.clone();
+        let mut pipelines = case.pipelines.clone();
         let mut arguments = case.arguments.clone();
         match self {
             Self::Modules(row) => {
@@ -115,7 +133,13 @@ impl CasePass {
                         modules[index] = ModulePart::new(facts.after_edit(edited));
                     }
                 }
-                links::remove_lone_halves(&case.modules, &mut modules);
+                links::remove_lone_halves(case, &mut modules);
+                pipelines = pipelines.map(|own| own.following_renames(&case.modules, &modules));
+            }
+            Self::Archive(_) => {
+                let is_wanted = |id| wanted.contains(&Edit::Archive(id));
+                pipelines =
+                    pipelines.map(|own| own.changed(&offer.in_archive, is_wanted, &mut modules));
             }
             Self::Guided(_) => {
                 let facts = &case.modules[0].facts;
@@ -133,6 +157,6 @@ impl CasePass {
                 arguments = arguments.map(|arguments| arguments.without(is_removed));
             }
         }
-        Snapshot::new(modules, arguments)
+        Snapshot::new(modules, pipelines, arguments)
     }
 }

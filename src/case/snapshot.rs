@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use spirv::Op;
 
-use super::{Arguments, Case, Measure};
+use super::pipelines::Needs;
+use super::{Arguments, Case, Measure, Pipelines};
 use crate::analysis::Facts;
 use crate::interpret::{Run, Stop};
 use crate::ir::{Inst, InstId, Set};
@@ -14,6 +15,7 @@ pub type InstKey = (usize, InstId);
 
 pub struct Snapshot {
     pub(super) modules: Vec<Arc<ModulePart>>,
+    pub(super) pipelines: Option<Pipelines>,
     pub(super) arguments: Option<Arguments>,
     pub measure: Measure,
     opcodes: OnceLock<Set<Op>>,
@@ -24,6 +26,7 @@ pub(super) struct ModulePart {
     measure: Measure,
     /// Under a guide: the module's run, or why it has none that is defined.
     pub run: OnceLock<Result<Run, Stop>>,
+    needs: OnceLock<Needs>,
 }
 
 impl ModulePart {
@@ -33,19 +36,40 @@ impl ModulePart {
             facts,
             measure,
             run: OnceLock::new(),
+            needs: OnceLock::new(),
         })
+    }
+
+    pub fn needs(&self) -> &Needs {
+        self.needs.get_or_init(|| Needs::of(&self.facts))
     }
 }
 
 impl Snapshot {
-    pub(super) fn new(modules: Vec<Arc<ModulePart>>, arguments: Option<Arguments>) -> Self {
+    pub(super) fn new(
+        modules: Vec<Arc<ModulePart>>,
+        pipelines: Option<Pipelines>,
+        arguments: Option<Arguments>,
+    ) -> Self {
         let words = arguments
             .as_ref()
             .map_or(0, |arguments| arguments.words().len());
-        let measures = modules.iter().map(|module| module.measure);
+        let mut measure = Measure::of_arguments(words);
+        for (index, module) in modules.iter().enumerate() {
+            if pipelines
+                .as_ref()
+                .is_none_or(|pipelines| pipelines.uses(index))
+            {
+                measure = measure.plus(module.measure);
+            }
+        }
+        if let Some(pipelines) = &pipelines {
+            measure = measure.plus(Measure::of_pipelines(pipelines));
+        }
         Self {
-            measure: measures.fold(Measure::of_arguments(words), Measure::plus),
+            measure,
             modules,
+            pipelines,
             arguments,
             opcodes: OnceLock::new(),
         }
@@ -54,8 +78,15 @@ impl Snapshot {
     pub fn case(&self) -> Case {
         Case {
             modules: self.facts().map(|facts| facts.module().clone()).collect(),
+            pipelines: self.pipelines.clone(),
             arguments: self.arguments.clone(),
         }
+    }
+
+    /// Whether the test still gets the module with this index.
+    pub(super) fn uses(&self, module: usize) -> bool {
+        let pipelines = self.pipelines.as_ref();
+        pipelines.is_none_or(|pipelines| pipelines.uses(module))
     }
 
     /// Those of each module.

@@ -73,9 +73,9 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct ApplyArgs {
-    /// The module: binary, assembly, or a list of numbers
+    /// The module: binary, assembly, or a list of numbers; or a Fossilize archive
     pub input: PathBuf,
-    /// Where to write the result: assembly if it ends in .spvasm, standard output for -
+    /// Where to write the result: assembly if it ends in .spvasm, standard output for -. For an archive, a folder for its modules, unless it ends in .foz
     #[arg(short, long)]
     pub output: PathBuf,
     /// The passes, applied once each in this order
@@ -91,7 +91,7 @@ pub struct ApplyArgs {
 
 #[derive(Args)]
 pub struct ReduceArgs {
-    /// The module: binary, assembly, or a list of numbers
+    /// The module: binary, assembly, or a list of numbers; or a Fossilize archive
     pub input: PathBuf,
     /// The test and its arguments; exit status 0 means interesting, unless --crash or its like says otherwise. The candidate's name replaces {}, or else comes last
     #[arg(required_unless_present = "wrong_result", trailing_var_arg = true)]
@@ -99,7 +99,7 @@ pub struct ReduceArgs {
     /// Where to keep the smallest module so far: assembly if it ends in .spvasm, standard output for -, a folder with --also
     #[arg(short, long)]
     pub output: PathBuf,
-    /// Shrink this module together with the input; {2}, {3} and so on name them. May be repeated
+    /// Shrink this module together with the input; {2}, {3} and so on name them. For an archive, a further file of it. May be repeated
     #[arg(long, value_name = "FILE", conflicts_with_all = ["target_function", "wrong_result"])]
     also: Vec<PathBuf>,
     /// Start afresh, and do not carry on from the journal of an unfinished reduction

@@ -1,7 +1,9 @@
 //! Arguments, progress and exit status: the only code that prints.
 
 mod apply;
+mod apply_archive;
 mod args;
+mod compile;
 mod interpret;
 mod log;
 mod manuals;

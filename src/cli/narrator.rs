@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use super::log::{Log, indented, percent};
 use crate::analysis::{Facts, Rules};
+use crate::archive::is_archive;
+use crate::case::{Case, Pipelines};
 use crate::oracle::{Answer, Examination, Test, Validity};
 use crate::reduce::{Event, Rejection, Resumption};
 use crate::{Module, Options};
@@ -68,10 +70,12 @@ impl Narrator<'_> {
             self.log
                 .warn(&format!("{} holds no spirv-val", folder.display()));
         }
-        for (validity, input) in validity.iter().zip(self.inputs) {
+        let is_archive = self.inputs.iter().any(|input| is_archive(input));
+        for (index, validity) in validity.iter().enumerate() {
             let which = match self.inputs {
+                _ if is_archive => format!("module {}: ", index + 1),
                 [_] => String::new(),
-                _ => format!("{}: ", input.display()),
+                inputs => format!("{}: ", inputs[index].display()),
             };
             match validity {
                 Validity::Valid(validator) => {
@@ -138,9 +142,14 @@ fn in_words(reason: &Rejection) -> String {
 }
 
 /// Lists the strings that scrubbing has had to leave, and returns them.
-pub fn strings_left(log: &Log, modules: &[Module]) -> Vec<String> {
+pub fn strings_left(log: &Log, case: &Case) -> Vec<String> {
     let mut strings = Vec::new();
     let mut list = String::new();
+    let modules = &case.modules;
+    for name in case.pipelines.iter().flat_map(Pipelines::names) {
+        list += &format!("\n    application info: {name}");
+        strings.push(name);
+    }
     for module in modules {
         let facts = Facts::new(module.clone(), Rules::VULKAN);
         for secret in facts.secrets() {

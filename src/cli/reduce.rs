@@ -12,18 +12,21 @@ use super::narrator::{Narrator, strings_left};
 use super::result_files::ResultFiles;
 use super::summary::Summary;
 use super::wrong_result::Probe;
+use crate::archive::{Archive, is_archive};
 use crate::case::{Arguments, Case};
-use crate::files::{Destination, InputFile, Output, backups, read_module};
+use crate::files::{Contents, Destination, InputFile, Output, backups, read_module};
 use crate::oracle::{Cancel, Script, ScriptOptions, Test, TestCommand, Tools, would_keep_as};
 use crate::reduce::{Failure, Job, StartError};
 use crate::report::{self, Reduced, Report, Reporter, Study};
-use crate::{Module, Stop, sys};
+use crate::{Stop, sys};
 
 pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     let mut log = Log::new(args.quiet, args.verbose > 0);
     let paths = args.inputs();
+    let archive = read_archive(&paths, &log)?;
     let files = paths
         .iter()
+        .filter(|_| archive.is_none())
         .map(|path| InputFile::read(path))
         .collect::<Result<Vec<_>>>()?;
 
@@ -38,11 +41,24 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         .map(|file| file.module(target_env, &tools, &cancel));
     let modules = modules.collect::<Result<Vec<_>>>()?;
     let wrong_result = args.wrong.test(&args.test, &options.validation)?;
+    ensure!(
+        wrong_result.is_none() || archive.is_none(),
+        "--wrong-result takes a module; `spvmin apply FILE -o FOLDER` takes those of an archive out"
+    );
     let mut words = wrong_result
         .as_ref()
         .map_or(&args.test, |test| &test.words)
         .clone();
-    let output = Output::open(&args.output, &paths, &modules, &tools, &cancel)?;
+    let (output, contents) = match archive {
+        Some(archive) => (
+            Output::open_archive(&args.output)?,
+            Contents::Archive(archive),
+        ),
+        None => (
+            Output::open(&args.output, &paths, &modules, &tools, &cancel)?,
+            Contents::Modules(modules.clone()),
+        ),
+    };
     let json = args.json.as_deref().map(Destination::open).transpose()?;
     let own_words = if args.test.is_empty() {
         &words
@@ -88,10 +104,10 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         journal: output.path().map(|_| output.path_beside(".journal")),
         restart: args.restart,
         program: Some(&words[0]),
-        ..Job::new(case_of(args, &words, modules)?, &options, cancel.clone())
+        ..Job::new(case_of(args, &words, contents)?, &options, cancel.clone())
     };
     let is_from_backups = resume_in_place(&mut job, &test, &paths, &output, &tools);
-    let originals = job.input.modules.clone();
+    let mut originals = job.input.modules.clone();
 
     log.start_progress("testing the input");
     let narrator = Narrator {
@@ -110,8 +126,13 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     });
     let mut conclusion = started.map_err(|error| explain_start(error, &args.input))?;
     let is_finished = matches!(conclusion.ending, Ok(Stop::Finished));
-    if !is_finished && !files.modules().is_empty() {
-        conclusion.best.modules = files.modules().to_vec();
+    if let Some(held) = files.held().filter(|_| !is_finished)
+        && held.digest() != conclusion.best.contents().digest()
+    {
+        conclusion.best = conclusion.best.holding(held.clone());
+    }
+    if let Some(pipelines) = &conclusion.best.pipelines {
+        originals = pipelines.originals().cloned().collect();
     }
     let reduced = Reduced {
         test: &test,
@@ -134,6 +155,7 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     };
     files.finish(result, is_finished)?;
     let mut summary = Summary::new(&reduced, &conclusion, result, files.other_failures());
+    summary.input_bytes = narrator.input_bytes;
     if let Some(study) = study? {
         summary.note_findings(&study);
         if let Some(folder) = args.report.as_ref().filter(|_| !options.cancel.is_set()) {
@@ -145,7 +167,7 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     }
     log.end_progress();
     if args.edits.scrub {
-        summary.strings = Some(strings_left(&log, &conclusion.best.modules));
+        summary.strings = Some(strings_left(&log, &conclusion.best));
         if args.temp_file_prefix.is_some() {
             log.warn("the candidates that --temp-file-prefix has kept are not scrubbed");
         }
@@ -160,16 +182,32 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     json_written
 }
 
-fn case_of(args: &ReduceArgs, words: &[OsString], modules: Vec<Module>) -> Result<Case> {
-    let mut arguments = None;
+/// Several files make one archive.
+fn read_archive(paths: &[PathBuf], log: &Log) -> Result<Option<Archive>> {
+    if !paths.iter().any(|path| is_archive(path)) {
+        return Ok(None);
+    }
+    let archive = Archive::open(paths, &|text| log.warn(text))?;
+    let count = archive.pipelines().count();
+    ensure!(
+        !archive.roots().is_empty(),
+        "{} holds nothing to reduce",
+        paths[0].display()
+    );
+    log.note(&format!("pipelines in the archive: {count}"));
+    Ok(Some(archive))
+}
+
+fn case_of(args: &ReduceArgs, words: &[OsString], contents: Contents) -> Result<Case> {
+    let mut case = Case::of(contents);
     if args.edits.reduce_args {
         ensure!(
             args.test.len() > 1,
             "--reduce-args needs the command as separate words, and it has only one"
         );
-        arguments = Some(Arguments::new(&words[1..], modules.len()));
+        case.arguments = Some(Arguments::new(&words[1..], case.file_count()));
     }
-    Ok(Case { modules, arguments })
+    Ok(case)
 }
 
 /// An unfinished reduction in place has replaced its own input. If the journal shows that the files
@@ -196,10 +234,19 @@ fn resume_in_place(
             )
             .ok()
         };
-        let Some(modules) = paths.iter().map(read_backup).collect() else {
-            break;
+        let earlier = if current.is_closed() {
+            let backup = backups(&paths[0]).nth(generation);
+            let archive = Archive::open(backup.as_slice(), &|_| {});
+            archive.ok().map(Contents::Archive)
+        } else {
+            paths
+                .iter()
+                .map(read_backup)
+                .collect::<Option<_>>()
+                .map(Contents::Modules)
         };
-        job.input.modules = modules;
+        let Some(earlier) = earlier else { break };
+        job.input = current.holding(earlier);
         if job.has_reached(test, &current) {
             return true;
         }
@@ -311,7 +358,7 @@ fn explain_start(error: StartError, input: &Path) -> Error {
 
 fn explain_failure(failure: &Failure, output: &Output) -> Error {
     let sequel = match failure {
-        Failure::InvalidCandidate { modules, .. } => match output.write_beside(".invalid", modules) {
+        Failure::InvalidCandidate { case, .. } => match output.write_beside(".invalid", &case.contents()) {
             Ok(path) => format!("It is in {}", path.display()),
             Err(error) => format!("{error:#}"),
         },

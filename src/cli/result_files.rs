@@ -10,10 +10,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::log::Log;
-use crate::Module;
 use crate::case::Case;
-use crate::files::{Output, remove_abandoned_drafts};
-use crate::oracle::{Answer, Cancel, Signature, digest_of_all};
+use crate::files::{Contents, Output, remove_abandoned_drafts};
+use crate::oracle::{Answer, Cancel, Signature};
 use crate::reduce::{Event, Findings, Rejection, Resumption};
 use crate::report::file_stem;
 
@@ -31,7 +30,7 @@ pub struct ResultFiles<'a> {
     /// The inputs that the output may replace, and that have no backup yet.
     inputs: &'a [PathBuf],
     /// What the output holds, or a stream is going to get.
-    held: Vec<Module>,
+    held: Option<Contents>,
     /// Whether those are from an earlier run, which this one has yet to catch up with.
     is_behind: bool,
     others: Findings,
@@ -50,15 +49,15 @@ impl<'a> ResultFiles<'a> {
             log,
             cancel,
             inputs,
-            held: Vec::new(),
+            held: None,
             is_behind: false,
             others: Findings::default(),
             other_paths: BTreeMap::new(),
         }
     }
 
-    pub fn modules(&self) -> &[Module] {
-        &self.held
+    pub fn held(&self) -> Option<&Contents> {
+        self.held.as_ref()
     }
 
     /// Whether those were read from an earlier run's output.
@@ -67,7 +66,7 @@ impl<'a> ResultFiles<'a> {
     }
 
     pub fn size(&self) -> usize {
-        size_of_all(&self.held)
+        self.held.as_ref().map_or(0, Contents::size)
     }
 
     /// The smallest candidate for each other signature, and where it is.
@@ -83,11 +82,11 @@ impl<'a> ResultFiles<'a> {
                 input, resumption, ..
             } => self.start(input, resumption)?,
             Event::Gain { case, .. } if self.is_behind && case.size() > self.size() => {}
-            Event::Gain { case, .. } => self.write(&case.modules)?,
+            Event::Gain { case, .. } => self.write(&case.contents())?,
             Event::FellBack { case, unconfirmed } => {
-                let dropped = unconfirmed.iter().map(|case| &case.modules[..]);
-                self.keep_unconfirmed(dropped.chain([&self.held[..]]))?;
-                self.write(&case.modules)?;
+                let dropped = unconfirmed.iter().map(|case| case.contents());
+                self.keep_unconfirmed(dropped.chain(self.held.clone()))?;
+                self.write(&case.contents())?;
             }
             Event::Rejected {
                 case,
@@ -99,7 +98,7 @@ impl<'a> ResultFiles<'a> {
                 reason: Rejection::SetAside,
                 ..
             } => {
-                let path = self.write_in(SET_ASIDE, &case.modules)?;
+                let path = self.write_in(SET_ASIDE, &case.contents())?;
                 self.log.note(&format!(
                     "the candidate that is set aside is in {}",
                     path.display()
@@ -114,15 +113,14 @@ impl<'a> ResultFiles<'a> {
     pub fn finish(&mut self, result: &Case, is_finished: bool) -> Result<()> {
         let cancel = self.cancel.with_overtime(WRITING_TIME);
         if self.output.path().is_none() {
-            return self.output.write(&result.modules, &cancel);
+            return self.output.write(&result.contents(), &cancel);
         }
         // Another version of spvmin, or a flaky test, may have led the earlier run elsewhere.
         if self.is_behind && is_finished {
-            self.keep_unconfirmed([&self.held[..]])?;
+            self.keep_unconfirmed(self.held.clone())?;
         }
-        let bytes = |modules: &[Module]| Vec::from_iter(modules.iter().map(Module::to_bytes));
-        if is_finished && bytes(&result.modules) != bytes(&self.held) {
-            self.write(&result.modules)?;
+        if is_finished && Some(result.contents().digest()) != self.held().map(Contents::digest) {
+            self.write(&result.contents())?;
         }
         Ok(())
     }
@@ -141,38 +139,38 @@ impl<'a> ResultFiles<'a> {
         if resumption != Resumption::NoJournal {
             earlier = self.output.read(self.cancel);
         }
-        match earlier.filter(|earlier| size_of_all(earlier) < input.size()) {
+        match earlier.filter(|earlier| earlier.size() < input.size()) {
             Some(earlier) if resumption == Resumption::Discarded => {
                 self.log
                     .note("starting afresh, and not from the journal of an earlier reduction");
-                self.keep_unconfirmed([&earlier[..]])?;
+                self.keep_unconfirmed([earlier])?;
             }
             Some(earlier) => {
-                self.held = earlier;
+                self.held = Some(earlier);
                 self.is_behind = true;
                 return Ok(());
             }
             None => {}
         }
-        self.write(&input.modules)
+        self.write(&input.contents())
     }
 
-    fn write(&mut self, modules: &[Module]) -> Result<()> {
+    fn write(&mut self, contents: &Contents) -> Result<()> {
         if self.output.path().is_some() {
             // Scrubbing may have used up the time before anything is written.
             let cancel = self.cancel.with_overtime(WRITING_TIME);
-            let cancel = if self.held.is_empty() {
+            let cancel = if self.held.is_none() {
                 &cancel
             } else {
                 self.cancel
             };
-            match self.output.write(modules, cancel) {
+            match self.output.write(contents, cancel) {
                 // The disassembler was stopped. The output stays as it is, and the journal has the gain.
-                Err(_) if self.cancel.is_set() && !self.held.is_empty() => return Ok(()),
+                Err(_) if self.cancel.is_set() && self.held.is_some() => return Ok(()),
                 written => written?,
             }
         }
-        self.held = modules.to_vec();
+        self.held = Some(contents.clone());
         self.is_behind = false;
         Ok(())
     }
@@ -180,15 +178,15 @@ impl<'a> ResultFiles<'a> {
     fn keep_other_failure(&mut self, signature: &Signature, case: &Case) -> Result<()> {
         if self.others.offer(signature, case) {
             let name = format!("{OTHER}/{}", file_stem(signature));
-            let path = self.output.write_beside(&name, &case.modules)?;
+            let path = self.output.write_beside(&name, &case.contents())?;
             self.other_paths.insert(signature.clone(), path);
         }
         Ok(())
     }
 
-    fn keep_unconfirmed<'m>(&self, cases: impl IntoIterator<Item = &'m [Module]>) -> Result<()> {
-        for modules in cases {
-            self.write_in(UNCONFIRMED, modules)?;
+    fn keep_unconfirmed(&self, cases: impl IntoIterator<Item = Contents>) -> Result<()> {
+        for contents in cases {
+            self.write_in(UNCONFIRMED, &contents)?;
         }
         let folder = self.output.path_beside(UNCONFIRMED);
         self.log.note(&format!(
@@ -199,14 +197,9 @@ impl<'a> ResultFiles<'a> {
     }
 
     /// Names the modules by their size and contents.
-    fn write_in(&self, folder: &str, modules: &[Module]) -> Result<PathBuf> {
-        let bytes = Vec::from_iter(modules.iter().map(Module::to_bytes));
-        let hash = digest_of_all(bytes.iter().map(Vec::as_slice)) as u32;
-        let name = format!("{folder}/{}-{hash:08x}", size_of_all(modules));
-        self.output.write_beside(&name, modules)
+    fn write_in(&self, folder: &str, contents: &Contents) -> Result<PathBuf> {
+        let hash = contents.digest() as u32;
+        let name = format!("{folder}/{}-{hash:08x}", contents.size());
+        self.output.write_beside(&name, contents)
     }
-}
-
-fn size_of_all(modules: &[Module]) -> usize {
-    modules.iter().map(Module::size).sum()
 }

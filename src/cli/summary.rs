@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::log::{Log, percent};
 use crate::case::Case;
-use crate::oracle::{Script, Signature};
+use crate::oracle::{Script, Signature, Validity};
 use crate::reduce::{Conclusion, Failure};
 use crate::report::{Origin, Reduced, Study};
 use crate::{Module, Stop};
@@ -22,7 +22,7 @@ const SHOWN_PLACES: usize = 8;
 pub struct Summary {
     schema_version: u32,
     status: &'static str,
-    input_bytes: usize,
+    pub input_bytes: usize,
     output_bytes: usize,
     command: Vec<String>,
     #[serde(flatten)]
@@ -99,7 +99,7 @@ impl Summary {
             invalid: pass.invalid,
             bytes_removed: pass.bytes_removed,
         });
-        let validator = conclusion.validity[0].validator();
+        let validator = conclusion.validity.first().and_then(Validity::validator);
         Self {
             schema_version: SCHEMA_VERSION,
             status: match conclusion.ending {

@@ -15,6 +15,9 @@ use super::log::Log;
 use super::narrator::strings_left;
 use super::shared_args::{EditArgs, FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
 use super::wrong_result::{self, WrongResultArgs};
+use crate::archive::{Archive, is_archive};
+use crate::case::Case;
+use crate::files::Contents;
 use crate::oracle::{Condition, Criteria, Script, TestCommand};
 use crate::sys::forbid_core_files;
 use crate::triage::{self, History, InputStatus, Shard, Status, Summary, Triage};
@@ -97,7 +100,7 @@ pub fn match_either_form(definition: clap::Command) -> ArgMatches {
     let is_input = |word: &Path| {
         let is_module = word
             .extension()
-            .is_some_and(|end| end == "spv" || end == "spvasm");
+            .is_some_and(|end| end == "foz" || end == "spv" || end == "spvasm");
         is_module || word.is_dir()
     };
     let with_dashes = definition.clone().try_get_matches();
@@ -152,7 +155,12 @@ pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
         for bucket in &summary.buckets {
             let path = args.output.join(&bucket.reduced);
             log.note(&format!("in {}:", path.display()));
-            strings_left(&log, &[Module::from_bytes(&std::fs::read(&path)?)?]);
+            let case = if is_archive(&path) {
+                Case::of(Contents::Archive(Archive::open(&[&path], &|_| {})?)).opened()?
+            } else {
+                Case::of_module(Module::from_bytes(&std::fs::read(&path)?)?)
+            };
+            strings_left(&log, &case);
         }
     }
     Ok(conclude(&log, &summary, &args.output, false))

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 
+use super::compile::{CompileArgs, compile};
 use super::log;
 use super::run_args::{InputArgs, InterpreterArgs, Prepared, read_source};
 use super::shared_args::seconds;
@@ -28,7 +29,7 @@ pub const WRONG_RESULT: &str = "wrong result: ";
 pub enum Command {
     /// List the devices
     Devices,
-    /// Build a pipeline from a shader, so that a crash of the driver is a crash of this command
+    /// Build a pipeline from a shader, or those of a Fossilize archive, so that a crash of the driver is a crash of this command
     #[command(after_help = "Exit status: 0 built, 2 could not try, 3 refused by the driver.")]
     Compile(CompileArgs),
     /// Execute a compute, fragment or vertex shader, and print a digest of each output
@@ -44,30 +45,18 @@ pub enum Command {
 }
 
 #[derive(Args)]
-struct ShaderArgs {
-    /// The module: binary, assembly, or a C array of words
-    file: PathBuf,
+pub struct ShaderArgs {
+    /// The module: binary, assembly, or a C array of words; for compile, also an archive
+    pub file: PathBuf,
     /// The name of the entry point [default: each one for compile, or else the first]
     #[arg(long, value_name = "NAME")]
-    entry: Option<String>,
+    pub entry: Option<String>,
     /// A number from `spvmin vulkan devices`, or part of the name of a device or its driver
     #[arg(long, default_value = "0")]
-    device: String,
+    pub device: String,
     /// Go on even if the device lacks a capability, an extension, or room for the shader
     #[arg(long)]
-    force: bool,
-}
-
-#[derive(Args)]
-pub struct CompileArgs {
-    #[command(flatten)]
-    shader: ShaderArgs,
-    /// Take other stages from this module, and do not generate them; may be repeated
-    #[arg(long, value_name = "FILE")]
-    with: Vec<PathBuf>,
-    /// Turn on robust buffer and image access, which changes the code that drivers generate
-    #[arg(long)]
-    robust: bool,
+    pub force: bool,
 }
 
 #[derive(Args)]
@@ -137,36 +126,7 @@ pub fn exit_code(result: Result<ExitCode>) -> ExitCode {
 
 fn devices() -> Result<ExitCode> {
     for (index, offer) in Loader::load()?.offers()?.iter().enumerate() {
-        print(&format!(
-            "{index}  {}, Vulkan {}, {}",
-            offer.name(),
-            offer.version(),
-            offer.driver()
-        ))?;
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-fn compile(args: &CompileArgs) -> Result<ExitCode> {
-    let mut shaders = read_source(&args.shader.file)?.shaders(args.shader.entry.as_deref())?;
-    let others = args
-        .with
-        .iter()
-        .map(|path| read_source(path))
-        .collect::<Result<Vec<_>>>()?;
-    if !others.is_empty() {
-        // The other stages fit one entry point at most.
-        shaders.truncate(1);
-    }
-    let device = Device::open(&args.shader.device, args.robust)?;
-    for shader in &shaders {
-        vulkan::compile(&device, shader, &others, args.shader.force)?;
-        let (stage, name) = (shader.stage.name(), shader.name());
-        print(&format!(
-            "built the {stage} shader `{}` on {}",
-            name.escape_debug(),
-            device.offer.name()
-        ))?;
+        print(&format!("{index}  {}", offer.description()))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::draft::Draft;
+use super::draft::{Draft, Fill};
+use crate::archive::Archive;
 use crate::sys;
 
 pub enum Destination {
@@ -43,7 +44,7 @@ impl Destination {
         } else {
             path.into()
         };
-        Draft::new(&path, b"\n")?;
+        Draft::new(&path, &|file| file.write_all(b"\n"))?;
         Ok(Self::File(path))
     }
 
@@ -69,24 +70,40 @@ impl Destination {
         Self::write_together(&[(self, bytes)])
     }
 
-    /// Replaces no file until all are on the disk, so that a full disk leaves a matching set.
+    pub fn write_archive(&self, archive: &Archive) -> Result<()> {
+        Self::fill_together(&[(self, &|file| archive.write(file))])
+    }
+
     pub(super) fn write_together(writes: &[(&Self, &[u8])]) -> Result<()> {
+        let fills = writes
+            .iter()
+            .map(|&(_, bytes)| move |file: &mut dyn Write| file.write_all(bytes));
+        let fills = Vec::from_iter(fills);
+        let pairs = writes
+            .iter()
+            .zip(&fills)
+            .map(|(write, fill)| (write.0, fill as Fill));
+        Self::fill_together(&Vec::from_iter(pairs))
+    }
+
+    /// Replaces no file until all are on the disk, so that a full disk leaves a matching set.
+    fn fill_together(writes: &[(&Self, Fill)]) -> Result<()> {
         let mut drafts = Vec::new();
-        for &(destination, bytes) in writes {
+        for &(destination, fill) in writes {
             match destination {
                 Self::Stdout => {
                     let mut stdout = io::stdout().lock();
-                    let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
+                    let written = fill(&mut stdout).and_then(|()| stdout.flush());
                     written.context("cannot write to standard output")?;
                 }
                 Self::Inherited(path, descriptor) => {
-                    (&*descriptor)
-                        .write_all(bytes)
-                        .with_context(|| cannot_write(path))?;
+                    fill(&mut &*descriptor).with_context(|| cannot_write(path))?;
                 }
-                Self::Stream(path) => fs::write(path, bytes).with_context(|| cannot_write(path))?,
+                Self::Stream(path) => File::create(path)
+                    .and_then(|mut file| fill(&mut file))
+                    .with_context(|| cannot_write(path))?,
                 Self::File(path) => {
-                    let draft = Draft::new(path, bytes).with_context(|| cannot_write(path))?;
+                    let draft = Draft::new(path, fill).with_context(|| cannot_write(path))?;
                     draft.sync().with_context(|| cannot_write(path))?;
                     drafts.push((path, draft));
                 }

@@ -17,20 +17,23 @@ use crate::sys;
 /// The number of random characters after the prefix.
 const RANDOM_LENGTH: usize = 6;
 
+/// Writes the contents of a file.
+pub type Fill<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
+
 pub(super) struct Draft {
     file: NamedTempFile,
     target: PathBuf,
 }
 
 impl Draft {
-    pub fn new(target: &Path, bytes: &[u8]) -> io::Result<Self> {
+    pub fn new(target: &Path, fill: Fill) -> io::Result<Self> {
         let folder = match target.parent() {
             Some(folder) if folder != "" => folder,
             _ => Path::new("."),
         };
         remove_abandoned_drafts(folder);
         let file = locked_file_in(folder)?;
-        file.as_file().write_all(bytes)?;
+        fill(&mut file.as_file())?;
         if let Ok(old) = fs::metadata(target) {
             file.as_file().set_permissions(old.permissions())?;
         }

@@ -43,8 +43,9 @@ pub(super) fn by_signature(bytes: &[u8]) -> Option<String> {
     } else if bytes.starts_with(b"BC\xc0\xde") {
         "it is LLVM bitcode or bare DXIL; translate it with `llvm-spirv`, or compile the shader \
          again with `dxc -spirv`"
-    } else if bytes.starts_with(b"\x81FOSSILIZEDB") {
-        "it is a Fossilize archive; take the module out with `fossilize-disasm`"
+    } else if bytes.starts_with(crate::archive::MAGIC) {
+        "it is a Fossilize archive, which can be reduced or compiled from a regular file; \
+         `spvmin apply FILE -o FOLDER` takes its modules out"
     } else {
         return None;
     };

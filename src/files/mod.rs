@@ -1,6 +1,7 @@
 //! Modules in files: the input formats, and output that is whole at every moment.
 
 mod assembly;
+mod contents;
 mod destination;
 mod draft;
 mod foreign;
@@ -11,6 +12,7 @@ mod output;
 mod pasted;
 
 pub use assembly::disassemble;
+pub use contents::Contents;
 pub use destination::Destination;
 pub use draft::remove_abandoned_drafts;
 pub use input::{InputFile, read_binary, read_module};

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Destination, assembly, read_module};
+use super::{Contents, Destination, assembly, read_module};
+use crate::archive::Archive;
 use crate::ir::Module;
 use crate::oracle::{Cancel, Tools};
 
@@ -21,6 +22,7 @@ pub struct Output {
 enum Format {
     Binary,
     Assembly,
+    Archive,
 }
 
 impl Output {
@@ -60,6 +62,15 @@ impl Output {
         Ok(output)
     }
 
+    /// One file, however many the input has.
+    pub fn open_archive(path: &Path) -> Result<Self> {
+        Ok(Self {
+            destinations: vec![(Destination::open(path)?, Format::Archive)],
+            folder: None,
+            tools: Tools { folder: None },
+        })
+    }
+
     /// The file or the folder. `None` for a stream, which can take only one version.
     pub fn path(&self) -> Option<&Path> {
         self.folder.as_deref().or(self.destinations[0].0.file())
@@ -74,7 +85,15 @@ impl Output {
         self.destinations().any(|destination| destination.is(path))
     }
 
-    pub fn write(&self, modules: &[Module], cancel: &Cancel) -> Result<()> {
+    pub fn write_archive(&self, archive: &Archive) -> Result<()> {
+        self.destinations[0].0.write_archive(archive)
+    }
+
+    pub fn write(&self, contents: &Contents, cancel: &Cancel) -> Result<()> {
+        let modules = match contents {
+            Contents::Modules(modules) => modules,
+            Contents::Archive(archive) => return self.write_archive(archive),
+        };
         let mut encoded = Vec::new();
         for (module, &(_, format)) in modules.iter().zip(&self.destinations) {
             encoded.push(self.encode(module, format, cancel)?);
@@ -83,11 +102,16 @@ impl Output {
         Destination::write_together(&Vec::from_iter(writes))
     }
 
-    /// What the files hold now, if each is a module.
-    pub fn read(&self, cancel: &Cancel) -> Option<Vec<Module>> {
+    /// What the files hold now, if each is of its format.
+    pub fn read(&self, cancel: &Cancel) -> Option<Contents> {
+        if let [(destination, Format::Archive)] = &self.destinations[..] {
+            let archive = Archive::open(&[destination.file()?], &|_| {});
+            return archive.ok().map(Contents::Archive);
+        }
         self.destinations()
             .map(|destination| read_module(destination.file()?, None, &self.tools, cancel).ok())
-            .collect()
+            .collect::<Option<_>>()
+            .map(Contents::Modules)
     }
 
     /// If a write would replace the input, copies that to the first free one of its [`backups`].
@@ -114,8 +138,18 @@ impl Output {
     }
 
     /// Writes modules other than the result, as binaries, at [`Self::path_beside`]. One module gets
-    /// `.spv` after that; several go into a folder of that name. Returns the path.
-    pub fn write_beside(&self, suffix: &str, modules: &[Module]) -> Result<PathBuf> {
+    /// `.spv` after that; several go into a folder of that name, and an archive gets `.foz`. Returns
+    /// the path.
+    pub fn write_beside(&self, suffix: &str, contents: &Contents) -> Result<PathBuf> {
+        let modules = match contents {
+            Contents::Modules(modules) => modules,
+            Contents::Archive(archive) => {
+                let path = self.path_beside(&format!("{suffix}.foz"));
+                path.parent().map(fs::create_dir_all).transpose()?;
+                Destination::open(&path)?.write_archive(archive)?;
+                return Ok(path);
+            }
+        };
         let place = match self.folder {
             Some(_) => self.path_beside(suffix),
             None => self.path_beside(&format!("{suffix}.spv")),
@@ -134,7 +168,7 @@ impl Output {
     fn encode(&self, module: &Module, format: Format, cancel: &Cancel) -> Result<Vec<u8>> {
         Ok(match format {
             Format::Assembly => assembly::disassemble(module, &self.tools, cancel)?,
-            Format::Binary => module.to_bytes(),
+            Format::Binary | Format::Archive => module.to_bytes(),
         })
     }
 }

@@ -79,6 +79,7 @@ impl<'a> Identifier<'a> {
     ) -> io::Result<()> {
         let empty = Subject {
             modules: vec![Module::empty_shader().to_bytes(); like.modules.len()],
+            archive: like.archive.as_ref().map(|archive| archive.only([])),
             args: None,
         };
         let run = self.script.run(&empty, options, cancel)?;

@@ -230,7 +230,7 @@ impl Script {
         cancel: &Cancel,
     ) -> io::Result<Run> {
         let number = self.counts.runs.fetch_add(1, Ordering::SeqCst);
-        let folder = self.workspace.prepare(number, &subject.modules)?;
+        let folder = self.workspace.prepare(number, subject)?;
         let mut command = self.command_for(subject).on(&folder.modules);
         command.env("TMPDIR", &folder.temporary);
         // For a test that starts work where spvmin cannot end it, as on another machine.

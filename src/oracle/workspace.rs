@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use super::Subject;
 use super::scratch::Scratch;
 use super::shared_files::working_folders;
 
@@ -28,20 +29,31 @@ impl Workspace {
         })
     }
 
-    pub fn prepare(&self, run: usize, modules: &[Vec<u8>]) -> io::Result<RunFolder> {
+    pub fn prepare(&self, run: usize, subject: &Subject) -> io::Result<RunFolder> {
         let path = self.scratch.path().join(run.to_string());
         let prefix = match &self.kept_prefix {
             Some(prefix) => prefix.clone(),
             None => path.join(unique_prefix()).into(),
         };
-        let names = (0..modules.len()).map(|index| numbered(&prefix, run, index));
+        let name = |index| numbered(&prefix, run, index);
+        let names = match subject.archive {
+            // Fossilize's programs tell the format by the name.
+            Some(_) => vec![name(0).with_extension("foz")],
+            None => (0..subject.modules.len()).map(name).collect(),
+        };
         let folder = RunFolder {
             temporary: path.join("tmp"),
-            modules: names.collect(),
+            modules: names,
             path,
         };
         fs::create_dir_all(&folder.temporary).map_err(cannot("make", &folder.temporary))?;
-        for (path, module) in folder.modules.iter().zip(modules) {
+        if let Some(archive) = &subject.archive {
+            let path = &folder.modules[0];
+            let written = fs::File::create(path).and_then(|mut file| archive.write(&mut file));
+            written.map_err(cannot("write the candidate", path))?;
+            return Ok(folder);
+        }
+        for (path, module) in folder.modules.iter().zip(&subject.modules) {
             fs::write(path, module).map_err(cannot("write the candidate", path))?;
         }
         Ok(folder)
@@ -100,7 +112,9 @@ pub fn would_keep_as(prefix: &OsStr, modules: usize, path: &Path) -> bool {
     let mut runs =
         digits.flat_map(|digits| (0..digits.len()).flat_map(|start| digits[start..].parse()));
     runs.any(|run| {
-        (0..modules).any(|module| real(&numbered(prefix, run, module)).as_ref() == Some(&path))
+        let names = (0..modules).map(|module| numbered(prefix, run, module));
+        let mut names = names.chain([numbered(prefix, run, 0).with_extension("foz")]);
+        names.any(|name| real(&name).as_ref() == Some(&path))
     })
 }
 

@@ -161,11 +161,11 @@ pub fn reduce_with_progress(
         Err(Failure::InvalidCandidate {
             pass,
             complaint,
-            mut modules,
+            mut case,
         }) => Err(Error::InvalidCandidate {
             pass,
             complaint,
-            module: modules.remove(0),
+            module: case.modules.remove(0),
         }),
         Err(Failure::Other(cause)) => Err(Error::Failed { cause, best }),
         Err(broken @ Failure::TestBroken(_)) => Err(Error::Failed {

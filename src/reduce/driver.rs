@@ -14,7 +14,7 @@ use super::scrub::has_secrets;
 use super::{Event, Failure, Options, PassStats, Rejection, Stop};
 use crate::case::{Case, CasePass, Measure, Snapshot};
 use crate::ir::Set;
-use crate::oracle::{Answer, Digest, digest_of_all};
+use crate::oracle::{Answer, Digest};
 use crate::search::speculate;
 
 /// A turn lasts at least so many runs of the test, or it would end before its first gain.
@@ -265,7 +265,7 @@ impl Driver<'_, '_> {
             Rejection::Invalid(complaint) if self.options.fail_on_invalid => Err(Failure::InvalidCandidate {
                 pass,
                 complaint: complaint.clone(),
-                modules: case.modules,
+                case: Box::new(case),
             }),
             Rejection::ValidatorCrashed(how) if !self.tally.has_warned_of_validator => {
                 self.tally.has_warned_of_validator = true;
@@ -282,7 +282,7 @@ impl Driver<'_, '_> {
     }
 }
 
-/// The same for two cases that differ only in their other parts.
+/// The same for two cases that differ only in their arguments.
 pub(super) fn digest_of_modules(case: &Case) -> Digest {
-    digest_of_all(case.subject().modules.iter().map(Vec::as_slice))
+    case.contents().digest()
 }

@@ -94,7 +94,7 @@ pub enum Failure {
     InvalidCandidate {
         pass: &'static str,
         complaint: String,
-        modules: Vec<crate::ir::Module>,
+        case: Box<Case>,
     },
     /// The test or the validator could not be run, or something could not be written.
     #[error("{0}")]

@@ -13,7 +13,7 @@ use super::gates::{Gates, Judgement, Verdict};
 use super::history::History;
 use super::ledger::Ledger;
 use super::scrub::scrub;
-use super::setup::{SCRUBBING, Setup};
+use super::setup::Setup;
 use super::{Conclusion, Event, Failure, Options, Rejection, Resumption, StartError, Stop};
 use crate::analysis::{Facts, Rules};
 use crate::case::Case;
@@ -26,6 +26,8 @@ pub struct Job<'a> {
     /// Ends the job, and every child that it runs. It stands for `cancel` and `max_time` in `options`.
     pub cancel: Cancel,
     pub journal: Option<PathBuf>,
+    /// What the journal goes by, if this is one of several searches that share it.
+    pub journal_key: Option<Digest>,
     /// Ignore what the journal holds.
     pub restart: bool,
     /// Answers that are known from elsewhere.
@@ -43,6 +45,7 @@ impl<'a> Job<'a> {
             options,
             cancel,
             journal: options.journal.clone(),
+            journal_key: None,
             restart: false,
             known_answers: Vec::new(),
             program: None,
@@ -58,6 +61,17 @@ impl<'a> Job<'a> {
     }
 
     pub fn run(self, judge: &dyn Judge, observer: &mut Observer) -> Result<Conclusion, StartError> {
+        if self.input.is_closed() {
+            return self.run_on_archive(judge, observer);
+        }
+        self.search(judge, observer)
+    }
+
+    pub(super) fn search(
+        self,
+        judge: &dyn Judge,
+        observer: &mut Observer,
+    ) -> Result<Conclusion, StartError> {
         let mut setup = Setup::new(&self.input, self.options, &self.cancel)?;
         observer(Event::Validated(&setup.validity)).map_err(failed)?;
         let examination = self.examine(judge, observer)?;
@@ -67,7 +81,7 @@ impl<'a> Job<'a> {
         let is_flaky = examination.hits < examination.runs;
         let mut scrubbing = Vec::new();
         if self.options.scrub {
-            let later = setup.passes.split_off(SCRUBBING.len());
+            let later = setup.passes.split_off(setup.scrubbing);
             let unhurried = self.cancel.with_time_limit(None);
             let gates = Gates::new(&setup, judge, &ledger, &unhurried);
             (input, scrubbing) = scrub(&gates, input, self.options, is_flaky, observer)?;
@@ -100,7 +114,7 @@ impl<'a> Job<'a> {
             .tell(started)
             .and_then(|()| search(&mut driver));
         // A journal with nothing in it is of no use either.
-        if matches!(ending, Ok(Stop::Finished))
+        if (matches!(ending, Ok(Stop::Finished)) && !input.is_closed())
             || (ledger.answer_count() == 0 && resumption == Resumption::NoJournal)
         {
             _ = ledger.remove_journal();
@@ -127,7 +141,10 @@ impl<'a> Job<'a> {
     }
 
     /// Equal for two jobs if one can use the other's journal.
-    fn key(&self, judge: &dyn Judge) -> Digest {
+    pub(super) fn key(&self, judge: &dyn Judge) -> Digest {
+        if let Some(shared) = self.journal_key {
+            return shared;
+        }
         let digests = [self.input.subject().digest(), judge.fingerprint()].map(Digest::to_le_bytes);
         let settings = self.options.search_settings();
         digest_of_all([&digests[0][..], &digests[1], settings.as_bytes()])
@@ -263,7 +280,7 @@ fn find_a_rejected_case(driver: &mut Driver) -> Result<(), Failure> {
 fn accepts_empty_shader(driver: &Driver) -> Result<bool, Failure> {
     let gates = driver.gates;
     let mut case = driver.accounts.history.best().case.clone();
-    let [module] = &mut case.modules[..] else {
+    let ([module], None) = (&mut case.modules[..], &case.pipelines) else {
         return Ok(false);
     };
     let passes = &driver.tally.passes;

@@ -11,6 +11,7 @@
 //! | `scrub`, `probe` | What comes before the search, and the questions that come after it |
 
 mod api;
+mod archive;
 mod checks;
 mod doubts;
 mod driver;

@@ -66,5 +66,9 @@ pub(super) fn has_secrets(case: &Case) -> bool {
             .next()
             .is_some()
     };
-    case.modules.iter().any(has_some)
+    let has_name = case
+        .pipelines
+        .iter()
+        .any(|pipelines| !pipelines.names().is_empty());
+    has_name || case.modules.iter().any(has_some)
 }

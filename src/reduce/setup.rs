@@ -2,12 +2,15 @@
 
 use super::{Options, StartError, Stop};
 use crate::analysis::{Facts, Faults, Rules, check_limits};
-use crate::case::{Case, CasePass, Constraints, GuidedPass};
+use crate::case::{
+    ARCHIVE_PASSES, ArchivePass, Case, CasePass, Constraints, GuidedPass, REMOVE_NAMES,
+    REMOVE_PIPELINES,
+};
 use crate::oracle::{Cancel, ToolError, Validity};
 use crate::passes::{PASSES, Row};
 
 /// The passes that scrub. They go first, and then join the others.
-pub(super) const SCRUBBING: [&str; 4] = [
+const SCRUBBING: [&str; 4] = [
     "strip-debug",
     "remove-optional-strings",
     "empty-strings",
@@ -24,6 +27,8 @@ const FOR_WRONG_RESULTS: [&str; 4] = [
 
 pub(super) struct Setup {
     pub passes: Vec<CasePass>,
+    /// How many of those, at the start, scrub.
+    pub scrubbing: usize,
     pub constraints: Constraints,
     /// Of each input module. Its candidates are held to the same.
     pub validity: Vec<Validity>,
@@ -33,7 +38,12 @@ pub(super) struct Setup {
 
 impl Setup {
     pub fn new(input: &Case, options: &Options, cancel: &Cancel) -> Result<Self, StartError> {
-        let passes = choose_passes(input, options)?;
+        if options.guide.is_some() && input.pipelines.is_some() {
+            return Err(refused(
+                "a wrong result is reduced in a module, and not in an archive",
+            ));
+        }
+        let (passes, scrubbing) = choose_passes(input, options)?;
         let mut faults = Vec::new();
         let mut validity = Vec::new();
         let mut rules = Vec::new();
@@ -63,6 +73,7 @@ impl Setup {
             .filter(|&name| name != "0");
         Ok(Self {
             passes,
+            scrubbing,
             constraints: Constraints::new(input, rules, target, options.guide.clone())
                 .map_err(refused)?,
             validity,
@@ -71,17 +82,24 @@ impl Setup {
     }
 }
 
-fn choose_passes(input: &Case, options: &Options) -> Result<Vec<CasePass>, StartError> {
-    let only = passes_named(&options.passes)?;
-    let skipped = passes_named(&options.skip_passes)?;
+/// Also returns how many of them scrub.
+fn choose_passes(input: &Case, options: &Options) -> Result<(Vec<CasePass>, usize), StartError> {
+    let module_passes = |names: &[String]| {
+        let of_modules = names
+            .iter()
+            .filter(|name| ArchivePass::named(name).is_none());
+        passes_named(&Vec::from_iter(of_modules.cloned()))
+    };
+    let only = module_passes(&options.passes)?;
+    let skipped = module_passes(&options.skip_passes)?;
     let is_in = |rows: &[&Row], row: &Row| rows.iter().any(|other| other.name == row.name);
     let mut rows = Vec::new();
     if options.scrub {
         rows.extend(SCRUBBING.into_iter().filter_map(Row::named));
     }
-    let scrubbing = rows.len();
+    let mut scrubbing = rows.len();
     for row in PASSES {
-        let is_wanted = if only.is_empty() {
+        let is_wanted = if options.passes.is_empty() {
             row.is_default
                 || (options.guide.is_some() && row.name == "value-to-unit")
                 || (options.keep_defined && FOR_WRONG_RESULTS.contains(&row.name))
@@ -105,11 +123,32 @@ fn choose_passes(input: &Case, options: &Options) -> Result<Vec<CasePass>, Start
         let first = [NarrowOutputs, NarrowInvocations, RemoveUnrunBlocks].map(CasePass::Guided);
         passes.splice(scrubbing..scrubbing, first);
     }
+    if input.pipelines.is_some() {
+        let is_named =
+            |names: &[String], pass: &ArchivePass| names.iter().any(|name| name == pass.name);
+        let mut chosen = Vec::from_iter(ARCHIVE_PASSES.iter().filter(|pass| {
+            (options.passes.is_empty() || is_named(&options.passes, pass))
+                && !is_named(&options.skip_passes, pass)
+        }));
+        if input.is_closed() {
+            chosen.retain(|pass| pass.name == REMOVE_PIPELINES.name);
+            return Ok((chosen.into_iter().map(CasePass::Archive).collect(), 0));
+        }
+        if options.scrub {
+            chosen.retain(|pass| pass.name != REMOVE_NAMES.name);
+            passes.insert(0, CasePass::Archive(&REMOVE_NAMES));
+            scrubbing += 1;
+        }
+        passes.splice(
+            scrubbing..scrubbing,
+            chosen.into_iter().map(CasePass::Archive),
+        );
+    }
     // A command that does less is quicker, and has fewer other bugs to run into.
     if input.arguments.is_some() {
         passes.insert(scrubbing, CasePass::RemoveArguments);
     }
-    Ok(passes)
+    Ok((passes, scrubbing))
 }
 
 pub fn passes_named(names: &[String]) -> Result<Vec<&'static Row>, StartError> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use spirv::{Decoration, Dim, Op, StorageClass};
 
 use super::layout::Layout;
-use super::shader::{Shader, Source, Stage, Variable};
+use super::{Shader, Source, Stage, Variable};
 use crate::ir::{Id, ImageType};
 use crate::semantics::Scalar;
 
@@ -16,7 +16,7 @@ use crate::semantics::Scalar;
 const RUNTIME_LENGTH: u32 = 8;
 const MAX_DIMENSIONS: usize = 32;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address {
     pub set: u32,
     pub binding: u32,
@@ -36,8 +36,28 @@ pub enum DescriptorKind {
     AccelerationStructure,
 }
 
+impl DescriptorKind {
+    /// Its `VkDescriptorType`.
+    pub fn number(self) -> u32 {
+        match self {
+            Self::Sampler => 0,
+            Self::CombinedImageSampler => 1,
+            Self::SampledImage => 2,
+            Self::StorageImage => 3,
+            Self::UniformTexelBuffer => 4,
+            Self::StorageTexelBuffer => 5,
+            Self::UniformBuffer => 6,
+            Self::StorageBuffer => 7,
+            Self::InputAttachment => 10,
+            Self::AccelerationStructure => 1_000_150_000,
+        }
+    }
+}
+
 pub struct Binding {
     pub kind: DescriptorKind,
+    /// The other kinds of a binding that is a heap, as in Direct3D 12.
+    pub other_kinds: Vec<DescriptorKind>,
     pub count: u32,
     pub stages: Vec<Stage>,
     /// The type of an image, and of the components of its texels.
@@ -141,7 +161,7 @@ impl Descriptors {
                 let binding = Binding::read(source, variable, shader.stage)?;
                 match self.bindings.entry(address) {
                     Entry::Vacant(entry) => _ = entry.insert(binding),
-                    Entry::Occupied(mut entry) => entry.get_mut().merge(binding, address)?,
+                    Entry::Occupied(mut entry) => entry.get_mut().merge(binding),
                 }
             }
             _ => {}
@@ -197,6 +217,7 @@ impl Binding {
             (kind == DescriptorKind::InputAttachment).then_some(attachment.unwrap_or(0));
         Ok(Self {
             kind,
+            other_kinds: Vec::new(),
             count,
             stages: vec![stage],
             image,
@@ -205,27 +226,26 @@ impl Binding {
         })
     }
 
-    fn merge(&mut self, other: Self, Address { set, binding }: Address) -> Result<()> {
-        if self.kind != other.kind {
-            // HLSL puts an image and its sampler on one binding.
-            let combinable = [
-                DescriptorKind::Sampler,
-                DescriptorKind::SampledImage,
-                DescriptorKind::CombinedImageSampler,
-            ];
-            if !combinable.contains(&self.kind) || !combinable.contains(&other.kind) {
-                bail!(
-                    "set {set}, binding {binding} is used both as {:?} and as {:?}",
-                    self.kind,
-                    other.kind
-                );
-            }
-            self.kind = DescriptorKind::CombinedImageSampler;
+    pub fn kinds(&self) -> impl Iterator<Item = DescriptorKind> {
+        [self.kind]
+            .into_iter()
+            .chain(self.other_kinds.iter().copied())
+    }
+
+    fn merge(&mut self, other: Self) {
+        use DescriptorKind::*;
+        if self.kinds().all(|kind| kind != other.kind) {
+            self.other_kinds.push(other.kind);
+        }
+        // HLSL puts an image and its sampler on one binding.
+        let is_part = |kind| matches!(kind, Sampler | SampledImage | CombinedImageSampler);
+        if !self.other_kinds.is_empty() && self.kinds().all(is_part) {
+            self.kind = CombinedImageSampler;
+            self.other_kinds.clear();
         }
         self.count = self.count.max(other.count);
         self.stages.extend(other.stages);
         self.declarations.extend(other.declarations);
         self.image = self.image.or(other.image);
-        Ok(())
     }
 }

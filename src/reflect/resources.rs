@@ -1,6 +1,6 @@
 //! The buffers and images of a run, and what they hold before it.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use spirv::{ImageFormat, Op};
 
 use super::descriptors::Declaration;
@@ -115,7 +115,7 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
     for (address, binding) in descriptors
         .bindings
         .iter()
-        .filter(|(_, binding)| binding.kind != DescriptorKind::Sampler)
+        .filter(|(_, binding)| binding.kinds().any(|kind| kind != DescriptorKind::Sampler))
     {
         let (shape, blocks) = describe(binding, inputs.size)
             .with_context(|| format!("descriptor {}", address.name(0)))?;
@@ -164,6 +164,12 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
 }
 
 fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
+    if let Some(other) = binding.other_kinds.first() {
+        bail!(
+            "it is used both as {:?} and as {other:?}, so no one descriptor fits",
+            binding.kind
+        );
+    }
     let Some((ty, scalar)) = binding.image else {
         ensure!(
             binding.kind != DescriptorKind::AccelerationStructure,
@@ -182,7 +188,8 @@ fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
     };
     let mut images = binding.declarations.iter().filter_map(Declaration::image);
     let is_alike = images.all(|(other, texel)| {
-        (other.dim, other.is_arrayed, texel) == (ty.dim, ty.is_arrayed, scalar)
+        (other.dim, other.is_arrayed, other.is_multisampled, texel)
+            == (ty.dim, ty.is_arrayed, ty.is_multisampled, scalar)
     });
     ensure!(
         is_alike,

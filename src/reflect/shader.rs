@@ -5,15 +5,18 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
+use super::Stage;
 use crate::analysis::{Facts, Function, Rules, check_limits};
 use crate::ir::{Id, Inst, Map, Module, Word};
 use crate::opt::{Constant, fold};
 
-/// A module, with its specialization constants at their defaults.
+/// A module, with values for its specialization constants.
 pub struct Source {
     /// What messages call it.
     pub label: String,
     pub facts: Facts,
+    /// The id and the bytes of those that do not have their defaults.
+    pub specialization: Vec<(u32, Vec<u8>)>,
     constants: Map<Id, Constant>,
     /// The decoration groups of each struct member.
     member_groups: Map<(Id, u32), Vec<Id>>,
@@ -21,12 +24,34 @@ pub struct Source {
 
 impl Source {
     pub fn new(label: String, module: Module) -> Result<Rc<Self>> {
+        Self::specialized(label, module, Vec::new())
+    }
+
+    pub fn specialized(
+        label: String,
+        module: Module,
+        specialization: Vec<(u32, Vec<u8>)>,
+    ) -> Result<Rc<Self>> {
         let facts = Facts::new(module, Rules::VULKAN);
         check_limits(&facts).with_context(|| label.clone())?;
+        let mut given = Map::default();
+        for (id, constant) in facts.specialization_constants() {
+            if let Some((_, bytes)) = specialization.iter().find(|(own, _)| *own == id) {
+                let bits = bytes
+                    .iter()
+                    .rev()
+                    .fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                let is_number = constant.op() == Op::SpecConstant;
+                given.insert(constant.name(), if is_number { bits } else { bits.min(1) });
+            }
+        }
         let mut constants = Map::default();
         for inst in facts.globals() {
             let known = |id| constants.get(&id).cloned();
             let value = match inst.op() {
+                _ if given.contains_key(&inst.name()) => {
+                    Some(Constant::Scalar(given[&inst.name()]))
+                }
                 Op::SpecConstant => inst
                     .with_op(Op::Constant)
                     .constant_bits()
@@ -58,6 +83,7 @@ impl Source {
         Ok(Rc::new(Self {
             label,
             facts,
+            specialization,
             constants,
             member_groups,
         }))
@@ -156,48 +182,6 @@ fn small(constant: &Constant) -> Option<u32> {
     }
 }
 
-/// The stages, in the order of a pipeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
-    Vertex,
-    Control,
-    Evaluation,
-    Geometry,
-    Fragment,
-    Compute,
-}
-
-impl Stage {
-    const ALL: [Self; 6] = [
-        Self::Vertex,
-        Self::Control,
-        Self::Evaluation,
-        Self::Geometry,
-        Self::Fragment,
-        Self::Compute,
-    ];
-
-    fn row(self) -> (&'static str, ExecutionModel) {
-        use ExecutionModel as Model;
-        match self {
-            Self::Vertex => ("vertex", Model::Vertex),
-            Self::Control => ("tessellation control", Model::TessellationControl),
-            Self::Evaluation => ("tessellation evaluation", Model::TessellationEvaluation),
-            Self::Geometry => ("geometry", Model::Geometry),
-            Self::Fragment => ("fragment", Model::Fragment),
-            Self::Compute => ("compute", Model::GLCompute),
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        self.row().0
-    }
-
-    pub fn model(self) -> ExecutionModel {
-        self.row().1
-    }
-}
-
 /// One entry point.
 #[derive(Clone)]
 pub struct Shader {
@@ -220,10 +204,7 @@ pub struct Variable {
 impl Shader {
     fn new(source: &Rc<Source>, entry: &Inst) -> Result<Self> {
         let model = entry.execution_model();
-        let Some(stage) = Stage::ALL
-            .into_iter()
-            .find(|stage| Some(stage.model()) == model)
-        else {
+        let Some(stage) = model.and_then(Stage::of) else {
             let model = model.map_or("unknown".into(), |model| format!("{model:?}"));
             bail!(
                 "{}: spvmin builds no pipeline for the execution model {model}",
@@ -243,6 +224,12 @@ impl Shader {
 
     pub fn function(&self) -> Option<&Function> {
         self.source.facts.function(self.entry.entry_function()?)
+    }
+
+    /// Whether it is a task or mesh shader of NVIDIA's older extension.
+    pub fn is_nv_mesh(&self) -> bool {
+        let model = self.entry.execution_model();
+        matches!(model, Some(ExecutionModel::TaskNV | ExecutionModel::MeshNV))
     }
 
     pub fn name(&self) -> String {

@@ -3,12 +3,14 @@
 use anyhow::{Context, Result, bail};
 use spirv::{Decoration, Op, StorageClass};
 
-use super::shader::{Shader, Source, Stage, Variable};
+use super::{Shader, Source, Stage, Variable};
 use crate::ir::Id;
 use crate::semantics::Scalar;
 
 /// The most parts, at all depths together, of one variable. Devices offer about 128 scalars.
 const MAX_PARTS: u32 = 1024;
+/// Devices offer about 16 KiB.
+const MAX_PAYLOAD_PARTS: u32 = 1 << 16;
 
 #[derive(Clone)]
 pub enum Type {
@@ -27,6 +29,7 @@ pub struct Place {
     pub location: Option<u32>,
     pub component: Option<u32>,
     pub is_patch: bool,
+    pub is_per_primitive: bool,
 }
 
 #[derive(Clone)]
@@ -68,6 +71,15 @@ impl Slot {
 }
 
 impl Varying {
+    /// Whether a mesh shader gives it for each primitive, as a whole or member by member.
+    pub fn is_per_primitive(&self) -> bool {
+        let has_member = match &self.ty {
+            Type::Struct { members, .. } => members.iter().any(|(place, _)| place.is_per_primitive),
+            _ => false,
+        };
+        self.place.is_per_primitive || has_member
+    }
+
     pub fn slots(&self) -> Vec<Slot> {
         let mut slots = Vec::new();
         self.ty
@@ -153,16 +165,19 @@ impl Place {
             location: value(Decoration::Location),
             component: value(Decoration::Component),
             is_patch,
+            is_per_primitive: value(Decoration::PerPrimitiveEXT).is_some(),
         }
     }
 }
 
 impl Stage {
-    /// Whether such a variable is an array with an element for each vertex.
+    /// Whether such a variable is an array with an element for each vertex, or for each primitive
+    /// of a mesh.
     pub fn is_per_vertex(self, class: StorageClass, is_patch: bool) -> bool {
         let sees_several =
             matches!(self, Self::Evaluation | Self::Geometry) && class == StorageClass::Input;
-        !is_patch && (self == Self::Control || sees_several)
+        let makes_several = self == Self::Mesh && class == StorageClass::Output;
+        !is_patch && (self == Self::Control || sees_several || makes_several)
     }
 }
 
@@ -174,6 +189,20 @@ impl Shader {
     /// The outputs that reach the next stage, or the attachments.
     pub fn outputs(&self) -> Result<Vec<Varying>> {
         self.varyings(StorageClass::Output)
+    }
+
+    /// The type of what a task shader hands to a mesh shader.
+    pub fn task_payload(&self) -> Result<Option<Type>> {
+        let mut variables = self.variables();
+        let payload =
+            variables.find(|variable| variable.class == StorageClass::TaskPayloadWorkgroupEXT);
+        let read = |variable: Variable| {
+            Type::read(&self.source, variable.ty, 1, &mut { MAX_PAYLOAD_PARTS })
+        };
+        payload
+            .map(read)
+            .transpose()
+            .with_context(|| format!("{}: the task payload", self.source.label))
     }
 
     fn varyings(&self, class: StorageClass) -> Result<Vec<Varying>> {
@@ -208,7 +237,11 @@ impl Shader {
                 .decoration(variable.id, None, decoration)
                 .is_some_and(|value| value != 0)
         };
-        if has(Decoration::BuiltIn) || is_set(Decoration::Stream) || is_set(Decoration::Index) {
+        if has(Decoration::BuiltIn)
+            || has(Decoration::PerTaskNV)
+            || is_set(Decoration::Stream)
+            || is_set(Decoration::Index)
+        {
             return Ok(None);
         }
         anyhow::ensure!(has(Decoration::Location), "it has no Location");

@@ -8,6 +8,7 @@ use walkdir::WalkDir;
 
 use super::listing::Language;
 use super::markdown::MARK;
+use crate::case::Case;
 use crate::files::Destination;
 use crate::sys;
 
@@ -19,6 +20,10 @@ pub const ORIGINAL: &str = "original.spv";
 pub const COMPANIONS: &str = "command-files";
 pub(super) const READABLE: &str = "readable.spv";
 pub(super) const READABLE_ASSEMBLY: &str = "readable.spvasm";
+pub const ARCHIVE: &str = "reduced.foz";
+pub(super) const READABLE_ARCHIVE: &str = "readable.foz";
+/// What `spvmin vulkan compile` has built around the modules.
+pub(super) const BUILT_ARCHIVE: &str = "pipeline.foz";
 pub(super) const NEAR_MISS: &str = "near-miss.spv";
 pub(super) const SCRIPT: &str = "reproduce.sh";
 pub(super) const PAGE: &str = "report.md";
@@ -43,10 +48,28 @@ pub fn numbered(name: &str, index: usize) -> String {
     }
 }
 
+/// Of the files that the command gets.
+pub fn subject_names(case: &Case) -> Vec<String> {
+    match case.pipelines {
+        Some(_) => vec![ARCHIVE.into()],
+        None => Vec::from_iter((0..case.modules.len()).map(|index| numbered(MODULE, index))),
+    }
+}
+
 /// The names that a report on so many modules may write.
 pub fn file_names(modules: usize) -> Vec<String> {
     let own = (0..modules).flat_map(|index| MODULE_FILES.map(|name| numbered(name, index)));
-    let shared = [PAGE, SCRIPT, OUTPUT, COMPANIONS, super::vkrunner::FILE].map(String::from);
+    let shared = [
+        PAGE,
+        SCRIPT,
+        OUTPUT,
+        COMPANIONS,
+        super::vkrunner::FILE,
+        ARCHIVE,
+        READABLE_ARCHIVE,
+        BUILT_ARCHIVE,
+    ]
+    .map(String::from);
     shared.into_iter().chain(own).collect()
 }
 
@@ -125,7 +148,11 @@ impl Files {
 
 /// Copies a report of any format, over any other.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
-    let module = from.join(MODULE);
+    let module = from.join(if from.join(ARCHIVE).exists() {
+        ARCHIVE
+    } else {
+        MODULE
+    });
     fs::metadata(&module).with_context(|| format!("cannot read {}", module.display()))?;
     let mut files = Files::default();
     for entry in names_in(from)

@@ -1,8 +1,8 @@
 //! The page for a tracker. Whatever comes from a tool, a module or the user is set as code.
 
 use super::folder::{
-    ASSEMBLY, COMPANIONS, MODULE, NEAR_MISS, ORIGINAL, OUTPUT, READABLE, READABLE_ASSEMBLY, SCRIPT,
-    numbered,
+    ASSEMBLY, COMPANIONS, MODULE, NEAR_MISS, ORIGINAL, OUTPUT, READABLE, READABLE_ARCHIVE,
+    READABLE_ASSEMBLY, SCRIPT, numbered,
 };
 use super::listing::Language;
 use super::study::Source;
@@ -32,6 +32,8 @@ pub struct Page<'a> {
     pub versions: String,
     /// For a wrong result, the part about the inputs and the expected outputs.
     pub execution: Option<String>,
+    /// The section on the archive, if there is one.
+    pub pipeline: Option<String>,
     /// One for each module.
     pub sections: Vec<Section>,
 }
@@ -58,6 +60,7 @@ impl Page<'_> {
         ];
         parts.extend(self.reproduction());
         parts.extend(self.execution.clone());
+        parts.extend(self.pipeline.clone());
         for (index, section) in self.sections.iter().enumerate() {
             parts.extend(self.module(index));
             parts.extend(self.listing(index, section));
@@ -108,7 +111,18 @@ impl Page<'_> {
         let (report, reduced) = (self.report, self.report.study.reduced);
         let (smallest, original) = (&reduced.smallest.modules[index], &reduced.originals[index]);
         let original_name = numbered(ORIGINAL, index);
-        let input = report.inputs.get(index).map(|path| path.to_string_lossy());
+        let mut input = report
+            .inputs
+            .get(index)
+            .map(|path| path.display().to_string());
+        if let Some(pipelines) = &reduced.smallest.pipelines {
+            let files =
+                Vec::from_iter(report.inputs.iter().map(|path| path.to_string_lossy())).join(", ");
+            input = pipelines
+                .module_keys()
+                .nth(index)
+                .map(|key| format!("{key} of {files}"));
+        }
         let input = block("text", &input.unwrap_or_default());
         let found = "The failure turned up while another one was being reduced";
         let mut source = match (report.is_found_while_reducing, reduced.options.scrub) {
@@ -168,9 +182,13 @@ impl Page<'_> {
             let readable = numbered(READABLE, index);
             let earlier =
                 String::from_iter((0..index).map(|other| numbered(READABLE, other) + " "));
+            let mut given = format!("{earlier}{readable}");
+            if study.readable.pipelines.is_some() {
+                given = READABLE_ARCHIVE.into();
+            }
             parts.push(format!(
                 "`{readable}`, of {} bytes, is the same made easier to read, and fails in the same way: \
-                 `./{SCRIPT} {earlier}{readable}`.",
+                 `./{SCRIPT} {given}`.",
                 study.readable.modules[index].size()
             ));
         }
@@ -251,7 +269,7 @@ fn near_miss_part(index: usize, diff: &str) -> String {
 }
 
 /// A fenced block that nothing in `text` can end. A long text loses its middle.
-fn block(language: &str, text: &str) -> String {
+pub(super) fn block(language: &str, text: &str) -> String {
     let mut text = printable(text.trim_end());
     if text.len() > BLOCK_CHARS {
         let middle = text.floor_char_boundary(BLOCK_CHARS / 2)

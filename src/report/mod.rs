@@ -7,6 +7,7 @@ mod folder;
 mod listing;
 mod markdown;
 mod origin;
+mod pipeline;
 mod privacy;
 mod reproducer;
 mod study;
@@ -26,7 +27,8 @@ use crate::oracle::{Cancel, TestCommand, Tools};
 use companions::{Companions, Policy};
 use execution::Execution;
 pub use folder::{
-    ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, copy, file_names, numbered, prepare,
+    ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, copy, file_names, numbered, prepare,
+    subject_names,
 };
 use folder::{Files, NEAR_MISS, PAGE, READABLE, READABLE_ASSEMBLY, SCRIPT};
 use listing::Language;
@@ -86,6 +88,7 @@ impl<'a> Reporter<'a> {
             folder: options.validation.tools.clone(),
         };
         let count = smallest.modules.len();
+        let names = subject_names(smallest);
         let command = test.script.command_for(&subject);
         let privacy = if options.scrub {
             Privacy::new(report.inputs, originals)?
@@ -96,13 +99,13 @@ impl<'a> Reporter<'a> {
             first_run: command.made_at(),
             is_private: &|place, contents| privacy.withholds(place, contents),
         };
-        let companions = Companions::of(&reproducer::named_words(&command, count), &policy);
+        let companions = Companions::of(&reproducer::named_words(&command, &names), &policy);
         let condition = &test.criteria.condition;
         let versions = self.versions.get_or_init(|| {
             let program = command
                 .compiled_program()
                 .filter(|_| !condition.is_script());
-            let mut text = command_line(&command, count).into_bytes();
+            let mut text = command_line(&command, &names).into_bytes();
             for script in companions.scripts() {
                 text.extend([b"\n", script].concat());
             }
@@ -133,17 +136,18 @@ impl<'a> Reporter<'a> {
                     .signature()
                     .map_or_else(|| condition.to_string(), ToString::to_string),
             ),
-            command: privacy.hide(&command_line(&command, count)),
+            command: privacy.hide(&command_line(&command, &names)),
             end: run.end,
-            output: privacy.hide(&run.output_naming(|index| numbered(MODULE, index))),
+            output: privacy.hide(&run.output_naming(|index| names[index].clone())),
             copied: companions.copied(),
             left_behind: privacy.hide(&companions.not_copied()),
             versions: privacy.hide(&versions.join("\n")),
+            pipeline: pipeline::section(report.study, &mut files, self.cancel)?,
             sections,
         };
         files.add(PAGE, page.render());
         files.add(OUTPUT, page.output);
-        let script = reproducer::script(&command, count, run.end, &companions, folder, &privacy)?;
+        let script = reproducer::script(&command, &names, run.end, &companions, folder, &privacy)?;
         files.add_executable(SCRIPT, script);
         companions.add_to(&mut files);
         files.write(folder)?;

@@ -3,9 +3,9 @@
 use std::io;
 use std::path::Path;
 
+use super::COMPANIONS;
 use super::companions::Companions;
 use super::privacy::{Privacy, Private};
-use super::{COMPANIONS, MODULE, numbered};
 use crate::oracle::{End, TestCommand};
 
 /// Stands for the script's scratch folder until the words are quoted.
@@ -28,7 +28,7 @@ const SETTINGS: [&str; 12] = [
 ];
 
 /// For a person to read, and to type in the report's folder.
-pub fn command_line(command: &TestCommand, modules: usize) -> String {
+pub fn command_line(command: &TestCommand, modules: &[String]) -> String {
     let settings = settings()
         .into_iter()
         .map(|(name, value)| [name.into_bytes(), quoted(&value)].join(&b'='));
@@ -41,7 +41,7 @@ pub fn command_line(command: &TestCommand, modules: usize) -> String {
 /// A script for `folder` that ends as the command does. It runs on copies, which a tool may spoil.
 pub fn script(
     command: &TestCommand,
-    modules: usize,
+    modules: &[String],
     end: End,
     companions: &Companions,
     folder: &Path,
@@ -79,14 +79,13 @@ pub fn script(
 
     let mut lines = vec![Vec::from(
         r#"#!/bin/sh
-# Runs the command on reduced.spv, or on the module that you name, and exits as the command does.
+# Runs the command on the reduced file, or on the one that you name, and exits as the command does.
 # report.md says what to expect.
 here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd -P) || exit
 scratch=$(mktemp -d) || exit
 trap 'rm -rf "$scratch"' EXIT"#,
     )];
-    for index in 0..modules {
-        let name = numbered(MODULE, index);
+    for (index, name) in modules.iter().enumerate() {
         let given = index + 1;
         lines.push(
             format!(r#"cp -- "${{{given}:-$here/{name}}}" "$scratch/{name}" || exit"#).into_bytes(),
@@ -147,13 +146,13 @@ trap 'rm -rf "$scratch"' EXIT"#,
 }
 
 /// The command's words, in which no module's name can be taken for a file's.
-pub fn named_words(command: &TestCommand, modules: usize) -> Vec<Vec<u8>> {
+pub fn named_words(command: &TestCommand, modules: &[String]) -> Vec<Vec<u8>> {
     words(command, MARKER, modules)
 }
 
-/// The command's words, with its modules in `folder`.
-fn words(command: &TestCommand, folder: &str, modules: usize) -> Vec<Vec<u8>> {
-    let paths = (0..modules).map(|index| Path::new(folder).join(numbered(MODULE, index)));
+/// The command's words, with the files of these names in `folder`.
+fn words(command: &TestCommand, folder: &str, modules: &[String]) -> Vec<Vec<u8>> {
+    let paths = modules.iter().map(|name| Path::new(folder).join(name));
     let command = command.on(&Vec::from_iter(paths));
     [command.get_program()]
         .into_iter()

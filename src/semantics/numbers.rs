@@ -4,14 +4,14 @@ use spirv::Op;
 
 use crate::ir::Inst;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Float,
     Signed,
     Unsigned,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scalar {
     pub kind: Kind,
     /// 8, 16, 32 or 64, or 1 for a boolean.

@@ -117,7 +117,7 @@ fn read_reproducer(
     bucket: &Bucket,
     is_same_command: bool,
 ) -> Result<Case> {
-    let mut case = Case::of_module(triage.read(&folder.join(&bucket.reduced))?);
+    let mut case = triage.read(&folder.join(&bucket.reduced))?;
     if let (Some(words), true) = (&bucket.reduced_command, is_same_command) {
         let args = Vec::from_iter(words.iter().skip(1).map(OsString::from));
         case.arguments = Some(Arguments::new(&args, 1));

@@ -8,7 +8,9 @@ use anyhow::Result;
 
 use super::state::{Record, State};
 use super::{Budget, Triage, in_turn, verdict};
-use crate::files::read_binary;
+use crate::archive::{Archive, Key, Tag, is_archive};
+use crate::case::Case;
+use crate::files::{self, read_binary};
 use crate::ir::{Module, Set};
 use crate::oracle::{Cancel, Digest, Signature, Subject, Tools, Validation};
 
@@ -20,6 +22,8 @@ pub struct Entry {
     /// Its path from the inputs' folder; or from the working folder, if several were given.
     pub name: String,
     pub path: PathBuf,
+    /// If the file is an archive, the one of its pipelines that this input is.
+    pub pipeline: Option<(Archive, Key)>,
     pub contents: Contents,
 }
 
@@ -48,8 +52,43 @@ impl Entry {
 }
 
 impl Triage<'_> {
-    pub(super) fn read(&self, path: &Path) -> Result<Module> {
-        Ok(Module::from_bytes(&self.read_binary(path)?)?)
+    /// A module, or a whole archive.
+    pub(super) fn read(&self, path: &Path) -> Result<Case> {
+        if is_archive(path) {
+            let archive = Archive::open(&[path], &|_| {})?;
+            return Ok(Case::of(files::Contents::Archive(archive)));
+        }
+        Ok(Case::of_module(Module::from_bytes(
+            &self.read_binary(path)?,
+        )?))
+    }
+
+    pub(super) fn read_input(&self, entry: &Entry) -> Result<Case> {
+        match &entry.pipeline {
+            Some((archive, key)) => Ok(Case::of(files::Contents::Archive(archive.only([*key])))),
+            None => self.read(&entry.path),
+        }
+    }
+
+    /// An input as the command gets it, and its bytes of SPIR-V. No module is decoded for that.
+    fn subject_of(&self, entry: &Entry) -> Result<(Subject, usize)> {
+        if entry.pipeline.is_some() {
+            let case = self.read_input(entry)?;
+            return Ok((case.subject(), case.size()));
+        }
+        let module = self.read_binary(&entry.path)?;
+        let bytes = module.len();
+        Ok((Subject::of_module(module), bytes))
+    }
+
+    fn binaries_of(&self, entry: &Entry) -> Result<Vec<Vec<u8>>> {
+        let Some((archive, key)) = &entry.pipeline else {
+            return Ok(vec![self.read_binary(&entry.path)?]);
+        };
+        let own = archive.only([*key]);
+        own.keys_of(Tag::MODULE)
+            .map(|module| own.entry(module)?.code())
+            .collect()
     }
 
     fn read_binary(&self, path: &Path) -> Result<Vec<u8>> {
@@ -94,12 +133,10 @@ pub fn classify(
     }
     let unsorted = entries.iter_mut().filter(|entry| !entry.is_classified());
     in_turn(unsorted, &budget.share(0.5), |entry| {
-        entry.contents = match triage.read_binary(&entry.path) {
+        entry.contents = match triage.subject_of(entry) {
             Err(_) if cancel.is_set() => return Ok(()),
             Err(error) => Contents::Unreadable(error.root_cause().to_string()),
-            Ok(module) => {
-                let bytes = module.len();
-                let subject = Subject::of_module(module);
+            Ok((subject, bytes)) => {
                 if verdict::judge(triage, state, &subject, retries, cancel)?.is_none() {
                     return Ok(());
                 }
@@ -151,14 +188,14 @@ pub fn validate(
     };
     let mut wanted: Vec<_> = entries
         .iter()
-        .filter_map(|entry| Some((entry.size_and_digest()?, &entry.path)))
+        .filter_map(|entry| Some((entry.size_and_digest()?, entry)))
         .collect();
     wanted.retain(|((_, digest), _)| {
         let known = state.known();
         !known.validity.contains_key(digest)
             && (!only_failing || known.classifications[digest].signature.is_some())
     });
-    wanted.sort_unstable();
+    wanted.sort_unstable_by_key(|&(contents, _)| contents);
     wanted.dedup_by_key(|&mut (contents, _)| contents);
     in_turn(
         wanted.chunks(BATCH).enumerate(),
@@ -170,18 +207,20 @@ pub fn validate(
             );
             // An input may have gone since it was sorted.
             let mut digests = Vec::new();
-            let modules = batch.iter().filter_map(|&((_, digest), path)| {
-                triage
-                    .read_binary(path)
-                    .ok()
-                    .inspect(|_| digests.push(digest))
+            let modules = batch.iter().flat_map(|&((_, digest), entry)| {
+                let own = triage.binaries_of(entry).unwrap_or_default();
+                digests.extend(own.iter().map(|_| digest));
+                own
             });
             match validator.accepts_each(modules, cancel) {
                 _ if cancel.is_set() => Ok(()),
                 verdicts => {
-                    for (digest, is_valid) in zip(digests, verdicts?) {
-                        if let Some(is_valid) = is_valid {
-                            state.record(Record::Validated(digest, is_valid))?;
+                    // A pipeline is valid if all of its modules are.
+                    let verdicts = Vec::from_iter(zip(digests, verdicts?));
+                    for own in verdicts.chunk_by(|one, next| one.0 == next.0) {
+                        let each: Option<Vec<bool>> = own.iter().map(|module| module.1).collect();
+                        if let Some(each) = each {
+                            state.record(Record::Validated(own[0].0, !each.contains(&false)))?;
                         }
                     }
                     Ok(())

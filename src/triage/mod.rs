@@ -3,6 +3,7 @@
 //! Everything that costs a run of the command goes into a journal as it is learned. What is left to
 //! do, and the summary, are functions of that, so a rerun carries on from anywhere.
 
+mod archives;
 mod baseline;
 mod classify;
 mod merge;
@@ -119,7 +120,7 @@ impl Triage<'_> {
     }
 
     fn command_line(&self) -> String {
-        command_line(&self.script.command, 1)
+        command_line(&self.script.command, &[crate::report::MODULE.into()])
     }
 
     /// Whether the command is an interestingness test.

@@ -8,10 +8,9 @@ use super::Triage;
 use super::baseline::Known;
 use super::classify::{Contents, Entry};
 use super::state::{Knowledge, State, Stored};
-use crate::case::Case;
 use crate::ir::Map;
+use crate::oracle::Signature;
 use crate::oracle::signature::Kind;
-use crate::oracle::{Signature, digest};
 
 /// Failures that are met while reducing can lead to more, for ever if a message varies in a way
 /// that no rule knows. Those that are so many reductions away from an input are not reduced.
@@ -152,7 +151,7 @@ pub fn copy_inputs(
         let chosen = groups
             .values()
             .flat_map(|group| group.sources.iter().take(group.quota.max(1)));
-        let missing = chosen.filter(|source| !state.path(source.module.digest, "spv").exists());
+        let missing = chosen.filter(|source| !state.file_of(source.module.digest).exists());
         let mut missing: Map<&str, Stored> = missing
             .map(|source| (&*source.origin, source.module))
             .collect();
@@ -162,11 +161,11 @@ pub fn copy_inputs(
                 continue;
             };
             match triage
-                .read(&entry.path)
+                .read_input(entry)
                 .ok()
-                .filter(|module| digest(&module.to_bytes()) == wanted.digest)
+                .filter(|case| case.subject().digest() == wanted.digest)
             {
-                Some(module) => _ = state.store(&Case::of_module(module), wanted.invalid)?,
+                Some(case) => _ = state.store(&case, wanted.invalid)?,
                 None => {
                     (entry.contents, has_lost) = (
                         Contents::Unreadable(

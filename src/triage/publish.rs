@@ -11,6 +11,7 @@ use super::plan::{self, Group};
 use super::state::{Record, State, Stored};
 use super::summary::{Bucket, Input, SIGNATURE_VERSION};
 use super::{InputStatus, Summary, Triage, in_turn, shrink};
+use crate::case::Case;
 use crate::oracle::signature::{self, Kind};
 use crate::oracle::{Cancel, Signature, Test};
 use crate::report::{self, Reduced, Report, Reporter, Study, file_stem};
@@ -44,7 +45,7 @@ pub fn publish(
         let folder = triage.output.join(bucket.folder());
         let is_current =
             state.known().reported.get(&bucket.signature) == Some(&reproducer.module.digest);
-        if !is_current || !folder.join(report::MODULE).exists() {
+        if !is_current || !triage.output.join(&bucket.reduced).exists() {
             write_report(
                 triage,
                 state,
@@ -122,7 +123,7 @@ struct Reproducer {
 fn choose(state: &State, known: &Known, signature: &str, group: &Group) -> Reproducer {
     let unreduced = |source: &plan::Source| Reproducer {
         module: source.module,
-        original: state.path(source.module.digest, "spv"),
+        original: state.file_of(source.module.digest),
         is_found: !group.inputs.contains(&source.origin),
         lineage: Vec::new(),
         origin: source.origin.clone(),
@@ -192,7 +193,15 @@ fn bucket(
         previous_signatures: lineage.previous_signatures,
         found_while_reducing: group.inputs.is_empty()
             && old.is_none_or(|old| old.bucket.found_while_reducing),
-        reduced: format!("buckets/{}/{}", file_stem(&signature), report::MODULE),
+        reduced: format!(
+            "buckets/{}/{}",
+            file_stem(&signature),
+            if state.is_archive(reproducer.module.digest) {
+                report::ARCHIVE
+            } else {
+                report::MODULE
+            }
+        ),
         reduced_bytes: reproducer.module.bytes,
         reduced_command,
         origin: reproducer.origin.clone(),
@@ -212,17 +221,21 @@ fn write_report(
     folder: &Path,
     cancel: &Cancel,
 ) -> Result<()> {
-    let mut case = state.load(reproducer.module)?;
+    let mut case = state.load(reproducer.module)?.opened()?;
     // A baseline may have been trimmed.
-    let original = triage
-        .read(&reproducer.original)
-        .unwrap_or_else(|_| case.modules[0].clone());
+    let originals = match triage.read(&reproducer.original).and_then(Case::opened) {
+        Ok(original) => case.counterparts_in(&original),
+        Err(_) => case.modules.clone(),
+    };
     let test = Test::new(
         &triage.script,
         &triage.criteria,
         Some(bucket.signature.clone()),
     );
-    let descendant = case.modules[0].with_lineage(&reproducer.lineage, &original);
+    let descendant = match (&case.modules[..], &case.pipelines) {
+        ([module], None) => module.with_lineage(&reproducer.lineage, &originals[0]),
+        _ => None,
+    };
     let has_lineage = descendant.is_some();
     if let Some(descendant) = descendant {
         case.modules[0] = descendant;
@@ -232,7 +245,7 @@ fn write_report(
         options: &triage.options,
         has_lineage,
         smallest: &case,
-        originals: &[original],
+        originals: &originals,
         is_finished: bucket.finished,
     };
     let report = Report {

@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 
 use super::classify::{Contents, Entry};
 use super::{Summary, Triage, state};
+use crate::archive::is_archive;
 use crate::ir::{self, Set};
 
 /// One of `count` shares. Share 0 is share `count`, so a scheduler may count from 0 or from 1.
@@ -74,11 +75,12 @@ pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
         }
         entries.extend(entries_under(&root, &prefix));
     }
+    let mut entries = super::archives::split(entries, &|text| (triage.warn)(text));
     let mut names = Set::default();
     entries.retain(|entry| names.insert(entry.name.clone()));
     ensure!(
         !entries.is_empty(),
-        "no module was found: an input starts with the magic number, or its name ends in .spv or .spvasm"
+        "no module was found: an input starts with the magic number, is a Fossilize archive, or has a name that ends in .spv or .spvasm"
     );
     entries.retain(|entry| triage.shard.is_none_or(|shard| shard.has(&entry.name)));
     Ok(entries)
@@ -132,6 +134,7 @@ fn entries_under(root: &Path, prefix: &Path) -> Vec<Entry> {
         entries.push(Entry {
             name,
             path,
+            pipeline: None,
             contents: cause.map_or(Contents::Unclassified, Contents::Unreadable),
         });
     }
@@ -146,6 +149,7 @@ fn has_module_name(path: &Path) -> bool {
 fn is_module(path: &Path) -> bool {
     let mut start = [0; 4];
     has_module_name(path)
+        || is_archive(path)
         || (std::fs::File::open(path)
             .and_then(|mut file| file.read_exact(&mut start))
             .is_ok()

@@ -173,7 +173,10 @@ fn reduce(
         std::fs::remove_file(bare_answers)?;
     }
 
-    let is_invalid = matches!(conclusion.validity[0], Validity::Invalid(_));
+    let is_invalid = conclusion
+        .validity
+        .iter()
+        .any(|own| matches!(own, Validity::Invalid(_)));
     let store = |case: &Case| state.store(case, is_invalid);
     let mut found = BTreeMap::new();
     for (signature, case) in course.findings.iter() {
@@ -198,7 +201,7 @@ fn reduce(
                 best,
                 trace,
                 found,
-                lineage: if finished {
+                lineage: if finished && conclusion.best.pipelines.is_none() {
                     conclusion.best.modules[0].lineage()
                 } else {
                     Vec::new()

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Triage;
 use super::summary::{self, InputStatus, Summary};
+use crate::archive::Archive;
 use crate::case::{Arguments, Case};
-use crate::files::{Destination, Journal, remove_abandoned_drafts};
+use crate::files::{Contents, Destination, Journal, remove_abandoned_drafts};
 use crate::ir::{Map, Module, Set};
 use crate::oracle::signature::Kind;
 use crate::oracle::{Digest, Signature, Subject};
@@ -301,7 +302,14 @@ impl State {
             let args = serde_json::to_vec(args)?;
             Destination::open(&self.path(stored.digest, "args"))?.write(&args)?;
         }
-        Destination::open(&self.path(stored.digest, "spv"))?.write(&subject.modules[0])?;
+        match &subject.archive {
+            Some(archive) => {
+                Destination::open(&self.path(stored.digest, "foz"))?.write_archive(archive)?
+            }
+            None => {
+                Destination::open(&self.path(stored.digest, "spv"))?.write(&subject.modules[0])?
+            }
+        }
         Ok(stored)
     }
 
@@ -310,9 +318,13 @@ impl State {
     }
 
     pub fn load_by_digest(&self, digest: Digest) -> Result<Case> {
-        let path = self.path(digest, "spv");
+        let path = self.file_of(digest);
         let load = || {
-            let mut case = Case::of_module(Module::from_bytes(&fs::read(&path)?)?);
+            let mut case = if self.is_archive(digest) {
+                Case::of(Contents::Archive(Archive::open(&[&path], &|_| {})?))
+            } else {
+                Case::of_module(Module::from_bytes(&fs::read(&path)?)?)
+            };
             if self.path(digest, "args").exists() {
                 let args: Vec<OsString> =
                     serde_json::from_slice(&fs::read(self.path(digest, "args"))?)?;
@@ -321,6 +333,22 @@ impl State {
             anyhow::Ok(case)
         };
         load().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn is_archive(&self, digest: Digest) -> bool {
+        self.path(digest, "foz").exists()
+    }
+
+    /// Where the module or the archive with this digest is, if it has been stored.
+    pub fn file_of(&self, digest: Digest) -> PathBuf {
+        self.path(
+            digest,
+            if self.is_archive(digest) {
+                "foz"
+            } else {
+                "spv"
+            },
+        )
     }
 
     pub fn path(&self, digest: Digest, extension: &str) -> PathBuf {

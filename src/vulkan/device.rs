@@ -5,44 +5,74 @@ use std::ffi::CString;
 use std::ops::Deref;
 
 use anyhow::{Context, Result, bail, ensure};
+use ash::ext::debug_utils;
+use ash::khr::portability_enumeration;
 use ash::vk;
 
-use super::features::{NEWEST_MINOR, Offer};
-use super::requirements;
+use super::application::{Application, ROBUSTNESS};
+use super::messenger;
+use super::offer::{NEWEST_MINOR, Offer};
+use crate::archive::Members;
 
 pub struct Loader {
     pub instance: ash::Instance,
+    messenger: Option<(debug_utils::Instance, vk::DebugUtilsMessengerEXT)>,
     /// Keeps the library loaded.
     _entry: ash::Entry,
 }
 
 impl Loader {
     pub fn load() -> Result<Self> {
+        Self::load_for(&Application::spvmin(false))
+    }
+
+    fn load_for(application: &Application) -> Result<Self> {
         // SAFETY: this is the system's Vulkan loader, and `_entry` outlives every call into it.
         let entry = unsafe { ash::Entry::load() }
             .context("cannot load Vulkan; install its loader and a driver")?;
         // SAFETY: this takes no handle and no pointer.
         let known =
             unsafe { entry.enumerate_instance_extension_properties(None) }.unwrap_or_default();
-        let application = vk::ApplicationInfo::default().application_name(c"spvmin");
-        let application = application.api_version(vk::make_api_version(0, 1, NEWEST_MINOR, 0));
-        let mut info = vk::InstanceCreateInfo::default().application_info(&application);
-        // Without this, the loader hides drivers such as MoltenVK.
-        let portability = ash::khr::portability_enumeration::NAME;
-        let names = [portability.as_ptr()];
-        if known
-            .iter()
-            .any(|extension| extension.extension_name_as_c_str() == Ok(portability))
-        {
-            info = info
-                .flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR)
-                .enabled_extension_names(&names);
+        // Without the first, the loader hides drivers such as MoltenVK.
+        let mut extensions = vec![portability_enumeration::NAME, debug_utils::NAME];
+        extensions.retain(|&name| {
+            known
+                .iter()
+                .any(|own| own.extension_name_as_c_str() == Ok(name))
+        });
+        let pointers = Vec::from_iter(extensions.iter().map(|name| name.as_ptr()));
+
+        let recorded = &application.recorded["applicationInfo"];
+        let [name, engine] = ["applicationName", "engineName"].map(|member| {
+            CString::new(recorded[member].as_str().unwrap_or_default()).unwrap_or_default()
+        });
+        let application = vk::ApplicationInfo::default()
+            .application_name(&name)
+            .application_version(recorded.number("applicationVersion") as u32)
+            .engine_name(&engine)
+            .engine_version(recorded.number("engineVersion") as u32)
+            .api_version(vk::make_api_version(0, 1, NEWEST_MINOR, 0));
+        let mut info = vk::InstanceCreateInfo::default()
+            .application_info(&application)
+            .enabled_extension_names(&pointers);
+        if extensions.contains(&portability_enumeration::NAME) {
+            info = info.flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR);
         }
         // SAFETY: `info` borrows all that it points to.
         let instance =
             unsafe { entry.create_instance(&info, None) }.context("no Vulkan driver starts")?;
+
+        let mut messenger = None;
+        if extensions.contains(&debug_utils::NAME) {
+            let functions = debug_utils::Instance::new(&entry, &instance);
+            // SAFETY: the extension is enabled, and the callback needs no data.
+            let created =
+                unsafe { functions.create_debug_utils_messenger(&messenger::create_info(), None) };
+            messenger = Some((functions, created.context("cannot listen to the driver")?));
+        }
         Ok(Self {
             instance,
+            messenger,
             _entry: entry,
         })
     }
@@ -84,7 +114,12 @@ impl Loader {
 impl Drop for Loader {
     fn drop(&mut self) {
         // SAFETY: a device owns its loader, so it is gone by now.
-        unsafe { self.instance.destroy_instance(None) }
+        unsafe {
+            if let Some((functions, messenger)) = &self.messenger {
+                functions.destroy_debug_utils_messenger(*messenger, None);
+            }
+            self.instance.destroy_instance(None);
+        }
     }
 }
 
@@ -99,13 +134,18 @@ pub struct Device {
 }
 
 impl Device {
-    /// Opens a device with every feature that shaders can need, so that it is the same for any module.
     pub fn open(choice: &str, is_robust: bool) -> Result<Self> {
-        let loader = Loader::load()?;
-        let offer = loader.choose(choice)?;
+        Self::open_for(choice, &Application::spvmin(is_robust))
+    }
+
+    /// Opens a device with every feature that pipelines can need, so that it is the same for any
+    /// module. `offer` then says what has been enabled.
+    pub fn open_for(choice: &str, application: &Application) -> Result<Self> {
+        let loader = Loader::load_for(application)?;
+        let mut offer = loader.choose(choice)?;
         ensure!(
-            offer.minor() >= 2,
-            "{} has Vulkan {}, and spvmin needs 1.2",
+            offer.minor() >= 1,
+            "{} has Vulkan {}, and spvmin needs 1.1",
             offer.name(),
             offer.version()
         );
@@ -129,37 +169,18 @@ impl Device {
             .queue_family_index(queue_family)
             .queue_priorities(&[1.0])];
 
-        let others = [
-            "VK_KHR_deferred_host_operations",
-            "VK_KHR_portability_subset",
-        ];
-        let wanted = Offer::feature_extensions()
-            .chain(requirements::vulkan_extensions())
-            .chain(others);
-        let names = std::collections::BTreeSet::from_iter(wanted.filter(|name| offer.has(name)));
-        let names: Vec<CString> = names
-            .into_iter()
+        withdraw_unwanted(&mut offer, application);
+        let names = offer
+            .extensions()
             .map(CString::new)
-            .collect::<Result<_, _>>()?;
-        let names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-
-        let mut features = offer.features;
-        if !is_robust {
-            features.core.robust_buffer_access = vk::FALSE;
-            features.v13.robust_image_access = vk::FALSE;
-            features.robustness2 = Default::default();
-        }
-        let raw = features.linked(&offer, |chain| {
-            let info = vk::DeviceCreateInfo::default()
-                .queue_create_infos(&queues)
-                .enabled_extension_names(&names);
-            // SAFETY: `info` borrows all that it points to, and asks only for what the device offers.
-            unsafe {
-                loader
-                    .instance
-                    .create_device(offer.handle, &info.push_next(chain), None)
-            }
-        });
+            .collect::<Result<Vec<_>, _>>()?;
+        let names = Vec::from_iter(names.iter().map(|name| name.as_ptr()));
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&names);
+        info.p_next = offer.features.chain().cast();
+        // SAFETY: all that `info` points to is alive, and it asks only for what the device offers.
+        let raw = unsafe { loader.instance.create_device(offer.handle, &info, None) };
         let raw = raw.with_context(|| format!("cannot open {}", offer.name()))?;
         Ok(Self {
             raw,
@@ -184,7 +205,7 @@ impl Device {
     }
 
     pub fn subgroup_size(&self) -> u32 {
-        self.offer.v11.subgroup_size.clamp(1, 128)
+        self.offer.subgroups.subgroup_size.clamp(1, 128)
     }
 
     pub fn format(&self, format: vk::Format) -> vk::FormatProperties {
@@ -194,6 +215,20 @@ impl Device {
                 .instance
                 .get_physical_device_format_properties(self.offer.handle, format)
         }
+    }
+}
+
+/// Takes out what the application has not asked for, and one of each pair that Vulkan forbids.
+fn withdraw_unwanted(offer: &mut Offer, application: &Application) {
+    offer.withdraw(|name| ROBUSTNESS.contains(&name) && !application.asks_for(name));
+    if offer.has("VK_KHR_fragment_shading_rate") {
+        offer.withdraw(|name| name.starts_with("fragmentDensityMap") || name == "shadingRateImage");
+    }
+    const FRAGMENT_MASK: &str = "VK_AMD_shader_fragment_mask";
+    if application.asks_for("descriptorBuffer") {
+        offer.withdraw(|name| name == FRAGMENT_MASK);
+    } else if offer.has(FRAGMENT_MASK) {
+        offer.withdraw(|name| name.starts_with("descriptorBuffer"));
     }
 }
 

@@ -5,6 +5,7 @@ use ash::vk;
 use spirv::{ExecutionMode, Op, StorageClass};
 
 use super::device::Device;
+use super::offer::Offer;
 use super::plan::Plan;
 use crate::ir::{Id, Map};
 use crate::reflect::{DescriptorKind, Shader, Stage, Varying};
@@ -47,7 +48,7 @@ pub fn exceeded(device: &Device, plan: &Plan) -> Result<Vec<String>> {
     );
     for shader in &plan.shaders {
         check_descriptors(&mut excess, limits, plan, shader.stage);
-        check_stage(&mut excess, limits, shader)?;
+        check_stage(&mut excess, &device.offer, shader)?;
     }
     if plan.shader(Stage::Control).is_some() {
         excess.check(
@@ -56,18 +57,15 @@ pub fn exceeded(device: &Device, plan: &Plan) -> Result<Vec<String>> {
             limits.max_tessellation_patch_size,
         );
     }
-    for attribute in &plan.attributes {
-        if !device
-            .format(attribute.format)
-            .buffer_features
-            .contains(vk::FormatFeatureFlags::VERTEX_BUFFER)
-        {
-            excess
-                .0
-                .push(format!("the vertex format {:?}", attribute.format));
-        }
-    }
     Ok(excess.0)
+}
+
+/// Those that one shader goes past, whatever the pipeline around it is.
+pub fn exceeded_by_stage(offer: &Offer, shader: &Shader) -> Vec<String> {
+    let mut excess = Excess::default();
+    // An application may have an interface that spvmin cannot reflect, and the driver still takes.
+    _ = check_stage(&mut excess, offer, shader);
+    excess.0
 }
 
 fn check_descriptors(
@@ -84,7 +82,7 @@ fn check_descriptors(
     };
     let count = |kinds: &[DescriptorKind]| -> u64 {
         bindings()
-            .filter(|binding| kinds.contains(&binding.kind))
+            .filter(|binding| binding.kinds().any(|kind| kinds.contains(&kind)))
             .map(|binding| u64::from(binding.count))
             .sum()
     };
@@ -145,11 +143,8 @@ fn check_descriptors(
     );
 }
 
-fn check_stage(
-    excess: &mut Excess,
-    limits: &vk::PhysicalDeviceLimits,
-    shader: &Shader,
-) -> Result<()> {
+fn check_stage(excess: &mut Excess, offer: &Offer, shader: &Shader) -> Result<()> {
+    let limits = &offer.properties.limits;
     let (inputs, outputs) = match shader.stage {
         Stage::Vertex => (
             limits.max_vertex_input_attributes.saturating_mul(4),
@@ -187,29 +182,22 @@ fn check_stage(
         }
         Stage::Fragment => (limits.max_fragment_input_components, u32::MAX),
         Stage::Compute => {
-            let size = shader.workgroup_size().unwrap_or_default();
-            for ((&size, limit), axis) in size
-                .iter()
-                .zip(limits.max_compute_work_group_size)
-                .zip("xyz".chars())
-            {
-                excess.check(&format!("invocations along {axis}"), size, limit);
-            }
-            let invocations = size
-                .iter()
-                .fold(1, |product: u64, &size| product.saturating_mul(size.into()));
-            excess.check(
-                "invocations in a workgroup",
-                invocations,
-                limits.max_compute_work_group_invocations,
-            );
-            excess.check(
-                "bytes of shared memory",
-                shared_bytes(shader),
-                limits.max_compute_shared_memory_size,
+            let most = limits.max_compute_work_group_invocations;
+            let shared = limits.max_compute_shared_memory_size;
+            check_workgroup(
+                excess,
+                shader,
+                limits.max_compute_work_group_size,
+                most,
+                shared,
             );
             return Ok(());
         }
+        Stage::Task | Stage::Mesh if offer.has("VK_EXT_mesh_shader") && !shader.is_nv_mesh() => {
+            check_mesh_stage(excess, &offer.mesh, shader);
+            (u32::MAX, offer.mesh.max_mesh_output_components)
+        }
+        _ => return Ok(()),
     };
     let end = |varyings: Vec<Varying>| {
         varyings
@@ -229,6 +217,70 @@ fn check_stage(
         outputs / 4,
     );
     Ok(())
+}
+
+fn check_mesh_stage(
+    excess: &mut Excess,
+    limits: &vk::PhysicalDeviceMeshShaderPropertiesEXT,
+    shader: &Shader,
+) {
+    if shader.stage == Stage::Task {
+        let most = limits.max_task_work_group_invocations;
+        let shared = limits.max_task_shared_memory_size;
+        return check_workgroup(
+            excess,
+            shader,
+            limits.max_task_work_group_size,
+            most,
+            shared,
+        );
+    }
+    let most = limits.max_mesh_work_group_invocations;
+    let shared = limits.max_mesh_shared_memory_size;
+    check_workgroup(
+        excess,
+        shader,
+        limits.max_mesh_work_group_size,
+        most,
+        shared,
+    );
+    for (what, mode, limit) in [
+        (
+            "output vertices",
+            ExecutionMode::OutputVertices,
+            limits.max_mesh_output_vertices,
+        ),
+        (
+            "output primitives",
+            ExecutionMode::OutputPrimitivesEXT,
+            limits.max_mesh_output_primitives,
+        ),
+    ] {
+        let count = shader.mode(mode).and_then(|values| values.first().copied());
+        excess.check(what, count.unwrap_or(0), limit);
+    }
+}
+
+fn check_workgroup(
+    excess: &mut Excess,
+    shader: &Shader,
+    largest: [u32; 3],
+    most_invocations: u32,
+    shared_memory: u32,
+) {
+    let size = shader.workgroup_size().unwrap_or_default();
+    for ((&size, limit), axis) in size.iter().zip(largest).zip("xyz".chars()) {
+        excess.check(&format!("invocations along {axis}"), size, limit);
+    }
+    let invocations = size
+        .iter()
+        .fold(1, |product: u64, &size| product.saturating_mul(size.into()));
+    excess.check("invocations in a workgroup", invocations, most_invocations);
+    excess.check(
+        "bytes of shared memory",
+        shared_bytes(shader),
+        shared_memory,
+    );
 }
 
 /// The least shared memory that a shader takes, with no padding.

@@ -3,50 +3,37 @@
 //! A crash says something about the driver only if the API was used correctly. So whatever cannot
 //! be done correctly is an error before the driver sees the shader.
 
+mod application;
+mod build;
+mod compile;
 mod device;
 mod features;
+mod formatless;
 mod limits;
+mod messenger;
 mod names;
+mod offer;
 mod partner;
 mod pipeline;
 mod plan;
-mod render_pass;
+mod record;
+mod recorded;
+mod registry;
 mod requirements;
 mod run;
 
-use std::rc::Rc;
-
-use anyhow::Result;
-
+pub use application::Application;
+pub use build::Refused;
+pub use compile::{Compilation, Replay};
 pub use device::{Device, Loader};
-pub use pipeline::Refused;
 pub use run::{Results, RunOptions, Saved, TimedOut, read_input, run};
 
-use crate::reflect::{Shader, Source};
-use partner::Partners;
-use pipeline::Pipeline;
-use plan::Plan;
+use crate::reflect::{Shader, Stage};
 
-/// Builds a pipeline around `main` with each kind of partner. With `force`, it does so even if
-/// the device lacks something for it.
-pub fn compile(device: &Device, main: &Shader, others: &[Rc<Source>], force: bool) -> Result<()> {
-    let plan = Plan::new(main, others, Partners::Busy)?;
-    if !force {
-        requirements::check(device, &plan)?;
-    }
-    Pipeline::build(device, &plan)?;
-    if plan.has_partners {
-        Pipeline::build(device, &Plan::new(main, others, Partners::Idle)?)?;
-    }
-    Ok(())
-}
+/// What `--save` prints before the device and its driver. A report looks for it.
+pub const SAVED_FOR: &str = "saved the pipelines as built for ";
 
 /// The vertex shader that [`run`] puts before a fragment shader.
-pub fn vertex_partner(fragment: &Shader) -> Result<Shader> {
-    partner::generate(
-        crate::reflect::Stage::Vertex,
-        Partners::Busy,
-        None,
-        Some(fragment),
-    )
+pub fn vertex_partner(fragment: &Shader) -> anyhow::Result<Shader> {
+    partner::generate(Stage::Vertex, partner::Partners::Busy, None, Some(fragment))
 }

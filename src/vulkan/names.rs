@@ -7,31 +7,11 @@ use crate::reflect::{DescriptorKind, Image, Stage, Texel, Usage};
 use crate::semantics::{Kind, Scalar};
 
 pub fn stage_flags(stages: &[Stage]) -> ShaderStageFlags {
-    let flag = |stage: &Stage| match stage {
-        Stage::Vertex => ShaderStageFlags::VERTEX,
-        Stage::Control => ShaderStageFlags::TESSELLATION_CONTROL,
-        Stage::Evaluation => ShaderStageFlags::TESSELLATION_EVALUATION,
-        Stage::Geometry => ShaderStageFlags::GEOMETRY,
-        Stage::Fragment => ShaderStageFlags::FRAGMENT,
-        Stage::Compute => ShaderStageFlags::COMPUTE,
-    };
-    let flags = stages.iter().map(flag);
-    flags.fold(ShaderStageFlags::empty(), |all, flag| all | flag)
+    ShaderStageFlags::from_raw(stages.iter().fold(0, |bits, stage| bits | stage.bit()))
 }
 
 pub fn descriptor_type(kind: DescriptorKind) -> DescriptorType {
-    match kind {
-        DescriptorKind::Sampler => DescriptorType::SAMPLER,
-        DescriptorKind::CombinedImageSampler => DescriptorType::COMBINED_IMAGE_SAMPLER,
-        DescriptorKind::SampledImage => DescriptorType::SAMPLED_IMAGE,
-        DescriptorKind::StorageImage => DescriptorType::STORAGE_IMAGE,
-        DescriptorKind::UniformTexelBuffer => DescriptorType::UNIFORM_TEXEL_BUFFER,
-        DescriptorKind::StorageTexelBuffer => DescriptorType::STORAGE_TEXEL_BUFFER,
-        DescriptorKind::UniformBuffer => DescriptorType::UNIFORM_BUFFER,
-        DescriptorKind::StorageBuffer => DescriptorType::STORAGE_BUFFER,
-        DescriptorKind::InputAttachment => DescriptorType::INPUT_ATTACHMENT,
-        DescriptorKind::AccelerationStructure => DescriptorType::ACCELERATION_STRUCTURE_KHR,
-    }
+    DescriptorType::from_raw(kind.number() as i32)
 }
 
 pub fn image_usage(usage: Usage) -> ImageUsageFlags {

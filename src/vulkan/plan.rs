@@ -9,7 +9,7 @@ use spirv::ExecutionMode as Mode;
 
 use super::names::vector_format;
 use super::partner::{self, Partners};
-use crate::reflect::{Descriptors, Shader, Source, Stage, Targets};
+use crate::reflect::{Descriptors, Shader, Source, Stage, Targets, Varying};
 
 pub struct Plan {
     /// In the order of the pipeline.
@@ -18,6 +18,8 @@ pub struct Plan {
     pub descriptors: Descriptors,
     pub attributes: Vec<vk::VertexInputAttributeDescription>,
     pub targets: Targets,
+    /// The size that one stage requires.
+    pub subgroup_size: Option<(Stage, u32)>,
 }
 
 impl Plan {
@@ -33,13 +35,13 @@ impl Plan {
             for shader in other
                 .shaders(None)?
                 .into_iter()
-                .filter(|shader| shader.stage != Stage::Compute)
+                .filter(|shader| goes_with(shader.stage, main.stage))
             {
                 given.entry(shader.stage).or_insert(shader);
             }
             ensure!(
                 given.len() > before,
-                "{} has no graphics stage that the pipeline still lacks",
+                "{} has no stage that the pipeline still lacks",
                 other.label
             );
         }
@@ -67,6 +69,7 @@ impl Plan {
             descriptors,
             attributes,
             targets,
+            subgroup_size: None,
         })
     }
 
@@ -83,6 +86,7 @@ impl Plan {
             has_partners: false,
             attributes,
             targets: Targets::default(),
+            subgroup_size: None,
         })
     }
 
@@ -130,16 +134,48 @@ impl Plan {
     }
 }
 
+/// Whether two stages are of one kind of pipeline, which has several.
+fn goes_with(one: Stage, other: Stage) -> bool {
+    (one.is_graphics() && other.is_graphics()) || (one.is_ray_tracing() && other.is_ray_tracing())
+}
+
 /// The given stages, and partners for those that they need.
 fn complete(given: &BTreeMap<Stage, Shader>, partners: Partners) -> Result<Vec<Shader>> {
     use Stage::*;
+    if given.keys().any(|stage| stage.is_ray_tracing()) {
+        let mut shaders = given.clone();
+        if !given.contains_key(&RayGeneration) {
+            shaders.insert(
+                RayGeneration,
+                partner::generate(RayGeneration, partners, None, None)?,
+            );
+        }
+        return Ok(shaders.into_values().collect());
+    }
+    let has_vertex_stage = given.keys().any(|&stage| stage < Task);
+    let mut has_meshes = given.contains_key(&Task) || given.contains_key(&Mesh);
+    ensure!(
+        !(has_vertex_stage && has_meshes),
+        "a pipeline with a task or mesh shader has no vertex stages"
+    );
+    if let Some(fragment) = given.get(&Fragment).filter(|_| !has_vertex_stage) {
+        has_meshes |= fragment.inputs()?.iter().any(Varying::is_per_primitive);
+    }
+    let payload = given
+        .get(&Mesh)
+        .map(Shader::task_payload)
+        .transpose()?
+        .flatten();
     let tessellates = given.contains_key(&Control) || given.contains_key(&Evaluation);
     let is_needed = |stage: &Stage| match stage {
         Control | Evaluation => tessellates,
         Geometry => given.contains_key(stage),
+        Vertex => !has_meshes,
+        Task => given.contains_key(stage) || payload.is_some(),
+        Mesh => has_meshes,
         _ => true,
     };
-    let stages: Vec<Stage> = [Vertex, Control, Evaluation, Geometry, Fragment]
+    let stages: Vec<Stage> = [Vertex, Control, Evaluation, Geometry, Task, Mesh, Fragment]
         .into_iter()
         .filter(is_needed)
         .collect();

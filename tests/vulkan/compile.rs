@@ -151,7 +151,7 @@ fn with_replaces_a_generated_stage() {
     sandbox
         .vulkan("compile a.frag --with a.frag")
         .exits(2)
-        .says("a.frag has no graphics stage that the pipeline");
+        .says("a.frag has no stage that the pipeline");
     sandbox
         .vulkan("compile a.comp --with a.frag")
         .exits(2)
@@ -250,10 +250,9 @@ fn an_hlsl_image_and_sampler_share_a_binding() {
     );
     hlsl("cbuffer Tint : register(b0) { float4 tint; };", "tint");
     sandbox
-        .vulkan("compile a.frag")
+        .vulkan("run a.frag")
         .exits(2)
-        .says("set 0, binding 0 is used both as")
-        .says("UNIFORM_BUFFER");
+        .says("no one descriptor fits");
 }
 
 #[test]
@@ -271,7 +270,7 @@ fn statuses_tell_built_from_refused_from_not_tried() {
         .exits(2)
         .says("absent.spv");
     for (name, cause) in [
-        ("pathtrace.rgen.spv", "RayGenerationKHR"),
+        ("kernel.spvasm", "execution model Kernel"),
         ("library.spvasm", "has no entry point"),
     ] {
         sandbox.corpus(name);

@@ -3,13 +3,16 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod archives;
 mod check;
 mod compile;
+mod foz;
 mod interpret;
 mod judged;
 mod meaning;
 mod run;
 mod scripts;
+mod stages;
 mod together;
 mod wrong_result;
 

@@ -129,7 +129,7 @@ impl Signer {
     pub fn learn_chatter(&self, empty: &Subject, run: &Run) {
         let mut chatter = Set::default();
         if let Finding::Passed = self.sign(empty, run) {
-            chatter = Output::of(run).sentences(&Names::in_modules(&empty.modules));
+            chatter = Output::of(run).sentences(&Names::in_modules(empty.lone_modules()));
         }
         _ = self.chatter.set(chatter);
     }
@@ -151,7 +151,7 @@ impl Signer {
         if let Some(cause) = output.why_not_tried(status.code()) {
             return Finding::NotTried(cause);
         }
-        let names = Names::in_modules(&subject.modules);
+        let names = Names::in_modules(subject.lone_modules());
         if let Some(chatter) = self.chatter.get() {
             output.remove(chatter, &names);
         }
@@ -174,7 +174,7 @@ impl Signer {
     /// printed a match for `stated`, or because the command is an interestingness test.
     pub fn sign_success(&self, subject: &Subject, run: &Run, stated: Option<&Regex>) -> Failure {
         let text = Output::of(run).both();
-        let names = Names::in_modules(&subject.modules);
+        let names = Names::in_modules(subject.lone_modules());
         let chosen = || picked(self.pattern.as_ref()?, &text, &names);
         let matching_line = || {
             let start = stated?.find(&text)?.start();

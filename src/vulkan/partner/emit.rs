@@ -5,7 +5,7 @@ use rspirv::dr::Operand;
 use spirv::{BuiltIn, Capability, Decoration, StorageClass as Class, Word};
 
 use super::{Partner, Root};
-use crate::reflect::{Place, Slot, Type};
+use crate::reflect::{Place, Slot, Stage, Type};
 use crate::semantics::{Kind, Scalar};
 
 impl Partner {
@@ -122,10 +122,15 @@ impl Partner {
     }
 
     pub(super) fn scalar(&mut self, scalar: Scalar) -> Word {
+        let is_in_payload = self.stage == Stage::Task;
+        if scalar.bits == 16 && !is_in_payload {
+            self.require(Capability::StorageInputOutput16, "SPV_KHR_16bit_storage");
+        }
         self.capabilities.extend(match (scalar.kind, scalar.bits) {
             (Kind::Float, 64) => Some(Capability::Float64),
             (_, 64) => Some(Capability::Int64),
-            (_, 16) => Some(Capability::StorageInputOutput16),
+            (Kind::Float, 16) if is_in_payload => Some(Capability::Float16),
+            (_, 16) if is_in_payload => Some(Capability::Int16),
             (_, 8) => Some(Capability::Int8),
             _ => None,
         });
@@ -159,6 +164,9 @@ pub(super) fn decorations(place: Place) -> impl Iterator<Item = (Decoration, Opt
         number(Decoration::Location, place.location),
         number(Decoration::Component, place.component),
         patch,
+        place
+            .is_per_primitive
+            .then_some((Decoration::PerPrimitiveEXT, None)),
     ]
     .into_iter()
     .flatten()

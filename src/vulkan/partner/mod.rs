@@ -1,6 +1,10 @@
 //! Generates the stages that a pipeline lacks.
 
 mod emit;
+mod launch;
+mod mesh;
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use rspirv::binary::Assemble;
@@ -58,13 +62,19 @@ pub fn generate(
         .unwrap_or(3);
 
     let mut code = Builder::new();
-    code.set_version(1, 0);
+    let is_with_mesh = before.is_some_and(|before| before.stage == Stage::Mesh);
+    let is_classic = stage < Stage::Task || (stage == Stage::Fragment && !is_with_mesh);
+    let is_nv = before.is_some_and(Shader::is_nv_mesh);
+    // The extensions for meshes and rays need it.
+    code.set_version(1, if is_classic || is_nv { 0 } else { 4 });
     code.memory_model(spirv::AddressingModel::Logical, spirv::MemoryModel::GLSL450);
     let float = code.type_float(32, None);
     let capabilities = vec![Capability::Shader];
     let partner = Partner {
         code,
         stage,
+        is_nv,
+        extensions: BTreeSet::new(),
         is_busy: kind == Partners::Busy,
         float,
         vertices,
@@ -73,7 +83,7 @@ pub fn generate(
         interface: Vec::new(),
     };
     let bytes: Vec<u8> = partner
-        .build(&inputs, &outputs, twin)?
+        .build(&inputs, &outputs, twin, after)?
         .into_iter()
         .flat_map(u32::to_le_bytes)
         .collect();
@@ -91,12 +101,15 @@ struct Partner {
     code: Builder,
     stage: Stage,
     is_busy: bool,
+    /// Whether it follows a task or mesh shader of NVIDIA's older extension.
+    is_nv: bool,
     float: Word,
     /// The vertices of an output patch.
     vertices: u32,
     /// Arrays are of one type only if one constant gives their length.
     integers: Map<u32, Word>,
     capabilities: Vec<Capability>,
+    extensions: BTreeSet<&'static str>,
     interface: Vec<Word>,
 }
 
@@ -113,14 +126,54 @@ impl Partner {
         inputs: &[Varying],
         outputs: &[Varying],
         twin: Option<&Shader>,
+        after: Option<&Shader>,
     ) -> Result<Vec<u32>> {
-        let (void, float) = (self.code.type_void(), self.float);
+        let void = self.code.type_void();
         let signature = self.code.type_function(void, []);
         let main = self
             .code
             .begin_function(void, None, spirv::FunctionControl::NONE, signature)?;
         self.code.begin_block(None)?;
+        match self.stage {
+            Stage::Task | Stage::RayGeneration => self.launch(main, after)?,
+            _ => self.pass_on(main, inputs, outputs, twin)?,
+        }
+        self.code.end_function()?;
+        self.set_modes(main, twin);
+        self.capabilities.sort();
+        self.capabilities.dedup();
+        for &capability in &self.capabilities {
+            self.code.capability(capability);
+        }
+        for &extension in &self.extensions {
+            self.code.extension(extension);
+        }
+        let model = match self.stage {
+            Stage::Mesh if self.is_nv => spirv::ExecutionModel::MeshNV,
+            stage => stage.model(),
+        };
+        self.code.entry_point(model, main, "main", self.interface);
+        Ok(self.code.module().assemble())
+    }
+
+    fn require(&mut self, capability: Capability, extension: &'static str) {
+        self.capabilities.push(capability);
+        self.extensions.insert(extension);
+    }
+
+    /// The body of a stage that has varyings.
+    fn pass_on(
+        &mut self,
+        main: Word,
+        inputs: &[Varying],
+        outputs: &[Varying],
+        twin: Option<&Shader>,
+    ) -> Result<()> {
+        let float = self.float;
         let (mut x, y, vertex) = self.coordinates()?;
+        if self.stage == Stage::Mesh {
+            self.begin_mesh(main, vertex)?;
+        }
         let (reads, writes) = (self.is_busy, self.is_busy || self.stage == Stage::Fragment);
         for input in inputs {
             let root = self.declare(input, Class::Input, vertex);
@@ -147,23 +200,7 @@ impl Partner {
             }
         }
         self.write_built_ins([x, y], vertex, twin)?;
-        self.code.ret()?;
-        self.code.end_function()?;
-        self.set_modes(main, twin);
-        self.capabilities.sort();
-        self.capabilities.dedup();
-        self.capabilities
-            .iter()
-            .for_each(|&capability| self.code.capability(capability));
-        if self
-            .capabilities
-            .contains(&Capability::StorageInputOutput16)
-        {
-            self.code.extension("SPV_KHR_16bit_storage");
-        }
-        self.code
-            .entry_point(self.stage.model(), main, "main", self.interface);
-        Ok(self.code.module().assemble())
+        Ok(self.code.ret()?)
     }
 
     /// Two floats that differ between invocations, and the index of this invocation's vertex.
@@ -173,6 +210,7 @@ impl Partner {
         let (built_in, ty) = match self.stage {
             Stage::Vertex => (BuiltIn::VertexIndex, Type::Scalar(Scalar::I32)),
             Stage::Control => (BuiltIn::InvocationId, Type::Scalar(Scalar::I32)),
+            Stage::Mesh => (BuiltIn::LocalInvocationIndex, Type::Scalar(Scalar::I32)),
             Stage::Evaluation => (BuiltIn::TessCoord, Type::Vector(Scalar::F32, 3)),
             _ => (BuiltIn::FragCoord, Type::Vector(Scalar::F32, 4)),
         };
@@ -216,7 +254,7 @@ impl Partner {
             ],
         );
         let position = self.code.composite_construct(id, None, parts)?;
-        let pointer = if self.stage == Stage::Control {
+        if self.stage == Stage::Control {
             for (built_in, length) in [(BuiltIn::TessLevelOuter, 4), (BuiltIn::TessLevelInner, 2)] {
                 let ty = Type::Array(Type::Scalar(Scalar::F32).into(), length);
                 let (variable, id) = (self.built_in(built_in, &ty, Class::Output), self.ty(&ty));
@@ -224,6 +262,8 @@ impl Partner {
                 let levels = self.code.constant_composite(id, vec![one; length as usize]);
                 self.code.store(variable, levels, None, [])?;
             }
+        }
+        let pointer = if self.stage.is_per_vertex(Class::Output, false) {
             let variable = self.built_in(
                 BuiltIn::Position,
                 &Type::Array(vector.into(), self.vertices),
@@ -294,6 +334,9 @@ impl Partner {
         } else {
             &varying.ty
         };
+        if varying.is_per_primitive() {
+            self.require_meshes();
+        }
         let variable = self.variable(ty, class);
         for (decoration, value) in decorations(varying.place) {
             self.code.decorate(variable, decoration, value);

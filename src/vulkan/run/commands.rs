@@ -9,9 +9,10 @@ use ash::vk::{
 
 use super::memory::{Object, named};
 use crate::reflect::{DEPTH, Image, Inputs, PUSH, Shape, attribute_name, color_name};
+use crate::vulkan::build::Refused;
 use crate::vulkan::device::Device;
 use crate::vulkan::names::{extent, stage_flags, whole_range};
-use crate::vulkan::pipeline::{Pipeline, Refused};
+use crate::vulkan::pipeline::Pipeline;
 use crate::vulkan::plan::Plan;
 
 /// The device did not finish in time.

@@ -246,7 +246,7 @@ fn allocate(
         vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
     if is_addressed {
         ensure!(
-            device.offer.features.v12.buffer_device_address == vk::TRUE,
+            device.offer.minor() >= 2 && device.offer.has("bufferDeviceAddress"),
             "the device has no buffer addresses"
         );
         info = info.push_next(&mut with_address);

@@ -18,7 +18,7 @@ use super::device::Device;
 use super::partner::Partners;
 use super::pipeline::Pipeline;
 use super::plan::Plan;
-use super::requirements;
+use super::{formatless, requirements};
 use crate::reflect::{Inputs, Resource, Shader, Stage};
 use memory::Object;
 
@@ -42,9 +42,8 @@ pub fn run(
     options: RunOptions,
 ) -> Result<Results> {
     let (plan, capture) = if shader.stage == Stage::Vertex {
-        let core = &device.offer.features.core;
         ensure!(
-            core.vertex_pipeline_stores_and_atomics != 0,
+            device.offer.has("vertexPipelineStoresAndAtomics"),
             "{} lacks vertexPipelineStoresAndAtomics, without which vertices cannot be read back",
             device.offer.name()
         );
@@ -55,6 +54,7 @@ pub fn run(
     };
     if !options.force {
         requirements::check(device, &plan)?;
+        formatless::check(device, shader, &resources)?;
     }
     let most = device.offer.properties.limits.max_compute_work_group_count;
     let mut counts = inputs.groups.iter().zip(&most);

@@ -1,0 +1,185 @@
+//! Fossilize archives (`.foz`), in which Steam and Fossilize's layer record an application's
+//! pipelines.
+//!
+//! An archive is a set of entries, each named by a [`Key`]. An entry is a JSON [`Document`] that
+//! mirrors a Vulkan create info, and refers to other entries by their hashes. A game's archive can
+//! hold gigabytes, so an [`Archive`] is only an index: an entry stays in its file until it is
+//! needed, and one that is not edited is copied byte for byte.
+
+mod container;
+mod document;
+mod entry;
+pub mod numbers;
+mod pipeline;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use xxhash_rust::xxh3::Xxh3;
+
+pub use container::{MAGIC, is_archive};
+pub use document::{Document, Members, Objects, handle};
+pub use entry::Entry;
+pub use pipeline::{Pipeline, SHADERS_OF_A_GROUP, Stage, specialization_info};
+
+/// The kind of an entry. An archive may hold kinds that have no name here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tag(u32);
+
+impl Tag {
+    pub const APPLICATION: Self = Self(0);
+    pub const SAMPLER: Self = Self(1);
+    pub const SET_LAYOUT: Self = Self(2);
+    pub const LAYOUT: Self = Self(3);
+    pub const MODULE: Self = Self(4);
+    pub const RENDER_PASS: Self = Self(5);
+    pub const GRAPHICS: Self = Self(6);
+    pub const COMPUTE: Self = Self(7);
+    /// Says which application made some other entry. No replay needs it.
+    const LINK: Self = Self(8);
+    pub const RAY_TRACING: Self = Self(9);
+
+    pub fn is_pipeline(self) -> bool {
+        matches!(self, Self::GRAPHICS | Self::COMPUTE | Self::RAY_TRACING)
+    }
+
+    /// Whether its entries are read as documents. The others are only copied.
+    fn is_read(self) -> bool {
+        self != Self::LINK && self <= Self::RAY_TRACING
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::APPLICATION => "application info",
+            Self::SAMPLER => "sampler",
+            Self::SET_LAYOUT => "set layout",
+            Self::LAYOUT => "pipeline layout",
+            Self::MODULE => "module",
+            Self::RENDER_PASS => "render pass",
+            Self::GRAPHICS => "graphics pipeline",
+            Self::COMPUTE => "compute pipeline",
+            Self::RAY_TRACING => "ray tracing pipeline",
+            _ => "entry",
+        }
+    }
+
+    pub fn key(self, hash: u64) -> Key {
+        Key { tag: self, hash }
+    }
+}
+
+/// The name of an entry. It stays when the entry is edited, as Fossilize allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub tag: Tag,
+    pub hash: u64,
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:016x}", self.tag.name(), self.hash)
+    }
+}
+
+/// A clone shares the entries.
+#[derive(Clone, Default)]
+pub struct Archive {
+    entries: Arc<BTreeMap<Key, Arc<Entry>>>,
+}
+
+impl Archive {
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.entries.keys().copied()
+    }
+
+    pub fn keys_of(&self, tag: Tag) -> impl Iterator<Item = Key> {
+        let entries = self.entries.range(tag.key(0)..=tag.key(u64::MAX));
+        entries.map(|(&key, _)| key)
+    }
+
+    pub fn pipelines(&self) -> impl Iterator<Item = Key> {
+        self.keys().filter(|key| key.tag.is_pipeline())
+    }
+
+    pub fn has(&self, key: Key) -> bool {
+        self.entries.contains_key(&key)
+    }
+
+    pub fn entry(&self, key: Key) -> Result<&Entry> {
+        let entry = self.entries.get(&key).map(Arc::as_ref);
+        entry.with_context(|| format!("the archive lacks {key}, which may be in another file"))
+    }
+
+    /// Adds an entry, or replaces the one with its key.
+    pub fn insert(&mut self, entry: Entry) {
+        Arc::make_mut(&mut self.entries).insert(entry.key, entry.into());
+    }
+
+    /// The bytes of SPIR-V in all its modules.
+    pub fn code_size(&self) -> usize {
+        self.entries.values().map(|entry| entry.code_size).sum()
+    }
+
+    /// Equal for two archives that are written as the same bytes.
+    pub fn digest(&self) -> u128 {
+        let mut hasher = Xxh3::new();
+        for entry in self.entries.values() {
+            hasher.update(&entry.digest.to_le_bytes());
+        }
+        hasher.digest128()
+    }
+
+    /// The entries that are there for their own sake: the pipelines, and what nothing refers to.
+    pub fn roots(&self) -> BTreeSet<Key> {
+        let references = self.entries.values().flat_map(|entry| &entry.references);
+        let referred_to = BTreeSet::from_iter(references);
+        let is_root = |key: &Key| match key.tag {
+            Tag::APPLICATION | Tag::LINK => false,
+            tag => tag.is_pipeline() || !referred_to.contains(key),
+        };
+        self.keys().filter(is_root).collect()
+    }
+
+    /// These entries, all that they refer to, and the application's.
+    pub fn only(&self, roots: impl IntoIterator<Item = Key>) -> Self {
+        let mut kept = BTreeMap::new();
+        let mut wanted = Vec::from_iter(self.keys_of(Tag::APPLICATION).chain(roots));
+        while let Some(key) = wanted.pop() {
+            if let Some(entry) = self.entries.get(&key)
+                && kept.insert(key, entry.clone()).is_none()
+            {
+                wanted.extend(&entry.references);
+            }
+        }
+        Self {
+            entries: kept.into(),
+        }
+    }
+
+    /// With the entries that it refers to but lacks, as far as one of `others` has them.
+    pub fn completed_from(&self, others: &[&Self]) -> Self {
+        let mut whole = self.clone();
+        let references = self.entries.values().flat_map(|entry| &entry.references);
+        let mut wanted = Vec::from_iter(references.copied());
+        while let Some(key) = wanted.pop() {
+            if !whole.has(key)
+                && let Some(entry) = others.iter().find_map(|other| other.entries.get(&key))
+            {
+                wanted.extend(&entry.references);
+                Arc::make_mut(&mut whole.entries).insert(key, entry.clone());
+            }
+        }
+        whole
+    }
+
+    /// Reads all its documents into memory.
+    pub fn objects(&self) -> Result<Objects> {
+        let mut objects = Objects::default();
+        for (&key, entry) in self.entries.iter().filter(|(key, _)| key.tag.is_read()) {
+            objects.insert(key, entry.document()?);
+        }
+        Ok(objects)
+    }
+}
