@@ -19,7 +19,7 @@ use crate::vulkan::Saved;
     after_help = "Exit status: 0 defined, 2 not supported or could not try, 4 a compared output is wrong, 5 undefined."
 )]
 pub struct InterpretArgs {
-    /// The module: binary, assembly, or a C array of words
+    /// The module: binary, assembly, or a list of numbers
     file: PathBuf,
     /// The name of the entry point [default: the first]
     #[arg(long, value_name = "NAME")]

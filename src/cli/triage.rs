@@ -57,10 +57,10 @@ pub struct TriageArgs {
     #[arg(short, long, value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
     /// Kill a command after this long; on an input, that is a hang [default: 60 s for an input; for its candidates, as in a single reduction]
-    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
     timeout: Option<Duration>,
     /// Stop after this long, and write up what there is
-    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
     max_time: Option<Duration>,
     /// Print only warnings and errors
     #[arg(short, long)]

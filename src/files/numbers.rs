@@ -17,7 +17,7 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         .unwrap()
 });
 static OPENING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?m)(?:^|[{\[("'])[ \t]*(?<first>[0-9\\])"#).unwrap());
+    LazyLock::new(|| Regex::new(r#"(?m)(?:^|[{\[("'])[ \t\r]*(?<first>[0-9\\])"#).unwrap());
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"[^\s,;"\\]+"#).unwrap());
 
 const SUFFIXES: [&str; 10] = ["u32", "i32", "u8", "i8", "ull", "ul", "uy", "u", "l", "n"];
