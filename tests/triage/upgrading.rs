@@ -83,3 +83,20 @@ fn buckets_that_split_are_neither_new_nor_fixed() {
         .says("4 buckets");
     sandbox.assert_reproducers_fail("coarse-1");
 }
+
+#[test]
+fn a_report_in_the_first_format_is_merged_unchanged_and_can_be_replaced() {
+    let sandbox = with_stored_folders();
+    sandbox.run("merge format-1 -o merged").exits(NEW_BUGS);
+    sandbox
+        .shell("diff -r format-1/buckets merged/buckets")
+        .succeeds();
+
+    let report = format!("merged/buckets/{}", sandbox.list("merged/buckets")[0]);
+    let page = || sandbox.text(&format!("{report}/report.md"));
+    assert!(page().ends_with("format 1 -->\n"));
+    sandbox
+        .run(&format!("in.spv -o out.spv --report {report} ./kill.sh"))
+        .succeeds();
+    assert!(page().ends_with("format 2 -->\n"));
+}
