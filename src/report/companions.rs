@@ -64,6 +64,10 @@ impl Companions {
                 continue;
             }
             let whole = path_of(word);
+            // Whoever has the report has a spvmin of their own.
+            if std::env::current_exe().is_ok_and(|own| own == whole) {
+                continue;
+            }
             let paths = if whole.exists() {
                 vec![whole]
             } else {

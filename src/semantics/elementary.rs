@@ -95,13 +95,15 @@ impl Format {
         if x.low > 0.0 {
             return positive(x);
         }
-        if x.high == 0.0 {
-            return y.within(LEAST_POSITIVE, f64::MAX).map(|_| Interval::ZERO);
+        if x.high == 0.0 && y.high <= 0.0 {
+            return Err(Cause::Domain.into());
         }
         if y.low <= 0.0 {
             return Err(Doubt::Unspecified);
         }
-        Ok(positive(Interval::point(x.high))?.hull(Interval::ZERO))
+        // The logarithm of zero is an infinity, for which a device may take that of its least number.
+        let largest = Interval::point(x.high.max(self.least_normal()));
+        Ok(positive(largest)?.hull(Interval::ZERO))
     }
 
     fn sin(self, x: Interval) -> Real {

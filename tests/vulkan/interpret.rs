@@ -111,6 +111,14 @@ fn a_float_is_as_wide_as_its_precision_allows() {
     }
 }
 
+/// SwiftShader computes this from the logarithm of its least float.
+#[test]
+fn a_small_power_of_zero_need_not_be_zero() {
+    let ran = Sandbox::new().interpret(1, "f[0] = pow(one - 1, 0.125);");
+    let range = values(&ran.succeeds()).concat();
+    assert!(range.starts_with("0.0 to 1.8"), "{range}");
+}
+
 #[test]
 fn an_undefined_run_names_the_reason_the_instruction_and_the_invocation() {
     let sandbox = Sandbox::new();

@@ -144,6 +144,7 @@ fn a_driver_is_judged_and_the_report_has_a_test() {
     sandbox.on_lavapipe(SPVMIN, &args).run().succeeds();
     assert!(sandbox.read("small.spv").len() < sandbox.read("a.comp").len());
     sandbox.vulkan("check small.spv").exits(4);
+    assert!(!sandbox.text("report/report.md").contains("not here"));
     let test = sandbox.text("report/reduced.shader_test");
     assert!(
         test.contains("compute 1 1 1\nprobe ssbo int 0:0 "),

@@ -68,3 +68,21 @@ fn an_array_that_loops_fill_and_sort_does_not_stall_the_reduction() {
         sandbox.disassemble("small.spv")
     );
 }
+
+#[test]
+fn the_lane_of_a_shuffle_keeps_its_mask_and_verbose_says_why() {
+    let sandbox = Sandbox::new();
+    let body = "layout(local_size_x = 4) in; layout(binding = 0) buffer B { uint lane, r[4]; };
+        void main() { r[gl_LocalInvocationIndex] = subgroupShuffle(gl_LocalInvocationIndex, lane & 3); }";
+    sandbox.modern_glsl("a.comp", body);
+    sandbox.script("test", r#""$DIS" "$1" | grep -q OpGroupNonUniformShuffle"#);
+    let reduce = |options: &str| {
+        let passes = "--pass value-to-operand,value-to-dominator";
+        let ran = sandbox.run(&format!("a.comp -o small.spv {passes} {options} -- ./test"));
+        (ran.succeeds(), sandbox.disassemble("small.spv"))
+    };
+    assert!(!reduce("").1.contains("OpBitwiseAnd"));
+    let (ran, text) = reduce("--keep-defined -v");
+    assert!(text.contains("OpBitwiseAnd"), "{text}");
+    ran.says("refused, since it changes the lane, at %");
+}

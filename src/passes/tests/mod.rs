@@ -1,3 +1,4 @@
 //! Tests of the passes against the real SPIRV-Tools.
 
+mod meaning;
 mod property;
