@@ -39,7 +39,7 @@ fn doubtful(facts: &Facts) -> impl Iterator<Item = (&Inst, usize, Id, Length)> {
                 let (length, may_exceed) = match facts.runtime_array_at(chain, step.arg) {
                     Some((block, member)) => (
                         Length::Runtime(block, member),
-                        facts.integer(index).is_none()
+                        facts.integer(index) != Some(0)
                             && !facts.is_wrapped_by_length(chain, step.arg),
                     ),
                     None => {

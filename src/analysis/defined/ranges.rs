@@ -133,8 +133,11 @@ impl Facts {
 
     fn range_within(&self, value: Id, fuel: &mut u32) -> Range {
         let all = u64::MAX >> (64 - self.scalar_width(value));
-        let known = self.def(value).filter(|_| *fuel > 0).and_then(|def| {
-            *fuel -= 1;
+        // A mask or a modulus bounds a value however much fuel its other operand has taken.
+        let def = self.def(value);
+        let def = def.filter(|def| *fuel > 0 || def.constant_bits().is_some());
+        let known = def.and_then(|def| {
+            *fuel = fuel.saturating_sub(1);
             self.range_of(def, fuel)
         });
         known.filter(|range| range.most <= all).unwrap_or(Range {

@@ -3,6 +3,7 @@
 //!
 //! `SPVMIN_SEED` picks other subsets of the edits.
 
+use std::ffi::OsString;
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
@@ -39,9 +40,9 @@ fn run(module: &Module, inputs: &Inputs) -> Result<(Run, Inputs), Stop> {
     Ok((run, inputs.fixed_to(&resources)))
 }
 
-/// The corpora, and the public modules if CI names their folder.
-fn subjects() -> Vec<Subject> {
-    let shared = std::env::var_os("SPVMIN_SHARED").map(|shared| Path::new(&shared).join("modules"));
+/// The corpora, and the public modules in `shared`.
+fn subjects(shared: Option<OsString>) -> Vec<Subject> {
+    let shared = shared.map(|shared| Path::new(&shared).join("modules"));
     let folders = [PathBuf::from("corpora")].into_iter().chain(shared);
     let entries = folders.flat_map(|folder| std::fs::read_dir(folder).unwrap());
     let paths = Vec::from_iter(entries.map(|entry| entry.unwrap().path()));
@@ -104,7 +105,10 @@ fn rewrites_change_no_output() {
         }
         applied
     };
-    let applied: Set<&str> = subjects().par_iter().flat_map(check).collect();
+    let applied: Set<&str> = subjects(std::env::var_os("SPVMIN_SHARED"))
+        .par_iter()
+        .flat_map(check)
+        .collect();
     // No module in the corpora has a site for the last.
     assert!(REWRITES[..4].iter().all(|name| applied.contains(name)));
 }
@@ -162,7 +166,7 @@ fn edits_that_keep_defined_allows_stay_defined() {
         }
         (faults, caught)
     };
-    let mut subjects = subjects();
+    let mut subjects = subjects(None);
     subjects.retain(|subject| !computes_undefined_value(&subject.run));
     let (faults, caught): (Vec<_>, Vec<usize>) = subjects.par_iter().map(check).unzip();
     assert_eq!(faults.concat().join("\n"), "");
