@@ -97,14 +97,20 @@ def seconds(commands: list[list[str]]) -> tuple[float, float]:
 
 
 def cost(spvmin: Path, module: Path, tool: str, scratch: Path) -> None:
-    paths = write_inputs([module.read_bytes()], 1000, scratch / "inputs")
+    paths = write_inputs([module.read_bytes()], 500, scratch / "inputs")
+
+    def triage(folder: str, *options: str) -> list[list[str]]:
+        sorting = ["-o", str(scratch / folder), "-j1", "--per-bucket", "0", "--no-validate", *options]
+        return [[str(spvmin), "triage", str(scratch / "inputs"), *sorting, "--", *COMMANDS[tool]]]
+
     bare = seconds([[word.replace("{}", str(path)) for word in COMMANDS[tool]] for path in paths])
-    options = ["-o", str(scratch / "out"), "-j1", "--per-bucket", "0", "--no-validate"]
-    placed = seconds([[str(spvmin), "triage", str(scratch / "inputs"), *options, "--", *COMMANDS[tool]]])
-    [bucket] = json.loads((scratch / "out/summary.json").read_text())["buckets"]
+    # A failure that --status does not ask for is not traced.
+    untraced = seconds(triage("untraced", "--status", "1"))
+    traced = seconds(triage("traced"))
+    [bucket] = json.loads((scratch / "traced/summary.json").read_text())["buckets"]
     print(f"{len(bucket['inputs'])} times {bucket['signature']}")
-    for name, before, after in zip(["wall", "CPU"], bare, placed):
-        print(f"{name}: {before:.2f} s bare, {after:.2f} s in triage, x{after / before:.2f}")
+    for name, (wall, cpu) in [("bare", bare), ("triage, untraced", untraced), ("triage, traced", traced)]:
+        print(f"{name:18}wall {wall:6.2f} s  x{wall / bare[0]:.2f}   CPU {cpu:6.2f} s  x{cpu / bare[1]:.2f}")
 
 
 def main() -> None:

@@ -14,16 +14,19 @@ pub(super) struct Identifier<'a> {
     signer: &'a Signer,
     /// How many traced runs a flaky failure gets to show itself.
     tries: usize,
+    /// Whether the wanted failure is known to be a crash, which an exit with a message may hide.
+    expects_crash: bool,
     /// Set if the failure does not show under tracing, as when the command uses a debugger itself.
     shuns_tracing: AtomicBool,
 }
 
 impl<'a> Identifier<'a> {
-    pub fn new(script: &'a Script, signer: &'a Signer, tries: usize) -> Self {
+    pub fn new(script: &'a Script, signer: &'a Signer, tries: usize, expects_crash: bool) -> Self {
         Self {
             script,
             signer,
             tries,
+            expects_crash,
             shuns_tracing: AtomicBool::new(false),
         }
     }
@@ -44,7 +47,8 @@ impl<'a> Identifier<'a> {
             self.learn_chatter(subject, options, cancel)?;
             finding = self.signer.sign(subject, run);
         }
-        if !needs(&finding, |failure| failure.needs_trace)
+        let is_suspect = self.expects_crash && needs(&finding, |failure| failure.may_hide_crash);
+        if !(is_suspect || needs(&finding, |failure| failure.needs_trace))
             || run.was_traced
             || !self.script.can_trace()
             || self.shuns_tracing.load(Ordering::Relaxed)

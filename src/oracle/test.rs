@@ -5,6 +5,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{fs, io};
 
+use regex::Regex;
+
 use super::capture::Echo;
 use super::identify::Identifier;
 use super::process::Reading;
@@ -69,13 +71,16 @@ impl<'a> Test<'a> {
     /// With a crash condition and no `signature`, the input's run gives it.
     pub fn new(script: &'a Script, criteria: &'a Criteria, signature: Option<Signature>) -> Self {
         let signer = criteria.condition.crash.as_ref();
+        let expects_crash = signature
+            .as_ref()
+            .is_some_and(|it| Kind::of(it) == Kind::Crash);
         let tries = FLAKY_RUNS * criteria.repeats.retries;
         Self {
             script,
             criteria,
             signature: signature.clone().map(OnceLock::from).unwrap_or_default(),
             given_signature: signature,
-            identifier: signer.map(|signer| Identifier::new(script, signer, tries)),
+            identifier: signer.map(|signer| Identifier::new(script, signer, tries, expects_crash)),
             timeouts: Timeouts::new(criteria.timeout, criteria.input_timeout),
             warnings: Mutex::default(),
         }
@@ -107,6 +112,50 @@ impl<'a> Test<'a> {
         self.interpret(subject, run, cancel)
     }
 
+    /// A further run of a subject that has given `failure`. If that may hide a crash, this run is
+    /// traced, and a crash that it finds takes the failure's place.
+    pub fn observe_again(
+        &self,
+        subject: &Subject,
+        failure: &mut Failure,
+        cancel: &Cancel,
+    ) -> io::Result<Observation> {
+        if !std::mem::take(&mut failure.may_hide_crash) {
+            return self.observe(subject, cancel);
+        }
+        let wanted = self.criteria.condition.wanted().unwrap_or_default();
+        let options = RunOptions {
+            traced: true,
+            ..self.patient_options(&wanted, None)
+        };
+        let run = self.script.run(subject, options, cancel)?;
+        let seen = self.interpret(subject, run, cancel)?;
+        match &seen.finding {
+            Finding::Failed(again) if seen.is_met && seen.run.crash.is_some() => {
+                self.script.trace_every_run();
+                *failure = again.clone();
+            }
+            // Tracing may be the cause, as it is where the command uses `sudo` or a debugger.
+            Finding::Failed(again) if again.signature != failure.signature => {
+                return self.observe(subject, cancel);
+            }
+            _ => {}
+        }
+        Ok(seen)
+    }
+
+    fn patient_options<'o>(
+        &self,
+        wanted: &'o [&'o Regex],
+        echo: Option<&'o Echo<'o>>,
+    ) -> RunOptions<'o> {
+        RunOptions {
+            timeout: self.timeouts.patient(),
+            reading: Some(Reading { wanted, echo }),
+            ..RunOptions::default()
+        }
+    }
+
     fn run_for_output(
         &self,
         subject: &Subject,
@@ -114,14 +163,7 @@ impl<'a> Test<'a> {
         cancel: &Cancel,
     ) -> io::Result<Run> {
         let wanted = self.criteria.condition.wanted().unwrap_or_default();
-        let options = RunOptions {
-            timeout: self.timeouts.patient(),
-            reading: Some(Reading {
-                wanted: &wanted,
-                echo,
-            }),
-            ..RunOptions::default()
-        };
+        let options = self.patient_options(&wanted, echo);
         self.script.run(subject, options, cancel)
     }
 
@@ -173,14 +215,7 @@ impl<'a> Test<'a> {
         let mut finding = Finding::Passed;
         if let (Some(signer), Some(identifier)) = (&condition.crash, &self.identifier) {
             let wanted = condition.wanted().unwrap_or_default();
-            let options = RunOptions {
-                timeout: self.timeouts.patient(),
-                reading: Some(Reading {
-                    wanted: &wanted,
-                    echo: None,
-                }),
-                ..RunOptions::default()
-            };
+            let options = self.patient_options(&wanted, None);
             finding = match condition.is_stated && !is_met {
                 true => signer.sign(subject, &run),
                 false => identifier.identify(subject, &run, options, cancel)?,
@@ -268,8 +303,13 @@ impl Judge for Test<'_> {
         let mut learned: Option<Failure> = None;
         loop {
             let is_first = runs == 0;
-            let run = self.run_for_output(input, is_first.then_some(echo), cancel)?;
-            let seen = self.interpret(input, run, cancel)?;
+            let seen = match &mut learned {
+                Some(failure) => self.observe_again(input, failure, cancel)?,
+                None => {
+                    let run = self.run_for_output(input, is_first.then_some(echo), cancel)?;
+                    self.interpret(input, run, cancel)?
+                }
+            };
             if cancel.is_set() {
                 break;
             }

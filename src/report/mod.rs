@@ -104,7 +104,7 @@ impl<'a> Reporter<'a> {
         let versions = self.versions.get_or_init(|| {
             let program = command
                 .compiled_program()
-                .filter(|_| !condition.is_script());
+                .filter(|_| !condition.is_script() && condition.status != Some(0));
             let mut text = command_line(&command, &names).into_bytes();
             for script in companions.scripts() {
                 text.extend([b"\n", script].concat());

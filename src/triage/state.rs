@@ -86,7 +86,9 @@ impl Classification {
 
     pub fn fails_like(&self, other: &Self) -> bool {
         let are_untried = self.cause.is_some() && other.cause.is_some();
-        are_untried || (self.trouble().is_some() && self.trouble() == other.trouble())
+        // A message that is different every time makes every failure flaky.
+        let are_flaky = [self.outcome, other.outcome] == [InputStatus::Flaky; 2];
+        are_untried || are_flaky || (self.trouble().is_some() && self.trouble() == other.trouble())
     }
 }
 

@@ -94,7 +94,8 @@ pub fn reach(
     verdict.repeated = misses > 0 || steady_modules.flatten() < Some(TRUSTED);
     if verdict.repeated {
         for _ in 0..REPEATS {
-            misses += usize::from(!repeats(&mut failure, &test.observe(subject, cancel)?));
+            let again = test.observe_again(subject, &mut failure, cancel)?;
+            misses += usize::from(!repeats(&mut failure, &again));
         }
     }
     verdict.outcome = match misses {

@@ -26,6 +26,8 @@ OWN void ascend(void) { descend(); depth++; }
 OWN void descend(void) { ascend(); depth--; }
 OWN void *work(void *unused) { schedule(); return unused; }
 OWN void pass_on(int number) { signal(number, SIG_DFL); raise(number); }
+OWN void apologize(int number) { _exit(number); }
+OWN void release_twice(void) { void *volatile block = malloc(8); free(block); free(block); depth++; }
 OWN void recover(int number) { siglongjmp(recovery, number); }
 
 /* Whether the module has a word that is this instruction without operands. */
@@ -56,6 +58,11 @@ int main(int count, char **args) {
         signal(SIGSEGV, pass_on);
         lower();
     }
+    if (IS("exits")) {
+        signal(SIGSEGV, apologize);
+        lower();
+    }
+    if (IS("double-free")) release_twice();
     if (IS("survives")) {
         signal(SIGSEGV, recover);
         if (!sigsetjmp(recovery, 1)) lower();

@@ -25,6 +25,8 @@ fn the_place_is_the_innermost_function_of_the_tools_own() {
         ("recursion", "SIGSEGV in the recursion of crashing!ascend"),
         ("thread", "SIGSEGV in crashing!schedule"),
         ("handler", "SIGSEGV in crashing!lower"),
+        ("exits", "SIGSEGV in crashing!lower"),
+        ("double-free", "corrupt heap in crashing!release_twice"),
         ("survives", "SIGSEGV in crashing!schedule"),
     ] {
         assert_eq!(signature(&sandbox, &format!("./crashing {bug}")), expected);
@@ -45,6 +47,10 @@ fn a_wrapper_does_not_hide_the_place() {
         let found = signature(&sandbox, "--backtrace ./wrapper");
         assert_eq!(found, "SIGSEGV in crashing!lower", "{wrapper}");
     }
+    let talks = r#"exec 2>/dev/null; ./crashing lower "$1" || { echo FAILED to compile; exit 1; }"#;
+    sandbox.script("wrapper", talks);
+    let found = signature(&sandbox, "./wrapper");
+    assert_eq!(found, "SIGSEGV in crashing!lower after FAILED to compile");
 }
 
 #[test]

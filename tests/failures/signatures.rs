@@ -93,6 +93,10 @@ fn what_the_tool_also_prints_when_it_succeeds_is_not_the_failure() {
     let chatter = r#"echo "error: cannot open the cache of $1, $(wc -c <"$1") bytes""#;
     let [kill, other] = ["kill", "stage"].map(|what| format!("echo bad {what}; exit 1"));
     reduce_between(chatter, &kill, &other, "--crash").says("signature: exit status 1: bad kill\n");
+
+    let refusal = r#""$SCRIPTS/has-opcodes.sh" 16 "$1" || { echo error: no stage; exit 1; }"#;
+    let both = format!("{chatter}; {refusal}");
+    reduce_between(&both, &kill, &other, "--crash").says("signature: exit status 1: bad kill\n");
 }
 
 #[test]

@@ -184,11 +184,13 @@ fn a_broken_night_fails_and_hands_the_baseline_on_whole() {
     sandbox.write("pointers/a.spv", pointer);
     sandbox.script("missing", "no-such-tool \"$1\" || exit 1");
     sandbox.script("deviceless", "echo 'error: no device' >&2; exit 2");
+    sandbox.script("piped", "no-such-tool \"$1\" | cat");
     let mut baseline = "first".to_owned();
     for (night, (inputs, command, cause)) in [
         ("shaders", "./absent", "does not exist"),
         ("shaders", "./missing", "not found"),
         ("shaders", "./deviceless", "even on an empty shader"),
+        ("shaders", "./piped", "not found"),
         ("pointers", "./compiler", "LFS"),
         ("nothing", "./compiler", "no module was found"),
     ]

@@ -67,7 +67,7 @@ pub(super) fn common(first: &str, second: &str) -> Option<Signature> {
 pub(super) fn without_place(signature: &str) -> Option<(&str, &str)> {
     static CRASH: LazyLock<Regex> =
         LazyLock::new(|| regex(r"^(SIG[A-Z]+|crash) in .*?((?: after .*)?)$"));
-    if signature == "corrupt heap" {
+    if signature.starts_with("corrupt heap") {
         return Some(("SIGABRT", ""));
     }
     let [signal, words] = CRASH.captures(signature)?.extract().1;
@@ -97,6 +97,6 @@ pub fn weakness(signature: &str) -> Option<&'static str> {
 /// Whether they differ at most in offsets and line numbers, which move when the tool is rebuilt.
 pub fn has_only_moved(old: &str, new: &str) -> bool {
     static POSITION: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"(\+)0x\w+|(\.[a-z]+:|at line )\d+"));
+        LazyLock::new(|| regex(r"(\+)0x\w+|(\.[a-z]+[:(]| line )\d+"));
     POSITION.replace_all(old, "$1$2") == POSITION.replace_all(new, "$1$2")
 }

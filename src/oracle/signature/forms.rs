@@ -70,7 +70,7 @@ const TABLE: &[(Severity, &str, &str)] = &[
     (Fatal, "LLVM unreachable at {file}:{line}", r"UNREACHABLE executed at (?<file>.+):(?<line>\d+)"),
 
     // Which of its checks the allocator trips over is chance.
-    (Fatal, "corrupt heap",
+    (Fatal, "corrupt heap{place}",
         r"^(?:(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free or corruption|corrupted (?:size|double))"),
 
     (Error, "spirv-cross: {message}", r"SPIRV-Cross threw an exception: (?<message>.*)"),

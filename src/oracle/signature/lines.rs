@@ -52,7 +52,7 @@ static CARRIES_ON: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A line of the tool's own source, as opposed to the shader's.
 pub(super) static SOURCE_LINE: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"\w\.(?:c|cc|cpp|cxx|h|hpp|mm|rs)[:(]\d+"));
+    LazyLock::new(|| regex(r"\w\.(?:c|cc|cpp|cxx|h|hpp|mm|rs)(?:[:(]|,? line )\d+"));
 
 static NEVER_A_SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
@@ -106,7 +106,7 @@ fn word_count(line: &str) -> usize {
 pub(super) fn is_verdict(line: &str) -> bool {
     static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
         regex(concat!(
-            r"(?i)\b(?:failed|failure|could not|couldn't|unable to|aborted|aborting|terminated|errors|exited)\b",
+            r"(?i)\b(?:failed|failure|unsuccessful|could not|couldn't|unable to|aborted|aborting|terminated|errors|exited)\b",
             r"[^:]*(?::|: (?-i:VK_\w+|-?\d+).?)?$",
         ))
     });

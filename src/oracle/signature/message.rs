@@ -109,10 +109,15 @@ fn indent(line: &str) -> usize {
 
 /// Each line that is not blank or quoted source, with its tone.
 fn toned(text: &str) -> Vec<(&str, Tone)> {
+    static STRICT: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"warnings? (?:\w+ )?treated as (?:an )?error"));
+    let warnings_are_errors = STRICT.is_match(text);
     let mut toned: Vec<(&str, Tone)> = Vec::new();
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
         if lines::is_pointer(line) {
             toned.pop_if(|(_, tone)| *tone != Tone::Error);
+        } else if warnings_are_errors && line.contains("warning:") {
+            toned.push((line, Tone::Error));
         } else {
             toned.push((line, lines::tone(line)));
         }

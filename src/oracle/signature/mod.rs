@@ -60,6 +60,8 @@ pub struct Failure {
     pub kind: Kind,
     /// Whether a traced run may give another signature, which has the crash's place.
     pub needs_trace: bool,
+    /// Whether the command has exited, with words that may be a wrapper's about a crash.
+    pub may_hide_crash: bool,
     /// Whether the signature has text that may be mere chatter.
     pub has_message: bool,
     /// Whether it is the text that the user's pattern picks.
@@ -72,6 +74,7 @@ impl Failure {
             kind: Kind::of(&signature),
             signature,
             needs_trace,
+            may_hide_crash: false,
             has_message: false,
             is_picked: false,
         }
@@ -127,10 +130,12 @@ impl Signer {
     /// From a run on an empty shader, which is the same for every input, shard and night. Only the
     /// first call counts.
     pub fn learn_chatter(&self, empty: &Subject, run: &Run) {
-        let mut chatter = Set::default();
-        if let Finding::Passed = self.sign(empty, run) {
-            chatter = Output::of(run).sentences(&Names::in_modules(empty.lone_modules()));
-        }
+        let output = Output::of(run);
+        let names = Names::in_modules(empty.lone_modules());
+        let chatter = match self.sign(empty, run) {
+            Finding::Passed => output.sentences(&names),
+            _ => output.errors_survived(&names),
+        };
         _ = self.chatter.set(chatter);
     }
 
@@ -145,13 +150,19 @@ impl Signer {
         };
         let mut output = Output::of(run);
         let text = output.both();
-        if status.success() && forms::find(&text, false).is_none() {
-            return Finding::Passed;
-        }
         if let Some(cause) = output.why_not_tried(status.code()) {
             return Finding::NotTried(cause);
         }
-        let names = Names::in_modules(subject.lone_modules());
+        if status.success() && forms::find(&text, false).is_none() {
+            return Finding::Passed;
+        }
+        // A silent crash is spared the decoding.
+        let is_silent = text.trim().is_empty();
+        let names = Names::in_modules(if is_silent {
+            &[]
+        } else {
+            subject.lone_modules()
+        });
         if let Some(chatter) = self.chatter.get() {
             output.remove(chatter, &names);
         }
@@ -226,17 +237,20 @@ fn name(status: ExitStatus, crash: Option<&Crash>, output: &Output, names: &Name
     let said = |ending| message::find(&output.stderr, &output.stdout, ending, names);
     let Some(signal) = signal else {
         let message = said(Ending::Exit);
-        // A wrapper that says nothing may be hiding a crash.
         let has_message = message.is_some();
-        let is_silent = !has_message && is_unplaced;
-        if let (true, Some(crash)) = (is_silent, crash) {
-            let signal = sys::signal_name(crash.signal);
-            return Failure::new(death(&signal, traced_place, None), true);
+        // A wrapper or a handler has turned the crash into an exit status.
+        if let Some(crash) = crash.filter(|_| is_unplaced) {
+            let signature = death(&sys::signal_name(crash.signal), traced_place, message);
+            return Failure::new(signature, true).with_message(has_message);
         }
+        let printed_place = printed_place.or_else(|| place::in_traceback(&text));
         let mut signature = format!("exit status {}", status.code().unwrap_or_default());
         signature.extend(printed_place.map(|place| format!(" in {place}")));
         signature.extend(message.map(|message| format!(": {message}")));
-        return Failure::new(signature, is_silent).with_message(has_message);
+        return Failure {
+            may_hide_crash: is_unplaced && has_message,
+            ..Failure::new(signature, is_unplaced && !has_message).with_message(has_message)
+        };
     };
 
     let place = printed_place.or(traced_place);

@@ -16,7 +16,7 @@ const QUOTES: [char; 3] = ['\'', '"', '`'];
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?:(?:\b[A-Z]:)?[\w.+~-]*[/\\])*",
-        r"(?<source>[\w+-]+\.(?:c|cc|cpp|cxx|h|hpp|mm|rs)\b(?::\d+)?|%llvm\.[\w.]+)",
+        r"(?<source>[\w+-]+\.(?:c|cc|cpp|cxx|h|hpp|mm|rs)\b(?::\d+|\(\d+\)|,? line \d+)?|%llvm\.[\w.]+)",
         // Paths and addresses; then times and measurements; then ids.
         r#"|(?<variable>(?:[\w.+~-]*/)+[\w.+-]+\.\w+|(?:\B\.{0,2}/|\b[A-Z]:\\)[\w.][^\s'"`:,)]*"#,
         r"|[\w.+-]+\.spv\b|\b0x[[:xdigit:]]{5,}\b",
@@ -108,6 +108,8 @@ pub(super) fn message(text: &str, names: &Names) -> String {
         let after = &text[token.get_match().end()..];
         if let Some(source) = token.name("source") {
             source.as_str().to_owned()
+        } else if is_error_code(whole, before) {
+            whole.to_owned()
         } else if token.name("word").is_some() {
             word(whole, before, after, names)
         } else if token.name("keep").is_some() || is_feature_id(whole, before) {
@@ -139,6 +141,16 @@ fn word(word: &str, before: &str, after: &str, names: &Names) -> String {
     } else {
         format!("{stem}_")
     }
+}
+
+/// A `VkResult` is negative, and an `HRESULT` has its top bit set.
+fn is_error_code(token: &str, before: &str) -> bool {
+    static BEFORE_CODE: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r"(?i)(?:failed|failed with|returned|result|status|error|code|\bhr)[ :=(]+-?$")
+    });
+    let is_negative = is_number(token) && before.ends_with('-');
+    let is_hresult = token.len() == 10 && token.starts_with("0x8");
+    (is_negative || is_hresult) && BEFORE_CODE.is_match(before)
 }
 
 /// Some tools print a feature's number as they do an id.

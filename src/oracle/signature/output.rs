@@ -96,6 +96,23 @@ impl Output {
             .collect()
     }
 
+    /// Its errors before the last one, normalized. The tool has carried on after those.
+    pub fn errors_survived(&self, names: &Names) -> Set<String> {
+        let is_error = |line: &&str| {
+            let is_heading = !line.starts_with(char::is_whitespace);
+            is_heading && lines::tone(line) == Tone::Error && !lines::is_verdict(line)
+        };
+        let mut errors = Vec::from_iter(
+            self.stderr
+                .lines()
+                .filter(is_error)
+                .map(|line| normalize::message(line, names)),
+        );
+        let last = errors.pop();
+        errors.retain(|error| Some(error) != last.as_ref());
+        errors.into_iter().collect()
+    }
+
     pub fn remove(&mut self, chatter: &Set<String>, names: &Names) {
         if chatter.is_empty() {
             return;

@@ -97,7 +97,7 @@ pub(super) fn of_crash(crash: &Crash) -> Option<String> {
 }
 
 /// The ways in which a line can be a frame.
-static PRINTED_FRAMES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+static PRINTED_FRAMES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         // Sanitizers and LLVM: `#1 0x55d0 in f(int) a.c:3:1` or `#1 0x55d0 (/bin/tool+0x12)`.
         concat!(
@@ -108,6 +108,8 @@ static PRINTED_FRAMES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         r"^\s*(?:\S+ +)?(?<module>[^\s()]+)\((?<function>[^+()]+)?\+(?<offset>0x\w+)\) ?\[0x\w+\]$",
         // macOS, and LLVM with no symbolizer: `3  tool  0x55d0 f(int) + 84`.
         r"^\d+ +(?<module>\S+) +0x\w+(?: (?<function>.+) \+ \d+)?$",
+        // ThreadSanitizer: `#0 f a.c:3 (tool+0x12)`.
+        r"^\s*#\d+ (?<function>.+?) \S+ \((?<module>[^\s()]+)\+(?<offset>0x\w+)\)",
         // Android: `#00 pc 0012ab  /vendor/lib64/a.so (f(int)+12)`.
         r"#\d+ pc 0*(?<offset>\w+) +(?<module>\S+)(?: \((?<function>.+)\+\d+\))?",
     ]
@@ -115,8 +117,9 @@ static PRINTED_FRAMES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
 });
 
 /// The patterns of a stack's lines, for any line of a text.
-pub(super) static ANY_FRAME: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?m)#\d+ +(?:0x|pc )\w+|\[0x\w+\]$|^\d+ +\S+ +0x\w+"));
+pub(super) static ANY_FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?m)#\d+ +(?:0x|pc )\w+|#\d+ .*\+0x\w+\)|\[0x\w+\]$|^\d+ +\S+ +0x\w+")
+});
 
 /// The first stack in the text.
 fn printed_stack(text: &str) -> Vec<Site> {
@@ -157,4 +160,20 @@ pub(super) fn in_printed_stack(output: &str) -> Option<String> {
     let own = sites[start..].iter().filter(|site| !site.is_runtime());
     let names: Vec<String> = own.take(count).map(Site::name).collect();
     (!names.is_empty()).then(|| names.join(" < "))
+}
+
+/// The innermost frame in the traceback of a language whose programs exit after a fault.
+pub(super) fn in_traceback(output: &str) -> Option<String> {
+    static PYTHON: LazyLock<Regex> =
+        LazyLock::new(|| regex(r#"(?m)^  File "(.+)", line \d+, in (.+)"#));
+    /// Java's and JavaScript's `at f(…)`, or Go's call above its file.
+    static INNERMOST_FIRST: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"(?m)^\s+at ([\w.$<>/]+) ?\(|^(\S+)\(.*\)\n\t\S+\.go:"));
+    static RUNTIME: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:panic$|runtime\.|java\.)"));
+    if let Some(frame) = PYTHON.captures_iter(output).last() {
+        return Some(format!("{}!{}", normalize::file(&frame[1]), &frame[2]));
+    }
+    let frames = INNERMOST_FIRST.captures_iter(output);
+    let mut functions = frames.map(|frame| frame.extract::<1>().1[0]);
+    functions.find(|it| !RUNTIME.is_match(it)).map(String::from)
 }

@@ -112,7 +112,10 @@ fn follow(child: Thread, is_unwanted: &AtomicBool) -> Option<Crash> {
     while let Some((thread, event)) = ptrace::next_event(child) {
         let mut signal = 0;
         match event {
-            Event::Ended { killed_by } => crashes.note_end(thread, killed_by),
+            Event::Ended {
+                killed_by,
+                has_failed,
+            } => crashes.note_end(thread, killed_by, has_failed),
             Event::Signal(number) => {
                 signal = number;
                 if CRASH_SIGNALS.contains(&signal) {
@@ -135,7 +138,7 @@ fn follow(child: Thread, is_unwanted: &AtomicBool) -> Option<Crash> {
     crashes.last_death
 }
 
-/// A crash signal counts only if its process dies, since some programs handle them and carry on.
+/// A crash signal counts only if its process dies or fails, since some programs handle them and carry on.
 /// A signal that a program raises is often an echo: its own handler passes a fault on, or a
 /// wrapper such as `timeout` dies in the way that its child did. The original is kept then.
 #[derive(Default)]
@@ -165,12 +168,18 @@ impl Crashes {
         self.signalled.insert(thread, (crash, sender));
     }
 
-    fn note_end(&mut self, thread: Thread, killed_by: Option<i32>) {
-        let (Some((crash, sender)), Some(signal)) = (self.signalled.remove(&thread), killed_by)
-        else {
+    fn note_end(&mut self, thread: Thread, killed_by: Option<i32>, has_failed: bool) {
+        let Some((crash, sender)) = self.signalled.remove(&thread) else {
             return;
         };
         let is_fault = matches!(sender, Sender::Processor(_));
+        // Virtual machines let their generated code fault as a matter of course.
+        let is_compiled = crash.frames.first().is_some_and(|top| top.module.is_some());
+        let signal = match killed_by {
+            Some(signal) => signal,
+            None if has_failed && is_compiled => crash.signal,
+            None => return,
+        };
         let repeats_last = matches!(&self.last_death, Some(last) if last.signal == signal);
         if CRASH_SIGNALS.contains(&signal) && (is_fault || !repeats_last) {
             self.last_death = Some(Crash { signal, ..crash });

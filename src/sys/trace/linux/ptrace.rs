@@ -22,6 +22,7 @@ pub enum Event {
     Other,
     Ended {
         killed_by: Option<c_int>,
+        has_failed: bool,
     },
 }
 
@@ -54,7 +55,13 @@ pub fn next_event(child: Thread) -> Option<(Thread, Event)> {
         wait(libc::P_PID, thread.0 as libc::id_t, libc::WEXITED)?;
     }
     let killed_by = (peeked.si_code != libc::CLD_EXITED).then_some(status);
-    Some((thread, Event::Ended { killed_by }))
+    Some((
+        thread,
+        Event::Ended {
+            killed_by,
+            has_failed: status != 0,
+        },
+    ))
 }
 
 fn wait(kind: libc::idtype_t, id: libc::id_t, flags: c_int) -> Option<libc::siginfo_t> {
