@@ -160,18 +160,18 @@ pub fn strings_left(log: &Log, case: &Case) -> Vec<String> {
             }
         }
     }
-    if strings.is_empty() {
-        log.note("scrubbed: no string had to stay");
-    } else {
+    let has_unknown = modules
+        .iter()
+        .flat_map(Module::insts)
+        .any(|inst| inst.is_opaque());
+    if !strings.is_empty() {
         log.warn(&format!(
             "these strings had to stay; read them before you share the module:{list}"
         ));
+    } else if !has_unknown {
+        log.note("scrubbed: no string had to stay");
     }
-    if modules
-        .iter()
-        .flat_map(Module::insts)
-        .any(|inst| inst.is_opaque())
-    {
+    if has_unknown {
         log.warn("the result has instructions that spvmin cannot read, which may hold strings");
     }
     strings

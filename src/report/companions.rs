@@ -208,11 +208,15 @@ impl Companions {
                 return false;
             }
         };
-        let named: Vec<PathBuf> = if copy.is_script() {
-            paths_in(&copy.contents).collect()
-        } else {
-            Vec::new()
-        };
+        let is_python = path.extension().is_some_and(|extension| extension == "py");
+        let mut named: Vec<PathBuf> = Vec::new();
+        if copy.is_script() || is_python {
+            named.extend(paths_in(&copy.contents));
+        }
+        // `import helper` names helper.py.
+        if is_python {
+            named.extend(paths_in(&copy.contents).map(|name| name.with_extension("py")));
+        }
         self.copies.insert(place.into(), copy);
         for name in named {
             // In `"$(dirname "$0")/helper"` and `$here/helper`, the name follows the script's folder.

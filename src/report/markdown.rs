@@ -26,6 +26,8 @@ pub struct Page<'a> {
     pub command: String,
     pub end: End,
     pub output: String,
+    /// What the reader must know about the command and its run.
+    pub cautions: Vec<&'static str>,
     /// The files that the command names, a line for each.
     pub copied: String,
     pub left_behind: String,
@@ -91,6 +93,7 @@ impl Page<'_> {
             ),
             format!("The command {}. {output}", self.end),
         ];
+        parts.extend(self.cautions.iter().map(|caution| format!("**{caution}**")));
         if !self.copied.is_empty() {
             let copied = block("text", &self.copied);
             parts.push(format!(

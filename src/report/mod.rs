@@ -127,7 +127,10 @@ impl<'a> Reporter<'a> {
                 execution.write_up(&command, &output, assembly.as_deref(), &mut files)
             });
         }
-        let page = Page {
+        let is_down =
+            condition.objection(&run).is_some() && !report.study.still_fails(self.cancel)?;
+        let mut page = Page {
+            cautions: Vec::new(),
             execution,
             report,
             tool: privacy.hide(&tool),
@@ -145,6 +148,24 @@ impl<'a> Reporter<'a> {
             pipeline: pipeline::section(report.study, &mut files, self.cancel)?,
             sections,
         };
+        let mut warnings = companions.warnings(options.scrub);
+        if is_down {
+            page.cautions.push(
+                "The failure did not show in this run: the test is flaky, or had stopped working.",
+            );
+            warnings.push("the failure did not show in the report's run: the test is flaky, or has stopped working".into());
+        }
+        let left =
+            privacy.names_left_in(&[&page.command[..], &page.output, &page.failure].join("\n"));
+        if !left.is_empty() {
+            page.cautions.push(
+                "The command or its output has names from the input, which are not scrubbed.",
+            );
+            let names = Vec::from_iter(left).join(", ");
+            warnings.push(format!(
+                "the report's command or output has these names from the input: {names}"
+            ));
+        }
         files.add(PAGE, page.render());
         files.add(OUTPUT, page.output);
         let script = reproducer::script(&command, &names, run.end, &companions, folder, &privacy)?;
@@ -152,7 +173,6 @@ impl<'a> Reporter<'a> {
         companions.add_to(&mut files);
         files.write(folder)?;
         let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut warnings = companions.warnings(options.scrub);
         warnings.retain(|warning| warned.insert(warning.clone()));
         Ok(warnings)
     }

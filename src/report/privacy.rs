@@ -1,5 +1,6 @@
 //! Keeps the input's name, its path and the names in it out of a scrubbed report.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -86,9 +87,11 @@ impl Privacy {
                 kind,
             )
         };
+        let stems = paths.iter().filter_map(|path| path.file_prefix());
+        let stems = stems.map(|stem| stem.as_encoded_bytes().to_vec());
         Ok(Self {
             forms: forms.into_iter().map(compile).collect(),
-            names: Some(modules.iter().flat_map(names_in).collect()),
+            names: Some(modules.iter().flat_map(names_in).chain(stems).collect()),
         })
     }
 
@@ -105,6 +108,20 @@ impl Privacy {
                     .any(|word| names.contains(word.as_bytes()))
         };
         contents.contains(&0) || mentions(contents) || mentions(path.as_os_str().as_encoded_bytes())
+    }
+
+    /// The input's names that a text holds. A command cannot do without those that it is given.
+    pub fn names_left_in(&self, text: &str) -> BTreeSet<String> {
+        let is_name = |word: &&[u8]| {
+            self.names
+                .as_ref()
+                .is_some_and(|names| names.contains(*word))
+        };
+        NAME.find_iter(text.as_bytes())
+            .map(|word| word.as_bytes())
+            .filter(is_name)
+            .map(|name| String::from_utf8_lossy(name).into_owned())
+            .collect()
     }
 
     pub fn hide(&self, text: &str) -> String {

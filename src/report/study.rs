@@ -84,6 +84,11 @@ impl<'a> Study<'a> {
         Ok(study)
     }
 
+    /// Whether the test still finds the failure. If not, its last rejections prove nothing.
+    pub(super) fn still_fails(&self, cancel: &Cancel) -> Result<bool> {
+        Ok(self.prober.is_still_interesting(&self.readable, cancel)?)
+    }
+
     pub(super) fn validity(&self, index: usize) -> &Validity {
         &self.prober.validity()[index]
     }
@@ -105,7 +110,10 @@ impl<'a> Study<'a> {
             &self.readable.with_module(index, &listing.compiled),
             cancel,
         )?;
-        let reproduces = answer.map(|answer| answer.is_interesting());
+        let mut reproduces = answer.map(|answer| answer.is_interesting());
+        if reproduces == Some(false) && !self.still_fails(cancel)? {
+            reproduces = None;
+        }
         if reproduces != Some(true) && listing.has_lost_code_of(module) {
             return Ok(Source::LeftOut(LeftOut::LostCode));
         }

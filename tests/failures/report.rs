@@ -155,3 +155,27 @@ fn the_versions_of_a_wrapped_tool_and_of_the_driver_are_given() {
     assert!(page.contains(device.lines().next().unwrap()), "{page}");
     assert!(page.contains("spirv-opt: SPIRV-Tools"), "{page}");
 }
+
+#[test]
+fn a_python_script_brings_its_imports() {
+    let sandbox = Sandbox::new();
+    sandbox.write("test.py", "import helper");
+    sandbox.write("helper.py", "");
+    sandbox
+        .run("in.spv -o out.spv --step-limit 0 --report bug ./kill.sh {} test.py")
+        .succeeds();
+    assert!(sandbox.has("bug/command-files/helper.py"));
+}
+
+#[test]
+fn a_test_that_goes_down_before_the_report_is_not_believed() {
+    let sandbox = Sandbox::new();
+    sandbox.script("dies", r#"[ ! -e out.spv ] && ./kill.sh "$1""#);
+    let ran = sandbox.run("in.spv -o out.spv --step-limit 0 --report bug ./dies");
+    ran.succeeds().says("did not show in the report's run");
+    let page = sandbox.text("bug/report.md");
+    assert!(
+        page.contains("did not show") && !page.contains("does **not** reproduce"),
+        "{page}"
+    );
+}

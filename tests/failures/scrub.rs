@@ -246,3 +246,12 @@ fn assert_report_has_no_secret(sandbox: &Sandbox) {
         assert_no_secret(sandbox, file);
     }
 }
+
+#[test]
+fn a_name_that_the_command_is_given_is_owned_up_to() {
+    let sandbox = with_secrets();
+    let args = "secret-project/secret.spv -o out.spv --crash --scrub --step-limit 0 --report bug";
+    let ran = sandbox.run(&format!("{args} ./compiler {{}} --var secretLevel"));
+    ran.succeeds().says("names from the input: secretLevel");
+    assert!(sandbox.text("bug/report.md").contains("are not scrubbed"));
+}
