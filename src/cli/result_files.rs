@@ -4,7 +4,8 @@
 //! copied to `OUTPUT.unconfirmed/`, so that no module which once passed the test is lost.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -18,6 +19,7 @@ use crate::report::file_stem;
 
 const OTHER: &str = ".other";
 const UNCONFIRMED: &str = ".unconfirmed";
+const EARLIER: &str = ".earlier";
 const SET_ASIDE: &str = ".set-aside";
 
 /// For a disassembler, once the time is up.
@@ -33,6 +35,8 @@ pub struct ResultFiles<'a> {
     held: Option<Contents>,
     /// Whether those are from an earlier run, which this one has yet to catch up with.
     is_behind: bool,
+    /// A copy of a finished run's output, kept until this run has finished too.
+    replaced: Option<PathBuf>,
     others: Findings,
     other_paths: BTreeMap<Signature, PathBuf>,
 }
@@ -51,6 +55,7 @@ impl<'a> ResultFiles<'a> {
             inputs,
             held: None,
             is_behind: false,
+            replaced: None,
             others: Findings::default(),
             other_paths: BTreeMap::new(),
         }
@@ -122,11 +127,18 @@ impl<'a> ResultFiles<'a> {
         if is_finished && Some(result.contents().digest()) != self.held().map(Contents::digest) {
             self.write(&result.contents())?;
         }
+        match &self.replaced {
+            Some(copy) if is_finished => remove_with_empty_folder(copy),
+            Some(copy) => self
+                .log
+                .note(&format!("the earlier output is kept as {}", copy.display())),
+            None => {}
+        }
         Ok(())
     }
 
     fn start(&mut self, input: &Case, resumption: Resumption) -> Result<()> {
-        for folder in [OTHER, UNCONFIRMED, SET_ASIDE] {
+        for folder in [OTHER, UNCONFIRMED, EARLIER, SET_ASIDE] {
             remove_abandoned_drafts(&self.output.path_beside(folder));
         }
         for input in self.inputs {
@@ -135,11 +147,11 @@ impl<'a> ResultFiles<'a> {
                     .note(&format!("the input is kept as {}", backup.display()));
             }
         }
-        let mut earlier = None;
-        if resumption != Resumption::NoJournal {
-            earlier = self.output.read(self.cancel);
-        }
+        let earlier = self.output.read(self.cancel);
         match earlier.filter(|earlier| earlier.size() < input.size()) {
+            Some(earlier) if resumption == Resumption::NoJournal => {
+                self.replaced = Some(self.write_in(EARLIER, &earlier)?);
+            }
             Some(earlier) if resumption == Resumption::Discarded => {
                 self.log
                     .note("starting afresh, and not from the journal of an earlier reduction");
@@ -202,4 +214,14 @@ impl<'a> ResultFiles<'a> {
         let name = format!("{folder}/{}-{hash:08x}", contents.size());
         self.output.write_beside(&name, contents)
     }
+}
+
+/// A copy that cannot be removed does no harm.
+fn remove_with_empty_folder(copy: &Path) {
+    _ = if copy.is_dir() {
+        fs::remove_dir_all(copy)
+    } else {
+        fs::remove_file(copy)
+    };
+    _ = copy.parent().map(fs::remove_dir);
 }

@@ -81,6 +81,9 @@ pub struct EditArgs {
     /// Bring in no undefined behaviour that can be seen statically; use this with your own test for a wrong result
     #[arg(long)]
     keep_defined: bool,
+    /// Spend two to four times the runs on a result that may be a little smaller
+    #[arg(long)]
+    thorough: bool,
     /// Remove or write over source text, paths, names and other strings, and list those that stay
     #[arg(long, help_heading = "Sharing")]
     pub scrub: bool,
@@ -94,6 +97,7 @@ impl EditArgs {
             scrub: self.scrub,
             keep_interface: self.keep_interface,
             keep_defined: self.keep_defined,
+            thorough: self.thorough,
             ..Options::default()
         }
     }

@@ -90,6 +90,11 @@ impl<'a> Identifier<'a> {
         if !cancel.is_set() {
             self.signer.learn_chatter(&empty, &run);
         }
+        if run.end.is_success() {
+            self.script
+                .has_passed_empty_shader
+                .store(true, Ordering::Relaxed);
+        }
         Ok(())
     }
 }

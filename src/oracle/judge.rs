@@ -95,6 +95,15 @@ pub trait Judge: Sync {
         false
     }
 
+    /// Whether it has seen the tool succeed on an empty shader, which is then known to be boring.
+    fn has_passed_empty_shader(&self) -> bool {
+        false
+    }
+
+    fn can_reset(&self) -> bool {
+        false
+    }
+
     /// Restores the device. Returns false if there is no way to.
     fn reset(&self) -> io::Result<bool> {
         Ok(false)

@@ -57,6 +57,7 @@ pub struct Script {
     counts: Counts,
     has_warned_of_shared_file: AtomicBool,
     has_warned_of_litter: AtomicBool,
+    pub(super) has_passed_empty_shader: AtomicBool,
 }
 
 #[derive(Default)]
@@ -92,6 +93,7 @@ impl Script {
             counts: Counts::default(),
             has_warned_of_shared_file: AtomicBool::new(false),
             has_warned_of_litter: AtomicBool::new(false),
+            has_passed_empty_shader: AtomicBool::new(false),
         })
     }
 
@@ -143,6 +145,10 @@ impl Script {
         let run = self.run_now(subject, options, cancel)?;
         self.restore_device()?;
         Ok(run)
+    }
+
+    pub fn can_reset_device(&self) -> bool {
+        self.device.reset.is_some()
     }
 
     /// Resets the device, whatever its health. Returns false if there is no command for that.

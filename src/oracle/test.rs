@@ -1,6 +1,7 @@
 //! The judge of the command line: a command, a condition on its runs, and rules for flaky ones.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{fs, io};
@@ -435,6 +436,16 @@ impl Judge for Test<'_> {
 
     fn is_serial(&self) -> bool {
         self.script.is_serial()
+    }
+
+    fn has_passed_empty_shader(&self) -> bool {
+        // A stated condition may hold of a run that succeeds.
+        !self.criteria.condition.is_stated
+            && self.script.has_passed_empty_shader.load(Ordering::Relaxed)
+    }
+
+    fn can_reset(&self) -> bool {
+        self.script.can_reset_device()
     }
 
     fn reset(&self) -> io::Result<bool> {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::checks::{Checker, Sequel};
+use super::control::{Control, Pending};
 use super::doubts::Doubt;
 use super::events::Observer;
 use super::gates::{Gates, Judgement, Verdict};
 use super::history::History;
-use super::schedule::Trial;
+use super::schedule::{Candidate, Order, Trial};
 use super::scrub::has_secrets;
 use super::{Event, Failure, Options, PassStats, Rejection, Stop};
 use crate::case::{Case, CasePass, Measure, Snapshot};
@@ -47,6 +48,8 @@ pub(super) struct Driver<'a, 'b> {
     pub accounts: Accounts<'a, 'b>,
     pub checker: Checker<'a>,
     pub tally: Tally,
+    /// While it is being tested.
+    pub control: Option<Pending>,
 }
 
 /// The figures of the search.
@@ -73,7 +76,9 @@ impl Driver<'_, '_> {
     pub fn run(&mut self) -> Result<Stop, Failure> {
         loop {
             let mut stop = Stop::Finished;
-            let sequel = match self.search()? {
+            let pause = self.search()?;
+            self.take_in_control()?;
+            let sequel = match pause {
                 Pause::Ended(Stop::Interrupted) => return Ok(Stop::Interrupted),
                 Pause::Ended(reason) => {
                     stop = reason;
@@ -94,6 +99,25 @@ impl Driver<'_, '_> {
             return 1;
         }
         self.options.job_count()
+    }
+
+    /// Waits for the control's result, if that is pending.
+    pub fn take_in_control(&mut self) -> Result<(), Failure> {
+        let Some(Ok(control)) = self.control.take().map(|pending| pending.recv()) else {
+            return Ok(());
+        };
+        match control? {
+            Control::Rejected(case) => self.checker.note_rejected(&case),
+            Control::NeedsReset => {
+                self.gates.be_wary(usize::MAX);
+                self.accounts.warn(
+                    "the bug leaves the device failing on any shader, so it is reset before every \
+                     run. With --health, it would be reset only when it needs to be",
+                )?;
+            }
+            Control::None => {}
+        }
+        self.pass_on_warnings()
     }
 
     pub fn pass_on_warnings(&mut self) -> Result<(), Failure> {
@@ -125,10 +149,19 @@ impl Driver<'_, '_> {
         if let Some(stop) = self.limit_reached() {
             return Ok(Pause::Ended(stop));
         }
+        match self.search_in(Order::Forward)? {
+            // Its gains count only where they beat the first search's result.
+            Pause::Ended(Stop::Finished) if self.options.thorough => self.search_in(Order::Reverse),
+            pause => Ok(pause),
+        }
+    }
+
+    fn search_in(&mut self, order: Order) -> Result<Pause, Failure> {
         let gates = self.gates;
-        let first = Trial::first(self.input.clone());
+        let first = Trial::first(gates.setup, self.input.clone(), order);
         let jobs = self.jobs();
-        let consume = |trial: &Trial, judgement| match self.consume(trial, judgement) {
+        let consume = |trial: &Trial, index, judgement| match self.consume(trial, index, judgement)
+        {
             Ok(flow) => flow.map_break(Ok),
             Err(failure) => Break(Err(failure)),
         };
@@ -143,21 +176,24 @@ impl Driver<'_, '_> {
     fn consume(
         &mut self,
         trial: &Trial,
+        index: usize,
         judgement: Judgement,
     ) -> Result<ControlFlow<Pause>, Failure> {
+        self.take_in_control()?;
+        let candidate = &trial.candidates[index];
         let (digest, verdict) = match judgement {
             Judgement::Reached(digest, verdict) => (digest, verdict),
             Judgement::Cancelled => return Ok(Break(Pause::Ended(Stop::on(self.gates.cancel)))),
             Judgement::Failed(failure) => return Err(failure),
         };
-        self.count(trial, digest, &verdict);
+        self.count(trial, candidate, digest, &verdict);
         let answer = match verdict {
             Verdict::Accepted => {
-                self.accept(trial, digest)?;
+                self.accept(trial, candidate, digest)?;
                 Some(Answer::Interesting)
             }
             Verdict::Rejected(reason) => {
-                self.reject(trial, digest, &reason)?;
+                self.reject(trial, candidate, digest, &reason)?;
                 match reason {
                     Rejection::Answered(answer) => Some(answer),
                     _ => None,
@@ -179,7 +215,7 @@ impl Driver<'_, '_> {
             let history = &self.accounts.history;
             if let Some(doubt) = self
                 .checker
-                .observe(&trial.candidate, &answer, ending, history)?
+                .observe(&candidate.case, &answer, ending, history)?
             {
                 return Ok(Break(Pause::Alarm(doubt)));
             }
@@ -205,42 +241,53 @@ impl Driver<'_, '_> {
         }
     }
 
-    fn count(&mut self, trial: &Trial, digest: Digest, verdict: &Verdict) {
+    fn count(&mut self, trial: &Trial, candidate: &Candidate, digest: Digest, verdict: &Verdict) {
         let is_new = usize::from(self.tally.counted.insert(digest));
         let stats = &mut self.tally.passes[trial.pass()];
-        let measure = trial.candidate.measure;
+        let measure = candidate.case.measure;
         stats.tried += is_new;
         match verdict {
-            Verdict::Accepted if measure < self.tally.smallest => {
+            Verdict::Accepted if !trial.is_batch() && measure < self.tally.smallest => {
                 stats.kept += 1;
                 stats.bytes_removed += self.tally.smallest.bytes - measure.bytes;
                 self.tally.smallest = measure;
             }
             // A step in a transaction.
-            Verdict::Accepted => stats.kept += is_new,
+            Verdict::Accepted if !trial.is_batch() => stats.kept += is_new,
             Verdict::Rejected(Rejection::Invalid(_)) => stats.invalid += is_new,
-            Verdict::Rejected(_) => {}
+            Verdict::Accepted | Verdict::Rejected(_) => {}
         }
     }
 
-    fn accept(&mut self, trial: &Trial, digest: Digest) -> Result<(), Failure> {
-        let measure = trial.candidate.measure;
-        if measure >= self.accounts.history.best().measure {
+    fn accept(
+        &mut self,
+        trial: &Trial,
+        candidate: &Candidate,
+        digest: Digest,
+    ) -> Result<(), Failure> {
+        let measure = candidate.case.measure;
+        if trial.is_batch() || measure >= self.accounts.history.best().measure {
             return Ok(());
         }
-        let case = trial.candidate.case();
+        let case = candidate.case.case();
         self.accounts.history.push(case.clone(), measure, digest);
         self.gates.ledger.note_best(digest_of_modules(&case))?;
         let pass = self.tally.passes[trial.pass()].name;
         self.accounts.tell(Event::Gain { pass, case: &case })
     }
 
-    fn reject(&mut self, trial: &Trial, digest: Digest, reason: &Rejection) -> Result<(), Failure> {
+    fn reject(
+        &mut self,
+        trial: &Trial,
+        candidate: &Candidate,
+        digest: Digest,
+        reason: &Rejection,
+    ) -> Result<(), Failure> {
         if !self.tally.told.insert(digest) {
             return Ok(());
         }
         let pass = self.tally.passes[trial.pass()].name;
-        let case = trial.candidate.case();
+        let case = candidate.case.case();
         // A command that has lost an argument mostly fails for want of it, which is no new bug.
         let has_cut_command = matches!(
             self.gates.setup.passes[trial.pass()],
@@ -257,7 +304,7 @@ impl Driver<'_, '_> {
         };
         self.accounts.tell(Event::Rejected {
             pass,
-            edits: trial.edit_count(),
+            edits: candidate.edits.len(),
             case: &case,
             reason,
         })?;

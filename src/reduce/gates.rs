@@ -188,12 +188,17 @@ impl Search for Gates<'_> {
     type Trial = Trial;
     type Judgement = Judgement;
 
-    fn step(&self, trial: &Trial, accepted: bool) -> Option<Trial> {
+    fn width(trial: &Trial) -> usize {
+        trial.candidates.len()
+    }
+
+    fn step(&self, trial: &Trial, accepted: &[bool]) -> Option<Trial> {
         trial.next(self.setup, accepted, self.cancel)
     }
 
-    fn judge(&self, trial: &Trial, stale: &Arc<AtomicBool>) -> Judgement {
-        self.judgement(trial.base(), &trial.candidate, &self.cancel.or_flag(stale))
+    fn judge(&self, trial: &Trial, index: usize, stale: &Arc<AtomicBool>) -> Judgement {
+        let candidate = &trial.candidates[index].case;
+        self.judgement(trial.base(), candidate, &self.cancel.or_flag(stale))
     }
 
     fn is_accepted(judgement: &Judgement) -> bool {

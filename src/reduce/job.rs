@@ -7,14 +7,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::checks::Checker;
+use super::control::Control;
 use super::driver::{Accounts, Driver, Tally, digest_of_modules};
 use super::events::Observer;
-use super::gates::{Gates, Judgement, Verdict};
+use super::gates::Gates;
 use super::history::History;
 use super::ledger::Ledger;
 use super::scrub::scrub;
 use super::setup::Setup;
-use super::{Conclusion, Event, Failure, Options, Rejection, Resumption, StartError, Stop};
+use super::{Conclusion, Event, Failure, Options, Resumption, StartError, Stop};
 use crate::analysis::{Facts, Rules};
 use crate::case::Case;
 use crate::ir::Module;
@@ -80,11 +81,16 @@ impl<'a> Job<'a> {
 
         let is_flaky = examination.hits < examination.runs;
         let mut scrubbing = Vec::new();
+        let mut control = None;
         if self.options.scrub {
+            let gates = Gates::new(&setup, judge, &ledger, &self.cancel);
+            let found = Control::find(&gates, &setup.constraints.snapshot(input.clone()));
+            let found = found.map_err(|failure| StartError::Failed(failure.into()))?;
+            control = Some(found.clone().ready());
             let later = setup.passes.split_off(setup.scrubbing);
             let unhurried = self.cancel.with_time_limit(None);
             let gates = Gates::new(&setup, judge, &ledger, &unhurried);
-            (input, scrubbing) = scrub(&gates, input, self.options, is_flaky, observer)?;
+            (input, scrubbing) = scrub(&gates, input, self.options, is_flaky, found, observer)?;
             setup.passes.extend(later);
         }
 
@@ -103,6 +109,7 @@ impl<'a> Job<'a> {
             input: snapshot,
             checker: Checker::new(&gates, self.options.job_count(), is_flaky, grace),
             tally: Tally::default(),
+            control,
         };
         let started = Event::Started {
             input: &input,
@@ -220,60 +227,26 @@ impl<'a> Job<'a> {
 }
 
 fn search(driver: &mut Driver) -> Result<Stop, Failure> {
-    if driver.gates.judge.is_external() && driver.options.step_limit != Some(0) {
-        find_a_rejected_case(driver)?;
-    }
-    driver.pass_on_warnings()?;
-    let stop = driver.run()?;
+    let gates = driver.gates;
+    let stop = std::thread::scope(|scope| {
+        if driver.control.is_none() && driver.options.step_limit != Some(0) {
+            let input = driver.input.clone();
+            let (sender, receiver) = std::sync::mpsc::channel();
+            scope.spawn(move || _ = sender.send(Control::find(gates, &input)));
+            driver.control = Some(receiver);
+        }
+        // The control may show that the device has to be reset before every run.
+        if driver.jobs() == 1 || gates.judge.can_reset() {
+            driver.take_in_control()?;
+        }
+        driver.run()
+    })?;
     driver.pass_on_warnings()?;
     if accepts_empty_shader(driver)? {
         let warning = "the test accepts an empty shader, so it is probably wrong: it does not look for this bug";
         driver.accounts.warn(warning)?;
     }
     Ok(stop)
-}
-
-/// A test that comes to accept everything can be found out only with a case that it has rejected,
-/// and a device can wedge at any moment. So the first candidate is the input without its code.
-fn find_a_rejected_case(driver: &mut Driver) -> Result<(), Failure> {
-    let gates = driver.gates;
-    let Setup {
-        passes,
-        constraints,
-        ..
-    } = gates.setup;
-    let Some(&pass) = passes.iter().find(|pass| pass.name() == "remove-code") else {
-        return Ok(());
-    };
-    let input = &driver.input;
-    let offer = pass.offer(input, constraints);
-    let hollow = pass.apply(input, constraints, &offer, &offer.edits);
-    if hollow.measure >= input.measure || !constraints.allow(pass, input, &hollow) {
-        return Ok(());
-    }
-    match gates.judgement(input, &hollow, gates.cancel) {
-        Judgement::Failed(failure) => return Err(failure),
-        Judgement::Reached(
-            _,
-            Verdict::Rejected(Rejection::Answered(Answer::Boring | Answer::Other(_))),
-        ) => {
-            driver.checker.note_rejected(&hollow);
-        }
-        // The input itself may have wedged the device. Then so will every candidate with the bug.
-        Judgement::Reached(digest, Verdict::Accepted) if gates.judge.reset()? => {
-            let reply = gates.ask(&hollow.case().subject(), Care::Patient, gates.cancel)?;
-            if !reply.answer.is_interesting() && !gates.cancel.is_set() {
-                gates.ledger.forget(vec![digest])?;
-                gates.be_wary(usize::MAX);
-                driver.accounts.warn(
-                    "the bug leaves the device failing on any shader, so it is reset before every \
-                     run. With --health, it would be reset only when it needs to be",
-                )?;
-            }
-        }
-        Judgement::Reached(..) | Judgement::Cancelled => {}
-    }
-    Ok(())
 }
 
 /// Such a test is most likely wrong. It is asked only if the result gives cause for doubt.

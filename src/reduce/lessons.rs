@@ -1,41 +1,72 @@
-//! What failed removals teach. If the test rejected a module without some instructions, it will
-//! most likely reject any other without them, so that one need not be run until the end.
+//! What failed removals teach. If the test rejected a case without some instructions, it will most
+//! likely reject any other without them, so that one need not be run.
 
 use std::sync::Arc;
 
 use crate::case::{InstKey, Snapshot};
 
-/// Sets of instructions, of each of which the test seems to need at least one.
 #[derive(Clone, Default)]
-pub(super) struct Lessons(Arc<Vec<Arc<[InstKey]>>>);
+pub(super) struct Lessons(Arc<Vec<Lesson>>);
+
+#[derive(Clone)]
+struct Lesson {
+    /// The test seems to need at least one of these.
+    needed: Arc<[InstKey]>,
+    /// The size of the case in which that was learned.
+    bytes: usize,
+    /// Whether the removal took its orphans with it. If not, the lesson may only be that the
+    /// instruction links two needed things, which a pass that puts another link there can do without.
+    is_general: bool,
+}
+
+/// Which lessons to go by.
+#[derive(Clone, Copy)]
+pub(super) struct Trust {
+    /// None that was learned in a larger case than this.
+    pub most_bytes: usize,
+    pub only_general: bool,
+}
 
 impl Lessons {
     /// Notes that the test rejected `candidate`, which was made from `base`.
-    pub fn learn(&mut self, base: &Snapshot, candidate: &Snapshot) {
-        let removed: Arc<[InstKey]> = candidate.removed_since(base).collect();
-        if !removed.is_empty() {
-            Arc::make_mut(&mut self.0).push(removed);
+    pub fn learn(&mut self, base: &Snapshot, candidate: &Snapshot, is_general: bool) {
+        let needed: Arc<[InstKey]> = candidate.removed_since(base).collect();
+        if !needed.is_empty() {
+            let bytes = base.measure.bytes;
+            Arc::make_mut(&mut self.0).push(Lesson {
+                needed,
+                bytes,
+                is_general,
+            });
         }
     }
 
-    /// Whether `candidate` lacks all of some set.
-    pub fn rule_out(&self, candidate: &Snapshot) -> bool {
-        self.0
-            .iter()
-            .any(|set| set.iter().all(|&key| !candidate.has(key)))
+    pub fn count(&self) -> usize {
+        self.0.len()
     }
 
-    /// Narrows each set to what an accepted case still has. One that is left empty was wrong.
+    /// Whether `candidate` lacks all that some lesson needs.
+    pub fn rule_out(&self, candidate: &Snapshot, trust: Trust) -> bool {
+        self.0
+            .iter()
+            .filter(|lesson| {
+                lesson.bytes <= trust.most_bytes && (lesson.is_general || !trust.only_general)
+            })
+            .any(|lesson| lesson.needed.iter().all(|&key| !candidate.has(key)))
+    }
+
+    /// Narrows each lesson to what an accepted case still has. One that is left empty was wrong.
     pub fn narrowed_to(&self, accepted: &Snapshot) -> Self {
         let mut narrowed = Vec::new();
-        for set in self.0.iter() {
-            let left: Arc<[InstKey]> = set
+        for lesson in self.0.iter() {
+            let needed: Arc<[InstKey]> = lesson
+                .needed
                 .iter()
                 .copied()
                 .filter(|&key| accepted.has(key))
                 .collect();
-            if !left.is_empty() {
-                narrowed.push(left);
+            if !needed.is_empty() {
+                narrowed.push(Lesson { needed, ..*lesson });
             }
         }
         Self(Arc::new(narrowed))

@@ -4,18 +4,20 @@
 //! | File | Job |
 //! |---|---|
 //! | `job`, `setup` | From the input to the first candidate |
-//! | `laps`, `schedule`, `lessons`, `odds` | Which candidate comes next |
+//! | `laps`, `schedule`, `experience`, `lessons`, `odds` | Which candidate comes next |
 //! | `gates`, `ledger` | The verdict on one candidate, and the record of all verdicts |
 //! | `driver`, `history` | Runs the search, and keeps its gains |
-//! | `doubts`, `checks` | When to distrust the test, and what to do then |
+//! | `control`, `doubts`, `checks` | When to distrust the test, and what to do then |
 //! | `scrub`, `probe` | What comes before the search, and the questions that come after it |
 
 mod api;
 mod archive;
 mod checks;
+mod control;
 mod doubts;
 mod driver;
 mod events;
+mod experience;
 mod findings;
 mod gates;
 mod history;

@@ -1,7 +1,8 @@
 //! The chance that a trial is accepted. It steers speculation, and never the result.
 //!
 //! Two guesses are joined: verdicts come in runs, and a test tends to need a few opcodes, so that a
-//! candidate which loses the last of one is at risk.
+//! candidate which loses the last of one is at risk. How far off the result has been lately, in any
+//! sweep, corrects it. For a batch, the guess is the share of such candidates that have passed.
 
 use std::sync::Arc;
 
@@ -16,12 +17,19 @@ const OTHERWISE: f64 = 0.88;
 /// The weights of the two guesses, in log-odds. They overlap, so each is below 1.
 const WEIGHTS: [f64; 2] = [0.5, 0.7];
 
+/// How far one wrong guess moves the later ones, in log-odds.
+const LEARNING_RATE: f64 = 0.5;
+
 #[derive(Clone, Default)]
 pub(super) struct Odds {
     /// The guess from the last verdicts.
     pub trend: f64,
     /// For opcodes that rejected candidates have lacked, the chance that the test needs them.
     suspects: Arc<Map<Op, f64>>,
+    /// In log-odds.
+    correction: f64,
+    /// How many candidates in batches were rejected and accepted, the recent ones counting most.
+    batched: [f64; 2],
 }
 
 impl Odds {
@@ -30,10 +38,22 @@ impl Odds {
         let ratio = |chance: f64| chance.clamp(0.03, 0.95) / (1.0 - chance.clamp(0.03, 0.95));
         let joined = ratio(self.trend).powf(WEIGHTS[0])
             * ratio(self.survival(before, after)).powf(WEIGHTS[1]);
-        joined / (1.0 + joined)
+        let corrected = joined * self.correction.exp();
+        corrected / (1.0 + corrected)
+    }
+
+    pub fn in_batch(&self) -> f64 {
+        let [rejected, accepted] = self.batched;
+        (accepted + 0.3) / (accepted + rejected + 6.0)
+    }
+
+    pub fn learn_in_batch(&mut self, accepted: bool) {
+        self.batched = self.batched.map(|count| 0.98 * count);
+        self.batched[usize::from(accepted)] += 1.0;
     }
 
     pub fn learn(&mut self, before: &Set<Op>, after: &Set<Op>, edits: usize, accepted: bool) {
+        self.correction += LEARNING_RATE * (f64::from(accepted) - self.of(before, after));
         // A smaller chunk has a better chance than the one that failed.
         let target = match (accepted, edits) {
             (true, _) => 0.85,
@@ -78,6 +98,25 @@ impl Odds {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn rejections_in_earlier_sweeps_lower_the_odds_in_a_new_one() {
+        let opcodes = Set::from_iter([Op::Kill, Op::Load]);
+        let at_new_sweep = |odds: &Odds| {
+            Odds {
+                trend: 0.85,
+                ..odds.clone()
+            }
+            .of(&opcodes, &opcodes)
+        };
+        let mut odds = Odds::default();
+        assert!(at_new_sweep(&odds) > 0.8);
+        for _ in 0..10 {
+            odds.trend = 0.85;
+            odds.learn(&opcodes, &opcodes, 1, false);
+        }
+        assert!(at_new_sweep(&odds) < 0.4);
+    }
 
     #[test]
     fn a_rejection_lowers_the_odds_of_losing_the_same_opcode() {

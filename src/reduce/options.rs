@@ -36,6 +36,9 @@ pub struct Options {
     pub keep_interface: bool,
     /// Bring in no undefined behaviour that can be seen statically.
     pub keep_defined: bool,
+    /// Spend two to four times the runs on a result that may be a little smaller: try every edit
+    /// again at the end, and search once more with the edits in reverse order.
+    pub thorough: bool,
     /// Once this is set, the reduction stops with the best module so far.
     pub cancel: Cancel,
     /// A file that holds the oracle's answers until the reduction is finished. A later reduction of
@@ -61,7 +64,12 @@ impl Options {
     pub(super) fn search_settings(&self) -> String {
         let validation = &self.validation;
         let passes = (&self.passes, &self.skip_passes, &self.target_function);
-        let promises = (self.scrub, self.keep_interface, self.keep_defined);
+        let promises = (
+            self.scrub,
+            self.keep_interface,
+            self.keep_defined,
+            self.thorough,
+        );
         let validity = (
             validation.disabled,
             &validation.target_env,

@@ -1,30 +1,51 @@
-//! The serial search, as a pure function from one trial and its verdict to the next trial.
+//! The serial search, as a pure function from one trial and its verdicts to the next trial.
 //!
 //! It has three levels. `laps` says which pass to sweep. The [`Sweep`] says which of that pass's
 //! edits to make together. Here those become a candidate, which is either offered as a trial, or
-//! rejected on the spot because the test need not see it.
+//! turned down on the spot because `experience` shows that the test need not see it.
+//!
+//! A confirming lap expects most edits to fail. So it tries a *batch* of them separately, which many
+//! workers can do at once, and then all that have passed together.
 
 use std::sync::Arc;
 
+use super::experience::{Experience, Point};
 use super::laps::{Boundary, Lap, Move, Standing};
-use super::lessons::Lessons;
 use super::odds::Odds;
 use super::setup::Setup;
-use crate::case::{CasePass, Edit, Offer, Snapshot};
+use crate::case::{Edit, Offer, Snapshot};
 use crate::ir::Set;
 use crate::oracle::Cancel;
 use crate::search::Sweep;
 
-/// A candidate, and the point in the search at which it is tried.
+/// The edits in a batch. It is the same for any number of workers, so that the result is too.
+const BATCH: usize = 16;
+
+/// Candidates, and the point in the search at which they are tried.
 pub(super) struct Trial {
-    pub candidate: Arc<Snapshot>,
+    pub candidates: Vec<Candidate>,
+    /// For a batch, how many of the sweep's edits it settles, the useless ones included.
+    batched: Option<usize>,
     odds: f64,
     state: State,
+}
+
+pub(super) struct Candidate {
+    pub case: Arc<Snapshot>,
+    pub edits: Vec<Edit>,
+}
+
+/// In which order a sweep takes the edits that a pass offers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    Forward,
+    Reverse,
 }
 
 #[derive(Clone)]
 struct State {
     current: Arc<Snapshot>,
+    order: Order,
     lap: Lap,
     /// The index of the pass that is being swept.
     pass: usize,
@@ -32,49 +53,49 @@ struct State {
     sweep: Option<(Arc<Offer>, Sweep<Edit>)>,
     /// Whether this lap has gained.
     has_gained: bool,
-    /// Edits that have failed alone, with their lap and pass.
-    failed: Arc<Set<(Lap, usize, Edit)>>,
-    lessons: Lessons,
+    experience: Experience,
     odds: Odds,
     /// In a transaction: the state that began it.
     outer: Option<Arc<State>>,
 }
 
-/// What is known about a candidate without testing it.
-enum Prospect {
-    WorthATest,
-    /// It is no smaller, breaks a constraint, or lacks something that the test needs.
-    Useless,
-    /// The bisection has narrowed a failure down to its one edit.
-    BoundToFail,
-}
-
 impl Trial {
     /// The trial that a search starts from: the input, accepted.
-    pub fn first(input: Arc<Snapshot>) -> Self {
+    pub fn first(setup: &Setup, input: Arc<Snapshot>, order: Order) -> Self {
         let state = State {
             current: input.clone(),
+            order,
             lap: Lap::Shrinking,
             pass: 0,
             sweep: None,
             has_gained: false,
-            failed: Arc::default(),
-            lessons: Lessons::default(),
+            experience: Experience::new(setup.passes.len(), setup.is_thorough),
             odds: Odds::default(),
             outer: None,
         };
-        Self::new(input, state)
+        let input = Candidate {
+            case: input,
+            edits: Vec::new(),
+        };
+        Self::new(vec![input], None, state)
     }
 
-    fn new(candidate: Arc<Snapshot>, state: State) -> Self {
+    fn new(candidates: Vec<Candidate>, batched: Option<usize>, state: State) -> Self {
+        let odds = match batched {
+            Some(_) => state.odds.in_batch(),
+            None => state
+                .odds
+                .of(state.current.opcodes(), candidates[0].case.opcodes()),
+        };
         Self {
-            odds: state.odds.of(state.current.opcodes(), candidate.opcodes()),
-            candidate,
+            candidates,
+            batched,
+            odds,
             state,
         }
     }
 
-    /// The case that the candidate was made from.
+    /// The case that the candidates were made from.
     pub fn base(&self) -> &Snapshot {
         &self.state.current
     }
@@ -83,11 +104,9 @@ impl Trial {
         self.state.pass
     }
 
-    pub fn edit_count(&self) -> usize {
-        self.state
-            .sweep
-            .as_ref()
-            .map_or(0, |(_, sweep)| sweep.chunk().len())
+    /// In a batch, the search does not go on from an accepted candidate, but from a later merge.
+    pub fn is_batch(&self) -> bool {
+        self.batched.is_some()
     }
 
     pub fn odds(&self) -> f64 {
@@ -95,95 +114,165 @@ impl Trial {
     }
 
     /// The next trial that is worth judging. Once `cancel` is set, it is just the next one.
-    pub fn next(&self, setup: &Setup, accepted: bool, cancel: &Cancel) -> Option<Self> {
+    pub fn next(&self, setup: &Setup, accepted: &[bool], cancel: &Cancel) -> Option<Self> {
         let mut state = self.state.clone();
-        state.odds.learn(
-            state.current.opcodes(),
-            self.candidate.opcodes(),
-            self.edit_count(),
-            accepted,
-        );
-        if accepted {
-            state.accept(setup, &self.candidate);
-        } else {
-            state.learn_from(setup, &self.candidate);
-            state.reject();
+        match self.batched {
+            Some(settled) => state.end_batch(setup, &self.candidates, accepted, settled),
+            None => state.take_verdict(setup, &self.candidates[0], accepted[0]),
         }
-        loop {
-            let pass = *setup.passes.get(state.pass)?;
-            let Some((offer, sweep)) = &state.sweep else {
-                state.start_sweep(setup, pass);
+        while state.pass < setup.passes.len() {
+            let Some((offer, sweep)) = state.sweep.clone() else {
+                state.start_sweep(setup);
                 continue;
             };
             if sweep.chunk().is_empty() {
-                state.end_sweep(setup, pass);
-                continue;
-            }
-            let candidate = pass.apply(&state.current, &setup.constraints, offer, sweep.chunk());
-            if cancel.is_set() {
-                return Some(Self::new(candidate.into(), state));
-            }
-            match state.prospect(setup, pass, sweep, &candidate) {
-                Prospect::WorthATest => return Some(Self::new(candidate.into(), state)),
-                Prospect::Useless => state.reject(),
-                Prospect::BoundToFail => {
-                    state.learn_from(setup, &candidate);
-                    state.reject();
+                state.end_sweep(setup);
+            } else if cancel.is_set() {
+                let candidate = state.candidate(setup, &offer, sweep.chunk());
+                return Some(Self::new(vec![candidate], None, state));
+            } else if state.lap == Lap::Confirming
+                && let Some(edits) = sweep.batch(BATCH)
+            {
+                let candidates = state.make_batch(setup, &offer, edits);
+                if !candidates.is_empty() {
+                    return Some(Self::new(candidates, Some(edits.len()), state));
                 }
+                state.update_sweep(|sweep| sweep.after_batch(edits.len(), &[]));
+            } else if let Some(candidate) = state.make_chunk(setup, &offer, &sweep) {
+                return Some(Self::new(vec![candidate], None, state));
             }
         }
+        None
     }
 }
 
 impl State {
-    fn prospect(
-        &self,
-        setup: &Setup,
-        pass: CasePass,
-        sweep: &Sweep<Edit>,
-        candidate: &Snapshot,
-    ) -> Prospect {
+    fn point<'a>(&self, setup: &Setup, current: &'a Snapshot) -> Point<'a> {
+        Point {
+            lap: self.lap,
+            index: self.pass,
+            pass: setup.passes[self.pass],
+            current,
+        }
+    }
+
+    fn candidate(&self, setup: &Setup, offer: &Offer, edits: &[Edit]) -> Candidate {
+        let case = setup.passes[self.pass].apply(&self.current, &setup.constraints, offer, edits);
+        Candidate {
+            case: case.into(),
+            edits: edits.to_vec(),
+        }
+    }
+
+    fn is_worth_a_test(&self, setup: &Setup, candidate: &Snapshot) -> bool {
+        let at = self.point(setup, &self.current);
         // A growing lap takes just the candidates that the other laps do not.
         let suits_lap = match self.lap {
             Lap::Growing => candidate.measure > self.current.measure,
             Lap::Shrinking | Lap::Confirming => candidate.measure < self.current.measure,
         };
-        let may_guess = self.lap == Lap::Shrinking;
-        if !suits_lap || (may_guess && only_removes(pass) && self.lessons.rule_out(candidate)) {
-            return Prospect::Useless;
-        }
-        if !setup.constraints.allow(pass, &self.current, candidate) {
-            return Prospect::Useless;
-        }
-        if may_guess && sweep.is_foregone() {
-            return Prospect::BoundToFail;
-        }
-        Prospect::WorthATest
+        suits_lap
+            && !self.experience.rules_out(at, candidate)
+            && setup.constraints.allow(at.pass, &self.current, candidate)
     }
 
-    fn start_sweep(&mut self, setup: &Setup, pass: CasePass) {
-        if self.lap == Lap::Growing && !self.may_begin_transaction(setup, pass) {
-            return self.end_sweep(setup, pass);
+    /// The candidate of the sweep's chunk. If that needs no test, the sweep moves on instead.
+    fn make_chunk(
+        &mut self,
+        setup: &Setup,
+        offer: &Offer,
+        sweep: &Sweep<Edit>,
+    ) -> Option<Candidate> {
+        let candidate = self.candidate(setup, offer, sweep.chunk());
+        if !self.is_worth_a_test(setup, &candidate.case) {
+            self.turn_down_chunk(setup);
+            return None;
         }
-        let offer = pass.offer(&self.current, &setup.constraints);
+        // The bisection has narrowed a failure down to this edit.
+        if self.lap == Lap::Shrinking && sweep.is_foregone() {
+            self.reject(setup, &candidate);
+            return None;
+        }
+        Some(candidate)
+    }
+
+    /// A candidate for each of the edits that is worth a test.
+    fn make_batch(&mut self, setup: &Setup, offer: &Offer, edits: &[Edit]) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for &edit in edits {
+            let candidate = self.candidate(setup, offer, &[edit]);
+            if self.is_worth_a_test(setup, &candidate.case) {
+                candidates.push(candidate);
+            } else {
+                self.note_useless(setup, edit);
+            }
+        }
+        candidates
+    }
+
+    fn end_batch(
+        &mut self,
+        setup: &Setup,
+        candidates: &[Candidate],
+        accepted: &[bool],
+        settled: usize,
+    ) {
+        let mut passed = Vec::new();
+        for (candidate, &is_accepted) in candidates.iter().zip(accepted) {
+            self.odds.learn_in_batch(is_accepted);
+            if is_accepted {
+                passed.extend(&candidate.edits);
+            } else {
+                self.note_rejection(setup, candidate);
+            }
+        }
+        self.update_sweep(|sweep| sweep.after_batch(settled, &passed));
+    }
+
+    fn take_verdict(&mut self, setup: &Setup, candidate: &Candidate, is_accepted: bool) {
+        // The input has no sweep behind it.
+        if self.sweep.is_none() {
+            return;
+        }
+        let opcodes = [self.current.opcodes(), candidate.case.opcodes()];
+        self.odds
+            .learn(opcodes[0], opcodes[1], candidate.edits.len(), is_accepted);
+        if is_accepted {
+            self.accept(setup, &candidate.case);
+        } else {
+            self.reject(setup, candidate);
+        }
+    }
+
+    fn start_sweep(&mut self, setup: &Setup) {
+        let at = self.point(setup, &self.current);
+        if self.experience.is_put_off(at)
+            || (self.lap == Lap::Growing && !self.may_begin_transaction(setup))
+        {
+            return self.end_sweep(setup);
+        }
+        let offer = at.pass.offer(&self.current, &setup.constraints);
         let mut edits = offer.edits.clone();
-        if self.lap != Lap::Confirming {
-            edits.retain(|&edit| !self.failed.contains(&(self.lap, self.pass, edit)));
+        edits.retain(|&edit| !self.experience.has_failed(at, edit));
+        if self.order == Order::Reverse {
+            edits.reverse();
         }
         let sweep = match self.lap {
             Lap::Shrinking => Sweep::bold(edits),
             Lap::Growing | Lap::Confirming => Sweep::cautious(edits),
         };
-        self.sweep = Some((offer.into(), sweep));
-        self.odds.trend = match self.lap {
-            Lap::Confirming => 0.0,
-            Lap::Shrinking if pass.row().is_none_or(|row| row.cuts_code) => 0.15,
-            Lap::Shrinking | Lap::Growing => 0.85,
+        let cuts_code = at.pass.row().is_none_or(|row| row.cuts_code);
+        self.odds.trend = if self.lap == Lap::Shrinking && cuts_code {
+            0.15
+        } else {
+            0.85
         };
+        self.sweep = Some((offer.into(), sweep));
     }
 
     /// Transactions nest only where one rewrite exists to prepare for another.
-    fn may_begin_transaction(&self, setup: &Setup, pass: CasePass) -> bool {
+    fn may_begin_transaction(&self, setup: &Setup) -> bool {
+        let pass = setup.passes[self.pass];
         let is_prepared = match &self.outer {
             None => true,
             Some(outer) => setup.passes[outer.pass]
@@ -193,9 +282,20 @@ impl State {
         is_prepared && pass.row().is_some_and(|row| row.may_grow)
     }
 
-    fn end_sweep(&mut self, setup: &Setup, pass: CasePass) {
+    fn end_sweep(&mut self, setup: &Setup) {
+        if self
+            .sweep
+            .as_ref()
+            .is_some_and(|(_, sweep)| sweep.has_sampled())
+        {
+            self.experience
+                .note_sampled(self.point(setup, &self.current));
+        }
         let next = setup.passes.get(self.pass + 1);
-        let boundary = Boundary::between(pass.phase(), next.map(|next| next.phase()));
+        let boundary = Boundary::between(
+            setup.passes[self.pass].phase(),
+            next.map(|next| next.phase()),
+        );
         let standing = Standing {
             has_gained: self.has_gained,
             is_in_transaction: self.outer.is_some(),
@@ -209,7 +309,7 @@ impl State {
             Move::AbandonTransaction => {
                 let outer = self.outer.take().expect("there is a transaction");
                 *self = Self::clone(&outer);
-                self.reject();
+                self.turn_down_chunk(setup);
             }
         }
     }
@@ -222,20 +322,17 @@ impl State {
     }
 
     fn accept(&mut self, setup: &Setup, candidate: &Arc<Snapshot>) {
-        // The input has no sweep behind it.
-        let Some((_, sweep)) = &self.sweep else {
-            return;
-        };
+        let pass = self.pass;
         if self.lap == Lap::Growing {
             self.begin_transaction(setup);
-        } else {
-            let offer = setup.passes[self.pass].offer(candidate, &setup.constraints);
+        } else if let Some((_, sweep)) = &self.sweep {
+            let offer = setup.passes[pass].offer(candidate, &setup.constraints);
             let still_offered = Set::from_iter(offer.edits.iter().copied());
             let sweep = sweep.accepted(|edit| still_offered.contains(&edit));
             self.sweep = Some((offer.into(), sweep));
             self.has_gained = true;
         }
-        self.lessons = self.lessons.narrowed_to(candidate);
+        self.experience.note_acceptance(pass, candidate);
         self.current = candidate.clone();
         self.commit_transactions();
     }
@@ -244,7 +341,7 @@ impl State {
         self.outer = Some(Arc::new(self.clone()));
         // The rewrite may have removed the hazard for which an edit was turned down.
         if setup.constraints.keeps_defined() {
-            Arc::make_mut(&mut self.failed).retain(|&(lap, ..)| lap == Lap::Growing);
+            self.experience.forget_failed_cuts();
         }
         self.start_lap(Lap::Shrinking);
     }
@@ -258,28 +355,36 @@ impl State {
         }
     }
 
-    /// The test rejects this candidate of the current chunk. A lone removal shows what it needs.
-    fn learn_from(&mut self, setup: &Setup, rejected: &Snapshot) {
-        let is_lone_edit = self
-            .sweep
-            .as_ref()
-            .is_some_and(|(_, sweep)| sweep.chunk().len() == 1);
-        if is_lone_edit && only_removes(setup.passes[self.pass]) {
-            self.lessons.learn(&self.current, rejected);
-        }
+    /// The test rejects the candidate of the current chunk.
+    fn reject(&mut self, setup: &Setup, candidate: &Candidate) {
+        self.note_rejection(setup, candidate);
+        self.update_sweep(Sweep::rejected);
     }
 
-    fn reject(&mut self) {
-        let Some((_, sweep)) = &mut self.sweep else {
-            return;
-        };
-        if let &[edit] = sweep.chunk() {
-            Arc::make_mut(&mut self.failed).insert((self.lap, self.pass, edit));
+    /// The current chunk is of no use, whatever the test would say.
+    fn turn_down_chunk(&mut self, setup: &Setup) {
+        if let Some((_, sweep)) = &self.sweep
+            && let &[edit] = sweep.chunk()
+        {
+            self.note_useless(setup, edit);
         }
-        *sweep = sweep.rejected();
+        self.update_sweep(Sweep::rejected);
     }
-}
 
-fn only_removes(pass: CasePass) -> bool {
-    pass.row().is_some_and(|row| row.only_removes)
+    fn note_rejection(&mut self, setup: &Setup, candidate: &Candidate) {
+        let at = self.point(setup, &self.current);
+        self.experience
+            .note_rejection(at, &candidate.edits, &candidate.case);
+    }
+
+    fn note_useless(&mut self, setup: &Setup, edit: Edit) {
+        self.experience
+            .note_useless(self.point(setup, &self.current), edit);
+    }
+
+    fn update_sweep(&mut self, change: impl FnOnce(&Sweep<Edit>) -> Sweep<Edit>) {
+        if let Some((_, sweep)) = &mut self.sweep {
+            *sweep = change(sweep);
+        }
+    }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::checks::Checker;
+use super::control::Control;
 use super::driver::{Accounts, Driver, Tally};
 use super::events::Observer;
 use super::gates::Gates;
@@ -22,6 +23,7 @@ pub(super) fn scrub(
     input: Case,
     options: &Options,
     is_flaky: bool,
+    control: Control,
     observer: &mut Observer,
 ) -> Result<(Case, Vec<PassStats>), StartError> {
     let mut only_warnings = |event: Event| match event {
@@ -30,6 +32,7 @@ pub(super) fn scrub(
     };
     let options = Options {
         step_limit: None,
+        thorough: false,
         ..options.clone()
     };
     let snapshot = Arc::new(gates.setup.constraints.snapshot(input.clone()));
@@ -44,8 +47,9 @@ pub(super) fn scrub(
         input: snapshot,
         checker: Checker::new(gates, options.job_count(), is_flaky, Duration::ZERO),
         tally: Tally::default(),
+        control: Some(control.ready()),
     };
-    match driver.run() {
+    match driver.take_in_control().and_then(|()| driver.run()) {
         Ok(Stop::Finished) => Ok((
             driver.accounts.history.best().case.clone(),
             driver.tally.passes,

@@ -2,6 +2,7 @@
 
 mod speculate;
 mod sweep;
+mod tree;
 
 pub use speculate::{Search, speculate};
 pub use sweep::Sweep;

@@ -1,67 +1,62 @@
-//! Runs a serial search on many workers. Each worker takes the likeliest trial that the serial
-//! search could come to; verdicts are consumed in the serial order, so the number of workers
+//! Runs a serial search on many workers. Each worker takes the likeliest piece of work that the
+//! serial search could come to; judgements are consumed in the serial order, so the number of workers
 //! changes only the time.
 
-use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-/// A trial less likely than this to be needed is not worth the load on the machine.
-const LEAST_ODDS: f64 = 0.02;
+use super::tree::{Next, Task, Tree, Work};
 
-/// How many trials each worker may be ahead of a slow one. Each holds a candidate in memory.
+/// How many candidates each worker may be ahead of a slow one. Each is held in memory.
 const LOOKAHEAD: usize = 16;
 
 pub trait Search: Sync {
+    /// One candidate, or a batch of candidates that do not depend on each other's verdicts.
     type Trial: Send + Sync;
     type Judgement: Send;
 
-    /// The trial that follows, or `None` at the end. It must depend on its arguments alone.
-    fn step(&self, trial: &Self::Trial, accepted: bool) -> Option<Self::Trial>;
+    /// The number of candidates, which is at least one.
+    fn width(trial: &Self::Trial) -> usize;
 
-    /// The slow part. Once `stale` is set, the verdict will not be read.
-    fn judge(&self, trial: &Self::Trial, stale: &Arc<AtomicBool>) -> Self::Judgement;
+    /// The trial that follows, given which candidates were accepted, or `None` at the end. It must
+    /// depend on its arguments alone.
+    fn step(&self, trial: &Self::Trial, accepted: &[bool]) -> Option<Self::Trial>;
 
-    fn is_accepted(verdict: &Self::Judgement) -> bool;
+    /// The slow part. Once `stale` is set, the judgement will not be read.
+    fn judge(&self, trial: &Self::Trial, index: usize, stale: &Arc<AtomicBool>) -> Self::Judgement;
 
-    /// A guess at the chance that the trial is accepted.
+    fn is_accepted(judgement: &Self::Judgement) -> bool;
+
+    /// A guess at the chance that any one of the candidates is accepted.
     fn odds(trial: &Self::Trial) -> f64;
 }
 
-/// Runs the search from `start`, which counts as accepted. `consume` gets each trial of the serial
-/// search with its verdict, in order, and can end the search.
+/// Runs the search from `start`, which counts as accepted. `consume` gets each candidate of the
+/// serial search with its judgement, in order, and can end the search. The other workers go on
+/// while it runs.
 pub fn speculate<S: Search, B: Send>(
     search: &S,
     start: S::Trial,
     workers: usize,
-    consume: impl FnMut(&S::Trial, S::Judgement) -> ControlFlow<B> + Send,
+    consume: impl FnMut(&S::Trial, usize, S::Judgement) -> ControlFlow<B> + Send,
 ) -> Result<ControlFlow<B>, rayon::ThreadPoolBuildError> {
-    let root = Node {
-        progress: Progress::Ready(Arc::new(start)),
-        accepted: Some(true),
-        ..Node::new()
-    };
-    let tree = Tree {
-        nodes: HashMap::from([(0, root)]),
-        root: 0,
-        made: 1,
+    let state = State {
+        tree: Tree::new(start),
+        consume: Some(consume),
+        is_over: false,
+        result: ControlFlow::Continue(()),
     };
     let shared = Shared {
         search,
         limit: workers * LOOKAHEAD,
-        state: Mutex::new(State {
-            tree,
-            consume,
-            is_over: false,
-            result: ControlFlow::Continue(()),
-        }),
+        state: Mutex::new(state),
         changed: Condvar::new(),
     };
-    rayon::ThreadPoolBuilder::new()
+    let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(workers)
-        .build()?
-        .broadcast(|_| shared.work());
+        .build()?;
+    pool.broadcast(|_| shared.work());
     Ok(shared
         .state
         .into_inner()
@@ -78,7 +73,8 @@ struct Shared<'a, S: Search, C, B> {
 
 struct State<S: Search, C, B> {
     tree: Tree<S>,
-    consume: C,
+    /// `None` while some worker is using it.
+    consume: Option<C>,
     is_over: bool,
     result: ControlFlow<B>,
 }
@@ -90,8 +86,7 @@ impl<S: Search, C, B> Drop for Leaving<'_, S, C, B> {
     fn drop(&mut self) {
         let mut state = self.0.lock();
         state.is_over = true;
-        let root = state.tree.root;
-        state.tree.discard(Some(root));
+        state.tree.discard_all();
         self.0.changed.notify_all();
     }
 }
@@ -102,21 +97,23 @@ impl<S: Search, C, B> Shared<'_, S, C, B> {
     }
 }
 
-impl<S: Search, C: FnMut(&S::Trial, S::Judgement) -> ControlFlow<B>, B> Shared<'_, S, C, B> {
+impl<S: Search, C: FnMut(&S::Trial, usize, S::Judgement) -> ControlFlow<B>, B> Shared<'_, S, C, B> {
     fn work(&self) {
         let _leaving = Leaving(self);
-        while let Some(task) = self.claim() {
-            let trial = self.search.step(&task.parent, task.accepted).map(Arc::new);
-            let progress = trial.clone().map_or(Progress::End, Progress::Ready);
-            self.report(|tree| {
-                tree.nodes
-                    .get_mut(&task.node)
-                    .into_iter()
-                    .for_each(|node| node.progress = progress.clone())
-            });
-            if let Some(trial) = trial.filter(|_| !task.stale.load(Ordering::Relaxed)) {
-                let verdict = self.search.judge(&trial, &task.stale);
-                self.report(|tree| tree.decide(task.node, verdict));
+        while let Some(Task { node, stale, work }) = self.claim() {
+            let (trial, index) = match work {
+                Work::Judge(trial, index) => (trial, index),
+                // Whoever builds a trial judges its first candidate.
+                Work::Build { parent, accepted } => {
+                    let trial = self.search.step(&parent, &accepted).map(Arc::new);
+                    self.report(|tree| tree.built(node, trial.clone()));
+                    let Some(trial) = trial else { continue };
+                    (trial, 0)
+                }
+            };
+            if !stale.load(Ordering::Relaxed) {
+                let judgement = self.search.judge(&trial, index, &stale);
+                self.report(|tree| tree.judged(node, index, judgement));
             }
         }
     }
@@ -135,147 +132,30 @@ impl<S: Search, C: FnMut(&S::Trial, S::Judgement) -> ControlFlow<B>, B> Shared<'
         None
     }
 
-    /// Changes the tree, and consumes the verdicts that are next in the serial order.
+    /// Changes the tree, and consumes the judgements that are next in the serial order. If another
+    /// worker is doing that already, it will come to them.
     fn report(&self, change: impl FnOnce(&mut Tree<S>)) {
-        let state = &mut *self.lock();
+        let mut state = self.lock();
         change(&mut state.tree);
+        self.changed.notify_all();
+        let Some(mut consume) = state.consume.take() else {
+            return;
+        };
         while !state.is_over {
             match state.tree.advance() {
                 Next::Pending => break,
                 Next::End => state.is_over = true,
-                Next::Decided(trial, verdict) => {
-                    state.result = (state.consume)(&trial, verdict);
-                    state.is_over = state.result.is_break();
+                Next::Judged(trial, index, judgement) => {
+                    drop(state);
+                    let flow = consume(&trial, index, judgement);
+                    state = self.lock();
+                    state.is_over |= flow.is_break();
+                    state.result = flow;
                 }
             }
+            self.changed.notify_all();
         }
-        self.changed.notify_all();
-    }
-}
-
-/// The trials that may yet be needed. The root is the last one consumed.
-struct Tree<S: Search> {
-    nodes: HashMap<usize, Node<S>>,
-    root: usize,
-    made: usize,
-}
-
-struct Node<S: Search> {
-    progress: Progress<S::Trial>,
-    accepted: Option<bool>,
-    verdict: Option<S::Judgement>,
-    stale: Arc<AtomicBool>,
-    /// What follows a rejection, and what follows an acceptance.
-    children: [Option<usize>; 2],
-}
-
-enum Progress<T> {
-    Building,
-    Ready(Arc<T>),
-    End,
-}
-
-impl<T> Clone for Progress<T> {
-    fn clone(&self) -> Self {
-        match self {
-            Self::Building => Self::Building,
-            Self::Ready(trial) => Self::Ready(trial.clone()),
-            Self::End => Self::End,
-        }
-    }
-}
-
-impl<S: Search> Node<S> {
-    fn new() -> Self {
-        Self {
-            progress: Progress::Building,
-            accepted: None,
-            verdict: None,
-            stale: Arc::default(),
-            children: [None; 2],
-        }
-    }
-}
-
-struct Task<S: Search> {
-    node: usize,
-    parent: Arc<S::Trial>,
-    accepted: bool,
-    stale: Arc<AtomicBool>,
-}
-
-enum Next<S: Search> {
-    Pending,
-    End,
-    Decided(Arc<S::Trial>, S::Judgement),
-}
-
-impl<S: Search> Tree<S> {
-    /// Adds the likeliest missing node.
-    fn claim(&mut self, limit: usize) -> Option<Task<S>> {
-        let (mut best, mut best_odds) = (None, LEAST_ODDS);
-        let mut stack = vec![(self.root, 1.0)];
-        while let Some((id, reached)) = stack.pop() {
-            let node = &self.nodes[&id];
-            let Progress::Ready(trial) = &node.progress else {
-                continue;
-            };
-            let yes = node.accepted.map_or_else(|| S::odds(trial), f64::from);
-            for (accepted, odds) in [(false, reached * (1.0 - yes)), (true, reached * yes)] {
-                match node.children[usize::from(accepted)] {
-                    Some(child) => stack.push((child, odds)),
-                    None if odds > best_odds && (id == self.root || self.nodes.len() < limit) => {
-                        (best, best_odds) = (Some((id, trial.clone(), accepted)), odds);
-                    }
-                    None => {}
-                }
-            }
-        }
-        let (parent_id, parent, accepted) = best?;
-        let (node, fresh) = (self.made, Node::new());
-        let stale = fresh.stale.clone();
-        self.made += 1;
-        self.nodes.insert(node, fresh);
-        self.nodes.get_mut(&parent_id)?.children[usize::from(accepted)] = Some(node);
-        Some(Task {
-            node,
-            parent,
-            accepted,
-            stale,
-        })
-    }
-
-    fn decide(&mut self, id: usize, verdict: S::Judgement) {
-        let Some(node) = self.nodes.get_mut(&id) else {
-            return;
-        };
-        let accepted = S::is_accepted(&verdict);
-        (node.accepted, node.verdict) = (Some(accepted), Some(verdict));
-        let wrong_guess = node.children[usize::from(!accepted)].take();
-        self.discard(wrong_guess);
-    }
-
-    fn discard(&mut self, top: Option<usize>) {
-        let mut stack = Vec::from_iter(top);
-        while let Some(node) = stack.pop().and_then(|id| self.nodes.remove(&id)) {
-            node.stale.store(true, Ordering::Relaxed);
-            stack.extend(node.children.into_iter().flatten());
-        }
-    }
-
-    fn advance(&mut self) -> Next<S> {
-        let Some(id) = self.nodes[&self.root].children.into_iter().flatten().next() else {
-            return Next::Pending;
-        };
-        let node = self.nodes.get_mut(&id).expect("a child is in the tree");
-        match (node.progress.clone(), node.verdict.take()) {
-            (Progress::End, _) => Next::End,
-            (Progress::Ready(trial), Some(verdict)) => {
-                self.nodes.remove(&std::mem::replace(&mut self.root, id));
-                Next::Decided(trial, verdict)
-            }
-            _ => Next::Pending,
-        }
+        state.consume = Some(consume);
     }
 }
 
@@ -283,25 +163,32 @@ impl<S: Search> Tree<S> {
 mod tests {
     use super::*;
 
-    /// A walk of 200 trials, each of which depends on every verdict before it.
+    /// A walk of 200 trials, each of which depends on every verdict before it. Some are batches.
     struct Walk;
 
     impl Search for Walk {
         type Trial = (u32, u64);
         type Judgement = bool;
 
-        fn step(&self, &(depth, seed): &(u32, u64), accepted: bool) -> Option<(u32, u64)> {
+        fn width(&(depth, seed): &(u32, u64)) -> usize {
+            if depth > 0 && seed % 4 == 0 { 5 } else { 1 }
+        }
+
+        fn step(&self, &(depth, seed): &(u32, u64), accepted: &[bool]) -> Option<(u32, u64)> {
+            let bits = accepted
+                .iter()
+                .fold(0, |bits, &bit| 2 * bits + u64::from(bit));
             (depth < 200).then(|| {
                 (
                     depth + 1,
-                    fastrand::Rng::with_seed(seed + u64::from(accepted)).u64(..1 << 60),
+                    fastrand::Rng::with_seed(seed + bits).u64(..1 << 60),
                 )
             })
         }
 
-        fn judge(&self, &(_, seed): &(u32, u64), _: &Arc<AtomicBool>) -> bool {
-            std::thread::sleep(std::time::Duration::from_micros(seed % 500));
-            seed % 3 == 0
+        fn judge(&self, &(_, seed): &(u32, u64), index: usize, _: &Arc<AtomicBool>) -> bool {
+            std::thread::sleep(std::time::Duration::from_micros((seed >> index) % 500));
+            (seed >> index) % 3 == 0
         }
 
         fn is_accepted(&verdict: &bool) -> bool {
@@ -317,8 +204,8 @@ mod tests {
     fn consumes_the_serial_order_on_any_number_of_workers() {
         let walk = |workers| {
             let mut seen = Vec::new();
-            let consume = |&trial: &(u32, u64), verdict| {
-                seen.push((trial, verdict));
+            let consume = |&trial: &(u32, u64), index, verdict| {
+                seen.push((trial, index, verdict));
                 ControlFlow::<()>::Continue(())
             };
             assert!(
@@ -328,8 +215,13 @@ mod tests {
             );
             seen
         };
-        assert_eq!(walk(1).len(), 200);
-        assert_eq!(walk(2), walk(1));
-        assert_eq!(walk(16), walk(1));
+        let serial = walk(1);
+        assert_eq!(
+            serial.iter().filter(|&&(_, index, _)| index == 0).count(),
+            200
+        );
+        assert!(serial.len() > 300);
+        assert_eq!(walk(2), serial);
+        assert_eq!(walk(16), serial);
     }
 }

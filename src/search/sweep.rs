@@ -30,6 +30,10 @@ pub struct Sweep<E> {
     may_be_one: bool,
     /// `None` if every edit has to be tried.
     misses: Option<Misses>,
+    has_sampled: bool,
+    /// Whether the chunk is what has passed of a batch, and whether that was at most half of it.
+    is_merging: bool,
+    was_lean: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -52,6 +56,9 @@ impl<E: Copy> Sweep<E> {
             streak: 0,
             may_be_one: true,
             misses: Some(Misses::default()),
+            has_sampled: false,
+            is_merging: false,
+            was_lean: false,
         }
     }
 
@@ -95,6 +102,31 @@ impl<E: Copy> Sweep<E> {
         self.inferred && self.suspects == 1
     }
 
+    /// Where a cautious sweep is down to one edit at a time: the next edits, to be tried separately.
+    pub fn batch(&self, width: usize) -> Option<&[E]> {
+        let goes_singly = self.misses.is_none() && self.stride == 1 && self.suspects == 0;
+        let end = self.queue.len().min(self.start + width);
+        (goes_singly && !self.is_merging).then(|| &self.queue[self.start..end])
+    }
+
+    /// So many edits were tried separately. Those that have `passed` are the next chunk.
+    pub fn after_batch(&self, tried: usize, passed: &[E]) -> Self {
+        Self {
+            queue: [passed, &self.queue[self.start + tried..]].concat().into(),
+            start: 0,
+            stride: passed.len().max(1),
+            streak: 0,
+            is_merging: !passed.is_empty(),
+            was_lean: 2 * passed.len() <= tried,
+            ..self.clone()
+        }
+    }
+
+    /// Whether it has passed over edits because too many failed.
+    pub fn has_sampled(&self) -> bool {
+        self.has_sampled
+    }
+
     /// The chunk was accepted. Of the other edits, those that are not `still_offered` went with it.
     pub fn accepted(&self, still_offered: impl Fn(E) -> bool) -> Self {
         let tried = self.range();
@@ -108,6 +140,8 @@ impl<E: Copy> Sweep<E> {
             start: 0,
             stride: if self.suspects > 0 {
                 self.stride
+            } else if self.is_merging && self.was_lean {
+                1
             } else {
                 self.stride.saturating_mul(2)
             },
@@ -119,6 +153,9 @@ impl<E: Copy> Sweep<E> {
                 in_a_row: 0,
                 ..misses
             }),
+            has_sampled: self.has_sampled,
+            is_merging: false,
+            was_lean: false,
             queue,
         }
     }
@@ -162,6 +199,8 @@ impl<E: Copy> Sweep<E> {
             streak: 0,
             may_be_one: false,
             misses,
+            has_sampled: self.has_sampled || advance > 1,
+            is_merging: false,
             ..self.clone()
         }
     }
@@ -210,6 +249,26 @@ mod tests {
     #[test]
     fn only_samples_edits_that_keep_failing() {
         assert!(run(4096, &Vec::from_iter(0..4096)).1 < 50);
+    }
+
+    #[test]
+    fn what_passes_of_a_batch_is_merged_and_then_the_next_batch_follows() {
+        let sweep = Sweep::cautious((0..10).collect());
+        assert_eq!(sweep.batch(4), Some(&[0, 1, 2, 3][..]));
+        assert_eq!(sweep.after_batch(4, &[]).batch(4), Some(&[4, 5, 6, 7][..]));
+        let merging = sweep.after_batch(4, &[1, 3]);
+        assert_eq!((merging.batch(4), merging.chunk()), (None, &[1, 3][..]));
+        assert_eq!(merging.accepted(|_| true).batch(4), Some(&[4, 5, 6, 7][..]));
+        // Edits that pass only apart are bisected, and a batch that mostly passes speeds the sweep up.
+        assert_eq!(merging.rejected().chunk(), [1]);
+        assert_eq!(
+            sweep
+                .after_batch(4, &[0, 1, 2])
+                .accepted(|_| true)
+                .chunk()
+                .len(),
+            6
+        );
     }
 
     #[test]

@@ -165,3 +165,34 @@ fn an_oracle_that_stops_working_is_an_error_that_keeps_the_best_module() {
     assert!(cause.to_string().contains("stopped working"), "{cause}");
     assert!(best.size() < input().size() && has_kill(&best.to_bytes()));
 }
+
+/// A bug that needs a hundred instructions: here, any hundred of the loads.
+#[test]
+fn a_hard_bug_costs_fewer_runs_unless_thorough_and_ends_alike_on_any_number_of_jobs() {
+    let module = Module::from_bytes(&read("corpora/lighting.frag.spv")).unwrap();
+    let has_many_loads = |bytes: &[u8]| {
+        opcodes(bytes)
+            .iter()
+            .filter(|&&op| op == Op::Load as u16)
+            .count()
+            >= 100
+    };
+    let reduce_with = |jobs, thorough| {
+        let mut options = serial();
+        options.jobs = NonZeroUsize::new(jobs);
+        options.thorough = thorough;
+        let outcome = reduce(&module, &has_many_loads, &options).unwrap();
+        let tried: usize = outcome.passes.iter().map(|pass| pass.tried).sum();
+        (outcome.module.to_bytes(), tried)
+    };
+    let frugal = reduce_with(1, false);
+    assert!(frugal == reduce_with(5, false));
+    let thorough = reduce_with(1, true);
+    assert!(has_many_loads(&frugal.0) && has_many_loads(&thorough.0));
+    assert!(
+        2 * frugal.1 < thorough.1,
+        "{} against {}",
+        frugal.1,
+        thorough.1
+    );
+}

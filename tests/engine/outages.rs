@@ -88,6 +88,15 @@ fn a_device_that_gives_the_bugs_error_for_everything_leaves_a_module_with_the_bu
 }
 
 #[test]
+fn a_device_that_wedges_while_strings_are_scrubbed_gives_no_result() {
+    let sandbox = with_driver("[ $n -ge 5 ]", DEVICE_LOST);
+    sandbox
+        .reduce("-j1 --scrub --crash ./driver")
+        .fails_with("for any shader");
+    assert!(!sandbox.has("out.spv"));
+}
+
+#[test]
 fn false_gains_from_an_outage_that_ends_by_itself_are_undone() {
     let sandbox = with_driver("rm -f down; [ $n -ge 8 ] && [ $n -le 12 ]", DEVICE_LOST);
     sandbox

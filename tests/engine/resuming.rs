@@ -70,6 +70,21 @@ fn a_reduction_in_place_carries_on_from_its_original() {
 }
 
 #[test]
+fn a_finished_result_is_kept_until_the_run_that_replaces_it_has_finished() {
+    let sandbox = Sandbox::new();
+    sandbox.reduce("./kill.sh").succeeds();
+    let finished = sandbox.read("out.spv");
+    sandbox.reduce("./kill.sh").succeeds();
+    assert!(!sandbox.has("out.spv.earlier"));
+    sandbox
+        .reduce("--step-limit 1 ./kill.sh")
+        .succeeds()
+        .says("earlier output is kept");
+    let kept = format!("out.spv.earlier/{}", sandbox.list("out.spv.earlier")[0]);
+    assert_eq!(sandbox.read(&kept), finished);
+}
+
+#[test]
 fn a_lower_limit_does_not_undo_an_earlier_run() {
     let sandbox = Sandbox::with_reference();
     sandbox.reduce("--step-limit 12 ./bug").succeeds();

@@ -1,0 +1,130 @@
+//! What the search has learned from its verdicts so far, so as not to ask what is as good as known.
+//!
+//! An edit that has failed alone will most likely fail again, and so will a removal that a lesson
+//! rules out. The shrinking laps pass over both. But a test can change its mind once much else has
+//! gone, so the confirming lap asks again.
+//!
+//! That is cheap where the bug needs few instructions, and each one gained is a large share of the
+//! result. Where it needs many, most runs would go into confirming a few percent. So once there are
+//! many lessons the search turns *frugal*, unless it is to be thorough:
+//!
+//! - The confirming lap trusts what was learned at up to twice the present size.
+//! - Lessons rule out the edits of every pass that cuts code, and not only removals.
+//! - A pass whose edits keep failing waits for the confirming lap, when many of them will be gone.
+
+use std::sync::Arc;
+
+use super::laps::Lap;
+use super::lessons::{Lessons, Trust};
+use crate::case::{CasePass, Edit, Snapshot};
+use crate::ir::Map;
+
+/// The search turns frugal once it has so many lessons.
+const MANY_LESSONS: usize = 64;
+
+/// A frugal search puts a pass off after so many failures in a row.
+const PATIENCE: usize = 8;
+
+/// The size at which a failure that cost no run is recorded, so that a confirming lap looks again.
+const UNTESTED: usize = usize::MAX;
+
+#[derive(Clone)]
+pub(super) struct Experience {
+    is_thorough: bool,
+    is_frugal: bool,
+    /// The edits that have failed alone, by whether the lap was growing and by their pass, with the
+    /// size of the case then.
+    failed: Arc<Map<(bool, usize, Edit), usize>>,
+    lessons: Lessons,
+    /// For each pass, how many of its candidates the test has rejected since it last accepted one.
+    misses: Arc<Vec<usize>>,
+}
+
+/// Where in the search a question is asked.
+#[derive(Clone, Copy)]
+pub(super) struct Point<'a> {
+    pub lap: Lap,
+    pub index: usize,
+    pub pass: CasePass,
+    pub current: &'a Snapshot,
+}
+
+impl Experience {
+    pub fn new(passes: usize, is_thorough: bool) -> Self {
+        Self {
+            is_thorough,
+            is_frugal: false,
+            failed: Arc::default(),
+            lessons: Lessons::default(),
+            misses: Arc::new(vec![0; passes]),
+        }
+    }
+
+    pub fn has_failed(&self, at: Point, edit: Edit) -> bool {
+        let size_then = self.failed.get(&(at.lap == Lap::Growing, at.index, edit));
+        size_then.is_some_and(|&bytes| bytes <= self.most_bytes(at))
+    }
+
+    pub fn rules_out(&self, at: Point, candidate: &Snapshot) -> bool {
+        let Some(row) = at.pass.row() else {
+            return false;
+        };
+        let trust = Trust {
+            most_bytes: self.most_bytes(at),
+            only_general: !row.only_removes,
+        };
+        let applies = row.only_removes || (row.cuts_code && self.is_frugal);
+        at.lap != Lap::Growing && applies && self.lessons.rule_out(candidate, trust)
+    }
+
+    pub fn is_put_off(&self, at: Point) -> bool {
+        self.is_frugal && at.lap == Lap::Shrinking && self.misses[at.index] >= PATIENCE
+    }
+
+    /// The test has rejected this candidate of these edits, or is bound to.
+    pub fn note_rejection(&mut self, at: Point, edits: &[Edit], candidate: &Snapshot) {
+        let &[edit] = edits else { return };
+        Arc::make_mut(&mut self.misses)[at.index] += 1;
+        self.record_failure(at, edit, at.current.measure.bytes);
+        if let Some(row) = at.pass.row()
+            && row.only_removes
+        {
+            self.lessons
+                .learn(at.current, candidate, row.takes_orphans());
+            self.is_frugal |= !self.is_thorough && self.lessons.count() >= MANY_LESSONS;
+        }
+    }
+
+    /// The edit was turned down without a run.
+    pub fn note_useless(&mut self, at: Point, edit: Edit) {
+        self.record_failure(at, edit, UNTESTED);
+    }
+
+    /// So many of the pass's edits have failed that its sweep has only sampled them.
+    pub fn note_sampled(&mut self, at: Point) {
+        Arc::make_mut(&mut self.misses)[at.index] = PATIENCE;
+    }
+
+    pub fn note_acceptance(&mut self, pass: usize, accepted: &Snapshot) {
+        Arc::make_mut(&mut self.misses)[pass] = 0;
+        self.lessons = self.lessons.narrowed_to(accepted);
+    }
+
+    /// Has every edit that shrinks tried again.
+    pub fn forget_failed_cuts(&mut self) {
+        Arc::make_mut(&mut self.failed).retain(|&(is_growing, ..), _| is_growing);
+    }
+
+    fn record_failure(&mut self, at: Point, edit: Edit, bytes: usize) {
+        Arc::make_mut(&mut self.failed).insert((at.lap == Lap::Growing, at.index, edit), bytes);
+    }
+
+    /// What was learned in a larger case than this is not trusted.
+    fn most_bytes(&self, at: Point) -> usize {
+        match at.lap {
+            Lap::Shrinking | Lap::Growing => usize::MAX,
+            Lap::Confirming if self.is_frugal => 2 * at.current.measure.bytes,
+            Lap::Confirming => 0,
+        }
+    }
+}
