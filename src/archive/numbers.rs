@@ -27,8 +27,10 @@ pub mod chained {
     pub const BINDING_FLAGS: u64 = 1_000_161_000;
     pub const VERTEX_DIVISORS: u64 = 1_000_190_001;
     pub const SUBGROUP_SIZE: u64 = 1_000_225_001;
+    pub const ROBUSTNESS_2_FEATURES: u64 = 1_000_286_000;
     pub const LIBRARIES: u64 = 1_000_290_000;
     pub const LIBRARY_PARTS: u64 = 1_000_320_002;
+    pub const IMAGE_ROBUSTNESS_FEATURES: u64 = 1_000_335_000;
     pub const MUTABLE_TYPES: u64 = 1_000_351_002;
     pub const COLOR_WRITES: u64 = 1_000_381_001;
     pub const FLAGS_2: u64 = 1_000_470_005;

@@ -4,6 +4,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::archive::numbers::chained;
 use crate::archive::{Archive, Members, Tag};
 
 /// The features that are on only if the application asks for them.
@@ -14,8 +15,17 @@ pub(super) const ROBUSTNESS: [&str; 5] = [
     "robustImageAccess2",
     "nullDescriptor",
 ];
-const ROBUSTNESS_2_FEATURES: u64 = 1_000_286_000;
-const IMAGE_ROBUSTNESS_FEATURES: u64 = 1_000_335_000;
+
+/// The structs of features that `fossilize-replay` turns off unless the archive has recorded them.
+#[rustfmt::skip]
+const RECORDED_FEATURES: [(u64, &[&str]); 4] = [
+    (chained::IMAGE_ROBUSTNESS_FEATURES, &["robustImageAccess"]),
+    (chained::ROBUSTNESS_2_FEATURES, &["robustBufferAccess2", "robustImageAccess2", "nullDescriptor"]),
+    (1_000_226_003, &["pipelineFragmentShadingRate", "primitiveFragmentShadingRate", "attachmentFragmentShadingRate"]),
+    (1_000_328_000, &[
+        "taskShader", "meshShader", "multiviewMeshShader", "primitiveFragmentShadingRateMeshShader", "meshShaderQueries",
+    ]),
+];
 
 #[derive(Default)]
 pub struct Application {
@@ -52,16 +62,18 @@ impl Application {
 
 /// The application's entry for an archive that was built with these features.
 pub(super) fn record(api_version: u32, has: impl Fn(&str) -> bool) -> Value {
-    let [buffers, images, buffers_2, images_2, nulls] = ROBUSTNESS.map(|name| u32::from(has(name)));
-    let mut features = json!({"robustBufferAccess": buffers});
-    if buffers != 0 {
-        let chain = json!([
-            {"sType": IMAGE_ROBUSTNESS_FEATURES, "robustImageAccess": images},
-            {
-                "sType": ROBUSTNESS_2_FEATURES,
-                "robustBufferAccess2": buffers_2, "robustImageAccess2": images_2, "nullDescriptor": nulls,
-            },
-        ]);
+    let mut chain = Vec::new();
+    for (structure_type, names) in RECORDED_FEATURES {
+        if names.iter().any(|name| has(name)) {
+            let mut own = json!({"sType": structure_type});
+            for name in names {
+                own.set(name, u32::from(has(name)));
+            }
+            chain.push(own);
+        }
+    }
+    let mut features = json!({"robustBufferAccess": u32::from(has("robustBufferAccess"))});
+    if !chain.is_empty() {
         features.set("pNext", chain);
     }
     json!({

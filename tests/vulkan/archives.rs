@@ -42,8 +42,13 @@ impl Sandbox {
     /// Forty copies of that pipeline with much state, of which one culls front faces.
     fn game(&self) {
         let mut entries = self.scene();
-        first(&mut entries, APPLICATION)
-            .edit(|info| info["applicationInfo"]["applicationName"] = "SecretGame".into());
+        first(&mut entries, APPLICATION).edit(|info| {
+            info["applicationInfo"]["applicationName"] = "SecretGame".into();
+            info["physicalDeviceFeatures"]["pNext"] = json!([
+                {"sType": 1_000_335_000, "robustImageAccess": 1},
+                {"sType": 1_000_328_000, "meshShader": 1},
+            ]);
+        });
         let plain = first(&mut entries, GRAPHICS);
         plain.edit(|pipeline| {
             pipeline["rasterizationState"]["frontFace"] = 1.into();
@@ -327,6 +332,12 @@ fn a_stopped_reduction_in_place_carries_on_to_the_same_archive() {
         panic!("one pipeline is enough")
     };
     assert_eq!(pipeline["stages"].as_array().unwrap().len(), 1);
+    let application = sandbox.objects("straight.foz", APPLICATION).remove(0);
+    let features = &application["physicalDeviceFeatures"]["pNext"];
+    assert_eq!(
+        *features,
+        json!([{"sType": 1_000_328_000, "meshShader": 1}])
+    );
     assert_eq!(
         sandbox.read("report/reduced.foz"),
         sandbox.read("straight.foz")

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::common::{Ran, Run, SPVMIN, Sandbox, project};
-use crate::foz::{COMPUTE, GRAPHICS, RAY_TRACING, SET_LAYOUT};
+use crate::foz::{APPLICATION, COMPUTE, GRAPHICS, RAY_TRACING, SET_LAYOUT};
 use crate::manifest;
 
 impl Sandbox {
@@ -194,8 +194,12 @@ fn constants_and_the_subgroup_size_can_be_set() {
         .says("no stage has a specialization constant 9");
 
     sandbox
-        .on_radv("compile a.comp --subgroup-size 32 --save a.foz")
+        .on_radv("compile a.comp --subgroup-size 32 --robust --save a.foz")
         .succeeds();
+    let features = sandbox.objects("a.foz", APPLICATION).remove(0)["physicalDeviceFeatures"].take();
+    assert_eq!(features["robustBufferAccess"], 1);
+    let mut chain = features["pNext"].as_array().unwrap().iter();
+    assert!(chain.any(|own| own["pipelineFragmentShadingRate"] == 1));
     assert_eq!(
         sandbox.objects("a.foz", COMPUTE)[0]["stage"]["pNext"][0]["requiredSubgroupSize"],
         32

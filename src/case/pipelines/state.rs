@@ -44,9 +44,10 @@ const STENCIL: &[(&str, f64)] = &[
     ("failOp", 0.), ("passOp", 0.), ("depthFailOp", 0.), ("compareOp", 0.), ("compareMask", 0.), ("writeMask", 0.), ("reference", 0.),
 ];
 
-/// Where a pipeline has `pNext` chains.
-const CHAINS: [&str; 9] = [
+/// Where a pipeline, or the application, has `pNext` chains.
+const CHAINS: [&str; 10] = [
     "",
+    "/physicalDeviceFeatures",
     "/stage",
     "/stages/*",
     "/vertexInputState",
@@ -57,8 +58,11 @@ const CHAINS: [&str; 9] = [
     "/colorBlendState",
 ];
 
-/// The structs in those that only refine the state, so that it is whole without them.
-const OPTIONAL_STRUCTS: [u64; 18] = [
+/// The structs in those that only refine the state, so that it is whole without them. Features other
+/// than robustness stay, since `fossilize-replay` would skip a pipeline that needs one.
+const OPTIONAL_STRUCTS: [u64; 20] = [
+    chained::IMAGE_ROBUSTNESS_FEATURES,
+    chained::ROBUSTNESS_2_FEATURES,
     1_000_028_002, // The stream to rasterize
     1_000_068_000, // Robustness
     1_000_099_001, // Discard rectangles
@@ -136,10 +140,10 @@ fn remove_optional_members(objects: &Objects, changes: &mut Changes) {
             state.remove("sampleMask");
         });
     }
-    for path in CHAINS.into_iter().chain(["/physicalDeviceFeatures"]) {
+    for path in CHAINS {
         for next in everywhere(objects, path).flat_map(|holder| holder.list("pNext")) {
             let unwanted = next.number("sType");
-            if OPTIONAL_STRUCTS.contains(&unwanted) || path == "/physicalDeviceFeatures" {
+            if OPTIONAL_STRUCTS.contains(&unwanted) {
                 change_everywhere(changes, path, unwanted, move |holder| {
                     holder.retain("pNext", |next| next.number("sType") != unwanted);
                     if holder.list("pNext").is_empty() {
