@@ -50,6 +50,11 @@ impl Plan {
         } else {
             complete(&given, partners)?
         };
+        // Such a pipeline must have no layout, and a driver may crash if it is given one.
+        ensure!(
+            !shaders.iter().any(uses_descriptor_heap),
+            "spvmin builds no pipeline for a module with SPV_EXT_descriptor_heap"
+        );
         let descriptors = Descriptors::of(&shaders)?;
         let attributes = given
             .get(&Stage::Vertex)
@@ -132,6 +137,11 @@ impl Plan {
             .next()
             .unwrap_or(3)
     }
+}
+
+fn uses_descriptor_heap(shader: &Shader) -> bool {
+    let mut extensions = shader.source.facts.globals_of(spirv::Op::Extension);
+    extensions.any(|extension| extension.text() == "SPV_EXT_descriptor_heap")
 }
 
 /// Whether two stages are of one kind of pipeline, which has several.

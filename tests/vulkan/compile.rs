@@ -216,6 +216,17 @@ fn what_the_device_lacks_is_named_unless_forced() {
 }
 
 #[test]
+fn a_descriptor_heap_is_not_given_a_layout() {
+    let sandbox = Sandbox::new();
+    let declarations = "OpExtension \"SPV_EXT_descriptor_heap\"";
+    sandbox.assemble("a.spv", &compute(declarations, ""));
+    sandbox
+        .vulkan("compile a.spv")
+        .exits(2)
+        .says("builds no pipeline");
+}
+
+#[test]
 fn limits_are_checked_with_specialization_defaults() {
     let sandbox = Sandbox::new();
     let body = "layout(constant_id = 0) const int N = 5000; layout(push_constant) uniform P { vec4 p[N * 2]; };
