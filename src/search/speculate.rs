@@ -188,7 +188,7 @@ mod tests {
 
         fn judge(&self, &(_, seed): &(u32, u64), index: usize, _: &Arc<AtomicBool>) -> bool {
             std::thread::sleep(std::time::Duration::from_micros((seed >> index) % 500));
-            (seed >> index) % 3 == 0
+            (seed >> index).is_multiple_of(3)
         }
 
         fn is_accepted(&verdict: &bool) -> bool {
