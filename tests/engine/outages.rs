@@ -19,7 +19,7 @@ fn with_driver(trigger: &str, when_down: &str) -> Sandbox {
     sandbox
 }
 
-const ONCE_AT_12: &str = "[ $n -ge 12 ] && mkdir tripped 2>&-";
+const ONCE_AT_12: &str = "[ $n -ge 12 ] && [ ! -e mended ]";
 
 #[test]
 fn a_device_that_goes_offline_leaves_the_smallest_failing_module_and_a_rerun_finishes() {
@@ -41,7 +41,7 @@ fn a_device_that_goes_offline_leaves_the_smallest_failing_module_and_a_rerun_fin
         .reduce("-j1 --crash ./driver")
         .fails_with("--restart");
     assert_eq!(Some(sandbox.read("out.spv").len()), smallest);
-    sandbox.shell("rm down").succeeds();
+    sandbox.shell("touch mended; rm down").succeeds();
     sandbox.reduce("-j1 --crash ./driver").succeeds();
     sandbox.assert_ends_as_reference();
 }
@@ -71,7 +71,7 @@ fn a_script_that_only_says_no_is_found_out_at_any_moment_and_on_any_number_of_jo
 fn a_device_that_gives_the_bugs_error_for_everything_leaves_a_module_with_the_bug() {
     for (first, jobs) in [(4, 1), (12, 1), (12, 4)] {
         let sandbox = with_driver(
-            &format!("[ $n -ge {first} ] && mkdir tripped 2>&-"),
+            &format!("[ $n -ge {first} ] && [ ! -e mended ]"),
             DEVICE_LOST,
         );
         let args = format!("-j{jobs} --crash ./driver");
@@ -81,7 +81,7 @@ fn a_device_that_gives_the_bugs_error_for_everything_leaves_a_module_with_the_bu
             .says("out.spv.unconfirmed");
         sandbox.assert_output_has_bug();
         assert!(!sandbox.list("out.spv.unconfirmed").is_empty());
-        sandbox.shell("rm down").succeeds();
+        sandbox.shell("touch mended; rm down").succeeds();
         sandbox.reduce(&args).succeeds();
         sandbox.assert_ends_as_reference();
     }
@@ -116,7 +116,7 @@ fn with_a_reset_the_work_goes_on_to_the_same_result() {
         ] {
             let sandbox = with_driver(ONCE_AT_12, when_down);
             sandbox
-                .reduce(&format!("{options} --reset 'rm -f down' --crash ./driver"))
+                .reduce(&format!("{options} --reset 'touch mended; rm -f down' --crash ./driver"))
                 .succeeds();
             sandbox.assert_ends_as_reference();
             assert_eq!(sandbox.json("json")["resets"], 1, "{options}");
@@ -129,7 +129,7 @@ fn a_bug_that_wedges_the_device_every_time_is_reduced_all_the_same() {
     for options in ["-j2 --parallel-safe --health '[ ! -e down ]'", "-j1"] {
         let sandbox = with_driver(r#"./bug "$1""#, DEVICE_LOST);
         sandbox
-            .reduce(&format!("{options} --reset 'rm -f down' --crash ./driver"))
+            .reduce(&format!("{options} --reset 'touch mended; rm -f down' --crash ./driver"))
             .succeeds();
         sandbox.assert_ends_as_reference();
     }
@@ -140,7 +140,7 @@ fn candidates_that_take_the_device_offline_do_not_stop_a_reduction_that_can_rese
     let lacks_only_the_loop = format!(r#"[ $n -gt 3 ] && {HAS_KILL} "$1" && ! ./bug "$1""#);
     let sandbox = with_driver(&lacks_only_the_loop, OFFLINE);
     sandbox
-        .reduce("-j1 --reset 'rm -f down' --crash ./driver")
+        .reduce("-j1 --reset 'touch mended; rm -f down' --crash ./driver")
         .succeeds();
     sandbox.assert_ends_as_reference();
 }

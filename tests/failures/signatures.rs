@@ -13,13 +13,13 @@ pub fn signature(sandbox: &Sandbox, options: &str) -> String {
     sandbox.json("json")["signature"].as_str().unwrap().into()
 }
 
-/// The signature of a program that prints all but the first line, and exits with that one.
+/// The signature of a program that prints all but the first line, and exits with that one. Like a
+/// real compiler, it does not do so for every shader.
 fn replayed(sandbox: &Sandbox, capture: impl AsRef<[u8]>) -> String {
     sandbox.write("capture", capture);
-    signature(
-        sandbox,
-        r#"-- sh -c 'tail -n +2 capture >&2; exit "$(head -n 1 capture)"'"#,
-    )
+    let replay = r#"tail -n +2 capture >&2; exit "$(head -n 1 capture)""#;
+    sandbox.script("replay", &format!("{HAS_KILL} \"$1\" || exit 0\n{replay}"));
+    signature(sandbox, "./replay")
 }
 
 #[test]

@@ -20,7 +20,7 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.glsl("a.comp", body);
         let tool = format!(
-            r#"cp "$1" "$(mktemp "$SEEN/XXXXXX")"; "$DIS" --raw-id "$1" | sed '{edit}' | "$SPVMIN" apply - -o "$2""#
+            r#"cp "$1" "$SEEN-$$" && mv "$SEEN-$$" "$SEEN/$$"; "$DIS" --raw-id "$1" | sed '{edit}' | "$SPVMIN" apply - -o "$2""#
         );
         sandbox.script(
             "tool",
