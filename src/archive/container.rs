@@ -5,11 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Archive;
 use super::entry::{Entry, HEADER_BYTES, Header, Place};
@@ -88,23 +88,57 @@ fn scan(path: &Path, mut found: impl FnMut(Entry)) -> Result<bool> {
 
     let mut offset = START_BYTES;
     while offset + HEADER_BYTES as u64 <= length {
-        let at = || format!("the entry at byte {offset}");
         let mut stored = vec![0; HEADER_BYTES];
         reader.read_exact(&mut stored)?;
-        let header = Header::parse(&stored).with_context(at)?;
-        let size = HEADER_BYTES + header.stored_size;
-        if offset + size as u64 > length {
-            break;
+        ensure!(
+            !stored.starts_with(MAGIC),
+            "another archive starts at byte {offset}; give each as a file of its own, \
+             with --also, or with --with for `vulkan compile`"
+        );
+        match read_entry(&mut reader, &mut stored, &shared, offset) {
+            Ok(Some(entry)) => found(entry),
+            Ok(None) => return Ok(false),
+            // After the machine has gone down, a file may have zeros where it was not written yet.
+            Err(_) if stored.ends_with(&[0]) && has_only_zeros(&mut reader)? => return Ok(false),
+            Err(error) if offset == START_BYTES => bail!("the entry at byte {offset}: {error:#}"),
+            Err(error) => bail!(
+                "the entry at byte {offset}: {error:#}; `head -c {offset}` gives an archive of those before it"
+            ),
         }
-        stored.resize(size, 0);
-        reader.read_exact(&mut stored[HEADER_BYTES..])?;
-        let place = Place::File {
-            file: shared.clone(),
-            offset,
-            size,
-        };
-        found(Entry::checked(&stored, place).with_context(at)?);
-        offset += size as u64;
+        offset += stored.len() as u64;
     }
     Ok(offset == length)
+}
+
+/// Appends the payload to the header in `stored`. `None` if the file ends within it.
+fn read_entry(
+    reader: &mut impl Read,
+    stored: &mut Vec<u8>,
+    file: &Arc<Mutex<File>>,
+    offset: u64,
+) -> Result<Option<Entry>> {
+    let payload_size = Header::parse(stored)?.stored_size;
+    if reader.take(payload_size as u64).read_to_end(stored)? < payload_size {
+        let mut later = stored[HEADER_BYTES..].windows(HEADER_BYTES);
+        ensure!(
+            !later.any(Header::is_likely),
+            "it is damaged: its size reaches past the entries that follow it"
+        );
+        return Ok(None);
+    }
+    let place = Place::File {
+        file: file.clone(),
+        offset,
+        size: stored.len(),
+    };
+    Entry::checked(stored, place).map(Some)
+}
+
+fn has_only_zeros(reader: impl BufRead) -> io::Result<bool> {
+    for byte in reader.bytes() {
+        if byte? != 0 {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

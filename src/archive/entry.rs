@@ -50,6 +50,11 @@ pub(super) struct Header {
 }
 
 impl Header {
+    /// Whether bytes from anywhere in a file are a header. Every known tag starts with these zeros.
+    pub fn is_likely(bytes: &[u8]) -> bool {
+        bytes.starts_with(&[b'0'; 22]) && Self::parse(bytes).is_ok()
+    }
+
     /// `bytes` start with a whole header.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let hex = |digits| u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();

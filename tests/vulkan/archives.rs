@@ -175,6 +175,15 @@ fn damage_is_named_and_a_cut_off_entry_is_left_out() {
             "no object with that hash",
         ),
         (lone(MODULE, short_code), "does not have the stated size"),
+        (
+            changed(16 + 42, &[1]),
+            "reaches past the entries that follow it",
+        ),
+        (whole.repeat(2), "another archive starts at byte"),
+        (
+            [&whole[..], &[0; 99], &whole[16..]].concat(),
+            &format!("`head -c {}` gives an archive", whole.len()),
+        ),
     ] {
         sandbox.write("bad.foz", archive);
         sandbox
@@ -184,11 +193,14 @@ fn damage_is_named_and_a_cut_off_entry_is_left_out() {
         assert!(!sandbox.has("out.foz"));
     }
 
-    sandbox.write("cut.foz", [&whole[..], &whole[16..86]].concat());
-    sandbox
-        .vulkan("compile cut.foz")
-        .succeeds()
-        .says("the last entry is cut off");
+    for (written, zeros) in [(70, 0), (70, 4096), (30, 4096), (0, 4096)] {
+        let cut = [&whole[..], &whole[16..16 + written], &vec![0; zeros]];
+        sandbox.write("cut.foz", cut.concat());
+        sandbox
+            .vulkan("compile cut.foz")
+            .succeeds()
+            .says("the last entry is cut off");
+    }
 }
 
 #[test]
