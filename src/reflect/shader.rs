@@ -9,6 +9,7 @@ use super::Stage;
 use crate::analysis::{Facts, Function, Rules, check_limits};
 use crate::ir::{Id, Inst, Map, Module, Word};
 use crate::opt::{Constant, fold};
+use crate::semantics::Scalar;
 
 /// A module, with values for its specialization constants.
 pub struct Source {
@@ -156,6 +157,18 @@ impl Source {
         length
             .filter(|&length| length > 0)
             .context("an array has a length that is 0, or cannot be worked out")
+    }
+
+    /// Whether the length of an array works out as 0 or less, which a validator sees only in a literal.
+    pub fn is_empty_array(&self, array: &Inst) -> bool {
+        let Some(id) = array.length_id() else {
+            return false;
+        };
+        let ty = self.facts.type_def(id).and_then(Scalar::of);
+        match (self.constants.get(&id), ty) {
+            (Some(&Constant::Scalar(bits)), Some(ty)) => ty.decode(bits) < 1.0,
+            _ => false,
+        }
     }
 
     /// The parameter of a decoration of `id` itself, or of one member.

@@ -92,7 +92,22 @@ pub fn lacks_for(offer: &Offer, shader: &Shader) -> Vec<String> {
             Some(is_there),
         );
     }
+    lacks.extend(empty_sizes(shader));
     lacks
+}
+
+/// Specialization constants can make sizes that no device takes, and on which a correct one may crash.
+fn empty_sizes(shader: &Shader) -> Option<String> {
+    let source = &shader.source;
+    let mut arrays = source.facts.globals_of(Op::TypeArray);
+    if let Some(array) = arrays.find(|array| source.is_empty_array(array)) {
+        let id = array.result()?.0;
+        return Some(format!(
+            "arrays with a length below 1, as %{id} is with these specialization constants"
+        ));
+    }
+    let is_empty = shader.workgroup_size()?.contains(&0);
+    is_empty.then(|| "workgroups with a size of 0".into())
 }
 
 /// `None` if Vulkan has no such capability.

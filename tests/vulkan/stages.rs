@@ -300,3 +300,22 @@ fn the_driver_says_why_it_refuses_a_module() {
         .unchecked("compile odd.spv")
         .says("SPIR-V parsing FAILED");
 }
+
+#[test]
+fn a_size_below_one_is_no_fault_of_the_driver() {
+    let sandbox = Sandbox::new();
+    let body = "layout(local_size_x_id = 0) in; layout(constant_id = 1) const int N = 5;
+        layout(binding = 0) buffer B { int i; }; void main() { int a[N - 1]; a[i] = 1; i = a[0]; }";
+    sandbox.glsl("a.comp", body);
+    sandbox.vulkan("compile a.comp --spec 1=2").succeeds();
+    for (value, cause) in [
+        ("1=1", "a length below 1"),
+        ("1=-3", "a length below 1"),
+        ("0=0", "a size of 0"),
+    ] {
+        let ran = sandbox.vulkan(&format!("compile a.comp --spec {value} --save a.foz"));
+        ran.exits(2).says(cause);
+        let skipped = sandbox.vulkan("compile a.foz").exits(2).out();
+        assert!(skipped.contains(cause), "{skipped}");
+    }
+}
