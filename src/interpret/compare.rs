@@ -75,6 +75,24 @@ impl Output {
         })
     }
 
+    /// The ranges that another run writes and this one does not allow. What must stay as it was is
+    /// otherwise compared as integers, as which a range is unspecified.
+    fn stray_ranges(&self, theirs: &Self) -> Vec<Mismatch> {
+        let mut all = Vec::new();
+        for (&offset, &actual) in theirs.written.iter().filter(|_| !theirs.is_unspecified) {
+            let allowed = Number::new(self.read(offset, actual.ty), actual.ty);
+            if matches!(actual.value, Value::Range(_)) && !allowed.agrees_with(actual) {
+                all.push(Mismatch {
+                    output: self.name.clone(),
+                    offset,
+                    allowed,
+                    actual,
+                });
+            }
+        }
+        all
+    }
+
     /// How many numbers are written and can be compared, and how many are unspecified.
     pub fn counts(&self) -> (usize, usize) {
         let is_known = |number: &&Number| matches!(number.value, Value::Exact(_) | Value::Range(_));
@@ -100,7 +118,11 @@ impl Run {
                 .iter()
                 .find(|theirs| theirs.name == output.name);
             let theirs = theirs.unwrap_or(&untouched);
-            all.extend(output.mismatches(|offset, ty| theirs.read(offset, ty)));
+            let mut found = Vec::from_iter(output.mismatches(|offset, ty| theirs.read(offset, ty)));
+            found.extend(output.stray_ranges(theirs));
+            found.sort_by_key(|mismatch| mismatch.offset);
+            found.dedup_by_key(|mismatch| mismatch.offset);
+            all.extend(found);
         }
         all
     }

@@ -13,7 +13,7 @@ use super::objects::{Object, Objects};
 use super::steps::{Action, Step};
 use super::types::{MAX_CELLS, Types};
 use crate::analysis::{BlockId, Cfg, Facts};
-use crate::ir::{Id, Inst, Map};
+use crate::ir::{Id, Inst, Map, Set};
 use crate::reflect::{Resource, Shader};
 use crate::semantics::{Pointer, Scalar, Shape};
 
@@ -58,6 +58,8 @@ pub struct Program<'a> {
     pub places: Map<Id, usize>,
     /// For each resource, whether some instruction could write it.
     pub is_written: Vec<bool>,
+    /// The steps that are in a loop, and from which it does not go round again.
+    pub leaving_steps: Set<usize>,
 }
 
 impl<'a> Program<'a> {
@@ -77,6 +79,7 @@ impl<'a> Program<'a> {
             locals: Map::default(),
             places: Map::default(),
             is_written: vec![false; resources.len()],
+            leaving_steps: Set::default(),
         };
         let insts = program.lay_out()?;
         for inst in insts.iter().flatten() {
@@ -119,8 +122,10 @@ impl<'a> Program<'a> {
             for parameter in facts.parameters(function) {
                 self.allocate(parameter)?;
             }
+            let leaving_blocks = leaving_blocks(cfg);
             for block in structured_order(cfg) {
-                self.places.insert(cfg[block].label, insts.len());
+                let first = insts.len();
+                self.places.insert(cfg[block].label, first);
                 for inst in &facts.body(function)[cfg[block].range.clone()] {
                     waiting.extend(inst.callee().and_then(|callee| facts.function(callee)));
                     if inst.op() == Op::Phi {
@@ -128,6 +133,9 @@ impl<'a> Program<'a> {
                     } else if !self.does_nothing(inst) {
                         insts.push(Some(inst.clone()));
                     }
+                }
+                if leaving_blocks.contains(&block) {
+                    self.leaving_steps.extend(first..insts.len());
                 }
             }
         }
@@ -210,6 +218,27 @@ impl<'a> Program<'a> {
             }
         }
     }
+}
+
+/// The blocks from which their innermost loop does not go round again, such as one with a `break`.
+fn leaving_blocks(cfg: &Cfg) -> Set<BlockId> {
+    let (constructs, mut leaving) = (cfg.constructs(), Set::default());
+    for header in cfg.ids().filter(|&id| cfg[id].is_loop_header()) {
+        let mut waiting = cfg[header].predecessors.clone();
+        waiting.retain(|&from| constructs.is_back_edge(from, header));
+        let mut in_cycle = Set::default();
+        while let Some(id) = waiting.pop() {
+            if in_cycle.insert(id) && id != header {
+                waiting.extend(&cfg[id].predecessors);
+            }
+        }
+        // A loop that never goes round is only something to break out of.
+        if in_cycle.contains(&header) {
+            let blocks = constructs.loop_blocks(header).iter();
+            leaving.extend(blocks.filter(|id| !in_cycle.contains(id)));
+        }
+    }
+    leaving
 }
 
 /// The blocks in an order in which each construct is in one piece and comes before its merge block,

@@ -149,6 +149,21 @@ impl Races {
 }
 
 impl Machine<'_> {
+    /// Where anything may have been written, that may have been an atomic operation which came first.
+    pub fn contend_unspecified(&mut self, includes_shared: bool) {
+        let is_atomic =
+            |access: &Access| !matches!(access.kind, AccessKind::Read | AccessKind::Write);
+        for (&location, history) in &self.races.history {
+            let is_unspecified = match location {
+                Location::Shared(_) => includes_shared,
+                Location::Resource { index, .. } => self.buffers[index].is_unspecified,
+            };
+            if is_unspecified && history.iter().any(is_atomic) {
+                self.races.contended.insert((location, None), false);
+            }
+        }
+    }
+
     fn time(&self, own: &Invocation, location: Location) -> Time {
         own.clock.times[match location {
             Location::Shared(_) => 0,

@@ -77,6 +77,7 @@ impl Machine<'_> {
             )));
         }
         let mut group = vec![self.new_invocation()?; group_size];
+        let mut was_shared_unspecified = false;
         for number in 0..groups {
             if stage == Stage::Compute {
                 self.start_workgroup();
@@ -92,6 +93,10 @@ impl Machine<'_> {
             for invocation in &group {
                 self.collect(invocation, &interface);
             }
+            was_shared_unspecified |= self.is_shared_unspecified;
+        }
+        if groups > 1 || group_size > 1 {
+            self.contend_unspecified(was_shared_unspecified);
         }
         Ok(())
     }

@@ -3,13 +3,17 @@
 //! A subgroup is taken to be consecutive invocations of a workgroup. Where devices are known to
 //! choose otherwise, the results are unspecified: outside compute shaders, and where the rows of a
 //! workgroup do not fill whole subgroups. Operations on the quad of a fragment shader are still known.
+//!
+//! Devices also differ on who takes part in `if (done) { subgroupAdd(x); break; }`: those that leave
+//! the loop in this iteration, or all that ever do, since a compiler may move the block past the
+//! loop. Only maximal reconvergence settles that.
 
-use spirv::{GlslStd450Op as Glsl, GroupOperation, Op};
+use spirv::{ExecutionMode, GlslStd450Op as Glsl, GroupOperation, Op};
 
 use super::atomics::combine;
 use super::fault::Halt;
 use super::machine::{Invocation, Machine, State};
-use super::program::Register;
+use super::program::{Program, Register};
 use super::steps::Step;
 use crate::ir::Word;
 use crate::reflect::Stage;
@@ -66,6 +70,17 @@ impl Machine<'_> {
         }
     }
 
+    /// Whether invocations from other iterations of a loop may join this one.
+    fn may_be_joined(&self, own: &Invocation) -> bool {
+        let Program {
+            shader,
+            leaving_steps,
+            ..
+        } = self.program;
+        own.place().any(|frame| leaving_steps.contains(&frame.step))
+            && !shader.has_mode(ExecutionMode::MaximallyReconvergesKHR)
+    }
+
     /// The result for each active invocation.
     pub fn subgroup_operation(
         &self,
@@ -86,6 +101,7 @@ impl Machine<'_> {
             self.options.subgroup_size as usize
         };
         let operands = step.operands.get(usize::from(op == step.inst.op())..);
+        let may_be_joined = self.may_be_joined(&group[active[0]]);
         let mut results = Vec::new();
         for members in active.chunk_by(|a, b| a / size == b / size) {
             let subgroup = Subgroup {
@@ -95,9 +111,10 @@ impl Machine<'_> {
                 operands: operands.ok_or(Halt::INSTRUCTION)?,
             };
             let mut all = group.iter().skip(members[0] / size * size).take(size);
-            let has_lost = all.any(|invocation| invocation.state == State::Lost);
+            let is_open = may_be_joined && members.len() < all.len()
+                || all.any(|invocation| invocation.state == State::Lost);
             for &(lane, own) in &subgroup.lanes {
-                results.push(if is_known && !has_lost {
+                results.push(if is_known && !is_open {
                     subgroup.result(op, lane, own)?
                 } else {
                     vec![Value::UNSPECIFIED; step.result.shape.count]

@@ -205,11 +205,12 @@ pub(super) fn pair(operation: Operation, operands: &[Number]) -> Option<[Value; 
     if range == Interval::ZERO {
         return Some([Value::Range(range), Value::Exact(0)]);
     }
-    let exponent = range.abs().map(|x| x.log2().floor() + 1.0);
+    // A logarithm would round up for a double just below a power of two.
+    let exponent = range.abs().map(|x| (x.to_bits() >> 52) as f64 - 1022.0);
     if !exponent.is_point() {
         return Some([Value::UNSPECIFIED; 2]);
     }
-    let significand = range.map(|x| x / exponent.low.exp2());
+    let significand = range.map(|x| x / (exponent.low - 1.0).exp2() / 2.0);
     Some([
         Value::float(Ok(significand), x.ty),
         Value::Exact(Scalar::I32.encode(exponent.low)),

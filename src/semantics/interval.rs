@@ -288,7 +288,9 @@ impl Format {
 
     pub fn multiply(self, a: Interval, b: Interval) -> Real {
         let product = a.combine(b, |a, b| a * b);
-        if self.may_reorder && !self.is_exact(product) {
+        // A product of doubles may have been rounded already.
+        let is_rounded = product.is_point() && a.low.mul_add(b.low, -product.low) != 0.0;
+        if is_rounded || self.may_reorder && !self.is_exact(product) {
             self.within_ulps(product, 1.0)
         } else {
             self.round(product)

@@ -116,7 +116,9 @@ fn with_a_reset_the_work_goes_on_to_the_same_result() {
         ] {
             let sandbox = with_driver(ONCE_AT_12, when_down);
             sandbox
-                .reduce(&format!("{options} --reset 'touch mended; rm -f down' --crash ./driver"))
+                .reduce(&format!(
+                    "{options} --reset 'touch mended; rm -f down' --crash ./driver"
+                ))
                 .succeeds();
             sandbox.assert_ends_as_reference();
             assert_eq!(sandbox.json("json")["resets"], 1, "{options}");
@@ -129,7 +131,9 @@ fn a_bug_that_wedges_the_device_every_time_is_reduced_all_the_same() {
     for options in ["-j2 --parallel-safe --health '[ ! -e down ]'", "-j1"] {
         let sandbox = with_driver(r#"./bug "$1""#, DEVICE_LOST);
         sandbox
-            .reduce(&format!("{options} --reset 'touch mended; rm -f down' --crash ./driver"))
+            .reduce(&format!(
+                "{options} --reset 'touch mended; rm -f down' --crash ./driver"
+            ))
             .succeeds();
         sandbox.assert_ends_as_reference();
     }

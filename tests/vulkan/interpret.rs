@@ -90,6 +90,34 @@ fn defined_runs_give_their_values() {
             "unspecified,1,unspecified",
         ),
         (1, "if (sqrt(one) == 1) o[0] = 1;", "unspecified"),
+        (
+            1,
+            "frexp(packDouble2x32(uvec2(-n[1], 0x408fffff)), o[0]); f[0] = float(frexp(packDouble2x32(uvec2(n[0], 0x7fe00000)), o[1]));",
+            "10,1024,0.5",
+        ),
+        // A fused operation sees that three times this double is not quite 1.
+        (
+            1,
+            "o[0] = int(fma(packDouble2x32(uvec2(0x55555555, 0x3fd55555 + n[0])), 3.0lf, -1.0lf) < 0);",
+            "unspecified",
+        ),
+        // Those that leave a loop in different iterations may or may not meet before they are out.
+        (
+            4,
+            "for (int i = 0; ; i++) if (i == id / 2) { o[id] = subgroupAdd(1); break; }",
+            "unspecified,unspecified,unspecified,unspecified",
+        ),
+        (
+            4,
+            "for (int i = 0; ; i++) { if (i == id / 2) o[id] = subgroupAdd(1); if (i == 2) { o[id] += subgroupAdd(10); break; } }",
+            "42,42,42,42",
+        ),
+        // The second addition may be to the same place, and come first.
+        (
+            2,
+            "if (id == 0) o[0] = atomicAdd(n[0], 0); else atomicAdd(n[int(sqrt(one)) & 1], 1);",
+            "unspecified,unspecified",
+        ),
     ] {
         let ran = sandbox.interpret(invocations, code).succeeds();
         assert_eq!(values(&ran).join(","), expected, "{code}");
@@ -232,6 +260,21 @@ fn fragment_shaders_have_faults_of_their_own() {
         sandbox.modern_glsl("a.frag", &body);
         sandbox.run("interpret a.frag").exits(status).says(reason);
     }
+}
+
+#[test]
+fn a_float_that_is_written_where_none_should_be_is_seen() {
+    let sandbox = Sandbox::new();
+    let head = "layout(location = 0) in vec4 v; layout(location = 0) out vec4 c;";
+    for (name, code) in [
+        ("a.frag", "if (gl_FragCoord.x < 1) discard;"),
+        ("b.frag", ""),
+    ] {
+        sandbox.glsl(name, &format!("{head} void main() {{ {code} c = v + 1; }}"));
+    }
+    sandbox.run("interpret a.frag --against a.frag").succeeds();
+    let ran = sandbox.run("interpret a.frag --against b.frag").exits(4);
+    ran.says("color0 is wrong at byte 0: allowed 0.0");
 }
 
 #[test]
