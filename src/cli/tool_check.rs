@@ -72,11 +72,22 @@ impl Reference<'_> {
         let (module, cancel) = (self.shader.source.facts.module(), Cancel::default());
         let bytes = run_tool(tool, module)?;
         let validity = Validity::of(module, validation, &cancel)?;
-        let complaint = match validity.validator() {
+        let mut complaint = match validity.validator() {
             Some(validator) => validator.complaint(&bytes, &cancel)?,
             None => None,
         };
-        let made = match (complaint, Module::from_bytes(&bytes)) {
+        let made = Module::from_bytes(&bytes);
+        // The input's environment may be too old for the version that the tool writes.
+        if complaint.is_some()
+            && let Ok(made) = &made
+            && made.version() > module.version()
+        {
+            complaint = match Validity::of(made, validation, &cancel)? {
+                Validity::Invalid(words) => Some(words),
+                _ => None,
+            };
+        }
+        let made = match (complaint, made) {
             (None, Ok(made)) => made,
             (Some(complaint), _) => return Ok(report_invalid(&complaint)),
             (None, Err(error)) => return Ok(report_invalid(&error.to_string())),

@@ -96,6 +96,14 @@ fn each_kind_of_failure_is_kept() {
 }
 
 #[test]
+fn a_tool_may_write_a_newer_version_unless_the_environment_is_given() {
+    let sandbox = Sandbox::with_tool(SHADER, "s/Version: 1.0/Version: 1.3/");
+    let judge = |options| sandbox.run(&format!("interpret a.comp {options} {TOOL}"));
+    judge("").succeeds();
+    judge("--target-env vulkan1.0").exits(4).says("version 1.3");
+}
+
+#[test]
 fn other_seeds_are_tried() {
     let body = "layout(binding = 0) buffer B { uint u; }; void main() { u ^= BIT; }";
     let probe = Sandbox::with_tool(
