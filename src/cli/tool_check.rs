@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::run_args::Prepared;
 use super::vulkan::{report_mismatches, report_wrong_result};
-use crate::interpret::{self, Fault, Options, Run, Stop};
+use crate::interpret::{Fault, Options, Run, Stop};
 use crate::oracle::{Cancel, Scratch, TestCommand, Validation, Validity};
 use crate::reflect::{self, Shader, Source};
 use crate::{Module, sys};
@@ -104,19 +104,12 @@ impl Reference<'_> {
         Ok(report_wrong_result(kind, &[details.to_string()]))
     }
 
-    /// Runs another version of the shader on the same bytes. It may take many more steps.
+    /// Runs another version of the shader on the same bytes.
     pub fn run_other(&self, other: &Shader) -> Result<Run, Stop> {
         let inputs = self.prepared.inputs.fixed_to(&self.prepared.resources);
-        let options = Options {
-            step_limit: 10 * self.run.most_steps + 100_000,
-            ..self.options
-        };
-        interpret::interpret(
-            other,
-            &reflect::resources(other, &inputs)?,
-            &inputs,
-            options,
-        )
+        let resources = reflect::resources(other, &inputs)?;
+        self.run
+            .run_version(other, &resources, &inputs, self.options)
     }
 }
 

@@ -211,7 +211,9 @@ impl Machine<'_> {
     pub fn target(&mut self, pointer: Value) -> Result<Pointer, Halt> {
         match pointer {
             Value::Pointer(pointer) => {
-                self.is_complete &= pointer.offset.is_some();
+                if pointer.offset.is_none() {
+                    self.unfollowed.insert(self.group);
+                }
                 Ok(pointer)
             }
             Value::Doubt(doubt) => Err(Halt::needing(doubt, "an access")),

@@ -8,9 +8,9 @@ use super::program::{Program, Register};
 use super::races::{Clock, Contended, Races, Who};
 use super::steps::{Action, Edge, Step};
 use super::{Options, Run, Trace};
-use crate::ir::Map;
+use crate::ir::{Map, Set};
 use crate::reflect::{Inputs, Resource};
-use crate::semantics::{self, Cause, Doubt, Number, Operand, Operation, Shape, Value};
+use crate::semantics::{self, Cause, Doubt, Number, Operand, Operation, Scalar, Shape, Value};
 
 /// How many times the step limit, or its default, all invocations together may take.
 const TOTAL_STEPS: u64 = 20;
@@ -32,7 +32,12 @@ pub struct Machine<'a> {
     pub contended: &'a Contended,
     /// The descriptor that was chosen at each place where all invocations must agree.
     pub descriptor_choices: Map<Vec<Frame>, u32>,
-    pub is_complete: bool,
+    /// The number of the current workgroup, quad or vertex.
+    pub group: u64,
+    /// Those in which a branch or an address has hung on an unspecified value.
+    pub unfollowed: Set<u64>,
+    /// The run of the shader that this one is a version of.
+    original: Option<&'a Run>,
     pub trace: Option<Trace>,
     total_steps: u64,
     most_steps: u64,
@@ -139,6 +144,7 @@ impl<'a> Machine<'a> {
         inputs: &'a Inputs,
         options: Options,
         contended: &'a Contended,
+        original: Option<&'a Run>,
     ) -> Self {
         let buffer = |resource| Buffer::new(resource, resources);
         Self {
@@ -152,7 +158,9 @@ impl<'a> Machine<'a> {
             races: Races::new(contended.clone(), options.subgroup_size),
             contended,
             descriptor_choices: Map::default(),
-            is_complete: true,
+            group: 0,
+            unfollowed: Set::default(),
+            original,
             trace: options.is_traced.then(Trace::default),
             total_steps: 0,
             most_steps: 0,
@@ -200,13 +208,14 @@ impl<'a> Machine<'a> {
             }
             // A helper may read what it has not been able to write.
             Halt::Fault(Fault::Value { .. }, _) if invocation.is_helper => {}
+            Halt::Fault(fault, _) if self.may_be_in_original(&fault) => {}
             Halt::Fault(fault, source) => {
                 return Err(self.undefined(fault, Some(invocation.next), source, invocation.who));
             }
             Halt::Lost => {}
         }
         invocation.state = State::Lost;
-        self.is_complete = false;
+        self.unfollowed.insert(self.group);
         self.is_shared_unspecified = true;
         if !invocation.is_helper {
             for (buffer, &is_written) in self.buffers.iter_mut().zip(&self.program.is_written) {
@@ -214,6 +223,19 @@ impl<'a> Machine<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the original may have this fault too, in the part of its run that was not followed.
+    fn may_be_in_original(&self, fault: &Fault) -> bool {
+        self.original.is_some_and(|original| match fault {
+            Fault::Race { .. } => !original.is_complete,
+            _ => original.unfollowed.contains(&self.group),
+        })
+    }
+
+    fn is_unspecified_in_original(&self, output: &str, offset: usize, ty: Scalar) -> bool {
+        let mut outputs = self.original.iter().flat_map(|original| &original.outputs);
+        outputs.any(|own| own.name == output && own.read(offset, ty) == Value::UNSPECIFIED)
     }
 
     pub fn undefined(
@@ -242,7 +264,9 @@ impl<'a> Machine<'a> {
     pub fn finish(mut self) -> Result<Run, Stop> {
         for (buffer, resource) in self.buffers.iter().zip(self.resources) {
             for (offset, written) in buffer.written.iter().filter(|_| !buffer.is_unspecified) {
-                if let Value::Doubt(Doubt::Undefined { cause, origin }) = written.number.value {
+                if let Value::Doubt(Doubt::Undefined { cause, origin }) = written.number.value
+                    && !self.is_unspecified_in_original(&resource.name, *offset, written.number.ty)
+                {
                     let reaches = format!("the output {} at byte {offset}", resource.name);
                     let fault = Fault::Value { cause, reaches };
                     let at = written.step.map(|step| step as usize);
@@ -257,9 +281,10 @@ impl<'a> Machine<'a> {
             outputs: outputs
                 .map(|(buffer, resource)| buffer.into_output(resource))
                 .collect(),
-            is_complete: self.is_complete,
+            is_complete: self.unfollowed.is_empty(),
             most_steps: self.most_steps,
             trace,
+            unfollowed: self.unfollowed,
         })
     }
 

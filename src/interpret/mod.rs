@@ -38,6 +38,7 @@ pub use fault::{Fault, Stop};
 pub use inputs::safe_resources;
 pub use trace::Trace;
 
+use crate::ir::Set;
 use crate::reflect::{Inputs, Resource, Shader};
 use machine::Machine;
 use program::Program;
@@ -74,6 +75,25 @@ pub struct Run {
     /// The steps of the longest invocation.
     pub most_steps: u64,
     pub trace: Option<Trace>,
+    /// The workgroups, quads or vertices that make it incomplete.
+    unfollowed: Set<u64>,
+}
+
+impl Run {
+    /// Runs another version of the shader on the same inputs. It may take many more steps.
+    ///
+    /// An unspecified value can hide a fault that shows once a tool has folded it. So the other run
+    /// is not undefined where this one was not followed, or has an unspecified output.
+    pub fn run_version(
+        &self,
+        version: &Shader,
+        resources: &[Resource],
+        inputs: &Inputs,
+        mut options: Options,
+    ) -> Result<Self, Stop> {
+        options.step_limit = 10 * self.most_steps + 100_000;
+        run(version, resources, inputs, options, Some(self))
+    }
 }
 
 pub fn interpret(
@@ -82,10 +102,20 @@ pub fn interpret(
     inputs: &Inputs,
     options: Options,
 ) -> Result<Run, Stop> {
+    run(shader, resources, inputs, options, None)
+}
+
+fn run(
+    shader: &Shader,
+    resources: &[Resource],
+    inputs: &Inputs,
+    options: Options,
+    original: Option<&Run>,
+) -> Result<Run, Stop> {
     let program = Program::new(shader, resources)?;
     let mut contended = Contended::default();
     loop {
-        let mut machine = Machine::new(&program, resources, inputs, options, &contended);
+        let mut machine = Machine::new(&program, resources, inputs, options, &contended, original);
         machine.run_stage()?;
         if machine.races.contended == contended {
             return machine.finish();

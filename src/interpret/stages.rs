@@ -79,6 +79,7 @@ impl Machine<'_> {
         let mut group = vec![self.new_invocation()?; group_size];
         let mut was_shared_unspecified = false;
         for number in 0..groups {
+            self.group = number;
             if stage == Stage::Compute {
                 self.start_workgroup();
             }

@@ -103,6 +103,26 @@ fn a_tool_may_write_a_newer_version_unless_the_environment_is_given() {
     judge("--target-env vulkan1.0").exits(4).says("version 1.3");
 }
 
+/// A device may compute `k` as 0 or as 1, and the tool chooses 1.
+#[test]
+fn a_tool_is_not_blamed_for_a_fault_that_an_unspecified_value_hides() {
+    for (code, status) in [
+        ("if (k == 1) for (int i = 0; i < 20000; i++) o[0] += i;", 0),
+        ("o[0] = o[k * 9];", 0),
+        ("o[0] /= k - 1;", 0),
+        ("o[0] /= k - 1; o[1] ^= 40;", 4),
+    ] {
+        let body = format!(
+            "layout(binding = 0) buffer B {{ int o[2]; }};
+            void main() {{ float one = 1; int k = int(sqrt(one)); {code} }}"
+        );
+        let edit = "s/ Sqrt / FAbs /; s/OpBitwiseXor/OpShiftLeftLogical/";
+        let sandbox = Sandbox::with_tool(&body, edit);
+        let ran = sandbox.run(&format!("interpret a.comp {TOOL}"));
+        ran.exits(status);
+    }
+}
+
 #[test]
 fn other_seeds_are_tried() {
     let body = "layout(binding = 0) buffer B { uint u; }; void main() { u ^= BIT; }";
