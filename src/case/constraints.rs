@@ -7,11 +7,11 @@ use anyhow::{Result, bail, ensure};
 use spirv::Op;
 
 use super::snapshot::ModulePart;
-use super::{Case, CasePass, Guide, Snapshot, links, pipelines};
+use super::{Case, CasePass, Edit, Guide, Snapshot, links, pipelines};
 use crate::analysis::{Facts, Function, Rules};
 use crate::interpret::Run;
 use crate::ir::{Id, Inst};
-use crate::passes::Safety;
+use crate::passes::{Phase, Safety};
 
 pub struct Constraints {
     /// For each module.
@@ -125,7 +125,38 @@ impl Constraints {
         false
     }
 
-    /// The same for any change.
+    /// Of the `edits` that have made `candidate`, those that `--keep-defined` would refuse each for
+    /// itself, since they remove what a hazard depends on. Finding them all at once costs as much as
+    /// one candidate, and finding them by bisection many.
+    ///
+    /// This is for the coarse passes, which meet the module while it is large.
+    pub fn held_edits(
+        &self,
+        pass: CasePass,
+        base: &Snapshot,
+        candidate: &Snapshot,
+        edits: &[Edit],
+    ) -> Vec<Edit> {
+        let is_coarse_cut = pass
+            .row()
+            .is_some_and(|row| row.phase == Phase::Coarse && row.safety == Safety::Checked);
+        if !self.keeps_defined() || !is_coarse_cut {
+            return Vec::new();
+        }
+        let mut held_edits = Vec::new();
+        for (index, after) in candidate.changed_since(base) {
+            let held = after.held_of(&base.modules[index].facts);
+            for &edit in edits {
+                if matches!(edit, Edit::Module(at, id) if at == index && held.contains(&id.site()))
+                {
+                    held_edits.push(edit);
+                }
+            }
+        }
+        held_edits
+    }
+
+    /// As [`Self::allow`], for any change.
     pub fn allow_change(&self, base: &Snapshot, candidate: &Snapshot) -> bool {
         self.keeps_shape(base, candidate) && self.may_be_undefined(base, candidate, false).is_none()
     }

@@ -21,6 +21,12 @@ pub trait Pass: Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EditId(InstId, u64);
 
+impl EditId {
+    pub fn site(self) -> InstId {
+        self.0
+    }
+}
+
 /// A [`Pass`], whatever its choices are.
 pub trait AnyPass: Sync {
     /// The edits whose site is allowed.

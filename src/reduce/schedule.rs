@@ -21,6 +21,9 @@ use crate::search::Sweep;
 /// The edits in a batch. It is the same for any number of workers, so that the result is too.
 const BATCH: usize = 16;
 
+/// Forbidden edits leave a chunk together if they are at least one in so many.
+const HELD_ONE_IN: usize = 16;
+
 /// Candidates, and the point in the search at which they are tried.
 pub(super) struct Trial {
     pub candidates: Vec<Candidate>,
@@ -185,7 +188,9 @@ impl State {
     ) -> Option<Candidate> {
         let candidate = self.candidate(setup, offer, sweep.chunk());
         if !self.is_worth_a_test(setup, &candidate.case) {
-            self.turn_down_chunk(setup);
+            if !self.drop_held_edits(setup, &candidate) {
+                self.turn_down_chunk(setup);
+            }
             return None;
         }
         // The bisection has narrowed a failure down to this edit.
@@ -194,6 +199,28 @@ impl State {
             return None;
         }
         Some(candidate)
+    }
+
+    /// Takes the candidate's edits that the constraints forbid out of the sweep, if there are enough
+    /// of them. Were a few enough, a long chain of hazards would cost a candidate for each link.
+    fn drop_held_edits(&mut self, setup: &Setup, candidate: &Candidate) -> bool {
+        let Candidate { case, edits } = candidate;
+        if self.lap != Lap::Shrinking || edits.len() == 1 {
+            return false;
+        }
+        let pass = setup.passes[self.pass];
+        let held = setup
+            .constraints
+            .held_edits(pass, &self.current, case, edits);
+        if held.len() * HELD_ONE_IN < edits.len() {
+            return false;
+        }
+        for &edit in &held {
+            self.note_useless(setup, edit);
+        }
+        let held = Set::from_iter(held);
+        self.update_sweep(|sweep| sweep.without(|edit| held.contains(&edit)));
+        true
     }
 
     /// A candidate for each of the edits that is worth a test.

@@ -122,6 +122,19 @@ impl<E: Copy> Sweep<E> {
         }
     }
 
+    /// The chunk is of no use because of these edits. They are settled, and the others go on.
+    pub fn without(&self, is_culprit: impl Fn(E) -> bool) -> Self {
+        let unsettled = self.queue[self.start..].iter().copied();
+        Self {
+            queue: unsettled.filter(|&edit| !is_culprit(edit)).collect(),
+            start: 0,
+            stride: self.chunk().len(),
+            suspects: 0,
+            is_merging: false,
+            ..self.clone()
+        }
+    }
+
     /// Whether it has passed over edits because too many failed.
     pub fn has_sampled(&self) -> bool {
         self.has_sampled
@@ -269,6 +282,14 @@ mod tests {
                 .len(),
             6
         );
+    }
+
+    #[test]
+    fn known_culprits_leave_without_a_bisection() {
+        let sweep = Sweep::bold((0..6).collect());
+        assert_eq!(sweep.without(|edit| edit % 2 == 0).chunk(), [1, 3, 5]);
+        assert_eq!(sweep.rejected().without(|edit| edit < 2).chunk(), [2, 3, 4]);
+        assert!(sweep.without(|_| true).chunk().is_empty());
     }
 
     #[test]

@@ -198,3 +198,32 @@ fn a_remainder_gets_no_negative_operand() {
         has(text, "OpSMod %uint %x")
     });
 }
+
+/// Each call that leads to a write of the output has to stay, and is known to without a search.
+#[test]
+fn calls_that_are_free_go_in_one_run_from_among_those_that_are_held() {
+    let mut main = String::from("%main = OpFunction %void None %fn\n%entry = OpLabel\n");
+    let mut callees = String::new();
+    for n in 0..40 {
+        main += &format!("%call{n} = OpFunctionCall %void %f{n}\n");
+        callees += &format!("%f{n} = OpFunction %void None %fn\n%start{n} = OpLabel\n");
+        callees += &format!("%x{n} = OpLoad %uint %in Volatile\n");
+        if n % 2 == 0 {
+            callees += &format!("OpStore %out %x{n}\n");
+        }
+        callees += "OpReturn\nOpFunctionEnd\n";
+    }
+    let text = format!("{main}OpReturn\nOpFunctionEnd\n{callees}");
+    let sandbox = Sandbox::new();
+    let input = Listing::new(&sandbox, "vulkan1.1", text.lines());
+    sandbox.script("test.sh", r#""$DIS" "$1" | grep -q OpStore"#);
+    let options = "-j1 --keep-defined --pass remove-calls --json stats.json";
+    sandbox
+        .run(&format!("in.spv -o out.spv {options} -- ./test.sh"))
+        .succeeds();
+
+    let result = input.disassemble("out.spv");
+    let calls = result.iter().filter(|line| line.contains("OpFunctionCall"));
+    assert_eq!(calls.count(), 20);
+    assert_eq!(sandbox.json("stats.json")["passes"][0]["tried"], 1);
+}

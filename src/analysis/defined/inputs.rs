@@ -154,7 +154,11 @@ impl Comparison<'_> {
     }
 
     /// A variable that has left the region, such as an argument of a deleted call, takes its writers along.
-    fn writers<'a>(&'a self, facts: &'a Facts, root: Id) -> impl Iterator<Item = (&'a Inst, Id)> {
+    pub fn writers<'a>(
+        &'a self,
+        facts: &'a Facts,
+        root: Id,
+    ) -> impl Iterator<Item = (&'a Inst, Id)> {
         let now = self.new.memory();
         let is_left = move |variable: &Inst| {
             variable

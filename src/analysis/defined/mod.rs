@@ -104,4 +104,32 @@ impl Facts {
         }
         None
     }
+
+    /// The calls, writes and functions of `old` that the hazards of this edited module depend on.
+    /// While those hazards stay, an edit that removes one of these is bound to change one.
+    pub fn held_of(&self, old: &Facts) -> Set<InstId> {
+        let comparison = Comparison { old, new: self };
+        let hazards = comparison.hazards().unwrap_or_default();
+        let mut stack = Vec::from_iter(hazards.into_iter().map(|(_, node)| node));
+        let mut seen = Set::default();
+        let mut held = Set::default();
+        while let Some(node) = stack.pop() {
+            if !seen.insert(node) {
+                continue;
+            }
+            match node {
+                Node::When(name) => {
+                    held.insert(name);
+                }
+                Node::Writes(root) => {
+                    let writers = comparison.writers(old, root);
+                    held.extend(writers.map(|(writer, _)| writer.name()));
+                }
+                Node::Calls(function) => held.extend(old.def(function).map(Inst::name)),
+                _ => {}
+            }
+            stack.extend(comparison.inputs(old, node).unwrap_or_default());
+        }
+        held
+    }
 }
