@@ -16,6 +16,7 @@ use super::setup::Setup;
 use crate::case::{Edit, Offer, Snapshot};
 use crate::ir::Set;
 use crate::oracle::Cancel;
+use crate::passes::Phase;
 use crate::search::Sweep;
 
 /// The edits in a batch. It is the same for any number of workers, so that the result is too.
@@ -133,7 +134,7 @@ impl Trial {
             } else if cancel.is_set() {
                 let candidate = state.candidate(setup, &offer, sweep.chunk());
                 return Some(Self::new(vec![candidate], None, state));
-            } else if state.lap == Lap::Confirming
+            } else if state.goes_in_batches(setup)
                 && let Some(edits) = sweep.batch(BATCH)
             {
                 let candidates = state.make_batch(setup, &offer, edits);
@@ -157,6 +158,12 @@ impl State {
             pass: setup.passes[self.pass],
             current,
         }
+    }
+
+    /// Batches suit edits that mostly fail. Those of the last phase mostly pass, and the first
+    /// makes the others needless.
+    fn goes_in_batches(&self, setup: &Setup) -> bool {
+        self.lap == Lap::Confirming && setup.passes[self.pass].phase() != Phase::Last
     }
 
     fn candidate(&self, setup: &Setup, offer: &Offer, edits: &[Edit]) -> Candidate {

@@ -165,3 +165,18 @@ fn a_device_that_stays_unwell_ends_the_run_with_the_cause() {
         assert!(sandbox.read("out.spv").len() < sandbox.read("in.spv").len());
     }
 }
+
+#[test]
+fn the_control_is_also_the_first_candidate_and_costs_no_run_of_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.script(
+        "test",
+        r#"./kill.sh "$1" || { cksum <"$1" >>rejected; exit 1; }"#,
+    );
+    sandbox
+        .reduce("-j1 --pass strip-debug,remove-code --step-limit 2 ./test")
+        .succeeds();
+    let rejected = sandbox.text("rejected");
+    let first = rejected.lines().next().unwrap();
+    assert!(rejected.lines().all(|sum| sum == first), "{rejected}");
+}

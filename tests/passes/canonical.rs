@@ -88,3 +88,14 @@ fn what_the_failure_needs_stays_and_the_rest_is_settled() {
         assert!(text.contains(line), "{line}: {text}");
     }
 }
+
+#[test]
+fn a_test_that_accepts_the_whole_canonical_form_sees_no_part_of_it() {
+    let sandbox = Sandbox::new();
+    sandbox.assemble("in.spv", &format!("{SECOND}{CODE}"));
+    sandbox
+        .run("in.spv -o out.spv --pass canonicalize --json stats.json -- true")
+        .succeeds();
+    let stats = &sandbox.json("stats.json")["passes"][0];
+    assert_eq!([&stats["tried"], &stats["kept"]], [1, 1]);
+}
