@@ -62,11 +62,6 @@ impl Row {
         PASSES.iter().find(|row| row.name == name)
     }
 
-    /// Whether an edit also removes what only the things that it removes have used.
-    pub fn takes_orphans(&self) -> bool {
-        self.cascade != Cascade::Nothing
-    }
-
     pub fn edits(&self, facts: &Facts, only_in: Option<&Function>) -> Box<dyn Edits> {
         let is_left_out = facts.rules.keep_defined && self.safety == Safety::Unsafe;
         // An entry point's function is in the interface for its signature, and its code may change.

@@ -8,14 +8,16 @@
 //! result. Where it needs many, most runs would go into confirming a few percent. So once there are
 //! many lessons the search turns *frugal*, unless it is to be thorough:
 //!
-//! - The confirming lap trusts what was learned at up to twice the present size.
-//! - Lessons rule out the edits of every pass that cuts code, and not only removals.
+//! - The confirming lap trusts what was learned in a case at most a tenth larger than the present one.
 //! - A pass whose edits keep failing waits for the confirming lap, when many of them will be gone.
+//!
+//! Lessons never rule out an edit that puts something in place of what it removes. The test may
+//! have needed only some value there, and such edits make the late gains of a hard bug.
 
 use std::sync::Arc;
 
 use super::laps::Lap;
-use super::lessons::{Lessons, Trust};
+use super::lessons::Lessons;
 use crate::case::{CasePass, Edit, Snapshot};
 use crate::ir::Map;
 
@@ -49,6 +51,12 @@ pub(super) struct Point<'a> {
     pub current: &'a Snapshot,
 }
 
+impl Point<'_> {
+    fn only_removes(self) -> bool {
+        self.pass.row().is_some_and(|row| row.only_removes)
+    }
+}
+
 impl Experience {
     pub fn new(passes: usize, is_thorough: bool) -> Self {
         Self {
@@ -66,15 +74,9 @@ impl Experience {
     }
 
     pub fn rules_out(&self, at: Point, candidate: &Snapshot) -> bool {
-        let Some(row) = at.pass.row() else {
-            return false;
-        };
-        let trust = Trust {
-            most_bytes: self.most_bytes(at),
-            only_general: !row.only_removes,
-        };
-        let applies = row.only_removes || (row.cuts_code && self.is_frugal);
-        at.lap != Lap::Growing && applies && self.lessons.rule_out(candidate, trust)
+        at.lap != Lap::Growing
+            && at.only_removes()
+            && self.lessons.rule_out(candidate, self.most_bytes(at))
     }
 
     pub fn is_put_off(&self, at: Point) -> bool {
@@ -86,11 +88,8 @@ impl Experience {
         let &[edit] = edits else { return };
         Arc::make_mut(&mut self.misses)[at.index] += 1;
         self.record_failure(at, edit, at.current.measure.bytes);
-        if let Some(row) = at.pass.row()
-            && row.only_removes
-        {
-            self.lessons
-                .learn(at.current, candidate, row.takes_orphans());
+        if at.only_removes() {
+            self.lessons.learn(at.current, candidate);
             self.is_frugal |= !self.is_thorough && self.lessons.count() >= MANY_LESSONS;
         }
     }
@@ -121,9 +120,10 @@ impl Experience {
 
     /// What was learned in a larger case than this is not trusted.
     fn most_bytes(&self, at: Point) -> usize {
+        let bytes = at.current.measure.bytes;
         match at.lap {
             Lap::Shrinking | Lap::Growing => usize::MAX,
-            Lap::Confirming if self.is_frugal => 2 * at.current.measure.bytes,
+            Lap::Confirming if self.is_frugal => bytes + bytes / 10,
             Lap::Confirming => 0,
         }
     }

@@ -14,30 +14,15 @@ struct Lesson {
     needed: Arc<[InstKey]>,
     /// The size of the case in which that was learned.
     bytes: usize,
-    /// Whether the removal took its orphans with it. If not, the lesson may only be that the
-    /// instruction links two needed things, which a pass that puts another link there can do without.
-    is_general: bool,
-}
-
-/// Which lessons to go by.
-#[derive(Clone, Copy)]
-pub(super) struct Trust {
-    /// None that was learned in a larger case than this.
-    pub most_bytes: usize,
-    pub only_general: bool,
 }
 
 impl Lessons {
     /// Notes that the test rejected `candidate`, which was made from `base`.
-    pub fn learn(&mut self, base: &Snapshot, candidate: &Snapshot, is_general: bool) {
+    pub fn learn(&mut self, base: &Snapshot, candidate: &Snapshot) {
         let needed: Arc<[InstKey]> = candidate.removed_since(base).collect();
         if !needed.is_empty() {
             let bytes = base.measure.bytes;
-            Arc::make_mut(&mut self.0).push(Lesson {
-                needed,
-                bytes,
-                is_general,
-            });
+            Arc::make_mut(&mut self.0).push(Lesson { needed, bytes });
         }
     }
 
@@ -45,13 +30,12 @@ impl Lessons {
         self.0.len()
     }
 
-    /// Whether `candidate` lacks all that some lesson needs.
-    pub fn rule_out(&self, candidate: &Snapshot, trust: Trust) -> bool {
+    /// Whether `candidate` lacks all that some lesson needs. Lessons that were learned in a case of
+    /// more than `most_bytes` do not count.
+    pub fn rule_out(&self, candidate: &Snapshot, most_bytes: usize) -> bool {
         self.0
             .iter()
-            .filter(|lesson| {
-                lesson.bytes <= trust.most_bytes && (lesson.is_general || !trust.only_general)
-            })
+            .filter(|lesson| lesson.bytes <= most_bytes)
             .any(|lesson| lesson.needed.iter().all(|&key| !candidate.has(key)))
     }
 
