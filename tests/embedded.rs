@@ -1,5 +1,7 @@
 //! The library inside another program. This is a process of its own, since handlers are global.
 
+#![cfg(target_os = "linux")]
+
 use spvmin::{Module, Options, reduce};
 
 /// The standard signals for which this process has a handler, as bits.

@@ -86,6 +86,7 @@ need spirv-cross spirv-cross spirv-cross spirv-cross
 need strace strace strace strace
 need parallel parallel parallel parallel
 need xxd xxd xxd vim
+need lldb lldb lldb llvm
 
 # need_manifest PATTERN APT DNF: installs the package that holds a Vulkan driver or layer, if that is missing.
 need_manifest() {

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, FromArgMatches, Subcommand};
 
+use super::built_in::{BuiltInArgs, HasOpArgs, ValidateArgs};
 use super::shared_args::{EditArgs, FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
 use super::triage::{self, MergeArgs, TriageArgs};
 use super::wrong_result::{self, WrongResultArgs};
 use crate::Options;
-use crate::oracle::{Cancel, Condition, Criteria};
+use crate::oracle::{Cancel, Condition, Criteria, TestCommand};
 
 pub enum Cli {
     Reduce(Box<ReduceArgs>),
@@ -62,6 +63,10 @@ pub enum Command {
     Passes,
     /// Run a shader on the CPU, and tell whether the run is defined
     Interpret(super::interpret::InterpretArgs),
+    /// Tell whether modules hold instructions of some kinds
+    HasOp(HasOpArgs),
+    /// Run a tool that rewrites a module, and tell whether what it writes is valid
+    Validate(ValidateArgs),
     /// Give a shader to a Vulkan driver, to test for crashes and wrong results
     #[command(subcommand)]
     Vulkan(super::vulkan::Command),
@@ -94,13 +99,13 @@ pub struct ReduceArgs {
     /// The module: binary, assembly, or a list of numbers; or a Fossilize archive
     pub input: PathBuf,
     /// The test and its arguments; exit status 0 means interesting, unless --crash or its like says otherwise. The candidate's name replaces {}, or else comes last
-    #[arg(required_unless_present = "wrong_result", trailing_var_arg = true)]
+    #[arg(required_unless_present_any = ["wrong_result", "keep_op"], trailing_var_arg = true)]
     pub test: Vec<OsString>,
     /// Where to keep the smallest module so far: assembly if it ends in .spvasm, standard output for -, a folder with --also
     #[arg(short, long)]
     pub output: PathBuf,
     /// Shrink this module together with the input; {2}, {3} and so on name them. For an archive, a further file of it. May be repeated
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["target_function", "wrong_result"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["target_function", "wrong_result", "breaks_validity"])]
     also: Vec<PathBuf>,
     /// Start afresh, and do not carry on from the journal of an unfinished reduction
     #[arg(long)]
@@ -144,14 +149,16 @@ pub struct ReduceArgs {
     pub report: Option<PathBuf>,
 
     /// The command is the failing tool itself: keep the candidates that fail with the input's signature
-    #[arg(long, conflicts_with = "wrong_result", help_heading = "The failure")]
+    #[arg(long, conflicts_with_all = ["wrong_result", "breaks_validity"], help_heading = "The failure")]
     crash: bool,
     /// Keep the candidates for which the command is still running after this long
     #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = "The failure")]
-    #[arg(conflicts_with_all = ["crash", "backtrace", "signature", "status", "timeout", "wrong_result"])]
+    #[arg(conflicts_with_all = ["crash", "backtrace", "signature", "status", "timeout", "wrong_result", "breaks_validity"])]
     hang: Option<Duration>,
     #[command(flatten)]
     failure: FailureArgs,
+    #[command(flatten)]
+    pub built_in: BuiltInArgs,
     #[command(flatten)]
     pub machine: MachineArgs,
 
@@ -189,7 +196,7 @@ impl ReduceArgs {
         }
     }
 
-    pub fn criteria(&self) -> Criteria {
+    pub fn criteria(&self, test: &TestCommand) -> anyhow::Result<Criteria> {
         let failure = &self.failure;
         let is_crash = self.crash || failure.backtrace || failure.signature.is_some();
         let mut condition = Condition {
@@ -197,16 +204,20 @@ impl ReduceArgs {
             patterns: failure.patterns.clone(),
             status: failure.status,
             hang: self.hang.is_some(),
-            is_stated: false,
+            ..Condition::default()
         };
+        // With no other word on how the bad version fails, it is held to its signature.
+        if self.built_in.good.is_some() && condition.is_script() {
+            condition.crash = Some(failure.signer());
+        }
         if self.wrong.wrong_result {
             condition = wrong_result::condition();
         }
-        Criteria {
-            condition,
+        Ok(Criteria {
+            condition: self.built_in.complete(condition, test)?,
             repeats: failure.repeats(),
             timeout: self.hang.or(self.timeout),
             input_timeout: None,
-        }
+        })
     }
 }

@@ -3,6 +3,7 @@
 mod apply;
 mod apply_archive;
 mod args;
+mod built_in;
 mod compile;
 mod interpret;
 mod log;
@@ -27,7 +28,7 @@ use signals::Signals;
 /// Runs the command with the arguments of this process.
 pub fn main() -> ExitCode {
     let signals = Signals::default();
-    let result = run(Cli::parse(), &signals);
+    let result = crate::sys::with_large_stack(|| run(Cli::parse(), &signals));
     if let Err(error) = &result {
         log::print(&format!("error: {error:#}"));
     }
@@ -45,6 +46,8 @@ fn run(cli: Cli, signals: &Signals) -> anyhow::Result<ExitCode> {
             Command::Apply(args) => apply::run(&args, signals)?,
             Command::Vulkan(command) => return Ok(vulkan::run(&command)),
             Command::Interpret(args) => return Ok(interpret::run(&args)),
+            Command::HasOp(args) => return Ok(built_in::has_op(&args)),
+            Command::Validate(args) => return Ok(built_in::validate(&args)),
             Command::Passes => manuals::passes()?,
             Command::Triage(args) => return triage::run(&args, signals),
             Command::Merge(args) => return triage::merge(&args),

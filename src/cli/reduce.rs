@@ -45,10 +45,13 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         wrong_result.is_none() || archive.is_none(),
         "--wrong-result takes a module; `spvmin apply FILE -o FOLDER` takes those of an archive out"
     );
-    let mut words = wrong_result
-        .as_ref()
-        .map_or(&args.test, |test| &test.words)
-        .clone();
+    if archive.is_some() {
+        args.built_in.refuse_archive()?;
+    }
+    let mut words = match &wrong_result {
+        Some(test) => test.words.clone(),
+        None => args.built_in.words(&args.test, &options.validation)?,
+    };
     let (output, contents) = match archive {
         Some(archive) => (
             Output::open_archive(&args.output)?,
@@ -65,17 +68,13 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     } else {
         &args.test
     };
-    refuse_clashes(
-        args,
-        &TestCommand::new(&own_words[0], &own_words[1..])?,
-        &output,
-        json.as_ref(),
-    )?;
+    let own_command = TestCommand::new(&own_words[0], &own_words[1..])?;
+    refuse_clashes(args, &own_command, &output, json.as_ref())?;
 
-    let criteria = args.criteria();
+    let criteria = args.criteria(&own_command)?;
     if !criteria.condition.is_script() {
         // A command that is to crash hundreds of times must not leave a core file each time.
-        sys::forbid_core_files()?;
+        sys::quieten_crashes()?;
     }
     let script_options = ScriptOptions {
         kept_prefix: args.temp_file_prefix.clone(),

@@ -44,7 +44,7 @@ fn run_tool(tool: &[OsString], module: &Module) -> Result<Vec<u8>> {
     let mut words = Vec::from_iter(tool.iter().map(|word| replaced(word, INPUT, b"{}")));
     for (index, word) in words.iter_mut().enumerate() {
         // The first word can only be shell code if it names the output.
-        let quoted = shlex::bytes::try_quote(name)?;
+        let quoted = sys::shell_word(name);
         *word = replaced(word, OUTPUT, if index == 0 { &quoted } else { name });
     }
     let mut command = TestCommand::new(&words[0], &words[1..])?.on(&[input]);
@@ -59,6 +59,36 @@ fn run_tool(tool: &[OsString], module: &Module) -> Result<Vec<u8>> {
     std::fs::read(&output).with_context(|| format!("the tool wrote nothing to {OUTPUT}"))
 }
 
+/// The module that the tool makes, or else what is wrong with it by the rules that `module` meets.
+pub fn valid_output(
+    tool: &[OsString],
+    module: &Module,
+    validity: &Validity,
+    validation: &Validation,
+) -> Result<Result<Module, String>> {
+    let cancel = Cancel::default();
+    let bytes = run_tool(tool, module)?;
+    let mut complaint = match validity.validator() {
+        Some(validator) => validator.complaint(&bytes, &cancel)?,
+        None => None,
+    };
+    let made = Module::from_bytes(&bytes);
+    // The input's environment may be too old for the version that the tool writes.
+    if complaint.is_some()
+        && let Ok(made) = &made
+        && made.version() > module.version()
+    {
+        complaint = match Validity::of(made, validation, &cancel)? {
+            Validity::Invalid(words) => Some(words),
+            _ => None,
+        };
+    }
+    Ok(match complaint {
+        Some(complaint) => Err(complaint),
+        None => made.map_err(|error| error.to_string()),
+    })
+}
+
 /// A module whose run is defined, to judge others by.
 pub struct Reference<'a> {
     pub shader: &'a Shader,
@@ -69,28 +99,11 @@ pub struct Reference<'a> {
 
 impl Reference<'_> {
     pub fn judge_tool(&self, tool: &[OsString], validation: &Validation) -> Result<ExitCode> {
-        let (module, cancel) = (self.shader.source.facts.module(), Cancel::default());
-        let bytes = run_tool(tool, module)?;
-        let validity = Validity::of(module, validation, &cancel)?;
-        let mut complaint = match validity.validator() {
-            Some(validator) => validator.complaint(&bytes, &cancel)?,
-            None => None,
-        };
-        let made = Module::from_bytes(&bytes);
-        // The input's environment may be too old for the version that the tool writes.
-        if complaint.is_some()
-            && let Ok(made) = &made
-            && made.version() > module.version()
-        {
-            complaint = match Validity::of(made, validation, &cancel)? {
-                Validity::Invalid(words) => Some(words),
-                _ => None,
-            };
-        }
-        let made = match (complaint, made) {
-            (None, Ok(made)) => made,
-            (Some(complaint), _) => return Ok(report_invalid(&complaint)),
-            (None, Err(error)) => return Ok(report_invalid(&error.to_string())),
+        let module = self.shader.source.facts.module();
+        let validity = Validity::of(module, validation, &Cancel::default())?;
+        let made = match valid_output(tool, module, &validity, validation)? {
+            Ok(made) => made,
+            Err(complaint) => return Ok(report_invalid(&complaint)),
         };
         let other = Source::new("the tool's output".into(), made)?;
         let (kind, details) = match self.run_other(&other.runnable(Some(&self.shader.name()))?) {
@@ -113,7 +126,7 @@ impl Reference<'_> {
     }
 }
 
-fn report_invalid(complaint: &str) -> ExitCode {
+pub fn report_invalid(complaint: &str) -> ExitCode {
     let first = complaint.lines().next().unwrap_or_default();
     let message = first.trim_start_matches("error: ");
     let message = match message.split_once(": ") {

@@ -11,6 +11,7 @@ use clap::{ArgAction, ArgMatches, Args};
 use regex::Regex;
 
 use super::Signals;
+use super::built_in::BuiltInArgs;
 use super::log::Log;
 use super::narrator::strings_left;
 use super::shared_args::{EditArgs, FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
@@ -19,7 +20,7 @@ use crate::archive::{Archive, is_archive};
 use crate::case::Case;
 use crate::files::Contents;
 use crate::oracle::{Condition, Criteria, Script, TestCommand};
-use crate::sys::forbid_core_files;
+use crate::sys::quieten_crashes;
 use crate::triage::{self, History, InputStatus, Shard, Status, Summary, Triage};
 use crate::{Cancel, Module, Options};
 
@@ -68,10 +69,12 @@ pub struct TriageArgs {
     #[command(flatten)]
     edits: EditArgs,
     /// The command is an interestingness test: exit status 0 means the bug
-    #[arg(long, conflicts_with_all = ["status", "wrong_result"], help_heading = "The failure")]
+    #[arg(long, conflicts_with_all = ["status", "wrong_result", "breaks_validity", "good"], help_heading = "The failure")]
     script: bool,
     #[command(flatten)]
     failure: FailureArgs,
+    #[command(flatten)]
+    built_in: BuiltInArgs,
     #[command(flatten)]
     machine: MachineArgs,
     #[command(flatten)]
@@ -131,7 +134,7 @@ pub fn match_either_form(definition: clap::Command) -> ArgMatches {
 pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
     let mut log = Log::new(args.quiet, false);
     let interrupt = signals.catch()?;
-    forbid_core_files()?;
+    quieten_crashes()?;
     log.start_progress("looking for inputs");
     let result = sort_and_reduce(args, &log, &interrupt);
     log.end_progress();
@@ -170,9 +173,12 @@ fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<S
     let wrong_result = args
         .wrong
         .test(&args.command, &args.validation.validation())?;
-    let words = wrong_result
-        .as_ref()
-        .map_or(&args.command, |test| &test.words);
+    let words = match &wrong_result {
+        Some(test) => test.words.clone(),
+        None => args
+            .built_in
+            .words(&args.command, &args.validation.validation())?,
+    };
     let command = TestCommand::new(&words[0], &words[1..])?;
     ensure!(
         !args.edits.reduce_args || args.command.len() > 1,
@@ -195,12 +201,13 @@ fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<S
         crash: Some(failure.signer()),
         patterns: failure.patterns.clone(),
         status,
-        hang: false,
         is_stated: status.is_some() || !failure.patterns.is_empty(),
+        ..Condition::default()
     };
     if args.wrong.wrong_result {
         condition = wrong_result::condition();
     }
+    let condition = args.built_in.complete(condition, &command)?;
     let triage = Triage {
         inputs: args.inputs.clone(),
         output: args.output.clone(),

@@ -229,7 +229,7 @@ impl ExecutionArgs {
         {
             // Closing the device, or the driver's own exit handlers, would wait for the shader.
             log::print(&format!("error: {error}"));
-            signal_hook::low_level::exit(TIMED_OUT.into());
+            crate::sys::exit_at_once(TIMED_OUT);
         }
         results
     }

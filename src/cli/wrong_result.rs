@@ -127,7 +127,7 @@ impl WrongResultArgs {
     }
 }
 
-fn validation_words(validation: &Validation) -> Vec<OsString> {
+pub fn validation_words(validation: &Validation) -> Vec<OsString> {
     let mut words = Vec::new();
     if validation.disabled {
         words.push("--no-validate".into());

@@ -1,6 +1,6 @@
 //! A place to write to, checked before any work, and replaced atomically.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use crate::sys;
 
 pub enum Destination {
     Stdout,
-    /// A descriptor that this process was given, under a name such as `/dev/stderr`.
+    /// A descriptor that this process was given, under a name such as `/dev/stderr`; or Windows's `NUL`.
     Inherited(PathBuf, File),
     /// A device or a pipe, which must not be replaced and can take only one version.
     Stream(PathBuf),
@@ -29,7 +29,7 @@ impl Destination {
         if path == "-" {
             return Ok(Self::Stdout);
         }
-        if let Some(descriptor) = sys::inherited_descriptor(path)? {
+        if let Some(descriptor) = sys::open_special_file(path)? {
             return Ok(Self::Inherited(path.into(), descriptor));
         }
         let names_folder = path.to_string_lossy().ends_with(std::path::is_separator);
@@ -40,7 +40,7 @@ impl Destination {
         }
         // A link stays a link.
         let path = if path.is_symlink() {
-            fs::canonicalize(path)?
+            dunce::canonicalize(path)?
         } else {
             path.into()
         };
@@ -61,9 +61,8 @@ impl Destination {
         let Some(path) = self.file() else {
             return false;
         };
-        let identity = sys::file_identity(path);
         std::path::absolute(path).ok() == std::path::absolute(other).ok()
-            || (identity.is_some() && identity == sys::file_identity(other))
+            || sys::is_same_file(path, other)
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<()> {

@@ -4,7 +4,7 @@
 //! process dies, so the next spvmin to write in that folder knows which drafts it can remove.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -49,17 +49,23 @@ impl Draft {
     }
 
     pub fn commit(self) -> io::Result<()> {
-        self.file.persist(self.target)?;
-        Ok(())
+        let mut draft = Some(self.file);
+        sys::despite_scanners(|| {
+            let file = draft.take().expect("a failure puts it back");
+            file.persist(&self.target).map(drop).map_err(|failure| {
+                draft = Some(failure.file);
+                failure.error
+            })
+        })
     }
 }
 
 fn locked_file_in(folder: &Path) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(DRAFT_PREFIX).rand_bytes(RANDOM_LENGTH);
+    sys::use_ordinary_permissions(&mut builder);
     loop {
-        let file = tempfile::Builder::new()
-            .prefix(DRAFT_PREFIX)
-            .rand_bytes(RANDOM_LENGTH)
-            .permissions(sys::draft_permissions())
+        let file = builder
             .tempfile_in(folder)
             // The error's own text names the draft, which means nothing to the user.
             .map_err(|error| match error.kind() {
@@ -69,9 +75,9 @@ fn locked_file_in(folder: &Path) -> io::Result<NamedTempFile> {
                 kind => kind.into(),
             })?;
         // Where nothing can be locked, nothing is taken for abandoned either.
-        _ = file.as_file().lock();
-        // Another process may have removed it in the moment before it was locked.
-        if file.path().exists() {
+        let is_taken = matches!(sys::try_lock(file.as_file()), Err(TryLockError::WouldBlock));
+        // Another process may have taken it for abandoned in the moment before it was locked.
+        if !is_taken && file.path().exists() {
             return Ok(file);
         }
     }
@@ -95,7 +101,7 @@ pub fn remove_abandoned_drafts(folder: &Path) {
         if random.is_some_and(|random| random.len() == RANDOM_LENGTH)
             && entry.file_type().is_ok_and(|kind| kind.is_file())
             && let Ok(file) = File::open(entry.path())
-            && file.try_lock().is_ok()
+            && sys::try_lock(&file).is_ok()
         {
             // It may be another user's.
             _ = fs::remove_file(entry.path());

@@ -1,7 +1,7 @@
 //! A file of JSON lines that only grows. A last line that a kill has cut short is dropped.
 
 use std::fs::{File, TryLockError};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -9,6 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::sys;
 
 pub struct Journal<T> {
     path: PathBuf,
@@ -19,13 +21,15 @@ pub struct Journal<T> {
 impl<T: Serialize + DeserializeOwned> Journal<T> {
     /// Opens or makes the file, and keeps other processes from doing so.
     pub fn open(path: &Path) -> Result<Self> {
+        // Windows cannot shorten a file that is open for appending.
         let file = File::options()
             .read(true)
-            .append(true)
+            .write(true)
+            .truncate(false)
             .create(true)
             .open(path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+        if let Err(TryLockError::WouldBlock) = sys::try_lock(&file) {
             bail!("another spvmin is at work on {}", path.display());
         }
         Ok(Self {
@@ -58,7 +62,7 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
     pub fn append(&self, record: &T) -> Result<()> {
         let line = serde_json::to_string(record)? + "\n";
         let mut file = self.file();
-        let length = file.metadata()?.len();
+        let length = file.seek(SeekFrom::End(0))?;
         let written = file.write_all(line.as_bytes());
         if written.is_err() {
             // After a full disk, no later record may land behind half of this one.
@@ -77,7 +81,7 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
     }
 
     pub fn remove(&self) -> Result<()> {
-        std::fs::remove_file(&self.path)
+        sys::despite_scanners(|| std::fs::remove_file(&self.path))
             .with_context(|| format!("cannot remove {}", self.path.display()))
     }
 

@@ -23,6 +23,26 @@ pub fn name(op: spirv::Op) -> &'static str {
     instruction(op as u32).map_or("", |entry| entry.opname)
 }
 
+/// As in assembly, or else by its number.
+pub fn opcode_name(opcode: u16) -> String {
+    match instruction(opcode.into()) {
+        Some(entry) => format!("Op{}", entry.opname),
+        None => format!("opcode {opcode}"),
+    }
+}
+
+/// The opcode with this name, with or without `Op`, in either case.
+pub fn opcode_named(name: &str) -> Option<u16> {
+    let is_named = |entry: &&Instruction| {
+        name.eq_ignore_ascii_case(entry.opname)
+            || name.eq_ignore_ascii_case(&format!("Op{}", entry.opname))
+    };
+    INSTRUCTION_TABLE
+        .iter()
+        .find(is_named)
+        .map(|entry| entry.opcode as u16)
+}
+
 /// Whether this names a standard extended instruction set.
 pub fn is_known_set(name: &str) -> bool {
     let unversioned = name.trim_end_matches(|character: char| character.is_ascii_digit());

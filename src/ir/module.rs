@@ -126,6 +126,10 @@ impl Module {
         &self.insts
     }
 
+    pub(crate) fn has_opcode(&self, opcode: u16) -> bool {
+        self.insts().iter().any(|inst| inst.opcode() == opcode)
+    }
+
     pub(crate) fn version(&self) -> Version {
         let [_, major, minor, _] = self.header.version.to_be_bytes();
         (major, minor)

@@ -12,9 +12,8 @@ use std::time::SystemTime;
 
 use regex::bytes::{Captures, Regex};
 
+use super::tools::in_vulkan_sdk;
 use crate::sys;
-
-const SHELL_SYNTAX: &[u8] = b" \t\n|&;<>()$`\\\"'*?[~=!";
 
 #[derive(Debug, thiserror::Error)]
 pub enum CommandError {
@@ -26,11 +25,14 @@ pub enum CommandError {
     NotExecutable(PathBuf),
     #[error("the test {0} is a folder")]
     Folder(PathBuf),
-    #[error(
-        "the test {0} has Windows line endings, which break its #! line; convert it with dos2unix"
-    )]
-    CarriageReturn(PathBuf),
+    #[error("the test {0} {1}")]
+    Unrunnable(PathBuf, String),
+    #[error("PowerShell has taken the braces in the command for code; quote them, as in '{{}}'")]
+    BracesTaken,
 }
+
+/// PowerShell ends a command line with these if it has replaced a bare `{}` in it.
+const POWERSHELL_TAIL: [&str; 4] = ["-inputFormat", "xml", "-outputFormat", "text"];
 
 #[derive(Clone)]
 pub struct TestCommand {
@@ -42,33 +44,33 @@ pub struct TestCommand {
 
 #[derive(Clone)]
 enum Launch {
-    /// The first word names a program. Its arguments pass untouched.
-    Program(PathBuf),
-    /// The first word names a script with no `#!` line, which only a shell will run.
-    BareScript(PathBuf),
+    /// The first word names a program or a script, which these words start. Its arguments pass untouched.
+    Program(PathBuf, Vec<OsString>),
     /// The first word is shell code.
     Shell,
 }
 
 impl TestCommand {
     pub fn new(first: &OsStr, args: &[OsString]) -> Result<Self, CommandError> {
+        if args.ends_with(&POWERSHELL_TAIL.map(OsString::from)) {
+            return Err(CommandError::BracesTaken);
+        }
         let path = Path::new(first);
-        let launch = match which::which(first) {
-            Ok(program) => launch_of(program, path)?,
-            Err(_) if path.is_dir() => return Err(CommandError::Folder(path.into())),
-            Err(_) if path.exists() && !first.as_encoded_bytes().contains(&b'/') => {
-                return Err(CommandError::NotOnPath(path.into()));
-            }
-            Err(_) if path.exists() => return Err(CommandError::NotExecutable(path.into())),
-            Err(_)
-                if first
-                    .as_encoded_bytes()
-                    .iter()
-                    .any(|byte| SHELL_SYNTAX.contains(byte)) =>
-            {
-                Launch::Shell
-            }
-            Err(_) => return Err(CommandError::Missing(path.into())),
+        let bytes = first.as_encoded_bytes();
+        let launch = if let Ok(program) = which::which(first) {
+            launch_of(program, first)?
+        } else if path.is_dir() {
+            return Err(CommandError::Folder(path.into()));
+        } else if path.exists() && !sys::has_folder(bytes) {
+            return Err(CommandError::NotOnPath(path.into()));
+        } else if path.exists() {
+            return Err(CommandError::NotExecutable(path.into()));
+        } else if bytes.iter().any(|byte| sys::SHELL_SYNTAX.contains(byte)) {
+            Launch::Shell
+        } else if let Some(program) = in_vulkan_sdk(path).filter(|_| !sys::has_folder(bytes)) {
+            launch_of(program.clone(), program.as_os_str())?
+        } else {
+            return Err(CommandError::Missing(path.into()));
         };
         Ok(Self {
             first: first.into(),
@@ -83,10 +85,15 @@ impl TestCommand {
         [&self.first].into_iter().chain(&self.args)
     }
 
+    /// The first word, for a message.
+    pub fn name(&self) -> String {
+        self.first.to_string_lossy().into_owned()
+    }
+
     /// The file that is run, unless the shell finds it.
     pub fn program(&self) -> Option<&Path> {
         match &self.launch {
-            Launch::Program(path) | Launch::BareScript(path) => Some(path),
+            Launch::Program(path, _) => Some(path),
             Launch::Shell => None,
         }
     }
@@ -135,6 +142,15 @@ impl TestCommand {
 
     /// The command on these files. Those that no word names come last.
     pub fn on(&self, modules: &[PathBuf]) -> Command {
+        let words = self.words_on(modules);
+        match self.launch {
+            Launch::Program(..) => sys::program_command(&words),
+            Launch::Shell => sys::shell_command(&words),
+        }
+    }
+
+    /// The same as words, which start with the shell or the interpreter if one is needed.
+    pub fn words_on(&self, modules: &[PathBuf]) -> Vec<OsString> {
         let names = Vec::from_iter(
             modules
                 .iter()
@@ -151,23 +167,13 @@ impl TestCommand {
             }
         }
 
-        let mut command = Command::new(match self.launch {
-            Launch::Program(_) => &self.first,
-            Launch::BareScript(_) | Launch::Shell => OsStr::new(sys::SHELL),
-        });
-        if let Launch::BareScript(path) = &self.launch {
-            command.arg(path);
-        }
-        if is_code {
-            let quote = |name: &&[u8]| shlex::bytes::try_quote(name).unwrap_or_default().to_vec();
-            let mut code = fill(&self.first, &Vec::from_iter(names.iter().map(quote)));
-            if !args.is_empty() {
-                code.push(" \"$@\"");
+        match &self.launch {
+            Launch::Program(_, start) => [&start[..], &args].concat(),
+            Launch::Shell => {
+                let quoted = Vec::from_iter(names.iter().map(|name| sys::shell_word(name)));
+                sys::shell_words(&fill(&self.first, &quoted), &args)
             }
-            command.arg("-c").arg(code).arg("sh");
         }
-        command.args(args);
-        command
     }
 }
 
@@ -178,16 +184,10 @@ fn first_bytes(program: &Path) -> Vec<u8> {
     start
 }
 
-fn launch_of(program: PathBuf, as_given: &Path) -> Result<Launch, CommandError> {
-    let start = first_bytes(&program);
-    let first_line = start
-        .split(|&byte| byte == b'\n')
-        .next()
-        .unwrap_or_default();
-    match start.starts_with(b"#!") {
-        true if first_line.ends_with(b"\r") => Err(CommandError::CarriageReturn(as_given.into())),
-        false if !start.is_empty() && !start.contains(&0) => Ok(Launch::BareScript(program)),
-        _ => Ok(Launch::Program(program)),
+fn launch_of(program: PathBuf, name: &OsStr) -> Result<Launch, CommandError> {
+    match sys::launch_words(name, &program, &first_bytes(&program)) {
+        Ok(start) => Ok(Launch::Program(program, start)),
+        Err(fault) => Err(CommandError::Unrunnable(name.into(), fault)),
     }
 }
 

@@ -4,7 +4,8 @@ use std::fmt;
 
 use regex::Regex;
 
-use super::{End, Run, Signer};
+use super::{End, Run, Signer, Subject, TestCommand};
+use crate::ir::{Module, grammar};
 use crate::sys;
 
 /// All that is given must hold. With nothing given, the command must exit with 0.
@@ -20,6 +21,10 @@ pub struct Condition {
     /// With `crash`, in a triage: `patterns` and `status` alone say which runs are failures, even
     /// among those that exit with 0. The signer only names them.
     pub is_stated: bool,
+    /// Each must be in some module. That is checked before any run.
+    pub opcodes: Vec<u16>,
+    /// Another version of the program, which must succeed with the same arguments.
+    pub good: Option<TestCommand>,
 }
 
 impl Condition {
@@ -39,7 +44,36 @@ impl Condition {
         (!wanted.is_empty()).then_some(wanted)
     }
 
-    /// Why the run is not interesting, if there is a reason other than its signature.
+    /// The first of `opcodes` that the subject lacks, by name. An archive is not looked into.
+    pub fn missing_opcode(&self, subject: &Subject) -> Option<String> {
+        if subject.archive.is_some() {
+            return None;
+        }
+        let mut missing = self.opcodes.clone();
+        for bytes in &subject.modules {
+            if !missing.is_empty()
+                && let Ok(module) = Module::from_bytes(bytes)
+            {
+                missing.retain(|&opcode| !module.has_opcode(opcode));
+            }
+        }
+        missing.first().copied().map(grammar::opcode_name)
+    }
+
+    /// The options that ask for `opcodes` and `good`.
+    pub fn further_options(&self) -> Vec<String> {
+        let opcodes = self
+            .opcodes
+            .iter()
+            .map(|opcode| format!("--keep-op={opcode}"));
+        let good = self
+            .good
+            .iter()
+            .map(|good| format!("--good={}", good.name()));
+        opcodes.chain(good).collect()
+    }
+
+    /// Why the run is not interesting, if it shows a reason other than its signature.
     pub fn objection(&self, run: &Run) -> Option<String> {
         let end = run.end;
         match end {
@@ -55,7 +89,7 @@ impl Condition {
             End::Exited(status) => {
                 let shown = status
                     .code()
-                    .or(sys::ending_signal(status).map(|signal| 128 + signal));
+                    .or_else(|| Some(128 + sys::ending_signal(status)?));
                 if let Some(wanted) = self.status.filter(|&wanted| shown != Some(wanted.into())) {
                     return Some(format!("the command {end}, and --status asks for {wanted}"));
                 }

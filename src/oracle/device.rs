@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::process::Command;
 use std::time::Duration;
 
 use super::process::{self, Limits, Reading};
@@ -76,8 +75,7 @@ impl Device {
         code: &OsString,
         time: Duration,
     ) -> io::Result<Option<String>> {
-        let mut command = Command::new(sys::SHELL);
-        command.arg("-c").arg(code);
+        let command = sys::shell_command(&sys::shell_words(code, &[]));
         let limits = Limits::of_time(time);
         let (end, output) = process::execute(command, Some(Reading::PLAIN), limits, &self.cancel)?;
         if end.is_success() || matches!(end, End::Cancelled) {

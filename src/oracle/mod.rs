@@ -7,6 +7,7 @@ mod condition;
 mod device;
 mod identify;
 mod judge;
+mod lldb;
 mod process;
 mod run;
 mod scratch;

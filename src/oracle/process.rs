@@ -52,8 +52,8 @@ impl fmt::Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Exited(status) => match (status.code(), sys::ending_signal(status)) {
+                (_, Some(signal)) => f.write_str(&sys::death_by(signal)),
                 (Some(code), _) => write!(f, "ended with exit status {code}"),
-                (_, Some(signal)) => write!(f, "was killed by {}", sys::signal_name(signal)),
                 _ => write!(f, "ended with {status}"),
             },
             Self::TimedOut(limit) => {
@@ -117,8 +117,8 @@ pub(super) fn execute_traced(
 ) -> io::Result<(End, [String; 2], Trace)> {
     let mut command = sys::held(command);
     let mut output = capture(&mut command, reading)?;
-    let mut child = ProcessGroup::start(command)?;
-    let was_possible = child.trace();
+    let mut child = ProcessGroup::start_traced(command)?;
+    let was_possible = child.is_traced();
     let end = wait_for(&mut child, limits, Some(&mut output), cancel)?;
     let trace = Trace {
         was_possible,

@@ -10,6 +10,8 @@ use std::sync::Once;
 
 use tempfile::TempDir;
 
+use crate::sys;
+
 const PREFIX: &str = "spvmin-";
 const LOCK: &str = "owner.lock";
 
@@ -27,8 +29,8 @@ impl Scratch {
             // It gets its name only once it is locked. Where nothing can be locked, it stays nameless.
             let unnamed = folder.path().join("unlocked");
             let lock = File::create(&unnamed)?;
-            if lock.try_lock().is_ok() {
-                fs::rename(unnamed, folder.path().join(LOCK))?;
+            if sys::try_lock(&lock).is_ok() {
+                sys::despite_scanners(|| fs::rename(&unnamed, folder.path().join(LOCK)))?;
             }
             Ok(Self {
                 _lock: lock,
@@ -55,8 +57,9 @@ fn name_the_folder(error: io::Error) -> io::Error {
         kind => kind.to_string(),
     };
     io::Error::other(format!(
-        "cannot write in the temporary folder {}: {cause}; set TMPDIR to another",
-        folder.display()
+        "cannot write in the temporary folder {}: {cause}; set {} to another",
+        folder.display(),
+        sys::TEMPORARY_VARIABLES[0]
     ))
 }
 
@@ -66,8 +69,9 @@ fn remove_abandoned() {
         if entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.file_type().is_ok_and(|kind| kind.is_dir())
             && let Ok(lock) = File::options().write(true).open(entry.path().join(LOCK))
-            && lock.try_lock().is_ok()
+            && sys::try_lock(&lock).is_ok()
         {
+            drop(lock);
             // It may be another user's.
             _ = fs::remove_dir_all(entry.path());
         }

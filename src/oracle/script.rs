@@ -4,6 +4,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::process::{self, Limits, Reading, Trace};
 use super::shared_files::{Finding, Watch};
 use super::workspace::Workspace;
-use super::{Cancel, Device, End, Run, Subject, TestCommand};
+use super::{Cancel, Device, End, Run, Subject, TestCommand, lldb};
 use crate::sys;
 
 /// So many files that are named after candidates are worth a warning.
@@ -38,6 +39,8 @@ pub struct RunOptions<'a> {
     pub alone: bool,
     /// Find the place of a crash, if the output is read.
     pub traced: bool,
+    /// Give the arguments to this program, in place of the command's own.
+    pub program: Option<&'a TestCommand>,
 }
 
 pub struct Script {
@@ -57,6 +60,7 @@ pub struct Script {
     counts: Counts,
     has_warned_of_shared_file: AtomicBool,
     has_warned_of_litter: AtomicBool,
+    must_warn_of_no_guard: AtomicBool,
     pub(super) has_passed_empty_shader: AtomicBool,
 }
 
@@ -71,13 +75,16 @@ pub struct Counts {
 impl Script {
     pub fn new(command: TestCommand, options: ScriptOptions) -> io::Result<Self> {
         if options.memory_limit.is_some() && !sys::CAN_MEASURE_MEMORY {
-            return Err(io::Error::other("--memory-limit works only on Linux"));
+            return Err(io::Error::other(
+                "--memory-limit works only on Linux, macOS and Windows",
+            ));
         }
         let workspace = Workspace::new(options.kept_prefix)?;
         let mut watch = None;
         if options.guards_shared_files {
             watch = Watch::start(command.paths());
         }
+        let is_unguarded = options.guards_shared_files && watch.is_none();
         Ok(Self {
             command,
             memory_limit: options.memory_limit,
@@ -93,6 +100,7 @@ impl Script {
             counts: Counts::default(),
             has_warned_of_shared_file: AtomicBool::new(false),
             has_warned_of_litter: AtomicBool::new(false),
+            must_warn_of_no_guard: AtomicBool::new(is_unguarded),
             has_passed_empty_shader: AtomicBool::new(false),
         })
     }
@@ -164,14 +172,22 @@ impl Script {
     /// What the user should know about the runs so far, and has not been told.
     pub fn take_warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
+        if self.must_warn_of_no_guard.swap(false, Ordering::Relaxed) {
+            warnings.push(
+                "files cannot be watched here, so it is not known whether runs of the test write one \
+                 file. If they do, give -j1; if not, --parallel-safe ends this warning"
+                    .into(),
+            );
+        }
         if let Some(file) = self.shared_file.get()
             && !self.has_warned_of_shared_file.swap(true, Ordering::Relaxed)
         {
             warnings.push(format!(
                 "every run of the test writes {}, so tests run one at a time. To use all cores, \
-                 have it write in $TMPDIR, which each run has to itself, or give --parallel-safe \
+                 have it write in {}, which each run has to itself, or give --parallel-safe \
                  if runs can share that file",
-                file.display()
+                file.display(),
+                sys::TEMPORARY_FOLDER
             ));
         }
         if !self.has_warned_of_litter.load(Ordering::Relaxed) {
@@ -179,8 +195,9 @@ impl Script {
             if litter.len() >= LITTER && !self.has_warned_of_litter.swap(true, Ordering::Relaxed) {
                 warnings.push(format!(
                     "the test leaves files such as {} behind, and they pile up. What it writes in \
-                     $TMPDIR, or beside the candidate, is removed after each run",
-                    litter[0].display()
+                     {}, or beside the candidate, is removed after each run",
+                    litter[0].display(),
+                    sys::TEMPORARY_FOLDER
                 ));
             }
         }
@@ -237,8 +254,14 @@ impl Script {
     ) -> io::Result<Run> {
         let number = self.counts.runs.fetch_add(1, Ordering::SeqCst);
         let folder = self.workspace.prepare(number, subject)?;
-        let mut command = self.command_for(subject).on(&folder.modules);
-        command.env("TMPDIR", &folder.temporary);
+        let mut command = self.command_for(subject);
+        if let Some(other) = options.program {
+            command = other.with_args(command.args());
+        }
+        let mut command = command.on(&folder.modules);
+        for variable in sys::TEMPORARY_VARIABLES {
+            command.env(variable, &folder.temporary);
+        }
         // For a test that starts work where spvmin cannot end it, as on another machine.
         match options.timeout {
             Some(limit) => command.env("SPVMIN_TIMEOUT", limit.as_secs_f64().ceil().to_string()),
@@ -253,8 +276,7 @@ impl Script {
         let start = Instant::now();
         let others_at_start = self.running.fetch_add(1, Ordering::SeqCst);
         let ran = match options.reading {
-            Some(reading) if is_traced => process::execute_traced(command, reading, limits, cancel)
-                .inspect(|(.., trace)| self.can_trace.store(trace.was_possible, Ordering::Relaxed)),
+            Some(reading) if is_traced => self.execute_traced(command, reading, limits, cancel),
             reading => process::execute(command, reading, limits, cancel)
                 .map(|(end, streams)| (end, streams, Trace::default())),
         };
@@ -276,6 +298,22 @@ impl Script {
             crash: trace.crash,
             files: folder.modules.clone(),
         })
+    }
+
+    fn execute_traced(
+        &self,
+        command: Command,
+        reading: Reading,
+        limits: Limits,
+        cancel: &Cancel,
+    ) -> io::Result<(End, [String; 2], Trace)> {
+        // lldb does not follow a script's children.
+        if let (Some(lldb), Some(_)) = (sys::lldb(), self.command.compiled_program()) {
+            return lldb::execute_traced(lldb, command, reading, limits, cancel);
+        }
+        let (end, streams, trace) = process::execute_traced(command, reading, limits, cancel)?;
+        self.can_trace.store(trace.was_possible, Ordering::Relaxed);
+        Ok((end, streams, trace))
     }
 }
 

@@ -27,7 +27,7 @@ const FLAKY_RUNS: usize = 3;
 const PLACED_RUNS: usize = 5;
 
 /// An argument with one of these endings is taken for a part of the test.
-const SCRIPT_EXTENSIONS: [&str; 7] = ["sh", "bash", "py", "pl", "rb", "js", "ps1"];
+const SCRIPT_EXTENSIONS: [&str; 9] = ["sh", "bash", "py", "pl", "rb", "js", "ps1", "bat", "cmd"];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Repeats {
@@ -66,6 +66,8 @@ pub struct Observation {
     pub finding: Finding,
     /// Whether it meets all of the condition but the signature.
     pub is_met: bool,
+    /// Why it does not count although the run itself would, if that is so.
+    veto: Option<String>,
 }
 
 impl<'a> Test<'a> {
@@ -182,7 +184,7 @@ impl<'a> Test<'a> {
             },
             reading: (wanted.is_some() || care == Care::Patient).then_some(reading),
             alone: care == Care::Alone,
-            traced: false,
+            ..RunOptions::default()
         };
         let run = self.script.run(subject, options, cancel)?;
         if care == Care::Patient && matches!(run.end, End::Exited(_)) && !self.wants_hang() {
@@ -226,11 +228,40 @@ impl<'a> Test<'a> {
                 finding = Finding::Failed(signer.sign_success(subject, &run, stated));
             }
         }
+        let has_failed = condition.crash.is_none() || matches!(finding, Finding::Failed(_));
+        let mut veto = None;
+        if is_met && has_failed {
+            veto = self.veto(subject, cancel)?;
+        }
         Ok(Observation {
             run,
             finding,
-            is_met,
+            is_met: is_met && veto.is_none(),
+            veto,
         })
+    }
+
+    /// Checks the parts of the condition that are not about the command's own run.
+    fn veto(&self, subject: &Subject, cancel: &Cancel) -> io::Result<Option<String>> {
+        let condition = &self.criteria.condition;
+        if let Some(name) = condition.missing_opcode(subject) {
+            return Ok(Some(format!("it has no {name}")));
+        }
+        let Some(good) = &condition.good else {
+            return Ok(None);
+        };
+        let options = RunOptions {
+            program: Some(good),
+            ..self.patient_options(&[], None)
+        };
+        let run = self.script.run(subject, options, cancel)?;
+        if run.end.is_success() {
+            return Ok(None);
+        }
+        let (name, end, words) = (good.name(), run.end, run.last_words());
+        Ok(Some(format!(
+            "{name} must succeed on it, and {end}. {words}"
+        )))
     }
 
     /// While no signature is `wanted`, any will do.
@@ -238,6 +269,7 @@ impl<'a> Test<'a> {
         let condition = &self.criteria.condition;
         let is_wanted = |found| wanted.is_none_or(|wanted| signature::shows(wanted, found));
         match &seen.finding {
+            _ if seen.veto.is_some() => Answer::Boring,
             Finding::Failed(failure) if seen.is_met && is_wanted(&failure.signature) => {
                 Answer::Interesting
             }
@@ -255,6 +287,9 @@ impl<'a> Test<'a> {
 
     fn objection(&self, seen: &Observation) -> String {
         let Observation { run, finding, .. } = seen;
+        if let Some(veto) = &seen.veto {
+            return veto.clone();
+        }
         let objection = match (finding, self.criteria.condition.objection(run)) {
             (Finding::NotTried(cause), _) => return format!("the tool never got to it: {cause}"),
             (_, Some(objection)) => objection,
@@ -365,6 +400,13 @@ impl Judge for Test<'_> {
     }
 
     fn ask(&self, subject: &Subject, care: Care, cancel: &Cancel) -> io::Result<Reply> {
+        if let Some(name) = self.criteria.condition.missing_opcode(subject) {
+            return Ok(Reply {
+                answer: Answer::Boring,
+                ending: format!("was not run, for lack of {name}"),
+                last_words: String::new(),
+            });
+        }
         let Repeats { retries, confirm } = self.criteria.repeats;
         let mut passes = 0;
         let mut misses = 0;
@@ -409,7 +451,8 @@ impl Judge for Test<'_> {
         let memory = self.script.memory_limit();
         let pattern = condition.crash.as_ref().map(|signer| &signer.pattern);
         let crash = (pattern, &self.given_signature);
-        let settings = format!("{condition} {repeats:?} {timeout:?} {memory:?} {crash:?}");
+        let further = condition.further_options().concat();
+        let settings = format!("{condition} {repeats:?} {timeout:?} {memory:?} {crash:?}{further}");
         let is_script = |path: &&Path| {
             let extension = path.extension().unwrap_or_default();
             SCRIPT_EXTENSIONS.iter().any(|known| extension == *known) && path.is_file()

@@ -47,16 +47,19 @@ impl Tools {
             .folder
             .clone()
             .or_else(|| std::env::var_os("SPVMIN_TOOLS").map(PathBuf::from));
-        let sdk = || {
-            std::env::var_os("VULKAN_SDK").and_then(|sdk| inside(PathBuf::from(sdk).join("bin")))
-        };
         let path = chosen
             .and_then(inside)
             .or_else(|| which::which(name).ok())
-            .or_else(sdk);
+            .or_else(|| in_vulkan_sdk(Path::new(name)));
         path.map(|path| Tool { name, path })
             .ok_or(ToolError::Missing(name))
     }
+}
+
+/// The program of this name in the Vulkan SDK, which need not be on `PATH`.
+pub(super) fn in_vulkan_sdk(name: &Path) -> Option<PathBuf> {
+    let sdk = PathBuf::from(std::env::var_os("VULKAN_SDK")?);
+    which::which(sdk.join("bin").join(name)).ok()
 }
 
 impl Tool {
@@ -111,7 +114,10 @@ pub fn output_of(program: &OsStr, args: &[&str], cancel: &Cancel) -> Option<Stri
 
 /// The first line that a program prints about its version.
 pub fn version_of(program: &Path, cancel: &Cancel) -> Option<String> {
-    let flag = if program.ends_with("spirv-cross") {
+    let flag = if program
+        .file_stem()
+        .is_some_and(|name| name == "spirv-cross")
+    {
         "--revision"
     } else {
         "--version"

@@ -19,14 +19,10 @@ use crate::sys;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 64;
 
-/// What may be a path in shell code or in an option such as `--config=a.toml` or `@options`.
+/// What may be a path in shell code or in an option such as `--config=a.toml` or `@options`. It may
+/// start with a drive letter.
 static TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?-u)[^\s=<>|;&'"`(){},:@]+"#).unwrap());
-
-/// The folders of what is installed, and of what is no file.
-const SYSTEM: [&str; 11] = [
-    "/bin", "/dev", "/etc", "/lib", "/lib64", "/nix", "/opt", "/proc", "/sbin", "/sys", "/usr",
-];
+    LazyLock::new(|| Regex::new(r#"(?-u)(?:\b[A-Za-z]:\\)?[^\s=<>|;&'"`(){},:@]+"#).unwrap());
 
 #[derive(Default)]
 pub struct Companions {
@@ -60,7 +56,7 @@ impl Companions {
         let mut companions = Self::default();
         for (index, word) in words.iter().enumerate() {
             // A bare first word is looked for on PATH.
-            if index == 0 && !word.contains(&b'/') {
+            if index == 0 && !sys::has_folder(word) {
                 continue;
             }
             let whole = path_of(word);
@@ -91,6 +87,11 @@ impl Companions {
             .values()
             .filter(|copy| copy.is_script())
             .map(|copy| &copy.contents[..])
+    }
+
+    /// Whether the command names no file at all.
+    pub fn is_empty(&self) -> bool {
+        !self.has_files() && self.left_behind.is_empty()
     }
 
     pub fn has_files(&self) -> bool {
@@ -161,8 +162,7 @@ impl Companions {
     }
 
     fn add_named(&mut self, path: &Path, policy: &Policy) {
-        let is_system = SYSTEM.iter().any(|folder| path.starts_with(folder));
-        if is_system || path.file_name().is_none() || !path.exists() {
+        if sys::is_system_path(path) || path.file_name().is_none() || !path.exists() {
             return;
         }
         if !path.is_file() {
@@ -220,7 +220,9 @@ impl Companions {
         self.copies.insert(place.into(), copy);
         for name in named {
             // In `"$(dirname "$0")/helper"` and `$here/helper`, the name follows the script's folder.
-            let beside: PathBuf = name
+            // So it does in a batch file's `%~dp0helper`.
+            let bytes = name.as_os_str().as_encoded_bytes();
+            let beside: PathBuf = path_of(bytes.strip_prefix(b"%~dp0").unwrap_or(bytes))
                 .components()
                 .skip_while(|part| {
                     *part == Component::RootDir
@@ -241,10 +243,7 @@ impl Companions {
                     self.copy(&path, &place, policy);
                 }
             }
-            if name.is_absolute()
-                && name.is_file()
-                && !SYSTEM.iter().any(|folder| name.starts_with(folder))
-            {
+            if name.is_absolute() && name.is_file() && !sys::is_system_path(&name) {
                 self.left_behind
                     .insert(name, "a script names it by its full path");
             }

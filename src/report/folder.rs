@@ -10,7 +10,7 @@ use super::listing::Language;
 use super::markdown::MARK;
 use crate::case::Case;
 use crate::files::Destination;
-use crate::sys;
+use crate::sys::{self, Shell};
 
 pub const MODULE: &str = "reduced.spv";
 pub const ASSEMBLY: &str = "reduced.spvasm";
@@ -25,7 +25,6 @@ pub(super) const READABLE_ARCHIVE: &str = "readable.foz";
 /// What `spvmin vulkan compile` has built around the modules.
 pub(super) const BUILT_ARCHIVE: &str = "pipeline.foz";
 pub(super) const NEAR_MISS: &str = "near-miss.spv";
-pub(super) const SCRIPT: &str = "reproduce.sh";
 pub(super) const PAGE: &str = "report.md";
 
 /// The files that each module may have one of.
@@ -39,6 +38,13 @@ const MODULE_FILES: [&str; 8] = [
     NEAR_MISS,
     ORIGINAL,
 ];
+
+pub const fn script_name(shell: Shell) -> &'static str {
+    match shell {
+        Shell::Posix => "reproduce.sh",
+        Shell::Cmd => "reproduce.cmd",
+    }
+}
 
 /// The name of a file for the module with this index: `reduced.spv`, `reduced-2.spv` and so on.
 pub fn numbered(name: &str, index: usize) -> String {
@@ -61,7 +67,8 @@ pub fn file_names(modules: usize) -> Vec<String> {
     let own = (0..modules).flat_map(|index| MODULE_FILES.map(|name| numbered(name, index)));
     let shared = [
         PAGE,
-        SCRIPT,
+        script_name(Shell::Posix),
+        script_name(Shell::Cmd),
         OUTPUT,
         COMPANIONS,
         super::vkrunner::FILE,
@@ -125,9 +132,9 @@ impl Files {
         for name in names_in(folder) {
             let path = folder.join(&name);
             if name == COMPANIONS {
-                fs::remove_dir_all(path)?;
+                sys::despite_scanners(|| fs::remove_dir_all(&path))?;
             } else if self.files.iter().all(|(new, ..)| *new != name) {
-                fs::remove_file(path)?;
+                sys::despite_scanners(|| fs::remove_file(&path))?;
             }
         }
         // The page goes first, since it marks the folder as a report.
@@ -166,9 +173,9 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
         } else {
             let contents =
                 fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            files
-                .files
-                .push((name, contents, sys::is_executable(&path)));
+            // A script that has been on Windows has lost its permission to run.
+            let is_executable = sys::is_executable(&path) || contents.starts_with(b"#!");
+            files.files.push((name, contents, is_executable));
         }
     }
     files.write(to)

@@ -2,13 +2,14 @@
 
 use super::folder::{
     ASSEMBLY, COMPANIONS, MODULE, NEAR_MISS, ORIGINAL, OUTPUT, READABLE, READABLE_ARCHIVE,
-    READABLE_ASSEMBLY, SCRIPT, numbered,
+    READABLE_ASSEMBLY, numbered, script_name,
 };
 use super::listing::Language;
 use super::study::Source;
 use super::{Origin, Report, printable};
 use crate::analysis::{Facts, Rules};
 use crate::oracle::{End, Validity};
+use crate::sys::{self, Shell};
 
 /// The start of the page's last line, which ends with the version of the folder's layout.
 pub const MARK: &str = "<!-- spvmin report, format ";
@@ -24,6 +25,10 @@ pub struct Page<'a> {
     /// The signature, or else the condition in words.
     pub failure: String,
     pub command: String,
+    /// Whether there is a script for the other kind of system too.
+    pub is_portable: bool,
+    /// The version of the program that must succeed, if one was given.
+    pub good: Option<String>,
     pub end: End,
     pub output: String,
     /// What the reader must know about the command and its run.
@@ -86,13 +91,30 @@ impl Page<'_> {
             "" => "It printed nothing.".into(),
             output => format!("It printed (`{OUTPUT}`):\n\n{}", block("text", output)),
         };
+        let (language, other_systems, other_shell) = match sys::SHELL {
+            Shell::Posix => ("sh", "Windows", Shell::Cmd),
+            Shell::Cmd => ("bat", "Linux and macOS", Shell::Posix),
+        };
         let mut parts = vec![
             format!(
-                "## To reproduce\n\n`./{SCRIPT}` runs:\n\n{}",
-                block("sh", &self.command)
+                "## To reproduce\n\n`{}` runs:\n\n{}",
+                script_call(),
+                block(language, &self.command)
             ),
             format!("The command {}. {output}", self.end),
         ];
+        if let Some(good) = &self.good {
+            parts.push(format!(
+                "With {} in the program's place, it succeeds.",
+                span(good)
+            ));
+        }
+        if self.is_portable {
+            let script = script_name(other_shell);
+            parts.push(format!(
+                "`{script}` runs the same command on {other_systems}."
+            ));
+        }
         parts.extend(self.cautions.iter().map(|caution| format!("**{caution}**")));
         if !self.copied.is_empty() {
             let copied = block("text", &self.copied);
@@ -191,8 +213,9 @@ impl Page<'_> {
             }
             parts.push(format!(
                 "`{readable}`, of {} bytes, is the same made easier to read, and fails in the same way: \
-                 `./{SCRIPT} {given}`.",
-                study.readable.modules[index].size()
+                 `{} {given}`.",
+                study.readable.modules[index].size(),
+                script_call()
             ));
         }
         for undefined in &study.undefined[index] {
@@ -217,6 +240,10 @@ impl Page<'_> {
         }
         parts
     }
+}
+
+fn script_call() -> String {
+    format!(".{}{}", std::path::MAIN_SEPARATOR, script_name(sys::SHELL))
 }
 
 fn source_part(index: usize, language: Language, source: &Source) -> String {

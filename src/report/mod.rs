@@ -30,11 +30,12 @@ pub use folder::{
     ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, copy, file_names, numbered, prepare,
     subject_names,
 };
-use folder::{Files, NEAR_MISS, PAGE, READABLE, READABLE_ASSEMBLY, SCRIPT};
+use folder::{Files, NEAR_MISS, PAGE, READABLE, READABLE_ASSEMBLY};
 use listing::Language;
 use markdown::{Page, Section};
 pub use origin::Origin;
 use privacy::Privacy;
+use reproducer::Reproducer;
 pub use reproducer::command_line;
 use study::Source;
 pub use study::{Reduced, Study};
@@ -129,7 +130,20 @@ impl<'a> Reporter<'a> {
         }
         let is_down =
             condition.objection(&run).is_some() && !report.study.still_fails(self.cancel)?;
+        let reproducer = Reproducer {
+            command: &command,
+            modules: &names,
+            end: run.end,
+            companions: &companions,
+            folder,
+            privacy: &privacy,
+        };
         let mut page = Page {
+            is_portable: reproducer.is_portable(),
+            good: condition
+                .good
+                .as_ref()
+                .map(|good| privacy.hide(&good.name())),
             cautions: Vec::new(),
             execution,
             report,
@@ -168,8 +182,7 @@ impl<'a> Reporter<'a> {
         }
         files.add(PAGE, page.render());
         files.add(OUTPUT, page.output);
-        let script = reproducer::script(&command, &names, run.end, &companions, folder, &privacy)?;
-        files.add_executable(SCRIPT, script);
+        reproducer.add_to(&mut files)?;
         companions.add_to(&mut files);
         files.write(folder)?;
         let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);

@@ -9,6 +9,7 @@ use regex::bytes::{Captures, Regex};
 use spirv::Op;
 
 use crate::ir::{Module, Set};
+use crate::sys;
 
 /// A shorter word, such as `main` or `color`, is in many a script by chance.
 static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9_]{6,}").unwrap());
@@ -38,7 +39,7 @@ impl Privacy {
             .filter(|&input| input != "-" && !is_stream(input))
         {
             // The input may have gone since it was read.
-            paths.extend(input.canonicalize());
+            paths.extend(dunce::canonicalize(input));
             paths.extend([std::path::absolute(input)?, input.clone()]);
         }
         let mut forms: Vec<(&Path, Private)> = Vec::new();
@@ -53,8 +54,7 @@ impl Privacy {
             );
             // Its own folder, and those from there up to the working folder.
             for (height, folder) in path.ancestors().skip(1).enumerate() {
-                let real = folder
-                    .canonicalize()
+                let real = dunce::canonicalize(folder)
                     .ok()
                     .filter(|real| height == 0 || real.starts_with(&working));
                 forms.extend(real.map(|real| (folder, Private::Folder(real))));
@@ -67,13 +67,18 @@ impl Privacy {
                 std::cmp::Reverse(form.as_os_str().len()),
             )
         });
+        let separators = regex::escape(sys::SEPARATORS);
+        let separator = format!("[{separators}]");
+        let case = if sys::PATHS_IGNORE_CASE { "(?i)" } else { "" };
+        let folder_start = format!(r"(^|[^\w.{separators}-])(?:\.{separator})?");
+        let relative_folder_end = format!("({separator})");
         let compile = |(form, kind): (&Path, Private)| {
             // A path is no part of a longer name, and a folder's does not start in the middle of another.
             let (before, after) = match kind {
                 Private::Folder(_) => (
-                    r"(^|[^\w./-])(?:\./)?",
+                    &folder_start[..],
                     if form.is_relative() {
-                        "(/)"
+                        &relative_folder_end[..]
                     } else {
                         r"($|[^\w-])"
                     },
@@ -81,9 +86,12 @@ impl Privacy {
                 Private::Name => (r"(^|[^\w.-])", r"($|[^\w-])"),
                 Private::Stem => (r"(^|[^\w.-])", r"(\.\w)"),
             };
-            let form = regex::escape(form.to_string_lossy().trim_start_matches("./"));
+            let form = form.strip_prefix(".").unwrap_or(form).to_string_lossy();
+            let form = Vec::from_iter(form.split(std::path::is_separator).map(regex::escape));
+            // A program that prints a Windows path in quotes doubles its backslashes.
+            let form = form.join(&format!("{separator}+"));
             (
-                Regex::new(&format!("{before}{form}{after}")).expect("the path is escaped"),
+                Regex::new(&format!("{case}{before}{form}{after}")).expect("the path is escaped"),
                 kind,
             )
         };

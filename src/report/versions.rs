@@ -24,7 +24,8 @@ const KNOWN_TOOLS: [&str; 11] = [
 ];
 
 /// A word of a command, with any folder before it.
-static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9_./+-]+").unwrap());
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:\b[A-Za-z]:\\)?[A-Za-z0-9_./\\+-]+").unwrap());
 static USES_A_DRIVER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\bvulkan\s+(compile|run|check)\b|\bVK_(ICD_FILENAMES|DRIVER_FILES)=").unwrap()
 });
@@ -41,7 +42,10 @@ pub fn versions(
         .find_iter(text)
         .filter_map(|word| str::from_utf8(word.as_bytes()).ok());
     let named = words
-        .filter(|word| KNOWN_TOOLS.contains(&word.rsplit('/').next().unwrap_or(word)))
+        .filter(|word| {
+            let name = word.rsplit(std::path::is_separator).next().unwrap_or(word);
+            KNOWN_TOOLS.contains(&name.trim_end_matches(".exe"))
+        })
         .filter_map(|word| which::which(word).ok());
     let validator = tools.find("spirv-val").ok().map(|tool| tool.path);
     let mut programs: Vec<PathBuf> = Vec::new();

@@ -1,23 +1,26 @@
 //! Every call that differs between operating systems. No other part names one.
+//!
+//! `unix/` and `windows/` offer the same names. Windows has no signals, so there a "signal" that
+//! ends a child is an exception's code.
 
-mod files;
-mod kill;
-mod pipes;
-mod process;
-mod process_table;
-mod signals;
-mod text;
-mod trace;
+mod crash;
+mod shell;
+#[cfg(unix)]
+mod unix;
 mod watch;
+#[cfg(windows)]
+mod windows;
 
-pub use files::{
-    check_writable, draft_permissions, file_identity, inherited_descriptor, is_executable,
-    make_executable, shared_temporary_folders,
-};
-pub use pipes::wait_readable;
-pub use process::{ProcessGroup, SHELL, forbid_core_files};
-pub use process_table::CAN_MEASURE_MEMORY;
-pub use signals::{catch_stop_signals, crash_signal, ending_signal, signal_name};
-pub use text::os_string;
-pub use trace::{Crash, Frame, held};
+pub use crash::{Crash, EXCEPTIONS, Frame};
+pub use shell::{CMD_PERCENT, Shell, quoted_for_cmd};
+#[cfg(unix)]
+pub use unix::*;
 pub use watch::Writes;
+#[cfg(windows)]
+pub use windows::*;
+
+/// Whether a command's first word names a file by its place, and is not looked for on `PATH`.
+pub fn has_folder(word: &[u8]) -> bool {
+    word.iter()
+        .any(|&byte| SEPARATORS.contains(char::from(byte)))
+}

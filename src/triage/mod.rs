@@ -147,6 +147,7 @@ impl Triage<'_> {
             .as_ref()
             .and_then(|signer| signer.pattern.as_ref());
         words.extend(signature.map(|pattern| format!("--signature={pattern}")));
+        words.extend(condition.further_options());
         words.join(" ")
     }
 

@@ -55,16 +55,16 @@ impl fmt::Display for Shard {
 
 /// The inputs, by name. What cannot be looked into is an unreadable one.
 pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
-    let output = triage.output.canonicalize()?;
+    let output = dunce::canonicalize(&triage.output)?;
     if let Some(baseline) = &triage.baseline {
         ensure!(
-            baseline.canonicalize()? != output,
+            dunce::canonicalize(baseline)? != output,
             "the baseline is the output folder; give each night its own"
         );
     }
     let mut entries = Vec::new();
     for given in &triage.inputs {
-        let root = given.canonicalize()?;
+        let root = dunce::canonicalize(given)?;
         ensure!(
             !root.starts_with(&output),
             "the inputs are in the output folder; give -o a folder of its own"
@@ -124,7 +124,8 @@ fn entries_under(root: &Path, prefix: &Path) -> Vec<Entry> {
         let mut relative = prefix.to_owned();
         relative.extend(path.strip_prefix(root).unwrap_or(&path));
         let name = match relative.to_str() {
-            Some(name) => name.into(),
+            // An input has one name, and so one shard, on every system.
+            Some(name) => name.replace(std::path::MAIN_SEPARATOR, "/"),
             None => relative
                 .as_os_str()
                 .as_encoded_bytes()

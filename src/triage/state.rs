@@ -1,7 +1,6 @@
 //! What is known so far, kept under `state/` in the output folder. Modules go by their digests.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -18,6 +17,7 @@ use crate::files::{Contents, Destination, Journal, remove_abandoned_drafts};
 use crate::ir::{Map, Module, Set};
 use crate::oracle::signature::Kind;
 use crate::oracle::{Digest, Signature, Subject};
+use crate::sys;
 
 /// The version of all that is under `state/`. A journal of version 1 is carried on: the record of
 /// the new version sets aside all that depends on its signatures.
@@ -242,7 +242,7 @@ impl State {
                 ),
                 Record::Command { criteria, .. } if *criteria != own_criteria => bail!(
                     "{name} holds a triage with other values of --script, --match, --status or \
-                     --signature; give this one another folder"
+                     --signature, or of --keep-op or --good; give this one another folder"
                 ),
                 Record::Command { .. } => is_begun = true,
                 _ => {}
@@ -301,7 +301,9 @@ impl State {
             digest: subject.digest(),
         };
         if let Some(args) = &subject.args {
-            let args = serde_json::to_vec(args)?;
+            // As bytes, since serde spells an `OsString` differently on each system.
+            let args = Vec::from_iter(args.iter().map(|arg| arg.as_encoded_bytes()));
+            let args = serde_json::to_vec(&args)?;
             Destination::open(&self.path(stored.digest, "args"))?.write(&args)?;
         }
         match &subject.archive {
@@ -328,8 +330,9 @@ impl State {
                 Case::of_module(Module::from_bytes(&fs::read(&path)?)?)
             };
             if self.path(digest, "args").exists() {
-                let args: Vec<OsString> =
+                let args: Vec<Vec<u8>> =
                     serde_json::from_slice(&fs::read(self.path(digest, "args"))?)?;
+                let args = Vec::from_iter(args.into_iter().map(sys::os_string));
                 case.arguments = Some(Arguments::new(&args, 1));
             }
             anyhow::Ok(case)
@@ -362,7 +365,7 @@ impl State {
 pub fn lock(output: &Path) -> Result<File> {
     let file = fs::create_dir_all(output).and_then(|()| File::create(output.join(LOCK)));
     let file = file.with_context(|| format!("cannot write in {}", output.display()))?;
-    match file.try_lock() {
+    match sys::try_lock(&file) {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => bail!("another spvmin is at work in {}", output.display()),
         Err(TryLockError::Error(error)) => {

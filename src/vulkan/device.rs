@@ -21,15 +21,26 @@ pub struct Loader {
     _entry: ash::Entry,
 }
 
+fn load_library() -> Result<ash::Entry, ash::LoadingError> {
+    // SAFETY: each is a Vulkan library, which its `Entry` keeps loaded.
+    unsafe {
+        ash::Entry::load().or_else(|error| {
+            let mut others = crate::sys::other_vulkan_libraries().into_iter();
+            others
+                .find_map(|path| ash::Entry::load_from(path).ok())
+                .ok_or(error)
+        })
+    }
+}
+
 impl Loader {
     pub fn load() -> Result<Self> {
         Self::load_for(&Application::spvmin(false))
     }
 
     fn load_for(application: &Application) -> Result<Self> {
-        // SAFETY: this is the system's Vulkan loader, and `_entry` outlives every call into it.
-        let entry = unsafe { ash::Entry::load() }
-            .context("cannot load Vulkan; install its loader and a driver")?;
+        let entry =
+            load_library().context("cannot load Vulkan; install its loader and a driver")?;
         // SAFETY: this takes no handle and no pointer.
         let known =
             unsafe { entry.enumerate_instance_extension_properties(None) }.unwrap_or_default();

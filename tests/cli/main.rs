@@ -1,5 +1,7 @@
 //! The command and the library as users meet them: a file a topic, in one binary to link once.
 
+#![cfg(unix)]
+
 #[path = "../common/mod.rs"]
 mod common;
 

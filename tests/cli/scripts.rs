@@ -53,6 +53,16 @@ fn breaks_validity_reduces_an_optimizers_bug() {
         .shell("$SPVMIN in.spv -o out.spv -- $SCRIPTS/breaks-validity.sh Origin ./opt")
         .succeeds();
     sandbox.assert_reduced("out.spv");
+
+    let with_flag = "$SPVMIN in.spv -o flag.spv --json json --breaks-validity --";
+    sandbox
+        .shell(&format!("{with_flag} ./opt {{}} -o {{out}}"))
+        .succeeds();
+    sandbox.assert_reduced("flag.spv");
+    assert!(sandbox.text("json").contains("Origin"));
+    sandbox
+        .shell(&format!("{with_flag} cp {{}} {{out}}"))
+        .exits(1);
     sandbox.assert_no_temporary_files();
 }
 

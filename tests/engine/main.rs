@@ -1,5 +1,7 @@
 //! The engine, when the machine misbehaves and when a case has several parts.
 
+#![cfg(unix)]
+
 #[path = "../common/mod.rs"]
 mod common;
 

@@ -1,5 +1,7 @@
 //! From a crash to a bug report: signatures, flaky failures, scrubbing and the report's folder.
 
+#![cfg(unix)]
+
 #[path = "../common/mod.rs"]
 mod common;
 

@@ -1,6 +1,8 @@
 //! What each pass does to small modules, through the real binary. `examples.rs` explains how to
 //! read and write an example.
 
+#![cfg(unix)]
+
 #[path = "../common/mod.rs"]
 mod common;
 

@@ -1,5 +1,7 @@
 //! `spvmin triage` and `spvmin merge`, on a compiler that is a script.
 
+#![cfg(unix)]
+
 #[path = "../common/mod.rs"]
 mod common;
 

@@ -1,5 +1,7 @@
 //! `spvmin vulkan` and its scripts, on lavapipe and under the validation layers.
 
+#![cfg(unix)]
+
 #[path = "../common/mod.rs"]
 mod common;
 

@@ -6,10 +6,17 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{HANG, OUT_OF_MEMORY, Signature, regex};
+use crate::sys::EXCEPTIONS;
 
 const VARYING: &str = "varying places";
 /// A loop that allocates meets whichever limit comes first.
 const RUNAWAY: &str = "hang or out of memory";
+
+/// A pattern for the name of a signal, or of an exception on Windows.
+static DEATH: LazyLock<String> = LazyLock::new(|| {
+    let exceptions = EXCEPTIONS.map(|(_, name)| name).join("|");
+    format!(r"SIG[A-Z]+|exception 0x[0-9a-f]{{8}}|{exceptions}")
+});
 
 /// In the order in which they matter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -28,10 +35,11 @@ impl Kind {
     pub fn of(signature: &str) -> Self {
         static SANITIZER: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:\w+Sanitizer|UBSan): "));
         static CRASH: LazyLock<Regex> = LazyLock::new(|| {
-            regex(concat!(
-                r"^(?:SIG[A-Z]|signal |crash in |assertion `|uncaught |panic at |LLVM |NIR |ACO |corrupt heap)",
+            let others = concat!(
+                r"^(?:signal |crash in |assertion `|uncaught |panic at |LLVM |NIR |ACO |corrupt heap)",
                 r"|^exit status \d+ in |(?i:internal ?(?:compiler )?error)",
-            ))
+            );
+            regex(&format!("^(?:{})|{others}", *DEATH))
         });
         match signature {
             HANG | RUNAWAY => Self::Hang,
@@ -66,7 +74,7 @@ pub(super) fn common(first: &str, second: &str) -> Option<Signature> {
 /// A crash's signal and its last words.
 pub(super) fn without_place(signature: &str) -> Option<(&str, &str)> {
     static CRASH: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"^(SIG[A-Z]+|crash) in .*?((?: after .*)?)$"));
+        LazyLock::new(|| regex(&format!("^({}|crash) in .*?((?: after .*)?)$", *DEATH)));
     if signature.starts_with("corrupt heap") {
         return Some(("SIGABRT", ""));
     }
@@ -87,10 +95,11 @@ pub fn weakness(signature: &str) -> Option<&'static str> {
              held and the bug may drift. A build with AddressSanitizer would tell such crashes apart",
         );
     }
-    let is_bare = signature.starts_with("SIG") && !signature.contains(' ');
-    is_bare.then_some(
+    static BARE: LazyLock<Regex> = LazyLock::new(|| regex(&format!("^(?:{})$", *DEATH)));
+    BARE.is_match(signature).then_some(
         "the crash has no message, and its place was not found: tracing may be forbidden here, or \
-         the signal came from elsewhere. Any crash with that signal will do, so the bug may drift",
+         the signal came from elsewhere. Any crash with that signal will do, so the bug may drift. \
+         On macOS the place needs lldb, and a command that is the tool itself and no script",
     )
 }
 

@@ -40,6 +40,17 @@ pub type Signature = String;
 pub const HANG: &str = "hang";
 const OUT_OF_MEMORY: &str = "out of memory";
 
+/// The deaths that take a program by surprise, so that its last words are not about them.
+const FAULTS: [&str; 7] = [
+    "SIGSEGV",
+    "SIGBUS",
+    "SIGFPE",
+    "access violation",
+    "misaligned access",
+    "division by zero",
+    "stack overflow",
+];
+
 /// Word boundaries are ASCII ones, as Unicode's make a search of binary output very slow.
 fn regex(pattern: &str) -> Regex {
     Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("the patterns are valid")
@@ -148,6 +159,9 @@ impl Signer {
             }
             End::Cancelled => return Finding::NotTried("it was stopped".into()),
         };
+        if let Some(cause) = sys::failure_to_start(status) {
+            return Finding::NotTried(cause.into());
+        }
         let mut output = Output::of(run);
         let text = output.both();
         if let Some(cause) = output.why_not_tried(status.code()) {
@@ -254,7 +268,7 @@ fn name(status: ExitStatus, crash: Option<&Crash>, output: &Output, names: &Name
     };
 
     let place = printed_place.or(traced_place);
-    let is_fault = ["SIGSEGV", "SIGBUS", "SIGFPE"].contains(&&*signal);
+    let is_fault = FAULTS.contains(&&*signal);
     let message = said(match is_fault && place.is_some() {
         true => Ending::Fault,
         false => Ending::Death,

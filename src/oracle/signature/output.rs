@@ -78,10 +78,16 @@ impl Output {
                 r"(?m)^(.*(?:: (?:line )?\d+: .*: (?:command )?not found|error while loading shared libraries.*))\s*\z",
             )
         });
+        /// cmd.exe and PowerShell exit with 1 after these, as after any failure.
+        static NOT_RECOGNIZED: LazyLock<Regex> = LazyLock::new(|| {
+            regex(r"(?m)^(.* as (?:an internal or external command|(?:a|the) name of a cmdlet).*)")
+        });
         let both = self.both();
         let found = match status {
             Some(126 | 127) => CANNOT_START.captures(&both),
-            Some(_) => SURELY_MISSING.captures(&self.stderr),
+            Some(code) => SURELY_MISSING
+                .captures(&self.stderr)
+                .or_else(|| NOT_RECOGNIZED.captures(&self.stderr).filter(|_| code != 0)),
             None => None,
         };
         let [line] = found.or_else(|| OURS.captures(&both))?.extract().1;

@@ -14,6 +14,7 @@ static RUNTIME_MODULE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"^(?:lib(?:c|m|pthread|stdc\+\+|c\+\+(?:abi)?|gcc_s|unwind|[atml]san|ubsan|(?:je|tc|mi)malloc)",
         r"|ld|libsystem_\w+)[.-]",
+        r"|^(?i:ntdll|kernel32|kernelbase|ucrtbased?|msvcrtd?|(?:vcruntime|msvcp)\w+|libgcc_s\S*)\.dll$",
     ))
 });
 /// The same where they are linked in, and a tool's own wrappers of allocation and `abort`.
@@ -21,6 +22,7 @@ static RUNTIME_FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"^(?:__|_int_|_Unwind_|_start$|std::|core::|alloc::|rust_|(?:je|tc|mi)_|malloc|pthread_kill)",
         r"|^(?:raise|gsignal|new|delete|c?free|x?(?:re|[cm])alloc|rz?alloc_\w+|unlink_chunk)(?:\[\])?$",
+        r"|^_(?:CxxThrowException|wassert|invalid_parameter\w*|invoke_watson|(?:free|malloc)_base)$",
         r"|^(?:mem(?:cpy|move|set|cmp|chr)|strn?(?:len|cpy|cmp|cat|dup|chr))$",
         r"|(?:^|::|_)(?i:abort|die|panic|fatal(?:_?error)?|assert_?fail\w*|unreachable(?:_internal)?)$",
     ))

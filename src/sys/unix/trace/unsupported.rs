@@ -1,10 +1,10 @@
-//! Systems on which a crash has no place.
+//! Systems that cannot trace a command.
 
 use std::io;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use super::Crash;
+use crate::sys::Crash;
 
 pub fn held(mut command: Command) -> Command {
     command.stdin(Stdio::null());

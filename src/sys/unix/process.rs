@@ -8,11 +8,9 @@ use std::time::Duration;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 use wait_timeout::ChildExt;
 
-use super::trace::{Crash, Tracer};
+use super::trace::Tracer;
 use super::{kill, process_table, signals};
-
-/// The program that runs shell code.
-pub const SHELL: &str = "/bin/sh";
+use crate::sys::Crash;
 
 /// A child in a process group of its own. Dropping it kills whatever is left of that.
 pub struct ProcessGroup {
@@ -29,9 +27,14 @@ impl ProcessGroup {
         })
     }
 
-    /// Lets a command that is [`super::held`] run. Returns false if it has to run untraced.
-    pub fn trace(&mut self) -> bool {
-        self.tracer = Tracer::attach(&mut self.child).ok();
+    /// Starts a command that is [`super::held`], and watches it for a crash if that is allowed.
+    pub fn start_traced(command: Command) -> io::Result<Self> {
+        let mut group = Self::start(command)?;
+        group.tracer = Tracer::attach(&mut group.child).ok();
+        Ok(group)
+    }
+
+    pub fn is_traced(&self) -> bool {
         self.tracer.is_some()
     }
 
@@ -74,8 +77,18 @@ impl Drop for ProcessGroup {
     }
 }
 
-/// For this process and its children.
-pub fn forbid_core_files() -> io::Result<()> {
+/// Ends this process, and runs no library's exit handler.
+pub fn exit_at_once(status: u8) -> ! {
+    signal_hook::low_level::exit(status.into())
+}
+
+/// The main thread's stack is large enough here.
+pub fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    work()
+}
+
+/// Keeps this process and its children from leaving core files.
+pub fn quieten_crashes() -> io::Result<()> {
     let limit = Rlimit {
         current: Some(0),
         ..getrlimit(Resource::Core)

@@ -50,6 +50,16 @@ pub fn signal_name(signal: i32) -> String {
     }
 }
 
+/// What a child did that this signal ended, in words that follow "the command".
+pub fn death_by(signal: i32) -> String {
+    format!("was killed by {}", signal_name(signal))
+}
+
+/// Why a child never got to run its code, if its status alone says so. Here the loader prints that.
+pub fn failure_to_start(_: ExitStatus) -> Option<&'static str> {
+    None
+}
+
 /// Whether this process was started with the signal ignored.
 fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: a zeroed `sigaction` is valid, and with no new action the call only writes to it.

@@ -1,5 +1,5 @@
 //! Kills a child and its descendants, also those that moved to a process group of their own, as
-//! `timeout` does. Where there is no `/proc`, only the child's own group is killed.
+//! `timeout` does. On systems other than Linux and macOS, only the child's own group is killed.
 
 use std::process::Child;
 use std::time::Duration;

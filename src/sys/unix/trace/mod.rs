@@ -23,22 +23,3 @@ mod system;
 mod system;
 
 pub use system::{Tracer, held};
-
-/// The death of one of the command's processes.
-#[derive(Clone, Debug)]
-pub struct Crash {
-    pub signal: i32,
-    /// The innermost first. There are none if the signal was sent with `kill`.
-    pub frames: Vec<Frame>,
-    pub is_stack_overflow: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Frame {
-    /// The file name of the program or library. Code that was generated at run time has none.
-    pub module: Option<String>,
-    /// Demangled.
-    pub function: Option<String>,
-    /// The instruction's address as the module's file states it, wherever that is loaded.
-    pub offset: u64,
-}

@@ -13,9 +13,9 @@ use std::sync::Arc;
 
 use gimli::{CfaRule, RegisterRule, UnwindContext};
 
-use super::super::Frame;
 use super::binary::Binary;
 use super::ptrace::Thread;
+use crate::sys::Frame;
 
 /// Enough to see an endless recursion go round several times.
 const MAX_FRAMES: usize = 256;

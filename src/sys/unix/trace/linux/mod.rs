@@ -15,7 +15,7 @@ use std::time::Duration;
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::Crash;
+use crate::sys::Crash;
 use ptrace::{Event, Sender, Thread};
 
 const CRASH_SIGNALS: [i32; 7] = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];
