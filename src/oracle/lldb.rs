@@ -55,7 +55,7 @@ pub(super) fn execute_traced(
 }
 
 fn under_lldb(lldb: &Path, command: &Command) -> Command {
-    let launch = "process launch -X false -i /dev/null -o /dev/null -e /dev/null";
+    let launch = "process launch -i /dev/null -o /dev/null -e /dev/null";
     let backtrace = format!("thread backtrace -c {MAX_FRAMES}");
     let mut debugged = Command::new(lldb);
     debugged
