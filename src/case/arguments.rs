@@ -9,10 +9,12 @@
 //!
 //! A flag takes the plain words after it as its value. The words before the first flag are a
 //! subcommand or a script, and stay. So does a word without which a module would lose its place.
+//!
+//! Some of spvmin's own commands run a tool that follows `--`. Only that tool's arguments can go.
 
 use std::ffi::{OsStr, OsString};
 
-use crate::oracle::modules_named_in;
+use crate::oracle::{TOOL_INPUT, TOOL_OUTPUT, modules_named_in};
 
 #[derive(Clone)]
 pub struct Arguments {
@@ -32,16 +34,23 @@ struct Group {
 impl Arguments {
     /// `words` are those after the program.
     pub fn new(words: &[OsString], modules: usize) -> Self {
-        let is_module = |word: &OsString| is_bare_placeholder(word, modules);
+        let is_module = |word: &OsString| is_bare_placeholder(word, modules) || word == TOOL_INPUT;
         let named_bare = words.iter().filter(|word| is_module(word));
         let named_bare =
             Vec::from_iter(named_bare.flat_map(|word| modules_named_in(word, modules)));
         let places_module = |word: &OsString| {
             let named = modules_named_in(word, modules);
-            is_module(word) || named.iter().any(|module| !named_bare.contains(module))
+            names_tool_file(word)
+                || is_module(word)
+                || named.iter().any(|module| !named_bare.contains(module))
         };
 
-        let mut groups: Vec<Group> = Vec::new();
+        let (fixed, words) = words.split_at(start_of_tool_arguments(words));
+        let mut groups = Vec::from_iter(fixed.iter().enumerate().map(|(id, word)| Group {
+            id,
+            words: vec![word.clone()],
+            can_go: false,
+        }));
         let mut is_past_subcommand = false;
         let mut takes_value = false;
         for word in words {
@@ -90,6 +99,19 @@ impl Arguments {
             modules: self.modules,
         }
     }
+}
+
+/// How many words lead up to the arguments of a tool that spvmin runs, or 0 if it runs none.
+fn start_of_tool_arguments(words: &[OsString]) -> usize {
+    match words.iter().position(|word| word == "--") {
+        Some(dashes) if words[dashes..].iter().any(names_tool_file) => dashes + 2,
+        _ => 0,
+    }
+}
+
+fn names_tool_file(word: &OsString) -> bool {
+    let word = word.to_string_lossy();
+    word.contains(TOOL_INPUT) || word.contains(TOOL_OUTPUT)
 }
 
 /// A lone `-` and a negative number are values.
@@ -141,6 +163,11 @@ mod tests {
             ("--in={} -c cat<{2} -v", 2, "[--in={}]* [-c cat<{2}]* [-v]"),
             ("{} --with {2} -- x", 2, "[{}]* [--with] [{2}]* [--]* [x]"),
             ("-e {2}", 1, "[-e {2}]"),
+            (
+                "interpret {} --seed 3 -- tool run -O {in} -o {out} -v",
+                1,
+                "[interpret]* [{}]* [--seed]* [3]* [--]* [tool]* [run]* [-O] [{in}]* [-o {out}]* [-v]",
+            ),
         ] {
             assert_eq!(grouped(line, modules), expected);
         }

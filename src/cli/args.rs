@@ -211,7 +211,7 @@ impl ReduceArgs {
             condition.crash = Some(failure.signer());
         }
         if self.wrong.wrong_result {
-            condition = wrong_result::condition();
+            condition = wrong_result::condition(condition.patterns);
         }
         Ok(Criteria {
             condition: self.built_in.complete(condition, test)?,

@@ -12,13 +12,13 @@ use clap::Args;
 
 use super::log;
 use super::shared_args::ValidationArgs;
-use super::tool_check::{self, INPUT, check_words, replaced};
+use super::tool_check::{self, check_words, replaced};
 use super::vulkan::exit_code;
 use super::wrong_result::{self, validation_words};
 use crate::Validation;
 use crate::files::read_module;
 use crate::ir::{Module, grammar};
-use crate::oracle::{Cancel, Condition, TestCommand, Tools, Validity};
+use crate::oracle::{Cancel, Condition, TOOL_INPUT, TestCommand, Tools, Validity};
 
 #[derive(Args)]
 #[command(next_help_heading = "The failure")]
@@ -27,7 +27,7 @@ pub struct BuiltInArgs {
     #[arg(long, value_name = "OP", value_parser = opcode, value_delimiter = ',')]
     keep_op: Vec<u16>,
     /// The command is a tool that rewrites a valid {} into an invalid {out}; the validator's complaint is the signature
-    #[arg(long, conflicts_with_all = ["backtrace", "signature", "patterns", "status", "wrong_result", "no_validate"])]
+    #[arg(long, conflicts_with_all = ["backtrace", "signature", "status", "wrong_result", "no_validate"])]
     breaks_validity: bool,
     /// Another version of the command's program, which must succeed with the same arguments
     #[arg(long, value_name = "PROGRAM", conflicts_with_all = ["breaks_validity", "wrong_result"])]
@@ -50,7 +50,7 @@ impl BuiltInArgs {
             words.extend(
                 command
                     .iter()
-                    .map(|word| replaced(word, "{}", INPUT.as_bytes())),
+                    .map(|word| replaced(word, "{}", TOOL_INPUT.as_bytes())),
             );
         } else {
             ensure!(
@@ -70,7 +70,7 @@ impl BuiltInArgs {
     /// Adds to what the other options ask of the test.
     pub fn complete(&self, mut condition: Condition, test: &TestCommand) -> Result<Condition> {
         if self.breaks_validity {
-            condition = wrong_result::condition();
+            condition = wrong_result::condition(condition.patterns);
         }
         condition.opcodes = self.keep_op.clone();
         if let Some(good) = &self.good {

@@ -59,6 +59,7 @@ fn execute(args: &InterpretArgs) -> Result<ExitCode> {
         ..args.interpreter.options()
     };
     let prepared = args.inputs.prepare(&shader, saved.as_ref(), options)?;
+    args.inputs.warn_of_unused(&prepared.resources);
     let run = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
     if args.values {
         run.outputs.iter().try_for_each(print_values)?;
@@ -96,7 +97,7 @@ pub fn summarize(run: &Run) -> Result<()> {
         print(&if output.is_unspecified {
             format!("{name}: all of it is unspecified")
         } else {
-            format!("{name}: {known} numbers known, {unspecified} unspecified")
+            format!("{name}: {known} known, {unspecified} unspecified")
         })?;
     }
     if !run.is_complete {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
+use super::log::Log;
 use crate::files::read_module;
 use crate::interpret::{self, Stop};
 use crate::oracle::{Cancel, Tools};
@@ -100,21 +101,32 @@ impl InputArgs {
             inputs.given.entry(name).or_insert(given);
         }
         let (resources, hazard) = interpret::safe_resources(shader, &mut inputs, options)?;
+        Ok(Prepared {
+            inputs,
+            resources,
+            hazard,
+        })
+    }
+
+    /// Fails if a file is given for an input that is not among the resources.
+    pub fn check_used(&self, resources: &[Resource]) -> Result<()> {
         let used = resources.iter().filter(|resource| !resource.is_target());
         let used: Vec<&str> = used.map(|resource| resource.name.as_str()).collect();
-        // Beside a saved run, an input that is not used means that a tool has optimized it away.
-        for (name, _) in self.given.iter().filter(|_| saved.is_none()) {
+        for (name, _) in &self.given {
             ensure!(
                 used.contains(&name.as_str()),
                 "the shader uses no input `{name}`; it uses: {}",
                 used.join(", ")
             );
         }
-        Ok(Prepared {
-            inputs,
-            resources,
-            hazard,
-        })
+        Ok(())
+    }
+
+    /// For a command that tests candidates, which may have lost an input.
+    pub fn warn_of_unused(&self, resources: &[Resource]) {
+        if let Err(error) = self.check_used(resources) {
+            Log::new(false, false).warn(&error.to_string());
+        }
     }
 }
 

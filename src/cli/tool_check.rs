@@ -8,14 +8,9 @@ use anyhow::{Context, Result, ensure};
 use super::run_args::Prepared;
 use super::vulkan::{report_mismatches, report_wrong_result};
 use crate::interpret::{Fault, Options, Run, Stop};
-use crate::oracle::{Cancel, Scratch, TestCommand, Validation, Validity};
+use crate::oracle::{Cancel, Scratch, TOOL_INPUT, TOOL_OUTPUT, TestCommand, Validation, Validity};
 use crate::reflect::{self, Shader, Source};
 use crate::{Module, sys};
-
-/// Stands for the file that the tool writes.
-pub const OUTPUT: &str = "{out}";
-/// Stands for the file that it reads, as `{}` does. A reduction would fill that in too early.
-pub const INPUT: &str = "{in}";
 
 /// A word with one placeholder replaced.
 pub fn replaced(word: &OsString, placeholder: &str, by: &[u8]) -> OsString {
@@ -28,8 +23,8 @@ pub fn replaced(word: &OsString, placeholder: &str, by: &[u8]) -> OsString {
 pub fn check_words(tool: &[OsString]) -> Result<()> {
     ensure!(
         tool.iter()
-            .any(|word| word.to_string_lossy().contains(OUTPUT)),
-        "the tool's arguments must name its output, as in `spirv-opt -O {{}} -o {OUTPUT}`"
+            .any(|word| word.to_string_lossy().contains(TOOL_OUTPUT)),
+        "the tool's arguments must name its output, as in `spirv-opt -O {{}} -o {TOOL_OUTPUT}`"
     );
     TestCommand::new(&tool[0], &tool[1..])?;
     Ok(())
@@ -41,11 +36,11 @@ fn run_tool(tool: &[OsString], module: &Module) -> Result<Vec<u8>> {
     let [input, output] = ["in.spv", "out.spv"].map(|name| scratch.path().join(name));
     std::fs::write(&input, module.to_bytes())?;
     let name = output.as_os_str().as_encoded_bytes();
-    let mut words = Vec::from_iter(tool.iter().map(|word| replaced(word, INPUT, b"{}")));
+    let mut words = Vec::from_iter(tool.iter().map(|word| replaced(word, TOOL_INPUT, b"{}")));
     for (index, word) in words.iter_mut().enumerate() {
         // The first word can only be shell code if it names the output.
         let quoted = sys::shell_word(name);
-        *word = replaced(word, OUTPUT, if index == 0 { &quoted } else { name });
+        *word = replaced(word, TOOL_OUTPUT, if index == 0 { &quoted } else { name });
     }
     let mut command = TestCommand::new(&words[0], &words[1..])?.on(&[input]);
     let status = command
@@ -56,7 +51,7 @@ fn run_tool(tool: &[OsString], module: &Module) -> Result<Vec<u8>> {
         status.success(),
         "the tool failed ({status}); --crash reduces that"
     );
-    std::fs::read(&output).with_context(|| format!("the tool wrote nothing to {OUTPUT}"))
+    std::fs::read(&output).with_context(|| format!("the tool wrote nothing to {TOOL_OUTPUT}"))
 }
 
 /// The module that the tool makes, or else what is wrong with it by the rules that `module` meets.

@@ -205,7 +205,7 @@ fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<S
         ..Condition::default()
     };
     if args.wrong.wrong_result {
-        condition = wrong_result::condition();
+        condition = wrong_result::condition(condition.patterns);
     }
     let condition = args.built_in.complete(condition, &command)?;
     let triage = Triage {

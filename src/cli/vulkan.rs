@@ -141,6 +141,10 @@ fn execute(args: &RunArgs) -> Result<ExitCode> {
         ..Default::default()
     };
     let prepared = execution.inputs.prepare(&shader, saved.as_ref(), options)?;
+    // Beside a saved run, an input that is not used means that a tool has optimized it away.
+    if saved.is_none() {
+        execution.inputs.check_used(&prepared.resources)?;
+    }
     if let Some(hazard) = &prepared.hazard
         && !execution.shader.force
     {
@@ -171,6 +175,7 @@ fn check(args: &CheckArgs) -> Result<ExitCode> {
         ..args.interpreter.options()
     };
     let prepared = execution.inputs.prepare(&shader, None, options)?;
+    execution.inputs.warn_of_unused(&prepared.resources);
     let expected = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
     let results = execution.run(&device, &shader, prepared, true)?;
     execution.save(&results)?;

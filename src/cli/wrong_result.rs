@@ -12,16 +12,16 @@ use regex::Regex;
 
 use super::log::Log;
 use super::run_args::{InputArgs, InterpreterArgs};
-use super::tool_check::{INPUT, check_words, replaced};
+use super::tool_check::{check_words, replaced};
 use super::vulkan::{DIFFERS, UNDEFINED, WRONG_RESULT};
 use crate::case::Guide;
 use crate::interpret::{self, Mismatch};
 use crate::oracle::{
-    Cancel, Condition, Criteria, End, Run, Script, ScriptOptions, Signer, Subject, Test,
-    TestCommand,
+    Cancel, Condition, Criteria, End, Run, Script, ScriptOptions, Signer, Subject, TOOL_INPUT,
+    Test, TestCommand,
 };
 use crate::vulkan::Device;
-use crate::{Module, Validation};
+use crate::{Module, Validation, sys};
 
 /// How many seeds are tried if none is given.
 const SEEDS: u64 = 4;
@@ -30,7 +30,7 @@ const SEEDS: u64 = 4;
 #[command(next_help_heading = "Wrong results")]
 pub struct WrongResultArgs {
     /// Keep the defined candidates that the device gets wrong; or, with a command, that it writes a wrong module for to {out}
-    #[arg(long, conflicts_with_all = ["backtrace", "signature", "patterns", "status", "keep_defined"])]
+    #[arg(long, conflicts_with_all = ["backtrace", "signature", "status", "keep_defined"])]
     pub wrong_result: bool,
     /// A number from `spvmin vulkan devices`, or part of the name of a device or its driver
     #[arg(long, requires = "wrong_result")]
@@ -51,11 +51,12 @@ pub struct WrongResult {
     pub guide: Guide,
 }
 
-/// What makes a run of that command interesting.
-pub fn condition() -> Condition {
+/// What makes a run of that command interesting. `patterns` are the user's.
+pub fn condition(patterns: Vec<Regex>) -> Condition {
     let kind = Regex::new(&format!("(?m)^{WRONG_RESULT}.*")).expect("the pattern is valid");
     Condition {
         crash: Some(Signer::new(Some(kind))),
+        patterns,
         status: Some(DIFFERS),
         is_stated: true,
         ..Condition::default()
@@ -114,7 +115,7 @@ impl WrongResultArgs {
             words.push("--".into());
             words.extend(
                 tool.iter()
-                    .map(|word| replaced(word, "{}", INPUT.as_bytes())),
+                    .map(|word| replaced(word, "{}", TOOL_INPUT.as_bytes())),
             );
         }
         let guide = Guide {
@@ -159,6 +160,10 @@ impl Probe<'_> {
     /// `first` is the test on the inputs that the user has given.
     pub fn choose_inputs(&self, first: &WrongResult) -> Result<WrongResult> {
         let given = &self.args.inputs;
+        // If the module cannot be run at all, the test says why.
+        if let Ok((_, resources)) = first.guide.prepare(self.module) {
+            given.check_used(&resources)?;
+        }
         let seeds = given.seed.map_or(0..=SEEDS - 1, |seed| seed..=seed);
         let mut refusals = Vec::new();
         for seed in seeds {
@@ -166,14 +171,15 @@ impl Probe<'_> {
             inputs.seed = given.seed.or((seed > 0).then_some(seed));
             let (test, run) = self.try_inputs(&inputs, first)?;
             match status(&run) {
-                Some(DIFFERS) => {
+                _ if self.is_wrong(&run) => {
                     if inputs.seed != given.seed {
                         self.log
                             .note(&format!("the wrong result shows with --seed {seed}"));
                     }
+                    self.advise_on_drift(&run);
                     return self.narrow(inputs, test);
                 }
-                Some(0 | UNDEFINED) => refusals.push(run),
+                Some(0 | DIFFERS | UNDEFINED) => refusals.push(run),
                 _ if self.cancel.is_set() => {
                     bail!("stopped while the input was being tested; nothing was written")
                 }
@@ -183,6 +189,12 @@ impl Probe<'_> {
                     run.last_words()
                 ),
             }
+        }
+        if let Some(run) = refusals.iter().find(|run| status(run) == Some(DIFFERS)) {
+            bail!(
+                "the input shows a wrong result, but not one that --match finds. {}",
+                run.last_words()
+            );
         }
         let count = refusals.len();
         match refusals.iter().find(|run| status(run) == Some(0)) {
@@ -199,6 +211,25 @@ impl Probe<'_> {
                     .trim_start_matches("error: ")
                     .trim_end()
             ),
+        }
+    }
+
+    fn is_wrong(&self, run: &Run) -> bool {
+        status(run) == Some(DIFFERS) && self.criteria.condition.objection(run).is_none()
+    }
+
+    /// To hold the wrong value keeps all the arithmetic that leads to it, so that is the user's choice.
+    fn advise_on_drift(&self, run: &Run) {
+        let output = run.output();
+        if self.criteria.condition.patterns.is_empty()
+            && let Some(values) = Mismatch::first_values_in(&output)
+        {
+            let pattern = format!(r"{}\b", regex::escape(values));
+            let word = sys::shell_word(pattern.as_bytes());
+            self.log.note(&format!(
+                "any wrong value will do, so the result may show another bug; --match {} holds on to the input's",
+                String::from_utf8_lossy(&word)
+            ));
         }
     }
 
@@ -224,7 +255,7 @@ impl Probe<'_> {
         };
         if inputs.groups.take().is_some() {
             match self.try_inputs(&inputs, &test)? {
-                (smaller, run) if status(&run) == Some(DIFFERS) => test = smaller,
+                (smaller, run) if self.is_wrong(&run) => test = smaller,
                 _ => inputs.groups = self.args.inputs.groups,
             }
         }
@@ -234,7 +265,7 @@ impl Probe<'_> {
         for size in (1..test.guide.inputs.size.min(9)).rev() {
             inputs.size = Some(size);
             let (smaller, run) = self.try_inputs(&inputs, &test)?;
-            if status(&run) == Some(DIFFERS) && is_complete(&smaller) {
+            if self.is_wrong(&run) && is_complete(&smaller) {
                 self.log.note(&format!("running with --size {size}"));
                 return Ok(smaller);
             }

@@ -149,6 +149,13 @@ impl Mismatch {
             Some((output, rest.split_once(':')?.0.parse().ok()?))
         })
     }
+
+    /// The allowed and the actual value of the first one, as they are printed there.
+    pub fn first_values_in(text: &str) -> Option<&str> {
+        let (_, rest) = text.split_once(" is wrong at byte ")?;
+        let (_, values) = rest.lines().next()?.split_once(": ")?;
+        values.split(" (and ").next()
+    }
 }
 
 impl fmt::Display for Mismatch {

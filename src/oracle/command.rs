@@ -191,6 +191,11 @@ fn launch_of(program: PathBuf, name: &OsStr) -> Result<Launch, CommandError> {
     }
 }
 
+/// Where the test is one of spvmin's own commands that runs a tool: the file that the tool writes.
+pub const TOOL_OUTPUT: &str = "{out}";
+/// The file that such a tool reads. `{}` would be filled in too early, by the reduction.
+pub const TOOL_INPUT: &str = "{in}";
+
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{([1-9][0-9]*)?\}").unwrap());
 
 /// Which of so many modules a placeholder stands for, counting from 0.

@@ -22,7 +22,7 @@ mod validator;
 mod workspace;
 
 pub use cancel::Cancel;
-pub use command::{TestCommand, modules_named_in};
+pub use command::{TOOL_INPUT, TOOL_OUTPUT, TestCommand, modules_named_in};
 pub use condition::Condition;
 pub use device::Device;
 pub use judge::{Answer, Care, Examination, InProcess, Judge, Oracle, Reply};

@@ -20,9 +20,10 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 64;
 
 /// What may be a path in shell code or in an option such as `--config=a.toml` or `@options`. It may
-/// start with a drive letter.
-static TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?-u)(?:\b[A-Za-z]:\\)?[^\s=<>|;&'"`(){},:@]+"#).unwrap());
+/// start with a drive letter. A placeholder is taken whole, or `{out}` would name a file `out`.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)\{\w+\}|(?:\b[A-Za-z]:\\)?[^\s=<>|;&'"`(){},:@]+"#).unwrap()
+});
 
 #[derive(Default)]
 pub struct Companions {

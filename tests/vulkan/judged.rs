@@ -220,3 +220,61 @@ fn triage_takes_the_flag() {
     let reduced = format!("out/{}", bucket["reduced"].as_str().unwrap());
     sandbox.run(&format!("interpret {reduced} {TOOL}")).exits(4);
 }
+
+#[test]
+fn only_the_tools_own_arguments_are_reduced() {
+    let sandbox = Sandbox::with_tool(SHADER, XOR_TO_OR);
+    let options = "--seed 0 --reduce-args --step-limit 10 --json result.json";
+    sandbox
+        .without_vulkan(&format!("{REDUCE} {options} {TOOL} --unused"))
+        .succeeds();
+    let command = sandbox.json("result.json")["command"].to_string();
+    assert!(command.contains(r#""--seed","0""#), "{command}");
+    assert!(
+        command.ends_with(r#""./tool","{in}","{out}"]"#),
+        "{command}"
+    );
+}
+
+#[test]
+fn a_buffer_that_is_given_a_file_can_go() {
+    let body = "layout(binding = 0) buffer A { uint unrelated; }; layout(binding = 1) buffer B { uint u; };
+        void main() { unrelated += 1; u = (u | 1) ^ 3; }";
+    let sandbox = Sandbox::with_tool(body, XOR_TO_OR);
+    sandbox.write("data", [0; 4]);
+    let reduce = |name| sandbox.without_vulkan(&format!("{REDUCE} --input {name}=data {TOOL}"));
+    reduce("0.7").fails_with("uses no input `0.7`");
+    reduce("0.0").succeeds();
+    let text = sandbox.disassemble("small.spv");
+    assert_eq!(text.matches("Binding").count(), 1, "{text}");
+}
+
+#[test]
+fn a_placeholder_names_no_file_for_the_report() {
+    let sandbox = Sandbox::with_tool(SHADER, XOR_TO_OR);
+    sandbox.write("out", "private");
+    sandbox
+        .without_vulkan(&format!("{REDUCE} --step-limit 1 --report report {TOOL}"))
+        .succeeds();
+    assert_eq!(sandbox.list("report/command-files"), ["tool"]);
+}
+
+/// The tool's second bug is in subtraction, which the input has too.
+#[test]
+fn the_advised_pattern_holds_on_to_one_of_two_bugs() {
+    let body = "layout(binding = 0) buffer B { uint u, v; };
+        void main() { u = (u | 1) ^ 3; v = v - 77; }";
+    let sandbox = Sandbox::with_tool(body, &format!("{XOR_TO_OR}; s/OpISub/OpIAdd/"));
+    let reduce = |options| sandbox.without_vulkan(&format!("{REDUCE} {options} {TOOL}"));
+    let said = reduce("--step-limit 1").succeeds().log;
+    let (_, advice) = said.split_once("another bug; ").unwrap();
+    let (option, _) = advice.split_once(" holds on").unwrap();
+
+    reduce(option).succeeds();
+    let text = sandbox.disassemble("small.spv");
+    assert!(
+        text.contains("OpBitwiseXor") && !text.contains("OpISub"),
+        "{text}"
+    );
+    reduce("--match absent").fails_with("not one that --match finds");
+}
