@@ -69,10 +69,12 @@ fn has_only_uses(facts: &Facts, ty: Id, fits: impl Fn(&Inst, Id) -> bool) -> boo
             value.op(),
             Op::Undef | Op::ConstantNull | Op::Constant | Op::ConstantComposite
         );
+        // A built-in constant takes effect with no use at all.
         is_fixed
-            && value
-                .result()
-                .is_some_and(|id| facts.users(id).all(|user| fits(user, id)))
+            && value.result().is_some_and(|id| {
+                !facts.is_decorated(id, Decoration::BuiltIn)
+                    && facts.users(id).all(|user| fits(user, id))
+            })
     })
 }
 

@@ -189,3 +189,8 @@ fn a_switch_compares_all_64_bits() {
     ];
     assert_changes("switch-64-bit", "ccp", &changes);
 }
+
+#[test]
+fn a_workgroup_size_is_no_coordinate_that_a_longer_vector_could_serve() {
+    assert_changes("workgroup-size", "reuse-types", &[]);
+}
