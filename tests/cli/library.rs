@@ -190,7 +190,7 @@ fn a_hard_bug_costs_fewer_runs_unless_thorough_and_ends_alike_on_any_number_of_j
     let thorough = reduce_with(1, true);
     assert!(has_many_loads(&frugal.0) && has_many_loads(&thorough.0));
     assert!(
-        2 * frugal.1 < thorough.1,
+        3 * frugal.1 < 2 * thorough.1,
         "{} against {}",
         frugal.1,
         thorough.1

@@ -85,8 +85,9 @@ fn a_result_that_fails_alone_is_given_up() {
     // As a clash could, this accepts a wrong candidate when it first sees it, until one is seen again.
     let lie = r#"[ ! -e honest ] && { mkdir "seen $(cksum <"$1")" || ! touch honest; }"#;
     sandbox.script("test.sh", &format!("./kill.sh \"$1\" && exit\n{lie}"));
+    // The candidate of `remove-code` can be seen twice at once, since it is the control too.
     sandbox
-        .run("in.spv -o out.spv -j2 --parallel-safe ./test.sh")
+        .run("in.spv -o out.spv -j2 --parallel-safe --skip-pass remove-code ./test.sh")
         .succeeds()
         .says("failed the test when run alone");
     sandbox.assert_reduced("out.spv");

@@ -203,6 +203,8 @@ fn a_remainder_gets_no_negative_operand() {
 #[test]
 fn calls_that_are_free_go_in_one_run_from_among_those_that_are_held() {
     let mut main = String::from("%main = OpFunction %void None %fn\n%entry = OpLabel\n");
+    // The read keeps the output in a candidate that has lost all the stores.
+    main += "%read = OpLoad %uint %out Volatile\n";
     let mut callees = String::new();
     for n in 0..40 {
         main += &format!("%call{n} = OpFunctionCall %void %f{n}\n");
