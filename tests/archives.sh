@@ -46,7 +46,7 @@ echo "A triage folder from each system is a baseline on the other, and can be ca
 mkdir -p shaders/deep
 cp in.spv shaders/
 cp "$linux/corpora/histogram.comp.spv" shaders/deep/
-tool=(--no-validate --step-limit 10 -q -- spvmin has-op --op Kill {})
+tool=(--no-validate -q -- spvmin has-op --op Kill {})
 for systems in "linux windows" "windows linux"; do
     read -r first second <<<"$systems"
     exits 3 "on_$first" triage shaders -o "from-$first" "${tool[@]}"
