@@ -38,4 +38,4 @@ mod variables;
 
 use pass::{Delete, Pass, Rewrite};
 pub use pass::{EditId, Edits};
-pub use table::{PASSES, Phase, Row, Safety};
+pub use table::{PASSES, Phase, Row, Safety, Tidies};

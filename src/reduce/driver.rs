@@ -65,6 +65,21 @@ pub(super) struct Tally {
     has_warned_of_validator: bool,
 }
 
+impl Tally {
+    /// Counts an accepted step of this pass. `is_new` is 1 if it has not been counted before.
+    fn keep(&mut self, pass: usize, measure: Measure, is_new: usize) {
+        let stats = &mut self.passes[pass];
+        if measure < self.smallest {
+            stats.kept += 1;
+            stats.bytes_removed += self.smallest.bytes - measure.bytes;
+            self.smallest = measure;
+        } else {
+            // A step in a transaction.
+            stats.kept += is_new;
+        }
+    }
+}
+
 /// Why the search has stopped.
 enum Pause {
     Ended(Stop),
@@ -243,18 +258,19 @@ impl Driver<'_, '_> {
 
     fn count(&mut self, trial: &Trial, candidate: &Candidate, digest: Digest, verdict: &Verdict) {
         let is_new = usize::from(self.tally.counted.insert(digest));
-        let stats = &mut self.tally.passes[trial.pass()];
-        let measure = candidate.case.measure;
-        stats.tried += is_new;
+        self.tally.passes[trial.pass()].tried += is_new;
         match verdict {
-            Verdict::Accepted if !trial.is_batch() && measure < self.tally.smallest => {
-                stats.kept += 1;
-                stats.bytes_removed += self.tally.smallest.bytes - measure.bytes;
-                self.tally.smallest = measure;
+            Verdict::Accepted if !trial.is_batch() => {
+                for step in trial.steps_on_trust() {
+                    self.tally.passes[step.pass].tried += is_new;
+                    self.tally.keep(step.pass, step.measure, is_new);
+                }
+                self.tally
+                    .keep(trial.pass(), candidate.case.measure, is_new);
             }
-            // A step in a transaction.
-            Verdict::Accepted if !trial.is_batch() => stats.kept += is_new,
-            Verdict::Rejected(Rejection::Invalid(_)) => stats.invalid += is_new,
+            Verdict::Rejected(Rejection::Invalid(_)) => {
+                self.tally.passes[trial.pass()].invalid += is_new;
+            }
             Verdict::Accepted | Verdict::Rejected(_) => {}
         }
     }

@@ -4,9 +4,8 @@
 //! rules out. The shrinking laps pass over both. But a test can change its mind once much else has
 //! gone, so the confirming lap asks again.
 //!
-//! That is cheap where the bug needs few instructions, and each one gained is a large share of the
-//! result. Where it needs many, most runs would go into confirming a few percent. So once there are
-//! many lessons the search turns *frugal*, unless it is to be thorough:
+//! Asking everything again would take half of the runs, for a few percent in size. So the search is
+//! *frugal*, unless it is to be thorough:
 //!
 //! - The confirming lap trusts what was learned in a case at most a tenth larger than the present one.
 //! - A pass whose edits keep failing waits for the confirming lap, when many of them will be gone.
@@ -19,10 +18,8 @@ use std::sync::Arc;
 use super::laps::Lap;
 use super::lessons::Lessons;
 use crate::case::{CasePass, Edit, Snapshot};
-use crate::ir::Map;
-
-/// The search turns frugal once it has so many lessons.
-const MANY_LESSONS: usize = 64;
+use crate::ir::{Map, Set};
+use crate::passes::Tidies;
 
 /// A frugal search puts a pass off after so many failures in a row.
 const PATIENCE: usize = 8;
@@ -32,7 +29,6 @@ const UNTESTED: usize = usize::MAX;
 
 #[derive(Clone)]
 pub(super) struct Experience {
-    is_thorough: bool,
     is_frugal: bool,
     /// The edits that have failed alone, by whether the lap was growing and by their pass, with the
     /// size of the case then.
@@ -40,6 +36,10 @@ pub(super) struct Experience {
     lessons: Lessons,
     /// For each pass, how many of its candidates the test has rejected since it last accepted one.
     misses: Arc<Vec<usize>>,
+    /// The passes of which the test has rejected a candidate.
+    rejected: Arc<Set<usize>>,
+    /// Whether it has rejected a cut in the code. If not, the bug may be in the declarations.
+    is_code_needed: bool,
 }
 
 /// Where in the search a question is asked.
@@ -60,11 +60,12 @@ impl Point<'_> {
 impl Experience {
     pub fn new(passes: usize, is_thorough: bool) -> Self {
         Self {
-            is_thorough,
-            is_frugal: false,
+            is_frugal: !is_thorough,
             failed: Arc::default(),
             lessons: Lessons::default(),
             misses: Arc::new(vec![0; passes]),
+            rejected: Arc::default(),
+            is_code_needed: false,
         }
     }
 
@@ -74,9 +75,23 @@ impl Experience {
     }
 
     pub fn rules_out(&self, at: Point, candidate: &Snapshot) -> bool {
-        at.lap != Lap::Growing
-            && at.only_removes()
-            && self.lessons.rule_out(candidate, self.most_bytes(at))
+        let is_backstop = at.pass.row().is_some_and(|row| row.is_backstop);
+        let most_bytes = if is_backstop && self.is_frugal {
+            usize::MAX
+        } else {
+            self.most_bytes(at)
+        };
+        at.lap != Lap::Growing && at.only_removes() && self.lessons.rule_out(candidate, most_bytes)
+    }
+
+    /// Whether the pass only tidies, and this test has not objected to that.
+    pub fn expects_acceptance(&self, at: Point) -> bool {
+        let tidies = match at.pass.row().map_or(Tidies::No, |row| row.tidies) {
+            Tidies::No => false,
+            Tidies::IfCodeIsNeeded => self.is_code_needed,
+            Tidies::Yes => true,
+        };
+        tidies && !self.rejected.contains(&at.index)
     }
 
     pub fn is_put_off(&self, at: Point) -> bool {
@@ -85,12 +100,13 @@ impl Experience {
 
     /// The test has rejected this candidate of these edits, or is bound to.
     pub fn note_rejection(&mut self, at: Point, edits: &[Edit], candidate: &Snapshot) {
+        Arc::make_mut(&mut self.rejected).insert(at.index);
+        self.is_code_needed |= at.pass.row().is_some_and(|row| row.cuts_code);
         let &[edit] = edits else { return };
         Arc::make_mut(&mut self.misses)[at.index] += 1;
         self.record_failure(at, edit, at.current.measure.bytes);
         if at.only_removes() {
             self.lessons.learn(at.current, candidate);
-            self.is_frugal |= !self.is_thorough && self.lessons.count() >= MANY_LESSONS;
         }
     }
 

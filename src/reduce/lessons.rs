@@ -26,10 +26,6 @@ impl Lessons {
         }
     }
 
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-
     /// Whether `candidate` lacks all that some lesson needs. Lessons that were learned in a case of
     /// more than `most_bytes` do not count.
     pub fn rule_out(&self, candidate: &Snapshot, most_bytes: usize) -> bool {

@@ -4,7 +4,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `job`, `setup` | From the input to the first candidate |
-//! | `laps`, `schedule`, `experience`, `lessons`, `odds` | Which candidate comes next |
+//! | `laps`, `schedule`, `experience`, `lessons`, `debt`, `odds` | Which candidate comes next |
 //! | `gates`, `ledger` | The verdict on one candidate, and the record of all verdicts |
 //! | `driver`, `history` | Runs the search, and keeps its gains |
 //! | `control`, `doubts`, `checks` | When to distrust the test, and what to do then |
@@ -14,6 +14,7 @@ mod api;
 mod archive;
 mod checks;
 mod control;
+mod debt;
 mod doubts;
 mod driver;
 mod events;

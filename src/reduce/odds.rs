@@ -33,6 +33,9 @@ pub(super) struct Odds {
 }
 
 impl Odds {
+    /// The chance that the steps taken on trust have done no harm.
+    pub const OF_DEBT: f64 = 0.9;
+
     /// `before` and `after` are the opcodes of the current module and of the candidate.
     pub fn of(&self, before: &Set<Op>, after: &Set<Op>) -> f64 {
         let ratio = |chance: f64| chance.clamp(0.03, 0.95) / (1.0 - chance.clamp(0.03, 0.95));

@@ -9,6 +9,7 @@
 
 use std::sync::Arc;
 
+use super::debt::{Debt, Step};
 use super::experience::{Experience, Point};
 use super::laps::{Boundary, Lap, Move, Standing};
 use super::odds::Odds;
@@ -28,10 +29,19 @@ const HELD_ONE_IN: usize = 16;
 /// Candidates, and the point in the search at which they are tried.
 pub(super) struct Trial {
     pub candidates: Vec<Candidate>,
-    /// For a batch, how many of the sweep's edits it settles, the useless ones included.
-    batched: Option<usize>,
+    kind: Kind,
     odds: f64,
     state: State,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    /// One candidate, of the sweep's chunk.
+    Chunk,
+    /// It settles so many of the sweep's edits, the useless ones included.
+    Batch(usize),
+    /// The present case, with the debt that this step has ended.
+    Debt(Step),
 }
 
 pub(super) struct Candidate {
@@ -61,6 +71,9 @@ struct State {
     odds: Odds,
     /// In a transaction: the state that began it.
     outer: Option<Arc<State>>,
+    debt: Option<Debt<State>>,
+    /// So many more steps are tested that would else be taken on trust.
+    distrusted: usize,
 }
 
 impl Trial {
@@ -76,41 +89,59 @@ impl Trial {
             experience: Experience::new(setup.passes.len(), setup.is_thorough),
             odds: Odds::default(),
             outer: None,
+            debt: None,
+            distrusted: 0,
         };
         let input = Candidate {
             case: input,
             edits: Vec::new(),
         };
-        Self::new(vec![input], None, state)
+        Self::new(vec![input], Kind::Chunk, state)
     }
 
-    fn new(candidates: Vec<Candidate>, batched: Option<usize>, state: State) -> Self {
-        let odds = match batched {
-            Some(_) => state.odds.in_batch(),
-            None => state
+    fn new(candidates: Vec<Candidate>, kind: Kind, state: State) -> Self {
+        let odds = match kind {
+            Kind::Chunk => state
                 .odds
                 .of(state.current.opcodes(), candidates[0].case.opcodes()),
+            Kind::Batch(_) => state.odds.in_batch(),
+            Kind::Debt(_) => Odds::OF_DEBT,
         };
         Self {
             candidates,
-            batched,
+            kind,
             odds,
             state,
         }
     }
 
-    /// The case that the candidates were made from.
+    /// The last accepted case on the way to the candidates.
     pub fn base(&self) -> &Snapshot {
-        &self.state.current
+        match &self.state.debt {
+            Some(debt) => &debt.before.current,
+            None => &self.state.current,
+        }
+    }
+
+    /// The steps between the base and the one that has made the candidate.
+    pub fn steps_on_trust(&self) -> &[Step] {
+        let steps = self.state.debt.as_ref().map_or(&[][..], |debt| &debt.steps);
+        match self.kind {
+            Kind::Debt(_) => &steps[..steps.len() - 1],
+            Kind::Chunk | Kind::Batch(_) => steps,
+        }
     }
 
     pub fn pass(&self) -> usize {
-        self.state.pass
+        match self.kind {
+            Kind::Debt(last) => last.pass,
+            Kind::Chunk | Kind::Batch(_) => self.state.pass,
+        }
     }
 
     /// In a batch, the search does not go on from an accepted candidate, but from a later merge.
     pub fn is_batch(&self) -> bool {
-        self.batched.is_some()
+        matches!(self.kind, Kind::Batch(_))
     }
 
     pub fn odds(&self) -> f64 {
@@ -120,11 +151,25 @@ impl Trial {
     /// The next trial that is worth judging. Once `cancel` is set, it is just the next one.
     pub fn next(&self, setup: &Setup, accepted: &[bool], cancel: &Cancel) -> Option<Self> {
         let mut state = self.state.clone();
-        match self.batched {
-            Some(settled) => state.end_batch(setup, &self.candidates, accepted, settled),
-            None => state.take_verdict(setup, &self.candidates[0], accepted[0]),
+        match self.kind {
+            Kind::Chunk => state.take_verdict(setup, &self.candidates[0], accepted[0]),
+            Kind::Batch(settled) => state.end_batch(setup, &self.candidates, accepted, settled),
+            Kind::Debt(_) => state.settle_debt(accepted[0]),
         }
-        while state.pass < setup.passes.len() {
+        loop {
+            if let Some(debt) = &state.debt
+                && debt.is_due()
+                && let Some(&last) = debt.steps.last()
+            {
+                let present = Candidate {
+                    case: state.current.clone(),
+                    edits: Vec::new(),
+                };
+                return Some(Self::new(vec![present], Kind::Debt(last), state));
+            }
+            if state.pass == setup.passes.len() {
+                return None;
+            }
             let Some((offer, sweep)) = state.sweep.clone() else {
                 state.start_sweep(setup);
                 continue;
@@ -133,20 +178,26 @@ impl Trial {
                 state.end_sweep(setup);
             } else if cancel.is_set() {
                 let candidate = state.candidate(setup, &offer, sweep.chunk());
-                return Some(Self::new(vec![candidate], None, state));
+                return Some(Self::new(vec![candidate], Kind::Chunk, state));
             } else if state.goes_in_batches(setup)
                 && let Some(edits) = sweep.batch(BATCH)
             {
                 let candidates = state.make_batch(setup, &offer, edits);
                 if !candidates.is_empty() {
-                    return Some(Self::new(candidates, Some(edits.len()), state));
+                    return Some(Self::new(candidates, Kind::Batch(edits.len()), state));
                 }
                 state.update_sweep(|sweep| sweep.after_batch(edits.len(), &[]));
             } else if let Some(candidate) = state.make_chunk(setup, &offer, &sweep) {
-                return Some(Self::new(vec![candidate], None, state));
+                if !state.may_trust(setup) {
+                    return Some(Self::new(vec![candidate], Kind::Chunk, state));
+                }
+                if state.distrusted > 0 {
+                    state.distrusted -= 1;
+                    return Some(Self::new(vec![candidate], Kind::Chunk, state));
+                }
+                state.take_on_trust(setup, &candidate.case);
             }
         }
-        None
     }
 }
 
@@ -272,9 +323,42 @@ impl State {
         self.odds
             .learn(opcodes[0], opcodes[1], candidate.edits.len(), is_accepted);
         if is_accepted {
+            self.debt = None;
             self.accept(setup, &candidate.case);
         } else {
+            if let Some(debt) = &mut self.debt {
+                debt.note_rejection();
+            }
             self.reject(setup, candidate);
+        }
+    }
+
+    /// Whether the pass's edits can be made without a run. A transaction must know when it has paid
+    /// off, and a confirming lap makes no guesses.
+    fn may_trust(&self, setup: &Setup) -> bool {
+        let at = self.point(setup, &self.current);
+        let suits_lap = self.lap == Lap::Shrinking || at.pass.phase() == Phase::Last;
+        suits_lap && self.outer.is_none() && self.experience.expects_acceptance(at)
+    }
+
+    fn take_on_trust(&mut self, setup: &Setup, candidate: &Arc<Snapshot>) {
+        let step = Step {
+            pass: self.pass,
+            measure: candidate.measure,
+        };
+        match &mut self.debt {
+            Some(debt) => debt.steps.push(step),
+            None => self.debt = Some(Debt::new(self.clone(), step)),
+        }
+        self.accept(setup, candidate);
+    }
+
+    fn settle_debt(&mut self, is_accepted: bool) {
+        if let Some(debt) = self.debt.take()
+            && !is_accepted
+        {
+            *self = Self::clone(&debt.before);
+            self.distrusted = debt.steps.len();
         }
     }
 
@@ -345,6 +429,12 @@ impl State {
                 *self = Self::clone(&outer);
                 self.turn_down_chunk(setup);
             }
+        }
+        // Neither a transaction nor the end of the search may rest on a debt.
+        if let Some(debt) = &mut self.debt
+            && (self.lap == Lap::Growing || self.pass == setup.passes.len())
+        {
+            debt.call_in();
         }
     }
 

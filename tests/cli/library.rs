@@ -2,8 +2,8 @@
 
 use std::io;
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use spirv::Op;
@@ -195,4 +195,44 @@ fn a_hard_bug_costs_fewer_runs_unless_thorough_and_ends_alike_on_any_number_of_j
         frugal.1,
         thorough.1
     );
+}
+
+/// Reduces the usual input, and returns the result and every module that the test was shown.
+fn reduce_watched(is_interesting: fn(&[u8]) -> bool) -> (Vec<u8>, Vec<Vec<u8>>) {
+    let shown = Mutex::new(Vec::new());
+    let oracle = |module: &[u8]| {
+        shown.lock().unwrap().push(module.to_vec());
+        is_interesting(module)
+    };
+    let outcome = reduce_with_progress(&input(), &oracle, &serial(), |progress| {
+        if let Progress::Gain { module, .. } = progress {
+            assert!(is_interesting(&module.to_bytes()));
+        }
+    });
+    let result = outcome.unwrap().module.to_bytes();
+    (result, shown.into_inner().unwrap())
+}
+
+#[test]
+fn a_tidying_pass_gets_no_run_of_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run("apply in.spv -o stripped.spv --pass strip-debug")
+        .succeeds();
+    let stripped = sandbox.read("stripped.spv");
+    assert!(stripped.len() < input().size());
+    let (result, shown) = reduce_watched(has_kill);
+    assert!(!opcodes(&result).contains(&(Op::Name as u16)));
+    assert!(!shown.contains(&stripped));
+}
+
+#[test]
+fn tidying_that_loses_the_bug_is_undone_and_holds_up_no_other_pass() {
+    let (plain, _) = reduce_watched(has_kill);
+    let (named, _) =
+        reduce_watched(|module| has_kill(module) && opcodes(module).contains(&(Op::Name as u16)));
+    let mut opcodes_left = opcodes(&named);
+    opcodes_left.retain(|&op| op != Op::Name as u16);
+    assert_eq!(opcodes(&named).len(), opcodes_left.len() + 1);
+    assert_eq!(opcodes_left, opcodes(&plain));
 }
