@@ -49,7 +49,10 @@ pub(super) struct Checker<'a> {
     /// The smallest case that the test has rejected, which most surely lacks the bug, and the latest.
     smallest_rejected: Option<(Measure, Case)>,
     last_rejected: Option<Case>,
-    /// The last candidate to time out since the last gain, and whether one has been waited for.
+    /// A test that is not safe in parallel may have been wrong about both. The first comes from
+    /// before runs overlapped.
+    first_rejected: Option<Case>,
+    /// The last candidate to time out, and whether one has been waited for since the last gain.
     last_timeout: Option<Case>,
     has_waited: bool,
     /// The best measure at the last setback, and how many in a row have come with no better one.
@@ -69,6 +72,7 @@ impl<'a> Checker<'a> {
             grace,
             smallest_rejected: None,
             last_rejected: None,
+            first_rejected: None,
             last_timeout: None,
             has_waited: false,
             setbacks: (None, 0),
@@ -88,10 +92,12 @@ impl<'a> Checker<'a> {
         history: &History,
     ) -> Result<Option<Doubt>, Failure> {
         match answer {
-            Answer::Interesting => {
+            Answer::Interesting if self.has_waited => {
                 self.last_timeout = None;
                 self.has_waited = false;
             }
+            // The search may never come back to a candidate that timed out, so that stays in doubt.
+            Answer::Interesting => {}
             Answer::TimedOut => self.last_timeout = Some(candidate.case()),
             Answer::Boring | Answer::Other(_) => self.note_rejected(candidate),
         }
@@ -118,6 +124,7 @@ impl<'a> Checker<'a> {
             self.smallest_rejected = Some((candidate.measure, candidate.case()));
         }
         self.last_rejected = Some(candidate.case());
+        self.first_rejected.get_or_insert_with(|| candidate.case());
     }
 
     /// The final check, made however the search has ended, unless by cancellation.
@@ -327,12 +334,19 @@ impl<'a> Checker<'a> {
 
     /// Whether the test still rejects something. If it never has, there is no telling.
     fn confirm_acceptances(&self) -> Result<bool, Failure> {
-        let (Some((_, smallest)), Some(last)) = (&self.smallest_rejected, &self.last_rejected)
-        else {
+        let (Some((_, smallest)), Some(last), Some(first)) = (
+            &self.smallest_rejected,
+            &self.last_rejected,
+            &self.first_rejected,
+        ) else {
             return Ok(true);
         };
         let start = self.gates.ledger.now();
-        for case in [smallest, last].into_iter().cycle().take(self.tries()) {
+        for case in [smallest, last, first]
+            .into_iter()
+            .cycle()
+            .take(self.tries())
+        {
             let reply = self.ask(case)?;
             if self.cancel.is_set() {
                 return Ok(true);

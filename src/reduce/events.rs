@@ -149,7 +149,7 @@ pub enum Stop {
 pub struct PassStats {
     /// The pass's name.
     pub name: &'static str,
-    /// Distinct candidates that were judged, the invalid ones included.
+    /// Distinct candidates that were judged, alone or as part of a later one, the invalid ones included.
     pub tried: usize,
     /// Candidates that the oracle accepted.
     pub kept: usize,

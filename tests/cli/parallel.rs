@@ -80,6 +80,19 @@ fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
 }
 
 #[test]
+fn false_rejections_do_not_pass_for_a_wedged_device() {
+    let sandbox = Sandbox::new();
+    // As a clash could, this rejects the smallest candidate when it first sees it.
+    let lie = r#"[ "$(wc -c <"$1")" -gt 310 ] || ! mkdir "seen $(cksum <"$1")""#;
+    sandbox.script("test.sh", &format!("./kill.sh \"$1\" || exit\n{lie}"));
+    let passes = "remove-code,strip-debug,remove-calls,remove-effects,renumber-ids";
+    sandbox
+        .run(&format!("in.spv -o out.spv -j1 --pass {passes} ./test.sh"))
+        .succeeds();
+    sandbox.assert_reduced("out.spv");
+}
+
+#[test]
 fn a_result_that_fails_alone_is_given_up() {
     let sandbox = Sandbox::new();
     // As a clash could, this accepts a wrong candidate when it first sees it, until one is seen again.
