@@ -5,10 +5,13 @@
 //! gone, so the confirming lap asks again.
 //!
 //! Asking everything again would take half of the runs, for a few percent in size. So the search is
-//! *frugal*, unless it is to be thorough:
+//! *frugal*:
 //!
 //! - The confirming lap trusts what was learned in a case at most a tenth larger than the present one.
 //! - A pass whose edits keep failing waits for the confirming lap, when many of them will be gone.
+//!
+//! It is not if it is to be thorough, nor if it has to keep behaviour defined. There most failures
+//! are refusals that cost no run, and a cut that is made late may find itself held by a hazard.
 //!
 //! Lessons never rule out an edit that puts something in place of what it removes. The test may
 //! have needed only some value there, and such edits make the late gains of a hard bug.
@@ -58,9 +61,9 @@ impl Point<'_> {
 }
 
 impl Experience {
-    pub fn new(passes: usize, is_thorough: bool) -> Self {
+    pub fn new(passes: usize, is_frugal: bool) -> Self {
         Self {
-            is_frugal: !is_thorough,
+            is_frugal,
             failed: Arc::default(),
             lessons: Lessons::default(),
             misses: Arc::new(vec![0; passes]),

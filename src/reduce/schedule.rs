@@ -86,7 +86,7 @@ impl Trial {
             pass: 0,
             sweep: None,
             has_gained: false,
-            experience: Experience::new(setup.passes.len(), setup.is_thorough),
+            experience: Experience::new(setup.passes.len(), setup.is_frugal),
             odds: Odds::default(),
             outer: None,
             debt: None,

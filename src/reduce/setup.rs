@@ -30,7 +30,8 @@ pub(super) struct Setup {
     /// How many of those, at the start, scrub.
     pub scrubbing: usize,
     pub constraints: Constraints,
-    pub is_thorough: bool,
+    /// See [`super::experience`].
+    pub is_frugal: bool,
     /// Of each input module. Its candidates are held to the same.
     pub validity: Vec<Validity>,
     /// The structural faults that each input module has, and that its candidates may therefore have.
@@ -77,7 +78,7 @@ impl Setup {
             scrubbing,
             constraints: Constraints::new(input, rules, target, options.guide.clone())
                 .map_err(refused)?,
-            is_thorough: options.thorough,
+            is_frugal: !options.thorough && !options.keep_defined && options.guide.is_none(),
             validity,
             faults,
         })
