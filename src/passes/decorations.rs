@@ -142,8 +142,12 @@ impl<'a> Roles<'a> {
                     || self.interface.contains(&target)
                     || (vulkan && self.holds(target, Op::TypeRuntimeArray))
             }
-            Offset | ArrayStride | MatrixStride | RowMajor | ColMajor | OffsetIdEXT
-            | ArrayStrideIdEXT => self.laid_out.contains(&target),
+            Offset | ArrayStride | OffsetIdEXT | ArrayStrideIdEXT => {
+                self.laid_out.contains(&target)
+            }
+            MatrixStride | RowMajor | ColMajor => {
+                self.laid_out.contains(&target) && self.holds(target, Op::TypeMatrix)
+            }
             DescriptorSet | Binding | InputAttachmentIndex => vulkan,
             // A struct's members are all built in, or none is.
             BuiltIn if inst.member().is_some() => true,
