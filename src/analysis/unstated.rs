@@ -18,6 +18,9 @@ pub(super) fn add(facts: &Facts, needs: &mut Requirements) {
                 .chain(of_variable(facts, inst))
                 .chain(of_operation(facts, inst)),
         );
+        if has_64_bit_texels(facts, inst) {
+            capabilities.insert(Capability::Int64ImageEXT);
+        }
         needs
             .extensions
             .extend(extension(inst).map(|name| vec![name]));
@@ -123,20 +126,13 @@ fn of_type(inst: &Inst) -> &'static [Capability] {
             VulkanMemoryModel,
         ],
         (Op::TypeImage, _) => match inst.image_dim() {
-            Some(Dim::Dim1D) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, Image1D],
-            Some(Dim::DimCube) => &[
-                ImageBasic,
-                ImageReadWrite,
-                Int64ImageEXT,
-                ImageCubeArray,
-                SampledCubeArray,
-            ],
-            Some(Dim::DimRect) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, ImageRect],
-            Some(Dim::DimBuffer) => &[ImageBasic, ImageReadWrite, Int64ImageEXT, ImageBuffer],
+            Some(Dim::Dim1D) => &[ImageBasic, ImageReadWrite, Image1D],
+            Some(Dim::DimCube) => &[ImageBasic, ImageReadWrite, ImageCubeArray, SampledCubeArray],
+            Some(Dim::DimRect) => &[ImageBasic, ImageReadWrite, ImageRect],
+            Some(Dim::DimBuffer) => &[ImageBasic, ImageReadWrite, ImageBuffer],
             _ => &[
                 ImageBasic,
                 ImageReadWrite,
-                Int64ImageEXT,
                 ImageMipmap,
                 ImageMSArray,
                 StorageImageMultisample,
@@ -144,6 +140,11 @@ fn of_type(inst: &Inst) -> &'static [Capability] {
         },
         _ => &[],
     }
+}
+
+fn has_64_bit_texels(facts: &Facts, inst: &Inst) -> bool {
+    let is_wide = |part| facts.def(part).and_then(Inst::width) == Some(64);
+    inst.op() == Op::TypeImage && inst.arg_ids().any(is_wide)
 }
 
 fn of_variable(facts: &Facts, inst: &Inst) -> &'static [Capability] {

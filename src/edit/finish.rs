@@ -71,7 +71,7 @@ impl Editor<'_> {
                 }
         };
         let live = live_instructions(&edited, stays);
-        let mut module = collect_orphans(edited, &live);
+        let mut module = collect_orphans(facts, edited, &live);
         for step in &self.steps {
             module = step(&Facts::new(module, facts.rules));
         }
@@ -135,11 +135,26 @@ fn is_visible(facts: &Facts, inst: &Inst) -> bool {
     is_stage_io || ((inst.is_variable() || inst.op() == Op::Function) && is_linked())
 }
 
-fn collect_orphans(facts: Facts, live: &[bool]) -> Module {
+/// Whether an operand is defined by this instruction, or by a later one.
+fn refers_forward(facts: &Facts, inst: &Inst) -> bool {
+    let own = facts.position(inst.name());
+    inst.arg_ids().any(|id| facts.def_position(id) >= own)
+}
+
+fn collect_orphans(before: &Facts, facts: Facts, live: &[bool]) -> Module {
     let is_live = |id| facts.def_position(id).is_none_or(|position| live[position]);
     let mut pruned = Map::default();
     for list in facts.globals().filter(|inst| !inst.listed().all(is_live)) {
         pruned.insert(list.name(), super::dangling::prune_list(list, is_live));
+    }
+    // This opcode is valid only while it has such an operand.
+    for inst in facts.globals_of(Op::ExtInstWithForwardRefsKHR) {
+        let original = inst.result().and_then(|id| before.def(id));
+        if original.is_some_and(|original| refers_forward(before, original))
+            && !refers_forward(&facts, inst)
+        {
+            pruned.insert(inst.name(), Some(inst.with_op(Op::ExtInst)));
+        }
     }
     facts.into_module().changed(|insts| {
         let mut flags = live.iter();

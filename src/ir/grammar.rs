@@ -56,6 +56,10 @@ pub fn is_known_set(name: &str) -> bool {
 
 /// The capabilities that declaring this one declares too.
 pub fn implied(capability: spirv::Capability) -> Vec<spirv::Capability> {
+    // Validators disagree: older headers have it imply `Shader`, and newer ones `Int64`.
+    if capability == spirv::Capability::Int64ImageEXT {
+        return Vec::new();
+    }
     Operand::Capability(capability).required_capabilities()
 }
 
