@@ -14,8 +14,9 @@ use tempfile::NamedTempFile;
 use crate::oracle::DRAFT_PREFIX;
 use crate::sys;
 
-/// The number of random characters after the prefix.
-const RANDOM_LENGTH: usize = 6;
+/// The number of random characters after the prefix. Older releases use 6 and take no lock, so their
+/// drafts must not be taken for abandoned ones.
+const RANDOM_LENGTH: usize = 8;
 
 /// Writes the contents of a file.
 pub type Fill<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;

@@ -163,15 +163,15 @@ fn two_reductions_cannot_share_an_output() {
 #[test]
 fn the_next_run_removes_abandoned_drafts_and_no_other_file() {
     let sandbox = Sandbox::new();
-    for name in [".spvmin-Ab12Cd", ".spvmin-InUse1", ".spvmin-my-notes"] {
+    for name in [".spvmin-Ab12Cd34", ".spvmin-InUse123", ".spvmin-notes"] {
         sandbox.write(name, "half");
     }
     std::fs::create_dir(sandbox.path("../tmp/spvmin-mine")).unwrap();
-    let in_use = std::fs::File::open(sandbox.path(".spvmin-InUse1")).unwrap();
+    let in_use = std::fs::File::open(sandbox.path(".spvmin-InUse123")).unwrap();
     in_use.lock().unwrap();
     sandbox.reduce("./kill.sh").succeeds();
-    assert!(!sandbox.has(".spvmin-Ab12Cd"));
-    assert!(sandbox.has(".spvmin-InUse1") && sandbox.has(".spvmin-my-notes"));
+    assert!(!sandbox.has(".spvmin-Ab12Cd34"));
+    assert!(sandbox.has(".spvmin-InUse123") && sandbox.has(".spvmin-notes"));
     assert_eq!(sandbox.list("../tmp"), ["spvmin-mine"]);
 }
 
