@@ -71,6 +71,7 @@ impl BuiltInArgs {
     pub fn complete(&self, mut condition: Condition, test: &TestCommand) -> Result<Condition> {
         if self.breaks_validity {
             condition = wrong_result::condition(condition.patterns);
+            condition.success_means = Some("the tool's output is valid");
         }
         condition.opcodes = self.keep_op.clone();
         if let Some(good) = &self.good {

@@ -25,6 +25,8 @@ pub struct Condition {
     pub opcodes: Vec<u16>,
     /// Another version of the program, which must succeed with the same arguments.
     pub good: Option<TestCommand>,
+    /// What an exit with 0 means, where the command and its status are not the user's own.
+    pub success_means: Option<&'static str>,
 }
 
 impl Condition {
@@ -79,6 +81,9 @@ impl Condition {
         match end {
             _ if self.is_script() && !end.is_success() => {
                 return Some(format!("the test {end}, and 0 means interesting"));
+            }
+            _ if end.is_success() && self.success_means.is_some() => {
+                return self.success_means.map(String::from);
             }
             End::TimedOut(_) if self.hang => {}
             End::TimedOut(_) | End::OutOfMemory(_) if self.limits_are_failures() => {}

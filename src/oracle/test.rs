@@ -285,8 +285,11 @@ impl<'a> Test<'a> {
         }
     }
 
-    fn objection(&self, seen: &Observation) -> String {
+    fn objection(&self, subject: &Subject, seen: &Observation) -> String {
         let Observation { run, finding, .. } = seen;
+        if let Some(name) = self.criteria.condition.missing_opcode(subject) {
+            return format!("it has no {name}");
+        }
         if let Some(veto) = &seen.veto {
             return veto.clone();
         }
@@ -363,7 +366,7 @@ impl Judge for Test<'_> {
             runs += 1;
             hits += usize::from(is_hit);
             if is_first && !is_hit {
-                objection = self.objection(&seen);
+                objection = self.objection(input, &seen);
             }
             if !is_hit && !matches!(seen.run.end, End::Exited(_)) {
                 break;

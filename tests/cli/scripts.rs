@@ -62,7 +62,8 @@ fn breaks_validity_reduces_an_optimizers_bug() {
     assert!(sandbox.text("json").contains("Origin"));
     sandbox
         .shell(&format!("{with_flag} cp {{}} {{out}}"))
-        .exits(1);
+        .exits(1)
+        .says("not interesting: the tool's output is valid");
     sandbox.assert_no_temporary_files();
 }
 

@@ -25,11 +25,13 @@ pub fn an_opcode_stays_with_no_test() {
     folder.assert_reduced("out.spv");
     assert!(has(&folder.read("out.spv"), SAMPLE));
 
-    let absent = format!("{REDUCE} --keep-op OpEmitVertex -- tool has-kill");
-    assert_has(
-        &exits(1, &mut folder.spvmin(&absent)),
-        "it has no OpEmitVertex",
-    );
+    for test in ["", "-- tool has-kill"] {
+        let absent = format!("{REDUCE} --keep-op OpEmitVertex {test}");
+        assert_has(
+            &exits(1, &mut folder.spvmin(absent.trim_end())),
+            "it has no OpEmitVertex",
+        );
+    }
     let unknown = format!("{REDUCE} --keep-op OpKil");
     assert_has(
         &exits(2, &mut folder.spvmin(&unknown)),
