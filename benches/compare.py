@@ -34,7 +34,7 @@ class Row:
     def __str__(self) -> str:
         ours, peer = self.serial, self.peer
         cells = [
-            self.case.name + (" (capped)" if peer.capped else ""),
+            self.case.name + ("" if peer.has_finished else " (unfinished)"),
             f"{self.case.input.stat().st_size:,}",
             f"{ours.size:,} / {peer.size:,}",
             f"{ours.runs:,} / {peer.runs:,}",
@@ -46,7 +46,7 @@ class Row:
 
 def print_means(rows: list[Row]) -> None:
     # A case that spirv-reduce does not finish would swamp every ratio.
-    finished = [row for row in rows if not row.peer.capped]
+    finished = [row for row in rows if row.peer.has_finished]
     ratios: list[Callable[[Row], float]] = [
         lambda row: row.peer.size / row.serial.size,
         lambda row: row.peer.runs / row.serial.runs,

@@ -50,7 +50,7 @@ class Result:
     seconds: float
     steps: list[tuple[int, int]]
     """The runs so far and the bytes, at each smallest module that the test has accepted."""
-    capped: bool
+    has_finished: bool
     is_sound: bool
     tried: int
     invalid: int
@@ -91,8 +91,8 @@ def reduce(reducer: list[str], case: Case, spvmin: Path, cap: float) -> Result:
         is_sound = (
             has_finished and passes(test, result) and all(is_valid(result.read_bytes(), flags) for flags in settings)
         )
-        # A reducer that was stopped is credited with the smallest module that the test accepted.
+        # A reducer that was stopped, or has failed, is credited with the smallest module that the test accepted.
         size = result.stat().st_size if has_finished else min([case.input.stat().st_size, *(size for _, size in steps)])
         counts = json.loads(figures.read_text())["passes"] if figures.exists() else []
         tried, invalid = (sum(row[key] for row in counts) for key in ("tried", "invalid"))
-        return Result(size, runs, seconds, steps, seconds >= cap, is_sound, tried, invalid)
+        return Result(size, runs, seconds, steps, has_finished, is_sound, tried, invalid)
