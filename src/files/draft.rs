@@ -84,6 +84,11 @@ fn locked_file_in(folder: &Path) -> io::Result<NamedTempFile> {
     }
 }
 
+/// Whether `tempfile` could have put this after the prefix.
+fn is_random_part(text: &str) -> bool {
+    text.len() == RANDOM_LENGTH && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
 /// Looks at each folder once in the life of the process.
 pub fn remove_abandoned_drafts(folder: &Path) {
     static DONE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
@@ -99,7 +104,7 @@ pub fn remove_abandoned_drafts(folder: &Path) {
         let random = name
             .to_str()
             .and_then(|name| name.strip_prefix(DRAFT_PREFIX));
-        if random.is_some_and(|random| random.len() == RANDOM_LENGTH)
+        if random.is_some_and(is_random_part)
             && entry.file_type().is_ok_and(|kind| kind.is_file())
             && let Ok(file) = File::open(entry.path())
             && sys::try_lock(&file).is_ok()

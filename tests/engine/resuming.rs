@@ -163,7 +163,12 @@ fn two_reductions_cannot_share_an_output() {
 #[test]
 fn the_next_run_removes_abandoned_drafts_and_no_other_file() {
     let sandbox = Sandbox::new();
-    for name in [".spvmin-Ab12Cd34", ".spvmin-InUse123", ".spvmin-notes"] {
+    for name in [
+        ".spvmin-Ab12Cd34",
+        ".spvmin-InUse123",
+        ".spvmin-my-notes",
+        ".spvmin-Older1",
+    ] {
         sandbox.write(name, "half");
     }
     std::fs::create_dir(sandbox.path("../tmp/spvmin-mine")).unwrap();
@@ -171,7 +176,8 @@ fn the_next_run_removes_abandoned_drafts_and_no_other_file() {
     in_use.lock().unwrap();
     sandbox.reduce("./kill.sh").succeeds();
     assert!(!sandbox.has(".spvmin-Ab12Cd34"));
-    assert!(sandbox.has(".spvmin-InUse123") && sandbox.has(".spvmin-notes"));
+    assert!(sandbox.has(".spvmin-InUse123") && sandbox.has(".spvmin-my-notes"));
+    assert!(sandbox.has(".spvmin-Older1"));
     assert_eq!(sandbox.list("../tmp"), ["spvmin-mine"]);
 }
 
