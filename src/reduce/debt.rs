@@ -35,7 +35,6 @@ pub(super) struct Debt<State> {
     /// At least one.
     pub steps: Vec<Step>,
     rejections: usize,
-    is_called_in: bool,
 }
 
 impl<State> Debt<State> {
@@ -44,7 +43,6 @@ impl<State> Debt<State> {
             before: Arc::new(before),
             steps: vec![first],
             rejections: 0,
-            is_called_in: false,
         }
     }
 
@@ -52,12 +50,8 @@ impl<State> Debt<State> {
         self.rejections += 1;
     }
 
-    /// Has the debt settled before anything else is tried.
-    pub fn call_in(&mut self) {
-        self.is_called_in = true;
-    }
-
-    pub fn is_due(&self) -> bool {
-        self.is_called_in || self.rejections >= PATIENCE
+    /// Whether so much has been rejected that the debt may be the cause.
+    pub fn is_suspect(&self) -> bool {
+        self.rejections >= PATIENCE
     }
 }

@@ -26,7 +26,7 @@ pub(super) enum Lap {
     Shrinking,
     /// Tries the rewrites that make the case larger, one at a time.
     Growing,
-    /// Tries every edit alone, with no guesses.
+    /// Tries each edit alone, and passes over little.
     Confirming,
 }
 

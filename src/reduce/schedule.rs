@@ -157,10 +157,7 @@ impl Trial {
             Kind::Debt(_) => state.settle_debt(accepted[0]),
         }
         loop {
-            if let Some(debt) = &state.debt
-                && debt.is_due()
-                && let Some(&last) = debt.steps.last()
-            {
+            if let Some(last) = state.last_step_of_due_debt(setup) {
                 let present = Candidate {
                     case: state.current.clone(),
                     edits: Vec::new(),
@@ -334,7 +331,7 @@ impl State {
     }
 
     /// Whether the pass's edits can be made without a run. A transaction must know when it has paid
-    /// off, and a confirming lap makes no guesses.
+    /// off, and a confirming lap offers edits that are expected to fail.
     fn may_trust(&self, setup: &Setup) -> bool {
         let at = self.point(setup, &self.current);
         let suits_lap = self.lap == Lap::Shrinking || at.pass.phase() == Phase::Last;
@@ -351,6 +348,14 @@ impl State {
             None => self.debt = Some(Debt::new(self.clone(), step)),
         }
         self.accept(setup, candidate);
+    }
+
+    /// Neither a transaction nor the end of the search may rest on a debt.
+    fn last_step_of_due_debt(&self, setup: &Setup) -> Option<Step> {
+        let debt = self.debt.as_ref()?;
+        let is_due =
+            debt.is_suspect() || self.lap == Lap::Growing || self.pass == setup.passes.len();
+        debt.steps.last().copied().filter(|_| is_due)
     }
 
     fn settle_debt(&mut self, is_accepted: bool) {
@@ -429,12 +434,6 @@ impl State {
                 *self = Self::clone(&outer);
                 self.turn_down_chunk(setup);
             }
-        }
-        // Neither a transaction nor the end of the search may rest on a debt.
-        if let Some(debt) = &mut self.debt
-            && (self.lap == Lap::Growing || self.pass == setup.passes.len())
-        {
-            debt.call_in();
         }
     }
 
