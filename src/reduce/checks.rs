@@ -40,18 +40,23 @@ pub(super) enum Sequel {
     Cancelled,
 }
 
+/// The rejected cases that a check asks about again.
+struct Rejected {
+    /// This most surely lacks the bug.
+    smallest: (Measure, Case),
+    last: Case,
+    /// A test that is not safe in parallel may have been wrong about the others. This comes from
+    /// before runs overlapped.
+    first: Case,
+}
+
 pub(super) struct Checker<'a> {
     gates: &'a Gates<'a>,
     doubts: Doubts,
     /// Ends the checks. For the last one, it allows some time past the job's limit.
     cancel: Cancel,
     grace: Duration,
-    /// The smallest case that the test has rejected, which most surely lacks the bug, and the latest.
-    smallest_rejected: Option<(Measure, Case)>,
-    last_rejected: Option<Case>,
-    /// A test that is not safe in parallel may have been wrong about both. The first comes from
-    /// before runs overlapped.
-    first_rejected: Option<Case>,
+    rejected: Option<Rejected>,
     /// The last candidate to time out, and whether one has been waited for since the last gain.
     last_timeout: Option<Case>,
     has_waited: bool,
@@ -70,9 +75,7 @@ impl<'a> Checker<'a> {
             doubts: Doubts::new(jobs),
             cancel: gates.cancel.clone(),
             grace,
-            smallest_rejected: None,
-            last_rejected: None,
-            first_rejected: None,
+            rejected: None,
             last_timeout: None,
             has_waited: false,
             setbacks: (None, 0),
@@ -119,12 +122,15 @@ impl<'a> Checker<'a> {
     }
 
     pub fn note_rejected(&mut self, candidate: &Snapshot) {
-        let smallest = self.smallest_rejected.as_ref();
-        if smallest.is_none_or(|(measure, _)| candidate.measure < *measure) {
-            self.smallest_rejected = Some((candidate.measure, candidate.case()));
+        let rejected = self.rejected.get_or_insert_with(|| Rejected {
+            smallest: (candidate.measure, candidate.case()),
+            last: candidate.case(),
+            first: candidate.case(),
+        });
+        if candidate.measure < rejected.smallest.0 {
+            rejected.smallest = (candidate.measure, candidate.case());
         }
-        self.last_rejected = Some(candidate.case());
-        self.first_rejected.get_or_insert_with(|| candidate.case());
+        rejected.last = candidate.case();
     }
 
     /// The final check, made however the search has ended, unless by cancellation.
@@ -334,11 +340,12 @@ impl<'a> Checker<'a> {
 
     /// Whether the test still rejects something. If it never has, there is no telling.
     fn confirm_acceptances(&self) -> Result<bool, Failure> {
-        let (Some((_, smallest)), Some(last), Some(first)) = (
-            &self.smallest_rejected,
-            &self.last_rejected,
-            &self.first_rejected,
-        ) else {
+        let Some(Rejected {
+            smallest: (_, smallest),
+            last,
+            first,
+        }) = &self.rejected
+        else {
             return Ok(true);
         };
         let start = self.gates.ledger.now();
