@@ -243,11 +243,10 @@ impl<'a> Test<'a> {
 
     /// Checks the parts of the condition that are not about the command's own run.
     fn veto(&self, subject: &Subject, cancel: &Cancel) -> io::Result<Option<String>> {
-        let condition = &self.criteria.condition;
-        if let Some(name) = condition.missing_opcode(subject) {
-            return Ok(Some(format!("it has no {name}")));
+        if let Some(veto) = self.opcode_veto(subject) {
+            return Ok(Some(veto));
         }
-        let Some(good) = &condition.good else {
+        let Some(good) = &self.criteria.condition.good else {
             return Ok(None);
         };
         let options = RunOptions {
@@ -262,6 +261,11 @@ impl<'a> Test<'a> {
         Ok(Some(format!(
             "{name} must succeed on it, and {end}. {words}"
         )))
+    }
+
+    fn opcode_veto(&self, subject: &Subject) -> Option<String> {
+        let name = self.criteria.condition.missing_opcode(subject)?;
+        Some(format!("it has no {name}"))
     }
 
     /// While no signature is `wanted`, any will do.
@@ -287,11 +291,9 @@ impl<'a> Test<'a> {
 
     fn objection(&self, subject: &Subject, seen: &Observation) -> String {
         let Observation { run, finding, .. } = seen;
-        if let Some(name) = self.criteria.condition.missing_opcode(subject) {
-            return format!("it has no {name}");
-        }
-        if let Some(veto) = &seen.veto {
-            return veto.clone();
+        // A run that does not count anyway has no veto.
+        if let Some(veto) = seen.veto.clone().or_else(|| self.opcode_veto(subject)) {
+            return veto;
         }
         let objection = match (finding, self.criteria.condition.objection(run)) {
             (Finding::NotTried(cause), _) => return format!("the tool never got to it: {cause}"),

@@ -48,6 +48,8 @@ impl Setup {
         let (passes, scrubbing) = choose_passes(input, options)?;
         let mut faults = Vec::new();
         let mut validity = Vec::new();
+        // Under a guide too, a lost value becomes a zero and not an undef.
+        let keep_defined = options.keep_defined || options.guide.is_some();
         let mut rules = Vec::new();
         for module in &input.modules {
             let facts = Facts::new(module.clone(), Rules::VULKAN);
@@ -64,8 +66,7 @@ impl Setup {
                     .validator()
                     .is_none_or(|validator| validator.is_vulkan()),
                 keep_interface: options.keep_interface,
-                // Under a guide too, a lost value becomes a zero and not an undef.
-                keep_defined: options.keep_defined || options.guide.is_some(),
+                keep_defined,
             });
             validity.push(own);
         }
@@ -78,7 +79,7 @@ impl Setup {
             scrubbing,
             constraints: Constraints::new(input, rules, target, options.guide.clone())
                 .map_err(refused)?,
-            is_frugal: !options.thorough && !options.keep_defined && options.guide.is_none(),
+            is_frugal: !options.thorough && !keep_defined,
             validity,
             faults,
         })
