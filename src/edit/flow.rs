@@ -105,8 +105,10 @@ impl Editor<'_> {
     /// Leaves a function one block, which returns. Its blocks need not be well formed.
     pub fn stub(&mut self, function: &Function) {
         let body = self.facts.body(function);
-        let (Some(label), [.., end]) = (body.iter().position(|inst| inst.op() == Op::Label), body)
-        else {
+        let Some((end, rest)) = body.split_last() else {
+            return;
+        };
+        let Some(label) = rest.iter().position(|inst| inst.op() == Op::Label) else {
             return;
         };
         self.slots[function.range.start + label + 1..function.range.end - 1].fill(None);

@@ -126,3 +126,15 @@ fn an_abort_keeps_its_capability_and_its_operands_follow_their_ids() {
     assert_eq!(result[result.len() - 3..][..2], result[constant + 1..][..2]);
     assert_ne!(result[result.len() - 3..][..2], abort[1..]);
 }
+
+#[test]
+fn a_function_that_ends_at_its_label_is_reduced() {
+    let sandbox = Sandbox::new();
+    let nested = "%merge0 = OpLabel\n%inner = OpFunction %void None %fn\n%start = OpLabel";
+    let source = selections("", "OpReturn").replacen("%merge0 = OpLabel", nested, 1);
+    sandbox.assemble("in.spv", &source);
+    sandbox
+        .run("in.spv -o out.spv --keep-op OpReturn")
+        .succeeds();
+    assert!(sandbox.read("out.spv").len() < sandbox.read("in.spv").len());
+}
