@@ -202,7 +202,8 @@ fn triage_runs_a_tool_with_a_fixed_file_one_at_a_time() {
 #[test]
 fn a_descriptor_gets_the_json_after_what_it_holds() {
     let sandbox = Sandbox::new();
-    for (name, redirection) in [("/dev/stdout", ">"), ("/dev/fd/1", ">>")] {
+    sandbox.shell("ln -s /dev/stdout link").succeeds();
+    for (name, redirection) in [("/dev/stdout", ">"), ("/dev/fd/1", ">>"), ("link", ">>")] {
         let reduce = format!("$SPVMIN in.spv -o out.spv --json {name} ./kill.sh");
         sandbox
             .shell(&format!(

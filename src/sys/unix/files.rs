@@ -68,7 +68,7 @@ pub fn shared_temporary_folders() -> Vec<PathBuf> {
     vec![std::env::temp_dir(), PathBuf::from("/tmp")]
 }
 
-/// If the path names one of our descriptors, as `/dev/stdout` does, a copy of that descriptor.
+/// If the path names one of our descriptors, as `/dev/stdout` or a link to that does, a copy of it.
 /// Opening the path anew would start at the file's beginning, over what a log already holds.
 pub fn open_special_file(path: &Path) -> io::Result<Option<File>> {
     let number = match path.to_str() {
@@ -80,7 +80,11 @@ pub fn open_special_file(path: &Path) -> io::Result<Option<File>> {
         None => None,
     };
     let Some(number) = number.and_then(|number| number.parse::<u16>().ok()) else {
-        return Ok(None);
+        return match fs::read_link(path) {
+            // Links that form a loop lead to nothing that exists.
+            Ok(target) if path.exists() => open_special_file(&path.with_file_name(target)),
+            _ => Ok(None),
+        };
     };
     // The name exists only while the descriptor is open.
     fs::metadata(path)?;
