@@ -20,6 +20,7 @@ OWN void lower_again(void) { lower(); depth++; }
 OWN void measure(void) { depth = strlen((char *)nowhere); }
 OWN void fatal_error(void) { abort(); }
 OWN void give_up(void) { fatal_error(); depth++; }
+OWN void despair(void) { depth--; fatal_error(); depth++; }
 OWN void call_back(void) { ((void (*)(void))nowhere)(); depth++; }
 OWN void descend(void);
 OWN void ascend(void) { descend(); depth++; }
@@ -47,6 +48,7 @@ int main(int count, char **args) {
     if (IS("schedule")) schedule();
     if (IS("in-library")) measure();
     if (IS("abort")) give_up();
+    if (IS("other-abort")) despair();
     if (IS("null-call")) call_back();
     if (IS("recursion")) descend();
     if (IS("thread")) {

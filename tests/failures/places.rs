@@ -65,6 +65,16 @@ fn without_symbols_the_place_is_an_offset_that_no_run_changes() {
 }
 
 #[test]
+fn without_symbols_two_bugs_that_abort_through_one_helper_differ() {
+    let sandbox = with_crashing();
+    sandbox.shell("strip crashing").succeeds();
+    let [one, other] =
+        ["abort", "other-abort"].map(|bug| signature(&sandbox, &format!("./crashing {bug}")));
+    assert!(one.starts_with("SIGABRT in crashing+0x"), "{one}");
+    assert_ne!(one, other);
+}
+
+#[test]
 fn a_reduction_stays_in_its_place() {
     let sandbox = with_crashing();
     sandbox

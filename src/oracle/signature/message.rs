@@ -235,14 +235,14 @@ fn compiler_error_under<'e, 'a>(error: &Entry, rest: &'e [Entry<'a>]) -> Option<
     has_position(next).then_some(next)
 }
 
-/// The last entries, back to a complaint that gives a reason. Without one, back to any reason.
+/// The last entries, back to a complaint that gives a reason. Without one, all of them count, since
+/// nothing tells the cause from a farewell after it.
 fn last_words<'e, 'a>(entries: &'e [Entry<'a>], ending: Ending) -> Vec<&'e Entry<'a>> {
     let last = &entries[entries.len().saturating_sub(LAST_WORDS)..];
     let complains = |entry: &Entry| entry.tone >= Tone::Complaint;
     let start = last
         .iter()
         .rposition(|entry| complains(entry) && !entry.is_verdict())
-        .or_else(|| last.iter().rposition(|entry| !entry.is_verdict()))
         .unwrap_or(0);
     // A verdict just above is the heading.
     let has_heading = last[..start].last().is_some_and(Entry::is_verdict);

@@ -231,12 +231,11 @@ fn name(status: ExitStatus, crash: Option<&Crash>, output: &Output, names: &Name
     let text = output.both();
     let printed_place = place::in_printed_stack(&text);
     let is_unplaced = printed_place.is_none();
-    let traced_place = crash.and_then(place::of_crash);
     let signal = sys::crash_signal(status).map(sys::signal_name);
     let signal = signal.or_else(|| output.announced_signal.clone());
 
     if let Some(found) = forms::find(&text, !status.success()) {
-        let place = printed_place.or(traced_place);
+        let place = printed_place.or(crash.and_then(place::of_crash));
         let signature = found.signature(place.as_deref(), names);
         let is_error = found.form.severity == Severity::Error;
         let failure = match signal {
@@ -249,6 +248,10 @@ fn name(status: ExitStatus, crash: Option<&Crash>, output: &Output, names: &Name
     }
 
     let said = |ending| message::find(&output.stderr, &output.stdout, ending, names);
+    let traced_place = match said(Ending::Death) {
+        Some(_) => crash.and_then(place::of_crash),
+        None => crash.and_then(place::of_silent_crash),
+    };
     let Some(signal) = signal else {
         let message = said(Ending::Exit);
         let has_message = message.is_some();

@@ -20,7 +20,9 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         // Paths and addresses; then times and measurements; then ids.
         r#"|(?<variable>(?:[\w.+~-]*/)+[\w.+-]+\.\w+|(?:\B\.{0,2}/|\b[A-Z]:\\)[\w.][^\s'"`:,)]*"#,
         r"|[\w.+-]+\.spv\b|\b0x[[:xdigit:]]{5,}\b",
-        r"|(?:\b[\d-]+T)?\d+:\d\d:\d\d(?:[.,]\d+)?Z?|\b\d+(?:\.\d+)? ?(?:[mnuµ]?s|[KMG]i?B)\b|\b\d+\.\d{3,}\b",
+        // A time takes its date along, as ISO 8601, glog or `ctime` writes it.
+        r"|(?:\b[\d-]+T|\b[IWEF]\d{4,8} |\b(?:[A-Z][a-z]{2} +){1,2}\d\d? )?\d+:\d\d:\d\d(?:[.,]\d+)?Z?",
+        r"|\b\d+(?:\.\d+)? ?(?:[mnuµ]?s|[KMG]i?B)\b|\b\d+\.\d{3,}\b",
         r"|\d+\[%[\w.]+\]|%[\w.]+)",
         r"|(?<keep>\b\d+(?:\.\d+)+\b|\b\d+[- ]bit\b|\bVUID-[\w-]+)",
         r"|(?<word>\w+)",
@@ -28,8 +30,11 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 static LABELLED: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"(\(name: )[^)]*(\))|(\B')('\B)|(\B")("\B)"#));
-/// A name that a compiler makes up, or a hash.
-static MADE_UP: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:\w*_m?\d+|t\d+|[[:xdigit:]]{8,})$"));
+/// A name that a compiler makes up, a hash, or an ordinal.
+static MADE_UP: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^(?:\w*_m?\d+|t\d+|(?:\w*_)?[[:xdigit:]]{8,}|\d+(?:st|nd|rd|th))$"));
+static REGISTER_PART: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^(?<register>(?<stem>[a-z]+)\d+)(?<part>_[a-z]{1,4})$"));
 /// A word whose digits are part of its meaning: `vec4`, `Float16`, `v_add_f32`, `std430`, `E0412`.
 static MEANT_DIGITS: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
@@ -134,6 +139,12 @@ fn word(word: &str, before: &str, after: &str, names: &Names) -> String {
     if is_name || MADE_UP.is_match(word) {
         return "_".into();
     }
+    // A part of a register is named after the whole: `vreg12_lo`.
+    if let Some(part) = REGISTER_PART.captures(word)
+        && !MEANT_DIGITS.is_match(&part["register"])
+    {
+        return format!("{}_{}", &part["stem"], &part["part"]);
+    }
     // Blocks and registers are numbered: `BB12`, `v7`.
     let stem = word.trim_end_matches(|character: char| character.is_ascii_digit());
     if stem == word || MEANT_DIGITS.is_match(word) {
@@ -235,6 +246,13 @@ mod tests {
             (
                 "[2026-01-02T10:11:12.5Z] 3fa9c01d77 took 1.25 ms",
                 "[_] _ took _",
+            ),
+            ("F1229 15:00:01.124 44 a.cc:4] no", "_ _ a.cc:4] no"),
+            ("Tue Dec  9 15:00:01 2026: no", "_ _: no"),
+            ("the 21st use in shader_3fa9c01d", "the _ use in _"),
+            (
+                "vreg12_lo is no f16_add or rgba8_unorm",
+                "vreg__lo is no f16_add or rgba8_unorm",
             ),
             (
                 "unsupported image dimension %5 of %9",

@@ -98,6 +98,24 @@ pub(super) fn of_crash(crash: &Crash) -> Option<String> {
     })
 }
 
+/// The place of a crash that has no message. Without symbols, what calls `abort` may be a helper
+/// that all of a tool's bugs share, so its caller is a part of the place.
+pub(super) fn of_silent_crash(crash: &Crash) -> Option<String> {
+    let sites: Vec<Site> = crash.frames.iter().map(Site::of).collect();
+    let own = sites.iter().position(|site| !site.is_runtime())?;
+    if let [abort, helper, caller, ..] = &sites[own.saturating_sub(1)..]
+        && abort
+            .function
+            .as_deref()
+            .is_some_and(|it| it.ends_with("abort"))
+        && helper.function.is_none()
+        && !caller.is_runtime()
+    {
+        return Some(format!("{} < {}", helper.name(), caller.name()));
+    }
+    of_crash(crash)
+}
+
 /// The ways in which a line can be a frame.
 static PRINTED_FRAMES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
