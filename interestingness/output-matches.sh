@@ -12,5 +12,12 @@ if [ $# -lt 3 ]; then
 fi
 pattern=$1
 shift
-# With no -q, grep reads to the end, so that the command is not cut short by a closed pipe.
-"$@" 2>&1 | grep -aE -e "$pattern" >/dev/null
+output=$("$@" 2>&1)
+status=$?
+printf '%s' "$output" | grep -aE -e "$pattern" >/dev/null && exit 0
+# A command that cannot be started says nothing about the module, and spvmin must hear of that.
+if [ $status -eq 126 ] || [ $status -eq 127 ]; then
+    printf '%s\n' "$output" >&2
+    exit $status
+fi
+exit 1

@@ -12,7 +12,8 @@ pattern=$1 good=$2 bad=$3
 shift 3
 # A program that cannot be started would fail on every module.
 if ! command -v "$bad" >/dev/null; then
-    echo "regression.sh: there is no program $bad" >&2
+    # The shell's own complaint is the one that spvmin knows.
+    "$bad"
     exit 2
 fi
 

@@ -185,12 +185,24 @@ fn a_broken_night_fails_and_hands_the_baseline_on_whole() {
     sandbox.script("missing", "no-such-tool \"$1\" || exit 1");
     sandbox.script("deviceless", "echo 'error: no device' >&2; exit 2");
     sandbox.script("piped", "no-such-tool \"$1\" | cat");
+    sandbox.script("joined", "no-such-tool \"$1\" 2>&1 | cat");
+    sandbox.script(
+        "matches",
+        "\"$SCRIPTS/output-matches.sh\" bug no-such-tool \"$1\"",
+    );
+    sandbox.script(
+        "regression",
+        "\"$SCRIPTS/regression.sh\" bug true no-such-tool \"$1\"",
+    );
     let mut baseline = "first".to_owned();
     for (night, (inputs, command, cause)) in [
         ("shaders", "./absent", "does not exist"),
         ("shaders", "./missing", "not found"),
         ("shaders", "./deviceless", "even on an empty shader"),
         ("shaders", "./piped", "not found"),
+        ("shaders", "./joined", "not found"),
+        ("shaders", "./matches", "not found"),
+        ("shaders", "./regression", "not found"),
         ("pointers", "./compiler", "LFS"),
         ("nothing", "./compiler", "no module was found"),
     ]

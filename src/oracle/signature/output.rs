@@ -72,7 +72,7 @@ impl Output {
                 r"|cannot execute).*)",
             ))
         });
-        /// These are sure even if a wrapper has changed the status.
+        /// These are sure even if a wrapper has changed the status or the stream.
         static SURELY_MISSING: LazyLock<Regex> = LazyLock::new(|| {
             regex(
                 r"(?m)^(.*(?:: (?:line )?\d+: .*: (?:command )?not found|error while loading shared libraries.*))\s*\z",
@@ -87,6 +87,7 @@ impl Output {
             Some(126 | 127) => CANNOT_START.captures(&both),
             Some(code) => SURELY_MISSING
                 .captures(&self.stderr)
+                .or_else(|| SURELY_MISSING.captures(&self.stdout))
                 .or_else(|| NOT_RECOGNIZED.captures(&self.stderr).filter(|_| code != 0)),
             None => None,
         };
