@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::classify::{Contents, Entry};
@@ -64,7 +64,8 @@ pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
     }
     let mut entries = Vec::new();
     for given in &triage.inputs {
-        let root = dunce::canonicalize(given)?;
+        let root = dunce::canonicalize(given)
+            .with_context(|| format!("{} is no folder or file", given.display()))?;
         ensure!(
             !root.starts_with(&output),
             "the inputs are in the output folder; give -o a folder of its own"

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -42,6 +42,9 @@ pub enum Record {
     Edits(String),
     /// The tool was broken, so no verdict so far counts.
     Void,
+    /// The command is about to get this module. If no `Ended` follows, spvmin has died meanwhile.
+    Began(Digest),
+    Ended(Digest),
     Sorted(Digest, Classification),
     Validated(Digest, bool),
     Reduced(Digest, Progress),
@@ -74,6 +77,19 @@ pub struct Classification {
 }
 
 impl Classification {
+    pub fn not_tried(cause: String) -> Self {
+        Self {
+            outcome: InputStatus::NotTried,
+            signature: None,
+            kind: None,
+            unstated: None,
+            cause: Some(cause),
+            repeated: false,
+            retries: 0,
+            timeout: Duration::ZERO,
+        }
+    }
+
     /// What went wrong, if anything did.
     pub fn trouble(&self) -> Option<&str> {
         let trouble = self.signature.as_ref().or(self.unstated.as_ref());
@@ -119,6 +135,8 @@ pub struct Stored {
 #[derive(Default)]
 pub struct Knowledge {
     pub classifications: Map<Digest, Classification>,
+    /// How often in a row the sorting of a module has begun and not ended.
+    pub deaths: Map<Digest, usize>,
     pub validity: Map<Digest, bool>,
     pub reductions: Map<Digest, Progress>,
     pub scrubbed: Map<Digest, Stored>,
@@ -178,6 +196,8 @@ impl Knowledge {
                 self.troubles.clear();
             }
             Record::Scrubbed(digest, scrubbed) => _ = self.scrubbed.insert(digest, scrubbed),
+            Record::Began(digest) => *self.deaths.entry(digest).or_default() += 1,
+            Record::Ended(digest) => _ = self.deaths.remove(&digest),
             Record::Sorted(digest, verdict) => {
                 if verdict.outcome != InputStatus::NotTried {
                     self.troubles.extend(verdict.trouble().map(String::from));
@@ -201,6 +221,10 @@ pub struct State {
     folder: PathBuf,
     journal: Journal<Record>,
     knowledge: Mutex<Knowledge>,
+    /// Whether an earlier run has worked in this folder.
+    pub has_resumed: bool,
+    /// Held for writing by a worker that must sort a module with no other beside it.
+    pub turn: RwLock<()>,
     _lock: File,
 }
 
@@ -273,6 +297,8 @@ impl State {
             folder,
             journal,
             knowledge: Mutex::new(knowledge),
+            has_resumed: is_begun,
+            turn: RwLock::default(),
             _lock: lock,
         };
         for record in records {
@@ -291,6 +317,11 @@ impl State {
         self.journal.append(&record)?;
         self.known().learn(record);
         Ok(())
+    }
+
+    /// Makes the records so far survive a crash of the machine.
+    pub fn sync(&self) -> Result<()> {
+        self.journal.sync()
     }
 
     pub fn store(&self, case: &Case, invalid: bool) -> Result<Stored> {

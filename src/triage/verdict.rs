@@ -17,6 +17,10 @@ const REPEATS: usize = 2;
 /// until so many modules, and all that were tried, have repeated it.
 const TRUSTED: usize = 8;
 
+/// A module is set aside once spvmin has died so often while the command had it.
+const DEATHS: usize = 2;
+const SET_ASIDE: &str = "set aside, since spvmin died twice while the command had it";
+
 /// The state's verdict on the subject, which is reached now unless there is one that is as good.
 /// It passes if it does so in all of `retries` runs. `None` if cancelled.
 pub fn judge(
@@ -37,7 +41,41 @@ pub fn judge(
     if earlier.as_ref().is_some_and(stands) {
         return Ok(earlier);
     }
-    let verdict = reach(triage, state, subject, retries, cancel)?;
+    let deaths = state.known().deaths.get(&digest).copied().unwrap_or(0);
+    if deaths >= DEATHS {
+        (triage.warn)(&format!(
+            "an input is {SET_ASIDE}; the summary lists it as not tried"
+        ));
+        let verdict = Classification::not_tried(SET_ASIDE.into());
+        state.record(Record::Sorted(digest, verdict.clone()))?;
+        return Ok(Some(verdict));
+    }
+
+    let attempt = |is_alone: bool| {
+        let _alone = is_alone.then(|| state.turn.write());
+        let _shared = (!is_alone).then(|| state.turn.read());
+        state.record(Record::Began(digest))?;
+        // Waiting for the disk pays only once the machine may be one that goes down.
+        if state.has_resumed {
+            state.sync()?;
+        }
+        let verdict = reach(triage, state, subject, retries, cancel);
+        state.record(Record::Ended(digest))?;
+        verdict
+    };
+    // After a death it goes alone, so that a second one can be blamed on no other module.
+    let is_alone = deaths > 0 || triage.options.job_count() == 1;
+    let mut verdict = attempt(is_alone)?;
+    if verdict.outcome == InputStatus::Flaky && !is_alone {
+        let alone = attempt(true)?;
+        if alone.outcome == InputStatus::Failed && !cancel.is_set() {
+            (triage.warn)(
+                "an input is flaky beside other runs, and fails steadily alone. If runs of the \
+                 command share a file or a device, other verdicts may be wrong too: give -j1",
+            );
+            verdict = alone;
+        }
+    }
     night::check_that_tool_still_works(triage, state, &verdict, cancel)?;
     if cancel.is_set() {
         return Ok(None);

@@ -155,3 +155,23 @@ fn inputs_that_go_or_change_during_the_run_spoil_no_bucket() {
     assert_eq!(sandbox.bucket("out", "divide")["origin"], "div3.spv");
     sandbox.assert_reproducers_fail("out");
 }
+
+#[test]
+fn an_input_that_kills_the_machine_twice_is_set_aside() {
+    let sandbox = Sandbox::with_two_bugs();
+    sandbox.input("killer.spv", 1, &["FMul"]);
+    let killer = "if has 133; then kill -KILL $(cat pid); fi";
+    sandbox.script("compiler", &format!("{COMPILER}\n{killer}"));
+    let night = "echo $$ >pid; exec $SPVMIN triage shaders -o out -j2 --per-bucket 0 ./compiler";
+    for _ in 0..2 {
+        assert_eq!(sandbox.shell(night).status.code(), None);
+    }
+    for _ in 0..2 {
+        sandbox
+            .shell(night)
+            .exits(NEW_BUGS)
+            .says("set aside")
+            .says("4 passed, 8 failed")
+            .says("1 not tried");
+    }
+}

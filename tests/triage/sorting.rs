@@ -176,3 +176,17 @@ fn a_validator_that_takes_no_folder_gives_the_same_verdicts() {
         assert_eq!(json!(verdicts), json!({ "invalid.spv": false }));
     }
 }
+
+#[test]
+fn an_input_that_is_flaky_beside_others_is_tried_alone() {
+    let sandbox = Sandbox::with_two_bugs();
+    sandbox.input("disturbed.spv", 1, &["FMul"]);
+    let misses_once = "if has 133; then echo >>tries; [ $(wc -l <tries) -eq 2 ] && exit 0
+        echo 'error: cannot multiply' >&2; exit 1; fi";
+    sandbox.script("compiler", &format!("{COMPILER}\n{misses_once}"));
+    sandbox
+        .triage("-o out -j2 --per-bucket 0")
+        .exits(NEW_BUGS)
+        .says("4 passed, 9 failed")
+        .says("fails steadily alone");
+}
