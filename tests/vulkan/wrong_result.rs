@@ -86,3 +86,17 @@ fn the_lane_of_a_shuffle_keeps_its_mask_and_verbose_says_why() {
     assert!(text.contains("OpBitwiseAnd"), "{text}");
     ran.says("refused, since it changes the lane, at %");
 }
+
+#[test]
+fn a_divisor_that_max_keeps_from_zero_holds_no_store_to_its_buffer() {
+    let sandbox = Sandbox::new();
+    sandbox.glsl(
+        "a.comp",
+        "layout(binding = 0) buffer B { uint u, v; }; void main() { v ^= u; u /= max(v, 1u); }",
+    );
+    sandbox
+        .run("a.comp -o out.spv --keep-defined --keep-op OpUDiv --pass remove-effects")
+        .succeeds();
+    let left = opcodes(&sandbox.read("out.spv"));
+    assert!(!left.contains(&(spirv::Op::BitwiseXor as u16)));
+}

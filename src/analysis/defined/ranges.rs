@@ -228,6 +228,12 @@ impl Facts {
                     most: a.most.min(b.most),
                 })
             }
+            Op::ExtInst if self.glsl_op(def) == Some(GlslStd450Op::UMax) => {
+                pair(operands(1)).map(|[a, b]| Range {
+                    least: a.least.max(b.least),
+                    most: a.most.max(b.most),
+                })
+            }
             Op::ExtInst
                 if matches!(
                     self.glsl_op(def),
