@@ -21,6 +21,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod analysis;
+mod api;
 mod archive;
 mod case;
 #[cfg(feature = "cli")]
@@ -29,9 +30,11 @@ mod edit;
 mod files;
 mod interpret;
 mod ir;
+mod job;
 mod opt;
 mod oracle;
 mod passes;
+mod plan;
 mod readable;
 mod reduce;
 mod reflect;
@@ -41,15 +44,20 @@ mod search;
 mod semantics;
 mod sys;
 #[cfg(feature = "cli")]
+mod tasks;
+mod tools;
+#[cfg(feature = "cli")]
 mod triage;
 #[cfg(feature = "cli")]
 mod vulkan;
+#[cfg(feature = "cli")]
+mod worker;
 
+pub use api::{Error, Options, Outcome, Progress, Validated, reduce, reduce_with_progress};
 pub use ir::{DecodeError, Module};
-pub use oracle::{Cancel, Oracle, Validation};
-pub use reduce::{
-    Error, Options, Outcome, PassStats, Progress, Stop, Validated, reduce, reduce_with_progress,
-};
+pub use oracle::Oracle;
+pub use reduce::{PassStats, Stop};
+pub use tools::{Cancel, Validation};
 
 /// The `spvmin` command. It is exported for the binary alone, and is no part of the API.
 #[cfg(feature = "cli")]

@@ -156,7 +156,7 @@ mod tests {
     use crate::analysis::Rules;
     use crate::files::read_module;
     use crate::ir::Module;
-    use crate::oracle::{Cancel, Tools};
+    use crate::tools::{Cancel, Tools};
 
     /// Blocks are %1 to %9, values %10 to %19, and constants %20 and up.
     const PRELUDE: &str = "OpCapability Shader\nOpMemoryModel Logical GLSL450

@@ -9,12 +9,10 @@
 //!
 //! A flag takes the plain words after it as its value. The words before the first flag are a
 //! subcommand or a script, and stay. So does a word without which a module would lose its place.
-//!
-//! Some of spvmin's own commands run a tool that follows `--`. Only that tool's arguments can go.
 
 use std::ffi::{OsStr, OsString};
 
-use crate::oracle::{TOOL_INPUT, TOOL_OUTPUT, modules_named_in};
+use crate::tools::{TOOL_INPUT, TOOL_OUTPUT, modules_named_in};
 
 #[derive(Clone)]
 pub struct Arguments {
@@ -45,12 +43,7 @@ impl Arguments {
                 || named.iter().any(|module| !named_bare.contains(module))
         };
 
-        let (fixed, words) = words.split_at(start_of_tool_arguments(words));
-        let mut groups = Vec::from_iter(fixed.iter().enumerate().map(|(id, word)| Group {
-            id,
-            words: vec![word.clone()],
-            can_go: false,
-        }));
+        let mut groups: Vec<Group> = Vec::new();
         let mut is_past_subcommand = false;
         let mut takes_value = false;
         for word in words {
@@ -98,14 +91,6 @@ impl Arguments {
             groups: kept.cloned().collect(),
             modules: self.modules,
         }
-    }
-}
-
-/// How many words lead up to the arguments of a tool that spvmin runs, or 0 if it runs none.
-fn start_of_tool_arguments(words: &[OsString]) -> usize {
-    match words.iter().position(|word| word == "--") {
-        Some(dashes) if words[dashes..].iter().any(names_tool_file) => dashes + 2,
-        _ => 0,
     }
 }
 
@@ -164,9 +149,9 @@ mod tests {
             ("{} --with {2} -- x", 2, "[{}]* [--with] [{2}]* [--]* [x]"),
             ("-e {2}", 1, "[-e {2}]"),
             (
-                "interpret {} --seed 3 -- tool run -O {in} -o {out} -v",
+                "run -O {in} -o {out} -v",
                 1,
-                "[interpret]* [{}]* [--seed]* [3]* [--]* [tool]* [run]* [-O] [{in}]* [-o {out}]* [-v]",
+                "[run]* [-O] [{in}]* [-o {out}]* [-v]",
             ),
         ] {
             assert_eq!(grouped(line, modules), expected);

@@ -1,17 +1,16 @@
 //! What every version of a case has to keep, whatever the test says.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail, ensure};
+use parking_lot::Mutex;
 use spirv::Op;
 
-use super::snapshot::ModulePart;
-use super::{Case, CasePass, Edit, Guide, Snapshot, links, pipelines};
+use super::module_part::ModulePart;
+use super::{Case, Edit, Snapshot, links, pipelines};
 use crate::analysis::{Facts, Function, Rules};
-use crate::interpret::Run;
 use crate::ir::{Id, Inst};
-use crate::passes::{Phase, Safety};
+use crate::passes::{Phase, Row, Safety};
 
 pub struct Constraints {
     /// For each module.
@@ -20,7 +19,7 @@ pub struct Constraints {
     target: Option<Id>,
     /// With a target, the other functions.
     spared: Vec<(Id, Vec<Inst>)>,
-    guide: Option<Guide>,
+    is_guided: bool,
     refusals: Mutex<Refusals>,
 }
 
@@ -32,17 +31,12 @@ struct Refusals {
 }
 
 impl Constraints {
-    pub fn new(
-        input: &Case,
-        rules: Vec<Rules>,
-        target: Option<&str>,
-        guide: Option<Guide>,
-    ) -> Result<Self> {
+    pub fn new(input: &Case, rules: Vec<Rules>, target: Option<&str>) -> Result<Self> {
         let mut constraints = Self {
             rules,
             target: None,
             spared: Vec::new(),
-            guide,
+            is_guided: input.guide.is_some(),
             refusals: Mutex::default(),
         };
         if let Some(name) = target {
@@ -64,31 +58,27 @@ impl Constraints {
     pub fn snapshot(&self, case: Case) -> Snapshot {
         let modules = case.modules.into_iter().zip(&self.rules);
         let modules = modules.map(|(module, &rules)| ModulePart::new(Facts::new(module, rules)));
-        Snapshot::new(modules.collect(), case.pipelines, case.arguments)
+        Snapshot::new(
+            modules.collect(),
+            case.pipelines,
+            case.arguments,
+            case.guide,
+        )
     }
 
     pub fn keeps_defined(&self) -> bool {
-        self.rules.iter().any(|rules| rules.keep_defined) && self.guide.is_none()
-    }
-
-    /// Under a guide, the run of the first module, if that is defined.
-    pub(super) fn guided_run<'a>(&self, case: &'a Snapshot) -> Option<(&Guide, &'a Run)> {
-        let (guide, part) = (self.guide.as_ref()?, &case.modules[0]);
-        let run = part
-            .run
-            .get_or_init(|| guide.run(part.facts.module(), None));
-        Some((guide, run.as_ref().ok()?))
+        self.rules.iter().any(|rules| rules.keep_defined) && !self.is_guided
     }
 
     /// The passes whose edits were turned down as possibly undefined since the last call, and why.
     pub fn take_refusals(&self) -> Vec<(&'static str, String)> {
-        let mut refusals = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut refusals = self.refusals.lock();
         std::mem::take(&mut refusals.untold)
     }
 
     /// Why the guide turns a candidate away, if it does.
     fn objection_to_run(&self, base: &Snapshot, candidate: &Snapshot) -> Option<String> {
-        let (guide, before) = self.guided_run(base)?;
+        let (guide, before) = base.guided_run()?;
         let part = &candidate.modules[0];
         match part
             .run
@@ -108,19 +98,18 @@ impl Constraints {
     }
 
     /// Whether what a pass has made of `base` keeps all that the options promise.
-    pub fn allow(&self, pass: CasePass, base: &Snapshot, candidate: &Snapshot) -> bool {
+    pub fn allow(&self, pass: &Row, base: &Snapshot, candidate: &Snapshot) -> bool {
         // A varying that follows its other half is a change that the pass did not vouch for.
-        let is_safe =
-            base.modules.len() == 1 && pass.row().is_some_and(|row| row.safety == Safety::Safe);
+        let is_safe = base.modules.len() == 1 && pass.safety == Safety::Safe;
         if !self.keeps_shape(base, candidate) {
             return false;
         }
         let Some(reason) = self.may_be_undefined(base, candidate, is_safe) else {
             return true;
         };
-        let mut refusals = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
-        if refusals.seen.insert((pass.name(), reason.clone())) {
-            refusals.untold.push((pass.name(), reason));
+        let mut refusals = self.refusals.lock();
+        if refusals.seen.insert((pass.name, reason.clone())) {
+            refusals.untold.push((pass.name, reason));
         }
         false
     }
@@ -132,14 +121,13 @@ impl Constraints {
     /// This is for the coarse passes, which meet the module while it is large.
     pub fn held_edits(
         &self,
-        pass: CasePass,
+        pass: &Row,
         base: &Snapshot,
         candidate: &Snapshot,
         edits: &[Edit],
     ) -> Vec<Edit> {
-        let is_coarse_cut = pass
-            .row()
-            .is_some_and(|row| row.phase == Phase::Coarse && row.safety == Safety::Checked);
+        let is_coarse_cut =
+            pass.edits_modules() && pass.phase == Phase::Coarse && pass.safety == Safety::Checked;
         if !self.keeps_defined() || !is_coarse_cut {
             return Vec::new();
         }

@@ -13,13 +13,16 @@ use crate::interpret::{self, Run, Stop, Trace};
 use crate::ir::{Inst, InstId, Module, Set};
 use crate::opt::Constant;
 use crate::opt::ccp::{self, Folding};
+use crate::passes::GuidedPass;
+use crate::plan::RunSettings;
 use crate::reflect::{Inputs, Resource, Shader, Source};
 use crate::semantics::{Number, Value};
 
-/// How the test runs a shader.
-#[derive(Clone, Debug)]
+/// The inputs of a run, with which the interpreter does as the test does.
+#[derive(Clone, Debug, Default)]
 pub struct Guide {
-    pub entry: Option<String>,
+    pub settings: RunSettings,
+    /// Those of `settings`, with their files read.
     pub inputs: Inputs,
     pub options: interpret::Options,
     /// The resource and the offset of one wrong number in the input's run, if that is known.
@@ -29,8 +32,8 @@ pub struct Guide {
 impl Guide {
     /// The entry point of a module, and what it runs on.
     pub fn prepare(&self, module: &Module) -> Result<(Shader, Vec<Resource>)> {
-        let shader =
-            Source::new("the module".into(), module.clone())?.runnable(self.entry.as_deref())?;
+        let shader = Source::new("the module".into(), module.clone())?
+            .runnable(self.settings.entry.as_deref())?;
         let (resources, _) =
             interpret::safe_resources(&shader, &mut self.inputs.clone(), self.options)?;
         Ok((shader, resources))
@@ -53,76 +56,58 @@ impl Guide {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum GuidedPass {
-    /// Deletes every write to a buffer or an image but that of one wrong number.
-    NarrowOutputs,
-    /// Makes a workgroup one invocation.
-    NarrowInvocations,
-    /// Makes each branch that went one way always do so, which drops the blocks that never ran.
-    RemoveUnrunBlocks,
-    /// Replaces a value by the constant that it had.
-    ValuesToConstants,
-}
-
 pub enum Cut {
     Delete(Vec<InstId>),
     OneInvocation,
     Fold(Folding),
 }
 
-impl GuidedPass {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::NarrowOutputs => "narrow-outputs",
-            Self::NarrowInvocations => "narrow-invocations",
-            Self::RemoveUnrunBlocks => "remove-unrun-blocks",
-            Self::ValuesToConstants => "values-to-constants",
+/// Each edit of a pass, with the instruction by which it goes.
+pub(super) fn cuts(
+    pass: GuidedPass,
+    facts: &Facts,
+    guide: &Guide,
+    trace: &Trace,
+) -> Vec<(InstId, Cut)> {
+    let mut cuts = Vec::new();
+    match pass {
+        GuidedPass::NarrowOutputs => {
+            let kept = guide
+                .wrong
+                .as_ref()
+                .and_then(|wrong| trace.writers.get(wrong));
+            let writers = Set::from_iter(trace.writers.values().copied());
+            let others = facts.code().map(Inst::name);
+            let others = others.filter(|name| writers.contains(name) && Some(name) != kept);
+            cuts.extend(kept.map(|&kept| (kept, Cut::Delete(others.collect()))));
         }
-    }
-
-    /// Each edit, with the instruction by which it goes.
-    pub(super) fn find(self, facts: &Facts, guide: &Guide, trace: &Trace) -> Vec<(InstId, Cut)> {
-        let mut cuts = Vec::new();
-        match self {
-            Self::NarrowOutputs => {
-                let kept = guide
-                    .wrong
-                    .as_ref()
-                    .and_then(|wrong| trace.writers.get(wrong));
-                let writers = Set::from_iter(trace.writers.values().copied());
-                let others = facts.code().map(Inst::name);
-                let others = others.filter(|name| writers.contains(name) && Some(name) != kept);
-                cuts.extend(kept.map(|&kept| (kept, Cut::Delete(others.collect()))));
-            }
-            Self::NarrowInvocations => {
-                let mut modes = facts.globals().filter(|inst| is_local_size(inst));
-                cuts.extend(modes.next().map(|mode| (mode.name(), Cut::OneInvocation)));
-            }
-            Self::RemoveUnrunBlocks => {
-                for (cfg, block) in facts.blocks() {
-                    let branch = cfg[block].terminator.name();
-                    if let Some(&Some(label)) = trace.targets.get(&branch)
-                        && cfg
-                            .by_label(label)
-                            .is_some_and(|arm| facts.can_keep_only(cfg, block, arm))
-                    {
-                        cuts.push((branch, Cut::Fold(Folding::Branch(label))));
-                    }
-                }
-            }
-            Self::ValuesToConstants => {
-                for inst in facts.code().rev().filter(|inst| !facts.has_effect(inst)) {
-                    if let Some(Some(numbers)) = trace.results.get(&inst.name())
-                        && let Some(constant) = constant_of(facts, inst, numbers)
-                    {
-                        cuts.push((inst.name(), Cut::Fold(Folding::Value(constant))));
-                    }
+        GuidedPass::NarrowInvocations => {
+            let mut modes = facts.globals().filter(|inst| is_local_size(inst));
+            cuts.extend(modes.next().map(|mode| (mode.name(), Cut::OneInvocation)));
+        }
+        GuidedPass::RemoveUnrunBlocks => {
+            for (cfg, block) in facts.blocks() {
+                let branch = cfg[block].terminator.name();
+                if let Some(&Some(label)) = trace.targets.get(&branch)
+                    && cfg
+                        .by_label(label)
+                        .is_some_and(|arm| facts.can_keep_only(cfg, block, arm))
+                {
+                    cuts.push((branch, Cut::Fold(Folding::Branch(label))));
                 }
             }
         }
-        cuts
+        GuidedPass::ValuesToConstants => {
+            for inst in facts.code().rev().filter(|inst| !facts.has_effect(inst)) {
+                if let Some(Some(numbers)) = trace.results.get(&inst.name())
+                    && let Some(constant) = constant_of(facts, inst, numbers)
+                {
+                    cuts.push((inst.name(), Cut::Fold(Folding::Value(constant))));
+                }
+            }
+        }
     }
+    cuts
 }
 
 fn is_local_size(inst: &Inst) -> bool {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use spirv::{Decoration, ExecutionModel, Op, StorageClass};
 
 use super::Snapshot;
-use super::snapshot::ModulePart;
+use super::module_part::ModulePart;
 use crate::analysis::Facts;
 use crate::edit::{Cascade, Editor};
 use crate::ir::{Id, Inst, InstId, Map};

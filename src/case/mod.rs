@@ -1,179 +1,31 @@
 //! What is reduced. A bug seldom needs just one module, so a test case has parts: some modules,
-//! perhaps the pipelines of an archive around them, and perhaps the command's arguments.
+//! perhaps the pipelines of an archive around them, the command's arguments, and a run's inputs.
 //!
 //! Each kind of part brings three things. Its bytes go into the [`Subject`] that the test gets. Its
-//! measure is added to the case's. And its edits, keyed by their part in [`Edit`], are offered by
-//! a [`CasePass`]. The search sees only those, so a new kind of part changes nothing above here.
+//! measure is added to the case's. And its edits, keyed by their part in [`Edit`], are in the
+//! [`Offer`] of some pass. The search sees only those, so a new kind of part changes nothing above here.
 
 mod arguments;
 mod constraints;
+mod edit;
 mod guide;
 mod links;
 mod measure;
-mod pass;
+mod module_part;
+mod offer;
+mod parts;
 mod pipelines;
 mod snapshot;
 mod spirv_opt;
+mod subject;
 
 pub use arguments::Arguments;
 pub use constraints::Constraints;
-pub use guide::{Guide, GuidedPass};
+pub use edit::Edit;
+pub use guide::Guide;
 pub use measure::Measure;
-pub use pass::{CasePass, Edit, Offer};
-pub use pipelines::{ARCHIVE_PASSES, ArchivePass, Pipelines, REMOVE_NAMES, REMOVE_PIPELINES};
+pub use offer::Offer;
+pub use parts::Case;
+pub use pipelines::Pipelines;
 pub use snapshot::{InstKey, Snapshot};
-
-use crate::archive::Archive;
-use crate::files::Contents;
-use crate::ir::Module;
-use crate::oracle::Subject;
-
-#[derive(Clone)]
-pub struct Case {
-    /// None is dropped during a search. There is at least one, unless they are an archive's.
-    pub modules: Vec<Module>,
-    /// With these, the test gets one archive in place of the modules.
-    pub pipelines: Option<Pipelines>,
-    /// `None` if the command is to stay as it is.
-    pub arguments: Option<Arguments>,
-}
-
-impl Case {
-    pub fn of_module(module: Module) -> Self {
-        Self {
-            modules: vec![module],
-            pipelines: None,
-            arguments: None,
-        }
-    }
-
-    /// The same case with another module in one place.
-    pub fn with_module(&self, index: usize, module: &Module) -> Self {
-        let mut case = self.clone();
-        case.modules[index] = module.clone();
-        case
-    }
-
-    /// An archive starts closed.
-    pub fn of(contents: Contents) -> Self {
-        let (modules, pipelines) = match contents {
-            Contents::Modules(modules) => (modules, None),
-            Contents::Archive(archive) => (Vec::new(), Some(Pipelines::closed(archive))),
-        };
-        Self {
-            modules,
-            pipelines,
-            arguments: None,
-        }
-    }
-
-    /// With the same arguments.
-    pub fn holding(&self, contents: Contents) -> Self {
-        Self {
-            arguments: self.arguments.clone(),
-            ..Self::of(contents)
-        }
-    }
-
-    /// What its files hold.
-    pub fn contents(&self) -> Contents {
-        match self.archive() {
-            Some(archive) => Contents::Archive(archive),
-            None => Contents::Modules(self.modules.clone()),
-        }
-    }
-
-    pub fn archive(&self) -> Option<Archive> {
-        self.pipelines.as_ref()?;
-        self.subject().archive
-    }
-
-    /// How many files the test gets.
-    pub fn file_count(&self) -> usize {
-        match self.pipelines {
-            Some(_) => 1,
-            None => self.modules.len(),
-        }
-    }
-
-    /// Whether it is an archive whose modules have not been read.
-    pub fn is_closed(&self) -> bool {
-        self.pipelines.as_ref().is_some_and(Pipelines::is_closed)
-    }
-
-    /// The same case, with the modules of a closed archive as its own.
-    pub fn opened(mut self) -> anyhow::Result<Self> {
-        if let Some(closed) = self.pipelines.take_if(|pipelines| pipelines.is_closed()) {
-            let opened = closed.opened()?;
-            self.modules = opened.originals().cloned().collect();
-            self.pipelines = Some(opened);
-        }
-        Ok(self)
-    }
-
-    /// For each of its modules, the one of an earlier version of the case that it was made from.
-    /// A module that has none there stands for itself.
-    pub fn counterparts_in(&self, earlier: &Self) -> Vec<Module> {
-        let counterpart = |(index, module)| {
-            let place = match (&self.pipelines, &earlier.pipelines) {
-                (Some(own), Some(other)) => {
-                    let key = own.module_keys().nth(index);
-                    other.module_keys().position(|other| Some(other) == key)
-                }
-                (None, None) => Some(index),
-                _ => None,
-            };
-            place
-                .and_then(|place| earlier.modules.get(place))
-                .unwrap_or(module)
-                .clone()
-        };
-        self.modules.iter().enumerate().map(counterpart).collect()
-    }
-
-    /// Whether the test still gets the module with this index.
-    pub fn uses(&self, module: usize) -> bool {
-        let pipelines = self.pipelines.as_ref();
-        pipelines.is_none_or(|pipelines| pipelines.uses(module))
-    }
-
-    /// For a result: the other modules move up.
-    pub fn without_unused_modules(&self) -> Self {
-        let mut case = self.clone();
-        case.modules = self.used_modules().cloned().collect();
-        if let Some(pipelines) = &mut case.pipelines {
-            pipelines.forget_unused_modules();
-        }
-        case
-    }
-
-    pub fn used_modules(&self) -> impl Iterator<Item = &Module> {
-        let all = self.modules.iter().enumerate();
-        all.filter(|&(index, _)| self.uses(index))
-            .map(|(_, module)| module)
-    }
-
-    /// The bytes of all its modules.
-    pub fn size(&self) -> usize {
-        let unopened = self.pipelines.as_ref().map_or(0, Pipelines::unopened_bytes);
-        unopened + self.used_modules().map(Module::size).sum::<usize>()
-    }
-
-    pub fn subject(&self) -> Subject {
-        let modules = Vec::from_iter(self.modules.iter().map(Module::to_bytes));
-        Subject {
-            archive: self
-                .pipelines
-                .as_ref()
-                .map(|pipelines| pipelines.pack(&modules)),
-            modules,
-            args: self.arguments.as_ref().map(Arguments::words),
-        }
-    }
-}
-
-impl std::fmt::Debug for Case {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "a case of {} bytes", self.size())
-    }
-}
+pub use subject::Subject;

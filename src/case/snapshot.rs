@@ -4,10 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use spirv::Op;
 
-use super::pipelines::Needs;
-use super::{Arguments, Case, Measure, Pipelines};
+use super::module_part::ModulePart;
+use super::{Arguments, Case, Guide, Measure, Pipelines};
 use crate::analysis::Facts;
-use crate::interpret::{Run, Stop};
+use crate::interpret::Run;
 use crate::ir::{Inst, InstId, Set};
 
 /// An instruction of a case: the index of its module, and its name there.
@@ -17,32 +17,9 @@ pub struct Snapshot {
     pub(super) modules: Vec<Arc<ModulePart>>,
     pub(super) pipelines: Option<Pipelines>,
     pub(super) arguments: Option<Arguments>,
+    pub(super) guide: Option<Arc<Guide>>,
     pub measure: Measure,
     opcodes: OnceLock<Set<Op>>,
-}
-
-pub(super) struct ModulePart {
-    pub facts: Facts,
-    measure: Measure,
-    /// Under a guide: the module's run, or why it has none that is defined.
-    pub run: OnceLock<Result<Run, Stop>>,
-    needs: OnceLock<Needs>,
-}
-
-impl ModulePart {
-    pub fn new(facts: Facts) -> Arc<Self> {
-        let measure = Measure::of(&facts);
-        Arc::new(Self {
-            facts,
-            measure,
-            run: OnceLock::new(),
-            needs: OnceLock::new(),
-        })
-    }
-
-    pub fn needs(&self) -> &Needs {
-        self.needs.get_or_init(|| Needs::of(&self.facts))
-    }
 }
 
 impl Snapshot {
@@ -50,6 +27,7 @@ impl Snapshot {
         modules: Vec<Arc<ModulePart>>,
         pipelines: Option<Pipelines>,
         arguments: Option<Arguments>,
+        guide: Option<Arc<Guide>>,
     ) -> Self {
         let words = arguments
             .as_ref()
@@ -71,6 +49,7 @@ impl Snapshot {
             modules,
             pipelines,
             arguments,
+            guide,
             opcodes: OnceLock::new(),
         }
     }
@@ -80,7 +59,18 @@ impl Snapshot {
             modules: self.facts().map(|facts| facts.module().clone()).collect(),
             pipelines: self.pipelines.clone(),
             arguments: self.arguments.clone(),
+            guide: self.guide.clone(),
         }
+    }
+
+    /// Under a guide, the run of the first module, if that is defined.
+    pub(super) fn guided_run(&self) -> Option<(&Guide, &Run)> {
+        let guide = self.guide.as_ref()?;
+        let part = &self.modules[0];
+        let run = part
+            .run
+            .get_or_init(|| guide.run(part.facts.module(), None));
+        Some((guide, run.as_ref().ok()?))
     }
 
     /// Whether the test still gets the module with this index.

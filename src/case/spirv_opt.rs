@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use super::Arguments;
-use crate::oracle::{Cancel, output_of};
+use crate::tools::{Cancel, output_of};
 
 const LEVELS: [&str; 2] = ["-O", "-Os"];
 

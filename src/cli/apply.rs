@@ -5,41 +5,71 @@ use std::slice::from_ref;
 use anyhow::{Context, Result, ensure};
 
 use super::args::ApplyArgs;
-use super::{Signals, apply_archive, log};
+use super::{Signals, apply_archive};
 use crate::analysis::{Facts, Rules, check_limits};
 use crate::archive::is_archive;
+use crate::case::{Case, Constraints, Guide, Offer};
 use crate::files::{Contents, InputFile, Output};
 use crate::ir::Module;
-use crate::oracle::{Cancel, Tools};
-use crate::reduce::passes_named;
+use crate::passes::{Row, Work, pass_named};
+use crate::tasks::print_error;
+use crate::tools::{Cancel, Tools};
 
 pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
-    let passes = passes_named(&args.passes)?;
+    let passes = args
+        .passes
+        .iter()
+        .map(|name| pass_named(name))
+        .collect::<Result<Vec<_>>>()?;
     let tools = Tools {
         folder: args.tools.clone(),
     };
-    let edit = |module: Module, cancel: &Cancel| {
-        let mut facts = Facts::new(module, Rules::VULKAN);
-        check_limits(&facts).with_context(|| args.input.display().to_string())?;
+    let edit = |mut case: Case, cancel: &Cancel| {
+        for module in &case.modules {
+            check_limits(&Facts::new(module.clone(), Rules::VULKAN))
+                .with_context(|| args.input.display().to_string())?;
+        }
         for pass in &passes {
-            facts = Facts::new(pass.apply_all(&facts), facts.rules);
+            case = apply(pass, case)?;
             ensure!(!cancel.is_set(), "a signal came; nothing was written");
         }
-        Ok(facts.module().clone())
+        Ok(case)
     };
     if is_archive(&args.input) {
-        let edit = |module| edit(module, &Cancel::default());
-        let edit = (!passes.is_empty()).then_some(&edit as _);
-        return apply_archive::run(&args.input, &args.output, edit);
+        let edit = |case| edit(case, &Cancel::default());
+        return apply_archive::run(&args.input, &args.output, &passes, &edit);
     }
     let file = InputFile::read(&args.input)?;
     let cancel = signals.catch()?;
     let module = file.module(args.target_env.as_deref(), &tools, &cancel)?;
     let (inputs, modules) = (from_ref(&args.input), from_ref(&module));
     let output = Output::open(&args.output, inputs, modules, &tools, &cancel)?;
-    let edited = edit(module, &cancel)?;
+    let edited = edit(Case::of_module(module), &cancel)?;
     if let Some(backup) = output.back_up(&args.input)? {
-        log::print(&format!("the input is kept as {}", backup.display()));
+        print_error(&format!("the input is kept as {}", backup.display()));
     }
-    output.write(&Contents::Modules(vec![edited]), &cancel)
+    output.write(&Contents::Modules(edited.modules), &cancel)
+}
+
+/// A guided pass goes by a run on the default inputs. Of the edits of any pass that is not just over
+/// modules, those are left out that would make the case inconsistent or undefined.
+fn apply(pass: &'static Row, mut case: Case) -> Result<Case> {
+    if pass.edits_modules() {
+        let edit = |module: &Module| pass.apply_all(&Facts::new(module.clone(), Rules::VULKAN));
+        case.modules = case.modules.iter().map(edit).collect();
+        return Ok(case);
+    }
+    let is_guided = matches!(pass.work, Work::Guided(_)) && case.pipelines.is_none();
+    case.guide = is_guided.then(|| Guide::default().into());
+    let constraints = Constraints::new(&case, vec![Rules::VULKAN; case.modules.len()], None)?;
+    let mut current = constraints.snapshot(case);
+    let mut offer = Offer::of(pass, &current, &constraints);
+    for edit in offer.edits.clone() {
+        let edited = offer.apply(&current, &constraints, &[edit]);
+        if constraints.allow(pass, &current, &edited) {
+            offer = Offer::of(pass, &edited, &constraints);
+            current = edited;
+        }
+    }
+    Ok(current.case())
 }

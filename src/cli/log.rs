@@ -1,17 +1,12 @@
 //! Messages and progress, all on standard error.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::report::printable;
-
-/// Prints a message. Tools and modules supply some of the text, so control characters are shown
-/// and not obeyed. A closed log must not stop a reduction.
-pub fn print(message: &str) {
-    _ = std::io::stderr().write_all((printable(message) + "\n").as_bytes());
-}
+use crate::tasks::print_error;
+use crate::tools::printable;
 
 pub struct Log {
     is_quiet: bool,
@@ -53,8 +48,8 @@ impl Log {
 
     fn above_live_line(&self, message: &str) {
         match &self.live {
-            Some(live) => live.suspend(|| print(message)),
-            None => print(message),
+            Some(live) => live.suspend(|| print_error(message)),
+            None => print_error(message),
         }
     }
 

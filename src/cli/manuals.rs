@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::args::Cli;
+use super::parse::definition;
 use crate::passes::PASSES;
 
 pub fn passes() -> Result<()> {
@@ -22,18 +22,18 @@ pub fn passes() -> Result<()> {
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::definition(), "spvmin", &mut script);
+    clap_complete::generate(shell, &mut definition(), "spvmin", &mut script);
     print(&script)
 }
 
 pub fn man(folder: Option<&Path>) -> Result<()> {
     if let Some(folder) = folder {
         let written = std::fs::create_dir_all(folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::definition(), folder));
+            .and_then(|()| clap_mangen::generate_to(definition(), folder));
         return written.with_context(|| format!("cannot write in {}", folder.display()));
     }
     let mut page = Vec::new();
-    clap_mangen::Man::new(Cli::definition()).render(&mut page)?;
+    clap_mangen::Man::new(definition()).render(&mut page)?;
     print(&page)
 }
 

@@ -6,14 +6,14 @@ use super::log::{Log, indented, percent};
 use crate::analysis::{Facts, Rules};
 use crate::archive::is_archive;
 use crate::case::{Case, Pipelines};
-use crate::oracle::{Answer, Examination, Test, Validity};
+use crate::ir::Module;
+use crate::oracle::{Answer, Examination, Tester};
 use crate::reduce::{Event, Rejection, Resumption};
-use crate::{Module, Options};
+use crate::tools::Validity;
 
 pub struct Narrator<'a> {
     pub log: &'a Log,
-    pub test: &'a Test<'a>,
-    pub options: &'a Options,
+    pub tester: &'a Tester<'a>,
     pub inputs: &'a [PathBuf],
     pub input_bytes: usize,
 }
@@ -30,7 +30,7 @@ impl Narrator<'_> {
                 ..
             } => {
                 self.describe_input(examination);
-                if let Resumption::Resumed { answers } = resumption {
+                if let Resumption::Resumed { answers, .. } = resumption {
                     self.log.note(&format!(
                         "carrying on from the journal, with {answers} answers known; --restart ignores it"
                     ));
@@ -57,14 +57,15 @@ impl Narrator<'_> {
             Event::Refused { pass, reason } => self
                 .log
                 .detail(&format!("{:11}{pass}: refused, since {reason}", "")),
-            Event::FellBack { .. } => {}
+            Event::FellBack { .. } | Event::Readable(_) => {}
+            Event::Note(text) => self.log.note(text),
             Event::Warning(text) => self.log.warn(text),
         }
     }
 
     fn describe_validity(&self, validity: &[Validity]) {
         const BUILT_IN: &str = "candidates get only the built-in structural check";
-        if let Some(folder) = &self.options.validation.tools
+        if let Some(folder) = &self.tester.runner.plan.edits.validation.tools
             && !folder.join("spirv-val").exists()
         {
             self.log
@@ -105,7 +106,7 @@ impl Narrator<'_> {
         }
         let Examination { hits, runs, .. } = examination;
         if hits < runs {
-            let advice = match self.test.criteria.repeats.retries {
+            let advice = match self.tester.runner.plan.criteria.repeats.retries {
                 1 => " Without --retries 8 or so, good candidates will be lost.",
                 _ => "",
             };
@@ -113,7 +114,7 @@ impl Narrator<'_> {
                 "the failure is flaky: the input was interesting in {hits} of {runs} runs.{advice}"
             ));
         }
-        if let Some(limit) = self.test.time_limit() {
+        if let Some(limit) = self.tester.time_limit() {
             self.log.detail(&format!(
                 "a test times out after {:.1} s",
                 limit.as_secs_f64()
@@ -123,7 +124,7 @@ impl Narrator<'_> {
 
     fn show_progress(&self, pass: &str, bytes: usize, is_gain: bool) {
         let share = percent(bytes, self.input_bytes);
-        let runs = self.test.script.count(|counts| &counts.runs);
+        let runs = self.tester.runner.count(|counts| &counts.runs);
         self.log.progress(
             &format!("{bytes} bytes ({share}), {runs} runs, {pass}"),
             is_gain,

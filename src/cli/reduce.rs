@@ -1,9 +1,8 @@
 //! The main command: makes a job of the arguments, gives it to the engine, and writes up the result.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 
 use super::Signals;
 use super::args::ReduceArgs;
@@ -11,174 +10,135 @@ use super::log::Log;
 use super::narrator::{Narrator, strings_left};
 use super::result_files::ResultFiles;
 use super::summary::Summary;
-use super::wrong_result::Probe;
 use crate::archive::{Archive, is_archive};
-use crate::case::{Arguments, Case};
+use crate::case::Case;
 use crate::files::{Contents, Destination, InputFile, Output, backups, read_module};
-use crate::oracle::{Cancel, Script, ScriptOptions, Test, TestCommand, Tools, would_keep_as};
-use crate::reduce::{Failure, Job, StartError};
-use crate::report::{self, Reduced, Report, Reporter, Study};
-use crate::{Stop, sys};
+use crate::job::{Job, ReportOrder, runner_for};
+use crate::oracle::{Tester, would_keep_as};
+use crate::plan::Plan;
+use crate::reduce::{Failure, StartError, Stop};
+use crate::report::{self, Provenance, Reporter};
+use crate::sys::is_same_file;
+use crate::tools::{Cancel, TestCommand};
 
 pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     let mut log = Log::new(args.quiet, args.verbose > 0);
     let paths = args.inputs();
-    let archive = read_archive(&paths, &log)?;
-    let files = paths
-        .iter()
-        .filter(|_| archive.is_none())
-        .map(|path| InputFile::read(path))
-        .collect::<Result<Vec<_>>>()?;
-
-    let mut options = args.options(signals.catch()?);
-    let cancel = options.start_clock();
-    let tools = Tools {
-        folder: options.validation.tools.clone(),
-    };
-    let target_env = options.validation.target_env.as_deref();
-    let modules = files
-        .into_iter()
-        .map(|file| file.module(target_env, &tools, &cancel));
-    let modules = modules.collect::<Result<Vec<_>>>()?;
-    let wrong_result = args.wrong.test(&args.test, &options.validation)?;
-    ensure!(
-        wrong_result.is_none() || archive.is_none(),
-        "--wrong-result takes a module; `spvmin apply FILE -o FOLDER` takes those of an archive out"
-    );
-    if archive.is_some() {
-        args.built_in.refuse_archive()?;
-    }
-    let mut words = match &wrong_result {
-        Some(test) => test.words.clone(),
-        None => args.built_in.words(&args.test, &options.validation)?,
-    };
-    let (output, contents) = match archive {
-        Some(archive) => (
-            Output::open_archive(&args.output)?,
-            Contents::Archive(archive),
-        ),
-        None => (
-            Output::open(&args.output, &paths, &modules, &tools, &cancel)?,
-            Contents::Modules(modules.clone()),
-        ),
+    let (plan, input, cancel) = read_job(args, &log, signals)?;
+    let output = match &input.pipelines {
+        Some(_) => Output::open_archive(&args.output)?,
+        None => Output::open(
+            &args.output,
+            &paths,
+            &input.modules,
+            &plan.edits.validation.programs(),
+            &cancel,
+        )?,
     };
     let json = args.json.as_deref().map(Destination::open).transpose()?;
-    let own_words = if args.test.is_empty() {
-        &words
-    } else {
-        &args.test
-    };
-    let own_command = TestCommand::new(&own_words[0], &own_words[1..])?;
-    refuse_clashes(args, &own_command, &output, json.as_ref())?;
+    refuse_clashes(args, &plan, &output, json.as_ref())?;
 
-    let criteria = args.criteria(&own_command)?;
-    if !criteria.condition.is_script() {
-        // A command that is to crash hundreds of times must not leave a core file each time.
-        sys::quieten_crashes()?;
-    }
-    let script_options = ScriptOptions {
-        kept_prefix: args.temp_file_prefix.clone(),
-        ..args.machine.script_options(&options, &cancel)
-    };
-    if let Some(first) = &wrong_result {
-        let probe = Probe {
-            args: &args.wrong,
-            tool: &args.test,
-            validation: &options.validation,
-            criteria: &criteria,
-            script_options: &script_options,
-            module: &modules[0],
-            log: &log,
-            cancel: &cancel,
-        };
-        let chosen = probe
-            .choose_inputs(first)
-            .with_context(|| args.input.display().to_string())?;
-        words = chosen.words;
-        options.guide = Some(chosen.guide);
-    }
-    let script = Script::new(TestCommand::new(&words[0], &words[1..])?, script_options)?;
-    let test = Test::new(&script, &criteria, None);
-    let mut job = Job {
-        journal: output.path().map(|_| output.path_beside(".journal")),
-        restart: args.restart,
-        program: Some(&words[0]),
-        ..Job::new(case_of(args, &words, contents)?, &options, cancel.clone())
-    };
-    let is_from_backups = resume_in_place(&mut job, &test, &paths, &output, &tools);
-    let mut originals = job.input.modules.clone();
+    let runner = runner_for(plan, input.file_count(), &cancel)?;
+    let (plan, tester, reporter) = (
+        &runner.plan,
+        Tester::new(&runner, None),
+        Reporter::default(),
+    );
+    let mut job = Job::new(plan, input, &tester, cancel.clone());
+    job.journal = output.path().map(|_| output.path_beside(".journal"));
+    job.restart = args.restart;
+    job.earlier_output = output.read(&cancel);
+    job.report = args.report.clone().map(|folder| ReportOrder {
+        reporter: &reporter,
+        folder,
+        provenance: Provenance {
+            inputs: paths.clone(),
+            is_found_while_reducing: false,
+        },
+    });
+    let is_from_backups = resume_in_place(&mut job, &paths, &output);
 
     log.start_progress("testing the input");
     let narrator = Narrator {
         log: &log,
-        test: &test,
-        options: &options,
+        tester: &tester,
         inputs: &paths,
         input_bytes: job.input.size(),
     };
     let to_back_up = if is_from_backups { &[] } else { &paths[..] };
-    let mut files = ResultFiles::new(&output, to_back_up, &log, &cancel);
-    let started = job.run(&test, &mut |event| {
+    let mut files = ResultFiles::new(
+        &output,
+        job.earlier_output.clone(),
+        to_back_up,
+        &log,
+        &cancel,
+    );
+    let started = job.run(&mut |event| {
         files.observe(&event)?;
         narrator.narrate(&event, files.size());
         Ok(())
     });
-    let mut conclusion = started.map_err(|error| explain_start(error, &args.input))?;
-    let is_finished = matches!(conclusion.ending, Ok(Stop::Finished));
-    if let Some(held) = files.held().filter(|_| !is_finished)
-        && held.digest() != conclusion.best.contents().digest()
-    {
-        conclusion.best = conclusion.best.holding(held.clone());
+    let conclusion = started.map_err(|error| explain_start(error, &args.input))?;
+    files.finish(conclusion.result(plan), conclusion.is_finished())?;
+    let sizes = [job.input.size(), files.size()];
+    let mut summary = Summary::new(
+        &tester,
+        &conclusion,
+        sizes,
+        files.other_failures(),
+        log.elapsed(),
+    );
+    log.end_progress();
+
+    if let Some(folder) = args.report.as_ref().filter(|_| conclusion.has_report) {
+        log.note(&format!("the report is in {}", folder.display()));
     }
-    if let Some(pipelines) = &conclusion.best.pipelines {
-        originals = pipelines.originals().cloned().collect();
-    }
-    let reduced = Reduced {
-        test: &test,
-        options: &options,
-        smallest: &conclusion.best,
-        originals: &originals,
-        has_lineage: is_finished || !files.is_behind(),
-        is_finished,
-    };
-    let search_runs = script.count(|counts| &counts.runs);
-    let is_wanted = args.report.is_some() || (args.readable && is_finished);
-    let mut study = Ok(None);
-    if is_wanted && conclusion.ending.is_ok() && !options.cancel.is_set() {
-        study = Study::new(&reduced, &cancel, &conclusion.overtime).map(Some);
-    }
-    // The result is written, whatever has become of its readable form.
-    let result = match &study {
-        Ok(Some(study)) if args.readable => &study.readable,
-        _ => &conclusion.best,
-    };
-    files.finish(result, is_finished)?;
-    let mut summary = Summary::new(&reduced, &conclusion, result, files.other_failures());
-    summary.input_bytes = narrator.input_bytes;
-    if let Some(study) = study? {
-        summary.note_findings(&study);
-        if let Some(folder) = args.report.as_ref().filter(|_| !options.cancel.is_set()) {
-            write_report(folder, &study, &paths, &log, &conclusion.overtime)?;
-        }
-    }
-    if args.readable && !is_finished {
+    if plan.readable && conclusion.readable.is_none() {
         log.warn("the reduction did not finish, so the output is not the readable form");
     }
-    log.end_progress();
-    if args.edits.scrub {
-        summary.strings = Some(strings_left(&log, &conclusion.best));
-        if args.temp_file_prefix.is_some() {
+    if plan.edits.scrub {
+        summary.strings = Some(strings_left(&log, &conclusion.searched.best));
+        if plan.limits.kept_prefix.is_some() {
             log.warn("the candidates that --temp-file-prefix has kept are not scrubbed");
         }
     }
-    summary.count_work(&script, search_runs, log.elapsed());
-    summary.print(&log, args.edits.reduce_args);
+    summary.print(&log, plan.edits.reduce_args);
     let json_written = json.map_or(Ok(()), |json| json.write(summary.json().as_bytes()));
-    match conclusion.ending {
+    match conclusion.searched.ending {
         Ok(stop) => log.note(&last_words(stop, &output)),
         Err(failure) => return Err(explain_failure(&failure, &output)),
     }
     json_written
+}
+
+/// The plan, its input, and what ends the job. Reading a file may wait on a pipe, so signals are
+/// caught only after that.
+fn read_job(args: &ReduceArgs, log: &Log, signals: &Signals) -> Result<(Plan, Case, Cancel)> {
+    let paths = args.inputs();
+    let archive = read_archive(&paths, log)?;
+    let mut files = Vec::new();
+    if archive.is_none() {
+        files = paths
+            .iter()
+            .map(|path| InputFile::read(path))
+            .collect::<Result<_>>()?;
+    }
+    let plan = args.plan(files.len().max(1))?;
+    let cancel = signals.catch()?.with_time_limit(plan.limits.max_time);
+    if let Some(archive) = archive {
+        plan.check_for_archive()?;
+        return Ok((plan, Case::of(Contents::Archive(archive)), cancel));
+    }
+    let validation = &plan.edits.validation;
+    let decode = |file: InputFile| {
+        file.module(
+            validation.target_env.as_deref(),
+            &validation.programs(),
+            &cancel,
+        )
+    };
+    let modules = files.into_iter().map(decode).collect::<Result<_>>()?;
+    Ok((plan, Case::of(Contents::Modules(modules)), cancel))
 }
 
 /// Several files make one archive.
@@ -197,77 +157,79 @@ fn read_archive(paths: &[PathBuf], log: &Log) -> Result<Option<Archive>> {
     Ok(Some(archive))
 }
 
-fn case_of(args: &ReduceArgs, words: &[OsString], contents: Contents) -> Result<Case> {
-    let mut case = Case::of(contents);
-    if args.edits.reduce_args {
-        ensure!(
-            args.test.len() > 1,
-            "--reduce-args needs the command as separate words, and it has only one"
-        );
-        case.arguments = Some(Arguments::new(&words[1..], case.file_count()));
-    }
-    Ok(case)
-}
-
 /// An unfinished reduction in place has replaced its own input. If the journal shows that the files
 /// are its work, this makes their backups the input again, and returns true.
-fn resume_in_place(
-    job: &mut Job,
-    test: &Test,
-    paths: &[PathBuf],
-    output: &Output,
-    tools: &Tools,
-) -> bool {
-    if job.restart || !paths.iter().all(|path| output.replaces(path)) {
+fn resume_in_place(job: &mut Job, paths: &[PathBuf], output: &Output) -> bool {
+    if !paths.iter().all(|path| output.replaces(path)) {
         return false;
     }
-    let current = job.input.clone();
-    let target_env = job.options.validation.target_env.as_deref();
-    for generation in 0.. {
-        let read_backup = |path: &PathBuf| {
+    let validation = &job.plan.edits.validation;
+    let read_backups = |generation| {
+        let backups = Vec::from_iter(
+            paths
+                .iter()
+                .filter_map(|path| backups(path).nth(generation)),
+        );
+        if job.input.is_closed() {
+            return Archive::open(&backups, &|_| {}).ok().map(Contents::Archive);
+        }
+        let read = |path: &PathBuf| {
             read_module(
-                &backups(path).nth(generation)?,
-                target_env,
-                tools,
+                path,
+                validation.target_env.as_deref(),
+                &validation.programs(),
                 &job.cancel,
             )
             .ok()
         };
-        let earlier = if current.is_closed() {
-            let backup = backups(&paths[0]).nth(generation);
-            let archive = Archive::open(backup.as_slice(), &|_| {});
-            archive.ok().map(Contents::Archive)
-        } else {
-            paths
-                .iter()
-                .map(read_backup)
-                .collect::<Option<_>>()
-                .map(Contents::Modules)
-        };
-        let Some(earlier) = earlier else { break };
-        job.input = current.holding(earlier);
-        if job.has_reached(test, &current) {
-            return true;
-        }
-    }
-    job.input = current;
-    false
+        backups
+            .iter()
+            .map(read)
+            .collect::<Option<_>>()
+            .map(Contents::Modules)
+    };
+    let generations = Vec::from_iter((0..).map_while(read_backups));
+    let mut inputs = generations
+        .into_iter()
+        .rev()
+        .map(|contents| job.input.holding(contents));
+    let Some(input) = inputs.find(|input| job.has_made(&job.input, input)) else {
+        return false;
+    };
+    job.input = input;
+    true
 }
 
 /// Refuses to write over a file that the reduction needs.
 fn refuse_clashes(
     args: &ReduceArgs,
-    command: &TestCommand,
+    plan: &Plan,
     output: &Output,
     json: Option<&Destination>,
 ) -> Result<()> {
     let inputs = args.inputs();
-    let is_test = |file: &Destination| command.program().is_some_and(|program| file.is(program));
+    let command = plan.test.users_command();
+    let is_test = |file: &Destination| {
+        command
+            .and_then(TestCommand::program)
+            .is_some_and(|program| file.is(program))
+    };
     let is_input = |file: &Destination| inputs.iter().any(|input| file.is(input));
     ensure!(
         !output.destinations().any(is_test),
         "the output {} is the test itself",
         args.output.display()
+    );
+    // In any other case, a test that writes the output is found out before harm is done.
+    let mut words = command
+        .into_iter()
+        .flat_map(TestCommand::args)
+        .map(Path::new);
+    ensure!(
+        !words
+            .any(|word| output.replaces(word)
+                && inputs.iter().any(|input| is_same_file(input, word))),
+        "the command names the file that is reduced in place; {{}} stands for the candidate"
     );
     if let Some(json) = json {
         let is_stdout = |file: &Destination| matches!(file, Destination::Stdout);
@@ -282,10 +244,12 @@ fn refuse_clashes(
         report::prepare(folder, inputs.len())?;
         // A new report replaces that folder whole.
         if let Ok(copies) = folder.join(report::COMPANIONS).canonicalize() {
-            let mut named = inputs
-                .iter()
-                .map(PathBuf::as_path)
-                .chain(command.words().map(Path::new));
+            let mut named = inputs.iter().map(PathBuf::as_path).chain(
+                command
+                    .into_iter()
+                    .flat_map(TestCommand::words)
+                    .map(Path::new),
+            );
             ensure!(
                 !named.any(|path| path
                     .canonicalize()
@@ -303,7 +267,7 @@ fn refuse_clashes(
             );
         }
     }
-    if let Some(prefix) = &args.temp_file_prefix {
+    if let Some(prefix) = &plan.limits.kept_prefix {
         let outputs = output.destinations().filter_map(Destination::file);
         for path in inputs.iter().map(PathBuf::as_path).chain(outputs) {
             ensure!(
@@ -313,26 +277,6 @@ fn refuse_clashes(
             );
         }
     }
-    Ok(())
-}
-
-fn write_report(
-    folder: &Path,
-    study: &Study,
-    inputs: &[PathBuf],
-    log: &Log,
-    cancel: &Cancel,
-) -> Result<()> {
-    let report = Report {
-        study,
-        inputs,
-        is_found_while_reducing: false,
-    };
-    let warnings = Reporter::new(cancel).write(folder, &report);
-    for warning in warnings.context("the output is written, but no report")? {
-        log.warn(&warning);
-    }
-    log.note(&format!("the report is in {}", folder.display()));
     Ok(())
 }
 
@@ -361,6 +305,7 @@ fn explain_failure(failure: &Failure, output: &Output) -> Error {
             Ok(path) => format!("It is in {}", path.display()),
             Err(error) => format!("{error:#}"),
         },
+        Failure::NeedsNoShader => "The output shows nothing about the input.".into(),
         _ if output.path().is_none() => "The output holds the smallest module that can be trusted.".into(),
         Failure::TestBroken(_) => "The output holds the smallest module that can be trusted. Once the test \
                                    works again, the same command carries on; with --reset, spvmin restores \

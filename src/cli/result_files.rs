@@ -8,14 +8,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::log::Log;
 use crate::case::Case;
-use crate::files::{Contents, Output, remove_abandoned_drafts};
-use crate::oracle::{Answer, Cancel, Signature};
+use crate::files::{Contents, Destination, Output, remove_abandoned_drafts};
+use crate::oracle::{Answer, Signature};
 use crate::reduce::{Event, Findings, Rejection, Resumption};
-use crate::report::file_stem;
+use crate::tools::{Cancel, Stamp, file_stem, stamp};
 
 const OTHER: &str = ".other";
 const UNCONFIRMED: &str = ".unconfirmed";
@@ -31,6 +31,10 @@ pub struct ResultFiles<'a> {
     cancel: &'a Cancel,
     /// The inputs that the output may replace, and that have no backup yet.
     inputs: &'a [PathBuf],
+    /// What the output held at the start.
+    earlier: Option<Contents>,
+    /// Those of the output's files, as they were left.
+    stamps: Vec<Option<Stamp>>,
     /// What the output holds, or a stream is going to get.
     held: Option<Contents>,
     /// Whether those are from an earlier run, which this one has yet to catch up with.
@@ -44,6 +48,7 @@ pub struct ResultFiles<'a> {
 impl<'a> ResultFiles<'a> {
     pub fn new(
         output: &'a Output,
+        earlier: Option<Contents>,
         inputs: &'a [PathBuf],
         log: &'a Log,
         cancel: &'a Cancel,
@@ -53,21 +58,14 @@ impl<'a> ResultFiles<'a> {
             log,
             cancel,
             inputs,
+            earlier,
+            stamps: Vec::new(),
             held: None,
             is_behind: false,
             replaced: None,
             others: Findings::default(),
             other_paths: BTreeMap::new(),
         }
-    }
-
-    pub fn held(&self) -> Option<&Contents> {
-        self.held.as_ref()
-    }
-
-    /// Whether those were read from an earlier run's output.
-    pub fn is_behind(&self) -> bool {
-        self.is_behind
     }
 
     pub fn size(&self) -> usize {
@@ -82,12 +80,17 @@ impl<'a> ResultFiles<'a> {
     }
 
     pub fn observe(&mut self, event: &Event) -> Result<()> {
+        ensure!(
+            !self.is_overwritten(),
+            "the test, or another program, has written spvmin's output. Have it write another file, such as /dev/null"
+        );
         match *event {
             Event::Started {
                 input, resumption, ..
             } => self.start(input, resumption)?,
             Event::Gain { case, .. } if self.is_behind && case.size() > self.size() => {}
             Event::Gain { case, .. } => self.write(&case.contents())?,
+            Event::Readable(case) => self.write(&case.contents())?,
             Event::FellBack { case, unconfirmed } => {
                 let dropped = unconfirmed.iter().map(|case| case.contents());
                 self.keep_unconfirmed(dropped.chain(self.held.clone()))?;
@@ -114,18 +117,27 @@ impl<'a> ResultFiles<'a> {
         Ok(())
     }
 
-    /// However the job has ended, a stream now gets the result. So does a file, if the job finished.
+    /// However the job has ended, the output now gets the result. No test may be running.
     pub fn finish(&mut self, result: &Case, is_finished: bool) -> Result<()> {
-        let cancel = self.cancel.with_overtime(WRITING_TIME);
+        let contents = result.contents();
         if self.output.path().is_none() {
-            return self.output.write(&result.contents(), &cancel);
+            self.held = Some(contents.clone());
+            return self
+                .output
+                .write(&contents, &self.cancel.with_overtime(WRITING_TIME));
         }
         // Another version of spvmin, or a flaky test, may have led the earlier run elsewhere.
-        if self.is_behind && is_finished {
+        let is_held = Some(contents.digest()) == self.held.as_ref().map(Contents::digest);
+        if self.is_behind && is_finished && !is_held {
             self.keep_unconfirmed(self.held.clone())?;
         }
-        if is_finished && Some(result.contents().digest()) != self.held().map(Contents::digest) {
-            self.write(&result.contents())?;
+        if self.is_overwritten() {
+            self.log
+                .warn("something else has written the output, which now holds the result again");
+            self.held = None;
+        }
+        if self.held.is_none() || (is_finished && !is_held) {
+            self.write(&contents)?;
         }
         match &self.replaced {
             Some(copy) if is_finished => remove_with_empty_folder(copy),
@@ -147,8 +159,11 @@ impl<'a> ResultFiles<'a> {
                     .note(&format!("the input is kept as {}", backup.display()));
             }
         }
-        let earlier = self.output.read(self.cancel);
-        match earlier.filter(|earlier| earlier.size() < input.size()) {
+        match self
+            .earlier
+            .take()
+            .filter(|earlier| earlier.size() < input.size())
+        {
             Some(earlier) if resumption == Resumption::NoJournal => {
                 self.replaced = Some(self.write_in(EARLIER, &earlier)?);
             }
@@ -157,11 +172,21 @@ impl<'a> ResultFiles<'a> {
                     .note("starting afresh, and not from the journal of an earlier reduction");
                 self.keep_unconfirmed([earlier])?;
             }
-            Some(earlier) => {
-                self.held = Some(earlier);
+            // The test may have written it since it was read.
+            Some(earlier)
+                if matches!(
+                    resumption,
+                    Resumption::Resumed {
+                        is_output_sound: true,
+                        ..
+                    }
+                ) =>
+            {
+                self.write(&earlier)?;
                 self.is_behind = true;
                 return Ok(());
             }
+            Some(earlier) => self.keep_unconfirmed([earlier])?,
             None => {}
         }
         self.write(&input.contents())
@@ -183,8 +208,21 @@ impl<'a> ResultFiles<'a> {
             }
         }
         self.held = Some(contents.clone());
+        self.stamps = self.present_stamps();
         self.is_behind = false;
         Ok(())
+    }
+
+    fn is_overwritten(&self) -> bool {
+        self.held.is_some() && self.stamps != self.present_stamps()
+    }
+
+    fn present_stamps(&self) -> Vec<Option<Stamp>> {
+        self.output
+            .destinations()
+            .filter_map(Destination::file)
+            .map(stamp)
+            .collect()
     }
 
     fn keep_other_failure(&mut self, signature: &Signature, case: &Case) -> Result<()> {

@@ -4,8 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use crate::oracle::Cancel;
 use crate::sys;
+use crate::tools::Cancel;
 
 #[derive(Default)]
 pub struct Signals {

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::log::{Log, percent};
 use crate::case::Case;
-use crate::oracle::{Script, Signature, Validity};
-use crate::reduce::{Conclusion, Failure};
-use crate::report::{Origin, Reduced, Study};
-use crate::{Module, Stop};
+use crate::job::Conclusion;
+use crate::oracle::{Signature, Tester};
+use crate::reduce::{Failure, Stop};
+use crate::report::Origin;
+use crate::tools::Validity;
 
 /// Raised when a field changes its meaning or goes. New fields leave it as it is.
 const SCHEMA_VERSION: u32 = 1;
@@ -22,7 +23,7 @@ const SHOWN_PLACES: usize = 8;
 pub struct Summary {
     schema_version: u32,
     status: &'static str,
-    pub input_bytes: usize,
+    input_bytes: usize,
     output_bytes: usize,
     command: Vec<String>,
     #[serde(flatten)]
@@ -39,7 +40,7 @@ pub struct Summary {
     passes: Vec<Pass>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Work {
     runs: usize,
     /// Those of them that came after the search.
@@ -70,29 +71,32 @@ struct Pass {
 
 impl Summary {
     pub fn new<'a>(
-        reduced: &Reduced,
+        tester: &Tester,
         conclusion: &Conclusion,
-        output: &Case,
+        [input_bytes, output_bytes]: [usize; 2],
         other_failures: impl Iterator<Item = (&'a Signature, &'a Case, &'a PathBuf)>,
+        time: Duration,
     ) -> Self {
-        let Reduced {
-            test, originals, ..
-        } = *reduced;
-        let command_for = |case: &Case| {
-            let command = test.script.command_for(&case.subject());
-            Vec::from_iter(
-                command
-                    .words()
-                    .map(|word| word.to_string_lossy().into_owned()),
-            )
+        let (runner, searched) = (tester.runner, &conclusion.searched);
+        let command_for = |case: &Case| runner.command_for(&case.subject()).words_as_text();
+        let origin = |(index, module)| {
+            Some(Origin::of(
+                conclusion.traceable_original(index, &runner.plan)?,
+                module,
+            ))
         };
+        let undefined = conclusion
+            .readable
+            .iter()
+            .flat_map(|(_, undefined)| undefined)
+            .flatten();
         let other_failures = other_failures.map(|(signature, case, path)| OtherFailure {
             signature: signature.clone(),
             bytes: case.size(),
             path: path.display().to_string(),
             command: command_for(case),
         });
-        let passes = conclusion.passes.iter().map(|pass| Pass {
+        let passes = searched.passes.iter().map(|pass| Pass {
             name: pass.name,
             tried: pass.tried,
             kept: pass.kept,
@@ -102,52 +106,44 @@ impl Summary {
         let validator = conclusion.validity.first().and_then(Validity::validator);
         Self {
             schema_version: SCHEMA_VERSION,
-            status: match conclusion.ending {
+            status: match searched.ending {
                 Ok(Stop::Finished) => "finished",
                 Ok(Stop::StepLimit) => "step-limit",
                 Ok(Stop::TimeLimit) => "time-limit",
                 Ok(Stop::Interrupted) => "interrupted",
-                Err(Failure::TestBroken(_)) => "test-broken",
+                Err(Failure::TestBroken(_) | Failure::NeedsNoShader) => "test-broken",
                 Err(_) => "error",
             },
-            input_bytes: originals.iter().map(Module::size).sum(),
-            output_bytes: output.size(),
-            command: command_for(&conclusion.best),
-            work: Work::default(),
-            jobs: conclusion.jobs,
+            input_bytes,
+            output_bytes,
+            command: command_for(&searched.best),
+            work: Work {
+                runs: runner.count(|counts| &counts.runs),
+                report_runs: conclusion.later_runs,
+                timeouts: runner.count(|counts| &counts.timeouts),
+                out_of_memory: runner.count(|counts| &counts.out_of_memory),
+                resets: runner.count(|counts| &counts.resets),
+                seconds: time.as_secs_f64(),
+            },
+            jobs: searched.jobs,
             target_env: validator.map(|validator| validator.environment().into()),
-            signature: test.signature().cloned(),
-            flaky: conclusion.is_flaky,
+            signature: tester.signature().cloned(),
+            flaky: searched.is_flaky,
             other_failures: other_failures.collect(),
             strings: None,
-            origins: (0..originals.len())
-                .map(|index| reduced.origin(index))
+            origins: searched
+                .best
+                .modules
+                .iter()
+                .enumerate()
+                .map(origin)
                 .collect(),
-            needs_undefined: Vec::new(),
+            needs_undefined: undefined
+                .filter(|it| it.is_needed)
+                .map(|it| it.what)
+                .collect(),
             passes: passes.collect(),
         }
-    }
-
-    pub fn note_findings(&mut self, study: &Study) {
-        let needed = study
-            .undefined
-            .iter()
-            .flatten()
-            .filter(|undefined| undefined.is_needed);
-        self.needs_undefined = needed.map(|undefined| undefined.what).collect();
-    }
-
-    /// It comes last, so that the runs for a report count too.
-    pub fn count_work(&mut self, script: &Script, search_runs: usize, time: Duration) {
-        let runs = script.count(|counts| &counts.runs);
-        self.work = Work {
-            runs,
-            report_runs: runs - search_runs,
-            timeouts: script.count(|counts| &counts.timeouts),
-            out_of_memory: script.count(|counts| &counts.out_of_memory),
-            resets: script.count(|counts| &counts.resets),
-            seconds: time.as_secs_f64(),
-        };
     }
 
     pub fn json(&self) -> String {

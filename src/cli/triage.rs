@@ -1,28 +1,25 @@
 //! `spvmin triage` and `spvmin merge`.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use clap::{ArgAction, ArgMatches, Args};
+use anyhow::{Result, bail};
+use clap::Args;
 use regex::Regex;
 
 use super::Signals;
-use super::built_in::BuiltInArgs;
 use super::log::Log;
 use super::narrator::strings_left;
-use super::shared_args::{EditArgs, FailureArgs, MachineArgs, ValidationArgs, jobs, seconds};
-use super::wrong_result::{self, WrongResultArgs};
+use super::plan_args::PlanArgs;
 use crate::archive::{Archive, is_archive};
 use crate::case::Case;
 use crate::files::Contents;
-use crate::oracle::{Condition, Criteria, Script, TestCommand};
-use crate::sys::quieten_crashes;
+use crate::ir::Module;
+use crate::job::runner_for;
+use crate::plan::Goal;
+use crate::tools::Cancel;
 use crate::triage::{self, History, InputStatus, Shard, Status, Summary, Triage};
-use crate::{Cancel, Module, Options};
 
 /// 1 is an error of ours, and 2 a wrong command line.
 const NEW_BUGS: u8 = 3;
@@ -54,33 +51,14 @@ pub struct TriageArgs {
     /// Take only share I of N of the inputs; `spvmin merge` joins the results
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
-    /// How many commands to run at once [default: all cores]
-    #[arg(short, long, value_name = "N", value_parser = jobs)]
-    jobs: Option<NonZeroUsize>,
-    /// Kill a command after this long; on an input, that is a hang [default: 60 s for an input; for its candidates, as in a single reduction]
-    #[arg(long, value_name = "TIME", value_parser = seconds)]
-    timeout: Option<Duration>,
-    /// Stop after this long, and write up what there is
-    #[arg(long, value_name = "TIME", value_parser = seconds)]
-    max_time: Option<Duration>,
     /// Print only warnings and errors
     #[arg(short, long)]
     quiet: bool,
     #[command(flatten)]
-    edits: EditArgs,
+    plan: PlanArgs,
     /// The command is an interestingness test: exit status 0 means the bug
-    #[arg(long, conflicts_with_all = ["status", "wrong_result", "breaks_validity", "good"], help_heading = "The failure")]
+    #[arg(long, conflicts_with_all = ["crash", "status", "wrong_result", "breaks_validity", "good"], help_heading = "The failure")]
     script: bool,
-    #[command(flatten)]
-    failure: FailureArgs,
-    #[command(flatten)]
-    built_in: BuiltInArgs,
-    #[command(flatten)]
-    machine: MachineArgs,
-    #[command(flatten)]
-    validation: ValidationArgs,
-    #[command(flatten)]
-    wrong: WrongResultArgs,
 }
 
 #[derive(Args)]
@@ -96,45 +74,9 @@ pub struct MergeArgs {
     quiet: bool,
 }
 
-/// Parses the command line. After a single input, triage's command needs no `--` before it, and may
-/// then have a `--` of its own, as in `spvmin triage shaders -o out cargo run -- {}`. So a second
-/// word is taken for an input only if it is no program.
-pub fn match_either_form(definition: clap::Command) -> ArgMatches {
-    let is_input = |word: &Path| {
-        let is_module = word
-            .extension()
-            .is_some_and(|end| end == "foz" || end == "spv" || end == "spvasm");
-        is_module || word.is_dir()
-    };
-    let with_dashes = definition.clone().try_get_matches();
-    let is_settled = with_dashes.as_ref().is_ok_and(|matches| {
-        let triage = matches.subcommand_matches("triage");
-        let second = triage.and_then(|triage| triage.get_many::<PathBuf>("inputs")?.nth(1));
-        second.is_none_or(|word| is_input(word) || which::which(word).is_err())
-    });
-    if !is_settled {
-        let definition = definition.mut_subcommand("triage", |triage| {
-            triage
-                .mut_arg("inputs", |inputs| inputs.action(ArgAction::Set).num_args(1))
-                .mut_arg("command", |command| {
-                    command.last(false).trailing_var_arg(true)
-                })
-        });
-        if let Ok(matches) = definition.try_get_matches()
-            && let Some(triage) = matches.subcommand_matches("triage")
-            && let Some(program) = triage.get_one::<OsString>("command")
-            && !is_input(Path::new(program))
-        {
-            return matches;
-        }
-    }
-    with_dashes.unwrap_or_else(|error| error.exit())
-}
-
 pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
     let mut log = Log::new(args.quiet, false);
     let interrupt = signals.catch()?;
-    quieten_crashes()?;
     log.start_progress("looking for inputs");
     let result = sort_and_reduce(args, &log, &interrupt);
     log.end_progress();
@@ -154,7 +96,38 @@ pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
     if !summary.complete {
         log.warn("the time ran out; a rerun with the same output folder carries on");
     }
-    if args.edits.scrub {
+    Ok(conclude(&log, &summary, &args.output, false))
+}
+
+fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<Summary> {
+    let mut plan = args.plan.plan(&args.command, 1, Goal::Failure)?;
+    plan.criteria.input_timeout = Some(triage::INPUT_TIMEOUT);
+    let condition = &mut plan.criteria.condition;
+    condition.sorts = true;
+    // Each failure gets a signature anyway, so what is stated says which runs are failures.
+    if args.script || condition.status == Some(0) {
+        condition.goal = Goal::Acceptance;
+        condition.status = None;
+    } else if condition.goal == Goal::Failure
+        && (condition.status.is_some() || !condition.patterns.is_empty())
+    {
+        condition.goal = Goal::Stated;
+    }
+    let cancel = interrupt.with_time_limit(plan.limits.max_time);
+    let triage = Triage {
+        inputs: args.inputs.clone(),
+        output: args.output.clone(),
+        runner: runner_for(plan, 1, &cancel)?,
+        interrupt,
+        per_bucket: args.per_bucket,
+        baseline: args.baseline.clone(),
+        ignore: args.ignore.clone(),
+        shard: args.shard,
+        tell: &|state, is_news| log.progress(state, is_news),
+        warn: &|text| log.warn(text),
+    };
+    let summary = triage::run(&triage)?;
+    if triage.plan().edits.scrub {
         for bucket in &summary.buckets {
             let path = args.output.join(&bucket.reduced);
             log.note(&format!("in {}:", path.display()));
@@ -163,71 +136,10 @@ pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
             } else {
                 Case::of_module(Module::from_bytes(&std::fs::read(&path)?)?)
             };
-            strings_left(&log, &case);
+            strings_left(log, &case);
         }
     }
-    Ok(conclude(&log, &summary, &args.output, false))
-}
-
-fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<Summary> {
-    let wrong_result = args
-        .wrong
-        .test(&args.command, &args.validation.validation())?;
-    let words = match &wrong_result {
-        Some(test) => test.words.clone(),
-        None => args
-            .built_in
-            .words(&args.command, &args.validation.validation())?,
-    };
-    let command = TestCommand::new(&words[0], &words[1..])?;
-    ensure!(
-        !args.edits.reduce_args || args.command.len() > 1,
-        "--reduce-args needs the command as separate words, and it has only one"
-    );
-    let options = Options {
-        jobs: args.jobs,
-        max_time: args.max_time,
-        validation: args.validation.validation(),
-        cancel: interrupt.clone(),
-        guide: wrong_result.map(|test| test.guide),
-        ..args.edits.options()
-    };
-    let script_options = args
-        .machine
-        .script_options(&options, &options.start_clock());
-    let failure = &args.failure;
-    let status = if args.script { Some(0) } else { failure.status };
-    let mut condition = Condition {
-        crash: Some(failure.signer()),
-        patterns: failure.patterns.clone(),
-        status,
-        is_stated: status.is_some() || !failure.patterns.is_empty(),
-        ..Condition::default()
-    };
-    if args.wrong.wrong_result {
-        condition = wrong_result::condition(condition.patterns);
-    }
-    let condition = args.built_in.complete(condition, &command)?;
-    let triage = Triage {
-        inputs: args.inputs.clone(),
-        output: args.output.clone(),
-        script: Script::new(command, script_options)?,
-        criteria: Criteria {
-            condition,
-            repeats: failure.repeats(),
-            timeout: args.timeout,
-            input_timeout: Some(triage::INPUT_TIMEOUT),
-        },
-        options,
-        reduce_args: args.edits.reduce_args,
-        per_bucket: args.per_bucket,
-        baseline: args.baseline.clone(),
-        ignore: args.ignore.clone(),
-        shard: args.shard,
-        tell: &|state, is_news| log.progress(state, is_news),
-        warn: &|text| log.warn(text),
-    };
-    triage.run()
+    Ok(summary)
 }
 
 pub fn merge(args: &MergeArgs) -> Result<ExitCode> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Regex, bytes};
 
 use crate::ir::Module;
-use crate::oracle::{Cancel, ToolError, Tools};
+use crate::tools::{Cancel, ToolError, Tools};
 
 static VERSION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\s*;\s*Version:\s*(\d+\.\d+)").unwrap());

@@ -2,7 +2,7 @@
 
 use crate::archive::Archive;
 use crate::ir::Module;
-use crate::oracle::{Digest, digest_of_all};
+use crate::tools::{Digest, digest_of_all};
 
 #[derive(Clone)]
 pub enum Contents {

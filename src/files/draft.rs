@@ -7,12 +7,14 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
-use crate::oracle::DRAFT_PREFIX;
 use crate::sys;
+
+/// The start of the name of a file that spvmin is about to rename into place.
+pub const DRAFT_PREFIX: &str = ".spvmin-";
 
 /// The number of random characters after the prefix. Older releases use 6 and take no lock, so their
 /// drafts must not be taken for abandoned ones.
@@ -92,11 +94,7 @@ fn is_random_part(text: &str) -> bool {
 /// Looks at each folder once in the life of the process.
 pub fn remove_abandoned_drafts(folder: &Path) {
     static DONE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-    if !DONE
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .insert(folder.into())
-    {
+    if !DONE.lock().insert(folder.into()) {
         return;
     }
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::pasted::{self, Pasted};
 use super::{assembly, foreign};
 use crate::ir::{self, MAX_BYTES, Module};
-use crate::oracle::{Cancel, Tools};
+use crate::tools::{Cancel, Tools};
 
 /// The path `-` is standard input. `target_env` gives the version of assembly that states none.
 pub fn read_module(

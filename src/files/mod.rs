@@ -14,7 +14,7 @@ mod pasted;
 pub use assembly::disassemble;
 pub use contents::Contents;
 pub use destination::Destination;
-pub use draft::remove_abandoned_drafts;
+pub use draft::{DRAFT_PREFIX, remove_abandoned_drafts};
 pub use input::{InputFile, read_binary, read_module};
 pub use journal::Journal;
 pub use output::{Output, backups};

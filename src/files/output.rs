@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Contents, Destination, assembly, read_module};
 use crate::archive::Archive;
 use crate::ir::Module;
-use crate::oracle::{Cancel, Tools};
+use crate::tools::{Cancel, Tools};
 
 pub struct Output {
     /// One for each module.

@@ -142,33 +142,20 @@ impl Run {
 }
 
 impl Mismatch {
-    /// The output and the offset of the first one in what a command has printed.
-    pub fn first_in(text: &str) -> Option<(&str, usize)> {
-        text.lines().find_map(|line| {
-            let (output, rest) = line.split_once(" is wrong at byte ")?;
-            Some((output, rest.split_once(':')?.0.parse().ok()?))
-        })
-    }
-
-    /// The allowed and the actual value of the first one, as they are printed there.
-    pub fn first_values_in(text: &str) -> Option<&str> {
-        let (_, rest) = text.split_once(" is wrong at byte ")?;
-        let (_, values) = rest.lines().next()?.split_once(": ")?;
-        values.split(" (and ").next()
+    /// The allowed and the actual value.
+    pub fn values(&self) -> String {
+        format!("allowed {}, actual {}", self.allowed, self.actual)
     }
 }
 
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            output,
-            offset,
-            allowed,
-            actual,
-        } = self;
         write!(
             f,
-            "{output} is wrong at byte {offset}: allowed {allowed}, actual {actual}"
+            "{} is wrong at byte {}: {}",
+            self.output,
+            self.offset,
+            self.values()
         )
     }
 }

@@ -4,9 +4,8 @@ use std::ffi::OsString;
 use std::io;
 use std::time::Duration;
 
-use super::process::{self, Limits, Reading};
-use super::{Cancel, End, Run};
 use crate::sys;
+use crate::tools::{self, Cancel, Ending, Reading, RunLimits};
 
 /// A health check that takes longer has failed: on a wedged device, it is likely to hang.
 const HEALTH_TIME: Duration = Duration::from_secs(30);
@@ -18,8 +17,7 @@ const RESET_TIME: Duration = Duration::from_secs(600);
 const RESETS: usize = 3;
 
 /// Both commands are shell code. With neither, the device is taken to be well.
-#[derive(Clone, Default)]
-pub struct Device {
+pub(super) struct Device {
     pub health: Option<OsString>,
     pub reset: Option<OsString>,
     /// Ends the commands. It is the whole job's, so that no reset is cut short merely because the
@@ -76,12 +74,13 @@ impl Device {
         time: Duration,
     ) -> io::Result<Option<String>> {
         let command = sys::shell_command(&sys::shell_words(code, &[]));
-        let limits = Limits::of_time(time);
-        let (end, output) = process::execute(command, Some(Reading::PLAIN), limits, &self.cancel)?;
-        if end.is_success() || matches!(end, End::Cancelled) {
+        let limits = RunLimits::of_time(time);
+        let ran = tools::execute(command, Some(Reading::PLAIN), limits, &self.cancel)?;
+        let end = &ran.ending;
+        if end.is_success() || *end == Ending::Cancelled {
             return Ok(None);
         }
-        let last_words = Run::last_words_of(&output);
+        let last_words = ran.last_words();
         Ok(Some(format!("the {flag} command {end}. {last_words}")))
     }
 }

@@ -5,12 +5,14 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::signature::{Failure, Finding};
-use super::{Cancel, Run, RunOptions, Script, Signer, Subject};
-use crate::ir::Module;
+use super::runner::RunOptions;
+use super::signature::{Failure, Finding, Signer};
+use super::{Run, Runner};
+use crate::case::Subject;
+use crate::tools::Cancel;
 
 pub(super) struct Identifier<'a> {
-    script: &'a Script,
+    runner: &'a Runner,
     signer: &'a Signer,
     /// How many traced runs a flaky failure gets to show itself.
     tries: usize,
@@ -21,9 +23,9 @@ pub(super) struct Identifier<'a> {
 }
 
 impl<'a> Identifier<'a> {
-    pub fn new(script: &'a Script, signer: &'a Signer, tries: usize, expects_crash: bool) -> Self {
+    pub fn new(runner: &'a Runner, signer: &'a Signer, tries: usize, expects_crash: bool) -> Self {
         Self {
-            script,
+            runner,
             signer,
             tries,
             expects_crash,
@@ -43,6 +45,11 @@ impl<'a> Identifier<'a> {
         let needs = |finding: &Finding, need: fn(&Failure) -> bool| {
             matches!(finding, Finding::Failed(failure) if need(failure)) && !cancel.is_set()
         };
+        // Further runs on the same module must not find it in the driver's memory.
+        let options = RunOptions {
+            may_keep: false,
+            ..options
+        };
         if needs(&finding, |failure| failure.has_message) && !self.signer.knows_chatter() {
             self.learn_chatter(subject, options, cancel)?;
             finding = self.signer.sign(subject, run);
@@ -50,7 +57,7 @@ impl<'a> Identifier<'a> {
         let is_suspect = self.expects_crash && needs(&finding, |failure| failure.may_hide_crash);
         if !(is_suspect || needs(&finding, |failure| failure.needs_trace))
             || run.was_traced
-            || !self.script.can_trace()
+            || !self.runner.can_trace()
             || self.shuns_tracing.load(Ordering::Relaxed)
         {
             return Ok(finding);
@@ -60,14 +67,14 @@ impl<'a> Identifier<'a> {
             ..options
         };
         for _ in 0..self.tries {
-            let traced = self.script.run(subject, options, cancel)?;
+            let traced = self.runner.run(subject, options, cancel)?;
             let placed = self.signer.sign(subject, &traced);
             if cancel.is_set() {
                 return Ok(finding);
             }
             if needs(&placed, |failure| failure.needs_trace) {
                 // Tracing costs far less than a second run of each crash.
-                self.script.trace_every_run();
+                self.runner.trace_every_run();
                 return Ok(placed);
             }
         }
@@ -82,16 +89,15 @@ impl<'a> Identifier<'a> {
         cancel: &Cancel,
     ) -> io::Result<()> {
         let empty = Subject {
-            modules: vec![Module::empty_shader().to_bytes(); like.modules.len()],
-            archive: like.archive.as_ref().map(|archive| archive.only([])),
             args: None,
+            ..like.emptied()
         };
-        let run = self.script.run(&empty, options, cancel)?;
+        let run = self.runner.run(&empty, options, cancel)?;
         if !cancel.is_set() {
             self.signer.learn_chatter(&empty, &run);
         }
-        if run.end.is_success() {
-            self.script
+        if run.ending.is_success() {
+            self.runner
                 .has_passed_empty_shader
                 .store(true, Ordering::Relaxed);
         }

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::capture::Echo;
-use super::{Cancel, Digest, Signature, Subject};
+use super::Signature;
+use crate::case::Subject;
+use crate::plan::Key;
+use crate::tools::{Cancel, Echo};
 
 /// Decides whether a module still shows the behaviour that is being reduced.
 ///
@@ -54,9 +56,11 @@ pub struct Reply {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Care {
     Usual,
-    /// While no other test runs.
+    /// In a fresh process.
+    Fresh,
+    /// While no other test runs, and in a fresh process.
     Alone,
-    /// Under the long time limit, and with the output read.
+    /// Under the long time limit, with the output read, and in a fresh process.
     Patient,
 }
 
@@ -80,9 +84,15 @@ pub trait Judge: Sync {
     /// Once `cancel` is set, the answer means nothing.
     fn ask(&self, subject: &Subject, care: Care, cancel: &Cancel) -> io::Result<Reply>;
 
-    /// Changes whenever the answers may: a journal is of use only under the same one.
-    fn fingerprint(&self) -> Digest {
-        0
+    /// The test's key, with the files that it has been seen to write so far.
+    fn key(&self) -> Key {
+        Key::default()
+    }
+
+    /// True once after it has found that its answers so far depend on what was run before them.
+    /// Later ones do not.
+    fn take_retraction(&self) -> bool {
+        false
     }
 
     /// Whether it runs outside this process, where a device can be down from the first run on.

@@ -1,22 +1,30 @@
 //! What one run of the user's command did.
 
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::End;
-use crate::sys::Crash;
+use crate::tools::Ran;
 
 pub struct Run {
-    pub end: End,
+    pub(super) ran: Ran,
     pub time: Duration,
     /// Whether no other run overlapped it.
     pub(super) was_alone: bool,
-    /// Standard output and standard error, if they were read.
-    pub(super) streams: [String; 2],
-    pub(super) was_traced: bool,
-    pub(super) crash: Option<Crash>,
+    /// Whether a worker that keeps its device has made it.
+    pub(super) was_kept: bool,
+    /// Why spvmin's own task, be that the test or within it, never got to the module.
+    pub(super) excuse: Option<String>,
     /// The names under which the command got the modules.
     pub(super) files: Vec<PathBuf>,
+}
+
+impl Deref for Run {
+    type Target = Ran;
+
+    fn deref(&self) -> &Ran {
+        &self.ran
+    }
 }
 
 impl Run {
@@ -45,26 +53,5 @@ impl Run {
             }
         }
         text
-    }
-
-    /// The end of its output, as a sentence for an error message.
-    pub fn last_words(&self) -> String {
-        Self::last_words_of(&self.streams)
-    }
-
-    pub(super) fn last_words_of(streams: &[String; 2]) -> String {
-        let mut shown = String::new();
-        for stream in streams {
-            let lines = Vec::from_iter(stream.trim_end().lines());
-            for line in &lines[lines.len().saturating_sub(15)..] {
-                shown += "\n    ";
-                shown += &line[..line.floor_char_boundary(400)];
-            }
-        }
-        if shown.is_empty() {
-            "It printed nothing.".into()
-        } else {
-            format!("Its last output:{shown}")
-        }
     }
 }

@@ -11,10 +11,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::files::DRAFT_PREFIX;
 use crate::sys::{self, Writes};
-
-/// The start of the name of a file that spvmin is about to rename into place.
-pub const DRAFT_PREFIX: &str = ".spvmin-";
 
 /// How many folders under the working folder are looked at, nearest first.
 const MAX_FOLDERS: usize = 256;

@@ -5,8 +5,9 @@
 //! candidate is slow by nature: so the engine now and then asks again *patiently*, under a long
 //! limit, and a run that ends in that time sets the pace from then on.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 pub(super) struct Timeouts {
     /// The user's limit, which holds for every run.
@@ -42,7 +43,7 @@ impl Timeouts {
     }
 
     pub fn pace(&self) -> Duration {
-        self.speed().pace.unwrap_or_default()
+        self.speed.lock().pace.unwrap_or_default()
     }
 
     /// For a run that has the machine to itself.
@@ -60,24 +61,20 @@ impl Timeouts {
 
     /// Notes that a run which must not be lost has taken this long.
     pub fn set_pace(&self, time: Duration) {
-        let mut speed = self.speed();
+        let mut speed = self.speed.lock();
         speed.pace = speed.pace.max(Some(time));
     }
 
     /// Notes that a run has timed out among others, and ended in time alone.
     pub fn note_crowding(&self) {
-        let mut speed = self.speed();
+        let mut speed = self.speed.lock();
         speed.crowding = (2 * speed.crowding).min(1024);
     }
 
     fn limit(&self, formula: impl Fn(Duration, u32) -> Duration) -> Option<Duration> {
-        let Speed { pace, crowding } = *self.speed();
+        let Speed { pace, crowding } = *self.speed.lock();
         let measured = pace.map(|pace| formula(pace, crowding));
         self.fixed.or(measured).or(self.first)
-    }
-
-    fn speed(&self) -> MutexGuard<'_, Speed> {
-        self.speed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -5,9 +5,9 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::Subject;
-use super::scratch::Scratch;
 use super::shared_files::working_folders;
+use crate::case::Subject;
+use crate::tools::Scratch;
 
 pub(super) struct Workspace {
     scratch: Scratch,
@@ -16,7 +16,7 @@ pub(super) struct Workspace {
 }
 
 pub(super) struct RunFolder {
-    path: PathBuf,
+    pub path: PathBuf,
     pub temporary: PathBuf,
     pub modules: Vec<PathBuf>,
 }

@@ -1,229 +1,39 @@
 //! Every pass, in the order in which the driver tries them. The names are public for ever.
 
-use spirv::Op;
-
-use super::pass::AnyPass;
+use super::parts::ArchivePass::*;
+use super::parts::GuidedPass::*;
+use super::parts::Work::{Archive, Arguments, Guided};
+use super::row::Phase::*;
+use super::row::Usage::*;
+use super::row::{Row, row, row_for};
 use super::*;
-use crate::analysis::{Facts, Function};
-use crate::edit::{Cascade, Editor};
-use crate::ir::{Inst, MAX_BYTES, Module};
+use crate::edit::Cascade;
 use crate::opt::{descriptors, inline, mem2reg, sroa, wrap_kill};
 
-/// When a pass runs. A phase waits until those before it gain nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
-    /// Large cuts, from the top.
-    Coarse,
-    /// Cuts in what those have left.
-    Fine,
-    /// Edits that seldom help, or gain a few bytes.
-    Polish,
-    /// Edits that move code or change its types, in a module that the others have finished with.
-    Rearrange,
-    /// Once, when nothing else helps.
-    Last,
+pub fn pass_named(name: &str) -> anyhow::Result<&'static Row> {
+    let found = PASSES.iter().find(|row| row.name == name);
+    found.ok_or_else(|| anyhow::anyhow!("there is no pass `{name}`; `spvmin passes` lists them"))
 }
-
-/// What `--keep-defined` does with a pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Safety {
-    /// It leaves defined behaviour as it is.
-    Safe,
-    /// Each candidate is compared with the module that it was made from.
-    Checked,
-    /// It does harm that the comparison does not see, and is left out.
-    Unsafe,
-}
-
-/// Whether tests so seldom object to a pass that its edits can be taken on trust.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tidies {
-    No,
-    /// It removes declarations that the code does not use, and some bugs are in just those.
-    IfCodeIsNeeded,
-    Yes,
-}
-
-pub struct Row {
-    pub name: &'static str,
-    pub about: &'static str,
-    pub phase: Phase,
-    /// Whether an edit only takes away. If one fails, so will most that take away more.
-    pub only_removes: bool,
-    /// Whether it changes what the code computes, so that all its edits at once seldom pass.
-    pub cuts_code: bool,
-    /// Whether other passes ask nearly all that it does, so that old lessons are enough for it.
-    pub is_backstop: bool,
-    pub tidies: Tidies,
-    /// Whether an edit that makes the module larger is worth a transaction.
-    pub may_grow: bool,
-    /// Whether a reduction uses it without being asked to.
-    pub is_default: bool,
-    /// The growing passes that this one can make possible.
-    pub prepares: &'static [&'static str],
-    pub safety: Safety,
-    /// Whether an edit changes no function but its site's.
-    is_local: bool,
-    repeats: bool,
-    cascade: Cascade,
-    pass: &'static dyn AnyPass,
-}
-
-impl Row {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        PASSES.iter().find(|row| row.name == name)
-    }
-
-    pub fn edits(&self, facts: &Facts, only_in: Option<&Function>) -> Box<dyn Edits> {
-        let is_left_out = facts.rules.keep_defined && self.safety == Safety::Unsafe;
-        // An entry point's function is in the interface for its signature, and its code may change.
-        let is_pinned = |site: &Inst| {
-            facts.rules.keep_interface && site.op() != Op::Function && facts.is_in_interface(site)
-        };
-        self.pass.edits(facts, &|site| {
-            let is_inside = |only: &Function| {
-                self.is_local
-                    && facts
-                        .function_of(site)
-                        .is_some_and(|function| function.id == only.id)
-            };
-            !is_left_out && !is_pinned(site) && only_in.is_none_or(is_inside)
-        })
-    }
-
-    /// The module with the wanted ones of this pass's edits applied.
-    pub fn apply(
-        &self,
-        facts: &Facts,
-        only_in: Option<&Function>,
-        edits: &dyn Edits,
-        is_wanted: &dyn Fn(EditId) -> bool,
-    ) -> Module {
-        let mut editor = Editor::new(facts);
-        edits.apply(&mut editor, is_wanted);
-        editor.finish(self.cascade, only_in)
-    }
-
-    /// The module with every edit of this pass applied. A rewrite that uncovers more sites of its
-    /// own is repeated, for as long as the module is far from the size limit.
-    pub fn apply_all(&self, facts: &Facts) -> Module {
-        let once = |facts: &Facts| self.apply(facts, None, &*self.edits(facts, None), &|_| true);
-        let mut module = once(facts);
-        while self.repeats && module.size() < MAX_BYTES / 4 {
-            let facts = Facts::new(module, facts.rules);
-            module = once(&facts);
-            if module.to_bytes() == facts.module().to_bytes() {
-                break;
-            }
-        }
-        module
-    }
-
-    /// A rewrite that keeps the meaning, and may grow the module.
-    const fn rewriting(self) -> Self {
-        self.growing().safe()
-    }
-
-    const fn growing(mut self) -> Self {
-        self.may_grow = true;
-        self.cascade = Cascade::Internal;
-        self
-    }
-
-    const fn safe(mut self) -> Self {
-        self.safety = Safety::Safe;
-        self
-    }
-
-    const fn not_safe(mut self) -> Self {
-        self.safety = Safety::Unsafe;
-        self
-    }
-
-    /// A pass whose edits reach beyond the function that holds their site.
-    const fn module_wide(mut self) -> Self {
-        self.is_local = false;
-        self
-    }
-
-    const fn on_request(mut self) -> Self {
-        self.is_default = false;
-        self
-    }
-
-    const fn repeating(mut self) -> Self {
-        self.repeats = true;
-        self
-    }
-
-    const fn preparing(mut self, passes: &'static [&'static str]) -> Self {
-        self.prepares = passes;
-        self
-    }
-
-    const fn cutting(mut self) -> Self {
-        self.cuts_code = true;
-        self
-    }
-
-    const fn removing(mut self) -> Self {
-        self.only_removes = true;
-        self
-    }
-
-    const fn backstop(mut self) -> Self {
-        self.is_backstop = true;
-        self
-    }
-
-    const fn tidying(mut self) -> Self {
-        self.tidies = Tidies::Yes;
-        self
-    }
-
-    const fn tidying_around_code(mut self) -> Self {
-        self.tidies = Tidies::IfCodeIsNeeded;
-        self
-    }
-
-    const fn cascading(mut self, cascade: Cascade) -> Self {
-        self.cascade = cascade;
-        self
-    }
-}
-
-pub(super) const fn row(
-    phase: Phase,
-    name: &'static str,
-    pass: &'static dyn AnyPass,
-    about: &'static str,
-) -> Row {
-    Row {
-        name,
-        about,
-        phase,
-        only_removes: false,
-        cuts_code: false,
-        is_backstop: false,
-        tidies: Tidies::No,
-        may_grow: false,
-        is_default: true,
-        prepares: &[],
-        safety: Safety::Checked,
-        is_local: true,
-        repeats: false,
-        cascade: Cascade::All,
-        pass,
-    }
-}
-
-use Phase::*;
 
 #[rustfmt::skip]
 pub static PASSES: &[Row] = &[
+    // A command that does less is quicker, and has fewer other bugs to run into.
+    row_for(Coarse, "remove-arguments", Arguments, "Drop arguments of the command (only with --reduce-args)"),
+    row_for(Coarse, "remove-pipelines", Archive(RemovePipelines), "In an archive, drop pipelines, with all that only they refer to"),
+    row_for(Coarse, "remove-libraries", Archive(RemoveLibraries), "In an archive, merge or drop pipeline libraries and base pipelines"),
+    row_for(Coarse, "remove-stages", Archive(RemoveStages), "In an archive, drop the stages that a pipeline can do without"),
+    row_for(Coarse, "remove-specialization", Archive(RemoveSpecialization), "In an archive, let specialization constants have their defaults"),
+    row_for(Coarse, "bake-specialization", Archive(BakeSpecialization), "In an archive, make a specialization value the module's default"),
+    row_for(Coarse, "remove-application-name", Archive(RemoveNames), "In an archive, drop the name of the application or its engine").scrubbing(),
+    row_for(Coarse, "reset-state", Archive(ResetState), "In an archive, put state, flags and robustness back to plain values"),
+    row_for(Coarse, "shrink-layouts", Archive(ShrinkLayouts), "In an archive, drop sets, bindings, push constant ranges and vertex attributes"),
+    row_for(Coarse, "remove-attachments", Archive(RemoveAttachments), "In an archive, drop subpasses, dependencies, attachments and multisampling"),
+    row_for(Coarse, "narrow-outputs", Guided(NarrowOutputs), "For a wrong result, delete every write but that of the first wrong number"),
+    row_for(Coarse, "narrow-invocations", Guided(NarrowInvocations), "For a wrong result, make a workgroup one invocation"),
+    row_for(Coarse, "remove-unrun-blocks", Guided(RemoveUnrunBlocks), "For a wrong result, make each branch that went one way always do so"),
     // On the input itself, this gives the negative control, so one run answers for both.
     row(Coarse, "remove-code", &Rewrite(functions::all_code, functions::stub_all), "Replace all function bodies by a return at once, and keep every declaration").cutting().removing().cascading(Cascade::Code).module_wide().backstop(),
-    row(Coarse, "strip-debug", &debug::StripDebug, "Delete names, lines, embedded source and non-semantic instructions").removing().safe().tidying(),
+    row(Coarse, "strip-debug", &debug::StripDebug, "Delete names, lines, embedded source and non-semantic instructions").scrubbing().removing().safe().tidying(),
     row(Coarse, "remove-entry-points", &functions::RemoveEntryPoints, "Drop entry points").cutting().removing().safe(),
     row(Coarse, "remove-unused", &Delete(dead::unused), "Delete unused functions, variables, values, constants, types and imports").removing().safe().tidying_around_code(),
     row(Coarse, "remove-calls", &Delete(functions::calls), "Delete function calls").cutting().removing(),
@@ -233,9 +43,9 @@ pub static PASSES: &[Row] = &[
     row(Coarse, "cut-malformed-blocks", &malformed::CutMalformed, "Cut branches and blocks in a function whose blocks are malformed").cutting().not_safe(),
     row(Fine, "trim-debug-info", &debug_info::TrimDebugInfo, "Drop embedded source, optional operands, types and scopes from debug information").safe(),
     // Where hazards hold all the code, no other rewrite can pay off until these have set it free.
-    row(Fine, "wrap-indices", &Rewrite(hazards::first_doubtful, hazards::wrap_all), "Take indices modulo their lengths (only with --keep-defined or --pass)").rewriting().on_request().module_wide().preparing(&["zero-variables", "limit-loops"]),
-    row(Fine, "zero-variables", &Rewrite(hazards::first_bare, hazards::zero_all), "Start Function and Private variables at zero (only with --keep-defined or --pass)").rewriting().on_request().module_wide().preparing(&["limit-loops"]),
-    row(Fine, "limit-loops", &Rewrite(hazards::first_open_ended, hazards::limit_all), "End loops after 256 iterations (only with --keep-defined or --pass)").growing().on_request().module_wide(),
+    row(Fine, "wrap-indices", &Rewrite(hazards::first_doubtful, hazards::wrap_all), "Take indices modulo their lengths (only with --keep-defined or --pass)").rewriting().used(KeepingDefined).module_wide().preparing(&["zero-variables", "limit-loops"]),
+    row(Fine, "zero-variables", &Rewrite(hazards::first_bare, hazards::zero_all), "Start Function and Private variables at zero (only with --keep-defined or --pass)").rewriting().used(KeepingDefined).module_wide().preparing(&["limit-loops"]),
+    row(Fine, "limit-loops", &Rewrite(hazards::first_open_ended, hazards::limit_all), "End loops after 256 iterations (only with --keep-defined or --pass)").growing().used(KeepingDefined).module_wide(),
     row(Fine, "inline", &Rewrite(inline::sites, inline::rewrite), "Replace a call by the callee's body").rewriting().repeating(),
     row(Fine, "mem2reg", &Rewrite(mem2reg::sites, mem2reg::rewrite), "Turn Function variables into SSA values").rewriting().repeating().tidying(),
     row(Fine, "remove-constructs", &branches::RemoveConstructs, "Delete selections, switches and loops").cutting().removing(),
@@ -245,6 +55,7 @@ pub static PASSES: &[Row] = &[
     row(Fine, "remove-cases", &branches::RemoveCases, "Drop the cases of a switch").cutting().removing(),
     row(Fine, "merge-blocks", &blocks::MergeBlocks, "Append a block to its only predecessor").safe().tidying(),
     row(Fine, "remove-trivial-phis", &blocks::RemoveTrivialPhis, "Replace a phi that has one value by that value").safe(),
+    row_for(Fine, "values-to-constants", Guided(ValuesToConstants), "For a wrong result, replace a value by the constant that it had"),
     row(Fine, "value-to-undef", &values::StandIn::Undef, "Replace a value by an undef").cutting().removing(),
     row(Fine, "remove-struct-members", &members::RemoveMembers::Unused, "Remove struct members that nothing accesses, and rewrite indices").safe().tidying_around_code(),
     row(Fine, "value-to-operand", &values::ValueToOperand, "Replace a value by one of its operands").cutting(),
@@ -279,13 +90,13 @@ pub static PASSES: &[Row] = &[
     row(Polish, "shorten-entry-name", &Rewrite(operands::with_long_name, operands::name_main), "Call the entry point main").safe().tidying(),
     row(Polish, "remove-execution-modes", &Delete(declarations::optional_modes), "Drop execution modes that are not required").not_safe().tidying(),
     row(Polish, "remove-interface-entries", &declarations::RemoveInterfaceEntries, "Drop unused variables from an entry point's interface").safe(),
-    row(Polish, "remove-optional-strings", &debug::RemoveOptionalStrings, "Drop embedded source and HLSL semantics, and keep the rest of the debug information").safe(),
-    row(Polish, "empty-strings", &debug::EmptyStrings, "Empty embedded source, names and other debug strings").safe(),
-    row(Polish, "scrub-strings", &scrub::ScrubStrings, "Write filler over the strings that have to stay (only with --scrub or --pass)").on_request().safe(),
+    row(Polish, "remove-optional-strings", &debug::RemoveOptionalStrings, "Drop embedded source and HLSL semantics, and keep the rest of the debug information").safe().scrubbing(),
+    row(Polish, "empty-strings", &debug::EmptyStrings, "Empty embedded source, names and other debug strings").safe().scrubbing(),
+    row(Polish, "scrub-strings", &scrub::ScrubStrings, "Write filler over the strings that have to stay (only with --scrub or --pass)").used(Never).safe().scrubbing(),
     row(Polish, "shrink-literals", &Rewrite(operands::with_large_literals, operands::shrink_literals), "Drop control hints, and make workgroups one invocation").tidying(),
     row(Polish, "simplify-numbers", &literals::SimplifyNumbers, "Replace a constant such as 8092.613 by 1 or 2"),
     row(Polish, "value-to-zero", &values::StandIn::Zero, "Replace a value by a zero constant").cutting(),
-    row(Polish, "value-to-unit", &values::ValueToUnit, "Replace a number by -1 or 1 (only with --keep-defined or --pass)").cutting().on_request(),
+    row(Polish, "value-to-unit", &values::ValueToUnit, "Replace a number by -1 or 1 (only with --keep-defined or --pass)").cutting().used(ForWrongResults),
     row(Polish, "replace-operands", &values::ReplaceOperands, "Replace one use of a value by an undef or a zero").cutting(),
     row(Polish, "demote-variables", &Rewrite(variables::demotable, variables::demote), "Turn a global variable into a Function variable").cutting(),
     row(Polish, "remove-unused-singly", &Delete(dead::unused), "Delete what is unused, and keep what it used").removing().cascading(Cascade::Nothing).safe(),

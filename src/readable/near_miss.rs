@@ -5,7 +5,7 @@ use spirv::Op;
 
 use crate::analysis::Facts;
 use crate::ir::{Inst, Module};
-use crate::passes::PASSES;
+use crate::passes::{PASSES, Usage};
 
 /// Each candidate is built before any is tested, so a large module gets only some from each pass.
 const EDITS_PER_PASS: usize = 12;
@@ -20,7 +20,10 @@ pub fn near_misses(module: &Facts, smallest: &Facts) -> Vec<Facts> {
         return Vec::new();
     }
     let mut neighbours = Vec::new();
-    for row in PASSES.iter().filter(|row| row.is_default && !row.may_grow) {
+    for row in PASSES
+        .iter()
+        .filter(|row| row.usage == Usage::Always && !row.may_grow)
+    {
         let edits = row.edits(module, None);
         for edit in edits.ids().into_iter().take(EDITS_PER_PASS) {
             let neighbour = row.apply(module, None, &*edits, &|id| id == edit);

@@ -9,8 +9,8 @@ use super::STEPS;
 use crate::analysis::{Facts, Rules};
 use crate::files::read_module;
 use crate::ir::{InstId, Set};
-use crate::oracle::{Cancel, Tools, Validation, Validity};
-use crate::passes::{EditId, Row};
+use crate::passes::EditId;
+use crate::tools::{Cancel, Tools, Validation, Validity};
 
 /// The passes that leave what the steps mend.
 const CUTS: [&str; 7] = [
@@ -71,7 +71,7 @@ fn check(path: &Path) -> Option<Result<(), String>> {
 
     let original = Facts::new(input.clone(), rules);
     let mut cut = Facts::new(input, rules);
-    for row in CUTS.map(|name| Row::named(name).unwrap()) {
+    for row in CUTS.map(|name| crate::passes::pass_named(name).unwrap()) {
         let edits = row.edits(&cut, None);
         let share = if row.name == "strip-debug" {
             1

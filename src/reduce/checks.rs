@@ -8,6 +8,7 @@
 //! | The best case fails, and the input passes | A gain was false | Go back to one that passes |
 //! | Rejected cases keep passing | The test accepts everything | Go back to the last confirmed gain; outage |
 //! | A candidate that timed out ends when given time | The limit was too short | Go on, with a longer one |
+//! | A fresh process disagrees with a worker | The driver's state decides | Forget all, and go on with fresh ones |
 //!
 //! In each case the answers in doubt are forgotten, and the search starts again from the input. An
 //! outage ends the job, unless the device can be reset.
@@ -15,20 +16,20 @@
 use std::time::Duration;
 
 use super::doubts::{Doubt, Doubts};
-use super::driver::Accounts;
 use super::gates::Gates;
-use super::history::History;
-use super::ledger::Recollection;
+use super::history::{Accounts, History};
+use super::ledger::{Recollection, Side};
 use super::{Event, Failure, Stop};
 use crate::case::{Case, Measure, Snapshot};
-use crate::oracle::{Answer, Cancel, Care, Reply};
+use crate::oracle::{Answer, Care, Reply};
+use crate::tools::Cancel;
 
 /// How often a steady test, and a flaky one, must be wrong in a row to count as broken.
-const TRIES: usize = 3;
-const FLAKY_TRIES: usize = 12;
+pub(super) const TRIES: usize = 3;
+pub(super) const FLAKY_TRIES: usize = 12;
 
 /// How often a reset is tried, and how often a flaky test may set the search back to no avail.
-const ATTEMPTS: usize = 3;
+pub(super) const ATTEMPTS: usize = 3;
 
 /// If the device goes down again before the search has got any further, it is reset before each of
 /// so many runs; of twice as many the next time.
@@ -104,6 +105,9 @@ impl<'a> Checker<'a> {
             Answer::TimedOut => self.last_timeout = Some(candidate.case()),
             Answer::Boring | Answer::Other(_) => self.note_rejected(candidate),
         }
+        if self.gates.judge.take_retraction() {
+            return Ok(Some(Doubt::Retracted));
+        }
         let Some(doubt) = ending.and_then(|ending| self.doubts.observe(answer, ending)) else {
             return Ok(None);
         };
@@ -113,12 +117,21 @@ impl<'a> Checker<'a> {
             Doubt::RejectsEverything => self.confirm_rejections(history, tries)?,
             Doubt::AcceptsEverything => self.confirm_acceptances()?,
             Doubt::TooImpatient => self.confirm_hang()?,
+            Doubt::Retracted => false,
         };
+        if self.gates.judge.take_retraction() {
+            return Ok(Some(Doubt::Retracted));
+        }
         if is_unfounded || self.cancel.is_set() {
             self.doubts.settle(doubt);
             return Ok(None);
         }
         Ok(Some(doubt))
+    }
+
+    /// The case that most surely lacks the bug.
+    pub fn smallest_rejected(&self) -> Option<&Case> {
+        self.rejected.as_ref().map(|rejected| &rejected.smallest.1)
     }
 
     pub fn note_rejected(&mut self, candidate: &Snapshot) {
@@ -142,12 +155,18 @@ impl<'a> Checker<'a> {
         }
         self.cancel = self.gates.cancel.with_overtime(self.grace);
         // The best case comes last, since it may take the device down.
-        if doubt.is_none() && ledger.has_unconfirmed(true) && !self.confirm_acceptances()? {
+        if doubt.is_none()
+            && ledger.has_unconfirmed(Side::Acceptances)
+            && !self.confirm_acceptances()?
+        {
             doubt = Some(Doubt::AcceptsEverything);
         }
-        let needs_check = accounts.history.has_gains() || ledger.has_unconfirmed(false);
+        let needs_check = accounts.history.has_gains() || ledger.has_unconfirmed(Side::Rejections);
         if doubt.is_none() && needs_check && !self.confirm_rejections(&accounts.history, 1)? {
             doubt = Some(Doubt::RejectsEverything);
+        }
+        if self.gates.judge.take_retraction() {
+            doubt = Some(Doubt::Retracted);
         }
         let sequel = match doubt {
             _ if self.cancel.is_set() => Sequel::Cancelled,
@@ -174,10 +193,20 @@ impl<'a> Checker<'a> {
                 )?;
                 Ok(Sequel::SearchAgain)
             }
+            Doubt::Retracted => {
+                self.gates.ledger.forget_since(0)?;
+                self.go_back_to(0, accounts)?;
+                self.rejected = None;
+                accounts.warn(
+                    "a process that keeps the device has answered otherwise than a fresh one, so the \
+                     search starts again, with a fresh process for each run",
+                )?;
+                Ok(Sequel::SearchAgain)
+            }
             Doubt::RejectsEverything => self.look_into_rejections(accounts),
             Doubt::AcceptsEverything => {
                 let ledger = self.gates.ledger;
-                ledger.forget_unconfirmed(true)?;
+                ledger.forget_unconfirmed(Side::Acceptances)?;
                 let is_known = |digest| matches!(ledger.recall(digest), Recollection::Known(_));
                 self.go_back_to(accounts.history.last_sound(is_known), accounts)?;
                 let cause = "it now finds modules interesting that it rejected before, as if the \
@@ -188,7 +217,7 @@ impl<'a> Checker<'a> {
     }
 
     fn look_into_rejections(&mut self, accounts: &mut Accounts) -> Result<Sequel, Failure> {
-        self.gates.ledger.forget_unconfirmed(false)?;
+        self.gates.ledger.forget_unconfirmed(Side::Rejections)?;
         let history = &accounts.history;
         let input = &history.input().case;
         let mut reply = self.ask_until_accepted(input, self.tries())?;
@@ -333,7 +362,7 @@ impl<'a> Checker<'a> {
         let reply = self.ask_until_accepted(&history.best().case, tries)?;
         let passes = reply.answer.is_interesting() && !self.cancel.is_set();
         if passes {
-            self.gates.ledger.confirm(false, start)?;
+            self.gates.ledger.confirm(Side::Rejections, start)?;
         }
         Ok(passes)
     }
@@ -359,7 +388,7 @@ impl<'a> Checker<'a> {
                 return Ok(true);
             }
             if !reply.answer.is_interesting() {
-                self.gates.ledger.confirm(true, start)?;
+                self.gates.ledger.confirm(Side::Acceptances, start)?;
                 return Ok(true);
             }
         }

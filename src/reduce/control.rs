@@ -4,18 +4,17 @@
 //! wedge at any moment. So the input is tested without its code, alongside the first candidates.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::Receiver;
 
 use super::gates::{Gates, Judgement, Verdict};
 use super::{Failure, Rejection};
-use crate::case::Snapshot;
+use crate::case::{Offer, Snapshot};
 use crate::ir::Module;
 use crate::oracle::{Answer, Care};
 
 /// A control that may still be under test.
 pub(super) type Pending = Receiver<Result<Control, Failure>>;
 
-#[derive(Clone)]
 pub(super) enum Control {
     Rejected(Arc<Snapshot>),
     /// It is rejected only after a reset: the input has wedged the device, and so will every
@@ -45,24 +44,13 @@ impl Control {
         }
     }
 
-    pub fn ready(self) -> Pending {
-        let (sender, receiver) = channel();
-        _ = sender.send(Ok(self));
-        receiver
-    }
-
     fn without_code(gates: &Gates, input: &Snapshot) -> Result<Self, Failure> {
         let constraints = &gates.setup.constraints;
-        let Some(&pass) = gates
-            .setup
-            .passes
-            .iter()
-            .find(|pass| pass.name() == "remove-code")
-        else {
+        let Some(pass) = gates.setup.control_pass else {
             return Ok(Self::None);
         };
-        let offer = pass.offer(input, constraints);
-        let hollow = pass.apply(input, constraints, &offer, &offer.edits);
+        let offer = Offer::of(pass, input, constraints);
+        let hollow = offer.apply(input, constraints, &offer.edits);
         if hollow.measure >= input.measure || !constraints.allow(pass, input, &hollow) {
             return Ok(Self::None);
         }

@@ -22,6 +22,8 @@ pub(super) enum Doubt {
     AcceptsEverything,
     /// The candidates that time out may be slow, and not hung.
     TooImpatient,
+    /// The answers depend on what the driver has seen before.
+    Retracted,
 }
 
 pub(super) struct Doubts {
@@ -80,6 +82,7 @@ impl Doubts {
                 self.familiar.extend(self.recent.drain(..));
             }
             Doubt::AcceptsEverything => self.acceptances = 0,
+            Doubt::Retracted => {}
             Doubt::TooImpatient => {
                 self.timeouts = 0;
                 self.timeouts_allowed = self.timeouts_allowed.saturating_mul(4);

@@ -7,16 +7,18 @@ use std::time::Instant;
 use super::checks::{Checker, Sequel};
 use super::control::{Control, Pending};
 use super::doubts::Doubt;
-use super::events::Observer;
 use super::gates::{Gates, Judgement, Verdict};
-use super::history::History;
+use super::history::Accounts;
 use super::schedule::{Candidate, Order, Trial};
-use super::scrub::has_secrets;
-use super::{Event, Failure, Options, PassStats, Rejection, Stop};
-use crate::case::{Case, CasePass, Measure, Snapshot};
-use crate::ir::Set;
-use crate::oracle::{Answer, Digest};
+use super::{Event, Failure, PassStats, Rejection, Stop};
+use crate::analysis::{Facts, Rules};
+use crate::case::{Case, Measure, Snapshot};
+use crate::ir::{Module, Set};
+use crate::oracle::Answer;
+use crate::passes::Work;
+use crate::plan::Plan;
 use crate::search::speculate;
+use crate::tools::Digest;
 
 /// A turn lasts at least so many runs of the test, or it would end before its first gain.
 const LEAST_RUNS: usize = 20;
@@ -24,25 +26,9 @@ const LEAST_RUNS: usize = 20;
 /// After so many runs, the judge is asked again whether it has something to warn of.
 const RUNS_BETWEEN_WARNINGS: usize = 64;
 
-/// What a job has achieved, and the client that is told of it.
-pub(super) struct Accounts<'a, 'b> {
-    pub history: History,
-    pub observer: &'a mut Observer<'b>,
-}
-
-impl Accounts<'_, '_> {
-    pub fn tell(&mut self, event: Event) -> Result<(), Failure> {
-        Ok((self.observer)(event)?)
-    }
-
-    pub fn warn(&mut self, text: &str) -> Result<(), Failure> {
-        self.tell(Event::Warning(text))
-    }
-}
-
 pub(super) struct Driver<'a, 'b> {
     pub gates: &'a Gates<'a>,
-    pub options: &'a Options,
+    pub plan: &'a Plan,
     pub turn_end: Option<Instant>,
     pub input: Arc<Snapshot>,
     pub accounts: Accounts<'a, 'b>,
@@ -113,7 +99,7 @@ impl Driver<'_, '_> {
         if self.gates.judge.is_serial() || self.gates.is_wary() || self.checker.has_fallen_back {
             return 1;
         }
-        self.options.job_count()
+        self.plan.limits.job_count()
     }
 
     /// Waits for the control's result, if that is pending.
@@ -157,7 +143,7 @@ impl Driver<'_, '_> {
             .setup
             .passes
             .iter()
-            .map(|pass| stats(pass.name()))
+            .map(|pass| stats(pass.name))
             .collect();
         self.tally.counted.clear();
         self.tally.smallest = self.input.measure;
@@ -166,7 +152,9 @@ impl Driver<'_, '_> {
         }
         match self.search_in(Order::Forward)? {
             // Its gains count only where they beat the first search's result.
-            Pause::Ended(Stop::Finished) if self.options.thorough => self.search_in(Order::Reverse),
+            Pause::Ended(Stop::Finished) if self.plan.edits.thorough => {
+                self.search_in(Order::Reverse)
+            }
             pause => Ok(pause),
         }
     }
@@ -244,7 +232,8 @@ impl Driver<'_, '_> {
     fn limit_reached(&self) -> Option<Stop> {
         let is_turn_over = self.turn_end.is_some_and(|end| Instant::now() >= end);
         if self
-            .options
+            .plan
+            .limits
             .step_limit
             .is_some_and(|limit| self.tally.counted.len() >= limit)
         {
@@ -287,7 +276,7 @@ impl Driver<'_, '_> {
         }
         let case = candidate.case.case();
         self.accounts.history.push(case.clone(), measure, digest);
-        self.gates.ledger.note_best(digest_of_modules(&case))?;
+        self.gates.ledger.note_best(case.contents().digest())?;
         let pass = self.tally.passes[trial.pass()].name;
         self.accounts.tell(Event::Gain { pass, case: &case })
     }
@@ -305,15 +294,14 @@ impl Driver<'_, '_> {
         let pass = self.tally.passes[trial.pass()].name;
         let case = candidate.case.case();
         // A command that has lost an argument mostly fails for want of it, which is no new bug.
-        let has_cut_command = matches!(
-            self.gates.setup.passes[trial.pass()],
-            CasePass::RemoveArguments
-        );
+        let has_cut_command = matches!(self.gates.setup.passes[trial.pass()].work, Work::Arguments);
         let reason = match reason {
             Rejection::Answered(Answer::Other(_)) if has_cut_command => {
                 &Rejection::Answered(Answer::Boring)
             }
-            Rejection::Answered(Answer::Other(_)) if self.options.scrub && has_secrets(&case) => {
+            Rejection::Answered(Answer::Other(_))
+                if self.plan.edits.scrub && has_secrets(&case) =>
+            {
                 &Rejection::Answered(Answer::Boring)
             }
             reason => reason,
@@ -325,7 +313,7 @@ impl Driver<'_, '_> {
             reason,
         })?;
         match reason {
-            Rejection::Invalid(complaint) if self.options.fail_on_invalid => Err(Failure::InvalidCandidate {
+            Rejection::Invalid(complaint) if self.plan.limits.fail_on_invalid => Err(Failure::InvalidCandidate {
                 pass,
                 complaint: complaint.clone(),
                 case: Box::new(case),
@@ -345,7 +333,18 @@ impl Driver<'_, '_> {
     }
 }
 
-/// The same for two cases that differ only in their arguments.
-pub(super) fn digest_of_modules(case: &Case) -> Digest {
-    case.contents().digest()
+/// Whether some string had to stay. Another failure may not need it, and nobody is told to read it
+/// there, so a candidate with one is not passed on as a finding.
+fn has_secrets(case: &Case) -> bool {
+    let has_some = |module: &Module| {
+        Facts::new(module.clone(), Rules::VULKAN)
+            .secrets()
+            .next()
+            .is_some()
+    };
+    let has_name = case
+        .pipelines
+        .iter()
+        .any(|pipelines| !pipelines.names().is_empty());
+    has_name || case.modules.iter().any(has_some)
 }

@@ -1,7 +1,8 @@
 //! What the engine tells its clients, during a job and at its end.
 
 use crate::case::Case;
-use crate::oracle::{Answer, Cancel, Examination, Validity};
+use crate::oracle::{Answer, Examination, LOST_CONNECTION};
+use crate::tools::{Cancel, Validity};
 
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 
@@ -40,6 +41,9 @@ pub enum Event<'a> {
         case: &'a Case,
         unconfirmed: &'a [Case],
     },
+    /// The readable form, which is to be the output.
+    Readable(&'a Case),
+    Note(&'a str),
     Warning(&'a str),
 }
 
@@ -55,6 +59,8 @@ pub enum Resumption {
     /// The search goes over the earlier job's gains again, with so many answers known.
     Resumed {
         answers: usize,
+        /// Whether what the output holds is one of those gains.
+        is_output_sound: bool,
     },
 }
 
@@ -90,6 +96,10 @@ pub enum Failure {
     /// The test gives wrong answers about cases whose answers are known.
     #[error("the test has stopped working: {0}")]
     TestBroken(String),
+    #[error(
+        "even an empty shader has this failure, so it is no bug in the input's code. The device may be down, or the command wrong"
+    )]
+    NeedsNoShader,
     #[error("the pass {pass} made an invalid candidate: {complaint}")]
     InvalidCandidate {
         pass: &'static str,
@@ -103,30 +113,32 @@ pub enum Failure {
 
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
-        Self::Other(error.into())
+        match error.kind() {
+            LOST_CONNECTION => Self::TestBroken(error.to_string()),
+            _ => Self::Other(error.into()),
+        }
     }
 }
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        Self::Other(format!("{error:#}").into())
+        match error.downcast() {
+            Ok(failure) => failure,
+            Err(error) => Self::Other(format!("{error:#}").into()),
+        }
     }
 }
 
-/// The end of a job that had started.
-pub struct Conclusion {
-    /// The smallest case that can be trusted, however the job ended.
-    pub best: Case,
-    pub ending: Result<Stop, Failure>,
-    pub passes: Vec<PassStats>,
-    /// Of each input module.
-    pub validity: Vec<Validity>,
-    /// How many tests ran at once in the end.
-    pub jobs: usize,
-    /// Whether the test has given two answers about one case.
-    pub is_flaky: bool,
-    /// Bounds what a client still has to run, such as a report's tools, once the time is up.
-    pub overtime: Cancel,
+impl From<anyhow::Error> for StartError {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(format!("{error:#}").into())
+    }
+}
+
+impl From<std::io::Error> for StartError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.into())
+    }
 }
 
 /// Why a reduction ended.
@@ -161,7 +173,7 @@ pub struct PassStats {
 
 impl Stop {
     /// Why `cancel` is set.
-    pub(super) fn on(cancel: &Cancel) -> Self {
+    pub(crate) fn on(cancel: &Cancel) -> Self {
         if cancel.is_flagged() {
             Self::Interrupted
         } else {

@@ -20,9 +20,9 @@ use std::sync::Arc;
 
 use super::laps::Lap;
 use super::lessons::Lessons;
-use crate::case::{CasePass, Edit, Snapshot};
+use crate::case::{Edit, Snapshot};
 use crate::ir::{Map, Set};
-use crate::passes::Tidies;
+use crate::passes::{Row, Tidies};
 
 /// A frugal search puts a pass off after so many failures in a row.
 const PATIENCE: usize = 8;
@@ -50,14 +50,8 @@ pub(super) struct Experience {
 pub(super) struct Point<'a> {
     pub lap: Lap,
     pub index: usize,
-    pub pass: CasePass,
+    pub pass: &'static Row,
     pub current: &'a Snapshot,
-}
-
-impl Point<'_> {
-    fn only_removes(self) -> bool {
-        self.pass.row().is_some_and(|row| row.only_removes)
-    }
 }
 
 impl Experience {
@@ -78,18 +72,19 @@ impl Experience {
     }
 
     pub fn rules_out(&self, at: Point, candidate: &Snapshot) -> bool {
-        let is_backstop = at.pass.row().is_some_and(|row| row.is_backstop);
-        let most_bytes = if is_backstop && self.is_frugal {
+        let most_bytes = if at.pass.is_backstop && self.is_frugal {
             usize::MAX
         } else {
             self.most_bytes(at)
         };
-        at.lap != Lap::Growing && at.only_removes() && self.lessons.rule_out(candidate, most_bytes)
+        at.lap != Lap::Growing
+            && at.pass.only_removes
+            && self.lessons.rule_out(candidate, most_bytes)
     }
 
     /// Whether the pass only tidies, and this test has not objected to that.
     pub fn expects_acceptance(&self, at: Point) -> bool {
-        let tidies = match at.pass.row().map_or(Tidies::No, |row| row.tidies) {
+        let tidies = match at.pass.tidies {
             Tidies::No => false,
             Tidies::IfCodeIsNeeded => self.is_code_needed,
             Tidies::Yes => true,
@@ -104,11 +99,11 @@ impl Experience {
     /// The test has rejected this candidate of these edits, or is bound to.
     pub fn note_rejection(&mut self, at: Point, edits: &[Edit], candidate: &Snapshot) {
         Arc::make_mut(&mut self.rejected).insert(at.index);
-        self.is_code_needed |= at.pass.row().is_some_and(|row| row.cuts_code);
+        self.is_code_needed |= at.pass.cuts_code;
         let &[edit] = edits else { return };
         Arc::make_mut(&mut self.misses)[at.index] += 1;
         self.record_failure(at, edit, at.current.measure.bytes);
-        if at.only_removes() {
+        if at.pass.only_removes {
             self.lessons.learn(at.current, candidate);
         }
     }

@@ -1,17 +1,20 @@
 //! Judges a candidate, cheapest gate first: known answer, structural check, validator, test.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
-use super::ledger::{Ledger, Recollection};
+use parking_lot::Mutex;
+
+use super::ledger::{Ledger, Recollection, Side};
 use super::schedule::Trial;
 use super::setup::Setup;
 use super::{Failure, Rejection};
 use crate::analysis::Faults;
-use crate::case::Snapshot;
+use crate::case::{Snapshot, Subject};
 use crate::ir::Map;
-use crate::oracle::{Answer, Cancel, Care, Digest, Judge, Reply, Subject, ToolError};
+use crate::oracle::{Answer, Care, Judge, Reply};
 use crate::search::Search;
+use crate::tools::{Cancel, Digest, ToolError};
 
 #[derive(Clone)]
 pub(super) enum Verdict {
@@ -40,6 +43,8 @@ pub(super) struct Gates<'a> {
     pub judge: &'a dyn Judge,
     pub ledger: &'a Ledger,
     pub cancel: &'a Cancel,
+    /// For a candidate that is no suspect.
+    pub care: Care,
     /// The candidates that did not get as far as the test.
     turned_away: Mutex<Map<Digest, Rejection>>,
     /// Before each of so many more runs, the device is reset.
@@ -58,6 +63,7 @@ impl<'a> Gates<'a> {
             judge,
             ledger,
             cancel,
+            care: Care::Usual,
             turned_away: Mutex::default(),
             wary_runs: AtomicUsize::new(0),
         }
@@ -77,7 +83,9 @@ impl<'a> Gates<'a> {
         if self.is_wary() {
             self.judge.reset()?;
         }
-        Ok(self.judge.ask(subject, care, cancel)?)
+        let reply = self.judge.ask(subject, care, cancel);
+        self.ledger.note_written(self.judge.key())?;
+        Ok(reply?)
     }
 
     /// `candidate` was made from `base`, which has passed the gates.
@@ -93,7 +101,7 @@ impl<'a> Gates<'a> {
             Recollection::Suspect => self.test(&subject, digest, Care::Alone, cancel),
             Recollection::Unknown => {
                 match self.objection(base, candidate, &subject, digest, cancel) {
-                    Ok(None) => self.test(&subject, digest, Care::Usual, cancel),
+                    Ok(None) => self.test(&subject, digest, self.care, cancel),
                     Ok(Some(rejection)) => Ok(Verdict::Rejected(rejection)),
                     Err(error) => Err(Failure::Other(error.into())),
                 }
@@ -115,12 +123,7 @@ impl<'a> Gates<'a> {
         digest: Digest,
         cancel: &Cancel,
     ) -> Result<Option<Rejection>, ToolError> {
-        let turned_away = || {
-            self.turned_away
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
-        if let Some(known) = turned_away().get(&digest) {
+        if let Some(known) = self.turned_away.lock().get(&digest) {
             return Ok(Some(known.clone()));
         }
         for (index, facts) in candidate.changed_since(base) {
@@ -129,7 +132,7 @@ impl<'a> Gates<'a> {
                 None => self.validate(index, &subject.modules[index], cancel)?,
             };
             if let Some(rejection) = rejection {
-                turned_away().insert(digest, rejection.clone());
+                self.turned_away.lock().insert(digest, rejection.clone());
                 return Ok(Some(rejection));
             }
         }
@@ -178,7 +181,7 @@ impl<'a> Gates<'a> {
         if self.is_wary() {
             self.wary_runs.fetch_sub(1, Ordering::Relaxed);
             self.ledger
-                .confirm(reply.answer.is_interesting(), self.ledger.now())?;
+                .confirm(Side::of(&reply.answer), self.ledger.now())?;
         }
         Ok(reply.answer.into())
     }

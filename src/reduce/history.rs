@@ -1,10 +1,27 @@
 //! The gains so far, to fall back on if the later ones turn out to be false.
 
+use super::{Event, Failure, Observer};
 use crate::case::{Case, Measure};
-use crate::oracle::Digest;
+use crate::tools::Digest;
 
 /// So many cases are kept. Of a longer history, the older half is thinned out.
 const KEPT: usize = 32;
+
+/// What a job has achieved, and the client that is told of it.
+pub(super) struct Accounts<'a, 'b> {
+    pub history: History,
+    pub observer: &'a mut Observer<'b>,
+}
+
+impl Accounts<'_, '_> {
+    pub fn tell(&mut self, event: Event) -> Result<(), Failure> {
+        Ok((self.observer)(event)?)
+    }
+
+    pub fn warn(&mut self, text: &str) -> Result<(), Failure> {
+        self.tell(Event::Warning(text))
+    }
+}
 
 pub(super) struct Gain {
     pub case: Case,

@@ -13,18 +13,19 @@
 //! ended is a suspect, and is run alone next time. If the process dies then too, it is set aside.
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, bail};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::Resumption;
 use crate::files::Journal;
 use crate::ir::{Map, Set};
-use crate::oracle::{Answer, Digest, Signature};
+use crate::oracle::{Answer, Signature};
+use crate::plan::{Key, RunInputs};
+use crate::tools::Digest;
 
-/// The version of the journal, which its first line gives.
-const FORMAT: u32 = 1;
+/// The version of the journal, which its last `format` line gives.
+const FORMAT: u32 = 2;
 
 /// A candidate is set aside after so many deaths. One may be a kill or a power cut.
 const DEATHS: u32 = 2;
@@ -34,10 +35,16 @@ const DEATHS: u32 = 2;
 enum Record {
     Format(u32),
     /// What the answers are of.
+    Owner {
+        key: Key,
+        signature: Option<Signature>,
+    },
+    /// The same in version 1.
     Job {
         key: Digest,
         signature: Option<Signature>,
     },
+    Chose(Choice),
     /// A new process has taken over. The runs that had not ended never will.
     Resumed,
     Began(Digest),
@@ -54,6 +61,39 @@ enum Record {
     Best(Digest),
 }
 
+#[derive(Clone)]
+pub enum Owner {
+    Job(Key),
+    /// The key of a journal of version 1.
+    FirstFormat(Digest),
+}
+
+/// The inputs that a job has chosen for its run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Choice {
+    pub inputs: RunInputs,
+    /// The resource and the offset of a wrong number, if there is one.
+    pub wrong: Option<(String, usize)>,
+    /// Whether the interpreter is to guide the search.
+    pub is_guided: bool,
+}
+
+/// The answers of one kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Rejections,
+    Acceptances,
+}
+
+impl Side {
+    pub(super) fn of(answer: &Answer) -> Self {
+        match answer {
+            Answer::Interesting => Self::Acceptances,
+            _ => Self::Rejections,
+        }
+    }
+}
+
 pub(super) enum Recollection {
     Known(Answer),
     Unknown,
@@ -62,14 +102,15 @@ pub(super) enum Recollection {
     SetAside,
 }
 
-pub(super) struct Ledger {
+pub struct Ledger {
     journal: Option<Journal<Record>>,
     book: Mutex<Book>,
 }
 
 #[derive(Default)]
 struct Book {
-    job: Option<(Digest, Option<Signature>)>,
+    owner: Option<(Owner, Option<Signature>)>,
+    choice: Option<Choice>,
     now: usize,
     answers: Map<Digest, Entry>,
     /// When each run in progress began.
@@ -96,69 +137,74 @@ impl Ledger {
         }
     }
 
-    /// Carries on from the journal if it is of the job with this `key`, and else starts it afresh.
-    pub fn open(
-        path: &Path,
-        key: Digest,
-        signature: &Option<Signature>,
-        restart: bool,
-    ) -> Result<(Self, Resumption)> {
-        let existed = path.exists();
+    /// Opens or makes the journal, and reads it unless it is to be ignored.
+    pub fn open(path: &Path, is_ignored: bool) -> Result<Self> {
         let journal = Journal::open(path)?;
         let mut book = Book::default();
-        if !restart {
+        if !is_ignored {
             book = Book::read(&journal, path)?;
         }
-        let is_own = match &book.job {
-            Some((earlier_key, earlier)) if *earlier_key == key && earlier != signature => bail!(
-                "the input now fails with `{}`, but with `{}` when {} was written. If the device \
-                 is down, restore it; to reduce this failure instead, give --restart",
-                signature.as_deref().unwrap_or_default(),
-                earlier.as_deref().unwrap_or_default(),
-                path.display()
-            ),
-            Some((earlier_key, _)) => *earlier_key == key,
-            None => false,
-        };
-        if !is_own {
-            journal.clear()?;
-            book = Book::default();
-        }
-        let ledger = Self {
+        Ok(Self {
             journal: Some(journal),
             book: Mutex::new(book),
-        };
-        if is_own {
-            ledger.record(Record::Resumed)?;
-            // The earlier process may have been stopped because its device was down.
-            ledger.forget_unconfirmed(false)?;
-            let answers = ledger.book().answers.len();
-            return Ok((ledger, Resumption::Resumed { answers }));
+        })
+    }
+
+    /// The job that has written the journal, and the signature of its input.
+    pub fn owner(&self) -> Option<(Owner, Option<Signature>)> {
+        self.book.lock().owner.clone()
+    }
+
+    /// Empties the journal, for this job.
+    pub fn start_afresh(&self, key: Key, signature: Option<Signature>) -> Result<()> {
+        if let Some(journal) = &self.journal {
+            journal.clear()?;
         }
-        ledger.record(Record::Format(FORMAT))?;
-        let signature = signature.clone();
-        ledger.record(Record::Job { key, signature })?;
-        Ok((
-            ledger,
-            if existed {
-                Resumption::Discarded
-            } else {
-                Resumption::NoJournal
-            },
-        ))
+        *self.book.lock() = Book::default();
+        self.claim(key, signature)
     }
 
-    /// Whether the journal is of the job with this `key`, and that job has had these best modules.
-    pub fn has_reached(path: &Path, key: Digest, best: Digest) -> bool {
-        let read = || Book::read(&Journal::open(path)?, path);
-        path.exists()
-            && read().is_ok_and(|book| {
-                book.job.is_some_and(|(earlier, _)| earlier == key) && book.bests.contains(&best)
-            })
+    /// Makes the journal this job's, with the answers that it has.
+    pub fn carry_on(&self, mut key: Key, signature: Option<Signature>) -> Result<()> {
+        if let Some((Owner::Job(earlier), _)) = self.owner() {
+            key.written.extend(earlier.written);
+        }
+        self.claim(key, signature)?;
+        self.record(Record::Resumed)?;
+        // The earlier process may have been stopped because its device was down.
+        self.forget_unconfirmed(Side::Rejections)
     }
 
-    pub fn recall(&self, digest: Digest) -> Recollection {
-        let book = self.book();
+    fn claim(&self, key: Key, signature: Option<Signature>) -> Result<()> {
+        self.record(Record::Format(FORMAT))?;
+        self.record(Record::Owner { key, signature })
+    }
+
+    /// Takes in the files that the test is now known to write.
+    pub fn note_written(&self, now: Key) -> Result<()> {
+        if let Some((Owner::Job(mut key), signature)) = self.owner()
+            && !now.written.is_subset(&key.written)
+        {
+            key.written.extend(now.written);
+            self.record(Record::Owner { key, signature })?;
+        }
+        Ok(())
+    }
+
+    pub fn choice(&self) -> Option<Choice> {
+        self.book.lock().choice.clone()
+    }
+
+    pub fn note_choice(&self, choice: Choice) -> Result<()> {
+        self.record(Record::Chose(choice))
+    }
+
+    pub fn has_had_as_best(&self, modules: Digest) -> bool {
+        self.book.lock().bests.contains(&modules)
+    }
+
+    pub(super) fn recall(&self, digest: Digest) -> Recollection {
+        let book = self.book.lock();
         match (book.answers.get(&digest), book.deaths.get(&digest)) {
             (Some(entry), _) => Recollection::Known(entry.answer.clone()),
             (None, None) => Recollection::Unknown,
@@ -171,7 +217,7 @@ impl Ledger {
         self.record(Record::Began(digest))?;
         // Waiting for the disk at every run pays only once the machine is known to go down. A reboot
         // may have lost the last `Began`, so any resumed job counts as that.
-        if self.book().has_resumed {
+        if self.book.lock().has_resumed {
             self.sync()?;
         }
         Ok(())
@@ -182,7 +228,7 @@ impl Ledger {
     }
 
     pub fn answer(&self, digest: Digest, answer: Answer, ending: Option<String>) -> Result<()> {
-        let mut book = self.book();
+        let mut book = self.book.lock();
         self.record_in(&mut book, Record::Answered(digest, answer))?;
         if let Some(entry) = book.answers.get_mut(&digest) {
             entry.ending = ending;
@@ -192,12 +238,12 @@ impl Ledger {
 
     /// What the test did, once for each answer that this process has got from it.
     pub fn take_ending(&self, digest: Digest) -> Option<String> {
-        self.book().answers.get_mut(&digest)?.ending.take()
+        self.book.lock().answers.get_mut(&digest)?.ending.take()
     }
 
     /// It is on the disk when this returns, so that the journal is never behind the output.
     pub fn note_best(&self, modules: Digest) -> Result<()> {
-        if self.book().bests.contains(&modules) {
+        if self.book.lock().bests.contains(&modules) {
             return Ok(());
         }
         self.record(Record::Best(modules))?;
@@ -205,38 +251,51 @@ impl Ledger {
     }
 
     pub fn now(&self) -> usize {
-        self.book().now
+        self.book.lock().now
     }
 
-    pub fn confirm(&self, acceptances: bool, before: usize) -> Result<()> {
+    pub fn confirm(&self, side: Side, before: usize) -> Result<()> {
         self.record(Record::Confirmed {
-            acceptances,
+            acceptances: side == Side::Acceptances,
             before,
         })
     }
 
-    pub fn has_unconfirmed(&self, acceptances: bool) -> bool {
-        !self.book().unconfirmed(acceptances).is_empty()
+    pub(super) fn has_unconfirmed(&self, side: Side) -> bool {
+        !self.book.lock().unconfirmed(side).is_empty()
     }
 
-    pub fn forget_unconfirmed(&self, acceptances: bool) -> Result<()> {
-        let unconfirmed = self.book().unconfirmed(acceptances);
+    pub(super) fn has_rejected_since(&self, time: usize) -> bool {
+        let is_such = |entry: &Entry| entry.time > time && !entry.answer.is_interesting();
+        self.book.lock().answers.values().any(is_such)
+    }
+
+    pub(super) fn forget_unconfirmed(&self, side: Side) -> Result<()> {
+        let unconfirmed = self.book.lock().unconfirmed(side);
         self.forget(unconfirmed)
     }
 
     pub fn forget_timeouts(&self) -> Result<()> {
-        let timeouts = self.book().select(|entry| entry.answer == Answer::TimedOut);
+        let timeouts = self
+            .book
+            .lock()
+            .select(|entry| entry.answer == Answer::TimedOut);
         self.forget(timeouts)
     }
 
     /// Forgets all that came in after the answer about `digest`; all there is, if there is none.
     pub fn forget_after(&self, digest: Digest) -> Result<()> {
         let time = self
-            .book()
+            .book
+            .lock()
             .answers
             .get(&digest)
             .map_or(0, |entry| entry.time);
-        let later = self.book().select(|entry| entry.time > time);
+        self.forget_since(time)
+    }
+
+    pub(super) fn forget_since(&self, time: usize) -> Result<()> {
+        let later = self.book.lock().select(|entry| entry.time > time);
         self.forget(later)
     }
 
@@ -245,7 +304,7 @@ impl Ledger {
     }
 
     pub fn answer_count(&self) -> usize {
-        self.book().answers.len()
+        self.book.lock().answers.len()
     }
 
     /// The job is finished.
@@ -258,7 +317,7 @@ impl Ledger {
     }
 
     fn record(&self, record: Record) -> Result<()> {
-        self.record_in(&mut self.book(), record)
+        self.record_in(&mut self.book.lock(), record)
     }
 
     fn record_in(&self, book: &mut Book, record: Record) -> Result<()> {
@@ -267,10 +326,6 @@ impl Ledger {
         }
         book.enter(record);
         Ok(())
-    }
-
-    fn book(&self) -> MutexGuard<'_, Book> {
-        self.book.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -294,7 +349,11 @@ impl Book {
         self.now += 1;
         match record {
             Record::Format(_) => {}
-            Record::Job { key, signature } => self.job = Some((key, signature)),
+            Record::Owner { key, signature } => self.owner = Some((Owner::Job(key), signature)),
+            Record::Job { key, signature } => {
+                self.owner = Some((Owner::FirstFormat(key), signature))
+            }
+            Record::Chose(choice) => self.choice = Some(choice),
             Record::Resumed => {
                 self.has_resumed = true;
                 for (digest, _) in self.running.drain() {
@@ -336,9 +395,9 @@ impl Book {
         *time = before.max(*time);
     }
 
-    fn unconfirmed(&self, acceptances: bool) -> Vec<Digest> {
-        let since = self.confirmed_before[usize::from(acceptances)];
-        self.select(|entry| entry.answer.is_interesting() == acceptances && entry.time >= since)
+    fn unconfirmed(&self, side: Side) -> Vec<Digest> {
+        let since = self.confirmed_before[side as usize];
+        self.select(|entry| Side::of(&entry.answer) == side && entry.time >= since)
     }
 
     fn select(&self, is_wanted: impl Fn(&Entry) -> bool) -> Vec<Digest> {
@@ -368,10 +427,10 @@ mod tests {
         run(&ledger, 1, Answer::Boring);
         run(&ledger, 2, Answer::Interesting);
         run(&ledger, 3, Answer::Boring);
-        ledger.confirm(false, ledger.now()).unwrap();
+        ledger.confirm(Side::Rejections, ledger.now()).unwrap();
         run(&ledger, 4, Answer::Boring);
-        ledger.forget_unconfirmed(false).unwrap();
-        ledger.forget_unconfirmed(true).unwrap();
+        ledger.forget_unconfirmed(Side::Rejections).unwrap();
+        ledger.forget_unconfirmed(Side::Acceptances).unwrap();
         assert_eq!(known(&ledger), [1, 2, 3]);
     }
 
@@ -381,7 +440,7 @@ mod tests {
         ledger.begin(1).unwrap();
         run(&ledger, 2, Answer::Interesting);
         ledger.answer(1, Answer::Boring, None).unwrap();
-        ledger.forget_unconfirmed(true).unwrap();
+        ledger.forget_unconfirmed(Side::Acceptances).unwrap();
         assert_eq!(known(&ledger), [1]);
     }
 
@@ -389,9 +448,9 @@ mod tests {
     fn a_candidate_is_set_aside_at_its_second_death() {
         let folder = tempfile::tempdir().unwrap();
         let open = || {
-            Ledger::open(&folder.path().join("journal"), 7, &None, false)
-                .unwrap()
-                .0
+            let ledger = Ledger::open(&folder.path().join("journal"), false).unwrap();
+            ledger.carry_on(Key::default(), None).unwrap();
+            ledger
         };
         let first = open();
         first.begin(1).unwrap();

@@ -16,9 +16,9 @@ use super::odds::Odds;
 use super::setup::Setup;
 use crate::case::{Edit, Offer, Snapshot};
 use crate::ir::Set;
-use crate::oracle::Cancel;
 use crate::passes::Phase;
 use crate::search::Sweep;
+use crate::tools::Cancel;
 
 /// The edits in a batch. It is the same for any number of workers, so that the result is too.
 const BATCH: usize = 16;
@@ -211,11 +211,11 @@ impl State {
     /// Batches suit edits that mostly fail. Those of the last phase mostly pass, and the first
     /// makes the others needless.
     fn goes_in_batches(&self, setup: &Setup) -> bool {
-        self.lap == Lap::Confirming && setup.passes[self.pass].phase() != Phase::Last
+        self.lap == Lap::Confirming && setup.passes[self.pass].phase != Phase::Last
     }
 
     fn candidate(&self, setup: &Setup, offer: &Offer, edits: &[Edit]) -> Candidate {
-        let case = setup.passes[self.pass].apply(&self.current, &setup.constraints, offer, edits);
+        let case = offer.apply(&self.current, &setup.constraints, edits);
         Candidate {
             case: case.into(),
             edits: edits.to_vec(),
@@ -334,7 +334,7 @@ impl State {
     /// off, and a confirming lap offers edits that are expected to fail.
     fn may_trust(&self, setup: &Setup) -> bool {
         let at = self.point(setup, &self.current);
-        let suits_lap = self.lap == Lap::Shrinking || at.pass.phase() == Phase::Last;
+        let suits_lap = self.lap == Lap::Shrinking || at.pass.phase == Phase::Last;
         suits_lap && self.outer.is_none() && self.experience.expects_acceptance(at)
     }
 
@@ -374,7 +374,7 @@ impl State {
         {
             return self.end_sweep(setup);
         }
-        let offer = at.pass.offer(&self.current, &setup.constraints);
+        let offer = Offer::of(at.pass, &self.current, &setup.constraints);
         let mut edits = offer.edits.clone();
         edits.retain(|&edit| !self.experience.has_failed(at, edit));
         if self.order == Order::Reverse {
@@ -384,7 +384,7 @@ impl State {
             Lap::Shrinking => Sweep::bold(edits),
             Lap::Growing | Lap::Confirming => Sweep::cautious(edits),
         };
-        let cuts_code = at.pass.row().is_none_or(|row| row.cuts_code);
+        let cuts_code = at.pass.cuts_code || !at.pass.edits_modules();
         self.odds.trend = if self.lap == Lap::Shrinking && cuts_code {
             0.15
         } else {
@@ -398,11 +398,9 @@ impl State {
         let pass = setup.passes[self.pass];
         let is_prepared = match &self.outer {
             None => true,
-            Some(outer) => setup.passes[outer.pass]
-                .row()
-                .is_some_and(|outer| outer.prepares.contains(&pass.name())),
+            Some(outer) => setup.passes[outer.pass].prepares.contains(&pass.name),
         };
-        is_prepared && pass.row().is_some_and(|row| row.may_grow)
+        is_prepared && pass.may_grow
     }
 
     fn end_sweep(&mut self, setup: &Setup) {
@@ -415,10 +413,8 @@ impl State {
                 .note_sampled(self.point(setup, &self.current));
         }
         let next = setup.passes.get(self.pass + 1);
-        let boundary = Boundary::between(
-            setup.passes[self.pass].phase(),
-            next.map(|next| next.phase()),
-        );
+        let boundary =
+            Boundary::between(setup.passes[self.pass].phase, next.map(|next| next.phase));
         let standing = Standing {
             has_gained: self.has_gained,
             is_in_transaction: self.outer.is_some(),
@@ -449,7 +445,7 @@ impl State {
         if self.lap == Lap::Growing {
             self.begin_transaction(setup);
         } else if let Some((_, sweep)) = &self.sweep {
-            let offer = setup.passes[pass].offer(candidate, &setup.constraints);
+            let offer = Offer::of(setup.passes[pass], candidate, &setup.constraints);
             let still_offered = Set::from_iter(offer.edits.iter().copied());
             let sweep = sweep.accepted(|edit| still_offered.contains(&edit));
             self.sweep = Some((offer.into(), sweep));

@@ -8,22 +8,16 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::SystemTime;
 
-use regex::bytes::{Captures, Regex};
+use regex::bytes::Captures;
 
 use super::folder::{COMPANIONS, Files};
 use crate::sys;
+use crate::tools::{TOKEN, is_own_program};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 64;
-
-/// What may be a path in shell code or in an option such as `--config=a.toml` or `@options`. It may
-/// start with a drive letter. A placeholder is taken whole, or `{out}` would name a file `out`.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)\{\w+\}|(?:\b[A-Za-z]:\\)?[^\s=<>|;&'"`(){},:@]+"#).unwrap()
-});
 
 #[derive(Default)]
 pub struct Companions {
@@ -62,7 +56,7 @@ impl Companions {
             }
             let whole = path_of(word);
             // Whoever has the report has a spvmin of their own.
-            if std::env::current_exe().is_ok_and(|own| own == whole) {
+            if is_own_program(&whole) {
                 continue;
             }
             let paths = if whole.exists() {

@@ -1,14 +1,8 @@
 //! For a wrong result: what the reduced shader reads, and what it must write.
 
-use std::ffi::OsString;
-use std::path::Path;
-
-use super::folder::Files;
-use super::vkrunner;
 use crate::case::Guide;
-use crate::interpret::{Mismatch, Run};
+use crate::interpret::Run;
 use crate::ir::Module;
-use crate::oracle::TestCommand;
 use crate::reflect::{Inputs, Resource, Shader, Stage};
 use crate::semantics::Number;
 
@@ -55,29 +49,8 @@ impl Execution {
         })
     }
 
-    /// Adds the test for VkRunner, if a driver is wrong, and returns the part of the page. `output` is
-    /// what the command has printed.
-    pub fn write_up(
-        &self,
-        command: &TestCommand,
-        output: &str,
-        assembly: Option<&[u8]>,
-        files: &mut Files,
-    ) -> String {
-        let assembly = assembly.map(String::from_utf8_lossy);
-        let test = match (tool_of(command), Mismatch::first_in(output)) {
-            (None, Some(wrong)) => vkrunner::test(self, assembly.as_deref(), wrong),
-            _ => None,
-        };
-        let markdown = self.markdown(test.is_some());
-        if let Some(test) = test {
-            files.add(vkrunner::FILE, test);
-        }
-        markdown
-    }
-
     /// The names of resources, and numbers, are spvmin's own text.
-    fn markdown(&self, has_test: bool) -> String {
+    pub fn markdown(&self) -> String {
         let Inputs {
             size,
             groups: [x, y, z],
@@ -117,35 +90,8 @@ impl Execution {
         parts.extend(
             table(self.writes(), "Expected").map(|table| format!("It must write:\n\n{table}")),
         );
-        if has_test {
-            parts.push(format!(
-                "`{}` is the same as a test for VkRunner.",
-                vkrunner::FILE
-            ));
-        }
         parts.join("\n\n")
     }
-}
-
-/// The first word of the tool that a command judges, unless it judges a device.
-fn tool_of(command: &TestCommand) -> Option<&OsString> {
-    command.words().skip_while(|&word| word != "--").nth(1)
-}
-
-/// The name of the tool or the device that is wrong.
-pub fn culprit(command: &TestCommand, output: &str) -> Option<String> {
-    let Some(tool) = tool_of(command) else {
-        let device = output.lines().find_map(|line| line.strip_prefix("on "))?;
-        return device
-            .split(',')
-            .next()?
-            .split(" (")
-            .next()
-            .map(String::from);
-    };
-    let tool = tool.to_string_lossy();
-    let name = Path::new(tool.split_whitespace().next()?).file_name()?;
-    Some(name.to_string_lossy().into_owned())
 }
 
 fn table<'a>(numbers: impl Iterator<Item = Located<'a>>, heading: &str) -> Option<String> {

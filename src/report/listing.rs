@@ -9,7 +9,7 @@ use spirv::{ExecutionModel, Op, SourceLanguage};
 
 use crate::analysis::{Facts, Rules};
 use crate::ir::{Inst, Module};
-use crate::oracle::{Cancel, Tools};
+use crate::tools::{Cancel, Tools};
 
 /// The module may be one on which a translator hangs.
 const TIME_LIMIT: Duration = Duration::from_secs(10);

@@ -5,11 +5,10 @@ use super::folder::{
     READABLE_ASSEMBLY, numbered, script_name,
 };
 use super::listing::Language;
-use super::study::Source;
-use super::{Origin, Report, printable};
+use super::{Origin, Source, Study};
 use crate::analysis::{Facts, Rules};
-use crate::oracle::{End, Validity};
 use crate::sys::{self, Shell};
+use crate::tools::{Validity, printable};
 
 /// The start of the page's last line, which ends with the version of the folder's layout.
 pub const MARK: &str = "<!-- spvmin report, format ";
@@ -20,7 +19,7 @@ const BLOCK_CHARS: usize = 8_000;
 const TITLE_CHARS: usize = 120;
 
 pub struct Page<'a> {
-    pub report: &'a Report<'a>,
+    pub study: &'a Study<'a>,
     pub tool: String,
     /// The signature, or else the condition in words.
     pub failure: String,
@@ -29,7 +28,6 @@ pub struct Page<'a> {
     pub is_portable: bool,
     /// The version of the program that must succeed, if one was given.
     pub good: Option<String>,
-    pub end: End,
     pub output: String,
     /// What the reader must know about the command and its run.
     pub cautions: Vec<&'static str>,
@@ -45,18 +43,16 @@ pub struct Page<'a> {
     pub sections: Vec<Section>,
 }
 
-/// What the tools and the test have shown about one module.
+/// What the disassembler has made of one module.
 pub struct Section {
     pub assembly: Option<String>,
-    pub sources: Vec<(Language, Source)>,
-    pub origin: Option<Origin>,
     /// The diff, which is empty if there is no disassembler.
     pub near_miss: Option<String>,
 }
 
 impl Page<'_> {
     pub fn render(&self) -> String {
-        let size = self.report.study.reduced.smallest.size();
+        let size = self.study.smallest.size();
         let mut parts = vec![
             format!(
                 "# {} on {size} bytes of SPIR-V: {}",
@@ -71,10 +67,15 @@ impl Page<'_> {
         for (index, section) in self.sections.iter().enumerate() {
             parts.extend(self.module(index));
             parts.extend(self.listing(index, section));
-            for (language, source) in &section.sources {
+            for (language, source) in &self.study.modules[index].sources {
                 parts.push(source_part(index, *language, source));
             }
-            parts.extend(section.origin.as_ref().and_then(origin_part));
+            parts.extend(
+                self.study.modules[index]
+                    .origin
+                    .as_ref()
+                    .and_then(origin_part),
+            );
             parts.extend(
                 section
                     .near_miss
@@ -101,7 +102,10 @@ impl Page<'_> {
                 script_call(),
                 block(language, &self.command)
             ),
-            format!("The command {}. {output}", self.end),
+            match &self.study.run {
+                Some(run) => format!("The command {}. {output}", run.ending),
+                None => "**The failure did not show in this run: the test is flaky, or had stopped working.**".into(),
+            },
         ];
         if let Some(good) = &self.good {
             parts.push(format!(
@@ -133,16 +137,19 @@ impl Page<'_> {
 
     /// Where the module is from, and whether it is valid.
     fn module(&self, index: usize) -> [String; 2] {
-        let (report, reduced) = (self.report, self.report.study.reduced);
-        let (smallest, original) = (&reduced.smallest.modules[index], &reduced.originals[index]);
+        let (study, provenance) = (self.study, self.study.provenance);
+        let (smallest, original) = (
+            &study.smallest.modules[index],
+            study.modules[index].original,
+        );
         let original_name = numbered(ORIGINAL, index);
-        let mut input = report
+        let mut input = provenance
             .inputs
             .get(index)
             .map(|path| path.display().to_string());
-        if let Some(pipelines) = &reduced.smallest.pipelines {
-            let files =
-                Vec::from_iter(report.inputs.iter().map(|path| path.to_string_lossy())).join(", ");
+        if let Some(pipelines) = &study.smallest.pipelines {
+            let files = Vec::from_iter(provenance.inputs.iter().map(|path| path.to_string_lossy()))
+                .join(", ");
             input = pipelines
                 .module_keys()
                 .nth(index)
@@ -150,7 +157,7 @@ impl Page<'_> {
         }
         let input = block("text", &input.unwrap_or_default());
         let found = "The failure turned up while another one was being reduced";
-        let mut source = match (report.is_found_while_reducing, reduced.options.scrub) {
+        let mut source = match (provenance.is_found_while_reducing, study.plan.edits.scrub) {
             (true, true) => format!("{found}. "),
             (false, true) => String::new(),
             (true, false) => format!(
@@ -158,7 +165,7 @@ impl Page<'_> {
             ),
             (false, false) => format!("`{original_name}` is a copy of:\n\n{input}"),
         };
-        if reduced.options.scrub {
+        if study.plan.edits.scrub {
             let facts = Facts::new(smallest.clone(), Rules::VULKAN);
             let has_unknown = facts.insts().iter().any(|inst| inst.is_opaque());
             source += if facts.secrets().next().is_some() || has_unknown {
@@ -167,7 +174,7 @@ impl Page<'_> {
                 "Its names and strings were scrubbed."
             };
         }
-        let limit = if reduced.is_finished {
+        let limit = if study.is_finished {
             ""
         } else {
             " The reduction did not finish."
@@ -178,7 +185,7 @@ impl Page<'_> {
             smallest.size(),
             original.size()
         );
-        let validity = match report.study.validity(index) {
+        let validity = match &study.modules[index].validity {
             Validity::Valid(validator) => format!(
                 "The module passes:\n\n{}",
                 block("sh", &validator.command_line())
@@ -199,26 +206,26 @@ impl Page<'_> {
 
     /// The readable form if there is one, and what is undefined in it.
     fn listing(&self, index: usize, section: &Section) -> Vec<String> {
-        let study = self.report.study;
+        let study = self.study;
         let mut parts = Vec::new();
         let mut name = ASSEMBLY;
-        if study.reduced.is_finished {
+        if let Some(case) = study.readable {
             name = READABLE_ASSEMBLY;
             let readable = numbered(READABLE, index);
             let earlier =
                 String::from_iter((0..index).map(|other| numbered(READABLE, other) + " "));
             let mut given = format!("{earlier}{readable}");
-            if study.readable.pipelines.is_some() {
+            if case.pipelines.is_some() {
                 given = READABLE_ARCHIVE.into();
             }
             parts.push(format!(
                 "`{readable}`, of {} bytes, is the same made easier to read, and fails in the same way: \
                  `{} {given}`.",
-                study.readable.modules[index].size(),
+                case.modules[index].size(),
                 script_call()
             ));
         }
-        for undefined in &study.undefined[index] {
+        for undefined in study.modules[index].undefined {
             parts.push(if undefined.is_needed {
                 format!(
                     "**The failure needs {}**: it goes away with each replacement that was tried.",

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde::Serialize;
 use spirv::Op;
 
-use crate::analysis::{DebugOp, Facts};
+use crate::analysis::{DebugOp, Facts, Rules};
 use crate::ir::{Id, Inst, InstId, Map, Module};
 
 static LINE_DIRECTIVE: LazyLock<Regex> =
@@ -34,7 +34,8 @@ type Place = (String, u32);
 
 impl Origin {
     /// `reduced` must have been made of `original` by edits, and not read back from a file.
-    pub fn of(original: &Facts, reduced: &Module) -> Self {
+    pub fn of(original: &Module, reduced: &Module) -> Self {
+        let original = &Facts::new(original.clone(), Rules::VULKAN);
         let left: Map<InstId, Op> = reduced
             .insts()
             .iter()

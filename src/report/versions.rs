@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::oracle::{Cancel, Tools, output_of, version_of};
+use crate::plan::Driver;
+use crate::tools::{Cancel, Tools, output_of, own_program, version_of};
 
 /// The tools that are asked for their versions if a script names them. To ask every word of a
 /// script would run programs that take `--version` for something else.
@@ -35,6 +36,7 @@ static USES_A_DRIVER: LazyLock<Regex> = LazyLock::new(|| {
 pub fn versions(
     program: Option<PathBuf>,
     text: &[u8],
+    driver: Option<&Driver>,
     tools: &Tools,
     cancel: &Cancel,
 ) -> Vec<String> {
@@ -62,7 +64,14 @@ pub fn versions(
         ))
     };
     let mut lines: Vec<String> = programs.iter().filter_map(line_of).collect();
-    if USES_A_DRIVER.is_match(text) {
+    if let Some(Driver {
+        description,
+        system,
+        ..
+    }) = driver
+    {
+        lines.push(format!("Vulkan device {description}, on {system}"));
+    } else if USES_A_DRIVER.is_match(text) {
         lines.extend(
             devices(cancel)
                 .lines()
@@ -79,8 +88,7 @@ pub fn versions(
 
 /// A driver that is being reported may crash as it loads, so another process asks it.
 fn devices(cancel: &Cancel) -> String {
-    let own = std::env::current_exe().ok();
-    let listed = own.and_then(|own| output_of(own.as_os_str(), &["vulkan", "devices"], cancel));
+    let listed = output_of(own_program().as_os_str(), &["vulkan", "devices"], cancel);
     let is_device = |line: &&str| line.starts_with(|first: char| first.is_ascii_digit());
     Vec::from_iter(listed.unwrap_or_default().lines().filter(is_device)).join("\n")
 }

@@ -1,7 +1,9 @@
 //! What is known about a crash, on any system.
 
+use serde::{Deserialize, Serialize};
+
 /// The death of one of the command's processes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Crash {
     pub signal: i32,
     /// The innermost first. There are none if the signal was sent with `kill`.
@@ -9,7 +11,7 @@ pub struct Crash {
     pub is_stack_overflow: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
     /// The file name of the program or library. Code that was generated at run time has none.
     pub module: Option<String>,

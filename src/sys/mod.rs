@@ -4,6 +4,7 @@
 //! ends a child is an exception's code.
 
 mod crash;
+mod libraries;
 mod shell;
 #[cfg(unix)]
 mod unix;
@@ -12,6 +13,7 @@ mod watch;
 mod windows;
 
 pub use crash::{Crash, EXCEPTIONS, Frame};
+pub use libraries::{flush_c_streams, loaded_libraries};
 pub use shell::{CMD_PERCENT, Shell, quoted_for_cmd};
 #[cfg(unix)]
 pub use unix::*;

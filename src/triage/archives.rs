@@ -1,6 +1,6 @@
 //! Takes each pipeline of a Fossilize archive as an input of its own.
 
-use super::classify::{Contents, Entry};
+use super::entry::{Contents, Entry};
 use crate::archive::{Archive, is_archive};
 
 /// Replaces each archive by its pipelines, which are named `FILE#HASH`. A pipeline may refer to

@@ -15,13 +15,16 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use regex::Regex;
 
 use super::state::{State, Stored};
 use super::summary::{Bucket, Fate, History, SIGNATURE_VERSION};
-use super::{Budget, InputStatus, Summary, Triage, in_turn, upgrade, verdict};
+use super::{Budget, InputStatus, Summary, Triage, in_turn, verdict};
 use crate::case::{Arguments, Case};
-use crate::oracle::{Cancel, Signature, signature};
+use crate::oracle::signature::{self, Finding};
+use crate::oracle::{Signature, Tester};
 use crate::report;
+use crate::tools::Cancel;
 
 /// A reproducer counts as fixed once it has passed so many times.
 const ATTEMPTS: usize = 3;
@@ -75,7 +78,10 @@ pub fn recheck<'a>(
     let Some((baseline, folder)) = baseline.zip(triage.baseline.as_ref()) else {
         return Ok(known);
     };
-    let is_same_command = baseline.command == triage.command_line();
+    // Where spvmin is installed is no part of the command.
+    let own_path = Regex::new(r#"[^\s=]*\bspvmin(\.exe)?['"]? "#).expect("it is valid");
+    let is_same_command =
+        own_path.replace(&baseline.command, "") == own_path.replace(&triage.command_line(), "");
     if !is_same_command && !baseline.buckets.is_empty() {
         let command = &baseline.command;
         (triage.warn)(&format!("the baseline is of another command: {command}"));
@@ -99,7 +105,7 @@ pub fn recheck<'a>(
             }
         }
     }
-    let attempts = triage.criteria.repeats.retries.max(ATTEMPTS);
+    let attempts = triage.plan().criteria.repeats.retries.max(ATTEMPTS);
     in_turn(olds.iter(), &budget.share(0.25), |old| {
         let subject = state.load(old.reproducer)?.subject();
         verdict::judge(triage, state, &subject, attempts, &budget.share(1.0)).map(drop)
@@ -120,9 +126,29 @@ fn read_reproducer(
     let mut case = triage.read(&folder.join(&bucket.reduced))?;
     if let (Some(words), true) = (&bucket.reduced_command, is_same_command) {
         let args = Vec::from_iter(words.iter().skip(1).map(OsString::from));
-        case.arguments = Some(Arguments::new(&args, 1));
+        case.arguments = Some(Arguments::new(triage.plan().test.users_args_in(&args), 1));
     }
     Ok(case)
+}
+
+/// Which of these signatures of version 1 the stored module's failure had.
+pub fn old_signatures<'a>(
+    triage: &Triage,
+    state: &State,
+    module: Stored,
+    candidates: &[&'a Signature],
+    cancel: &Cancel,
+) -> Result<Vec<&'a Signature>> {
+    let test = Tester::new(&triage.runner, None);
+    let subject = state.load(module)?.subject();
+    for _ in 0..triage.plan().criteria.repeats.retries {
+        let seen = test.observe(&subject, cancel)?;
+        if let Finding::Failed(now) = &seen.finding {
+            let fits = |old: &&Signature| signature::had_signature(&seen.run, &now.signature, old);
+            return Ok(candidates.iter().copied().filter(fits).collect());
+        }
+    }
+    Ok(Vec::new())
 }
 
 impl<'a> Known<'a> {
@@ -172,7 +198,7 @@ impl<'a> Known<'a> {
         let is_renamed = signature::has_only_moved(before, now)
             || signature::shows(now, before)
             || (bucket.signature_version < SIGNATURE_VERSION
-                && upgrade::old_signatures(triage, state, old.reproducer, &[before], cancel)?
+                && old_signatures(triage, state, old.reproducer, &[before], cancel)?
                     .contains(&before));
         if is_renamed {
             self.descend(now, bucket);

@@ -1,55 +1,23 @@
 //! Runs the command and the validator on each input.
 
 use std::iter::zip;
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::path::Path;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
+use super::entry::{Contents, Entry};
 use super::state::{Record, State};
 use super::{Budget, Triage, in_turn, verdict};
-use crate::archive::{Archive, Key, Tag, is_archive};
-use crate::case::Case;
+use crate::archive::{Archive, Tag, is_archive};
+use crate::case::{Case, Subject};
 use crate::files::{self, read_binary};
 use crate::ir::{Module, Set};
-use crate::oracle::{Cancel, Digest, Signature, Subject, Tools, Validation};
+use crate::oracle::Signature;
+use crate::tools::Cancel;
 
 /// So many modules go to one run of the validator.
 const BATCH: usize = 128;
-
-/// An input. Its contents are read when they are needed, and never kept.
-pub struct Entry {
-    /// Its path from the inputs' folder; or from the working folder, if several were given.
-    pub name: String,
-    pub path: PathBuf,
-    /// If the file is an archive, the one of its pipelines that this input is.
-    pub pipeline: Option<(Archive, Key)>,
-    pub contents: Contents,
-}
-
-pub enum Contents {
-    Unclassified,
-    Unreadable(String),
-    /// The state has a verdict on this digest.
-    Classified {
-        digest: Digest,
-        bytes: usize,
-    },
-}
-
-impl Entry {
-    pub fn is_classified(&self) -> bool {
-        !matches!(self.contents, Contents::Unclassified)
-    }
-
-    pub fn size_and_digest(&self) -> Option<(usize, Digest)> {
-        if let Contents::Classified { digest, bytes } = self.contents {
-            Some((bytes, digest))
-        } else {
-            None
-        }
-    }
-}
 
 impl Triage<'_> {
     /// A module, or a whole archive.
@@ -92,16 +60,12 @@ impl Triage<'_> {
     }
 
     fn read_binary(&self, path: &Path) -> Result<Vec<u8>> {
-        let Validation {
-            target_env, tools, ..
-        } = &self.options.validation;
+        let validation = &self.plan().edits.validation;
         read_binary(
             path,
-            target_env.as_deref(),
-            &Tools {
-                folder: tools.clone(),
-            },
-            &self.options.cancel,
+            validation.target_env.as_deref(),
+            &validation.programs(),
+            self.interrupt,
         )
     }
 }
@@ -115,10 +79,10 @@ pub fn classify(
 ) -> Result<()> {
     let total = entries.len();
     let cancel = &budget.share(1.0);
-    let retries = triage.criteria.repeats.retries;
+    let retries = triage.plan().criteria.repeats.retries;
     let tally = Mutex::new(Tally::default());
     let count = |entry: &Entry| {
-        let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tally = tally.lock();
         tally.add(triage, state, entry);
         let Tally {
             sorted, failures, ..
@@ -179,7 +143,7 @@ pub fn validate(
     only_failing: bool,
     cancel: &Cancel,
 ) -> Result<()> {
-    let validator = match triage.options.validation.most_lenient(cancel) {
+    let validator = match triage.plan().edits.validation.most_lenient(cancel) {
         _ if cancel.is_set() => return Ok(()),
         validator => validator?,
     };

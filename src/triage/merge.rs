@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::summary::{self, Bucket, Fate, History, Input, SCHEMA_VERSION, SIGNATURE_VERSION};
-use super::{InputStatus, Shard, Summary, state};
+use super::{InputStatus, Shard, Summary, pages, state};
 use crate::report;
 
 pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<Summary> {
@@ -112,7 +112,7 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
     };
     summary.complete &= summary.missing_shard().is_none();
     summary.drop_false_fixes();
-    summary.write(output)?;
+    pages::write(&mut summary, output)?;
     Ok(summary)
 }
 

@@ -6,19 +6,17 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
-use super::classify::{Contents, Entry};
-use super::state::{self, Classification, Record, State};
+use super::classification::Classification;
+use super::entry::{Contents, Entry};
+use super::state::{self, Record, State};
 use super::summary::{self, History};
-use super::{InputStatus, Shard, Status, Summary, Triage, verdict};
-use crate::ir::Module;
-use crate::oracle::{Cancel, Subject};
+use super::verdict::{self, empty_shader};
+use super::{InputStatus, Shard, Status, Summary, Triage, pages};
+use crate::plan::Goal;
 use crate::report;
-
-fn empty_shader() -> Subject {
-    Subject::of_module(Module::empty_shader().to_bytes())
-}
+use crate::tools::Cancel;
 
 /// After the inputs have been sorted. A tool that fails on the empty shader may just want another
 /// kind of module, so it is broken only if it treats all the others in the same way.
@@ -58,43 +56,15 @@ pub fn check(triage: &Triage, state: &State, entries: &[Entry], cancel: &Cancel)
     bail!("{cause}: {trouble}")
 }
 
-/// Before a verdict is recorded. If it is the first of its kind, the tool may have broken down just
-/// now, and then a module that has passed fails in the same way.
-pub fn check_that_tool_still_works(
-    triage: &Triage,
-    state: &State,
-    verdict: &Classification,
-    cancel: &Cancel,
-) -> Result<()> {
-    let Some(trouble) = verdict.trouble() else {
-        return Ok(());
-    };
-    let passed = {
-        let known = state.known();
-        if verdict.outcome == InputStatus::Flaky || known.troubles.contains(trouble) {
-            return Ok(());
-        }
-        let empty = empty_shader();
-        let on_empty = known.classifications.get(&empty.digest());
-        let has_passed = on_empty.is_some_and(Classification::is_clean);
-        known.last_passed.clone().or(has_passed.then_some(empty))
-    };
-    if let Some(passed) = passed {
-        let now = verdict::reach(triage, state, &passed, 1, cancel)?;
-        ensure!(
-            cancel.is_set() || now.outcome == InputStatus::Flaky || !now.fails_like(verdict),
-            "the tool has stopped working, and fails on a module that had passed: {trouble}\n\
-             A rerun with the same output folder carries on."
-        );
-    }
-    Ok(())
-}
-
 /// Such a test says no with a silent exit status 1, and would get a bucket for all that is boring.
 fn warn_of_interestingness_test(triage: &Triage, on_empty: &Classification) {
-    let is_so_named = triage.script.command.mentions("interesting");
+    let is_so_named = triage
+        .plan()
+        .test
+        .users_command()
+        .is_some_and(|it| it.mentions("interesting"));
     let says_no = on_empty.signature.as_deref() == Some("exit status 1");
-    if !triage.criteria.condition.is_stated && (is_so_named || says_no) {
+    if triage.plan().criteria.condition.goal == Goal::Failure && (is_so_named || says_no) {
         (triage.warn)(
             "the command looks like an interestingness test, for which exit status 0 means the bug. \
              If it is one, give --script; without that, triage takes 0 for a pass",
@@ -132,5 +102,5 @@ pub fn carry_over(
     summary.date = summary::today();
     summary.complete = false;
     summary.error = Some(cause.into());
-    summary.write(output)
+    pages::write(&mut summary, output)
 }

@@ -11,8 +11,10 @@ use minijinja::{Environment, Value, context};
 use regex::Regex;
 
 use super::Summary;
-use super::summary::Bucket;
-use crate::report::{self, printable};
+use super::summary::{Bucket, INDEX, JSON, JUNIT};
+use crate::files::Destination;
+use crate::report;
+use crate::tools::printable;
 
 /// So much of a file is shown in the page, which links to the whole.
 const SHOWN_BYTES: usize = 20_000;
@@ -20,8 +22,30 @@ const SHOWN_BYTES: usize = 20_000;
 /// The plot's size, inside its axes.
 const PLOT: (f64, f64) = (400.0, 140.0);
 
+/// Puts the buckets in order, and writes the summary in each of its forms. The reports must be there.
+pub fn write(summary: &mut Summary, folder: &Path) -> Result<()> {
+    summary.buckets.sort_by_key(|bucket| {
+        (
+            bucket.status,
+            bucket.kind,
+            bucket.history,
+            std::cmp::Reverse(bucket.inputs.len()),
+            bucket.signature.clone(),
+        )
+    });
+    let json = serde_json::to_string_pretty(summary)? + "\n";
+    for (name, text) in [
+        (INDEX, index(summary, folder)?),
+        (JUNIT, junit(summary)?),
+        (JSON, json),
+    ] {
+        Destination::open(&folder.join(name))?.write(text.as_bytes())?;
+    }
+    Ok(())
+}
+
 /// The buckets must be in order.
-pub fn index(summary: &Summary, folder: &Path) -> Result<String> {
+fn index(summary: &Summary, folder: &Path) -> Result<String> {
     let mut rows = Vec::new();
     for (title, members) in fold(&summary.buckets) {
         let buckets = Vec::from_iter(members.iter().map(|member| {
@@ -100,7 +124,7 @@ fn without_a_number(signature: &str) -> impl Iterator<Item = (String, &str)> {
     })
 }
 
-pub fn junit(summary: &Summary) -> Result<String> {
+fn junit(summary: &Summary) -> Result<String> {
     render(
         "junit.xml",
         include_str!("junit.xml.jinja"),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Triage;
 use super::baseline::Known;
-use super::classify::{Contents, Entry};
+use super::entry::{Contents, Entry};
 use super::state::{Knowledge, State, Stored};
 use crate::ir::Map;
 use crate::oracle::Signature;
@@ -106,7 +106,8 @@ pub fn groups(
             break;
         }
         // Until a wave is finished, a smaller module may yet turn up.
-        (wave, most) = (next, usize::from(is_finished && depth <= WAVES));
+        most = if is_finished && depth <= WAVES { 1 } else { 0 };
+        wave = next;
     }
     groups
 }

@@ -1,20 +1,24 @@
 //! From the state to what people read: a report for each bucket, and the summary.
 
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::PathBuf;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 use super::baseline::Known;
-use super::classify::{Contents, Entry};
+use super::entry::{Contents, Entry};
 use super::plan::{self, Group};
 use super::state::{Record, State, Stored};
 use super::summary::{Bucket, Input, SIGNATURE_VERSION};
-use super::{InputStatus, Summary, Triage, in_turn, shrink};
+use super::{InputStatus, Summary, Triage, in_turn, pages, shrink, verdict};
 use crate::case::Case;
+use crate::ir::Module;
+use crate::job::{Conclusion, Job, ReportOrder};
 use crate::oracle::signature::{self, Kind};
-use crate::oracle::{Cancel, Signature, Test};
-use crate::report::{self, Reduced, Report, Reporter, Study, file_stem};
+use crate::oracle::{Signature, Tester};
+use crate::reduce::{Event, Failure, Searched, Stop};
+use crate::report::{self, Provenance, Reporter};
+use crate::tools::{Cancel, file_stem};
 
 pub fn publish(
     triage: &Triage,
@@ -34,44 +38,32 @@ pub fn publish(
         .into_iter()
         .partition(|(signature, _)| triage.is_ignored(signature));
 
-    let (reporter, buckets) = (Reporter::new(cancel), Mutex::new(Vec::new()));
+    let (reporter, buckets) = (Reporter::default(), Mutex::new(Vec::new()));
     in_turn(groups.into_iter(), cancel, |(signature, group)| {
         let mut reproducer = choose(state, known, &signature, &group);
-        if triage.options.scrub {
+        if triage.plan().edits.scrub {
             reproducer.module =
                 shrink::scrubbed(triage, state, &signature, reproducer.module, cancel)?;
         }
         let bucket = bucket(triage, state, known, signature, group, &reproducer)?;
-        let folder = triage.output.join(bucket.folder());
         let is_current =
             state.known().reported.get(&bucket.signature) == Some(&reproducer.module.digest);
         if !is_current || !triage.output.join(&bucket.reduced).exists() {
-            write_report(
-                triage,
-                state,
-                &reporter,
-                &bucket,
-                &reproducer,
-                &folder,
-                cancel,
-            )?;
+            let has_shown = write_report(triage, state, &reporter, &bucket, &reproducer, cancel)?;
             anyhow::ensure!(!cancel.is_set(), "stopped on a signal");
-            state.record(Record::Reported(
-                bucket.signature.clone(),
-                reproducer.module.digest,
-            ))?;
+            if has_shown {
+                state.record(Record::Reported(
+                    bucket.signature.clone(),
+                    reproducer.module.digest,
+                ))?;
+            }
         }
-        buckets
-            .lock()
-            .expect("nothing panics while it is held")
-            .push(bucket);
+        buckets.lock().push(bucket);
         Ok(())
     })?;
     anyhow::ensure!(!cancel.is_set(), "stopped on a signal");
 
-    let buckets = buckets
-        .into_inner()
-        .expect("nothing panics while it is held");
+    let buckets = buckets.into_inner();
     warn_of_weak_signatures(triage, &buckets);
     let versions = buckets.iter().map(|bucket| bucket.signature_version);
     let date = state.known().date.clone();
@@ -93,7 +85,7 @@ pub fn publish(
         ..Summary::empty()
     };
     summary.drop_false_fixes();
-    summary.write(&triage.output)?;
+    pages::write(&mut summary, &triage.output)?;
     Ok(summary)
 }
 
@@ -169,14 +161,10 @@ fn bucket(
     let old = known.failing.get(&signature);
     let lineage = known.lineage(&signature);
     let subject = state.load(reproducer.module)?.subject();
-    let reduced_command = subject.args.is_some().then(|| {
-        let command = triage.script.command_for(&subject);
-        Vec::from_iter(
-            command
-                .words()
-                .map(|word| word.to_string_lossy().into_owned()),
-        )
-    });
+    let reduced_command = subject
+        .args
+        .is_some()
+        .then(|| triage.runner.command_for(&subject).words_as_text());
     let knowledge = state.known();
     // A signature that the user has picked does not show its kind.
     let sources = group.sources.iter();
@@ -212,26 +200,21 @@ fn bucket(
     })
 }
 
+/// Returns whether the failure has shown for it.
 fn write_report(
     triage: &Triage,
     state: &State,
     reporter: &Reporter,
     bucket: &Bucket,
     reproducer: &Reproducer,
-    folder: &Path,
     cancel: &Cancel,
-) -> Result<()> {
+) -> Result<bool> {
     let mut case = state.load(reproducer.module)?.opened()?;
     // A baseline may have been trimmed.
     let originals = match triage.read(&reproducer.original).and_then(Case::opened) {
         Ok(original) => case.counterparts_in(&original),
         Err(_) => case.modules.clone(),
     };
-    let test = Test::new(
-        &triage.script,
-        &triage.criteria,
-        Some(bucket.signature.clone()),
-    );
     let descendant = match (&case.modules[..], &case.pipelines) {
         ([module], None) => module.with_lineage(&reproducer.lineage, &originals[0]),
         _ => None,
@@ -240,23 +223,49 @@ fn write_report(
     if let Some(descendant) = descendant {
         case.modules[0] = descendant;
     }
-    let reduced = Reduced {
-        test: &test,
-        options: &triage.options,
-        has_lineage,
-        smallest: &case,
-        originals: &originals,
-        is_finished: bucket.finished,
+    let tester = Tester::new(&triage.runner, Some(bucket.signature.clone()));
+    let mut job = Job::new(triage.plan(), case.clone(), &tester, cancel.clone());
+    job.journal = Some(state.path(reproducer.module.digest, "report"));
+    job.report = Some(ReportOrder {
+        reporter,
+        folder: triage.output.join(bucket.folder()),
+        provenance: Provenance {
+            inputs: vec![PathBuf::from(&bucket.origin)],
+            is_found_while_reducing: reproducer.is_found,
+        },
+    });
+    let empty = Case::of_module(Module::empty_shader());
+    let on_empty = state
+        .known()
+        .classifications
+        .get(&empty.subject().digest())
+        .cloned();
+    let searched = Searched {
+        ending: Ok(if bucket.finished {
+            Stop::Finished
+        } else {
+            Stop::TimeLimit
+        }),
+        rejected: on_empty
+            .is_some_and(|verdict| verdict.is_clean())
+            .then_some(empty),
+        ..Searched::at(case, triage.plan().criteria.repeats.retries > 1)
     };
-    let report = Report {
-        study: &Study::new(&reduced, cancel, cancel)?,
-        inputs: &[PathBuf::from(&bucket.origin)],
-        is_found_while_reducing: reproducer.is_found,
+    let mut conclusion = Conclusion::new(searched, originals, has_lineage);
+    let mut tell = |event: Event| {
+        if let Event::Warning(warning) = event {
+            (triage.tell)(warning, true);
+        }
+        Ok(())
     };
-    for warning in reporter.write(folder, &report)? {
-        (triage.tell)(&warning, true);
+    match job.study_stored(&mut conclusion, &mut tell) {
+        Err(Failure::TestBroken(_)) => {
+            verdict::check_on_tool_after(triage, state, reproducer.module, cancel)?;
+            job.publish(&conclusion, None, cancel, &mut tell)?;
+            Ok(false)
+        }
+        studied => Ok(studied.map(|()| true)?),
     }
-    Ok(())
 }
 
 fn describe(state: &State, entry: &Entry) -> Input {

@@ -1,57 +1,15 @@
 //! Finds the modules among files and folders, and this machine's share of them.
 
-use std::fmt;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
-use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::classify::{Contents, Entry};
+use super::entry::{Contents, Entry};
 use super::{Summary, Triage, state};
 use crate::archive::is_archive;
 use crate::ir::{self, Set};
-
-/// One of `count` shares. Share 0 is share `count`, so a scheduler may count from 0 or from 1.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
-)]
-pub struct Shard {
-    pub index: u32,
-    pub count: u32,
-}
-
-impl Shard {
-    /// It depends on the name alone, so no input moves when others come and go.
-    fn has(self, name: &str) -> bool {
-        xxhash_rust::xxh3::xxh3_64(name.as_bytes()) % u64::from(self.count) + 1
-            == u64::from(self.index)
-    }
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text
-            .split_once('/')
-            .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-        match numbers {
-            Some((index, count @ 1..)) if index <= count => Ok(Self {
-                index: if index == 0 { count } else { index },
-                count,
-            }),
-            _ => Err("expected I/N, with I from 1 to N, or from 0 to N - 1"),
-        }
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
-    }
-}
 
 /// The inputs, by name. What cannot be looked into is an unreadable one.
 pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {

@@ -11,14 +11,16 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 
 use super::baseline::Known;
-use super::classify::Entry;
+use super::entry::Entry;
 use super::plan::{self, Source};
 use super::state::{Progress, Record, State, Stored};
-use super::{Budget, Triage, in_turn, night, verdict};
-use crate::case::{Arguments, Case};
+use super::{Budget, Triage, in_turn, verdict};
+use crate::case::Case;
 use crate::files::Journal;
-use crate::oracle::{Answer, Cancel, Digest, Signature, Test, Validity};
-use crate::reduce::{Event, Findings, Job, Options, Rejection, StartError, Stop};
+use crate::job::Job;
+use crate::oracle::{Answer, Signature, Tester};
+use crate::reduce::{Event, Findings, Rejection, StartError};
+use crate::tools::{Cancel, Digest, Validity};
 
 pub fn shrink(
     triage: &Triage,
@@ -58,7 +60,7 @@ pub fn shrink(
                 .sum();
             (runs, std::cmp::Reverse(source.module.bytes))
         });
-        let workers = triage.options.job_count();
+        let workers = triage.plan().limits.job_count();
         in_turn(
             round.iter().enumerate(),
             &budget.share(1.0),
@@ -110,6 +112,8 @@ impl Course {
             }
             Event::Warning(text) => warn(text),
             Event::Rejected { .. }
+            | Event::Readable(_)
+            | Event::Note(_)
             | Event::Validated(_)
             | Event::Refused { .. }
             | Event::TestOutput(_) => {}
@@ -127,39 +131,33 @@ fn reduce(
     share: f64,
 ) -> Result<()> {
     let key = source.module.digest;
-    let options = Options {
-        jobs: NonZeroUsize::new(jobs),
-        ..triage.options.clone()
-    };
-    let command = &triage.script.command;
-    let mut input = state.load(source.module)?;
-    if triage.reduce_args && input.arguments.is_none() {
-        input.arguments = Some(Arguments::new(command.args(), 1));
-    }
+    let mut plan = triage.plan().clone();
+    plan.limits.jobs = NonZeroUsize::new(jobs);
+    let tester = Tester::new(&triage.runner, Some(signature.clone()));
+    let mut job = Job::new(
+        &plan,
+        state.load(source.module)?,
+        &tester,
+        budget.share(1.0),
+    );
+    job.journal = Some(state.path(key, "journal"));
+    job.turn_end = budget.left(share).map(|left| Instant::now() + left);
     // Answers from a state of version 1 are about the signature that the module had then.
     let bare_answers = state.path(key, "jsonl");
-    let mut known_answers = Vec::new();
     if state.known().old_signatures.get(&key) == Some(signature) {
-        known_answers = read_bare_answers(&bare_answers)?;
+        job.known_answers = read_bare_answers(&bare_answers)?;
     }
-    let job = Job {
-        journal: Some(state.path(key, "journal")),
-        known_answers,
-        program: command.words().next().map(|word| word.as_os_str()),
-        turn_end: budget.left(share).map(|left| Instant::now() + left),
-        ..Job::new(input, &options, budget.share(1.0))
-    };
-    let test = Test::new(&triage.script, &triage.criteria, Some(signature.clone()));
     let mut course = Course {
         tested: 0,
         trace: Vec::new(),
         findings: Findings::default(),
     };
     let warn = |text: &str| (triage.warn)(&format!("reducing {}: {text}", source.origin));
-    let started = job.run(&test, &mut |event| {
+    let started = job.run(&mut |event| {
         course.observe(event, warn);
         Ok(())
     });
+    state.note_written(triage.runner.key())?;
     let conclusion = match started {
         Ok(conclusion) => conclusion,
         Err(StartError::Stopped(_)) => return Ok(()),
@@ -182,8 +180,8 @@ fn reduce(
     for (signature, case) in course.findings.iter() {
         found.insert(signature.clone(), store(case)?);
     }
-    let best = store(&conclusion.best)?;
-    let finished = matches!(conclusion.ending, Ok(Stop::Finished));
+    let best = store(&conclusion.searched.best)?;
+    let finished = conclusion.is_finished();
     let mut trace = course.trace;
     trace.push((course.tested, best.bytes));
     // A resumed job that ran out of time may not have got as far as its last turn.
@@ -201,15 +199,15 @@ fn reduce(
                 best,
                 trace,
                 found,
-                lineage: if finished && conclusion.best.pipelines.is_none() {
-                    conclusion.best.modules[0].lineage()
+                lineage: if finished && conclusion.searched.best.pipelines.is_none() {
+                    conclusion.searched.best.modules[0].lineage()
                 } else {
                     Vec::new()
                 },
             },
         ))?;
     }
-    if let Err(failure) = conclusion.ending {
+    if let Err(failure) = conclusion.searched.ending {
         bail!(
             "reducing {}: {failure}\nA rerun with the same output folder carries on.",
             source.origin
@@ -238,18 +236,17 @@ pub fn scrubbed(
         return Ok(scrubbed);
     }
     // Scrubbing comes first, and knows no limit.
-    let options = Options {
-        jobs: NonZeroUsize::new(1),
-        step_limit: Some(0),
-        ..triage.options.clone()
-    };
-    let test = Test::new(&triage.script, &triage.criteria, Some(signature.clone()));
-    let job = Job::new(state.load(reproducer)?, &options, cancel.clone());
-    let Ok(conclusion) = job.run(&test, &mut |_| Ok(())) else {
+    let mut plan = triage.plan().clone();
+    plan.limits.jobs = NonZeroUsize::new(1);
+    plan.limits.step_limit = Some(0);
+    plan.edits.reduce_args = false;
+    let tester = Tester::new(&triage.runner, Some(signature.clone()));
+    let job = Job::new(&plan, state.load(reproducer)?, &tester, cancel.clone());
+    let Ok(conclusion) = job.run(&mut |_| Ok(())) else {
         return Ok(reproducer);
     };
-    let scrubbed = state.store(&conclusion.best, reproducer.invalid)?;
-    if conclusion.ending.is_ok() {
+    let scrubbed = state.store(&conclusion.searched.best, reproducer.invalid)?;
+    if conclusion.searched.ending.is_ok() {
         state.record(Record::Scrubbed(reproducer.digest, scrubbed))?;
     }
     Ok(scrubbed)
@@ -257,9 +254,7 @@ pub fn scrubbed(
 
 /// For a module that does not fail again. The device may be down, so a rerun tries once more.
 fn put_off(triage: &Triage, state: &State, source: &Source, cancel: &Cancel) -> Result<()> {
-    let subject = state.load(source.module)?.subject();
-    let now = verdict::reach(triage, state, &subject, 1, cancel)?;
-    night::check_that_tool_still_works(triage, state, &now, cancel)?;
+    verdict::check_on_tool_after(triage, state, source.module, cancel)?;
     let news = format!("cannot reduce {}: it does not fail again", source.origin);
     (triage.tell)(&news, true);
     state.known().put_off.insert(source.module.digest);

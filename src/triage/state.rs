@@ -3,25 +3,27 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
-use std::time::Duration;
+use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use serde::{Deserialize, Serialize};
 
-use super::Triage;
+use super::classification::Classification;
 use super::summary::{self, InputStatus, Summary};
+use super::{Triage, older_state};
 use crate::archive::Archive;
-use crate::case::{Arguments, Case};
+use crate::case::{Arguments, Case, Subject};
 use crate::files::{Contents, Destination, Journal, remove_abandoned_drafts};
 use crate::ir::{Map, Module, Set};
-use crate::oracle::signature::Kind;
-use crate::oracle::{Digest, Signature, Subject};
+use crate::oracle::Signature;
+use crate::plan::{Key, Test};
 use crate::sys;
+use crate::tools::{Digest, digest_of_value};
 
-/// The version of all that is under `state/`. A journal of version 1 is carried on: the record of
-/// the new version sets aside all that depends on its signatures.
-const FORMAT: u32 = 2;
+/// The version of all that is under `state/`. An older journal is carried on, with a record of the
+/// new version. After version 1, that record sets aside all that depends on its signatures.
+const FORMAT: u32 = 3;
 pub const FOLDER: &str = "state";
 pub const LOCK: &str = ".lock";
 
@@ -29,7 +31,21 @@ pub const LOCK: &str = ".lock";
 #[serde(rename_all = "snake_case")]
 pub enum Record {
     Format(u32),
-    /// What the signatures are of.
+    /// What the verdicts are of.
+    Test {
+        /// For messages.
+        words: Vec<String>,
+        key: Key,
+    },
+    /// The tool, its data or the driver has changed, so no verdict so far counts, and a reduction
+    /// only if its result still fails as its source does.
+    Changed,
+    /// The digest of what shapes a reduction, and whether the earlier reductions were shaped so too.
+    Reducing {
+        key: Digest,
+        keeps_earlier: bool,
+    },
+    /// What `Test` is, before version 3.
     Command {
         words: Vec<String>,
         /// The options that say what a failure is, if there are any.
@@ -38,7 +54,7 @@ pub enum Record {
     },
     /// The day on which the triage began.
     Date(String),
-    /// The options that shape a reduction have changed to these, so none of the earlier ones counts.
+    /// What `Reducing` is, before version 3.
     Edits(String),
     /// The tool was broken, so no verdict so far counts.
     Void,
@@ -52,60 +68,6 @@ pub enum Record {
     Scrubbed(Digest, Stored),
     /// The bucket's report shows this module.
     Reported(Signature, Digest),
-}
-
-/// What the command does with a module.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Classification {
-    pub outcome: InputStatus,
-    pub signature: Option<Signature>,
-    #[serde(default)]
-    pub kind: Option<Kind>,
-    /// It passes because this failure is not one that `--match` or `--status` asks for.
-    #[serde(default)]
-    pub unstated: Option<Signature>,
-    /// Why it was not tried.
-    #[serde(default)]
-    pub cause: Option<String>,
-    /// Whether the failure was repeated, to see if it is flaky.
-    pub repeated: bool,
-    /// What a pass and a timeout are worth: a rerun that allows more asks again.
-    #[serde(default)]
-    pub retries: usize,
-    #[serde(default)]
-    pub timeout: Duration,
-}
-
-impl Classification {
-    pub fn not_tried(cause: String) -> Self {
-        Self {
-            outcome: InputStatus::NotTried,
-            signature: None,
-            kind: None,
-            unstated: None,
-            cause: Some(cause),
-            repeated: false,
-            retries: 0,
-            timeout: Duration::ZERO,
-        }
-    }
-
-    /// What went wrong, if anything did.
-    pub fn trouble(&self) -> Option<&str> {
-        let trouble = self.signature.as_ref().or(self.unstated.as_ref());
-        trouble.or(self.cause.as_ref()).map(String::as_str)
-    }
-
-    pub fn is_clean(&self) -> bool {
-        self.outcome == InputStatus::Passed && self.unstated.is_none()
-    }
-
-    pub fn fails_like(&self, other: &Self) -> bool {
-        let are_untried = self.cause.is_some() && other.cause.is_some();
-        // A message that is different every time makes every failure flaky.
-        let are_flaky = [self.outcome, other.outcome] == [InputStatus::Flaky; 2];
-        are_untried || are_flaky || (self.trouble().is_some() && self.trouble() == other.trouble())
-    }
 }
 
 /// How far the reduction of one module has got.
@@ -144,9 +106,14 @@ pub struct Knowledge {
     /// Every signature that a verdict has had.
     pub troubles: Set<String>,
     pub date: String,
-    edits: String,
+    command: Vec<String>,
+    key: Option<Key>,
+    edits_key: Option<Digest>,
+    /// What stands for those two before version 3.
+    older_criteria: String,
+    older_edits: String,
     format: u32,
-    /// What a journal of version 1 had, until `upgrade.rs` has looked at it.
+    /// What a journal of version 1 or an earlier tool had, until `upgrade.rs` has looked at it.
     pub old_reductions: Map<Digest, Progress>,
     pub old_signatures: Map<Digest, Signature>,
     /// This and the next hold for one process, and are not stored.
@@ -175,20 +142,111 @@ impl Knowledge {
         self.troubles.clear();
     }
 
+    fn forget_reductions(&mut self) {
+        self.reductions.clear();
+        self.old_reductions.clear();
+        self.scrubbed.clear();
+        self.reported.clear();
+    }
+
+    /// What brings a journal up to this triage. One of another test is refused.
+    fn records_for(
+        &self,
+        triage: &Triage,
+        last_written: Option<SystemTime>,
+    ) -> Result<Vec<Record>> {
+        let plan = triage.plan();
+        let words = plan.test.command(None, plan.run.as_ref()).words_as_text();
+        let mut key = triage.runner.key();
+        let mut change = None;
+        let is_same_test = match &self.key {
+            Some(earlier) => {
+                key.written.extend(earlier.written.clone());
+                change = key.change_since(earlier).map(String::from);
+                key.has_settings_of(earlier)
+            }
+            None if self.command.is_empty() => true,
+            None => {
+                change = last_written.and_then(|time| older_state::changed_since(plan, time));
+                older_state::is_same_test(plan, &self.command, &self.older_criteria)
+            }
+        };
+        let name = triage.output.display();
+        if !is_same_test && !older_state::is_same_command(plan, &self.command) {
+            bail!(
+                "{name} holds a triage of `{}`; give `{}` another folder",
+                self.command.join(" "),
+                words.join(" ")
+            );
+        }
+        ensure!(
+            is_same_test,
+            "{name} holds a triage with other values of --script, --match, --status or \
+             --signature, or of --keep-op or --good; give this one another folder"
+        );
+
+        let mut records = Vec::new();
+        if self.format < FORMAT {
+            records.push(Record::Format(FORMAT));
+        }
+        if let Some(change) = change {
+            (triage.tell)(
+                &format!("{change} has changed, so every input is tested again"),
+                true,
+            );
+            records.push(Record::Changed);
+        }
+        if self.key.as_ref() != Some(&key) {
+            records.push(Record::Test { words, key });
+        }
+        if self.date.is_empty() {
+            records.push(Record::Date(
+                last_written.map_or_else(summary::today, summary::date_of),
+            ));
+        }
+        let key = digest_of_value(&plan.edits);
+        if self.edits_key != Some(key) {
+            let keeps_earlier =
+                self.edits_key.is_none() && older_state::has_edits(plan, &self.older_edits);
+            records.push(Record::Reducing { key, keeps_earlier });
+        }
+        Ok(records)
+    }
+
     fn learn(&mut self, record: Record) {
         match record {
             Record::Format(format) => {
+                if self.format < 2 {
+                    self.set_aside_signatures();
+                }
                 self.format = format;
-                self.set_aside_signatures();
             }
-            Record::Command { .. } => {}
-            Record::Date(date) => self.date = date,
-            Record::Edits(edits) => {
-                self.edits = edits;
-                self.reductions.clear();
-                self.old_reductions.clear();
+            Record::Test { words, key } => {
+                self.command = words;
+                self.key = Some(key);
+            }
+            Record::Command { words, criteria } => {
+                self.command = words;
+                self.older_criteria = criteria;
+            }
+            Record::Changed => {
+                self.learn(Record::Void);
+                self.old_reductions.extend(self.reductions.drain());
+                self.old_signatures.clear();
                 self.scrubbed.clear();
                 self.reported.clear();
+            }
+            Record::Reducing { key, keeps_earlier } => {
+                self.edits_key = Some(key);
+                if !keeps_earlier {
+                    self.forget_reductions();
+                    self.validity.clear();
+                }
+            }
+            Record::Date(date) => self.date = date,
+            Record::Edits(edits) => {
+                self.older_edits = edits;
+                self.forget_reductions();
             }
             Record::Void => {
                 self.classifications.clear();
@@ -225,11 +283,13 @@ pub struct State {
     pub has_resumed: bool,
     /// Held for writing by a worker that must sort a module with no other beside it.
     pub turn: RwLock<()>,
+    test: Test,
     _lock: File,
 }
 
 impl State {
-    pub fn open(output: &Path, triage: &Triage) -> Result<Self> {
+    pub fn open(triage: &Triage) -> Result<Self> {
+        let output = &triage.output;
         let lock = lock(output)?;
         let name = output.display();
         let folder = output.join(FOLDER);
@@ -248,56 +308,24 @@ impl State {
         remove_abandoned_drafts(&folder);
         let last_written = fs::metadata(&path).and_then(|journal| journal.modified());
 
-        let words = triage.script.command.words();
-        let own_words = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
-        let own_criteria = triage.criteria_options();
         let mut knowledge = Knowledge::default();
-        let mut is_begun = false;
         let journal = Journal::open(&path)?;
         journal.replay(|record| {
-            match &record {
-                Record::Format(format) if *format > FORMAT => {
-                    bail!("{name} was written by a newer spvmin")
-                }
-                Record::Command { words, .. } if *words != own_words => bail!(
-                    "{name} holds a triage of `{}`; give `{}` another folder",
-                    words.join(" "),
-                    own_words.join(" ")
-                ),
-                Record::Command { criteria, .. } if *criteria != own_criteria => bail!(
-                    "{name} holds a triage with other values of --script, --match, --status or \
-                     --signature, or of --keep-op or --good; give this one another folder"
-                ),
-                Record::Command { .. } => is_begun = true,
-                _ => {}
-            }
+            ensure!(
+                !matches!(record, Record::Format(format) if format > FORMAT),
+                "{name} was written by a newer spvmin"
+            );
             knowledge.learn(record);
             Ok(())
         })?;
-
-        let mut records = Vec::new();
-        if knowledge.format < FORMAT {
-            records.push(Record::Format(FORMAT));
-        }
-        if !is_begun {
-            records.push(Record::Command {
-                words: own_words,
-                criteria: own_criteria,
-            });
-        }
-        if knowledge.date.is_empty() {
-            records.push(Record::Date(
-                last_written.map_or_else(|_| summary::today(), summary::date_of),
-            ));
-        }
-        if knowledge.edits != triage.edit_options() {
-            records.push(Record::Edits(triage.edit_options()));
-        }
+        let has_resumed = !knowledge.command.is_empty();
+        let records = knowledge.records_for(triage, last_written.ok())?;
         let state = Self {
             folder,
             journal,
             knowledge: Mutex::new(knowledge),
-            has_resumed: is_begun,
+            has_resumed,
+            test: triage.plan().test.clone(),
             turn: RwLock::default(),
             _lock: lock,
         };
@@ -308,15 +336,29 @@ impl State {
     }
 
     pub fn known(&self) -> MutexGuard<'_, Knowledge> {
-        self.knowledge
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.knowledge.lock()
     }
 
     pub fn record(&self, record: Record) -> Result<()> {
         self.journal.append(&record)?;
         self.known().learn(record);
         Ok(())
+    }
+
+    /// Takes in the files that the test is now known to write.
+    pub fn note_written(&self, now: Key) -> Result<()> {
+        let known = self.known();
+        let Some(mut key) = known
+            .key
+            .clone()
+            .filter(|key| !now.written.is_subset(&key.written))
+        else {
+            return Ok(());
+        };
+        key.written.extend(now.written);
+        let words = known.command.clone();
+        drop(known);
+        self.record(Record::Test { words, key })
     }
 
     /// Makes the records so far survive a crash of the machine.
@@ -364,7 +406,7 @@ impl State {
                 let args: Vec<Vec<u8>> =
                     serde_json::from_slice(&fs::read(self.path(digest, "args"))?)?;
                 let args = Vec::from_iter(args.into_iter().map(sys::os_string));
-                case.arguments = Some(Arguments::new(&args, 1));
+                case.arguments = Some(Arguments::new(self.test.users_args_in(&args), 1));
             }
             anyhow::Ok(case)
         };

@@ -6,8 +6,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Shard, pages};
-use crate::files::Destination;
+use super::Shard;
 use crate::oracle::Signature;
 use crate::oracle::signature::Kind;
 
@@ -17,9 +16,9 @@ pub const SCHEMA_VERSION: u32 = 1;
 /// Raised when one failure gets another signature than before. See `upgrade.rs`.
 pub const SIGNATURE_VERSION: u32 = 2;
 
-const JSON: &str = "summary.json";
-const JUNIT: &str = "junit.xml";
-const INDEX: &str = "index.html";
+pub(super) const JSON: &str = "summary.json";
+pub(super) const JUNIT: &str = "junit.xml";
+pub(super) const INDEX: &str = "index.html";
 const FILES: [&str; 3] = [JSON, JUNIT, INDEX];
 
 /// One of [`FILES`] that spvmin did not write. Each says so itself, since a kill can leave some
@@ -261,28 +260,6 @@ impl Summary {
         };
         self.fixed.retain(|fate| !is_open(&fate.signature));
         self.fixed_earlier.retain(|fate| !is_open(&fate.signature));
-    }
-
-    /// Puts the buckets in order, and writes the summary in each of its forms. The reports must be there.
-    pub(super) fn write(&mut self, folder: &Path) -> Result<()> {
-        self.buckets.sort_by_key(|bucket| {
-            (
-                bucket.status,
-                bucket.kind,
-                bucket.history,
-                std::cmp::Reverse(bucket.inputs.len()),
-                bucket.signature.clone(),
-            )
-        });
-        let json = serde_json::to_string_pretty(self)? + "\n";
-        for (name, text) in [
-            (INDEX, pages::index(self, folder)?),
-            (JUNIT, pages::junit(self)?),
-            (JSON, json),
-        ] {
-            Destination::open(&folder.join(name))?.write(text.as_bytes())?;
-        }
-        Ok(())
     }
 
     pub fn count(&self, outcome: InputStatus) -> usize {

@@ -4,33 +4,13 @@
 
 use anyhow::Result;
 
-use super::baseline::Known;
-use super::classify::Entry;
-use super::state::{Progress, Record, State, Stored};
+use super::baseline::{Known, old_signatures};
+use super::entry::Entry;
+use super::state::{Progress, Record, State};
 use super::summary::SIGNATURE_VERSION;
 use super::{InputStatus, Triage, in_turn, plan, verdict};
-use crate::oracle::signature::{self, Finding};
-use crate::oracle::{Cancel, Digest, Signature, Test};
-
-/// Which of these signatures of version 1 the stored module's failure had.
-pub fn old_signatures<'a>(
-    triage: &Triage,
-    state: &State,
-    module: Stored,
-    candidates: &[&'a Signature],
-    cancel: &Cancel,
-) -> Result<Vec<&'a Signature>> {
-    let test = Test::new(&triage.script, &triage.criteria, None);
-    let subject = state.load(module)?.subject();
-    for _ in 0..triage.criteria.repeats.retries {
-        let seen = test.observe(&subject, cancel)?;
-        if let Finding::Failed(now) = &seen.finding {
-            let fits = |old: &&Signature| signature::had_signature(&seen.run, &now.signature, old);
-            return Ok(candidates.iter().copied().filter(fits).collect());
-        }
-    }
-    Ok(Vec::new())
-}
+use crate::oracle::{Signature, signature};
+use crate::tools::{Cancel, Digest};
 
 /// Marks as known those of tonight's buckets that an old baseline has under another name.
 pub fn recognize_buckets(
@@ -70,7 +50,7 @@ pub fn recognize_buckets(
     Ok(())
 }
 
-/// Takes over each reduction of an old state whose result still has the signature of its source.
+/// Takes over each reduction of an old state, or of an earlier build of the tool, whose result still has the signature of its source.
 /// The others start afresh.
 pub fn adopt_reductions(triage: &Triage, state: &State, cancel: &Cancel) -> Result<()> {
     let mut old = state.known().old_reductions.clone();
@@ -82,7 +62,7 @@ pub fn adopt_reductions(triage: &Triage, state: &State, cancel: &Cancel) -> Resu
         let Ok(case) = state.load_by_digest(digest) else {
             return Ok(None);
         };
-        let retries = triage.criteria.repeats.retries;
+        let retries = triage.plan().criteria.repeats.retries;
         let verdict = verdict::judge(triage, state, &case.subject(), retries, cancel)?;
         Ok(verdict.and_then(|verdict| verdict.signature))
     };

@@ -1,16 +1,15 @@
 //! What the command does with one module: an input, a reproducer, or the empty shader.
 
-use std::time::Duration;
+use anyhow::{Result, ensure};
 
-use anyhow::Result;
-
-use super::state::{Classification, Record, State};
-use super::{InputStatus, Triage, night};
+use super::classification::Classification;
+use super::state::{Record, State, Stored};
+use super::{InputStatus, Triage};
+use crate::case::Subject;
+use crate::ir::Module;
 use crate::oracle::signature::{self, Failure, Finding};
-use crate::oracle::{Cancel, End, Observation, Subject, Test};
-
-/// For a run on an input, which is not known to end.
-pub const INPUT_TIMEOUT: Duration = Duration::from_secs(60);
+use crate::oracle::{Observation, Tester};
+use crate::tools::Cancel;
 
 /// A failure is run so many times more, to see if it is flaky,
 const REPEATS: usize = 2;
@@ -61,10 +60,11 @@ pub fn judge(
         }
         let verdict = reach(triage, state, subject, retries, cancel);
         state.record(Record::Ended(digest))?;
+        state.note_written(triage.runner.key())?;
         verdict
     };
     // After a death it goes alone, so that a second one can be blamed on no other module.
-    let is_alone = deaths > 0 || triage.options.job_count() == 1;
+    let is_alone = deaths > 0 || triage.plan().limits.job_count() == 1;
     let mut verdict = attempt(is_alone)?;
     if verdict.outcome == InputStatus::Flaky && !is_alone {
         let alone = attempt(true)?;
@@ -76,7 +76,7 @@ pub fn judge(
             verdict = alone;
         }
     }
-    night::check_that_tool_still_works(triage, state, &verdict, cancel)?;
+    check_that_tool_still_works(triage, state, &verdict, cancel)?;
     if cancel.is_set() {
         return Ok(None);
     }
@@ -87,16 +87,68 @@ pub fn judge(
     Ok(Some(verdict))
 }
 
+pub fn empty_shader() -> Subject {
+    Subject::of_module(Module::empty_shader().to_bytes())
+}
+
+/// Before a verdict is recorded. If it is the first of its kind, the tool may have broken down just
+/// now, and then a module that has passed fails in the same way.
+fn check_that_tool_still_works(
+    triage: &Triage,
+    state: &State,
+    verdict: &Classification,
+    cancel: &Cancel,
+) -> Result<()> {
+    let Some(trouble) = verdict.trouble() else {
+        return Ok(());
+    };
+    let passed = {
+        let known = state.known();
+        if verdict.outcome == InputStatus::Flaky || known.troubles.contains(trouble) {
+            return Ok(());
+        }
+        let empty = empty_shader();
+        let on_empty = known.classifications.get(&empty.digest());
+        let has_passed = on_empty.is_some_and(Classification::is_clean);
+        known.last_passed.clone().or(has_passed.then_some(empty))
+    };
+    if let Some(passed) = passed {
+        let now = reach(triage, state, &passed, 1, cancel)?;
+        ensure!(
+            cancel.is_set() || now.outcome == InputStatus::Flaky || !now.fails_like(verdict),
+            "the tool has stopped working, and fails on a module that had passed: {trouble}\n\
+             A rerun with the same output folder carries on."
+        );
+    }
+    Ok(())
+}
+
+/// For a stored module that does not fail again. That is an error if the tool is the cause.
+pub fn check_on_tool_after(
+    triage: &Triage,
+    state: &State,
+    module: Stored,
+    cancel: &Cancel,
+) -> Result<()> {
+    let now = reach(triage, state, &state.load(module)?.subject(), 1, cancel)?;
+    check_that_tool_still_works(triage, state, &now, cancel)
+}
+
 /// A fresh verdict, which means nothing if `cancel` is set.
-pub fn reach(
+fn reach(
     triage: &Triage,
     state: &State,
     subject: &Subject,
     retries: usize,
     cancel: &Cancel,
 ) -> Result<Classification> {
-    let test = Test::new(&triage.script, &triage.criteria, None);
-    let mut seen = test.observe(subject, cancel)?;
+    if subject.archive.is_some()
+        && let Err(error) = triage.plan().check_for_archive()
+    {
+        return Ok(Classification::not_tried(error.to_string()));
+    }
+    let test = Tester::new(&triage.runner, None);
+    let mut seen = test.observe_quickly(subject, cancel)?;
     let mut misses = 0;
     while failure_in(&seen).is_none() && !has_timed_out(&seen) && misses + 1 < retries {
         seen = test.observe(subject, cancel)?;
@@ -113,7 +165,7 @@ pub fn reach(
         timeout: triage.input_timeout(),
     };
     let Some(mut failure) = failure_in(&seen).cloned() else {
-        let is_script_verdict = triage.is_script() && matches!(seen.run.end, End::Exited(_));
+        let is_script_verdict = triage.is_script() && seen.run.ending.status().is_some();
         match seen.finding {
             Finding::NotTried(cause) => {
                 verdict.outcome = InputStatus::NotTried;
@@ -157,7 +209,7 @@ fn failure_in(seen: &Observation) -> Option<&Failure> {
 }
 
 fn has_timed_out(seen: &Observation) -> bool {
-    matches!(seen.run.end, End::TimedOut(_))
+    seen.run.ending.is_timeout()
 }
 
 /// Whether the run shows the failure again, which then keeps only what is stable.

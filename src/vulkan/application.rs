@@ -2,6 +2,7 @@
 //! and when robust access is on.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::archive::numbers::chained;
@@ -27,7 +28,7 @@ const RECORDED_FEATURES: [(u64, &[&str]); 4] = [
     ]),
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Application {
     /// As an archive records it.
     pub(super) recorded: Value,

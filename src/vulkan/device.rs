@@ -145,10 +145,6 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn open(choice: &str, is_robust: bool) -> Result<Self> {
-        Self::open_for(choice, &Application::spvmin(is_robust))
-    }
-
     /// Opens a device with every feature that pipelines can need, so that it is the same for any
     /// module. `offer` then says what has been enabled.
     pub fn open_for(choice: &str, application: &Application) -> Result<Self> {
@@ -215,6 +211,13 @@ impl Device {
         handle
     }
 
+    /// Destroys all that it owns. None of it may be in use.
+    pub fn destroy_objects(&self) {
+        for destroy in self.owned.take().into_iter().rev() {
+            destroy(&self.raw);
+        }
+    }
+
     pub fn subgroup_size(&self) -> u32 {
         self.offer.subgroups.subgroup_size.clamp(1, 128)
     }
@@ -253,11 +256,7 @@ impl Deref for Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        self.owned
-            .take()
-            .into_iter()
-            .rev()
-            .for_each(|destroy| destroy(&self.raw));
+        self.destroy_objects();
         // SAFETY: all work was waited for when it was submitted, and all objects are destroyed.
         unsafe { self.raw.destroy_device(None) }
     }

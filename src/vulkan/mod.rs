@@ -30,9 +30,6 @@ pub use run::{Results, RunOptions, Saved, TimedOut, read_input, run};
 
 use crate::reflect::{Shader, Stage};
 
-/// What `--save` prints before the device and its driver. A report looks for it.
-pub const SAVED_FOR: &str = "saved the pipelines as built for ";
-
 /// The vertex shader that [`run`] puts before a fragment shader.
 pub fn vertex_partner(fragment: &Shader) -> anyhow::Result<Shader> {
     partner::generate(Stage::Vertex, partner::Partners::Busy, None, Some(fragment))

@@ -6,38 +6,9 @@ use std::sync::Arc;
 
 use super::{Modules, Pipelines, attachments, layouts, specialization, stages, state};
 use crate::archive::{Key, Objects};
-use crate::case::snapshot::ModulePart;
+use crate::case::module_part::ModulePart;
 use crate::ir::Set;
-
-pub struct ArchivePass {
-    pub name: &'static str,
-    /// `None` for the pass that needs no document.
-    find: Option<fn(&Objects, &mut Changes)>,
-}
-
-const fn pass(name: &'static str, find: fn(&Objects, &mut Changes)) -> ArchivePass {
-    let find = Some(find);
-    ArchivePass { name, find }
-}
-
-pub const REMOVE_PIPELINES: ArchivePass = ArchivePass {
-    name: "remove-pipelines",
-    find: None,
-};
-pub const REMOVE_NAMES: ArchivePass = pass("remove-application-name", state::remove_names);
-
-/// In the order in which they are tried. The names are public for ever.
-pub const ARCHIVE_PASSES: &[ArchivePass] = &[
-    REMOVE_PIPELINES,
-    pass("remove-libraries", stages::remove_libraries),
-    pass("remove-stages", stages::remove_stages),
-    pass("remove-specialization", specialization::remove),
-    pass("bake-specialization", specialization::bake),
-    REMOVE_NAMES,
-    pass("reset-state", state::reset),
-    pass("shrink-layouts", layouts::shrink),
-    pass("remove-attachments", attachments::remove),
-];
+use crate::passes::ArchivePass;
 
 /// What a change works on.
 pub(super) struct Draft {
@@ -89,29 +60,32 @@ impl Changes {
     }
 }
 
-impl ArchivePass {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        ARCHIVE_PASSES.iter().find(|pass| pass.name == name)
-    }
-
-    pub(in crate::case) fn changes(&self, pipelines: &Pipelines) -> Changes {
+impl Pipelines {
+    pub(in crate::case) fn changes(&self, pass: ArchivePass) -> Changes {
         let mut changes = Changes::default();
-        match (self.find, pipelines.objects()) {
-            (Some(find), Some(objects)) => find(objects, &mut changes),
-            (Some(_), None) => {}
+        let find: fn(&Objects, &mut Changes) = match pass {
             // The last root stays: a test that accepts an empty archive tells nothing.
-            (None, _) if pipelines.roots.len() == 1 => {}
-            (None, _) => {
-                for &root in pipelines.roots.iter() {
+            ArchivePass::RemovePipelines => {
+                for &root in self.roots.iter().filter(|_| self.roots.len() > 1) {
                     changes.add(root, move |draft| _ = draft.roots.remove(&root));
                 }
+                return changes;
             }
+            ArchivePass::RemoveLibraries => stages::remove_libraries,
+            ArchivePass::RemoveStages => stages::remove_stages,
+            ArchivePass::RemoveSpecialization => specialization::remove,
+            ArchivePass::BakeSpecialization => specialization::bake,
+            ArchivePass::RemoveNames => state::remove_names,
+            ArchivePass::ResetState => state::reset,
+            ArchivePass::ShrinkLayouts => layouts::shrink,
+            ArchivePass::RemoveAttachments => attachments::remove,
+        };
+        if let Some(objects) = self.objects() {
+            find(objects, &mut changes);
         }
         changes
     }
-}
 
-impl Pipelines {
     /// Applies the wanted changes, which may reach into `modules`.
     pub(in crate::case) fn changed(
         &self,

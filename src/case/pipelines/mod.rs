@@ -24,11 +24,10 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 pub(super) use changes::Changes;
-pub use changes::{ARCHIVE_PASSES, ArchivePass, REMOVE_NAMES, REMOVE_PIPELINES};
 pub(super) use faults::adds_no_fault;
 pub(super) use needs::Needs;
 
-use super::snapshot::ModulePart;
+use super::module_part::ModulePart;
 use crate::analysis::Facts;
 use crate::archive::{Archive, Entry, Key, Members, Objects, Stage, Tag};
 use crate::ir::{Inst, Module};

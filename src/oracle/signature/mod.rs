@@ -19,14 +19,16 @@ mod output;
 mod place;
 mod version_1;
 
-use std::process::ExitStatus;
 use std::sync::OnceLock;
 
 use regex::Regex;
 
-use super::{End, Run, Subject};
+use super::Run;
+use crate::case::Subject;
 use crate::ir::Set;
+use crate::plan::{Condition, Goal, Pattern};
 use crate::sys::{self, Crash};
+use crate::tools;
 pub use compare::{Kind, has_only_moved, shows, weakness};
 use forms::Severity;
 use message::Ending;
@@ -111,27 +113,33 @@ impl Failure {
     }
 }
 
+/// The patterns whose matches a run's output must keep.
+pub fn wanted_patterns(condition: &Condition) -> Vec<&Regex> {
+    let mut patterns = Vec::from_iter(condition.patterns.iter().map(|pattern| &**pattern));
+    if condition.is_signed() {
+        patterns.extend([&*lines::ERROR_TAG, &*lines::COMPLAINT, &*place::ANY_FRAME]);
+        patterns.extend(forms::FORMS.iter().map(|form| -> &Regex { &form.pattern }));
+        patterns.extend(condition.signature.as_deref());
+    }
+    patterns
+}
+
 pub struct Signer {
     /// The user's choice of the text that is the failure's identity.
-    pub pattern: Option<Regex>,
+    pattern: Option<Pattern>,
+    /// Whether a wrong result goes by its kind alone.
+    names_wrong_results: bool,
     /// The normalized sentences that the tool prints when it succeeds.
     chatter: OnceLock<Set<String>>,
 }
 
 impl Signer {
-    pub fn new(pattern: Option<Regex>) -> Self {
+    pub fn new(condition: &Condition) -> Self {
         Self {
-            pattern,
+            pattern: condition.signature.clone(),
+            names_wrong_results: condition.goal == Goal::WrongResult,
             chatter: OnceLock::new(),
         }
-    }
-
-    /// The patterns whose matches a run's output must keep.
-    pub fn patterns(&self) -> Vec<&Regex> {
-        let mut patterns = vec![&*lines::ERROR_TAG, &*lines::COMPLAINT, &*place::ANY_FRAME];
-        patterns.extend(forms::FORMS.iter().map(|form| -> &Regex { &form.pattern }));
-        patterns.extend(&self.pattern);
-        patterns
     }
 
     pub fn knows_chatter(&self) -> bool {
@@ -151,23 +159,35 @@ impl Signer {
     }
 
     pub fn sign(&self, subject: &Subject, run: &Run) -> Finding {
-        let status = match run.end {
-            End::Exited(status) => status,
-            End::TimedOut(_) => return Finding::Failed(Failure::new(HANG.into(), false)),
-            End::OutOfMemory(_) => {
+        let ending = &run.ending;
+        match ending {
+            tools::Ending::TimedOut(_) => return Finding::Failed(Failure::new(HANG.into(), false)),
+            tools::Ending::OutOfMemory(_) => {
                 return Finding::Failed(Failure::new(OUT_OF_MEMORY.into(), false));
             }
-            End::Cancelled => return Finding::NotTried("it was stopped".into()),
-        };
-        if let Some(cause) = sys::failure_to_start(status) {
+            tools::Ending::Cancelled => return Finding::NotTried("it was stopped".into()),
+            tools::Ending::Wrong(wrong) if self.names_wrong_results => {
+                let names = Names::in_modules(subject.lone_modules());
+                return Finding::Failed(Failure {
+                    kind: Kind::Error,
+                    ..Failure::new(
+                        on_one_line(&normalize::message(&wrong.headline(), &names)),
+                        false,
+                    )
+                });
+            }
+            _ => {}
+        }
+        let failure_to_start = ending.exit_code().and_then(sys::failure_to_start);
+        if let Some(cause) = run.excuse.as_deref().or(failure_to_start) {
             return Finding::NotTried(cause.into());
         }
         let mut output = Output::of(run);
         let text = output.both();
-        if let Some(cause) = output.why_not_tried(status.code()) {
+        if let Some(cause) = output.why_not_tried(ending.exit_code()) {
             return Finding::NotTried(cause);
         }
-        if status.success() && forms::find(&text, false).is_none() {
+        if ending.is_success() && forms::find(&text, false).is_none() {
             return Finding::Passed;
         }
         // A silent crash is spared the decoding.
@@ -180,7 +200,7 @@ impl Signer {
         if let Some(chatter) = self.chatter.get() {
             output.remove(chatter, &names);
         }
-        let mut failure = name(status, run.crash.as_ref(), &output, &names);
+        let mut failure = name(ending, run.crash.as_ref(), &output, &names);
         if let Some(chosen) = self
             .pattern
             .as_ref()
@@ -215,26 +235,30 @@ impl Signer {
 
 /// What the user's pattern picks out: its groups as they are, or else its match, normalized.
 fn picked(pattern: &Regex, output: &str, names: &Names) -> Option<Signature> {
-    const MAX_CHARS: usize = 1000;
     let found = pattern.captures(output)?;
     let groups = Vec::from_iter(found.iter().skip(1).flatten().map(|group| group.as_str()));
     let text = match groups.is_empty() {
         true => normalize::message(&found[0], names),
         false => groups.join(" "),
     };
+    Some(on_one_line(&text)).filter(|line| !line.is_empty())
+}
+
+fn on_one_line(text: &str) -> Signature {
+    const MAX_CHARS: usize = 1000;
     let words = Vec::from_iter(text.split_whitespace());
-    (!words.is_empty()).then(|| words.join(" ").chars().take(MAX_CHARS).collect())
+    words.join(" ").chars().take(MAX_CHARS).collect()
 }
 
 /// The signature of a run that has ended by itself.
-fn name(status: ExitStatus, crash: Option<&Crash>, output: &Output, names: &Names) -> Failure {
+fn name(ending: &tools::Ending, crash: Option<&Crash>, output: &Output, names: &Names) -> Failure {
     let text = output.both();
     let printed_place = place::in_printed_stack(&text);
     let is_unplaced = printed_place.is_none();
-    let signal = sys::crash_signal(status).map(sys::signal_name);
+    let signal = ending.crash_name();
     let signal = signal.or_else(|| output.announced_signal.clone());
 
-    if let Some(found) = forms::find(&text, !status.success()) {
+    if let Some(found) = forms::find(&text, !ending.is_success()) {
         let place = printed_place.or(crash.and_then(place::of_crash));
         let signature = found.signature(place.as_deref(), names);
         let is_error = found.form.severity == Severity::Error;
@@ -247,7 +271,7 @@ fn name(status: ExitStatus, crash: Option<&Crash>, output: &Output, names: &Name
         return failure.with_message(is_error);
     }
 
-    let said = |ending| message::find(&output.stderr, &output.stdout, ending, names);
+    let said = |how| message::find(&output.stderr, &output.stdout, how, names);
     let traced_place = match said(Ending::Death) {
         Some(_) => crash.and_then(place::of_crash),
         None => crash.and_then(place::of_silent_crash),
@@ -261,7 +285,7 @@ fn name(status: ExitStatus, crash: Option<&Crash>, output: &Output, names: &Name
             return Failure::new(signature, true).with_message(has_message);
         }
         let printed_place = printed_place.or_else(|| place::in_traceback(&text));
-        let mut signature = format!("exit status {}", status.code().unwrap_or_default());
+        let mut signature = format!("exit status {}", ending.status().unwrap_or_default());
         signature.extend(printed_place.map(|place| format!(" in {place}")));
         signature.extend(message.map(|message| format!(": {message}")));
         return Failure {

@@ -59,13 +59,8 @@ impl Output {
         format!("{}\n{}", self.stderr, self.stdout)
     }
 
-    /// The line in which spvmin refuses its task, or in which a shell or the loader misses a program.
+    /// The line in which a shell or the loader misses a program.
     pub fn why_not_tried(&self, status: Option<i32>) -> Option<String> {
-        static OURS: LazyLock<Regex> = LazyLock::new(|| {
-            regex(
-                r"(?m)^(error: spvmin could not try: .*)|^(error: .*)\n(?:.*\n){1,8}Usage: spvmin ",
-            )
-        });
         static CANNOT_START: LazyLock<Regex> = LazyLock::new(|| {
             regex(concat!(
                 r"(?m)^(.*(?:not found|No such file or directory|Permission denied|Exec format error",
@@ -91,7 +86,7 @@ impl Output {
                 .or_else(|| NOT_RECOGNIZED.captures(&self.stderr).filter(|_| code != 0)),
             None => None,
         };
-        let [line] = found.or_else(|| OURS.captures(&both))?.extract().1;
+        let [line] = found?.extract().1;
         Some(line.chars().take(400).collect())
     }
 

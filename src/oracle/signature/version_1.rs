@@ -12,28 +12,28 @@ use regex::Regex;
 use super::output::Output;
 use super::{forms, lines, regex};
 use crate::ir::Set;
-use crate::oracle::{End, Run};
-use crate::sys;
+use crate::oracle::Run;
 
 /// Whether the run, whose signature is now `new`, had the signature `old`.
 pub fn had_signature(run: &Run, new: &str, old: &str) -> bool {
     static EXIT: LazyLock<Regex> = LazyLock::new(|| regex(r"^exit status (\d+):? ?(.*)"));
     static SIGNAL: LazyLock<Regex> =
         LazyLock::new(|| regex(r"^(SIG[A-Z]+|signal \d+)(?: in .*)?$"));
-    let End::Exited(status) = run.end else {
+    if run.ending.status().is_none() {
         return false;
-    };
+    }
     let text = Output::of(run).both();
     let form = forms::find(&text, true);
 
     if let Some(found) = SIGNAL.captures(old) {
-        let signal = sys::crash_signal(status).map(sys::signal_name);
+        let signal = run.ending.crash_name();
         let is_rust_out_of_memory = text.contains("memory allocation of");
         return signal.as_deref() == Some(&found[1]) && (form.is_none() || is_rust_out_of_memory);
     }
     if let Some(found) = EXIT.captures(old) {
-        if status
-            .code()
+        if run
+            .ending
+            .exit_code()
             .is_none_or(|code| code.to_string() != found[1])
         {
             return false;

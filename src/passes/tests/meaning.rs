@@ -91,7 +91,11 @@ fn rewrites_change_no_output() {
         let (mut random, mut applied) = (random_for(subject), Vec::new());
         let mut facts = Facts::new(subject.module.clone(), Rules::VULKAN);
         for name in REWRITES.iter().chain(&REWRITES) {
-            let Some(rewritten) = edit(Row::named(name).unwrap(), &facts, &mut random) else {
+            let Some(rewritten) = edit(
+                crate::passes::pass_named(name).unwrap(),
+                &facts,
+                &mut random,
+            ) else {
                 continue;
             };
             let place = format!("{name} on {}", subject.name);
@@ -145,7 +149,11 @@ fn edits_that_keep_defined_allows_stay_defined() {
     let check = |subject: &Subject| {
         let (mut random, mut faults, mut caught) = (random_for(subject), Vec::new(), 0);
         let mut facts = Facts::new(subject.module.clone(), rules);
-        let mut rows = Vec::from_iter(PASSES.iter().filter(|row| row.name != "split-descriptors"));
+        let mut rows = Vec::from_iter(
+            PASSES
+                .iter()
+                .filter(|row| row.edits_modules() && row.name != "split-descriptors"),
+        );
         random.shuffle(&mut rows);
         for row in rows {
             let Some(candidate) = edit(row, &facts, &mut random) else {

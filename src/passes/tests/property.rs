@@ -12,8 +12,8 @@ use rayon::prelude::*;
 use crate::analysis::{Facts, Faults, Rules};
 use crate::files::read_module;
 use crate::ir::{InstId, Module, Set};
-use crate::oracle::{Cancel, Tools, Validation, Validity};
 use crate::passes::{EditId, Edits, PASSES, Row};
+use crate::tools::{Cancel, Tools, Validation, Validity};
 
 #[test]
 fn subsets_of_edits_keep_the_corpora_valid() {
@@ -69,9 +69,9 @@ fn rows() -> Vec<&'static Row> {
     match std::env::var("SPVMIN_PASS") {
         Ok(names) => names
             .split(',')
-            .map(|name| Row::named(name).unwrap())
+            .map(|name| crate::passes::pass_named(name).unwrap())
             .collect(),
-        Err(_) => PASSES.iter().collect(),
+        Err(_) => PASSES.iter().filter(|row| row.edits_modules()).collect(),
     }
 }
 

@@ -15,27 +15,11 @@ use super::COMPANIONS;
 use super::companions::Companions;
 use super::folder::{Files, script_name};
 use super::privacy::{Privacy, Private};
-use crate::oracle::{End, TestCommand};
 use crate::sys::{self, Shell};
+use crate::tools::{Ending, Settings, TestCommand};
 
 /// Stands for the script's scratch folder until the words are split into pieces.
 const MARKER: &str = "SPVMIN_MODULE_MARKER";
-
-/// The variables that choose or steer a driver or a sanitizer, by the start of their names.
-const SETTINGS: [&str; 12] = [
-    "VK_",
-    "MESA_",
-    "RADV_",
-    "ACO_",
-    "NIR_",
-    "LP_",
-    "ANV_",
-    "INTEL_DEBUG",
-    "AMD_",
-    "ASAN_",
-    "UBSAN_",
-    "MSAN_",
-];
 
 /// A script runs the command on copies, which a tool may spoil, and ends as the command does.
 struct Plan<'a> {
@@ -65,11 +49,11 @@ enum Piece {
 }
 
 /// For a person to read, and to type in the report's folder.
-pub fn command_line(command: &TestCommand, modules: &[String]) -> String {
+pub fn command_line(command: &TestCommand, modules: &[String], settings: &Settings) -> String {
     let words = words(command, "", modules);
     match sys::SHELL {
-        Shell::Posix => posix::command_line(&settings(), &words),
-        Shell::Cmd => batch::command_line(&settings(), &words, command.program().is_none()),
+        Shell::Posix => posix::command_line(settings, &words),
+        Shell::Cmd => batch::command_line(settings, &words, command.program().is_none()),
     }
 }
 
@@ -81,7 +65,8 @@ pub fn named_words(command: &TestCommand, modules: &[String]) -> Vec<Vec<u8>> {
 pub struct Reproducer<'a> {
     pub command: &'a TestCommand,
     pub modules: &'a [String],
-    pub end: End,
+    pub settings: &'a Settings,
+    pub ending: Option<&'a Ending>,
     pub companions: &'a Companions,
     /// The report's.
     pub folder: &'a Path,
@@ -116,7 +101,7 @@ impl Reproducer<'_> {
         let relocated = words
             .iter()
             .map(|word| self.companions.relocate(word, &copies));
-        let mut plan = self.plan(relocated.collect(), settings());
+        let mut plan = self.plan(relocated.collect(), self.settings.clone());
         if self.companions.needs_working_folder() {
             let working = std::env::current_dir()?;
             plan.working_folder = Some(self.pieces(working.as_os_str().as_encoded_bytes()));
@@ -139,12 +124,12 @@ impl Reproducer<'_> {
                 *word = shell.null_device().into();
             }
         }
-        let mut settings = settings();
+        let mut settings = self.settings.clone();
         settings.retain(|(_, value)| !sys::has_folder(value));
         self.plan(words, settings)
     }
 
-    fn plan(&self, words: Vec<Vec<u8>>, settings: Vec<(String, Vec<u8>)>) -> Plan<'_> {
+    fn plan(&self, words: Vec<Vec<u8>>, settings: Settings) -> Plan<'_> {
         let settings = settings
             .into_iter()
             .map(|(name, value)| (name, self.pieces(&value)));
@@ -156,8 +141,8 @@ impl Reproducer<'_> {
             words: words.iter().map(|word| self.pieces(word)).collect(),
             is_shell_code: self.command.program().is_none(),
             tool_name: None,
-            time_limit: match self.end {
-                End::TimedOut(limit) => Some(limit),
+            time_limit: match self.ending {
+                Some(&Ending::TimedOut(limit)) => Some(limit),
                 _ => None,
             },
         }
@@ -204,18 +189,4 @@ fn words(command: &TestCommand, prefix: &str, modules: &[String]) -> Vec<Vec<u8>
     let paths = Vec::from_iter(modules.iter().map(|name| format!("{prefix}{name}").into()));
     let words = command.words_on(&paths).into_iter();
     words.map(|word| word.into_encoded_bytes()).collect()
-}
-
-fn settings() -> Vec<(String, Vec<u8>)> {
-    let is_setting = |name: &String| {
-        SETTINGS.iter().any(|start| name.starts_with(start))
-            && name
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-    };
-    let named = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_encoded_bytes())));
-    let mut settings: Vec<_> = named.filter(|(name, _)| is_setting(name)).collect();
-    settings.sort();
-    settings
 }

@@ -16,7 +16,7 @@ pub use process::{ProcessGroup, exit_at_once, quieten_crashes, with_large_stack}
 pub use process_table::CAN_MEASURE_MEMORY;
 pub use programs::*;
 pub use signals::{
-    catch_stop_signals, crash_signal, death_by, ending_signal, failure_to_start, signal_name,
+    catch_stop_signals, death_by, ending_signal, failure_to_start, passed_on_signal, signal_name,
 };
 pub use text::os_string;
 pub use trace::held;

@@ -33,14 +33,11 @@ pub fn ending_signal(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
-/// The signal that killed a child, or the crash that a shell has passed on as 128 + N.
-pub fn crash_signal(status: ExitStatus) -> Option<i32> {
+/// The crash that a shell has passed on as the exit status 128 + N.
+pub fn passed_on_signal(code: i32) -> Option<i32> {
     use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
     let crashes = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP];
-    let passed_on = status.code().map(|code| code - 128);
-    status
-        .signal()
-        .or(passed_on.filter(|signal| crashes.contains(signal)))
+    crashes.into_iter().find(|signal| code == 128 + signal)
 }
 
 pub fn signal_name(signal: i32) -> String {
@@ -51,12 +48,12 @@ pub fn signal_name(signal: i32) -> String {
 }
 
 /// What a child did that this signal ended, in words that follow "the command".
-pub fn death_by(signal: i32) -> String {
-    format!("was killed by {}", signal_name(signal))
+pub fn death_by(signal: &str) -> String {
+    format!("was killed by {signal}")
 }
 
 /// Why a child never got to run its code, if its status alone says so. Here the loader prints that.
-pub fn failure_to_start(_: ExitStatus) -> Option<&'static str> {
+pub fn failure_to_start(_: i32) -> Option<&'static str> {
     None
 }
 

@@ -54,12 +54,13 @@ pub fn ending_signal(status: ExitStatus) -> Option<i32> {
     let code = status.code()?;
     let is_named = EXCEPTIONS.iter().any(|&(known, _)| known == code as u32);
     let is_system_error = code as u32 >> 28 == 0xC;
-    let is_crash = code != STATUS_CONTROL_C_EXIT && failure_to_start(status).is_none();
+    let is_crash = code != STATUS_CONTROL_C_EXIT && failure_to_start(code).is_none();
     ((is_named || is_system_error) && is_crash).then_some(code)
 }
 
-pub fn crash_signal(status: ExitStatus) -> Option<i32> {
-    ending_signal(status)
+/// A shell here passes an exception's code on as it is.
+pub fn passed_on_signal(_: i32) -> Option<i32> {
+    None
 }
 
 pub fn signal_name(signal: i32) -> String {
@@ -69,12 +70,12 @@ pub fn signal_name(signal: i32) -> String {
     }
 }
 
-pub fn death_by(signal: i32) -> String {
-    format!("crashed ({})", signal_name(signal))
+pub fn death_by(signal: &str) -> String {
+    format!("crashed ({signal})")
 }
 
-pub fn failure_to_start(status: ExitStatus) -> Option<&'static str> {
-    match status.code()? {
+pub fn failure_to_start(code: i32) -> Option<&'static str> {
+    match code {
         STATUS_DLL_NOT_FOUND => Some("a DLL that the program needs was not found"),
         STATUS_ENTRYPOINT_NOT_FOUND => Some("a DLL lacks a function that the program needs"),
         STATUS_INVALID_IMAGE_FORMAT => Some("the program, or a DLL, is for another processor"),

@@ -1,0 +1,32 @@
+//! One module of a case, with what has been worked out about it.
+
+use std::sync::{Arc, OnceLock};
+
+use super::Measure;
+use super::pipelines::Needs;
+use crate::analysis::Facts;
+use crate::interpret::{Run, Stop};
+
+pub(super) struct ModulePart {
+    pub facts: Facts,
+    pub measure: Measure,
+    /// Under a guide: the module's run, or why it has none that is defined.
+    pub run: OnceLock<Result<Run, Stop>>,
+    needs: OnceLock<Needs>,
+}
+
+impl ModulePart {
+    pub fn new(facts: Facts) -> Arc<Self> {
+        let measure = Measure::of(&facts);
+        Arc::new(Self {
+            facts,
+            measure,
+            run: OnceLock::new(),
+            needs: OnceLock::new(),
+        })
+    }
+
+    pub fn needs(&self) -> &Needs {
+        self.needs.get_or_init(|| Needs::of(&self.facts))
+    }
+}

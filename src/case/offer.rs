@@ -1,0 +1,115 @@
+//! Passes over a whole case: a module pass runs on all modules at once, and other parts bring
+//! passes of their own.
+
+use super::guide::{self, Cut};
+use super::module_part::ModulePart;
+use super::pipelines::Changes;
+use super::{Constraints, Edit, Snapshot, links};
+use crate::edit::{Cascade, Editor};
+use crate::ir::{InstId, Set};
+use crate::passes::{Edits, Row, Work};
+
+/// The edits that a pass has found in one case.
+pub struct Offer {
+    pass: &'static Row,
+    pub edits: Vec<Edit>,
+    by_module: Vec<Box<dyn Edits>>,
+    cuts: Vec<(InstId, Cut)>,
+    in_archive: Changes,
+}
+
+impl Offer {
+    pub fn of(pass: &'static Row, case: &Snapshot, constraints: &Constraints) -> Self {
+        let mut offer = Self {
+            pass,
+            edits: Vec::new(),
+            by_module: Vec::new(),
+            cuts: Vec::new(),
+            in_archive: Changes::default(),
+        };
+        match pass.work {
+            Work::Modules(_) => {
+                for (index, facts) in case.facts().enumerate() {
+                    let found = pass.edits(facts, constraints.target_in(index, facts));
+                    if case.uses(index) {
+                        let keyed = found.ids().into_iter().map(|id| Edit::Module(index, id));
+                        offer.edits.extend(keyed);
+                    }
+                    offer.by_module.push(found);
+                }
+            }
+            Work::Guided(pass) => {
+                if let Some((guide, run)) = case.guided_run()
+                    && let Some(trace) = &run.trace
+                {
+                    offer.cuts = guide::cuts(pass, &case.modules[0].facts, guide, trace);
+                    offer
+                        .edits
+                        .extend(offer.cuts.iter().map(|&(site, _)| Edit::Guided(site)));
+                }
+            }
+            Work::Archive(pass) => {
+                if let Some(pipelines) = &case.pipelines {
+                    offer.in_archive = pipelines.changes(pass);
+                    offer
+                        .edits
+                        .extend(offer.in_archive.ids().map(Edit::Archive));
+                }
+            }
+            Work::Arguments => {
+                let groups = case
+                    .arguments
+                    .iter()
+                    .flat_map(|arguments| arguments.removable());
+                offer.edits.extend(groups.map(Edit::Argument));
+            }
+        }
+        offer
+    }
+
+    /// The case with some of the edits that were offered for it.
+    pub fn apply(&self, case: &Snapshot, constraints: &Constraints, chosen: &[Edit]) -> Snapshot {
+        let wanted = Set::from_iter(chosen.iter().copied());
+        let mut modules = case.modules.clone();
+        let mut pipelines = case.pipelines.clone();
+        let mut arguments = case.arguments.clone();
+        match self.pass.work {
+            Work::Modules(_) => {
+                for (index, facts) in case.facts().enumerate() {
+                    let is_here = |edit: &Edit| matches!(*edit, Edit::Module(at, _) if at == index);
+                    if chosen.iter().any(is_here) {
+                        let target = constraints.target_in(index, facts);
+                        let is_wanted = |id| wanted.contains(&Edit::Module(index, id));
+                        let edited =
+                            self.pass
+                                .apply(facts, target, &*self.by_module[index], &is_wanted);
+                        modules[index] = ModulePart::new(facts.after_edit(edited));
+                    }
+                }
+                links::remove_lone_halves(case, &mut modules);
+                pipelines = pipelines.map(|own| own.following_renames(&case.modules, &modules));
+            }
+            Work::Archive(_) => {
+                let is_wanted = |id| wanted.contains(&Edit::Archive(id));
+                pipelines =
+                    pipelines.map(|own| own.changed(&self.in_archive, is_wanted, &mut modules));
+            }
+            Work::Guided(_) => {
+                let facts = &case.modules[0].facts;
+                let mut editor = Editor::new(facts);
+                for (site, cut) in &self.cuts {
+                    if wanted.contains(&Edit::Guided(*site)) {
+                        cut.apply(&mut editor, *site);
+                    }
+                }
+                let edited = editor.finish(Cascade::All, constraints.target_in(0, facts));
+                modules[0] = ModulePart::new(facts.after_edit(edited));
+            }
+            Work::Arguments => {
+                let is_removed = |id| wanted.contains(&Edit::Argument(id));
+                arguments = arguments.map(|arguments| arguments.without(is_removed));
+            }
+        }
+        Snapshot::new(modules, pipelines, arguments, case.guide.clone())
+    }
+}

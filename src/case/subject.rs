@@ -1,0 +1,65 @@
+//! What one run of the test is about.
+
+use std::ffi::OsString;
+
+use crate::archive::Archive;
+use crate::ir::Module;
+use crate::plan::RunSettings;
+use crate::tools::{Digest, digest, digest_of_all};
+
+/// A test case, as the test gets it.
+#[derive(Clone)]
+pub struct Subject {
+    /// Binary modules. There is at least one, unless they are in `archive`.
+    pub modules: Vec<Vec<u8>>,
+    /// With this, the command gets one file: the archive.
+    pub archive: Option<Archive>,
+    /// The arguments to give the command, in place of its own.
+    pub args: Option<Vec<OsString>>,
+    /// What to run the shader on, in place of the plan's inputs.
+    pub run: Option<RunSettings>,
+}
+
+impl Subject {
+    pub fn of_module(module: Vec<u8>) -> Self {
+        Self {
+            modules: vec![module],
+            archive: None,
+            args: None,
+            run: None,
+        }
+    }
+
+    /// The same with nothing in it: an empty shader for each module, or an archive with no pipeline.
+    pub fn emptied(&self) -> Self {
+        Self {
+            modules: vec![Module::empty_shader().to_bytes(); self.modules.len()],
+            archive: self.archive.as_ref().map(|archive| archive.only([])),
+            ..self.clone()
+        }
+    }
+
+    /// None of an archive's. Those are read only once its pipelines have been chosen, and a failure
+    /// must have one signature before and after.
+    pub fn lone_modules(&self) -> &[Vec<u8>] {
+        match self.archive {
+            Some(_) => &[],
+            None => &self.modules,
+        }
+    }
+
+    /// That of a lone module is the digest of its bytes, by which triage stores it. `run` is
+    /// left out: it is the same throughout a search, whose journal records it once.
+    pub fn digest(&self) -> Digest {
+        let args = self.args.iter().flatten().map(|arg| arg.as_encoded_bytes());
+        if let Some(archive) = &self.archive {
+            let digest = archive.digest().to_le_bytes();
+            return digest_of_all([&digest[..]].into_iter().chain(args));
+        }
+        if let ([module], None) = (&self.modules[..], &self.args) {
+            return digest(module);
+        }
+        let modules = self.modules.iter().map(Vec::as_slice);
+        digest_of_all(modules.chain(args))
+    }
+}

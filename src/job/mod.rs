@@ -1,0 +1,27 @@
+//! Runs a plan on a case. The command, triage and the library each describe a [`Job`], run it, and
+//! act on its events. Its steps are, as far as the plan and the case call for them:
+//!
+//! 1. Choose the inputs of the run (`inputs`).
+//! 2. Test the input, and open the journal (`journal`).
+//! 3. Select an archive's pipelines, which reads none of them.
+//! 4. Scrub.
+//! 5. Reduce.
+//! 6. Make the readable form, and the report (`study`).
+//!
+//! All of them keep their answers in one journal, which outlives the last, and none draws a
+//! conclusion from a test that has stopped working.
+
+mod description;
+mod first_format;
+#[cfg(feature = "cli")]
+mod inputs;
+mod journal;
+#[cfg(feature = "cli")]
+mod publication;
+mod steps;
+mod study;
+
+pub use description::{Conclusion, Job};
+#[cfg(feature = "cli")]
+pub use description::{ReportOrder, runner_for};
+pub use first_format::further_options;

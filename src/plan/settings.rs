@@ -1,0 +1,88 @@
+//! The plan itself.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use super::{Criteria, RunSettings, Test};
+use crate::tools::Validation;
+
+#[derive(Clone, Default)]
+pub struct Plan {
+    pub test: Test,
+    /// What the shader runs on, if spvmin itself runs it. A job may choose other inputs.
+    pub run: Option<RunSettings>,
+    pub criteria: Criteria,
+    pub edits: Edits,
+    pub limits: Limits,
+    /// Whether the result is the readable form.
+    pub readable: bool,
+}
+
+/// What decides which candidates are made.
+#[derive(Clone, Default, Serialize)]
+pub struct Edits {
+    /// All that are usual if it is empty.
+    pub passes: Vec<String>,
+    pub skip_passes: Vec<String>,
+    pub target_function: Option<String>,
+    pub reduce_args: bool,
+    pub scrub: bool,
+    pub keep_interface: bool,
+    pub keep_defined: bool,
+    pub thorough: bool,
+    pub validation: Validation,
+}
+
+/// How long to work, and on what. None of it changes an answer, so it is in no key.
+#[derive(Clone, Default)]
+pub struct Limits {
+    pub jobs: Option<NonZeroUsize>,
+    pub step_limit: Option<usize>,
+    pub max_time: Option<Duration>,
+    pub fail_on_invalid: bool,
+    /// Run tests in parallel without first watching whether they write one file.
+    pub is_parallel_safe: bool,
+    /// Write the candidates under this prefix, and keep them.
+    pub kept_prefix: Option<OsString>,
+    /// Shell code that succeeds while the device is well.
+    pub health: Option<OsString>,
+    /// Shell code that restores the device.
+    pub reset: Option<OsString>,
+    /// Shell code that starts spvmin on the machine that has the device.
+    pub remote: Option<OsString>,
+}
+
+impl Limits {
+    pub fn job_count(&self) -> usize {
+        /// The cores here say nothing about the other machine, which may be a phone.
+        const MOST_BY_DEFAULT_REMOTELY: usize = 4;
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        match (self.jobs, &self.remote) {
+            (Some(jobs), _) => jobs.get(),
+            (None, Some(_)) => cores.min(MOST_BY_DEFAULT_REMOTELY),
+            (None, None) => cores,
+        }
+    }
+}
+
+impl Plan {
+    /// Fails if the test has no meaning for an archive, whose modules are read only once its
+    /// pipelines have been chosen.
+    pub fn check_for_archive(&self) -> Result<()> {
+        const ADVICE: &str = "`spvmin apply FILE -o FOLDER` takes those of an archive out";
+        ensure!(
+            !matches!(self.test, Test::WrongOnDevice(_) | Test::WrongRewrite(_)),
+            "--wrong-result takes a module; {ADVICE}"
+        );
+        ensure!(
+            self.criteria.condition.opcodes.is_empty()
+                && !matches!(self.test, Test::BreaksValidity(_)),
+            "--keep-op and --breaks-validity take modules; {ADVICE}"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,250 @@
+//! Renders a study as the files of a report. It runs no test.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use similar::TextDiff;
+
+use super::companions::{Companions, Policy};
+use super::execution::Execution;
+use super::folder::{
+    self, ASSEMBLY, Files, MODULE, NEAR_MISS, ORIGINAL, OUTPUT, PAGE, READABLE, READABLE_ASSEMBLY,
+    numbered, subject_names,
+};
+use super::markdown::{Page, Section};
+use super::privacy::Privacy;
+use super::reproducer::{self, Reproducer, command_line};
+use super::{Source, Study, pipeline, versions, vkrunner};
+use crate::files::disassemble;
+use crate::ir::{Module, Set};
+use crate::plan::{Goal, Test};
+use crate::tools::{Cancel, Ending, TestCommand, Tools, driver_settings};
+
+/// What all reports on one program share.
+#[derive(Default)]
+pub struct Reporter {
+    versions: OnceLock<Vec<String>>,
+    /// A triage warns of each thing once, and not for each bucket.
+    warned: Mutex<Set<String>>,
+}
+
+impl Reporter {
+    /// Returns what the user should know before sharing the report. `cancel` ends the tools that
+    /// write listings, and the report then goes without those.
+    pub fn write(&self, folder: &Path, study: &Study, cancel: &Cancel) -> Result<Vec<String>> {
+        let Study {
+            plan,
+            command,
+            smallest,
+            ..
+        } = study;
+        let (condition, is_scrubbed) = (&plan.criteria.condition, plan.edits.scrub);
+        let tools = plan.edits.validation.programs();
+        let names = subject_names(smallest);
+        let settings = study
+            .driver
+            .map_or_else(driver_settings, |driver| driver.settings.clone());
+        let line = command_line(command, &names, &settings);
+        let mut privacy = Privacy::default();
+        if is_scrubbed {
+            let originals = Vec::from_iter(study.modules.iter().map(|it| it.original.clone()));
+            privacy = Privacy::new(&study.provenance.inputs, &originals)?;
+        }
+        let policy = Policy {
+            first_run: study.first_run,
+            is_private: &|place, contents| privacy.withholds(place, contents),
+        };
+        let companions = Companions::of(&reproducer::named_words(command, &names), &policy);
+        let versions = self.versions.get_or_init(|| {
+            let is_tool = condition.goal != Goal::Acceptance && condition.status != Some(0);
+            let program = command.compiled_program().filter(|_| is_tool);
+            let mut text = line.clone().into_bytes();
+            for script in companions.scripts() {
+                text.extend([b"\n", script].concat());
+            }
+            versions::versions(
+                program.map(Path::to_path_buf),
+                &text,
+                study.driver,
+                &tools,
+                cancel,
+            )
+        });
+
+        folder::make_folder(folder)?;
+        let mut files = Files::default();
+        let sections =
+            (0..study.modules.len()).map(|index| section(study, index, &mut files, cancel));
+        let sections = sections.collect();
+        let reproducer = Reproducer {
+            command,
+            settings: &settings,
+            modules: &names,
+            ending: study.run.as_ref().map(|run| &run.ending),
+            companions: &companions,
+            folder,
+            privacy: &privacy,
+        };
+        let output = study
+            .run
+            .as_ref()
+            .map(|run| run.output_naming(|index| names[index].clone()));
+        let mut page = Page {
+            study,
+            is_portable: reproducer.is_portable(),
+            good: condition
+                .good
+                .as_ref()
+                .map(|good| privacy.hide(&good.name())),
+            cautions: Vec::new(),
+            execution: execution(study, &mut files, cancel),
+            tool: privacy.hide(&culprit(study)),
+            failure: privacy.hide(
+                &study
+                    .signature
+                    .map_or_else(|| condition.to_string(), String::clone),
+            ),
+            command: privacy.hide(&line),
+            output: privacy.hide(&output.unwrap_or_default()),
+            copied: companions.copied(),
+            left_behind: privacy.hide(&companions.not_copied()),
+            versions: privacy.hide(&versions.join("\n")),
+            pipeline: pipeline::section(study, &mut files)?,
+            sections,
+        };
+        let mut warnings = companions.warnings(is_scrubbed);
+        if study.run.is_none() {
+            warnings.push("the failure did not show in the report's run: the test is flaky, or has stopped working".into());
+        }
+        if plan.limits.remote.is_some() {
+            page.cautions
+                .push("The device is on another machine, where the command has to run.");
+        }
+        let left =
+            privacy.names_left_in(&[&page.command[..], &page.output, &page.failure].join("\n"));
+        if !left.is_empty() {
+            page.cautions.push(
+                "The command or its output has names from the input, which are not scrubbed.",
+            );
+            let names = Vec::from_iter(left).join(", ");
+            warnings.push(format!(
+                "the report's command or output has these names from the input: {names}"
+            ));
+        }
+        files.add(PAGE, page.render());
+        files.add(OUTPUT, page.output);
+        reproducer.add_to(&mut files)?;
+        companions.add_to(&mut files);
+        files.write(folder)?;
+        let mut warned = self.warned.lock();
+        warnings.retain(|warning| warned.insert(warning.clone()));
+        Ok(warnings)
+    }
+}
+
+/// Adds one module's files, and returns the texts that the page shows of it.
+fn section(study: &Study, index: usize, files: &mut Files, cancel: &Cancel) -> Section {
+    let tools = study.plan.edits.validation.programs();
+    let own = &study.modules[index];
+    let readable = study.readable.map(|case| &case.modules[index]);
+    let mut add = |name, contents: &[u8]| files.add(numbered(name, index), contents);
+
+    let mut forms = vec![(&study.smallest.modules[index], MODULE, ASSEMBLY)];
+    forms.extend(readable.map(|module| (module, READABLE, READABLE_ASSEMBLY)));
+    // The page lists the last form.
+    let mut assembly = None;
+    for (module, binary_name, assembly_name) in forms {
+        add(binary_name, &module.to_bytes());
+        assembly = disassemble(module, &tools, cancel).ok();
+        if let Some(text) = &assembly {
+            add(assembly_name, text);
+        }
+    }
+    if !study.plan.edits.scrub {
+        add(ORIGINAL, &own.original.to_bytes());
+    }
+    for (language, source) in &own.sources {
+        if let Source::Shown { listing, .. } = source {
+            add(language.file(), listing.source.as_bytes());
+        }
+    }
+    let near_miss = readable
+        .zip(own.near_miss.as_ref())
+        .map(|(readable, near_miss)| {
+            add(NEAR_MISS, &near_miss.to_bytes());
+            diff(readable, near_miss, &tools, cancel).unwrap_or_default()
+        });
+    Section {
+        assembly: assembly.map(|text| String::from_utf8_lossy(&text).into_owned()),
+        near_miss,
+    }
+}
+
+/// For a guided reduction, the part of the page on inputs and outputs. Adds the test for VkRunner
+/// if a driver has given a wrong number.
+fn execution(study: &Study, files: &mut Files, cancel: &Cancel) -> Option<String> {
+    let module = &study.smallest.modules.first()?;
+    let execution = Execution::of(study.smallest.guide.as_ref()?, module)?;
+    let mut test = None;
+    if let Some(Ending::Wrong(wrong)) = study.run.as_ref().map(|run| &run.ending)
+        && let Some(number) = wrong.first.as_ref().filter(|_| study.driver.is_some())
+    {
+        let assembly = disassemble(module, &study.plan.edits.validation.programs(), cancel).ok();
+        let assembly = assembly.as_deref().map(String::from_utf8_lossy);
+        test = vkrunner::test(
+            &execution,
+            assembly.as_deref(),
+            (&number.output, number.offset),
+        );
+    }
+    let mut markdown = execution.markdown();
+    if let Some(test) = test {
+        files.add(vkrunner::FILE, test);
+        markdown += &format!(
+            "\n\n`{}` is the same as a test for VkRunner.",
+            vkrunner::FILE
+        );
+    }
+    Some(markdown)
+}
+
+/// Both modules have the same ids, so only the edit shows.
+fn diff(before: &Module, after: &Module, tools: &Tools, cancel: &Cancel) -> Option<String> {
+    let disassembler = tools.find("spirv-dis").ok()?;
+    let [before, after] = [before, after].map(|module| {
+        let args = ["--no-header", "--no-indent", "--no-color", "-"];
+        let text = disassembler.run(args, &module.to_bytes(), cancel).ok()?;
+        Some(String::from_utf8_lossy(&text).into_owned())
+    });
+    let (before, after) = (before?, after?);
+    Some(
+        TextDiff::from_lines(&before, &after)
+            .unified_diff()
+            .context_radius(2)
+            .to_string(),
+    )
+}
+
+/// What a title calls the tool or the device that fails.
+fn culprit(study: &Study) -> String {
+    match (&study.plan.test, study.driver) {
+        // What follows in brackets, such as a compiler's version, is too long for a title.
+        (Test::WrongOnDevice(_), Some(driver)) => driver.device_name.split(" (").take(1).collect(),
+        (test, _) => tool_name(test.users_command().unwrap_or(&study.command)),
+    }
+}
+
+fn tool_name(command: &TestCommand) -> String {
+    let first = command.name();
+    let path = match command.program() {
+        Some(_) => &first,
+        None => first.split_whitespace().next().unwrap_or_default(),
+    };
+    Path::new(path)
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}

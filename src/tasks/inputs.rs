@@ -1,0 +1,83 @@
+//! Reads a shader, and all that it runs on.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::console::warn;
+use crate::files::read_module;
+use crate::interpret::{self, Stop};
+use crate::plan::RunInputs;
+use crate::reflect::{Inputs, Resource, Shader, Source};
+use crate::tools::{Cancel, Tools};
+use crate::vulkan::{Saved, read_input};
+
+/// A shader's inputs, laid out for it.
+pub(super) struct Prepared {
+    pub inputs: Inputs,
+    pub resources: Vec<Resource>,
+    /// Why these inputs may crash a correct driver.
+    pub hazard: Option<Stop>,
+}
+
+pub(super) fn read_source(path: &Path) -> Result<Rc<Source>> {
+    let module = read_module(path, None, &Tools::default(), &Cancel::default())?;
+    Source::new(path.display().to_string(), module)
+}
+
+pub fn read_inputs(given: &RunInputs) -> Result<Inputs> {
+    let default = Inputs::default();
+    let mut inputs = Inputs {
+        seed: given.seed.unwrap_or(default.seed),
+        groups: given.groups.unwrap_or(default.groups),
+        size: given.size.unwrap_or(default.size),
+        buffer_size: given.buffer_size.unwrap_or(default.buffer_size),
+        ..default
+    };
+    for (name, path) in &given.given {
+        let contents = read_input(path).with_context(|| format!("input {name}"))?;
+        inputs.given.insert(name.clone(), contents);
+    }
+    Ok(inputs)
+}
+
+/// The files that are given come before the saved inputs, and those before the seed.
+pub(super) fn prepare(
+    given: &RunInputs,
+    shader: &Shader,
+    saved: Option<&Saved>,
+    options: interpret::Options,
+) -> Result<Prepared> {
+    let mut inputs = read_inputs(given)?;
+    for (name, given) in saved.map(Saved::inputs).transpose()?.unwrap_or_default() {
+        inputs.given.entry(name).or_insert(given);
+    }
+    let (resources, hazard) = interpret::safe_resources(shader, &mut inputs, options)?;
+    Ok(Prepared {
+        inputs,
+        resources,
+        hazard,
+    })
+}
+
+/// Fails if a file is given for an input that is not among the resources.
+pub fn check_used(given: &RunInputs, resources: &[Resource]) -> Result<()> {
+    let used = resources.iter().filter(|resource| !resource.is_target());
+    let used: Vec<&str> = used.map(|resource| resource.name.as_str()).collect();
+    for (name, _) in &given.given {
+        ensure!(
+            used.contains(&name.as_str()),
+            "the shader uses no input `{name}`; it uses: {}",
+            used.join(", ")
+        );
+    }
+    Ok(())
+}
+
+/// For a command that tests candidates, which may have lost an input.
+pub(super) fn warn_of_unused(given: &RunInputs, resources: &[Resource]) {
+    if let Err(error) = check_used(given, resources) {
+        warn(&error.to_string());
+    }
+}

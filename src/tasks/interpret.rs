@@ -1,0 +1,136 @@
+//! `spvmin interpret`.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde::{Deserialize, Serialize};
+
+use super::args::{ValidationArgs, subgroup_size};
+use super::console::{print, report_mismatches};
+use super::inputs::{prepare, read_source, warn_of_unused};
+use super::rewriter::{Reference, check_words};
+use crate::interpret::{self, Output, Run};
+use crate::plan::{FilePath, RunInputs, RunSettings};
+use crate::tools::Ending;
+use crate::vulkan::Saved;
+
+#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[command(
+    after_help = "Exit status: 0 defined, 2 not supported or could not try, 4 a compared output is wrong, 5 undefined."
+)]
+pub struct Interpret {
+    /// The module: binary, assembly, or a list of numbers
+    file: FilePath,
+    /// The name of the entry point [default: the first]
+    #[arg(long, value_name = "NAME")]
+    entry: Option<String>,
+    #[command(flatten)]
+    inputs: RunInputs,
+    /// The most instructions that one invocation may execute in the interpreter [default: 10000000]
+    #[arg(long, value_name = "N")]
+    max_steps: Option<u64>,
+    /// How many invocations a subgroup has
+    #[arg(long, value_name = "N", default_value_t = interpret::DEFAULT_SUBGROUP_SIZE, value_parser = subgroup_size)]
+    subgroup_size: u32,
+    /// Print each number that is written: its output, its offset, and what it may be
+    #[arg(long)]
+    values: bool,
+    /// Take the inputs that `vulkan run --nearest --save` wrote to this folder, and judge the outputs there
+    #[arg(long, value_name = "DIR")]
+    compare: Option<FilePath>,
+    /// Interpret this module too, on the same bytes, and judge its outputs by those of FILE
+    #[arg(long, value_name = "MODULE", conflicts_with = "compare")]
+    against: Option<FilePath>,
+    /// A tool that rewrites {} into {out}: judge what it writes by FILE
+    #[arg(last = true, conflicts_with_all = ["compare", "against"])]
+    tool: Vec<OsString>,
+    #[command(flatten)]
+    validation: ValidationArgs,
+}
+
+impl Interpret {
+    pub(super) fn of_tool(
+        file: FilePath,
+        run: RunSettings,
+        tool: Vec<OsString>,
+        validation: ValidationArgs,
+    ) -> Self {
+        Self {
+            file,
+            entry: run.entry,
+            inputs: run.inputs,
+            max_steps: run.max_steps,
+            subgroup_size: interpret::DEFAULT_SUBGROUP_SIZE,
+            values: false,
+            compare: None,
+            against: None,
+            tool,
+            validation,
+        }
+    }
+}
+
+pub(super) fn perform(args: &Interpret) -> Result<Ending> {
+    let shader = read_source(&args.file)?.runnable(args.entry.as_deref())?;
+    let saved = args.compare.as_deref().map(Saved::open).transpose()?;
+    let settings = RunSettings {
+        max_steps: args.max_steps,
+        ..RunSettings::default()
+    };
+    let options = settings.interpreter_options(args.subgroup_size);
+    let prepared = prepare(&args.inputs, &shader, saved.as_ref(), options)?;
+    warn_of_unused(&args.inputs, &prepared.resources);
+    let run = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
+    if args.values {
+        run.outputs.iter().try_for_each(print_values)?;
+    } else {
+        summarize(&run)?;
+    }
+    let reference = Reference {
+        shader: &shader,
+        prepared: &prepared,
+        run: &run,
+        options,
+    };
+    if let Some(path) = &args.against {
+        let other = read_source(path)?.runnable(Some(&shader.name()))?;
+        let theirs = reference
+            .run_other(&other)
+            .with_context(|| path.display().to_string())?;
+        return Ok(report_mismatches(&run.mismatches_with(&theirs)));
+    }
+    if !args.tool.is_empty() {
+        check_words(&args.tool)?;
+        return reference.judge_tool(&args.tool, &args.validation.validation());
+    }
+    let Some(saved) = saved else {
+        return Ok(Ending::SUCCESS);
+    };
+    let outputs = saved.outputs()?;
+    let actual = |name: &str| Some(&outputs.iter().find(|output| output.0 == name)?.1[..]);
+    Ok(report_mismatches(&run.mismatches(actual)))
+}
+
+pub(super) fn summarize(run: &Run) -> Result<()> {
+    for output in &run.outputs {
+        let (name, (known, unspecified)) = (&output.name, output.counts());
+        print(&if output.is_unspecified {
+            format!("{name}: all of it is unspecified")
+        } else {
+            format!("{name}: {known} known, {unspecified} unspecified")
+        })?;
+    }
+    if !run.is_complete {
+        print("not followed to the end: a branch or an address hangs on an unspecified value")?;
+    }
+    Ok(())
+}
+
+fn print_values(output: &Output) -> Result<()> {
+    if output.is_unspecified {
+        return print(&format!("{} all unspecified", output.name));
+    }
+    let mut lines = output.written.iter();
+    lines.try_for_each(|(offset, number)| print(&format!("{} {offset} {number}", output.name)))
+}

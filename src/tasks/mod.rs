@@ -1,0 +1,22 @@
+//! spvmin's own tests: build a pipeline, run or check a shader, judge a tool's output.
+//!
+//! A [`Task`] is a value, and gives an [`Ending`](crate::tools::Ending). It is both a command of its
+//! own and what a worker does, through the same code, so a report's command does what the reduction did.
+
+mod args;
+mod compile;
+mod console;
+mod device;
+mod execute;
+mod inputs;
+mod interpret;
+mod rewriter;
+mod task;
+
+pub use args::{ValidationArgs, seconds};
+pub use console::{could_not_try, leave_excuse, print, print_error};
+pub use device::{HeldDevice, Opening};
+pub use inputs::{check_used, read_inputs};
+pub use interpret::Interpret;
+pub use rewriter::{Validate, check_words};
+pub use task::{DeviceTask, Task, builds_pipelines, is_routine};

@@ -1,0 +1,250 @@
+//! `spirv-val`, and the choice of the environment to which candidates are held.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use spirv::Capability;
+
+use super::programs::Tool;
+use super::scratch::Scratch;
+use super::{Cancel, Ending, ToolError, Tools};
+use crate::ir::{Inst, Module};
+
+/// How candidates are validated before they are tested.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Validation {
+    /// Use only the built-in structural check.
+    pub disabled: bool,
+    /// A folder with the SPIRV-Tools programs, searched before `SPVMIN_TOOLS`, `PATH` and the Vulkan SDK.
+    #[serde(skip)]
+    pub tools: Option<PathBuf>,
+    /// The validator's `--target-env`. By default, the strictest one that the input passes.
+    pub target_env: Option<String>,
+    /// More arguments for the validator.
+    pub args: Vec<String>,
+}
+
+/// What the validator makes of the input.
+#[derive(Clone, Debug)]
+pub enum Validity {
+    Valid(Validator),
+    /// With the validator's words.
+    Invalid(String),
+    /// The validator crashed or hung, in this way.
+    ValidatorCrashed(String),
+    NoValidator,
+    Disabled,
+}
+
+#[derive(Clone, Debug)]
+pub struct Validator {
+    tool: Tool,
+    /// `None` for the universal rules.
+    env: Option<String>,
+    flags: Vec<String>,
+}
+
+const RELAXED_LAYOUTS: [&str; 2] = ["--scalar-block-layout", "--workgroup-scalar-block-layout"];
+
+impl Validation {
+    /// Where the SPIRV-Tools are.
+    pub(crate) fn programs(&self) -> Tools {
+        Tools {
+            folder: self.tools.clone(),
+        }
+    }
+
+    fn tool(&self) -> Option<Tool> {
+        self.programs()
+            .find("spirv-val")
+            .ok()
+            .filter(|_| !self.disabled)
+    }
+
+    fn validator(&self, tool: &Tool, env: Option<&str>, extra: &[&str]) -> Validator {
+        let flags = self
+            .args
+            .iter()
+            .cloned()
+            .chain(extra.iter().map(|&flag| flag.into()))
+            .collect();
+        Validator {
+            tool: tool.clone(),
+            env: env.map(String::from),
+            flags,
+        }
+    }
+
+    /// The one validator that accepts whatever [`Validity::of`] finds an environment for.
+    pub(crate) fn most_lenient(&self, cancel: &Cancel) -> Result<Option<Validator>, ToolError> {
+        let extra = if self.target_env.is_none() {
+            &RELAXED_LAYOUTS[..]
+        } else {
+            &[]
+        };
+        let validator = self
+            .tool()
+            .map(|tool| self.validator(&tool, self.target_env.as_deref(), extra));
+        validator
+            .iter()
+            .try_for_each(|validator| validator.check_arguments(cancel))?;
+        Ok(validator)
+    }
+}
+
+impl Validity {
+    /// Finds the strictest environment that the module passes.
+    pub fn of(module: &Module, options: &Validation, cancel: &Cancel) -> Result<Self, ToolError> {
+        let Some(tool) = options.tool() else {
+            return Ok(if options.disabled {
+                Self::Disabled
+            } else {
+                Self::NoValidator
+            });
+        };
+        let with = |env, extra| options.validator(&tool, env, extra);
+        let mut ladder = Vec::new();
+        // Vulkan has neither of these, and asking about a large library takes seconds.
+        let mut capabilities = module.insts().iter().map_while(Inst::capability);
+        let is_kernel = capabilities
+            .any(|capability| matches!(capability, Capability::Kernel | Capability::Linkage));
+        if options.target_env.is_none() && !is_kernel {
+            for extra in [&[][..], &RELAXED_LAYOUTS[..1], &RELAXED_LAYOUTS] {
+                ladder.extend(
+                    vulkan_versions(module.version())
+                        .into_iter()
+                        .map(|env| with(Some(env), extra)),
+                );
+            }
+        }
+        let last = with(options.target_env.as_deref(), &[]);
+        if last.args().next().is_some() {
+            last.check_arguments(cancel)?;
+        }
+        let (bytes, mut complaint) = (module.to_bytes(), String::new());
+        for validator in ladder.into_iter().chain([last]) {
+            match validator.complaint(&bytes, cancel) {
+                Ok(None) => return Ok(Self::Valid(validator)),
+                Ok(Some(words)) => complaint = words,
+                Err(ToolError::Crashed(_, how)) => return Ok(Self::ValidatorCrashed(how)),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Self::Invalid(complaint))
+    }
+
+    pub fn validator(&self) -> Option<&Validator> {
+        if let Self::Valid(validator) = self {
+            Some(validator)
+        } else {
+            None
+        }
+    }
+}
+
+/// The first Vulkan version that takes this SPIR-V, then later ones that allow more.
+fn vulkan_versions(spirv: (u8, u8)) -> Vec<&'static str> {
+    let mut versions = vec![match spirv {
+        (_, 0) => "vulkan1.0",
+        (_, 1..=3) => "vulkan1.1",
+        (_, 4) => "vulkan1.1spv1.4",
+        (_, 5) => "vulkan1.2",
+        _ => "vulkan1.3",
+    }];
+    versions.extend(["vulkan1.3", "vulkan1.4"]);
+    versions.dedup();
+    versions
+}
+
+impl Validator {
+    pub fn is_vulkan(&self) -> bool {
+        self.env
+            .as_ref()
+            .is_some_and(|env| env.starts_with("vulkan"))
+    }
+
+    pub fn environment(&self) -> &str {
+        self.env.as_deref().unwrap_or("universal")
+    }
+
+    pub fn flags(&self) -> &[String] {
+        &self.flags
+    }
+
+    /// How a person would call it.
+    pub fn command_line(&self) -> String {
+        Vec::from_iter(["spirv-val"].into_iter().chain(self.args())).join(" ")
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.tool.path
+    }
+
+    /// What is wrong with the module, if anything.
+    pub fn complaint(&self, module: &[u8], cancel: &Cancel) -> Result<Option<String>, ToolError> {
+        match self.tool.run(self.args().chain(["-"]), module, cancel) {
+            Ok(_) => Ok(None),
+            Err(ToolError::Refused(_, words)) => Ok(Some(words)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Whether each module is valid; `None` where the validator crashes. Starting the validator costs ten times as much as checking a
+    /// shader, so it gets a folder of them. If it crashes, or is too old for that, it gets each alone.
+    pub fn accepts_each(
+        &self,
+        modules: impl Iterator<Item = Vec<u8>>,
+        cancel: &Cancel,
+    ) -> anyhow::Result<Vec<Option<bool>>> {
+        let scratch = Scratch::new()?;
+        let mut paths = Vec::new();
+        let folder = scratch.path().join("modules");
+        std::fs::create_dir(&folder)?;
+        for (number, module) in modules.enumerate() {
+            paths.push(folder.join(format!("{number}.spv")));
+            std::fs::write(&paths[number], module)?;
+        }
+        let (end, _, errors) =
+            self.tool
+                .attempt(self.args().map(Path::new).chain([&*folder]), &[], cancel)?;
+        let errors = String::from_utf8_lossy(&errors);
+        let verdicts = Vec::from_iter(
+            paths
+                .iter()
+                .map(|path| !errors.contains(&format!("error: {}:", path.display()))),
+        );
+        if end == Ending::Exited(verdicts.contains(&false).into()) {
+            return Ok(verdicts.into_iter().map(Some).collect());
+        }
+        paths
+            .iter()
+            .map(|path| match self.complaint(&std::fs::read(path)?, cancel) {
+                Err(ToolError::Crashed(..)) => Ok(None),
+                complaint => Ok(Some(complaint?.is_none())),
+            })
+            .collect()
+    }
+
+    fn args(&self) -> impl Iterator<Item = &str> {
+        self.env
+            .iter()
+            .flat_map(|env| ["--target-env", env])
+            .chain(self.flags.iter().map(String::as_str))
+    }
+
+    /// A mistyped argument must not pass for an invalid input.
+    fn check_arguments(&self, cancel: &Cancel) -> Result<(), ToolError> {
+        match self.tool.run(self.args().chain(["--version"]), &[], cancel) {
+            Err(ToolError::Refused(name, words)) => {
+                let args = Vec::from_iter(self.args()).join(" ");
+                Err(ToolError::Refused(
+                    name,
+                    format!("it does not take `{args}`: {words}"),
+                ))
+            }
+            Err(ToolError::Crashed(..)) => Ok(()),
+            other => other.map(drop),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The verdict on one module.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::InputStatus;
+use crate::oracle::Signature;
+use crate::oracle::signature::Kind;
+
+/// What the command does with a module.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Classification {
+    pub outcome: InputStatus,
+    pub signature: Option<Signature>,
+    #[serde(default)]
+    pub kind: Option<Kind>,
+    /// It passes because this failure is not one that `--match` or `--status` asks for.
+    #[serde(default)]
+    pub unstated: Option<Signature>,
+    /// Why it was not tried.
+    #[serde(default)]
+    pub cause: Option<String>,
+    /// Whether the failure was repeated, to see if it is flaky.
+    pub repeated: bool,
+    /// What a pass and a timeout are worth: a rerun that allows more asks again.
+    #[serde(default)]
+    pub retries: usize,
+    #[serde(default)]
+    pub timeout: Duration,
+}
+
+impl Classification {
+    pub fn not_tried(cause: String) -> Self {
+        Self {
+            outcome: InputStatus::NotTried,
+            signature: None,
+            kind: None,
+            unstated: None,
+            cause: Some(cause),
+            repeated: false,
+            retries: 0,
+            timeout: Duration::ZERO,
+        }
+    }
+
+    /// What went wrong, if anything did.
+    pub fn trouble(&self) -> Option<&str> {
+        let trouble = self.signature.as_ref().or(self.unstated.as_ref());
+        trouble.or(self.cause.as_ref()).map(String::as_str)
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.outcome == InputStatus::Passed && self.unstated.is_none()
+    }
+
+    pub fn fails_like(&self, other: &Self) -> bool {
+        let are_untried = self.cause.is_some() && other.cause.is_some();
+        // A message that is different every time makes every failure flaky.
+        let are_flaky = [self.outcome, other.outcome] == [InputStatus::Flaky; 2];
+        are_untried || are_flaky || (self.trouble().is_some() && self.trouble() == other.trouble())
+    }
+}

@@ -1,0 +1,66 @@
+//! What a triage is asked to do.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use regex::Regex;
+
+use super::classification::Classification;
+use super::{InputStatus, Shard};
+use crate::oracle::{Runner, Signature};
+use crate::plan::{Goal, Plan};
+use crate::report::{MODULE, command_line};
+use crate::tools::{Cancel, driver_settings};
+
+/// For a run on an input, which is not known to end.
+pub const INPUT_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Triage<'a> {
+    /// Files and folders.
+    pub inputs: Vec<PathBuf>,
+    pub output: PathBuf,
+    /// Its plan sorts. That is for each reduction, but `jobs` and `max_time` are for the whole.
+    pub runner: Runner,
+    /// Is set by a signal.
+    pub interrupt: &'a Cancel,
+    pub per_bucket: usize,
+    pub baseline: Option<PathBuf>,
+    pub ignore: Vec<Regex>,
+    pub shard: Option<Shard>,
+    /// Is told of progress, and whether that is worth a line in a log.
+    pub tell: &'a (dyn Fn(&str, bool) + Sync),
+    pub warn: &'a (dyn Fn(&str) + Sync),
+}
+
+impl Triage<'_> {
+    pub fn plan(&self) -> &Plan {
+        &self.runner.plan
+    }
+
+    pub(super) fn command_line(&self) -> String {
+        let command = self.plan().test.command(None, self.plan().run.as_ref());
+        command_line(&command, &[MODULE.into()], &driver_settings())
+    }
+
+    /// Whether the command is an interestingness test.
+    pub(super) fn is_script(&self) -> bool {
+        self.plan().criteria.condition.goal == Goal::Acceptance
+    }
+
+    pub(super) fn input_timeout(&self) -> Duration {
+        self.plan().criteria.timeout.unwrap_or(INPUT_TIMEOUT)
+    }
+
+    /// A flaky failure has a bucket only if there are retries to reduce it with.
+    pub(super) fn bucket_of<'v>(&self, verdict: &'v Classification) -> Option<&'v Signature> {
+        let can_reduce =
+            verdict.outcome != InputStatus::Flaky || self.plan().criteria.repeats.retries > 1;
+        verdict.signature.as_ref().filter(|_| can_reduce)
+    }
+
+    pub(super) fn is_ignored(&self, signature: &str) -> bool {
+        self.ignore
+            .iter()
+            .any(|pattern| pattern.is_match(signature))
+    }
+}

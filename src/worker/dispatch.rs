@@ -1,0 +1,107 @@
+//! Makes a task of each run of a plan's test, and has it done where the device is.
+
+use std::io;
+
+use super::pool::Pool;
+use super::protocol::Request;
+use super::remote::Remote;
+use crate::oracle::signature::wanted_patterns;
+use crate::oracle::{Order, Workers};
+use crate::plan::{Driver, FilePath, Plan, RunSettings, Test};
+use crate::tasks::Task;
+use crate::tools::{Cancel, Ending, Ran};
+
+struct Dispatcher {
+    test: Test,
+    run: Option<RunSettings>,
+    /// How many files the test gets.
+    file_count: usize,
+    place: Place,
+}
+
+enum Place {
+    Here(Pool),
+    There(Remote),
+}
+
+/// `None` unless the test is one of spvmin's own tasks, which gets so many files.
+pub fn workers_for(plan: &Plan, file_count: usize) -> Option<Box<dyn Workers>> {
+    if matches!(
+        plan.test,
+        Test::Function | Test::Command(_) | Test::Opcodes(_)
+    ) {
+        return None;
+    }
+    let wanted = wanted_patterns(&plan.criteria.condition).into_iter();
+    Some(Box::new(Dispatcher {
+        test: plan.test.clone(),
+        run: plan.run.clone(),
+        file_count,
+        place: match &plan.limits.remote {
+            Some(code) => Place::There(Remote::new(
+                code.clone(),
+                wanted.map(ToString::to_string).collect(),
+            )),
+            None => Place::Here(Pool::new(wanted.cloned().collect())),
+        },
+    }))
+}
+
+impl Dispatcher {
+    fn request(&self, order: &Order) -> anyhow::Result<Request> {
+        let subject = order.subject;
+        let run = subject.run.as_ref().or(self.run.as_ref());
+        let mut request = Request {
+            task: Task::of(&self.test, subject.args.as_deref(), run, order.files)?,
+            opening: None,
+            limits: order.limits,
+            is_traced: order.is_traced,
+            is_fresh: order.is_fresh,
+            temporary: None,
+        };
+        match &mut request.task {
+            Task::Device(task) => {
+                request.opening = Some(task.opening(subject.archive.as_ref())?);
+                if let Some(path) = order.save {
+                    *task.save_mut() = Some(FilePath(path.into()));
+                }
+            }
+            Task::Interpret(_) | Task::Validate(_) => {
+                request.temporary = Some(FilePath(order.temporary.into()))
+            }
+        }
+        Ok(request)
+    }
+}
+
+impl Workers for Dispatcher {
+    fn driver(&self, cancel: &Cancel) -> io::Result<Option<Driver>> {
+        let files = vec!["module".into(); self.file_count];
+        let Ok(Task::Device(task)) = Task::of(&self.test, None, self.run.as_ref(), &files) else {
+            return Ok(None);
+        };
+        let opening = task.opening(None).map_err(io::Error::other)?;
+        match &self.place {
+            Place::Here(pool) => pool.driver(opening, cancel).map(Some),
+            Place::There(remote) => remote.driver(opening, cancel).map(Some),
+        }
+    }
+
+    fn run(&self, order: &Order, cancel: &Cancel) -> io::Result<Ran> {
+        match (self.request(order), &self.place) {
+            (Ok(request), Place::Here(pool)) => pool.run(&request, cancel),
+            (Ok(request), Place::There(remote)) => remote.run(request, order.files, cancel),
+            (Err(error), _) => Ok(Ran::untraced(
+                Ending::NotTried(format!("{error:#}")),
+                Default::default(),
+            )),
+        }
+    }
+
+    fn discard(&self) {
+        match &self.place {
+            Place::Here(pool) => pool.discard(),
+            Place::There(remote) => remote.disconnect(),
+        }
+    }
+}

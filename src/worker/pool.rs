@@ -1,0 +1,125 @@
+//! The workers on one machine.
+
+use std::io;
+
+use parking_lot::Mutex;
+use regex::Regex;
+
+use super::process::{Kind, Worker};
+use super::protocol::Request;
+use crate::plan::Driver;
+use crate::tasks::Opening;
+use crate::tools::{self, Cancel, Ending, Ran, Reading};
+
+/// So many unused workers are kept opening their devices, for when one crashes or a fresh one is needed.
+const SPARES: usize = 2;
+
+pub struct Pool {
+    /// The patterns whose matches the output of a run must keep.
+    wanted: Vec<Regex>,
+    idle: Mutex<Idle>,
+}
+
+#[derive(Default)]
+struct Idle {
+    /// The oldest first.
+    workers: Vec<Worker>,
+    /// How often all have been discarded. One that was busy meanwhile is not taken back.
+    generation: usize,
+}
+
+impl Pool {
+    pub fn new(wanted: Vec<Regex>) -> Self {
+        Self {
+            wanted,
+            idle: Mutex::default(),
+        }
+    }
+
+    pub fn driver(&self, opening: Opening, cancel: &Cancel) -> io::Result<Driver> {
+        let kind = Kind {
+            opening: Some(opening),
+            is_traced: false,
+        };
+        let (mut worker, generation) = self.take(&kind, false)?;
+        let driver = worker.driver(cancel);
+        self.put_back(worker, generation);
+        driver
+    }
+
+    pub fn run(&self, request: &Request, cancel: &Cancel) -> io::Result<Ran> {
+        let wanted = Vec::from_iter(&self.wanted);
+        let reading = Reading {
+            wanted: &wanted,
+            echo: None,
+        };
+        let kind = Kind {
+            opening: request.opening.clone(),
+            is_traced: request.is_traced,
+        };
+        // With no device there is nothing to keep.
+        if let Some(temporary) = &request.temporary {
+            let adjust =
+                |command: &mut _| tools::set_for_test(command, temporary, request.limits.time);
+            return Worker::start(kind, adjust)?.perform(request, reading, cancel);
+        }
+        let mut must_be_unused = request.is_fresh;
+        loop {
+            let (mut worker, generation) = self.take(&kind, must_be_unused)?;
+            let ran = worker.perform(request, reading, cancel)?;
+            match ran.ending {
+                // Earlier tasks may have taken the memory.
+                Ending::OutOfMemory(_) if worker.tasks_done > 1 => {
+                    must_be_unused = true;
+                    continue;
+                }
+                // The reset of a GPU loses the device for every process that has it open.
+                Ending::Refused {
+                    is_device_lost: true,
+                }
+                | Ending::Unfinished
+                | Ending::TimedOut(_) => self.discard(),
+                Ending::NotTried(_) if worker.tasks_done == 0 => self.discard(),
+                _ => self.put_back(worker, generation),
+            }
+            return Ok(ran);
+        }
+    }
+
+    pub fn discard(&self) {
+        let mut idle = self.idle.lock();
+        idle.generation += 1;
+        idle.workers.clear();
+    }
+
+    /// A used worker comes before a spare, and an older spare before a newer one.
+    fn take(&self, kind: &Kind, must_be_unused: bool) -> io::Result<(Worker, usize)> {
+        let mut idle = self.idle.lock();
+        idle.workers.retain(|worker| worker.kind == *kind);
+        let is_spare = |worker: &Worker| worker.tasks_done == 0;
+        let used = idle
+            .workers
+            .iter()
+            .position(|worker| !is_spare(worker) && !must_be_unused);
+        let worker = match used.or_else(|| idle.workers.iter().position(is_spare)) {
+            Some(index) => idle.workers.remove(index),
+            None => Worker::start(kind.clone(), |_| {})?,
+        };
+        for _ in idle
+            .workers
+            .iter()
+            .filter(|worker| is_spare(worker))
+            .count()..SPARES
+        {
+            idle.workers.push(Worker::start(kind.clone(), |_| {})?);
+        }
+        Ok((worker, idle.generation))
+    }
+
+    fn put_back(&self, worker: Worker, generation: usize) {
+        let mut idle = self.idle.lock();
+        if worker.can_go_on() && generation == idle.generation {
+            idle.workers.insert(0, worker);
+        }
+    }
+}

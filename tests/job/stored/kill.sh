@@ -1,0 +1,3 @@
+#!/bin/sh
+echo run >>runs
+"$SCRIPTS/has-opcodes.sh" 252 "$1"
