@@ -9,7 +9,7 @@ use ash::ext::debug_utils;
 use ash::khr::portability_enumeration;
 use ash::vk;
 
-use super::application::{Application, ROBUSTNESS};
+use super::application::Application;
 use super::messenger;
 use super::offer::{NEWEST_MINOR, Offer};
 use crate::archive::Members;
@@ -103,23 +103,26 @@ impl Loader {
             .collect()
     }
 
-    /// The device with this number, or the first with this text in its name or its driver's.
     fn choose(&self, choice: &str) -> Result<Offer> {
         let mut offers = self.offers()?;
-        let matches = |offer: &Offer| {
-            [offer.name(), offer.driver()]
-                .iter()
-                .any(|name| name.to_lowercase().contains(&choice.to_lowercase()))
-        };
-        match choice
-            .parse()
-            .ok()
-            .or_else(|| offers.iter().position(matches))
-        {
-            Some(index) if index < offers.len() => Ok(offers.swap_remove(index)),
-            _ => bail!("there is no device `{choice}`; `spvmin vulkan devices` lists them"),
+        let names = Vec::from_iter(offers.iter().map(|offer| [offer.name(), offer.driver()]));
+        match index_of(choice, &names) {
+            Some(index) => Ok(offers.swap_remove(index)),
+            None => bail!("there is no device `{choice}`; `spvmin vulkan devices` lists them"),
         }
     }
+}
+
+/// The device with this number in the list, or else the first with this text, such as `4090`, in its
+/// name or its driver's. A lone digit is never text, since nearly every driver's version has it.
+fn index_of(choice: &str, names: &[[String; 2]]) -> Option<usize> {
+    match choice.parse() {
+        Ok(index) if index < names.len() => return Some(index),
+        Ok(0..=9) => return None,
+        _ => {}
+    }
+    let has_choice = |name: &String| name.to_lowercase().contains(&choice.to_lowercase());
+    names.iter().position(|names| names.iter().any(has_choice))
 }
 
 impl Drop for Loader {
@@ -180,7 +183,7 @@ impl Device {
             .queue_family_index(queue_family)
             .queue_priorities(&[1.0])];
 
-        withdraw_unwanted(&mut offer, application);
+        offer.keep_wanted(application);
         let names = offer
             .extensions()
             .map(CString::new)
@@ -229,20 +232,6 @@ impl Device {
     }
 }
 
-/// Takes out what the application has not asked for, and one of each pair that Vulkan forbids.
-fn withdraw_unwanted(offer: &mut Offer, application: &Application) {
-    offer.withdraw(|name| ROBUSTNESS.contains(&name) && !application.asks_for(name));
-    if offer.has("VK_KHR_fragment_shading_rate") {
-        offer.withdraw(|name| name.starts_with("fragmentDensityMap") || name == "shadingRateImage");
-    }
-    const FRAGMENT_MASK: &str = "VK_AMD_shader_fragment_mask";
-    if application.asks_for("descriptorBuffer") {
-        offer.withdraw(|name| name == FRAGMENT_MASK);
-    } else if offer.has(FRAGMENT_MASK) {
-        offer.withdraw(|name| name.starts_with("descriptorBuffer"));
-    }
-}
-
 impl Deref for Device {
     type Target = ash::Device;
 
@@ -260,5 +249,33 @@ impl Drop for Device {
             .for_each(|destroy| destroy(&self.raw));
         // SAFETY: all work was waited for when it was submitted, and all objects are destroyed.
         unsafe { self.raw.destroy_device(None) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::index_of;
+
+    #[test]
+    fn a_number_is_a_place_in_the_list_or_else_part_of_a_name() {
+        let names = [
+            ["llvmpipe (LLVM 15.0.6, 256 bits)", "llvmpipe Mesa 22.3.6"],
+            ["NVIDIA GeForce RTX 4090", "NVIDIA 550.54"],
+        ];
+        let names = names.map(|pair| pair.map(String::from));
+        let choices = ["0", "1", "4090", "550", "rtx", "MESA", "2", "3090"];
+        assert_eq!(
+            choices.map(|choice| index_of(choice, &names)),
+            [
+                Some(0),
+                Some(1),
+                Some(1),
+                Some(1),
+                Some(1),
+                Some(0),
+                None,
+                None
+            ]
+        );
     }
 }

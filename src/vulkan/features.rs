@@ -21,6 +21,7 @@ struct RawStruct {
 }
 
 /// `VkPhysicalDeviceFeatures2`, and the structs that are chained to it.
+#[derive(Default)]
 pub struct Features {
     structs: Vec<RawStruct>,
     /// The members of each.
@@ -30,10 +31,7 @@ pub struct Features {
 impl Features {
     /// The structs that a device of this minor version knows, with no feature set.
     pub fn known(minor: u32, has_any: impl Fn(&str) -> bool) -> Self {
-        let mut features = Self {
-            structs: Vec::new(),
-            names: Vec::new(),
-        };
+        let mut features = Self::default();
         features.add(
             vk::StructureType::PHYSICAL_DEVICE_FEATURES_2,
             CORE_FEATURES.to_vec(),

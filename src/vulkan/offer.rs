@@ -7,12 +7,17 @@ use std::ptr::null_mut;
 use anyhow::{Context, Result};
 use ash::vk::{self, SubgroupFeatureFlags as Subgroup};
 
+use super::application::{Application, ROBUSTNESS};
 use super::features::Features;
 use super::registry::{EXTENSIONS, first_of};
 
 /// The newest minor version of Vulkan that we ask for.
 pub const NEWEST_MINOR: u32 = 3;
 
+/// The property without which robust access cannot go with updating a buffer's descriptor after it is bound.
+pub const ROBUST_AFTER_BIND: &str = "robustBufferAccessUpdateAfterBind";
+
+#[derive(Default)]
 pub struct Offer {
     pub handle: vk::PhysicalDevice,
     pub properties: vk::PhysicalDeviceProperties,
@@ -39,12 +44,7 @@ impl Offer {
         let mut offer = Self {
             handle,
             properties,
-            subgroups: Default::default(),
-            subgroup_sizes: Default::default(),
-            mesh: Default::default(),
-            driver: Default::default(),
-            features: Features::known(0, |_| false),
-            names: BTreeSet::new(),
+            ..Self::default()
         };
         let extensions = extensions.context("cannot list the extensions of a device")?;
         let names = extensions
@@ -76,6 +76,8 @@ impl Offer {
         let has_floats = self.has_any("VK_VERSION_1_2,VK_KHR_shader_float_controls");
         let has_sizes = self.has_any("VK_VERSION_1_3,VK_EXT_subgroup_size_control");
         let has_mesh = self.has("VK_EXT_mesh_shader");
+        let has_indexing = self.has_any("VK_VERSION_1_2,VK_EXT_descriptor_indexing");
+        let mut indexing = vk::PhysicalDeviceDescriptorIndexingProperties::default();
         let mut floats = vk::PhysicalDeviceFloatControlsProperties::default();
         let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut self.subgroups);
         if has_driver {
@@ -83,6 +85,9 @@ impl Offer {
         }
         if has_floats {
             chain = chain.push_next(&mut floats);
+        }
+        if has_indexing {
+            chain = chain.push_next(&mut indexing);
         }
         if has_sizes {
             chain = chain.push_next(&mut self.subgroup_sizes);
@@ -98,6 +103,9 @@ impl Offer {
         self.mesh.p_next = null_mut();
 
         self.names.extend(float_controls(&floats));
+        if indexing.robust_buffer_access_update_after_bind != vk::FALSE {
+            self.names.insert(ROBUST_AFTER_BIND.into());
+        }
         for (flag, name) in SUBGROUP_OPERATIONS {
             if self.subgroups.supported_operations.contains(flag) {
                 self.names.insert(format!("VK_SUBGROUP_FEATURE_{name}"));
@@ -125,8 +133,31 @@ impl Offer {
         known.filter(|&name| self.names.contains(name))
     }
 
+    /// Takes out the robustness that the application has not asked for, and one of each pair that
+    /// the valid usage of `VkDeviceCreateInfo` forbids.
+    pub(super) fn keep_wanted(&mut self, application: &Application) {
+        self.withdraw(|name| ROBUSTNESS.contains(&name) && !application.asks_for(name));
+        if self.has("robustBufferAccess") && !self.has(ROBUST_AFTER_BIND) {
+            self.withdraw(|name| name.ends_with("BufferUpdateAfterBind"));
+        }
+        if self.has("VK_KHR_fragment_shading_rate") {
+            self.withdraw(|name| {
+                name.starts_with("fragmentDensityMap") || name == "shadingRateImage"
+            });
+        }
+        if self.has("deviceAddressCommands") {
+            self.withdraw(|name| name == "accelerationStructureHostCommands");
+        }
+        const FRAGMENT_MASK: &str = "VK_AMD_shader_fragment_mask";
+        if application.asks_for("descriptorBuffer") {
+            self.withdraw(|name| name == FRAGMENT_MASK);
+        } else if self.has(FRAGMENT_MASK) {
+            self.withdraw(|name| name.starts_with("descriptorBuffer"));
+        }
+    }
+
     /// Makes it as if the device lacked some extensions and features.
-    pub(super) fn withdraw(&mut self, is_unwanted: impl Fn(&str) -> bool) {
+    fn withdraw(&mut self, is_unwanted: impl Fn(&str) -> bool) {
         self.names.retain(|name| !is_unwanted(name));
         self.features.clear(is_unwanted);
     }
@@ -214,4 +245,54 @@ fn float_controls(own: &vk::PhysicalDeviceFloatControlsProperties) -> Vec<String
 fn text<E>(name: Result<&CStr, E>) -> String {
     name.map(|name| name.to_string_lossy().into_owned())
         .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const AFTER_BIND: [&str; 4] = [
+        "descriptorBindingUniformBufferUpdateAfterBind",
+        "descriptorBindingStorageBufferUpdateAfterBind",
+        "descriptorBindingUniformTexelBufferUpdateAfterBind",
+        "descriptorBindingStorageTexelBufferUpdateAfterBind",
+    ];
+
+    /// Those of the offered names that are not enabled.
+    fn withdrawn<'a>(offered: &[&'a str], application: &Application) -> Vec<&'a str> {
+        let mut offer = Offer::default();
+        offer.names.extend(offered.iter().map(|&name| name.into()));
+        offer.keep_wanted(application);
+        Vec::from_iter(offered.iter().copied().filter(|name| !offer.has(name)))
+    }
+
+    #[test]
+    fn robust_buffers_are_updated_after_binding_only_where_the_device_allows_it() {
+        let robust = ["robustBufferAccess", "robustBufferAccess2"];
+        let images = ["descriptorBindingStorageImageUpdateAfterBind"];
+        let mut offered = [&robust[..], &AFTER_BIND, &images].concat();
+        assert_eq!(withdrawn(&offered, &Application::spvmin(false)), robust);
+        assert_eq!(withdrawn(&offered, &Application::spvmin(true)), AFTER_BIND);
+        let recorded = Application {
+            recorded: serde_json::json!({"physicalDeviceFeatures": {"pNext": [{"robustBufferAccess2": 1}]}}),
+            is_robust: false,
+        };
+        assert_eq!(withdrawn(&offered, &recorded), AFTER_BIND);
+        offered.push(ROBUST_AFTER_BIND);
+        assert!(withdrawn(&offered, &Application::spvmin(true)).is_empty());
+    }
+
+    #[test]
+    fn one_of_each_forbidden_pair_is_withdrawn() {
+        for pair in [
+            ["VK_KHR_fragment_shading_rate", "shadingRateImage"],
+            ["VK_KHR_fragment_shading_rate", "fragmentDensityMap"],
+            ["VK_AMD_shader_fragment_mask", "descriptorBuffer"],
+            ["deviceAddressCommands", "accelerationStructureHostCommands"],
+        ] {
+            let application = Application::spvmin(false);
+            assert_eq!(withdrawn(&pair, &application), [pair[1]]);
+            assert!(withdrawn(&[pair[1]], &application).is_empty());
+        }
+    }
 }

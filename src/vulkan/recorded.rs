@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
-use ash::vk::{self, FormatFeatureFlags as FormatFeature};
+use ash::vk::{self, DescriptorType, FormatFeatureFlags as FormatFeature};
 use serde_json::Value;
 
 use super::device::Device;
+use super::offer::ROBUST_AFTER_BIND;
 use super::registry::{FEATURE_STRUCTS, first_of, sources_of};
 use crate::archive::numbers::{UNUSED, chained, descriptor, flag, stage};
 use crate::archive::{Members, Objects, Pipeline, Tag};
@@ -48,6 +49,7 @@ pub fn lacks(device: &Device, objects: &Objects) -> BTreeSet<String> {
     for (key, object) in objects.all().filter(|(key, _)| key.tag != Tag::APPLICATION) {
         check.members(object);
         match key.tag {
+            Tag::SET_LAYOUT => check.set_layout(object),
             Tag::LAYOUT => check.layout(object),
             Tag::RENDER_PASS => check.render_pass(object),
             tag if tag.is_pipeline() => check.pipeline(Pipeline { key, object }),
@@ -113,6 +115,12 @@ impl Check<'_> {
             && let Some(feature) = features.and_then(|row| row.3.split(' ').nth(index as usize))
         {
             self.need(feature);
+        }
+    }
+
+    fn set_layout(&mut self, layout: &Value) {
+        if self.device.offer.has("robustBufferAccess") && updates_buffers_after_bind(layout) {
+            self.need(ROBUST_AFTER_BIND);
         }
     }
 
@@ -210,6 +218,18 @@ impl Check<'_> {
     }
 }
 
+fn updates_buffers_after_bind(set_layout: &Value) -> bool {
+    let buffers = DescriptorType::UNIFORM_TEXEL_BUFFER..=DescriptorType::STORAGE_BUFFER;
+    let after_bind = u64::from(vk::DescriptorBindingFlags::UPDATE_AFTER_BIND.as_raw());
+    let flags = set_layout.chained(chained::BINDING_FLAGS);
+    let flags = flags.map_or(&[][..], |own| own.list("bindingFlags"));
+    let mut bindings = set_layout.list("bindings").iter().zip(flags);
+    bindings.any(|(binding, flags)| {
+        let ty = DescriptorType::from_raw(binding.number("descriptorType") as i32);
+        buffers.contains(&ty) && flags.as_u64().unwrap_or(0) & after_bind != 0
+    })
+}
+
 /// Fails if an index or a missing part would send a correct driver astray.
 pub fn check_soundness(objects: &Objects) -> Result<()> {
     let is_within = |index: u64, list: &[Value]| index == UNUSED || index < list.len() as u64;
@@ -259,4 +279,23 @@ pub fn check_soundness(objects: &Objects) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_buffers_that_are_updated_after_binding_conflict_with_robustness() {
+        let conflicts = |ty: DescriptorType, flags: u32| {
+            updates_buffers_after_bind(&serde_json::json!({
+                "bindings": [{"descriptorType": ty.as_raw()}],
+                "pNext": [{"sType": chained::BINDING_FLAGS, "bindingFlags": [flags]}],
+            }))
+        };
+        assert!(conflicts(DescriptorType::STORAGE_BUFFER, 5));
+        assert!(conflicts(DescriptorType::UNIFORM_TEXEL_BUFFER, 1));
+        assert!(!conflicts(DescriptorType::STORAGE_BUFFER, 4));
+        assert!(!conflicts(DescriptorType::STORAGE_IMAGE, 1));
+    }
 }
