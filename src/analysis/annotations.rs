@@ -5,13 +5,11 @@ use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 use super::Facts;
 use crate::ir::{Id, Inst, Map, Section};
 
-pub(super) type Annotations = Map<Id, Vec<Inst>>;
-
 impl Facts {
     /// The instructions that describe `id` or its members, also through a decoration group.
     pub fn annotations(&self, id: Id) -> &[Inst] {
         let table = self.lazy.annotations.get_or_init(|| {
-            let mut table = Annotations::default();
+            let mut table: Map<Id, Vec<Inst>> = Map::default();
             for inst in self.globals() {
                 if let Some(subject) = inst.subject() {
                     table.entry(subject).or_default().push(inst.clone());

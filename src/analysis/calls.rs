@@ -5,7 +5,7 @@ use spirv::Op;
 use super::Facts;
 use crate::ir::{Id, Inst, Map, Set};
 
-pub(super) struct Calls {
+struct Calls {
     from_continue: Set<Id>,
     /// Functions from which no cycle of calls can be reached.
     finite: Set<Id>,

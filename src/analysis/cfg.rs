@@ -1,6 +1,6 @@
 //! The blocks of one function and the edges between them.
 
-use std::ops::{Index, Range};
+use std::ops::Index;
 use std::sync::OnceLock;
 
 use spirv::Op;
@@ -8,52 +8,8 @@ use spirv::Op;
 use super::constructs::Constructs;
 use super::control::Control;
 use super::dominators::Dominators;
+use super::{Block, BlockId};
 use crate::ir::{Id, Inst, Map};
-
-/// A block's place in its function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct BlockId(pub(super) usize);
-
-impl BlockId {
-    pub const ENTRY: Self = Self(0);
-
-    pub fn index(self) -> usize {
-        self.0
-    }
-}
-
-pub struct Block {
-    pub label: Id,
-    /// Offsets in the function, from the label through the terminator.
-    pub range: Range<usize>,
-    pub merge_inst: Option<Inst>,
-    pub terminator: Inst,
-    /// In the order of the terminator's targets, without repeats.
-    pub successors: Vec<BlockId>,
-    pub predecessors: Vec<BlockId>,
-    pub merge: Option<BlockId>,
-    pub continue_target: Option<BlockId>,
-}
-
-impl Block {
-    pub fn is_loop_header(&self) -> bool {
-        self.continue_target.is_some()
-    }
-
-    pub fn is_selection_header(&self) -> bool {
-        self.merge.is_some() && !self.is_loop_header()
-    }
-
-    /// The instruction before which more code would go.
-    pub fn end_of_code(&self) -> &Inst {
-        self.merge_inst.as_ref().unwrap_or(&self.terminator)
-    }
-
-    /// Whether the block holds only its label and its terminator.
-    pub fn is_empty(&self) -> bool {
-        self.range.len() == 2
-    }
-}
 
 pub struct Cfg {
     blocks: Vec<Block>,
@@ -109,7 +65,7 @@ impl Cfg {
     }
 
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
-        (0..self.blocks.len()).map(BlockId)
+        BlockId::all(&self.blocks)
     }
 
     pub fn by_label(&self, label: Id) -> Option<BlockId> {
@@ -140,11 +96,12 @@ impl Cfg {
     pub(super) fn frontier(&self, block: BlockId) -> &[BlockId] {
         &self
             .frontiers
-            .get_or_init(|| super::reaching::frontiers(self))[block.0]
+            .get_or_init(|| self.dominators().frontiers(&self.blocks))[block.0]
     }
 
     pub(super) fn control(&self) -> &Control {
-        self.control.get_or_init(|| Box::new(Control::new(self)))
+        self.control
+            .get_or_init(|| Box::new(Control::new(&self.blocks, self.dominators())))
     }
 
     /// The blocks that can leave a loop, of those that run in each of its iterations.
@@ -169,7 +126,7 @@ impl Cfg {
 
     pub fn constructs(&self) -> &Constructs {
         self.constructs
-            .get_or_init(|| Box::new(Constructs::new(self)))
+            .get_or_init(|| Box::new(Constructs::new(&self.blocks)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Structured control flow: which selection or loop each block is in.
 
 use super::dominators::Dominators;
-use super::{BlockId, Cfg, Facts};
+use super::{Block, BlockId};
 
 /// Where a block sits. A header counts as outside its own construct.
 #[derive(Clone, Copy, Default)]
@@ -27,24 +27,16 @@ pub struct Constructs {
 }
 
 impl Constructs {
-    pub(super) fn new(cfg: &Cfg) -> Self {
-        let count = cfg.block_count();
-        let tree = Dominators::new(count, |id| {
-            cfg[id]
-                .successors
-                .iter()
-                .copied()
-                .chain(cfg[id].continue_target)
-                .chain(cfg[id].merge)
-                .collect()
-        });
+    pub(super) fn new(blocks: &[Block]) -> Self {
+        let count = blocks.len();
+        let tree = Dominators::new(count, |id| blocks[id].structural_successors().collect());
         let mut places = vec![Place::default(); count];
         let mut loop_blocks = vec![Vec::new(); count];
         for &id in tree.preorder() {
             let Some(parent) = tree.parent(id) else {
                 continue;
             };
-            let (above, mut place) = (&cfg[parent], places[parent.0]);
+            let (above, mut place) = (&blocks[parent], places[parent.0]);
             if above.merge.is_some_and(|merge| merge != id) {
                 place.header = Some(parent);
                 place.depth += 1;
@@ -60,15 +52,15 @@ impl Constructs {
         }
 
         let [mut is_merge, mut is_continue, mut has_break] = [(); 3].map(|()| vec![false; count]);
-        for id in cfg.ids() {
-            if let Some(target) = cfg[id].continue_target {
+        for id in BlockId::all(blocks) {
+            if let Some(target) = blocks[id].continue_target {
                 is_continue[target.0] = true;
             }
-            if let Some(merge) = cfg[id].merge {
+            if let Some(merge) = blocks[id].merge {
                 is_merge[merge.0] = true;
-                has_break[id.0] = cfg[merge].predecessors.iter().any(|&from| {
+                has_break[id.0] = blocks[merge].predecessors.iter().any(|&from| {
                     let plain =
-                        places[from.0].header == Some(id) && cfg[from].successors.len() == 1;
+                        places[from.0].header == Some(id) && blocks[from].successors.len() == 1;
                     from != id && tree.is_reachable(from) && !plain
                 });
             }
@@ -113,31 +105,5 @@ impl Constructs {
     /// The blocks whose innermost loop starts at `header`, without `header` itself.
     pub fn loop_blocks(&self, header: BlockId) -> &[BlockId] {
         &self.loop_blocks[header.0]
-    }
-}
-
-impl Facts {
-    /// Whether a conditional branch or a switch can be made to take `arm` always, and does not yet.
-    pub fn can_keep_only(&self, cfg: &Cfg, id: BlockId, arm: BlockId) -> bool {
-        let (block, constructs) = (&cfg[id], cfg.constructs());
-        let closes_loop = |to: BlockId| cfg[to].is_loop_header() && constructs.is_back_edge(id, to);
-        let loses_back_edge = block
-            .successors
-            .iter()
-            .take(2)
-            .any(|&other| other != arm && closes_loop(other));
-        let is_constant = block
-            .terminator
-            .condition()
-            .and_then(|id| self.def(id)?.constant_bits())
-            == Some(1);
-        let is_plain = block.successors == [arm]
-            || (is_constant
-                && block
-                    .merge
-                    .is_some_and(|merge| block.successors == [arm, merge]));
-        let must_stay =
-            block.is_selection_header() && constructs.has_break(id) && block.merge != Some(arm);
-        !(loses_back_edge || must_stay && is_plain)
     }
 }

@@ -1,7 +1,7 @@
 //! Control dependence: the branches that decide whether a block runs.
 
 use super::dominators::Dominators;
-use super::{BlockId, Cfg};
+use super::{Block, BlockId};
 
 pub struct Control {
     /// For each block, the edges that commit to it while another from the same branch does not.
@@ -15,32 +15,20 @@ fn node(block: BlockId) -> BlockId {
 }
 
 impl Control {
-    pub(super) fn new(cfg: &Cfg) -> Self {
-        let after = Dominators::new(cfg.block_count() + 1, |from| match from.0.checked_sub(1) {
-            None => cfg
-                .ids()
-                .filter(|&block| cfg[block].successors.is_empty())
-                .map(node)
-                .collect(),
-            Some(block) => cfg[BlockId(block)]
-                .predecessors
-                .iter()
-                .copied()
-                .map(node)
-                .collect(),
+    pub(super) fn new(blocks: &[Block], dominators: &Dominators) -> Self {
+        let after = Dominators::new(blocks.len() + 1, |from| match from.0.checked_sub(1) {
+            None => {
+                let is_exit = |&block: &BlockId| blocks[block].successors.is_empty();
+                BlockId::all(blocks).filter(is_exit).map(node).collect()
+            }
+            Some(index) => Vec::from_iter(blocks[index].predecessors.iter().copied().map(node)),
         });
-        let mut edges = vec![Vec::new(); cfg.block_count()];
-        for &from in cfg
-            .dominators()
-            .preorder()
-            .iter()
-            .filter(|&&from| cfg[from].successors.len() > 1)
-        {
-            for &to in &cfg[from].successors {
-                let later = std::iter::successors(Some(node(to)), |&block| after.parent(block));
-                for block in later
-                    .take_while(|&block| block.0 > 0 && Some(block) != after.parent(node(from)))
-                {
+        let mut edges = vec![Vec::new(); blocks.len()];
+        let reachable = dominators.preorder().iter();
+        for &from in reachable.filter(|&&from| blocks[from].successors.len() > 1) {
+            let is_open = |&block: &BlockId| block.0 > 0 && Some(block) != after.parent(node(from));
+            for &to in &blocks[from].successors {
+                for block in after.upwards_from(node(to)).take_while(is_open) {
                     edges[block.0 - 1].push((from, to));
                 }
             }

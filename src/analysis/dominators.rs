@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::BlockId;
+use super::{Block, BlockId};
 
 pub struct Dominators {
     parents: Vec<Option<BlockId>>,
@@ -47,6 +47,11 @@ impl Dominators {
         self.parents[block.0]
     }
 
+    /// The block, and then those that dominate it, the nearest first.
+    pub fn upwards_from(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        std::iter::successors(Some(block), |&below| self.parent(below))
+    }
+
     /// A reachable block dominates itself; an unreachable one takes no part in dominance.
     pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
         self.is_reachable(below) && self.spans[above.0].contains(&self.spans[below.0].start)
@@ -60,6 +65,24 @@ impl Dominators {
     /// The reachable blocks in a preorder of the tree.
     pub fn preorder(&self) -> &[BlockId] {
         &self.order
+    }
+
+    /// For each block, the blocks at which its dominance ends.
+    pub(super) fn frontiers(&self, blocks: &[Block]) -> Vec<Vec<BlockId>> {
+        let mut frontiers = vec![Vec::new(); blocks.len()];
+        for block in BlockId::all(blocks) {
+            let predecessors = blocks[block].predecessors.iter();
+            for &from in predecessors.filter(|&&from| self.is_reachable(from)) {
+                for above in self.upwards_from(from) {
+                    let frontier = &mut frontiers[above.0];
+                    if Some(above) == self.parent(block) || frontier.last() == Some(&block) {
+                        break;
+                    }
+                    frontier.push(block);
+                }
+            }
+        }
+        frontiers
     }
 }
 

@@ -5,16 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use spirv::{Capability, Op};
 
-use super::annotations::Annotations;
-use super::calls::Calls;
-use super::defined::{Memory, Origins};
-use super::interface::Interface;
 use super::positions::{Lists, Positions};
-use super::requirements::Requirements;
-use super::structs::Structs;
-use super::types::TypeTable;
-use super::usage::Usages;
-use super::{Block, BlockId, Cfg, Faults};
+use super::slot::Slot;
+use super::{Block, BlockId, Cfg};
 use crate::ir::{Id, Inst, InstId, Map, Module, Section, Set};
 
 /// The rules that candidates must obey, beyond the universal ones.
@@ -49,18 +42,18 @@ pub struct Facts {
 pub(super) struct Lazy {
     users: OnceLock<Users>,
     pub set_names: OnceLock<Map<Id, String>>,
-    pub annotations: OnceLock<Annotations>,
-    pub calls: OnceLock<Calls>,
+    pub annotations: OnceLock<Map<Id, Vec<Inst>>>,
+    pub calls: Slot,
     pub capabilities: OnceLock<Set<Capability>>,
     pub dead_roots: OnceLock<Set<InstId>>,
     pub entry_uses: OnceLock<Map<Id, Set<Id>>>,
-    pub interface: OnceLock<Interface>,
-    pub memory: OnceLock<Memory>,
-    pub origins: OnceLock<Origins>,
-    pub requirements: OnceLock<Requirements>,
-    pub structs: OnceLock<Structs>,
-    pub types: OnceLock<TypeTable>,
-    pub usages: OnceLock<Usages>,
+    pub interface: Slot,
+    pub memory: Slot,
+    pub origins: Slot,
+    pub requirements: Slot,
+    pub structs: Slot,
+    pub types: Slot,
+    pub usages: Slot,
 }
 
 pub struct Function {
@@ -74,7 +67,7 @@ pub struct Function {
 #[derive(Default)]
 pub(super) struct Shared {
     cfg: OnceLock<Option<Box<Cfg>>>,
-    pub block_faults: OnceLock<Faults>,
+    pub block_faults: Slot,
 }
 
 /// The positions of the instructions that use each id.

@@ -8,7 +8,7 @@ use spirv::{BuiltIn, Decoration, Op, StorageClass};
 use super::Facts;
 use crate::ir::{Id, Inst, InstId, Map, Set, Word};
 
-pub(super) struct Interface {
+struct Interface {
     parts: Set<InstId>,
     fingerprint: u64,
 }

@@ -1,6 +1,8 @@
 //! What can be learned from a module without changing it.
 
 mod annotations;
+mod arms;
+mod block;
 mod calls;
 mod cfg;
 mod check;
@@ -21,6 +23,7 @@ mod propagator;
 mod reaching;
 mod requirements;
 mod secrets;
+mod slot;
 mod sources;
 mod specialization;
 mod stages;
@@ -31,7 +34,8 @@ mod unstated;
 mod usage;
 mod versions;
 
-pub use cfg::{Block, BlockId, Cfg};
+pub use block::{Block, BlockId};
+pub use cfg::Cfg;
 pub use check::Faults;
 pub use facts::{Facts, Function, Rules};
 pub use limits::check_limits;

@@ -75,26 +75,3 @@ impl<'a> Reaching<'a> {
             .find(|&index| dominators.dominates(self.marked[index].0, block))
     }
 }
-
-/// For each block, the blocks at which its dominance ends.
-pub(super) fn frontiers(cfg: &Cfg) -> Vec<Vec<BlockId>> {
-    let dominators = cfg.dominators();
-    let mut frontiers = vec![Vec::new(); cfg.block_count()];
-    for block in cfg.ids() {
-        for &from in cfg[block]
-            .predecessors
-            .iter()
-            .filter(|&&from| dominators.is_reachable(from))
-        {
-            for above in std::iter::successors(Some(from), |&below| dominators.parent(below)) {
-                if Some(above) == dominators.parent(block)
-                    || frontiers[above.index()].last() == Some(&block)
-                {
-                    break;
-                }
-                frontiers[above.index()].push(block);
-            }
-        }
-    }
-    frontiers
-}

@@ -9,9 +9,9 @@ use crate::ir::{Inst, Set, Version, Word, grammar, newer};
 
 /// What the code asks for. Each entry is met by any one of its alternatives.
 #[derive(Default)]
-pub(super) struct Requirements {
-    pub capabilities: Set<Vec<Capability>>,
-    pub extensions: Set<Vec<&'static str>>,
+struct Requirements {
+    capabilities: Set<Vec<Capability>>,
+    extensions: Set<Vec<&'static str>>,
     /// Capabilities that rspirv lacks, by number.
     newer: Set<&'static [u32]>,
 }
@@ -189,7 +189,12 @@ impl Facts {
                     .flatten()
                     .for_each(|operand| needs.add(operand));
             }
-            unstated::add(self, &mut needs);
+            for capability in unstated::capabilities(self) {
+                needs.capabilities.insert(vec![capability]);
+            }
+            for name in self.insts().iter().filter_map(unstated::extension) {
+                needs.extensions.insert(vec![name]);
+            }
             needs
         })
     }

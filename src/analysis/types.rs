@@ -6,7 +6,7 @@ use super::Facts;
 use crate::ir::{Id, Inst, Map, Set, Word};
 
 #[derive(Default)]
-pub(super) struct TypeTable {
+struct TypeTable {
     stand_ins: Map<Id, StandIns>,
     declared: Map<(Op, Option<Id>, Vec<Word>), Id>,
 }

@@ -4,10 +4,9 @@
 use spirv::{Capability, Dim, Op, StorageClass};
 
 use super::Facts;
-use super::requirements::Requirements;
 use crate::ir::{Id, Inst, Set, classes};
 
-pub(super) fn add(facts: &Facts, needs: &mut Requirements) {
+pub(super) fn capabilities(facts: &Facts) -> Set<Capability> {
     let mut capabilities: Set<Capability> = Set::default();
     let mut narrow = Narrow::default();
     for inst in facts.insts() {
@@ -21,9 +20,6 @@ pub(super) fn add(facts: &Facts, needs: &mut Requirements) {
         if has_64_bit_texels(facts, inst) {
             capabilities.insert(Capability::Int64ImageEXT);
         }
-        needs
-            .extensions
-            .extend(extension(inst).map(|name| vec![name]));
     }
     if facts.globals_of(Op::EntryPoint).next().is_none() {
         capabilities.insert(Capability::Linkage);
@@ -35,9 +31,7 @@ pub(super) fn add(facts: &Facts, needs: &mut Requirements) {
     {
         capabilities.insert(Capability::VulkanMemoryModelDeviceScope);
     }
-    needs
-        .capabilities
-        .extend(capabilities.into_iter().map(|capability| vec![capability]));
+    capabilities
 }
 
 /// The types that hold 8-bit scalars, and those that hold 16-bit ones.
@@ -217,7 +211,7 @@ fn of_operation(facts: &Facts, inst: &Inst) -> &'static [Capability] {
     }
 }
 
-fn extension(inst: &Inst) -> Option<&'static str> {
+pub(super) fn extension(inst: &Inst) -> Option<&'static str> {
     match (inst.op(), inst.width()) {
         (Op::ExtInstImport, _) if inst.text().starts_with("NonSemantic.") => {
             Some("SPV_KHR_non_semantic_info")

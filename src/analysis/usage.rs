@@ -16,7 +16,7 @@ pub enum Usage {
 }
 
 #[derive(Default)]
-pub(super) struct Usages(Map<Id, Usage>);
+struct Usages(Map<Id, Usage>);
 
 /// What could stand in for a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,16 +7,16 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use parking_lot::Mutex;
 
 use super::Archive;
+use super::document::VERSIONS;
 use super::entry::{Entry, HEADER_BYTES, Header, Place};
 
 pub const MAGIC: &[u8; 12] = b"\x81FOSSILIZEDB";
-/// The same numbers serve for the file and for its documents. The last is the one that we write.
-pub(super) const VERSIONS: [u8; 2] = [5, 6];
 const START_BYTES: u64 = 16;
 
 /// Only a regular file is looked into, since reading would use up a pipe.

@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::container::VERSIONS;
 use super::{Key, Tag};
+
+/// The same numbers serve for the file and for its documents. The last is the one that we write.
+pub(super) const VERSIONS: [u8; 2] = [5, 6];
 
 /// The name of each kind of object. A new entry gets the first one for its tag.
 const KINDS: [(Tag, &str); 9] = [

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::read::ZlibDecoder;
+use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Document, Key, Members, Tag};
@@ -161,7 +162,7 @@ impl Entry {
             Place::Memory(stored) => return Ok(stored.clone()),
             Place::File { file, offset, size } => (file, *offset, *size),
         };
-        let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = file.lock();
         let mut stored = Vec::with_capacity(size);
         file.seek(SeekFrom::Start(offset))?;
         (&*file).take(size as u64).read_to_end(&mut stored)?;

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use spirv::Op;
 
-use super::flow::SwitchEdits;
 use super::globals::Globals;
 use crate::analysis::Facts;
 use crate::ir::{Id, Inst, Map, Module, Set};
@@ -44,6 +43,13 @@ pub struct Editor<'a> {
     pub(super) next_location: Option<u32>,
     pub(super) steps: Vec<Step>,
     pub(super) renumber: bool,
+}
+
+#[derive(Default)]
+pub(super) struct SwitchEdits {
+    /// By their literals.
+    pub removed_cases: Set<u64>,
+    pub new_targets: Map<Id, Id>,
 }
 
 impl<'a> Editor<'a> {

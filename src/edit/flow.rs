@@ -3,15 +3,9 @@
 use spirv::Op;
 
 use super::Editor;
+use super::editor::SwitchEdits;
 use crate::analysis::{Block, Function};
-use crate::ir::{Id, Inst, Map, Set};
-
-#[derive(Default)]
-pub(super) struct SwitchEdits {
-    /// By their literals.
-    removed_cases: Set<u64>,
-    new_targets: Map<Id, Id>,
-}
+use crate::ir::{Id, Inst};
 
 impl Editor<'_> {
     /// Makes a block branch to `target` alone. A selection is then none; a loop stays a loop.

@@ -3,11 +3,11 @@
 use spirv::Op;
 
 use super::buffer::{ADDRESS, Written};
-use super::fault::Halt;
+use super::fault::{Fault, Halt};
 use super::machine::{Invocation, Machine};
 use super::objects::Object;
-use super::races::{AccessKind, Location};
-use super::steps::Step;
+use super::races::{Access, AccessKind, Location};
+use super::step::Step;
 use super::types::{Node, NodeId};
 use crate::ir::Id;
 use crate::semantics::{Cause, Doubt, Number, Pointer, Scalar, Value, sign_extend};
@@ -329,6 +329,59 @@ impl Machine<'_> {
         let (count, mut values) = (ty.ok_or(Halt::INSTRUCTION)?.shape.count, Vec::new());
         self.load(own, own.scalar(step, 1)?.value, count, &mut values)?;
         self.store(own, own.scalar(step, 0)?.value, &values)
+    }
+
+    fn note_bytes(
+        &mut self,
+        own: &Invocation,
+        index: usize,
+        offset: usize,
+        ty: Scalar,
+        kind: AccessKind,
+    ) -> Result<(), Halt> {
+        if !self.program.is_written[index] {
+            return Ok(());
+        }
+        for offset in (offset..offset + ty.bytes()).step_by(self.program.types.granule) {
+            self.note_access(own, Location::Resource { index, offset }, kind)?;
+        }
+        Ok(())
+    }
+
+    pub fn note_access(
+        &mut self,
+        own: &Invocation,
+        location: Location,
+        kind: AccessKind,
+    ) -> Result<(), Halt> {
+        if own.is_helper {
+            return Ok(());
+        }
+        let access = Access {
+            kind,
+            who: own.who,
+            time: own.clock.time(location, self.resources),
+            step: own.next as u32,
+        };
+        let Some(other) = self.races.note(location, access) else {
+            return Ok(());
+        };
+        if self.races.has_release && !self.races.contended.is_empty() {
+            return Err(Halt::not_supported(
+                "accesses that only atomics put in order",
+            ));
+        }
+        let memory = match location {
+            Location::Shared(_) => "Workgroup memory".into(),
+            Location::Resource { index, offset } => {
+                format!("byte {offset} of {}", self.resources[index].name)
+            }
+        };
+        let fault = Fault::Race {
+            memory,
+            other: self.describe_invocation(other.who),
+        };
+        Err(Halt::Fault(fault, Some(other.step)))
     }
 
     pub fn read_shared(&self, cell: usize) -> Value {

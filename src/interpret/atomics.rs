@@ -6,8 +6,8 @@ use super::access::{outside, shared_cells};
 use super::fault::Halt;
 use super::machine::{Invocation, Machine};
 use super::objects::Object;
-use super::races::{AccessKind, Location};
-use super::steps::Step;
+use super::races::{Access, AccessKind, Location};
+use super::step::Step;
 use crate::semantics::{self, Number, Operand, Operation, Scalar, Shape, Value};
 
 /// One operation on two numbers.
@@ -71,6 +71,32 @@ fn updated(own: &Invocation, step: &Step, old: Number) -> Result<Value, Halt> {
 }
 
 impl Machine<'_> {
+    /// Where anything may have been written, that may have been an atomic operation which came first.
+    pub fn contend_unspecified(&mut self, includes_shared: bool) {
+        let is_atomic =
+            |access: &Access| !matches!(access.kind, AccessKind::Read | AccessKind::Write);
+        for (&location, history) in &self.races.history {
+            let is_unspecified = match location {
+                Location::Shared(_) => includes_shared,
+                Location::Resource { index, .. } => self.buffers[index].is_unspecified,
+            };
+            if is_unspecified && history.iter().any(is_atomic) {
+                self.races.contended.insert((location, None), false);
+            }
+        }
+    }
+
+    /// If another invocation's atomic operation could come first here: whether the last value is
+    /// still the same.
+    fn contention(&self, own: &Invocation, location: Location) -> Option<bool> {
+        let times = [
+            None,
+            Some(own.clock.time(location, self.resources).workgroup),
+        ];
+        let found = times.map(|time| self.contended.get(&(location, time)).copied());
+        found.into_iter().flatten().min()
+    }
+
     pub fn atomic(
         &mut self,
         own: &Invocation,

@@ -5,8 +5,7 @@ use spirv::{Dim, ImageFormat, ImageOperands, Op};
 use super::fault::Halt;
 use super::machine::{Invocation, Machine};
 use super::objects::Object;
-use super::program::Register;
-use super::steps::Step;
+use super::step::{Register, Step};
 use super::types::CELL;
 use crate::reflect::{Image, Shape, Usage};
 use crate::semantics::{

@@ -17,6 +17,7 @@ mod access;
 mod atomics;
 mod buffer;
 mod compare;
+mod execute;
 mod fault;
 mod images;
 mod inputs;
@@ -24,60 +25,26 @@ mod machine;
 mod objects;
 mod program;
 mod races;
+mod run;
 mod sampling;
 mod schedule;
 mod stages;
-mod steps;
+mod step;
 mod subgroups;
 mod trace;
+mod translate;
 mod types;
 
 pub use buffer::Output;
 pub use compare::Mismatch;
 pub use fault::{Fault, Stop};
 pub use inputs::safe_resources;
-pub use trace::Trace;
+pub use run::{DEFAULT_SUBGROUP_SIZE, Options, Run, Trace};
 
-use crate::ir::Set;
 use crate::reflect::{Inputs, Resource, Shader};
 use machine::Machine;
 use program::Program;
 use races::Contended;
-
-const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
-pub const DEFAULT_SUBGROUP_SIZE: u32 = 32;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    /// A power of two, up to 128.
-    pub subgroup_size: u32,
-    /// The most steps of one invocation. All together may take 20 times as many.
-    pub step_limit: u64,
-    pub is_traced: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            subgroup_size: DEFAULT_SUBGROUP_SIZE,
-            step_limit: DEFAULT_STEP_LIMIT,
-            is_traced: false,
-        }
-    }
-}
-
-/// A run that is defined, as far as it could be followed.
-pub struct Run {
-    pub outputs: Vec<Output>,
-    /// Whether every branch and every address was known. If not, a device may run code, or reach
-    /// memory, that the interpreter has not judged.
-    pub is_complete: bool,
-    /// The steps of the longest invocation.
-    pub most_steps: u64,
-    pub trace: Option<Trace>,
-    /// The workgroups, quads or vertices that make it incomplete.
-    unfollowed: Set<u64>,
-}
 
 impl Run {
     /// Runs another version of the shader on the same inputs. It may take many more steps.

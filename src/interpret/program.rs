@@ -10,37 +10,12 @@ use anyhow::{Context, Result, ensure};
 use spirv::{Op, StorageClass};
 
 use super::objects::{Object, Objects};
-use super::steps::{Action, Step};
+use super::step::{Action, Register, Step};
 use super::types::{MAX_CELLS, Types};
 use crate::analysis::{BlockId, Cfg, Facts};
 use crate::ir::{Id, Inst, Map, Set};
 use crate::reflect::{Resource, Shader};
-use crate::semantics::{Pointer, Scalar, Shape};
-
-/// The cells that hold one value.
-#[derive(Clone, Copy)]
-pub struct Register {
-    pub start: usize,
-    pub shape: Shape,
-}
-
-impl Register {
-    /// For an instruction with no result.
-    pub const NONE: Self = Self {
-        start: 0,
-        shape: Shape {
-            scalar: Scalar::BOOL,
-            count: 0,
-            rows: 0,
-        },
-    };
-    /// A cell that always holds an undefined value.
-    pub const UNDEFINED: Range<usize> = 0..1;
-
-    pub fn cells(self) -> Range<usize> {
-        self.start..self.start + self.shape.count
-    }
-}
+use crate::semantics::{Pointer, Shape};
 
 pub struct Program<'a> {
     pub shader: &'a Shader,
@@ -63,7 +38,11 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(shader: &'a Shader, resources: &[Resource]) -> Result<Self> {
+    /// A program that has its registers but no steps yet, and the instruction for each step.
+    pub fn laid_out(
+        shader: &'a Shader,
+        resources: &[Resource],
+    ) -> Result<(Self, Vec<Option<Inst>>)> {
         let facts = &shader.source.facts;
         let mut types = Types::new(&shader.source);
         let objects = Objects::new(shader, resources, &mut types)?;
@@ -85,13 +64,7 @@ impl<'a> Program<'a> {
         for inst in insts.iter().flatten() {
             program.allocate(inst)?;
         }
-        let steps = insts.iter().map(|inst| match inst {
-            Some(inst) => program.step(inst),
-            None => Step::end(),
-        });
-        program.steps = steps.collect();
-        program.find_written(resources);
-        Ok(program)
+        Ok((program, insts))
     }
 
     /// The instruction of each step. `None` ends a part.
@@ -184,7 +157,7 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
-    fn find_written(&mut self, resources: &[Resource]) {
+    pub fn find_written(&mut self, resources: &[Resource]) {
         let is_image = |resource: &Resource| resource.shape.texel().is_some();
         for step in &self.steps {
             let writes = match step.action {
@@ -252,11 +225,8 @@ fn structured_order(cfg: &Cfg) -> Vec<BlockId> {
             order.push(id);
         } else if !is_seen[id.index()] {
             is_seen[id.index()] = true;
-            let block = &cfg[id];
-            let next = block.successors.iter().copied();
-            let next = next.chain(block.continue_target).chain(block.merge);
             stack.push((id, true));
-            stack.extend(next.map(|next| (next, false)));
+            stack.extend(cfg[id].structural_successors().map(|next| (next, false)));
         }
     }
     order.reverse();

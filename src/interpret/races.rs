@@ -7,10 +7,8 @@
 
 use spirv::{MemorySemantics, Op};
 
-use super::fault::{Fault, Halt};
-use super::machine::{Invocation, Machine};
 use crate::ir::Map;
-use crate::semantics::Scalar;
+use crate::reflect::Resource;
 
 /// An invocation: its workgroup or quad, and its place there.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -54,12 +52,21 @@ pub struct Clock {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Time {
-    workgroup: u32,
+pub struct Time {
+    pub workgroup: u32,
     subgroup: u32,
 }
 
 impl Clock {
+    /// The count for the kind of memory that the location is in.
+    pub fn time(&self, location: Location, resources: &[Resource]) -> Time {
+        self.times[match location {
+            Location::Shared(_) => 0,
+            Location::Resource { index, .. } if resources[index].shape.texel().is_none() => 1,
+            Location::Resource { .. } => 2,
+        }]
+    }
+
     pub fn fence(&mut self, semantics: u64) {
         self.fences |= semantics as u32;
     }
@@ -82,11 +89,11 @@ impl Clock {
 }
 
 #[derive(Clone, Copy)]
-struct Access {
-    kind: AccessKind,
-    who: Who,
-    time: Time,
-    step: u32,
+pub struct Access {
+    pub kind: AccessKind,
+    pub who: Who,
+    pub time: Time,
+    pub step: u32,
 }
 
 /// The locations at which the order of atomic operations is open, and whether the last value is the
@@ -95,7 +102,7 @@ pub type Contended = Map<(Location, Option<u32>), bool>;
 
 pub struct Races {
     /// For each kind of access: the latest, and an earlier one that is not ordered before it.
-    history: Map<Location, Vec<Access>>,
+    pub history: Map<Location, Vec<Access>>,
     pub contended: Contended,
     subgroup_size: u32,
     /// Whether an atomic operation or a memory barrier may have ordered other accesses.
@@ -113,7 +120,7 @@ impl Races {
     }
 
     /// Notes an access, and returns an earlier one with which it races.
-    fn note(&mut self, location: Location, new: Access) -> Option<Access> {
+    pub fn note(&mut self, location: Location, new: Access) -> Option<Access> {
         use AccessKind::*;
         let size = self.subgroup_size;
         let is_ordered = |old: &Access| {
@@ -145,91 +152,5 @@ impl Races {
         });
         history.push(new);
         None
-    }
-}
-
-impl Machine<'_> {
-    /// Where anything may have been written, that may have been an atomic operation which came first.
-    pub fn contend_unspecified(&mut self, includes_shared: bool) {
-        let is_atomic =
-            |access: &Access| !matches!(access.kind, AccessKind::Read | AccessKind::Write);
-        for (&location, history) in &self.races.history {
-            let is_unspecified = match location {
-                Location::Shared(_) => includes_shared,
-                Location::Resource { index, .. } => self.buffers[index].is_unspecified,
-            };
-            if is_unspecified && history.iter().any(is_atomic) {
-                self.races.contended.insert((location, None), false);
-            }
-        }
-    }
-
-    fn time(&self, own: &Invocation, location: Location) -> Time {
-        own.clock.times[match location {
-            Location::Shared(_) => 0,
-            Location::Resource { index, .. } if self.resources[index].shape.texel().is_none() => 1,
-            Location::Resource { .. } => 2,
-        }]
-    }
-
-    /// If another invocation's atomic operation could come first here: whether the last value is
-    /// still the same.
-    pub fn contention(&self, own: &Invocation, location: Location) -> Option<bool> {
-        let times = [None, Some(self.time(own, location).workgroup)];
-        let found = times.map(|time| self.contended.get(&(location, time)).copied());
-        found.into_iter().flatten().min()
-    }
-
-    pub fn note_bytes(
-        &mut self,
-        own: &Invocation,
-        index: usize,
-        offset: usize,
-        ty: Scalar,
-        kind: AccessKind,
-    ) -> Result<(), Halt> {
-        if !self.program.is_written[index] {
-            return Ok(());
-        }
-        for offset in (offset..offset + ty.bytes()).step_by(self.program.types.granule) {
-            self.note_access(own, Location::Resource { index, offset }, kind)?;
-        }
-        Ok(())
-    }
-
-    pub fn note_access(
-        &mut self,
-        own: &Invocation,
-        location: Location,
-        kind: AccessKind,
-    ) -> Result<(), Halt> {
-        if own.is_helper {
-            return Ok(());
-        }
-        let access = Access {
-            kind,
-            who: own.who,
-            time: self.time(own, location),
-            step: own.next as u32,
-        };
-        let Some(other) = self.races.note(location, access) else {
-            return Ok(());
-        };
-        if self.races.has_release && !self.races.contended.is_empty() {
-            return Err(Halt::not_supported(
-                "accesses that only atomics put in order",
-            ));
-        }
-        let memory = match location {
-            Location::Shared(_) => "Workgroup memory".into(),
-            Location::Resource { index, offset } => {
-                format!("byte {offset} of {}", self.resources[index].name)
-            }
-        };
-        let fault = Fault::Race {
-            memory,
-            other: self.describe_invocation(other.who),
-        };
-        Err(Halt::Fault(fault, Some(other.step)))
     }
 }

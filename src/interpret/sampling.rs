@@ -11,7 +11,7 @@ use spirv::{Dim, ImageOperands, Op};
 use super::fault::Halt;
 use super::images::{View, image_operand, integers, texel_offset};
 use super::machine::{Invocation, Machine};
-use super::steps::Step;
+use super::step::Step;
 use crate::semantics::{Doubt, Format, Interval, Number, Value};
 
 const SUBTEXEL: f64 = 1.0 / 16.0;

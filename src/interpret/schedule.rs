@@ -10,7 +10,7 @@ use spirv::{Op, Scope};
 use super::atomics::combine;
 use super::fault::{Fault, Halt, Stop};
 use super::machine::{Invocation, Machine, State};
-use super::steps::{Action, Step};
+use super::step::{Action, Step};
 use crate::reflect::Stage;
 use crate::semantics::{Cause, Interval, Number, Operation, Value};
 

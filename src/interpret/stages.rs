@@ -6,9 +6,9 @@ use spirv::{BuiltIn, Decoration, ExecutionMode, StorageClass};
 use super::buffer::Written;
 use super::fault::{Halt, Stop};
 use super::images::narrow;
-use super::machine::{Invocation, Machine, State};
+use super::machine::{Invocation, Machine, State, split};
 use super::races::Who;
-use super::steps::{Action, Step};
+use super::step::{Action, Step};
 use super::subgroups::{lane_words, lanes_below};
 use super::types::MAX_CELLS;
 use crate::ir::Id;
@@ -42,15 +42,6 @@ struct Interface {
     built_in_inputs: Vec<BuiltInPort>,
     built_in_outputs: Vec<BuiltInPort>,
     workgroup_size: [u32; 3],
-}
-
-/// Splits an index into its place along each axis, the first of which changes fastest.
-fn split(mut index: u64, sizes: [u32; 3]) -> [u64; 3] {
-    sizes.map(|size| {
-        let place = index % u64::from(size.max(1));
-        index /= u64::from(size.max(1));
-        place
-    })
 }
 
 impl Machine<'_> {
@@ -100,33 +91,6 @@ impl Machine<'_> {
             self.contend_unspecified(was_shared_unspecified);
         }
         Ok(())
-    }
-
-    fn workgroup_size(&self) -> [u32; 3] {
-        let size = self.program.shader.workgroup_size();
-        size.and_then(|size| size.try_into().ok()).unwrap_or([0; 3])
-    }
-
-    pub fn pixel(&self, who: Who) -> [u32; 2] {
-        let quads = self.inputs.size.div_ceil(2);
-        let [x, y, _] = split(who.group, [quads, quads, 1]).map(|place| 2 * place as u32);
-        [x + who.index % 2, y + who.index / 2]
-    }
-
-    pub fn describe_invocation(&self, who: Who) -> String {
-        let show = |[x, y, z]: [u64; 3]| format!("({x}, {y}, {z})");
-        match self.program.shader.stage {
-            Stage::Fragment => {
-                let [x, y] = self.pixel(who);
-                format!("pixel ({x}, {y})")
-            }
-            Stage::Vertex => format!("vertex {}", who.group),
-            _ => format!(
-                "invocation {} of workgroup {}",
-                show(split(who.index.into(), self.workgroup_size())),
-                show(split(who.group, self.inputs.groups))
-            ),
-        }
     }
 
     fn resource_named(&self, name: &str) -> Option<usize> {

@@ -1,27 +1,13 @@
-//! What a run has done, for a reduction to cut by and a report to tell.
-
-use std::collections::BTreeMap;
+//! Notes what a run has done, for a reduction to cut by and a report to tell.
 
 use super::machine::{Invocation, Machine};
 use super::races::Who;
-use super::steps::Step;
-use crate::ir::{Id, InstId, Map};
+use super::step::Step;
+use crate::ir::{InstId, Map};
 use crate::semantics::{Number, Scalar, Value};
 
 /// Larger values are not recorded.
 const MAX_CELLS: usize = 16;
-
-#[derive(Default)]
-pub struct Trace {
-    /// For each branch that has run, the label to which it went, or `None` if that varied.
-    pub targets: Map<InstId, Option<Id>>,
-    /// For each instruction that the first invocation has run, its result, or `None` if that varied.
-    pub results: Map<InstId, Option<Vec<Number>>>,
-    /// The last instruction to write each number, by the name of its resource and its offset.
-    pub writers: BTreeMap<(String, usize), InstId>,
-    /// The inputs outside images that have been read, by the index of their resource and their offset.
-    pub reads: BTreeMap<(usize, usize), Number>,
-}
 
 /// Keeps a value for as long as it is the only one.
 fn note<T: PartialEq>(table: &mut Map<InstId, Option<T>>, name: InstId, value: T) {
@@ -66,21 +52,5 @@ impl Machine<'_> {
                 .reads
                 .insert((resource, offset), Number::new(value, ty));
         }
-    }
-
-    /// The trace of a run that has ended.
-    pub fn take_trace(&mut self) -> Option<Trace> {
-        let mut trace = self.trace.take()?;
-        for (buffer, resource) in self.buffers.iter().zip(self.resources) {
-            for (&offset, written) in &buffer.written {
-                if let Some(step) = written.step {
-                    let writer = self.program.steps[step as usize].inst.name();
-                    trace
-                        .writers
-                        .insert((resource.name.clone(), offset), writer);
-                }
-            }
-        }
-        Some(trace)
     }
 }

@@ -7,14 +7,25 @@ use rspirv::grammar::{
 use spirv::Op;
 
 use super::inst::Form;
-use super::module::{HEADER_WORDS, Header, MAGIC};
 use super::{Id, Inst, Map, Word, grammar, newer};
+
+pub(super) const MAGIC: u32 = spirv::MAGIC_NUMBER;
+pub(super) const HEADER_WORDS: usize = 5;
 
 /// The largest input, in any format.
 pub const MAX_BYTES: usize = 64 << 20;
 
 /// The largest id. It leaves room to make new ones.
 const MAX_ID: u32 = i32::MAX as u32;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Header {
+    pub big_endian: bool,
+    pub version: u32,
+    pub generator: u32,
+    pub bound: u32,
+    pub schema: u32,
+}
 
 /// Why some bytes are not a module.
 #[derive(Debug, thiserror::Error)]

@@ -3,22 +3,11 @@
 use rspirv::grammar::OperandKind;
 use spirv::{AddressingModel, Capability, ExecutionModel, MemoryModel, Op};
 
+use super::decode::{HEADER_WORDS, Header, MAGIC, decode};
 use super::{DecodeError, Id, Inst, InstId, Map, Word};
-
-pub(super) const MAGIC: u32 = spirv::MAGIC_NUMBER;
-pub(super) const HEADER_WORDS: usize = 5;
 
 /// A SPIR-V version, as (major, minor).
 pub type Version = (u8, u8);
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Header {
-    pub big_endian: bool,
-    pub version: u32,
-    pub generator: u32,
-    pub bound: u32,
-    pub schema: u32,
-}
 
 /// A SPIR-V module, held without loss: unknown and invalid instructions are kept as they are.
 #[derive(Clone, Debug)]
@@ -33,7 +22,7 @@ pub struct Module {
 impl Module {
     /// Reads a binary module in either byte order.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, DecodeError> {
-        let (header, insts) = super::decode::decode(bytes)?;
+        let (header, insts) = decode(bytes)?;
         Ok(Self {
             header,
             insts: Vec::new(),

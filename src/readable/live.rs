@@ -2,7 +2,7 @@
 
 use spirv::{Op, StorageClass};
 
-use super::{Draft, function_start, place_before};
+use super::draft::{Draft, function_start, place_before};
 use crate::analysis::Facts;
 use crate::edit::Ports;
 use crate::ir::{Id, Inst};

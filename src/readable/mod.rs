@@ -15,6 +15,7 @@
 //! goes away, each step is tried in turn, and one that is refused is split in halves down to single
 //! sites. An undefined value that no step may replace is then needed, which is a finding.
 
+mod draft;
 mod live;
 mod names;
 mod near_miss;
@@ -24,21 +25,15 @@ mod undefined;
 
 use anyhow::Result;
 
-use crate::analysis::{Facts, Function};
+use crate::analysis::Facts;
 use crate::edit::{Cascade, Editor, Ports};
 use crate::ir::{Inst, InstId, Module, Set};
+use draft::{Draft, Names};
 pub use near_miss::near_misses;
 pub use undefined::Undefined;
 
 /// A module in which much is needed could otherwise take more runs than its reduction did.
 const MAX_TRIES: usize = 64;
-
-/// A module being changed by one step.
-struct Draft<'a> {
-    editor: Editor<'a>,
-    ports: Ports,
-    names: names::Names<'a>,
-}
 
 /// Any subset of a step's sites can be rewritten at once, and gives a valid module.
 struct Step {
@@ -115,7 +110,7 @@ impl Step {
         let mut draft = Draft {
             editor: Editor::new(facts),
             ports: Ports::new(facts),
-            names: names::Names::new(facts, original),
+            names: Names::new(facts, original),
         };
         for site in (self.sites)(facts) {
             if is_wanted(site.name()) {
@@ -174,23 +169,4 @@ impl Work<'_, '_> {
         }
         Ok(still_fails)
     }
-}
-
-/// The instruction before which code for `inst` can go: no code may part a merge instruction from
-/// its branch.
-fn place_before<'a>(facts: &'a Facts, inst: &'a Inst) -> &'a Inst {
-    match facts.block_of(inst) {
-        Some((cfg, block)) if inst.is_terminator() => {
-            cfg[block].merge_inst.as_ref().unwrap_or(inst)
-        }
-        _ => inst,
-    }
-}
-
-/// The instruction before which code runs first in a function: what follows its variables.
-fn function_start<'a>(facts: &'a Facts, function: &Function) -> Option<&'a Inst> {
-    let body = facts.body(function);
-    let last = body.iter().rposition(Inst::is_variable);
-    let label = body.iter().position(|inst| inst.op() == spirv::Op::Label)?;
-    body.get(last.unwrap_or(label) + 1)
 }

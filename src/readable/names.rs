@@ -2,46 +2,9 @@
 
 use spirv::{Op, StorageClass};
 
-use super::Draft;
+use super::draft::Draft;
 use crate::analysis::Facts;
-use crate::ir::{Inst, Map, Set};
-
-/// Finds each instruction's name in the original, or makes a plain one such as `in0`.
-pub(super) struct Names<'a> {
-    original: Option<&'a Facts>,
-    taken: Set<String>,
-    /// The next number to try after each start of a plain name.
-    numbers: Map<&'static str, usize>,
-}
-
-impl<'a> Names<'a> {
-    pub fn new(facts: &Facts, original: Option<&'a Facts>) -> Self {
-        Self {
-            original,
-            taken: facts.globals_of(Op::Name).map(Inst::text).collect(),
-            numbers: Map::default(),
-        }
-    }
-
-    fn in_original(&self, inst: &Inst) -> Option<String> {
-        let original = self.original?;
-        let before = original
-            .inst(inst.origin())
-            .filter(|before| before.op() == inst.op())?;
-        original.source_name(before.result()?)
-    }
-
-    fn plain(&mut self, start: &'static str) -> String {
-        let number = self.numbers.entry(start).or_default();
-        loop {
-            let name = format!("{start}{number}");
-            *number += 1;
-            if !self.taken.contains(&name) {
-                return name;
-            }
-        }
-    }
-}
+use crate::ir::Inst;
 
 pub(super) fn unnamed(facts: &Facts) -> Vec<&Inst> {
     let has_name = |id| {

@@ -2,7 +2,7 @@
 
 use spirv::{Decoration, Op, StorageClass};
 
-use super::{Draft, function_start, place_before};
+use super::draft::{Draft, function_start, place_before};
 use crate::analysis::{Facts, Freedom};
 use crate::edit::{Editor, Ports};
 use crate::ir::{Id, Inst, InstId, Map, Set, Word};

@@ -6,19 +6,11 @@
 use anyhow::{Context, Result};
 use spirv::Decoration;
 
-use super::{Inputs, Layout, Resource, Shape, Source};
+use super::{Inputs, Layout, Link, Resource, Shape, Source};
 
 /// Past these, addresses are null. Linked structures have no other end.
 const MAX_BUFFERS: usize = 64;
 const MAX_DEPTH: usize = 4;
-
-/// An address within a resource.
-#[derive(Clone)]
-pub struct Link {
-    pub offset: usize,
-    /// The name of the resource that it points to.
-    pub target: String,
-}
 
 /// Adds the buffers that the resources point to, the nearest first.
 pub(super) fn add_buffers(

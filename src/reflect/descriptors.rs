@@ -9,7 +9,7 @@ use spirv::{Decoration, Dim, Op, StorageClass};
 
 use super::layout::Layout;
 use super::{Shader, Source, Stage, Variable};
-use crate::ir::{Id, ImageType};
+use crate::ir::{Id, ImageType, Inst, Set, grammar};
 use crate::semantics::Scalar;
 
 /// How many descriptors an array of unstated length gets.
@@ -247,5 +247,46 @@ impl Binding {
         self.stages.extend(other.stages);
         self.declarations.extend(other.declarations);
         self.image = self.image.or(other.image);
+    }
+}
+
+impl Binding {
+    /// Whether an image or a sampler reaches a depth comparison. Its type need not say so.
+    pub fn compares_depth(&self) -> bool {
+        self.declarations.iter().any(
+            |Declaration {
+                 source, variable, ..
+             }| {
+                let facts = &source.facts;
+                let (mut seen, mut stack) = (Set::default(), vec![*variable]);
+                while let Some(id) = stack.pop() {
+                    for user in facts.users(id) {
+                        let next: Option<Id> = match user.op() {
+                            op if grammar::name(op).contains("Dref") => return true,
+                            Op::Load
+                            | Op::AccessChain
+                            | Op::InBoundsAccessChain
+                            | Op::CopyObject
+                            | Op::SampledImage => user.result(),
+                            Op::FunctionCall => {
+                                let callee =
+                                    user.callee().and_then(|callee| facts.function(callee));
+                                let parameters = callee
+                                    .into_iter()
+                                    .flat_map(|callee| facts.parameters(callee));
+                                user.call_arguments()
+                                    .zip(parameters)
+                                    .find(|pair| pair.0 == id)
+                                    .map(|pair| pair.1)
+                                    .and_then(Inst::result)
+                            }
+                            _ => None,
+                        };
+                        stack.extend(next.filter(|&next| seen.insert(next)));
+                    }
+                }
+                false
+            },
+        )
     }
 }

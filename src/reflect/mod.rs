@@ -5,6 +5,7 @@
 mod addresses;
 mod contents;
 mod descriptors;
+mod inventory;
 mod layout;
 mod resources;
 mod shader;
@@ -15,11 +16,11 @@ mod values;
 mod varyings;
 mod vertices;
 
-pub use addresses::Link;
 pub use contents::{Given, Inputs, MAX_TOTAL_BYTES, Picture};
 pub use descriptors::{Address, Binding, DescriptorKind, Descriptors};
+pub use inventory::resources;
 pub use layout::Layout;
-pub use resources::{DEPTH, PUSH, Resource, Shape, Usage, color_name, resources};
+pub use resources::{DEPTH, Link, PUSH, Resource, Shape, Usage, color_name};
 pub use shader::{Shader, Source, Variable};
 pub use stage::Stage;
 pub use targets::Targets;

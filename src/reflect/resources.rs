@@ -1,20 +1,9 @@
 //! The buffers and images of a run, and what they hold before it.
 
-use anyhow::{Context, Result, bail, ensure};
-use spirv::{ImageFormat, Op};
-
-use super::descriptors::Declaration;
-use super::{
-    Binding, DescriptorKind, Descriptors, Image, Inputs, Layout, Link, MAX_TOTAL_BYTES, Shader,
-    Stage, Targets, Texel, addresses, vertices,
-};
-use crate::ir::{Id, Inst, Set, grammar};
-use crate::semantics::Kind;
+use super::{Image, Layout, Texel};
 
 pub const PUSH: &str = "push";
 pub const DEPTH: &str = "depth";
-/// Vulkan promises 4,096 allocations, and an image takes two.
-const MAX_RESOURCES: usize = 2048;
 
 pub fn color_name(location: u32) -> String {
     format!("color{location}")
@@ -29,6 +18,14 @@ pub struct Resource {
     /// The contents before the run.
     pub bytes: Vec<u8>,
     pub links: Vec<Link>,
+}
+
+/// An address within a resource.
+#[derive(Clone)]
+pub struct Link {
+    pub offset: usize,
+    /// The name of the resource that it points to.
+    pub target: String,
 }
 
 #[derive(Clone, Copy)]
@@ -96,177 +93,5 @@ impl Shape {
             Self::TexelBuffer { texel, .. } | Self::Image(Image { texel, .. }, _) => Some(texel),
             _ => None,
         }
-    }
-}
-
-/// All resources, with their contents.
-pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
-    let descriptors = Descriptors::of(std::slice::from_ref(shader))?;
-    let count: usize = descriptors
-        .bindings
-        .values()
-        .map(|binding| binding.count as usize)
-        .sum();
-    ensure!(
-        count <= MAX_RESOURCES,
-        "{count} descriptors are more than the {MAX_RESOURCES} that spvmin fills"
-    );
-    let mut all = Vec::new();
-    for (address, binding) in descriptors
-        .bindings
-        .iter()
-        .filter(|(_, binding)| binding.kinds().any(|kind| kind != DescriptorKind::Sampler))
-    {
-        let (shape, blocks) = describe(binding, inputs.size)
-            .with_context(|| format!("descriptor {}", address.name(0)))?;
-        all.extend(
-            (0..binding.count)
-                .map(|element| Resource::new(address.name(element), shape, blocks.clone())),
-        );
-    }
-    if !descriptors.push_constants.is_empty() {
-        all.push(Resource::new(
-            PUSH.into(),
-            Shape::PushConstants,
-            descriptors.push_constants.clone(),
-        ));
-    }
-    if shader.stage == Stage::Vertex {
-        all.extend(vertices::resources(shader)?);
-    }
-    let targets = match shader.stage {
-        Stage::Fragment => Targets::of(shader, &descriptors)?,
-        _ => Targets::default(),
-    };
-    let target = |name, texel, usage| {
-        Resource::new(
-            name,
-            Shape::Image(Image::square(texel, inputs.size), usage),
-            vec![],
-        )
-    };
-    for (&location, color) in &targets.colors {
-        all.push(target(
-            color_name(location),
-            Texel::wide(color.scalar),
-            Usage::Color,
-        ));
-    }
-    if targets.has_depth {
-        all.push(target(DEPTH.into(), Texel::DEPTH, Usage::Depth));
-    }
-    let mut room = MAX_TOTAL_BYTES;
-    for resource in &mut all {
-        inputs.fill(resource, &mut room)?;
-    }
-    addresses::add_buffers(&mut all, &shader.source, inputs, &mut room)?;
-    Ok(all)
-}
-
-fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
-    if let Some(other) = binding.other_kinds.first() {
-        bail!(
-            "it is used both as {:?} and as {other:?}, so no one descriptor fits",
-            binding.kind
-        );
-    }
-    let Some((ty, scalar)) = binding.image else {
-        ensure!(
-            binding.kind != DescriptorKind::AccelerationStructure,
-            "spvmin cannot make up an acceleration structure"
-        );
-        let blocks = binding
-            .declarations
-            .iter()
-            .map(|block| Layout::of(&block.source, block.ty));
-        return Ok((
-            Shape::Buffer {
-                is_storage: binding.kind == DescriptorKind::StorageBuffer,
-            },
-            blocks.collect::<Result<_>>()?,
-        ));
-    };
-    let mut images = binding.declarations.iter().filter_map(Declaration::image);
-    let is_alike = images.all(|(other, texel)| {
-        (other.dim, other.is_arrayed, other.is_multisampled, texel)
-            == (ty.dim, ty.is_arrayed, ty.is_multisampled, scalar)
-    });
-    ensure!(
-        is_alike,
-        "it is used as images of different types, so no one image fits"
-    );
-    let stated = Texel::stated(ty.format);
-    let (texel, usage) = match binding.kind {
-        DescriptorKind::UniformTexelBuffer | DescriptorKind::StorageTexelBuffer => {
-            let texel = stated.unwrap_or(Texel::wide(scalar));
-            return Ok((
-                Shape::TexelBuffer {
-                    texel,
-                    is_storage: ty.is_storage,
-                },
-                Vec::new(),
-            ));
-        }
-        DescriptorKind::InputAttachment => (None, Usage::Input),
-        DescriptorKind::StorageImage => (stated, Usage::Storage),
-        _ if binding.compares_depth() => {
-            ensure!(
-                scalar.kind == Kind::Float,
-                "it compares depths in an image of integers, which no format allows"
-            );
-            (Some(Texel::DEPTH), Usage::Sampled)
-        }
-        _ => (
-            stated.or(Texel::stated(ImageFormat::Rgba8).filter(|_| scalar.kind == Kind::Float)),
-            Usage::Sampled,
-        ),
-    };
-    Ok((
-        Shape::Image(
-            Image::of(ty, texel.unwrap_or(Texel::wide(scalar)), size)?,
-            usage,
-        ),
-        Vec::new(),
-    ))
-}
-
-impl Binding {
-    /// Whether an image or a sampler reaches a depth comparison. Its type need not say so.
-    pub fn compares_depth(&self) -> bool {
-        self.declarations.iter().any(
-            |Declaration {
-                 source, variable, ..
-             }| {
-                let facts = &source.facts;
-                let (mut seen, mut stack) = (Set::default(), vec![*variable]);
-                while let Some(id) = stack.pop() {
-                    for user in facts.users(id) {
-                        let next: Option<Id> = match user.op() {
-                            op if grammar::name(op).contains("Dref") => return true,
-                            Op::Load
-                            | Op::AccessChain
-                            | Op::InBoundsAccessChain
-                            | Op::CopyObject
-                            | Op::SampledImage => user.result(),
-                            Op::FunctionCall => {
-                                let callee =
-                                    user.callee().and_then(|callee| facts.function(callee));
-                                let parameters = callee
-                                    .into_iter()
-                                    .flat_map(|callee| facts.parameters(callee));
-                                user.call_arguments()
-                                    .zip(parameters)
-                                    .find(|pair| pair.0 == id)
-                                    .map(|pair| pair.1)
-                                    .and_then(Inst::result)
-                            }
-                            _ => None,
-                        };
-                        stack.extend(next.filter(|&next| seen.insert(next)));
-                    }
-                }
-                false
-            },
-        )
     }
 }

@@ -3,34 +3,16 @@
 //! changes only the time.
 
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::Search;
 use super::tree::{Next, Task, Tree, Work};
 
 /// How many candidates each worker may be ahead of a slow one. Each is held in memory.
 const LOOKAHEAD: usize = 16;
-
-pub trait Search: Sync {
-    /// One candidate, or a batch of candidates that do not depend on each other's verdicts.
-    type Trial: Send + Sync;
-    type Judgement: Send;
-
-    /// The number of candidates, which is at least one.
-    fn width(trial: &Self::Trial) -> usize;
-
-    /// The trial that follows, given which candidates were accepted, or `None` at the end. It must
-    /// depend on its arguments alone.
-    fn step(&self, trial: &Self::Trial, accepted: &[bool]) -> Option<Self::Trial>;
-
-    /// The slow part. Once `stale` is set, the judgement will not be read.
-    fn judge(&self, trial: &Self::Trial, index: usize, stale: &Arc<AtomicBool>) -> Self::Judgement;
-
-    fn is_accepted(judgement: &Self::Judgement) -> bool;
-
-    /// A guess at the chance that any one of the candidates is accepted.
-    fn odds(trial: &Self::Trial) -> f64;
-}
 
 /// Runs the search from `start`, which counts as accepted. `consume` gets each candidate of the
 /// serial search with its judgement, in order, and can end the search. The other workers go on
@@ -57,11 +39,7 @@ pub fn speculate<S: Search, B: Send>(
         .num_threads(workers)
         .build()?;
     pool.broadcast(|_| shared.work());
-    Ok(shared
-        .state
-        .into_inner()
-        .unwrap_or_else(PoisonError::into_inner)
-        .result)
+    Ok(shared.state.into_inner().result)
 }
 
 struct Shared<'a, S: Search, C, B> {
@@ -84,16 +62,10 @@ struct Leaving<'a, S: Search, C, B>(&'a Shared<'a, S, C, B>);
 
 impl<S: Search, C, B> Drop for Leaving<'_, S, C, B> {
     fn drop(&mut self) {
-        let mut state = self.0.lock();
+        let mut state = self.0.state.lock();
         state.is_over = true;
         state.tree.discard_all();
         self.0.changed.notify_all();
-    }
-}
-
-impl<S: Search, C, B> Shared<'_, S, C, B> {
-    fn lock(&self) -> MutexGuard<'_, State<S, C, B>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -119,15 +91,12 @@ impl<S: Search, C: FnMut(&S::Trial, usize, S::Judgement) -> ControlFlow<B>, B> S
     }
 
     fn claim(&self) -> Option<Task<S>> {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         while !state.is_over {
             if let Some(task) = state.tree.claim(self.limit) {
                 return Some(task);
             }
-            state = self
-                .changed
-                .wait(state)
-                .unwrap_or_else(PoisonError::into_inner);
+            self.changed.wait(&mut state);
         }
         None
     }
@@ -135,7 +104,7 @@ impl<S: Search, C: FnMut(&S::Trial, usize, S::Judgement) -> ControlFlow<B>, B> S
     /// Changes the tree, and consumes the judgements that are next in the serial order. If another
     /// worker is doing that already, it will come to them.
     fn report(&self, change: impl FnOnce(&mut Tree<S>)) {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         change(&mut state.tree);
         self.changed.notify_all();
         let Some(mut consume) = state.consume.take() else {
@@ -146,9 +115,8 @@ impl<S: Search, C: FnMut(&S::Trial, usize, S::Judgement) -> ControlFlow<B>, B> S
                 Next::Pending => break,
                 Next::End => state.is_over = true,
                 Next::Judged(trial, index, judgement) => {
-                    drop(state);
-                    let flow = consume(&trial, index, judgement);
-                    state = self.lock();
+                    let flow =
+                        MutexGuard::unlocked(&mut state, || consume(&trial, index, judgement));
                     state.is_over |= flow.is_break();
                     state.result = flow;
                 }
@@ -161,6 +129,8 @@ impl<S: Search, C: FnMut(&S::Trial, usize, S::Judgement) -> ControlFlow<B>, B> S
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::AtomicBool;
+
     use super::*;
 
     /// A walk of 200 trials, each of which depends on every verdict before it. Some are batches.

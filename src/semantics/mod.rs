@@ -4,61 +4,33 @@
 //! undefined. An operation that is not known here gives [`NotSupported`], and never a guess.
 //! The interpreter and constant propagation both compute with [`evaluate`].
 
+mod doubt;
 mod elementary;
 mod float;
+mod format;
 mod integer;
 mod interval;
 mod linear;
 mod nearest;
 mod numbers;
+mod operation;
 mod packing;
 mod value;
 
-use spirv::{GlslStd450Op, Op};
+use spirv::Op;
 
-pub use interval::{Format, Interval};
+pub use doubt::{Cause, Doubt};
+pub use format::Format;
+pub use interval::Interval;
 pub use nearest::nearest;
 pub use numbers::{Kind, Scalar, mask, sign_extend};
-pub use value::{Cause, Doubt, Number, Pointer, Value};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
-    Core(Op),
-    Glsl(GlslStd450Op),
-}
-
-/// The type of a scalar, a vector or a matrix.
-#[derive(Clone, Copy, Debug)]
-pub struct Shape {
-    pub scalar: Scalar,
-    /// All components together.
-    pub count: usize,
-    /// The components of a vector, or of one column.
-    pub rows: usize,
-}
-
-#[derive(Clone, Copy)]
-pub struct Operand<'a> {
-    /// A matrix is held column by column.
-    pub values: &'a [Value],
-    pub shape: Shape,
-}
-
-/// The decorations that bear on a result.
-#[derive(Clone, Copy, Default)]
-pub struct Decorations {
-    pub relaxed_precision: bool,
-    pub no_contraction: bool,
-    pub no_signed_wrap: bool,
-    pub no_unsigned_wrap: bool,
-}
+use operation::MAX_OPERANDS;
+pub use operation::{Decorations, Operand, Operation, Shape};
+pub use value::{Number, Pointer, Value};
 
 /// The operation is unknown, or does not take such operands.
 #[derive(Debug)]
 pub struct NotSupported;
-
-/// The most operands of an operation that works component by component.
-const MAX_OPERANDS: usize = 4;
 
 /// Appends the components of the result to `out`. For an operation that gives two results, such as
 /// `OpIAddCarry` or `Modf`, `result` is the shape of the first, and the second follows it.
@@ -130,31 +102,5 @@ pub fn relax(number: Number) -> Value {
         }
         (Kind::Unsigned, Value::Exact(bits)) if u16::try_from(bits).is_err() => Value::UNSPECIFIED,
         _ => number.value,
-    }
-}
-
-impl Shape {
-    pub fn vector(scalar: Scalar, count: usize) -> Self {
-        Self {
-            scalar,
-            count,
-            rows: count,
-        }
-    }
-}
-
-impl Operand<'_> {
-    /// A scalar stands for every component.
-    pub fn component(&self, index: usize) -> Option<Number> {
-        let value = match self.values {
-            [only] => only,
-            values => values.get(index)?,
-        };
-        Some(Number::new(*value, self.shape.scalar))
-    }
-
-    pub fn numbers(&self) -> impl Iterator<Item = Number> + Clone {
-        let ty = self.shape.scalar;
-        self.values.iter().map(move |&value| Number::new(value, ty))
     }
 }

@@ -1,12 +1,43 @@
 //! The hazards of an edited module that are not plainly safe, as the nodes that must be unchanged.
 
+use std::fmt;
+
 use spirv::{Capability, Decoration, GlslStd450Op, Op, StorageClass};
 
+use super::inputs::Comparison;
 use super::memory::{Index, Region, is_derivation};
+use super::node::{Mask, Node};
 use super::origins::{INVOCATION, LENGTHS};
-use super::{Comparison, Hazard, Mask, Node};
 use crate::analysis::{BlockId, Cfg, Facts};
 use crate::ir::{Id, Inst, Limit, Set};
+
+/// What an edit may have made undefined, such as "the divisor" of some instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Hazard {
+    what: &'static str,
+    op: Op,
+    result: Option<Id>,
+}
+
+impl Hazard {
+    fn new(what: &'static str, inst: &Inst) -> Self {
+        Self {
+            what,
+            op: inst.op(),
+            result: inst.result(),
+        }
+    }
+}
+
+impl fmt::Display for Hazard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, at ", self.what)?;
+        if let Some(id) = self.result {
+            write!(f, "%{} = ", id.0)?;
+        }
+        write!(f, "Op{:?}", self.op)
+    }
+}
 
 struct Hazards<'a> {
     old: &'a Facts,

@@ -2,7 +2,7 @@
 
 use spirv::{Op, StorageClass};
 
-use super::{Mask, Node};
+use super::node::{Mask, Node};
 use crate::analysis::{BlockId, Cfg, Facts};
 use crate::ir::{Id, Inst, Set, Word};
 

@@ -9,7 +9,7 @@ use crate::ir::{Id, Inst, InstId, Map, Set, Word, classes};
 const ELSEWHERE: Id = Id(0);
 
 #[derive(Default)]
-pub struct Memory {
+pub(super) struct Memory {
     /// Each pointer's link towards the one that names its region.
     links: Map<Id, Id>,
     regions: Map<Id, Region>,

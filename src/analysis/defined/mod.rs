@@ -8,80 +8,15 @@ mod hazards;
 mod inputs;
 mod loops;
 mod memory;
+mod node;
 mod origins;
 mod ranges;
 
-use std::fmt;
-
-use spirv::Op;
-
 use super::Facts;
-use crate::ir::{Id, Inst, InstId, Set};
+use crate::ir::{Inst, InstId, Set};
+use hazards::Hazard;
 use inputs::Comparison;
-pub(super) use memory::Memory;
-use origins::Mask;
-pub(super) use origins::Origins;
-
-/// Something that a hazard depends on, by names that an edit keeps.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Node {
-    Number(u64),
-    /// An instruction's words, and the value that it gives.
-    Inst(InstId),
-    /// An instruction's argument.
-    Operand(InstId, usize),
-    /// The length of what an access chain's argument indexes.
-    Extent(InstId, usize),
-    /// Where a pointer points.
-    Address(Id),
-    /// What the memory behind a pointer may hold.
-    Contents(Id),
-    /// Which parts of that memory are written, and when.
-    Writes(Id),
-    /// What a function returns.
-    Returns(Id),
-    /// When a function is called.
-    Calls(Id),
-    /// When an instruction runs.
-    When(InstId),
-    /// When, in its function, the block with this label runs.
-    Control(Id),
-    /// The same, through all callers, but only the tests of values with one of these origins.
-    Guards(Id, Mask),
-    /// How the loop that the first block heads and the second closes comes to an end.
-    Exit(Id, Id),
-    /// The discards and the like by which a call can fail to return.
-    Aborts,
-    WorkgroupSize,
-}
-
-/// What an edit may have made undefined, such as "the divisor" of some instruction.
-#[derive(Clone, Copy, Debug)]
-pub struct Hazard {
-    what: &'static str,
-    op: Op,
-    result: Option<Id>,
-}
-
-impl Hazard {
-    fn new(what: &'static str, inst: &Inst) -> Self {
-        Self {
-            what,
-            op: inst.op(),
-            result: inst.result(),
-        }
-    }
-}
-
-impl fmt::Display for Hazard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, at ", self.what)?;
-        if let Some(id) = self.result {
-            write!(f, "%{} = ", id.0)?;
-        }
-        write!(f, "Op{:?}", self.op)
-    }
-}
+use node::Node;
 
 impl Facts {
     /// A hazard of this module, which an edit has made of `old`, that is not as it was in `old`.

@@ -3,19 +3,17 @@
 
 use spirv::{Op, StorageClass};
 
-use super::{Comparison, Node};
+use super::inputs::Comparison;
+use super::node::{Mask, Node};
 use crate::analysis::Facts;
 use crate::ir::{Id, Map};
-
-/// A set of origins. Some share a bit, which only makes more tests count as guards.
-pub(super) type Mask = u128;
 
 /// The inputs that tell one invocation from another.
 pub(super) const INVOCATION: Mask = 1;
 /// The lengths of buffers and the sizes of images.
 pub(super) const LENGTHS: Mask = 2;
 
-pub struct Origins(Map<Node, Mask>);
+struct Origins(Map<Node, Mask>);
 
 impl Facts {
     pub(super) fn origins(&self, value: Id) -> Mask {

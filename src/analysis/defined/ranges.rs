@@ -83,11 +83,8 @@ impl Facts {
                 .filter(|&high| !order.is_signed || high.max(most) < sign)?;
             Some(high.saturating_sub(order.is_strict.into()))
         };
-        let above = std::iter::successors(Some(start), |&block| cfg.dominators().parent(block));
-        above
-            .take(FUEL as usize)
-            .filter_map(limit)
-            .fold(most, u64::min)
+        let above = cfg.dominators().upwards_from(start).take(FUEL as usize);
+        above.filter_map(limit).fold(most, u64::min)
     }
 
     /// The block and the member whose runtime array an access chain's argument indexes.

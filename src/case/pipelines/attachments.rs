@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::changes::{Changes, Draft};
+use super::draft::{Changes, Draft};
 use super::layouts::{retain_indices, truncate};
 use super::stages::indices_after;
 use super::state::visit;

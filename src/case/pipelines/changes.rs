@@ -1,13 +1,12 @@
-//! The passes over an archive, and how they state their edits.
+//! The passes over an archive, and how their edits are applied.
 
 use std::collections::BTreeSet;
-use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
+use super::draft::{Changes, Draft};
 use super::{Modules, Pipelines, attachments, layouts, specialization, stages, state};
-use crate::archive::{Key, Objects};
+use crate::archive::Objects;
 use crate::case::snapshot::ModulePart;
-use crate::ir::Set;
 
 pub struct ArchivePass {
     pub name: &'static str,
@@ -38,56 +37,6 @@ pub const ARCHIVE_PASSES: &[ArchivePass] = &[
     pass("shrink-layouts", layouts::shrink),
     pass("remove-attachments", attachments::remove),
 ];
-
-/// What a change works on.
-pub(super) struct Draft {
-    pub roots: BTreeSet<Key>,
-    pub objects: Objects,
-    /// New defaults for specialization constants: the module, the constant's id, and its bytes.
-    pub defaults: Vec<(Key, u32, Vec<u8>)>,
-}
-
-type Change = Box<dyn Fn(&mut Draft) + Send + Sync>;
-
-/// The edits that a pass has found. Any of them may be applied together, so each finds its place
-/// by what is there, such as a binding's number, and not by an index.
-#[derive(Default)]
-pub struct Changes {
-    list: Vec<(u64, Change)>,
-    known: Set<u64>,
-}
-
-impl Changes {
-    /// `name` tells the change from the others of its pass, in every version of the case.
-    pub(super) fn add(
-        &mut self,
-        name: impl Hash,
-        change: impl Fn(&mut Draft) + Send + Sync + 'static,
-    ) {
-        let id = rustc_hash::FxBuildHasher.hash_one(name);
-        if self.known.insert(id) {
-            self.list.push((id, Box::new(change)));
-        }
-    }
-
-    /// A change to one object.
-    pub(super) fn add_to(
-        &mut self,
-        key: Key,
-        name: impl Hash,
-        change: impl Fn(&mut serde_json::Value) + Send + Sync + 'static,
-    ) {
-        self.add((key, name), move |draft| {
-            if let Some(object) = draft.objects.get_mut(key) {
-                change(object);
-            }
-        });
-    }
-
-    pub fn ids(&self) -> impl Iterator<Item = u64> {
-        self.list.iter().map(|&(id, _)| id)
-    }
-}
 
 impl ArchivePass {
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -124,9 +73,7 @@ impl Pipelines {
             objects: self.objects().cloned().unwrap_or_default(),
             defaults: Vec::new(),
         };
-        for (_, change) in changes.list.iter().filter(|&&(id, _)| is_wanted(id)) {
-            change(&mut draft);
-        }
+        changes.apply(is_wanted, &mut draft);
         for (module, id, bytes) in &draft.defaults {
             if let Some(index) = self.index_of(*module) {
                 let part: &mut Arc<ModulePart> = &mut modules[index];

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::changes::Changes;
+use super::draft::Changes;
 use super::state::visit;
 use crate::archive::numbers::{chained, descriptor};
 use crate::archive::{Members, Objects, Tag};

@@ -10,6 +10,7 @@
 
 mod attachments;
 mod changes;
+mod draft;
 mod faults;
 mod layouts;
 mod needs;
@@ -23,8 +24,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-pub(super) use changes::Changes;
 pub use changes::{ARCHIVE_PASSES, ArchivePass, REMOVE_NAMES, REMOVE_PIPELINES};
+pub(super) use draft::Changes;
 pub(super) use faults::adds_no_fault;
 pub(super) use needs::Needs;
 

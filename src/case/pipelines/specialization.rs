@@ -2,7 +2,7 @@
 
 use spirv::Op;
 
-use super::changes::{Changes, Draft};
+use super::draft::{Changes, Draft};
 use crate::analysis::Facts;
 use crate::archive::{Key, Members, Objects, Stage, specialization_info};
 use crate::edit::{Cascade, Editor};

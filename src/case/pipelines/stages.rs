@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::changes::{Changes, Draft};
+use super::draft::{Changes, Draft};
 use super::state::keep_flags;
 use crate::archive::numbers::{TRIANGLE_LIST, TRIANGLES_HIT_GROUP, UNUSED, chained, flag, stage};
 use crate::archive::{Key, Members, Objects, Pipeline, SHADERS_OF_A_GROUP, Tag, handle};

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::changes::Changes;
+use super::draft::Changes;
 use crate::archive::numbers::{TRIANGLE_LIST, chained, dynamic, flag, stage};
 use crate::archive::{Members, Objects, Pipeline, Tag};
 

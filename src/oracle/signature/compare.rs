@@ -5,7 +5,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{HANG, OUT_OF_MEMORY, Signature, regex};
+use super::regex;
+
+/// One line of text.
+pub type Signature = String;
+
+pub const HANG: &str = "hang";
+pub(super) const OUT_OF_MEMORY: &str = "out of memory";
+
 use crate::sys::EXCEPTIONS;
 
 const VARYING: &str = "varying places";

@@ -16,6 +16,7 @@ mod lines;
 mod message;
 mod normalize;
 mod output;
+mod pattern;
 mod place;
 mod version_1;
 
@@ -27,18 +28,14 @@ use regex::Regex;
 use super::{End, Run, Subject};
 use crate::ir::Set;
 use crate::sys::{self, Crash};
-pub use compare::{Kind, has_only_moved, shows, weakness};
+use compare::OUT_OF_MEMORY;
+pub use compare::{HANG, Kind, Signature, has_only_moved, shows, weakness};
 use forms::Severity;
 use message::Ending;
 use normalize::Names;
 use output::Output;
+use pattern::regex;
 pub use version_1::had_signature;
-
-/// One line of text.
-pub type Signature = String;
-
-pub const HANG: &str = "hang";
-const OUT_OF_MEMORY: &str = "out of memory";
 
 /// The deaths that take a program by surprise, so that its last words are not about them.
 const FAULTS: [&str; 7] = [
@@ -50,11 +47,6 @@ const FAULTS: [&str; 7] = [
     "division by zero",
     "stack overflow",
 ];
-
-/// Word boundaries are ASCII ones, as Unicode's make a search of binary output very slow.
-fn regex(pattern: &str) -> Regex {
-    Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("the patterns are valid")
-}
 
 /// What a run amounts to.
 #[derive(Clone)]

@@ -3,8 +3,8 @@
 use std::io;
 use std::os::windows::io::AsRawHandle;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use windows_sys::Win32::Foundation::HANDLE;
 use windows_sys::Win32::System::Diagnostics::Debug::{
     AddrModeFlat, CONTEXT, GetThreadContext, IMAGEHLP_MODULEW64, STACKFRAME64, SYMBOL_INFO,
@@ -45,7 +45,7 @@ pub(super) fn frames(process: u32, thread: u32) -> Vec<Frame> {
 fn try_frames(process: u32, thread: u32) -> io::Result<Vec<Frame>> {
     /// DbgHelp serves one thread at a time.
     static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = TURN.lock();
     // SAFETY: both handles are new, and they outlive DbgHelp's use of them.
     unsafe {
         let process = owned(OpenProcess(

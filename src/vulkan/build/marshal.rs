@@ -11,40 +11,8 @@ use ash::vk;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::shapes::CHAINED;
+use super::shapes::{CHAINED, Member, Shape};
 use crate::archive::{Key, Members, Tag};
-
-pub type Shape = &'static [Member];
-
-/// Members are named as in the JSON. `a/b` is within `a`, and `.` is the value itself.
-pub enum Member {
-    /// `sType`, and `pNext`.
-    Header(u64),
-    /// Some 32-bit integers, with spaces between their names.
-    Words(&'static str),
-    Floats(&'static str),
-    ImageLayouts(&'static str),
-    /// A 16-bit integer, at the end of its struct.
-    Half(&'static str),
-    /// A 64-bit integer.
-    Wide(&'static str),
-    /// A `size_t`.
-    Size(&'static str),
-    Handle(&'static str, Tag),
-    /// The handle of a pipeline of the kind that is being built.
-    PipelineHandle(&'static str),
-    Text(&'static str),
-    /// The size of some base64 data, and a pointer to them.
-    Data(&'static str),
-    Inline(&'static str, Shape),
-    /// Null if the member is missing.
-    Pointer(&'static str, Shape),
-    /// A count, and a pointer to the items.
-    List(&'static str, Shape),
-    /// Only the pointer. If there are items, the second member counts them, or is as long.
-    Items(&'static str, Option<&'static str>, Shape),
-    Null,
-}
 
 pub struct Marshal<'a> {
     /// The tag of the entry.

@@ -1,14 +1,44 @@
 //! Spells a partner's types, variables, constants and conversions.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use rspirv::dr::Operand;
+use rspirv::dr::{Builder, Operand};
 use spirv::{BuiltIn, Capability, Decoration, StorageClass as Class, Word};
 
-use super::{Partner, Root};
+use crate::ir::Map;
 use crate::reflect::{Place, Slot, Stage, Type};
 use crate::semantics::{Kind, Scalar};
 
+pub(super) struct Partner {
+    pub code: Builder,
+    pub stage: Stage,
+    pub is_busy: bool,
+    /// Whether it follows a task or mesh shader of NVIDIA's older extension.
+    pub is_nv: bool,
+    pub float: Word,
+    /// The vertices of an output patch.
+    pub vertices: u32,
+    /// Arrays are of one type only if one constant gives their length.
+    pub integers: Map<u32, Word>,
+    pub capabilities: Vec<Capability>,
+    pub extensions: BTreeSet<&'static str>,
+    pub interface: Vec<Word>,
+}
+
+/// A variable, or the element of it that belongs to one vertex.
+pub(super) struct Root {
+    pub variable: Word,
+    pub class: Class,
+    pub vertex: Option<Word>,
+}
+
 impl Partner {
+    pub(super) fn require(&mut self, capability: Capability, extension: &'static str) {
+        self.capabilities.push(capability);
+        self.extensions.insert(extension);
+    }
+
     pub(super) fn pointer(&mut self, root: &Root, slot: &Slot, component: u32) -> Result<Word> {
         let path = slot
             .path

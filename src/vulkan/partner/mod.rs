@@ -14,7 +14,7 @@ use spirv::{BuiltIn, Capability, Decoration, ExecutionMode as Mode, StorageClass
 use crate::ir::{Id, Map, Module};
 use crate::reflect::{Place, Shader, Source, Stage, Type, Varying};
 use crate::semantics::Scalar;
-use emit::decorations;
+use emit::{Partner, Root, decorations};
 
 /// The length of the input arrays of tessellation stages, as in GLSL.
 const MAX_PATCH_VERTICES: u32 = 32;
@@ -97,29 +97,6 @@ pub fn generate(
         .context("a generated shader has no entry point")
 }
 
-struct Partner {
-    code: Builder,
-    stage: Stage,
-    is_busy: bool,
-    /// Whether it follows a task or mesh shader of NVIDIA's older extension.
-    is_nv: bool,
-    float: Word,
-    /// The vertices of an output patch.
-    vertices: u32,
-    /// Arrays are of one type only if one constant gives their length.
-    integers: Map<u32, Word>,
-    capabilities: Vec<Capability>,
-    extensions: BTreeSet<&'static str>,
-    interface: Vec<Word>,
-}
-
-/// A variable, or the element of it that belongs to one vertex.
-struct Root {
-    variable: Word,
-    class: Class,
-    vertex: Option<Word>,
-}
-
 impl Partner {
     fn build(
         mut self,
@@ -154,11 +131,6 @@ impl Partner {
         };
         self.code.entry_point(model, main, "main", self.interface);
         Ok(self.code.module().assemble())
-    }
-
-    fn require(&mut self, capability: Capability, extension: &'static str) {
-        self.capabilities.push(capability);
-        self.extensions.insert(extension);
     }
 
     /// The body of a stage that has varyings.

@@ -1,22 +1,17 @@
 //! The processes of this machine.
 
+mod entry;
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(not(target_os = "macos"), path = "proc.rs")]
 mod source;
 
 use rustix::process::{Pid, getpgrp};
 
+use entry::Process;
 pub(super) use source::list;
 
 /// Whether [`list`] finds anything on this system.
 pub const CAN_MEASURE_MEMORY: bool = cfg!(any(target_os = "linux", target_os = "macos"));
-
-pub struct Process {
-    id: Pid,
-    parent: Pid,
-    pub group: Pid,
-    pub resident_bytes: u64,
-}
 
 /// Adds the groups to which children of the groups' members have moved, as `timeout` does.
 pub(super) fn add_child_groups(groups: &mut Vec<Pid>, processes: &[Process]) {

@@ -5,13 +5,14 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use gimli::{
     BaseAddresses, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry, NativeEndian,
     UnwindSection,
 };
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
+use parking_lot::Mutex;
 
 type Bytes<'a> = EndianSlice<'a, NativeEndian>;
 
@@ -39,7 +40,7 @@ impl Binary {
         static READ: Mutex<BTreeMap<Version, Option<Arc<Binary>>>> = Mutex::new(BTreeMap::new());
         let file = std::fs::metadata(path).ok()?;
         let version = (file.dev(), file.ino(), file.ctime(), file.ctime_nsec());
-        let mut read = READ.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut read = READ.lock();
         read.entry(version)
             .or_insert_with(|| Self::read(path).map(Arc::new))
             .clone()

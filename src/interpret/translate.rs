@@ -1,109 +1,27 @@
 //! Works out, once, what each instruction will do when it runs.
 
-use std::ops::Range;
-
+use anyhow::Result;
 use spirv::{Decoration, GlslStd450Op as Glsl, Op};
 
-use super::fault::Halt;
-use super::program::{Program, Register};
-use super::types::NodeId;
+use super::program::Program;
+use super::step::{Action, Edge, Register, Step};
 use crate::ir::{Id, Inst, Word, classes};
-use crate::semantics::{Cause, Decorations, Operation, Pointer, Shape, Value, mask};
+use crate::reflect::{Resource, Shader};
+use crate::semantics::{Cause, Decorations, Operation, Value, mask};
 
-pub struct Step {
-    pub inst: Inst,
-    pub action: Action,
-    pub result: Register,
-    /// The operands that are values, in their order.
-    pub operands: Vec<Register>,
-    pub decorations: Decorations,
-}
-
-pub enum Action {
-    /// Gives every cell of the result this value.
-    Fill(Value),
-    /// Builds the result from these cells.
-    Gather(Vec<Range<usize>>),
-    /// `stores` is set where a second result goes through a pointer.
-    Compute {
-        operation: Operation,
-        shape: Shape,
-        stores: bool,
-    },
-    Select,
-    ExtractDynamic,
-    InsertDynamic,
-
-    /// Gives the pointer, and clears the cells of a variable that is the invocation's own.
-    Variable(Pointer, Range<usize>),
-    Load,
-    Store,
-    CopyMemory,
-    /// `stride` is set where the first index steps over whole pointees.
-    Chain {
-        stride: Option<u32>,
-        may_vary: bool,
-    },
-    ArrayLength(u32),
-    /// Turns an integer or another address into an address of this layout.
-    ToAddress(NodeId),
-    ComparePointers,
-    Atomic,
-    Image,
-    MemoryBarrier,
-    /// Loads an input at a sample or an offset.
-    Interpolate,
-
-    /// With the step of its merge block, if it heads a loop.
-    Label(Option<usize>),
-    /// Goes along the edge whose case the condition equals, or else along the first.
-    Branch {
-        edges: Vec<Edge>,
-        cases: Vec<u64>,
-    },
-    Call {
-        entry: usize,
-        parameters: Vec<Register>,
-    },
-    Return,
-    Unreachable,
-    Kill,
-    Demote,
-    IsHelper,
-    End,
-
-    // These wait for other invocations.
-    Barrier,
-    Derivative,
-    Subgroup,
-
-    NotSupported,
-}
-
-pub struct Edge {
-    pub target: usize,
-    /// What the target's phis take from this edge, and their own registers.
-    pub phis: Vec<(Register, Register)>,
-}
-
-impl Step {
-    pub fn end() -> Self {
-        Self {
-            inst: Inst::statement(Op::Return, []),
-            action: Action::End,
-            result: Register::NONE,
-            operands: Vec::new(),
-            decorations: Decorations::default(),
-        }
+impl<'a> Program<'a> {
+    pub fn new(shader: &'a Shader, resources: &[Resource]) -> Result<Self> {
+        let (mut program, insts) = Self::laid_out(shader, resources)?;
+        let steps = insts.iter().map(|inst| match inst {
+            Some(inst) => program.step(inst),
+            None => Step::end(),
+        });
+        program.steps = steps.collect();
+        program.find_written(resources);
+        Ok(program)
     }
 
-    pub fn operand(&self, index: usize) -> Result<Register, Halt> {
-        self.operands.get(index).copied().ok_or(Halt::INSTRUCTION)
-    }
-}
-
-impl Program<'_> {
-    pub fn step(&self, inst: &Inst) -> Step {
+    fn step(&self, inst: &Inst) -> Step {
         let register = |id| self.registers.get(&id).copied();
         let is_value = |id: &Id| {
             let def = self.facts.def(*id);

@@ -1,0 +1,29 @@
+//! Which arms of a branch structured control flow can do without.
+
+use super::{BlockId, Cfg, Facts};
+
+impl Facts {
+    /// Whether a conditional branch or a switch can be made to take `arm` always, and does not yet.
+    pub fn can_keep_only(&self, cfg: &Cfg, id: BlockId, arm: BlockId) -> bool {
+        let (block, constructs) = (&cfg[id], cfg.constructs());
+        let closes_loop = |to: BlockId| cfg[to].is_loop_header() && constructs.is_back_edge(id, to);
+        let loses_back_edge = block
+            .successors
+            .iter()
+            .take(2)
+            .any(|&other| other != arm && closes_loop(other));
+        let is_constant = block
+            .terminator
+            .condition()
+            .and_then(|id| self.def(id)?.constant_bits())
+            == Some(1);
+        let is_plain = block.successors == [arm]
+            || (is_constant
+                && block
+                    .merge
+                    .is_some_and(|merge| block.successors == [arm, merge]));
+        let must_stay =
+            block.is_selection_header() && constructs.has_break(id) && block.merge != Some(arm);
+        !(loses_back_edge || must_stay && is_plain)
+    }
+}

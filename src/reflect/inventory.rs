@@ -1,0 +1,145 @@
+//! Lists the resources that a shader needs for a run.
+
+use anyhow::{Context, Result, bail, ensure};
+use spirv::ImageFormat;
+
+use super::descriptors::Declaration;
+use super::{
+    Binding, DEPTH, DescriptorKind, Descriptors, Image, Inputs, Layout, MAX_TOTAL_BYTES, PUSH,
+    Resource, Shader, Shape, Stage, Targets, Texel, Usage, addresses, color_name, vertices,
+};
+use crate::semantics::Kind;
+
+/// Vulkan promises 4,096 allocations, and an image takes two.
+const MAX_RESOURCES: usize = 2048;
+
+/// All resources, with their contents.
+pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
+    let descriptors = Descriptors::of(std::slice::from_ref(shader))?;
+    let count: usize = descriptors
+        .bindings
+        .values()
+        .map(|binding| binding.count as usize)
+        .sum();
+    ensure!(
+        count <= MAX_RESOURCES,
+        "{count} descriptors are more than the {MAX_RESOURCES} that spvmin fills"
+    );
+    let mut all = Vec::new();
+    for (address, binding) in descriptors
+        .bindings
+        .iter()
+        .filter(|(_, binding)| binding.kinds().any(|kind| kind != DescriptorKind::Sampler))
+    {
+        let (shape, blocks) = describe(binding, inputs.size)
+            .with_context(|| format!("descriptor {}", address.name(0)))?;
+        all.extend(
+            (0..binding.count)
+                .map(|element| Resource::new(address.name(element), shape, blocks.clone())),
+        );
+    }
+    if !descriptors.push_constants.is_empty() {
+        all.push(Resource::new(
+            PUSH.into(),
+            Shape::PushConstants,
+            descriptors.push_constants.clone(),
+        ));
+    }
+    if shader.stage == Stage::Vertex {
+        all.extend(vertices::resources(shader)?);
+    }
+    let targets = match shader.stage {
+        Stage::Fragment => Targets::of(shader, &descriptors)?,
+        _ => Targets::default(),
+    };
+    let target = |name, texel, usage| {
+        Resource::new(
+            name,
+            Shape::Image(Image::square(texel, inputs.size), usage),
+            vec![],
+        )
+    };
+    for (&location, color) in &targets.colors {
+        all.push(target(
+            color_name(location),
+            Texel::wide(color.scalar),
+            Usage::Color,
+        ));
+    }
+    if targets.has_depth {
+        all.push(target(DEPTH.into(), Texel::DEPTH, Usage::Depth));
+    }
+    let mut room = MAX_TOTAL_BYTES;
+    for resource in &mut all {
+        inputs.fill(resource, &mut room)?;
+    }
+    addresses::add_buffers(&mut all, &shader.source, inputs, &mut room)?;
+    Ok(all)
+}
+
+fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
+    if let Some(other) = binding.other_kinds.first() {
+        bail!(
+            "it is used both as {:?} and as {other:?}, so no one descriptor fits",
+            binding.kind
+        );
+    }
+    let Some((ty, scalar)) = binding.image else {
+        ensure!(
+            binding.kind != DescriptorKind::AccelerationStructure,
+            "spvmin cannot make up an acceleration structure"
+        );
+        let blocks = binding
+            .declarations
+            .iter()
+            .map(|block| Layout::of(&block.source, block.ty));
+        return Ok((
+            Shape::Buffer {
+                is_storage: binding.kind == DescriptorKind::StorageBuffer,
+            },
+            blocks.collect::<Result<_>>()?,
+        ));
+    };
+    let mut images = binding.declarations.iter().filter_map(Declaration::image);
+    let is_alike = images.all(|(other, texel)| {
+        (other.dim, other.is_arrayed, other.is_multisampled, texel)
+            == (ty.dim, ty.is_arrayed, ty.is_multisampled, scalar)
+    });
+    ensure!(
+        is_alike,
+        "it is used as images of different types, so no one image fits"
+    );
+    let stated = Texel::stated(ty.format);
+    let (texel, usage) = match binding.kind {
+        DescriptorKind::UniformTexelBuffer | DescriptorKind::StorageTexelBuffer => {
+            let texel = stated.unwrap_or(Texel::wide(scalar));
+            return Ok((
+                Shape::TexelBuffer {
+                    texel,
+                    is_storage: ty.is_storage,
+                },
+                Vec::new(),
+            ));
+        }
+        DescriptorKind::InputAttachment => (None, Usage::Input),
+        DescriptorKind::StorageImage => (stated, Usage::Storage),
+        _ if binding.compares_depth() => {
+            ensure!(
+                scalar.kind == Kind::Float,
+                "it compares depths in an image of integers, which no format allows"
+            );
+            (Some(Texel::DEPTH), Usage::Sampled)
+        }
+        _ => (
+            stated.or(Texel::stated(ImageFormat::Rgba8).filter(|_| scalar.kind == Kind::Float)),
+            Usage::Sampled,
+        ),
+    };
+    Ok((
+        Shape::Image(
+            Image::of(ty, texel.unwrap_or(Texel::wide(scalar)), size)?,
+            usage,
+        ),
+        Vec::new(),
+    ))
+}
