@@ -2,7 +2,6 @@
 
 use spirv::Op;
 
-use super::Pipelines;
 use crate::analysis::Facts;
 use crate::ir::{Word, classes};
 
@@ -42,10 +41,11 @@ impl Measure {
         }
     }
 
-    pub(super) fn of_pipelines(pipelines: &Pipelines) -> Self {
+    /// `bytes` of SPIR-V that are in no module of the case, and the `weight` of the state.
+    pub(super) fn of_pipelines(bytes: usize, weight: usize) -> Self {
         Self {
-            bytes: pipelines.unopened_bytes(),
-            state: pipelines.weight(),
+            bytes,
+            state: weight,
             ..Self::default()
         }
     }

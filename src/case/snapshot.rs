@@ -42,7 +42,10 @@ impl Snapshot {
             }
         }
         if let Some(pipelines) = &pipelines {
-            measure = measure.plus(Measure::of_pipelines(pipelines));
+            measure = measure.plus(Measure::of_pipelines(
+                pipelines.unopened_bytes(),
+                pipelines.weight(),
+            ));
         }
         Self {
             measure,

@@ -7,10 +7,12 @@ use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::listing::Language;
-use super::markdown::MARK;
 use crate::case::Case;
 use crate::files::Destination;
 use crate::sys::{self, Shell};
+
+/// The start of the page's last line, which ends with the version of the folder's layout.
+pub(super) const MARK: &str = "<!-- spvmin report, format ";
 
 pub const MODULE: &str = "reduced.spv";
 pub const ASSEMBLY: &str = "reduced.spvasm";

@@ -1,7 +1,7 @@
 //! The page for a tracker. Whatever comes from a tool, a module or the user is set as code.
 
 use super::folder::{
-    ASSEMBLY, COMPANIONS, MODULE, NEAR_MISS, ORIGINAL, OUTPUT, READABLE, READABLE_ARCHIVE,
+    ASSEMBLY, COMPANIONS, MARK, MODULE, NEAR_MISS, ORIGINAL, OUTPUT, READABLE, READABLE_ARCHIVE,
     READABLE_ASSEMBLY, numbered, script_name,
 };
 use super::listing::Language;
@@ -10,8 +10,6 @@ use crate::analysis::{Facts, Rules};
 use crate::sys::{self, Shell};
 use crate::tools::{Validity, printable};
 
-/// The start of the page's last line, which ends with the version of the folder's layout.
-pub const MARK: &str = "<!-- spvmin report, format ";
 const FORMAT: u32 = 2;
 
 /// Trackers refuse a page past about 64 KB. The files beside it are whole.

@@ -12,10 +12,12 @@ mod foz;
 mod interpret;
 mod judged;
 mod meaning;
+mod remote;
 mod run;
 mod scripts;
 mod stages;
 mod together;
+mod workers;
 mod wrong_result;
 
 use std::path::{Path, PathBuf};

@@ -1,6 +1,7 @@
 //! `reproduce.cmd`. A batch file runs on any Windows, whereas a PowerShell script may be forbidden.
 
-use super::{COMPANIONS, Piece, Plan, Word};
+use super::script::{Piece, Script, Word};
+use crate::report::COMPANIONS;
 use crate::sys::{CMD_PERCENT, quoted_for_cmd};
 
 const START: &str = r#"@echo off
@@ -42,7 +43,7 @@ pub fn command_line(
     lines.join("\n")
 }
 
-pub fn script(plan: &Plan) -> String {
+pub fn script(plan: &Script) -> String {
     let mut lines = vec![String::from(START)];
     for (index, name) in plan.modules.iter().enumerate() {
         lines.push(format!(r#"set "module=%here%\{name}""#));

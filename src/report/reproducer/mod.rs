@@ -1,13 +1,13 @@
 //! The command as a script, in which every argument stays the one word that it was.
 //!
-//! A [`Plan`] says what the script does, and `posix.rs` and `batch.rs` each write it in their shell.
+//! A [`Script`] says what the script does, and `posix.rs` and `batch.rs` each write it in their shell.
 
 mod batch;
 mod posix;
+mod script;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use regex::bytes::{NoExpand, Regex};
 
@@ -17,36 +17,10 @@ use super::folder::{Files, script_name};
 use super::privacy::{Privacy, Private};
 use crate::sys::{self, Shell};
 use crate::tools::{Ending, Settings, TestCommand};
+use script::{Piece, Script, Word};
 
 /// Stands for the script's scratch folder until the words are split into pieces.
 const MARKER: &str = "SPVMIN_MODULE_MARKER";
-
-/// A script runs the command on copies, which a tool may spoil, and ends as the command does.
-struct Plan<'a> {
-    modules: &'a [String],
-    has_companions: bool,
-    settings: Vec<(String, Word)>,
-    /// Where to run if that exists, since the command names something there that was not copied.
-    working_folder: Option<Word>,
-    words: Vec<Word>,
-    is_shell_code: bool,
-    /// What to look for on `PATH` if the first word's file is missing, as on another machine.
-    tool_name: Option<Vec<u8>>,
-    time_limit: Option<Duration>,
-}
-
-type Word = Vec<Piece>;
-
-enum Piece {
-    Text(Vec<u8>),
-    /// The script's scratch folder.
-    Scratch,
-    /// The folder that is so many levels above the script's.
-    Above(usize),
-    /// What the reader has to give in `SHADER_DIR` and `SHADER_STEM`, since it is private.
-    ShaderFolder,
-    ShaderStem,
-}
 
 /// For a person to read, and to type in the report's folder.
 pub fn command_line(command: &TestCommand, modules: &[String], settings: &Settings) -> String {
@@ -95,7 +69,7 @@ impl Reproducer<'_> {
         Ok(())
     }
 
-    fn plan_for_this_system(&self) -> io::Result<Plan<'_>> {
+    fn plan_for_this_system(&self) -> io::Result<Script<'_>> {
         let words = named_words(self.command, self.modules);
         let copies = scratch_prefix(sys::SHELL) + COMPANIONS;
         let relocated = words
@@ -114,7 +88,7 @@ impl Reproducer<'_> {
         Ok(plan)
     }
 
-    fn plan_for_other_system(&self, shell: Shell) -> Plan<'_> {
+    fn plan_for_other_system(&self, shell: Shell) -> Script<'_> {
         let mut words = words(self.command, &scratch_prefix(shell), self.modules);
         let program = PathBuf::from(sys::os_string(words[0].clone()));
         let name = program.file_name().unwrap_or_default().to_string_lossy();
@@ -129,11 +103,11 @@ impl Reproducer<'_> {
         self.plan(words, settings)
     }
 
-    fn plan(&self, words: Vec<Vec<u8>>, settings: Settings) -> Plan<'_> {
+    fn plan(&self, words: Vec<Vec<u8>>, settings: Settings) -> Script<'_> {
         let settings = settings
             .into_iter()
             .map(|(name, value)| (name, self.pieces(&value)));
-        Plan {
+        Script {
             modules: self.modules,
             has_companions: self.companions.has_files(),
             settings: settings.collect(),

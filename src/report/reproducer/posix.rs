@@ -1,6 +1,7 @@
 //! `reproduce.sh`.
 
-use super::{COMPANIONS, Piece, Plan, Word};
+use super::script::{Piece, Script, Word};
+use crate::report::COMPANIONS;
 
 const START: &str = r#"#!/bin/sh
 # Runs the command on the reduced file, or on the one that you name, and exits as the command does.
@@ -18,7 +19,7 @@ pub fn command_line(settings: &[(String, Vec<u8>)], words: &[Vec<u8>]) -> String
     String::from_utf8_lossy(&line.join(&b' ')).into_owned()
 }
 
-pub fn script(plan: &Plan) -> Vec<u8> {
+pub fn script(plan: &Script) -> Vec<u8> {
     let mut lines = vec![Vec::from(START)];
     for (index, name) in plan.modules.iter().enumerate() {
         let given = index + 1;

@@ -1,0 +1,109 @@
+// A Vulkan driver that is the one in $REAL_DRIVER, with the bug that $BUG names:
+//
+//   kill      it aborts on a shader with an OpKill
+//   fault     the same, but with a silent segmentation fault
+//   tired     the same as `kill`, and also on any shader once its process has had a few
+//   first     the same as `kill`, but only on the first pipeline of its process
+//   closing   it aborts as it closes a device that has had an OpKill
+//   loop      it loses the device on a shader with a loop
+//
+// It adds a line to $WORK/opened for each device, and runs $WORK/hook, if that exists, for each module.
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { OP_LOOP_MERGE = 246, OP_KILL = 252, DEVICE_LOST = -4 };
+
+struct module_info { int type; void *next; uint32_t flags; size_t size; const uint32_t *code; };
+
+static int (*real_CreateDevice)(void *, void *, void *, void *);
+static void (*real_DestroyDevice)(void *, void *);
+static void *(*real_GetDeviceProcAddr)(void *, const char *);
+static int (*real_CreateShaderModule)(void *, const struct module_info *, void *, void *);
+static int (*real_WaitForFences)(void *, uint32_t, void *, uint32_t, uint64_t);
+static int modules, has_had_kill, has_loop;
+
+static int is(const char *bug) {
+    return strcmp(getenv("BUG"), bug) == 0;
+}
+
+static const char *in_work(const char *name) {
+    static char path[4096];
+    snprintf(path, sizeof path, "%s/%s", getenv("WORK"), name);
+    return path;
+}
+
+static int has(const struct module_info *module, uint32_t opcode) {
+    for (size_t at = 5; at < module->size / 4; at += module->code[at] >> 16)
+        if ((module->code[at] & 0xffff) == opcode) return 1;
+    return 0;
+}
+
+static void fail(void) {
+    fputs("error: cannot lower a discard\n", stderr);
+    abort();
+}
+
+int lower_discard(int *volatile place) {
+    return *place;
+}
+
+static int CreateDevice(void *gpu, void *info, void *allocator, void *device) {
+    FILE *log = fopen(in_work("opened"), "a");
+    fprintf(log, "cache off: %s\n", getenv("MESA_SHADER_CACHE_DISABLE"));
+    fclose(log);
+    // Neither line may be taken for the worker's own, or disturb that.
+    printf("mock driver 1.0\nwith no line break");
+    return real_CreateDevice(gpu, info, allocator, device);
+}
+
+static void DestroyDevice(void *device, void *allocator) {
+    if (is("closing") && has_had_kill) fail();
+    real_DestroyDevice(device, allocator);
+}
+
+static int CreateShaderModule(void *device, const struct module_info *info, void *allocator, void *module) {
+    int has_kill = has(info, OP_KILL);
+    modules++;
+    has_had_kill |= has_kill;
+    has_loop = has(info, OP_LOOP_MERGE);
+    if (access(in_work("hook"), X_OK) == 0 && system(in_work("hook")) != 0) abort();
+    if (has_kill && is("fault")) lower_discard(NULL);
+    if (has_kill && (is("kill") || is("tired") || (is("first") && modules <= 2))) fail();
+    if (is("tired") && modules > 6) fail();
+    return real_CreateShaderModule(device, info, allocator, module);
+}
+
+static int WaitForFences(void *device, uint32_t count, void *fences, uint32_t all, uint64_t time) {
+    int result = real_WaitForFences(device, count, fences, all, time);
+    return is("loop") && has_loop ? DEVICE_LOST : result;
+}
+
+static void *GetDeviceProcAddr(void *device, const char *name);
+
+static void *wrapped(const char *name, void *function) {
+#define WRAP(own) if (function && strcmp(name, "vk" #own) == 0) return real_##own = function, own;
+    WRAP(CreateDevice) WRAP(DestroyDevice) WRAP(GetDeviceProcAddr) WRAP(CreateShaderModule) WRAP(WaitForFences)
+    return function;
+}
+
+static void *GetDeviceProcAddr(void *device, const char *name) {
+    return wrapped(name, real_GetDeviceProcAddr(device, name));
+}
+
+static void *real(const char *name) {
+    return dlsym(dlopen(getenv("REAL_DRIVER"), RTLD_NOW), name);
+}
+
+int vk_icdNegotiateLoaderICDInterfaceVersion(uint32_t *version) {
+    int (*negotiate)(uint32_t *) = real("vk_icdNegotiateLoaderICDInterfaceVersion");
+    return negotiate(version);
+}
+
+void *vk_icdGetInstanceProcAddr(void *instance, const char *name) {
+    void *(*look_up)(void *, const char *) = real("vk_icdGetInstanceProcAddr");
+    return wrapped(name, look_up(instance, name));
+}
