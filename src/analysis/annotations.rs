@@ -15,27 +15,31 @@ impl Facts {
                     table.entry(subject).or_default().push(inst.clone());
                 }
             }
-            let direct = self
-                .globals_of(Op::GroupDecorate)
-                .next()
-                .map(|_| table.clone())
-                .unwrap_or_default();
+            let mut direct = Map::default();
+            if self.has_global(Op::GroupDecorate) {
+                direct = table.clone();
+            }
             for inst in self.globals_of(Op::GroupDecorate) {
-                let shared = inst
-                    .decoration_group()
-                    .and_then(|group| direct.get(&group))
+                let shared = inst.decoration_group().and_then(|group| direct.get(&group));
+                let shared = shared
                     .into_iter()
-                    .flatten();
+                    .flatten()
+                    .filter(|mark| mark.is_decoration());
                 for target in inst.listed() {
                     table
                         .entry(target)
                         .or_default()
-                        .extend(shared.clone().filter(|inst| inst.is_decoration()).cloned());
+                        .extend(shared.clone().cloned());
                 }
             }
             table
         });
         table.get(&id).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn decorations(&self, id: Id) -> impl Iterator<Item = &Inst> + Clone {
+        let all = self.annotations(id).iter();
+        all.filter(|inst| inst.is_decoration())
     }
 
     /// The decoration of `id`, or of one of its members.
@@ -47,6 +51,22 @@ impl Facts {
 
     pub fn is_decorated(&self, id: Id, decoration: Decoration) -> bool {
         self.decoration(id, decoration).is_some()
+    }
+
+    /// All decorations of one kind, whatever they are on.
+    pub fn marks_of(&self, kind: Decoration) -> impl Iterator<Item = &Inst> {
+        let globals = self.globals();
+        globals.filter(move |inst| inst.decoration() == Some(kind))
+    }
+
+    pub fn decoration_value(&self, id: Id, decoration: Decoration) -> Option<u32> {
+        self.decoration(id, decoration)?.decoration_value()
+    }
+
+    /// Whether another module defines or sees what the instruction declares.
+    pub fn is_linked(&self, inst: &Inst) -> bool {
+        let is_linked = |id| self.is_decorated(id, Decoration::LinkageAttributes);
+        inst.result().is_some_and(is_linked)
     }
 
     /// Whether some entry point rounds floats otherwise than to the nearest.
@@ -71,6 +91,15 @@ impl Facts {
         })
     }
 
+    /// Whether an entry point takes derivatives across its workgroup, which limits that one's size.
+    pub fn has_derivative_groups(&self, function: Id) -> bool {
+        use ExecutionMode::{DerivativeGroupLinearKHR, DerivativeGroupQuadsKHR};
+        self.has_mode(
+            function,
+            &[DerivativeGroupQuadsKHR, DerivativeGroupLinearKHR],
+        )
+    }
+
     /// The constant that gives the workgroup size, if an entry point has no other way to state it.
     pub fn required_workgroup_size(&self) -> Option<Id> {
         self.entries_without_local_size().next()?;
@@ -88,15 +117,9 @@ impl Facts {
                 Some(GLCompute | TaskNV | MeshNV | TaskEXT | MeshEXT)
             )
         };
-        let functions = self
-            .entry_points()
-            .filter(in_groups)
-            .filter_map(Inst::entry_function);
-        functions.filter(|&function| {
-            !self.has_mode(
-                function,
-                &[ExecutionMode::LocalSize, ExecutionMode::LocalSizeId],
-            )
-        })
+        let entries = self.entry_points().filter(in_groups);
+        let sizes = [ExecutionMode::LocalSize, ExecutionMode::LocalSizeId];
+        let functions = entries.filter_map(Inst::entry_function);
+        functions.filter(move |&function| !self.has_mode(function, &sizes))
     }
 }

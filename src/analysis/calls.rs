@@ -2,7 +2,7 @@
 
 use spirv::Op;
 
-use super::Facts;
+use super::{Facts, reachable};
 use crate::ir::{Id, Inst, Map, Set};
 
 struct Calls {
@@ -20,6 +20,12 @@ impl Facts {
     /// Whether calls lead to the function from some loop's continue construct.
     pub fn is_called_from_continue(&self, function: Id) -> bool {
         self.calls().from_continue.contains(&function)
+    }
+
+    /// Whether this calls a function whose blocks are known.
+    pub fn enters_body(&self, call: &Inst) -> bool {
+        let callee = call.callee().and_then(|id| self.function(id));
+        callee.is_some_and(|callee| self.cfg(callee).is_some())
     }
 
     /// Whether the function is recursive, or calls one that is.
@@ -42,36 +48,19 @@ impl Facts {
                     .flat_map(|function| self.body(function))
                     .filter_map(Inst::callee)
             };
-            let mut from_continue = Set::default();
-            let mut stack: Vec<Id> = self
-                .code()
-                .filter(|inst| inst.callee().is_some() && self.is_in_continue(inst))
-                .filter_map(Inst::callee)
-                .collect();
-            while let Some(function) = stack.pop() {
-                if from_continue.insert(function) {
-                    stack.extend(callees(function));
-                }
-            }
+            let is_in_continue =
+                |inst: &&Inst| inst.callee().is_some() && self.is_in_continue(inst);
+            let starts = self.code().filter(is_in_continue).filter_map(Inst::callee);
+            let from_continue = reachable(starts, callees);
 
-            let mut open: Map<Id, usize> = self
-                .functions()
-                .iter()
-                .map(|function| (function.id, callees(function.id).count()))
-                .collect();
-            let mut stack: Vec<Id> = open
-                .iter()
-                .filter(|&(_, &calls)| calls == 0)
-                .map(|(&id, _)| id)
-                .collect();
+            let functions = self.functions().iter().map(|function| function.id);
+            let mut open = Map::from_iter(functions.map(|id| (id, callees(id).count())));
+            let mut stack = Vec::from_iter(open.keys().copied().filter(|id| open[id] == 0));
             let mut finite = Set::default();
             while let Some(function) = stack.pop() {
                 finite.insert(function);
-                for caller in self
-                    .users(function)
-                    .filter(|user| user.callee() == Some(function))
-                    .filter_map(|call| self.function_of(call))
-                {
+                let calls = self.calls_of(function);
+                for caller in calls.filter_map(|call| self.function_of(call)) {
                     let calls = open.entry(caller.id).or_default();
                     *calls = calls.wrapping_sub(1);
                     stack.extend((*calls == 0).then_some(caller.id));
@@ -87,10 +76,8 @@ impl Facts {
     fn entry_uses(&self) -> &Map<Id, Set<Id>> {
         self.lazy.entry_uses.get_or_init(|| {
             let is_tracked = |id: &Id| {
-                self.def(*id).is_some_and(|def| {
-                    def.op() == Op::Function
-                        || (def.is_variable() && self.function_of(def).is_none())
-                })
+                let is_variable = self.def(*id).is_some_and(Inst::is_variable);
+                self.is_a(*id, Op::Function) || (is_variable && !self.is_code(*id))
             };
             let mut direct: Map<Id, Set<Id>> = Map::default();
             let mut reach = |function: Id| {

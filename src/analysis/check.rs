@@ -2,7 +2,6 @@
 //! validator's cost.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use spirv::{Capability, Op};
 
@@ -14,35 +13,28 @@ use crate::ir::{Id, Inst, Set};
 #[derive(Debug, Default)]
 pub struct Faults(BTreeMap<Fault, usize>);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Fault {
+    #[error("an id is used but not defined")]
     Undefined,
+    #[error("an id is defined twice")]
     Redefined,
+    #[error("an id is not below the header's bound")]
     PastBound,
+    #[error("there is neither an entry point nor the Linkage capability")]
     NoEntryPoint,
+    #[error("a function's blocks are malformed")]
     MalformedBlocks,
+    #[error("a merge instruction does not fit its branch")]
     MisplacedMerge,
+    #[error("a phi does not match its block's predecessors")]
     PhiMismatch,
+    #[error("a value is used where its definition does not dominate")]
     NotDominated,
+    #[error("a struct is built or indexed with the wrong members")]
     BadMember,
+    #[error("an instruction is unknown, or too long to encode")]
     Unreadable,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Undefined => "an id is used but not defined",
-            Self::Redefined => "an id is defined twice",
-            Self::PastBound => "an id is not below the header's bound",
-            Self::NoEntryPoint => "there is neither an entry point nor the Linkage capability",
-            Self::MalformedBlocks => "a function's blocks are malformed",
-            Self::MisplacedMerge => "a merge instruction does not fit its branch",
-            Self::PhiMismatch => "a phi does not match its block's predecessors",
-            Self::NotDominated => "a value is used where its definition does not dominate",
-            Self::BadMember => "a struct is built or indexed with the wrong members",
-            Self::Unreadable => "an instruction is unknown, or too long to encode",
-        })
-    }
 }
 
 impl Faults {
@@ -60,11 +52,9 @@ impl Faults {
                 *faults.0.entry(fault).or_default() += count;
             }
         }
-        let has_entry = facts.globals_of(Op::EntryPoint).next().is_some();
-        faults.add(
-            Fault::NoEntryPoint,
-            !has_entry && !facts.has_capability(Capability::Linkage),
-        );
+        let is_library = facts.has_capability(Capability::Linkage);
+        let is_rootless = !facts.has_global(Op::EntryPoint) && !is_library;
+        faults.add(Fault::NoEntryPoint, is_rootless);
         faults
     }
 
@@ -102,42 +92,27 @@ impl Faults {
     }
 
     fn check_instruction(&mut self, facts: &Facts, position: usize, inst: &Inst) {
-        self.add(
-            Fault::Unreadable,
-            inst.is_undecoded() || inst.word_count() > usize::from(u16::MAX),
-        );
-        self.add(
-            Fault::Undefined,
-            inst.ty()
-                .into_iter()
-                .chain(inst.arg_ids())
-                .any(|id| facts.def_position(id).is_none()),
-        );
+        let is_too_long = inst.word_count() > usize::from(u16::MAX);
+        self.add(Fault::Unreadable, inst.is_undecoded() || is_too_long);
+        let mut used = inst.ty().into_iter().chain(inst.arg_ids());
+        self.add(Fault::Undefined, used.any(|id| facts.def(id).is_none()));
         if let Some(id) = inst.result() {
             self.add(Fault::Redefined, facts.def_position(id) != Some(position));
             self.add(Fault::PastBound, id.0 >= facts.module().bound());
         }
-        self.add(
-            Fault::BadMember,
-            facts.member_steps(inst).any(|step| step.member.is_none()),
-        );
+        let mut steps = facts.member_steps(inst);
+        self.add(Fault::BadMember, steps.any(|step| step.member.is_none()));
         let members = |ty: Option<Id>| {
-            facts
-                .def(ty?)
-                .filter(|ty| ty.op() == Op::TypeStruct)
-                .map(Inst::member_count)
+            let ty = facts.def(ty?)?;
+            (ty.op() == Op::TypeStruct).then(|| ty.member_count())
         };
         if let Some(member) = inst.member() {
-            self.add(
-                Fault::BadMember,
-                members(inst.subject()).is_none_or(|count| member >= count),
-            );
+            let is_past = members(inst.subject()).is_none_or(|count| member >= count);
+            self.add(Fault::BadMember, is_past);
         }
         if inst.is_construction() {
-            self.add(
-                Fault::BadMember,
-                members(inst.ty()).is_some_and(|count| count != inst.member_count()),
-            );
+            let differs = members(inst.ty()).is_some_and(|count| count != inst.member_count());
+            self.add(Fault::BadMember, differs);
         }
     }
 
@@ -172,18 +147,11 @@ impl Faults {
         for offset in block.range.clone() {
             let inst = &facts.body(function)[offset];
             let dominated = if inst.op() == Op::Phi {
-                let parents: Set<_> = inst
-                    .incoming()
-                    .map(|(_, parent)| cfg.by_label(parent))
-                    .collect();
-                let complete = block
-                    .predecessors
-                    .iter()
-                    .all(|&from| parents.contains(&Some(from)));
-                self.add(
-                    Fault::PhiMismatch,
-                    !complete || inst.incoming().count() != block.predecessors.len(),
-                );
+                let parents = Set::from_iter(inst.incoming().map(|(_, parent)| parent));
+                let is_named = |&from: &BlockId| parents.contains(&cfg[from].label);
+                let fits = block.predecessors.iter().all(is_named)
+                    && inst.incoming().count() == block.predecessors.len();
+                self.add(Fault::PhiMismatch, !fits);
                 inst.incoming().all(|(value, parent)| {
                     cfg.by_label(parent)
                         .is_none_or(|from| is_available(value, from, usize::MAX))

@@ -1,6 +1,6 @@
 //! Which instructions matter for more than their result.
 
-use spirv::{GlslStd450Op, Op, StorageClass};
+use spirv::{GlslStd450Op, Op};
 
 use super::Facts;
 use crate::ir::{Id, Inst};
@@ -38,10 +38,7 @@ impl Facts {
             | AsmCallINTEL => true,
             _ if inst.chain_base().is_some() || self.is_interpolation(inst) => false,
             _ => {
-                let is_void = inst
-                    .ty()
-                    .and_then(|ty| self.def(ty))
-                    .is_none_or(|ty| ty.op() == TypeVoid);
+                let is_void = self.result_type(inst).is_none_or(|ty| ty.op() == TypeVoid);
                 is_void || inst.is_opaque() || inst.arg_ids().any(|id| self.is_pointer(id))
             }
         }
@@ -113,16 +110,23 @@ impl Facts {
         None
     }
 
+    /// Whether this is a Function or Private variable that starts with no value, and could start as zero.
+    pub fn is_bare_local(&self, inst: &Inst) -> bool {
+        inst.op() == Op::Variable
+            && inst.is_local()
+            && inst.initializer().is_none()
+            && !self.is_linked(inst)
+            && self
+                .variable_type(inst)
+                .is_some_and(|ty| self.allows_null(ty))
+    }
+
     /// The variable that a store writes, if only this invocation's own code can read it.
     pub fn local_store_target(&self, inst: &Inst) -> Option<&Inst> {
         if inst.op() != Op::Store || inst.is_volatile() {
             return None;
         }
         let variable = self.variable_behind(inst.pointer()?)?;
-        matches!(
-            variable.storage_class()?,
-            StorageClass::Function | StorageClass::Private
-        )
-        .then_some(variable)
+        variable.is_local().then_some(variable)
     }
 }

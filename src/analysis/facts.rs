@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use spirv::{Capability, Op};
+use spirv::{Capability, Op, StorageClass};
 
 use super::positions::{Lists, Positions};
 use super::slot::Slot;
@@ -135,12 +135,8 @@ impl Facts {
                 self.body(old),
                 &facts.module.insts()[function.range.clone()],
             );
-            if before.len() == after.len()
-                && before
-                    .iter()
-                    .zip(after)
-                    .all(|(old, new)| new.is_clone_of(old))
-            {
+            let is_same = |(old, new): (&Inst, &Inst)| new.is_clone_of(old);
+            if before.len() == after.len() && before.iter().zip(after).all(is_same) {
                 function.shared = old.shared.clone();
             }
         }
@@ -161,21 +157,36 @@ impl Facts {
 
     /// The instructions outside functions.
     pub fn globals(&self) -> impl Iterator<Item = &Inst> {
-        let starts = [0]
-            .into_iter()
-            .chain(self.functions.iter().map(|function| function.range.end));
-        let ends = self
-            .functions
-            .iter()
-            .map(|function| function.range.start)
+        let ranges = || self.functions.iter().map(|function| &function.range);
+        let starts = [0].into_iter().chain(ranges().map(|range| range.end));
+        let ends = ranges()
+            .map(|range| range.start)
             .chain([self.insts().len()]);
-        starts
-            .zip(ends)
-            .flat_map(|(start, end)| &self.insts()[start..end])
+        let gaps = starts.zip(ends);
+        gaps.flat_map(|(start, end)| &self.insts()[start..end])
     }
 
     pub fn globals_of(&self, op: Op) -> impl Iterator<Item = &Inst> {
         self.globals().filter(move |inst| inst.op() == op)
+    }
+
+    /// The globals that have a result, each with it.
+    pub fn global_definitions(&self) -> impl Iterator<Item = (&Inst, Id)> {
+        self.globals()
+            .filter_map(|inst| Some((inst, inst.result()?)))
+    }
+
+    pub fn global_variables(&self) -> impl Iterator<Item = &Inst> {
+        self.globals().filter(|inst| inst.is_variable())
+    }
+
+    pub fn variables_in(&self, class: StorageClass) -> impl Iterator<Item = &Inst> {
+        let variables = self.global_variables();
+        variables.filter(move |inst| inst.storage_class() == Some(class))
+    }
+
+    pub fn has_global(&self, op: Op) -> bool {
+        self.globals_of(op).next().is_some()
     }
 
     pub fn entry_points(&self) -> impl Iterator<Item = &Inst> {
@@ -211,11 +222,6 @@ impl Facts {
             .filter(|inst| !inst.is_frame())
     }
 
-    /// The results of all instructions.
-    pub fn ids(&self) -> impl Iterator<Item = Id> {
-        self.insts().iter().filter_map(Inst::result)
-    }
-
     #[inline]
     pub fn def_position(&self, id: Id) -> Option<usize> {
         self.defs.get(id.0)
@@ -223,6 +229,22 @@ impl Facts {
 
     pub fn def(&self, id: Id) -> Option<&Inst> {
         Some(&self.insts()[self.def_position(id)?])
+    }
+
+    /// Whether `id` is the result of an `op`.
+    pub fn is_a(&self, id: Id, op: Op) -> bool {
+        self.def(id).is_some_and(|def| def.op() == op)
+    }
+
+    /// Whether `id` is defined in a function, or is one.
+    pub fn is_code(&self, id: Id) -> bool {
+        let position = self.def_position(id);
+        position.is_some_and(|position| self.function_at(position).is_some())
+    }
+
+    /// The declaration of the type of an instruction's result.
+    pub fn result_type(&self, inst: &Inst) -> Option<&Inst> {
+        self.def(inst.ty()?)
     }
 
     /// The id of a value's type.
@@ -268,6 +290,25 @@ impl Facts {
         positions
             .iter()
             .map(|&position| &self.insts()[position as usize])
+    }
+
+    /// The users of an instruction's result, if it has one.
+    pub fn users_of(&self, inst: &Inst) -> impl Iterator<Item = &Inst> + use<'_> {
+        inst.result().into_iter().flat_map(|id| self.users(id))
+    }
+
+    pub fn is_used(&self, inst: &Inst) -> bool {
+        self.users_of(inst).next().is_some()
+    }
+
+    /// The users of `id`, apart from debug information.
+    pub fn real_users(&self, id: Id) -> impl Iterator<Item = &Inst> {
+        self.users(id).filter(|user| !self.is_debug_info(user))
+    }
+
+    pub fn calls_of(&self, function: Id) -> impl Iterator<Item = &Inst> {
+        let users = self.users(function);
+        users.filter(move |user| user.callee() == Some(function))
     }
 
     /// Where an instruction is known to define `id`. An undecoded one may define two ids.
@@ -354,6 +395,10 @@ impl Facts {
         let function = self.function_at(position)?;
         let cfg = self.cfg(function)?;
         Some((cfg, cfg.block_at(position - function.range.start)?))
+    }
+
+    pub fn block_named(&self, label: Id) -> Option<(&Cfg, BlockId)> {
+        self.block_of(self.def(label)?)
     }
 
     /// Whether `value` is defined on every path to `inst`, and before it in the module.

@@ -51,42 +51,33 @@ impl Facts {
         })
     }
 
+    fn interface_roots(&self) -> impl Iterator<Item = &Inst> {
+        self.globals().filter(|inst| self.is_interface_root(inst))
+    }
+
     fn interface_parts(&self) -> Set<InstId> {
         let mut parts = Set::default();
-        let mut stack: Vec<&Inst> = self
-            .globals()
-            .filter(|inst| self.is_interface_root(inst))
-            .collect();
+        let mut stack = Vec::from_iter(self.interface_roots());
         while let Some(inst) = stack.pop() {
             if parts.insert(inst.name()) {
-                stack.extend(
-                    inst.needs()
-                        .filter_map(|id| self.def(id))
-                        .chain(self.marks(inst)),
-                );
+                stack.extend(inst.needs().filter_map(|id| self.def(id)));
+                stack.extend(self.marks(inst));
                 // A kernel's parameters are its resources.
-                stack.extend(
-                    inst.entry_function()
-                        .and_then(|id| self.function(id))
-                        .into_iter()
-                        .flat_map(|f| self.parameters(f)),
-                );
+                if let Some(function) = inst.entry_function().and_then(|id| self.function(id)) {
+                    stack.extend(self.parameters(function));
+                }
             }
         }
         let is_part = |id| self.def(id).is_some_and(|def| parts.contains(&def.name()));
-        let grouped = self
-            .globals()
-            .filter(|inst| inst.decoration_group().is_some() && inst.listed().any(is_part));
-        let groups = grouped.flat_map(|inst| {
-            [inst]
-                .into_iter()
-                .chain(inst.needs().flat_map(|id| self.annotations(id)))
-        });
-        let groups: Vec<InstId> = groups
-            .filter(|inst| !inst.op().is_debug())
-            .map(Inst::name)
-            .collect();
-        parts.extend(groups);
+        let mut groups = Vec::new();
+        for inst in self.globals() {
+            if inst.decoration_group().is_some() && inst.listed().any(is_part) {
+                groups.push(inst);
+                groups.extend(inst.needs().flat_map(|id| self.annotations(id)));
+            }
+        }
+        groups.retain(|inst| !inst.op().is_debug());
+        parts.extend(groups.into_iter().map(Inst::name));
         parts
     }
 
@@ -116,12 +107,10 @@ impl Facts {
             let args: Vec<_> = words.iter().map(word).collect();
             hash((inst.op(), inst.ty().and_then(|ty| shapes.get(&ty)), args))
         };
-        for inst in self
-            .insts()
-            .iter()
-            .filter(|inst| parts.contains(&inst.name()))
-        {
-            if let Some(id) = inst.result() {
+        for inst in self.insts() {
+            if let Some(id) = inst.result()
+                && parts.contains(&inst.name())
+            {
                 let marks = unordered(self.marks(inst).map(|mark| shape(&shapes, mark)));
                 let own = if inst.op() == Op::Function {
                     &inst.without_hints()
@@ -132,14 +121,10 @@ impl Facts {
             }
         }
         let is_root = |id| self.def(id).is_some_and(|def| self.is_interface_root(def));
-        unordered(
-            self.globals()
-                .filter(|inst| self.is_interface_root(inst))
-                .map(|root| match root.result() {
-                    Some(id) => shapes[&id],
-                    None => shape(&shapes, &root.retain_listed(is_root)),
-                }),
-        )
+        unordered(self.interface_roots().map(|root| match root.result() {
+            Some(id) => shapes[&id],
+            None => shape(&shapes, &root.retain_listed(is_root)),
+        }))
     }
 }
 

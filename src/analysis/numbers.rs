@@ -14,7 +14,7 @@ impl Facts {
         if !matches!(inst.op(), Op::Constant | Op::SpecConstant) {
             return false;
         }
-        let ty = inst.ty().and_then(|ty| self.def(ty));
+        let ty = self.result_type(inst);
         let (Some(ty), Some(bits)) = (ty, inst.with_op(Op::Constant).constant_bits()) else {
             return false;
         };

@@ -106,11 +106,7 @@ impl Propagator<'_> {
         if status == before {
             return;
         }
-        for user in inst
-            .result()
-            .into_iter()
-            .flat_map(|id| self.facts.users(id))
-        {
+        for user in self.facts.users_of(inst) {
             let place = self
                 .offset_of(user)
                 .and_then(|offset| Some((cfg.block_at(offset)?, offset)));

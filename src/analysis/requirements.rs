@@ -1,10 +1,9 @@
 //! Which capabilities and extensions a module needs.
 
-use rspirv::dr::Operand;
 use rspirv::grammar::{OperandKind, ext_inst_table};
 use spirv::{Capability, Op};
 
-use super::{Facts, unstated};
+use super::{Facts, reachable, unstated};
 use crate::ir::{Inst, Set, Version, Word, grammar, newer};
 
 /// What the code asks for. Each entry is met by any one of its alternatives.
@@ -17,9 +16,9 @@ struct Requirements {
 }
 
 impl Requirements {
-    fn add(&mut self, operand: &Operand) {
-        self.capabilities.insert(operand.required_capabilities());
-        self.extensions.insert(operand.required_extensions());
+    fn add(&mut self, capabilities: &[Capability], extensions: &[&'static str]) {
+        self.capabilities.insert(capabilities.to_vec());
+        self.extensions.insert(extensions.to_vec());
     }
 }
 
@@ -48,14 +47,13 @@ impl<'a> FromIterator<&'a Inst> for Declared {
 impl Declared {
     /// The declared capabilities and all that they imply.
     fn enabled(&self) -> Set<Capability> {
-        let (mut enabled, mut stack) = (Set::default(), self.capabilities.clone());
-        stack.extend(self.newer.iter().filter_map(|newer| newer.implies));
-        while let Some(capability) = stack.pop() {
-            if enabled.insert(capability) {
-                stack.extend(grammar::implied(capability));
-            }
-        }
-        enabled
+        let of_newer = self.newer.iter().filter_map(|newer| newer.implies);
+        let known = self.capabilities.iter().copied().chain(of_newer);
+        reachable(known, grammar::implied)
+    }
+
+    fn has_extension(&self, name: &str) -> bool {
+        self.extensions.iter().any(|extension| extension == name)
     }
 
     fn has_newer(&self, any_of: &[u32]) -> bool {
@@ -98,45 +96,35 @@ impl Facts {
     /// The same for extensions, also those that the capabilities in `fewer` need.
     pub fn has_extensions_in(&self, fewer: &Declared) -> bool {
         let own = self.own_declarations();
-        let has = |declared: &Declared, name: &str| {
-            declared
-                .extensions
+        let has = |declared: &Declared, any_of: &[&str]| {
+            let is_core =
+                |name| core_since(name).is_some_and(|since| self.module().version() >= since);
+            any_of
                 .iter()
-                .any(|extension| extension == name)
-                || core_since(name).is_some_and(|version| self.module().version() >= version)
+                .any(|name| declared.has_extension(name) || is_core(name))
         };
-        let for_capabilities: Vec<_> = fewer
-            .capabilities
-            .iter()
-            .map(|&one| Operand::Capability(one).required_extensions())
-            .chain(fewer.newer.iter().map(|newer| vec![newer.extension]))
-            .collect();
-        let needs = self
-            .requirements()
-            .extensions
-            .iter()
-            .chain(&for_capabilities);
+        let mut needs = self.extension_needs(fewer);
+        needs.extend(fewer.newer.iter().map(|newer| vec![newer.extension]));
         needs
-            .filter(|any_of| any_of.iter().any(|name| has(&own, name)))
-            .all(|any_of| any_of.iter().any(|name| has(fewer, name)))
+            .iter()
+            .all(|any_of| has(fewer, any_of) || !has(&own, any_of))
+    }
+
+    /// What the code and some declared capabilities need. Any one extension of each list will do.
+    fn extension_needs(&self, declared: &Declared) -> Vec<Vec<&'static str>> {
+        let of_code = self.requirements().extensions.iter().cloned();
+        let capabilities = declared.capabilities.iter().copied();
+        of_code
+            .chain(capabilities.map(grammar::extensions_of))
+            .collect()
     }
 
     /// The version that the module needs for what it takes from the core, and not from an extension.
     pub(super) fn version_for_extensions(&self) -> Version {
         let own = self.own_declarations();
-        let for_capabilities: Vec<_> = own
-            .capabilities
+        self.extension_needs(&own)
             .iter()
-            .map(|&one| Operand::Capability(one).required_extensions())
-            .collect();
-        let is_declared = |name: &&str| own.extensions.iter().any(|extension| extension == name);
-        let needs = self
-            .requirements()
-            .extensions
-            .iter()
-            .chain(&for_capabilities);
-        needs
-            .filter(|any_of| !any_of.iter().any(is_declared))
+            .filter(|any_of| !any_of.iter().any(|name| own.has_extension(name)))
             .filter_map(|any_of| any_of.iter().filter_map(|name| core_since(name)).min())
             .fold((1, 0), Version::max)
     }
@@ -147,17 +135,14 @@ impl Facts {
             let mut enums = Set::default();
             let mut extended = Set::default();
             let mut needs = Requirements::default();
-            for inst in self
-                .insts()
-                .iter()
-                .filter(|inst| inst.op() != Op::Capability)
-            {
+            let insts = self.insts().iter();
+            for inst in insts.filter(|inst| inst.op() != Op::Capability) {
                 ops.extend([inst.op(), inst.operation().0]);
                 extended.extend(inst.extended());
-                if inst.is_unknown() {
-                    needs
-                        .newer
-                        .extend(newer::instruction(inst.opcode()).map(|entry| entry.capabilities));
+                if inst.is_unknown()
+                    && let Some(entry) = newer::instruction(inst.opcode())
+                {
+                    needs.newer.insert(entry.capabilities);
                 }
                 enums.extend(inst.args().iter().filter_map(|word| match *word {
                     Word::Enum(kind, value) => Some((kind, value)),
@@ -165,29 +150,24 @@ impl Facts {
                 }));
             }
             for entry in ops.iter().filter_map(|&op| grammar::instruction(op as u32)) {
-                needs.capabilities.insert(entry.capabilities.to_vec());
-                needs.extensions.insert(entry.extensions.to_vec());
+                needs.add(entry.capabilities, entry.extensions);
             }
             for &(set, number) in &extended {
                 let table = self
                     .def(set)
                     .and_then(|import| ext_inst_table(&import.text()));
                 if let Some(entry) = table.and_then(|table| table.lookup_opcode(number)) {
-                    needs.capabilities.insert(entry.capabilities.to_vec());
-                    needs.extensions.insert(entry.extensions.to_vec());
+                    needs.add(entry.capabilities, entry.extensions);
                 }
             }
-            for &(kind, value) in enums
-                .iter()
-                .filter(|(kind, _)| *kind != OperandKind::Capability)
-            {
-                needs
-                    .newer
-                    .extend(newer::enumerant(kind, value).map(|entry| entry.capabilities));
-                grammar::enumerants(kind, value)
-                    .iter()
-                    .flatten()
-                    .for_each(|operand| needs.add(operand));
+            enums.retain(|&(kind, _)| kind != OperandKind::Capability);
+            for (kind, value) in enums {
+                if let Some(entry) = newer::enumerant(kind, value) {
+                    needs.newer.insert(entry.capabilities);
+                }
+                for own in grammar::enumerants(kind, value).unwrap_or_default() {
+                    needs.add(&own.required_capabilities(), &own.required_extensions());
+                }
             }
             for capability in unstated::capabilities(self) {
                 needs.capabilities.insert(vec![capability]);

@@ -17,8 +17,8 @@ impl Facts {
             .globals()
             .filter(move |inst| scalars.contains(&inst.op()));
         constants.filter_map(|constant| {
-            let id = self.decoration(constant.result()?, Decoration::SpecId)?;
-            Some((id.decoration_value()?, constant))
+            let id = self.decoration_value(constant.result()?, Decoration::SpecId)?;
+            Some((id, constant))
         })
     }
 }

@@ -49,7 +49,7 @@ impl Structs {
             if left == right || !seen.insert((left, right)) {
                 continue;
             }
-            pairs.extend(parts(a).zip(parts(b)));
+            pairs.extend(a.part_types().zip(b.part_types()));
             let (leader, other) = (self.leader(left), self.leader(right));
             if a.op() == Op::TypeStruct && b.op() == Op::TypeStruct && leader != other {
                 let moved: Vec<Id> = self.family(other).collect();
@@ -65,7 +65,7 @@ impl Structs {
         let mut stack = vec![ty];
         while let Some(ty) = stack.pop() {
             if self.fixed.insert(ty) {
-                stack.extend(facts.def(ty).into_iter().flat_map(parts));
+                stack.extend(facts.def(ty).into_iter().flat_map(Inst::part_types));
             }
         }
     }
@@ -124,10 +124,6 @@ impl Facts {
             structs
         })
     }
-}
-
-fn parts(ty: &Inst) -> impl Iterator<Item = Id> + '_ {
-    ty.member_types().chain(ty.element_type())
 }
 
 /// Whether an instruction works on a struct of any shape, or is rewritten when one changes. Others,

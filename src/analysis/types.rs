@@ -2,7 +2,7 @@
 
 use spirv::{AddressingModel, Op, StorageClass};
 
-use super::Facts;
+use super::{Facts, reachable};
 use crate::ir::{Id, Inst, Map, Set, Word};
 
 #[derive(Default)]
@@ -20,18 +20,12 @@ struct StandIns {
 impl Facts {
     /// Whether an `OpUndef` can stand wherever a value of this type does.
     pub fn allows_undef(&self, ty: Id) -> bool {
-        self.type_table()
-            .stand_ins
-            .get(&ty)
-            .is_some_and(|stand_ins| stand_ins.undef)
+        self.stand_ins_of(ty).undef
     }
 
     /// Whether an `OpConstantNull` can stand wherever a value of this type does.
     pub fn allows_null(&self, ty: Id) -> bool {
-        self.type_table()
-            .stand_ins
-            .get(&ty)
-            .is_some_and(|stand_ins| stand_ins.null)
+        self.stand_ins_of(ty).null
     }
 
     /// Whether a value of this type can be lost: an undef stands in, or a zero under `keep_defined`.
@@ -69,36 +63,24 @@ impl Facts {
 
     /// Some variables or types, with all the types that they hold or point to.
     pub fn parts_of(&self, start: impl Iterator<Item = Id>) -> Set<Id> {
-        let (mut seen, mut stack) = (Set::default(), Vec::from_iter(start));
-        while let Some(id) = stack.pop() {
-            if let Some(def) = self.def(id)
-                && seen.insert(id)
-            {
-                stack.extend(
-                    def.ty()
-                        .into_iter()
-                        .chain(def.pointee())
-                        .chain(def.element_type())
-                        .chain(def.member_types()),
-                );
-            }
-        }
-        seen
+        let mut parts = reachable(start, |id| {
+            let defs = self.def(id).into_iter();
+            defs.flat_map(|def| {
+                def.ty()
+                    .into_iter()
+                    .chain(def.pointee())
+                    .chain(def.part_types())
+            })
+        });
+        parts.retain(|&id| self.def(id).is_some());
+        parts
     }
 
     /// A type and the types of its parts at any depth, inner ones first.
     pub fn types_within(&self, outer: Id) -> Vec<&Inst> {
-        let mut seen = Set::default();
-        let mut stack = vec![outer];
-        let mut types = Vec::new();
-        while let Some(id) = stack.pop() {
-            if let Some(ty) = self.def(id)
-                && seen.insert(id)
-            {
-                stack.extend(ty.member_types().chain(ty.element_type()));
-                types.push(ty);
-            }
-        }
+        let parts = |id| self.def(id).into_iter().flat_map(Inst::part_types);
+        let within = reachable([outer], parts).into_iter();
+        let mut types = Vec::from_iter(within.filter_map(|id| self.def(id)));
         types.sort_by_key(|ty| self.position(ty.name()));
         types
     }
@@ -137,6 +119,11 @@ impl Facts {
             .or_else(|| self.def(variable.ty()?)?.pointee())
     }
 
+    fn stand_ins_of(&self, ty: Id) -> StandIns {
+        let known = self.type_table().stand_ins.get(&ty);
+        known.copied().unwrap_or_default()
+    }
+
     fn type_table(&self) -> &TypeTable {
         self.lazy.types.get_or_init(|| {
             let addressing = self.globals().find_map(Inst::addressing_model);
@@ -153,7 +140,7 @@ impl Facts {
                         .stand_ins
                         .insert(id, self.stand_ins(inst, &table.stand_ins, physical));
                 }
-                if is_type || inst.op().is_constant() || inst.op() == Op::Undef {
+                if is_type || inst.is_constant_or_undef() {
                     table
                         .declared
                         .entry((inst.op(), inst.ty(), inst.args().to_vec()))
@@ -204,7 +191,7 @@ impl Facts {
             },
             (TypeRuntimeArray | TypeNodePayloadArrayAMDX, _) => both(false),
             _ if ty.op() == TypeStruct || ty.element_type().is_some() => {
-                let parts = ty.member_types().chain(ty.element_type());
+                let parts = ty.part_types();
                 parts
                     .map(|part| earlier.get(&part).copied().unwrap_or_default())
                     .fold(both(true), |all, part| StandIns {

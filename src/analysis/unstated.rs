@@ -11,17 +11,14 @@ pub(super) fn capabilities(facts: &Facts) -> Set<Capability> {
     let mut narrow = Narrow::default();
     for inst in facts.insts() {
         capabilities.extend(narrow.storage_capabilities(facts, inst));
-        capabilities.extend(
-            of_type(inst)
-                .iter()
-                .chain(of_variable(facts, inst))
-                .chain(of_operation(facts, inst)),
-        );
+        capabilities.extend(of_type(inst));
+        capabilities.extend(of_variable(facts, inst));
+        capabilities.extend(of_operation(facts, inst));
         if has_64_bit_texels(facts, inst) {
             capabilities.insert(Capability::Int64ImageEXT);
         }
     }
-    if facts.globals_of(Op::EntryPoint).next().is_none() {
+    if !facts.has_global(Op::EntryPoint) {
         capabilities.insert(Capability::Linkage);
     }
     // A scope is an id, which may turn out to mean the device.

@@ -1,6 +1,6 @@
 //! How much the code depends on each type and each constant, and so how far it can change.
 
-use spirv::{Decoration, ExecutionModel, GlslStd450Op, Op, StorageClass};
+use spirv::{Decoration, ExecutionModel, GlslStd450Op, Op};
 
 use super::Facts;
 use crate::ir::{Id, Inst, Map, Set, classes};
@@ -182,8 +182,9 @@ fn moves(inst: &Inst) -> bool {
 }
 
 impl Usages {
-    fn raise(&mut self, facts: &Facts, ty: Id, usage: Usage) {
-        let mut stack = vec![ty];
+    /// Of types, or of the types of values.
+    fn raise(&mut self, facts: &Facts, ids: impl IntoIterator<Item = Id>, usage: Usage) {
+        let mut stack = Vec::from_iter(ids.into_iter().map(|id| facts.type_of(id).unwrap_or(id)));
         while let Some(ty) = stack.pop() {
             let level = self.0.entry(ty).or_default();
             if let Some(def) = facts.def(ty).filter(|def| *level < usage && def.is_type()) {
@@ -194,10 +195,10 @@ impl Usages {
     }
 
     fn scan(&mut self, facts: &Facts, inst: &Inst) {
-        let type_of = |id| facts.type_of(id).unwrap_or(id);
-        let is_vector = |ty: &Id| facts.def(*ty).is_some_and(|ty| ty.op() == Op::TypeVector);
-        let mut raise = |types: &mut dyn Iterator<Item = Id>, usage| {
-            types.for_each(|ty| self.raise(facts, ty, usage))
+        use Usage::{Computed, Fixed};
+        let is_other_vector = |&id: &Id| {
+            let ty = facts.type_of(id).unwrap_or(id);
+            facts.is_a(ty, Op::TypeVector) && Some(ty) != inst.ty()
         };
         match inst.op() {
             Op::TypeStruct
@@ -205,63 +206,40 @@ impl Usages {
             | Op::TypeVector
             | Op::TypeRuntimeArray
             | Op::TypeFunction => {}
-            Op::TypeArray => raise(
-                &mut inst.length_id().map(type_of).into_iter(),
-                Usage::Computed,
-            ),
+            Op::TypeArray => self.raise(facts, inst.length_id(), Computed),
             _ if inst.built_in().is_some() || inst.op() == Op::TypeForwardPointer => {
-                raise(&mut inst.subject().map(type_of).into_iter(), Usage::Fixed)
+                self.raise(facts, inst.subject(), Fixed)
             }
-            _ if inst.is_preamble() => raise(
-                &mut inst
-                    .needs()
-                    .filter(|&id| facts.function(id).is_none())
-                    .map(type_of),
-                Usage::Fixed,
-            ),
-            Op::Variable if has_fixed_shape(facts, inst) => {
-                raise(&mut inst.ty().into_iter(), Usage::Fixed)
+            _ if inst.is_preamble() => {
+                let values = inst.needs().filter(|&id| facts.function(id).is_none());
+                self.raise(facts, values, Fixed);
             }
+            Op::Variable if has_fixed_shape(facts, inst) => self.raise(facts, inst.ty(), Fixed),
             // Vectors that are parts of other vectors must stay vectors.
             Op::CompositeConstruct | Op::VectorShuffle
-                if inst.ty().is_some_and(|ty| is_vector(&ty)) =>
+                if inst.ty().is_some_and(|ty| facts.is_a(ty, Op::TypeVector)) =>
             {
-                raise(
-                    &mut inst
-                        .arg_ids()
-                        .map(type_of)
-                        .filter(|&ty| is_vector(&ty) && Some(ty) != inst.ty()),
-                    Usage::Fixed,
-                );
+                self.raise(facts, inst.arg_ids().filter(is_other_vector), Fixed)
             }
             _ if moves(inst) => {
                 let indices = inst.indices().iter().filter_map(|word| word.id());
-                raise(&mut indices.map(type_of), Usage::Computed);
-                raise(&mut inst.scopes().map(type_of), Usage::Fixed);
+                self.raise(facts, indices, Computed);
+                self.raise(facts, inst.scopes(), Fixed);
             }
             // The result has the input's type, whatever that is. The sample and the offset have theirs.
             _ if facts.is_interpolation(inst) => {
-                raise(&mut inst.ty().into_iter(), Usage::Computed);
-                let later = inst
-                    .later_extended_operands()
-                    .filter_map(|place| inst.id_at(place));
-                raise(&mut later.map(type_of), Usage::Fixed);
+                self.raise(facts, inst.ty(), Computed);
+                let later = inst.later_extended_operands();
+                self.raise(facts, later.filter_map(|place| inst.id_at(place)), Fixed);
             }
             _ if facts.is_componentwise(inst) => {
                 // Vectors of two types would have to change together.
-                let types = || inst.references().map(type_of);
-                let is_mixed = types().filter(is_vector).any(|ty| Some(ty) != inst.ty());
-                raise(
-                    &mut types(),
-                    if is_mixed {
-                        Usage::Fixed
-                    } else {
-                        Usage::Computed
-                    },
-                );
-                raise(&mut inst.scopes().map(type_of), Usage::Fixed);
+                let is_mixed = inst.references().any(|id| is_other_vector(&id));
+                let usage = if is_mixed { Fixed } else { Computed };
+                self.raise(facts, inst.references(), usage);
+                self.raise(facts, inst.scopes(), Fixed);
             }
-            _ => raise(&mut inst.references().map(type_of), Usage::Fixed),
+            _ => self.raise(facts, inst.references(), Fixed),
         }
     }
 }
@@ -282,14 +260,6 @@ fn has_fixed_shape(facts: &Facts, variable: &Inst) -> bool {
         )
     };
     let is_per_vertex = |model| !matches!(model, Vertex | Fragment | GLCompute);
-    let is_stage_io = matches!(
-        variable.storage_class(),
-        Some(StorageClass::Input | StorageClass::Output)
-    );
-    decorations.any(is_special)
-        || (is_stage_io
-            && facts
-                .entry_points()
-                .filter_map(Inst::execution_model)
-                .any(is_per_vertex))
+    let mut models = facts.entry_points().filter_map(Inst::execution_model);
+    decorations.any(is_special) || (variable.is_stage_io() && models.any(is_per_vertex))
 }

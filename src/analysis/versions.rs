@@ -3,7 +3,7 @@
 
 use rspirv::grammar::OperandKind;
 use spirv::ExecutionMode::{Initializer, LocalSizeHintId};
-use spirv::{Capability, Decoration, ImageOperands, LoopControl, Op, StorageClass};
+use spirv::{Capability, Decoration, ImageOperands, LoopControl, Op};
 
 use super::Facts;
 use crate::ir::{Inst, Version, Word, grammar};
@@ -27,12 +27,8 @@ impl Facts {
         if inst.is_unknown() || inst.is_opaque() {
             return None;
         }
-        let is_local = |id| {
-            matches!(
-                self.def(id).and_then(Inst::storage_class),
-                Some(StorageClass::Function | StorageClass::Private)
-            )
-        };
+        let is_local = |id| self.def(id).is_some_and(Inst::is_local);
+        let mut ids = inst.result().into_iter().chain(inst.arg_ids());
         let by_opcode = match inst.operation().0 {
             // Many extensions presume a version, but none above this one.
             Extension if !is_as_old_as_spirv(&inst.text()) => (1, 4),
@@ -47,29 +43,17 @@ impl Facts {
             }
             CopyMemory | CopyMemorySized | CopyLogical | PtrEqual | PtrNotEqual | PtrDiff => (1, 4),
             GroupNonUniformBroadcast | GroupNonUniformQuadBroadcast => (1, 5),
-            Bitcast
-                if inst
-                    .result()
-                    .into_iter()
-                    .chain(inst.arg_ids())
-                    .any(|id| self.is_pointer(id)) =>
-            {
-                (1, 5)
-            }
+            Bitcast if ids.any(|id| self.is_pointer(id)) => (1, 5),
             op if (SizeOf as u32..=GroupNonUniformQuadSwap as u32).contains(&(op as u32)) => (1, 3),
             _ => (1, 0),
         };
-        Some(
-            inst.args()
-                .iter()
-                .map(version_for_operand)
-                .fold(by_opcode, Version::max),
-        )
+        let by_operands = inst.args().iter().map(version_for_operand);
+        Some(by_operands.fold(by_opcode, Version::max))
     }
 
     /// Whether a select has a scalar or a vector result, and a condition of the same shape.
     fn selects_by_component(&self, select: &Inst) -> bool {
-        let result = select.ty().and_then(|ty| self.def(ty));
+        let result = self.result_type(select);
         let condition = select.arg_ids().next().and_then(|id| self.type_def(id));
         result
             .zip(condition)

@@ -9,12 +9,8 @@ use crate::ir::{Id, Inst, Module, Set, Word};
 impl Editor<'_> {
     /// Adds a variable: to `function` if there is one, else to the globals.
     pub fn add_variable(&mut self, function: Option<&Function>, variable: Inst) {
-        match function.and_then(|function| {
-            self.facts
-                .body(function)
-                .windows(2)
-                .find(|pair| pair[0].op() == Op::Label)
-        }) {
+        let body = function.map_or(&[][..], |function| self.facts.body(function));
+        match body.windows(2).find(|pair| pair[0].op() == Op::Label) {
             Some(pair) => self.prepend(&pair[1], variable),
             None => {
                 self.globals.add(variable);
@@ -33,11 +29,8 @@ impl Editor<'_> {
         let Some(old) = entry.entry_function() else {
             return;
         };
-        let modes = self
-            .facts
-            .annotations(old)
-            .iter()
-            .filter(|inst| inst.is_execution_mode());
+        let annotations = self.facts.annotations(old).iter();
+        let modes = annotations.filter(|inst| inst.is_execution_mode());
         for inst in modes.chain([entry]) {
             self.set(inst, inst.with_id_replaced(old, function));
         }
@@ -58,14 +51,14 @@ impl Editor<'_> {
         self.declared.push(inst);
     }
 
+    pub fn decorate(&mut self, id: Id, decoration: Decoration, value: u32) {
+        self.declare(Inst::decorate(id, decoration, value));
+    }
+
     pub fn copy_decorations(&mut self, from: Id, to: Id) {
-        let copies = self
-            .facts
-            .annotations(from)
-            .iter()
-            .filter(|inst| inst.is_decoration());
-        self.declared
-            .extend(copies.map(|decoration| decoration.about(to)));
+        for decoration in self.facts.decorations(from) {
+            self.declare(decoration.about(to));
+        }
     }
 
     /// Spares a new value or variable from being collected as an orphan.
@@ -75,13 +68,12 @@ impl Editor<'_> {
 
     /// Replaces a value by an equal one. A mark of non-uniformity needs a copy to stay on.
     pub fn forward(&mut self, site: &Inst, value: Id) {
-        match site
-            .ty()
-            .zip(site.result())
-            .filter(|&(_, id)| self.facts.is_decorated(id, Decoration::NonUniform))
+        if let Some((ty, id)) = site.ty().zip(site.result())
+            && self.facts.is_decorated(id, Decoration::NonUniform)
         {
-            Some((ty, id)) => self.set(site, Inst::value(Op::CopyObject, ty, id, [value])),
-            None => self.replace_value(site, value),
+            self.set(site, Inst::value(Op::CopyObject, ty, id, [value]));
+        } else {
+            self.replace_value(site, value);
         }
     }
 
@@ -90,11 +82,8 @@ impl Editor<'_> {
         if let Some(&(_, id)) = self.wrappers.iter().find(|(wrapped, _)| *wrapped == op) {
             return id;
         }
-        let found = self
-            .facts
-            .functions()
-            .iter()
-            .find(|function| self.facts.only_terminator(function) == Some(op));
+        let mut functions = self.facts.functions().iter();
+        let found = functions.find(|function| self.facts.only_terminator(function) == Some(op));
         let id = found.map(|function| function.id).unwrap_or_else(|| {
             let void = self.globals.void();
             let signature = self.globals.function_type(void, &[]);
@@ -128,51 +117,29 @@ impl Editor<'_> {
 
 /// Lists in each entry point's interface the variables that it has newly come to use.
 pub(super) fn extend_interfaces(before: &Facts, edited: &Facts) -> Module {
-    let must_list = |variable: &&Inst| {
-        edited.module().version() >= (1, 4)
-            || matches!(
-                variable.storage_class(),
-                Some(StorageClass::Input | StorageClass::Output)
-            )
-    };
+    let must_list =
+        |variable: &&Inst| edited.module().version() >= (1, 4) || variable.is_stage_io();
     let extend = |inst: &Inst| {
-        let used = edited.used_by_entry(inst)?;
-        let listed: Set<Id> = inst.interface().collect();
-        let was_used = |id: &Id| {
-            before
-                .used_by_entry(inst)
-                .is_some_and(|used| used.contains(id))
+        let Some(used) = edited.used_by_entry(inst) else {
+            return inst.clone();
         };
-        let variables = edited
-            .globals()
-            .filter(|inst| inst.is_variable())
-            .filter(must_list)
-            .filter_map(Inst::result);
-        Some(
-            inst.with_more(
-                variables
-                    .filter(|id| used.contains(id) && !listed.contains(id) && !was_used(id))
-                    .map(Word::Id),
-            ),
-        )
+        let listed: Set<Id> = inst.interface().collect();
+        let used_before = before.used_by_entry(inst);
+        let was_used = |id: &Id| used_before.is_some_and(|used| used.contains(id));
+        let is_new = |id: &Id| used.contains(id) && !listed.contains(id) && !was_used(id);
+        let variables = edited.global_variables().filter(must_list);
+        let new = variables.filter_map(Inst::result).filter(is_new);
+        inst.with_more(new.map(Word::Id))
     };
-    edited.module().with_insts(
-        edited
-            .insts()
-            .iter()
-            .map(|inst| extend(inst).unwrap_or_else(|| inst.clone()))
-            .collect(),
-    )
+    let insts = edited.insts().iter().map(extend);
+    edited.module().with_insts(insts.collect())
 }
 
 /// A location past those of all inputs, or of all outputs.
 pub(super) fn first_free_location(facts: &Facts, class: StorageClass) -> u32 {
-    facts
-        .globals()
-        .filter(|inst| inst.is_variable() && inst.storage_class() == Some(class))
-        .filter_map(|variable| end_location(facts, variable))
-        .max()
-        .unwrap_or(0)
+    let variables = facts.variables_in(class);
+    let ends = variables.filter_map(|variable| end_location(facts, variable));
+    ends.max().unwrap_or(0)
 }
 
 /// A location that is no lower than the first one after a variable's.
@@ -190,13 +157,6 @@ fn end_location(facts: &Facts, variable: &Inst) -> Option<u32> {
         _ if ty.width() == Some(64) => 2,
         _ => facts.length(ty).unwrap_or(1).max(1),
     };
-    Some(
-        last.saturating_add(
-            facts
-                .types_within(ty)
-                .into_iter()
-                .map(factor)
-                .fold(1, u32::saturating_mul),
-        ),
-    )
+    let factors = facts.types_within(ty).into_iter().map(factor);
+    Some(last.saturating_add(factors.fold(1, u32::saturating_mul)))
 }

@@ -64,27 +64,19 @@ impl Body {
     }
 
     pub fn flatten(&self) -> Vec<Inst> {
-        let blocks = self.blocks.iter().flat_map(|block| {
-            [&block.label]
-                .into_iter()
-                .chain(&block.code)
-                .chain(&block.merge)
-                .chain([&block.terminator])
-        });
-        self.head
-            .iter()
-            .chain(blocks)
-            .chain([&self.end])
-            .cloned()
-            .collect()
+        let mut insts = self.head.clone();
+        for block in &self.blocks {
+            insts.push(block.label.clone());
+            insts.extend_from_slice(&block.code);
+            insts.extend(block.merge.clone());
+            insts.push(block.terminator.clone());
+        }
+        insts.push(self.end.clone());
+        insts
     }
 
     pub fn indices(&self) -> Map<Id, usize> {
-        self.blocks
-            .iter()
-            .enumerate()
-            .map(|(index, block)| (block.id, index))
-            .collect()
+        self.blocks.iter().map(|block| block.id).zip(0..).collect()
     }
 
     /// Keeps the blocks whose flag is set.

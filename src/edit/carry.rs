@@ -38,15 +38,12 @@ impl Editor<'_> {
         let Some(cfg) = Cfg::new(&body.flatten()) else {
             return;
         };
-        let defs = cfg.ids().flat_map(|id| {
-            body.blocks[id.index()]
-                .code
-                .iter()
-                .map(move |inst| (id, inst))
-        });
-        let homes: Map<Id, (BlockId, Inst)> = defs
-            .filter_map(|(id, inst)| Some((inst.result()?, (id, inst.clone()))))
-            .collect();
+        let mut homes: Map<Id, (BlockId, Inst)> = Map::default();
+        for id in cfg.ids() {
+            for inst in &body.blocks[id.index()].code {
+                homes.extend(inst.result().map(|value| (value, (id, inst.clone()))));
+            }
+        }
         let mut builders = BTreeMap::new();
         for id in cfg.ids() {
             let mut carried = |editor: &mut Self, value: Id, at: BlockId| {
@@ -65,14 +62,9 @@ impl Editor<'_> {
             let mut code = Vec::with_capacity(block.code.len());
             for mut inst in block.code.drain(..).chain([block.terminator.clone()]) {
                 if inst.op() == Op::Phi {
-                    let from = |parent| cfg.by_label(parent);
                     let incoming = inst.incoming().map(|(value, parent)| {
-                        (
-                            from(parent)
-                                .and_then(|at| carried(self, value, at))
-                                .unwrap_or(value),
-                            parent,
-                        )
+                        let new = cfg.by_label(parent).and_then(|at| carried(self, value, at));
+                        (new.unwrap_or(value), parent)
                     });
                     inst = inst.with_incoming(incoming.collect::<Vec<_>>());
                 } else {
@@ -92,11 +84,10 @@ impl Editor<'_> {
             block.terminator = code.pop().expect("the terminator came last");
             block.code = code;
         }
-        for (block, phi) in builders
-            .into_values()
-            .flat_map(|builder| builder.finish(&mut self.globals))
-        {
-            body.blocks[block.index()].code.insert(0, phi);
+        for builder in builders.into_values() {
+            for (block, phi) in builder.finish(&mut self.globals) {
+                body.blocks[block.index()].code.insert(0, phi);
+            }
         }
     }
 }

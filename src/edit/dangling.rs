@@ -152,10 +152,7 @@ impl<'a> Editor<'a> {
         }
         mended.map_uses(|id| {
             // Only code has a stand-in: where a constant is used, a constant may be required.
-            let code = is_lost(id)
-                .then(|| facts.def(id))
-                .flatten()
-                .filter(|def| facts.function_of(def).is_some());
+            let code = facts.def(id).filter(|_| is_lost(id) && facts.is_code(id));
             let value = code.filter(|def| def.op() != Op::Function && !inst.is_preamble());
             value
                 .and_then(|def| self.globals.stand_in(def.ty()?))
@@ -172,16 +169,9 @@ impl<'a> Editor<'a> {
 
     /// A function that is no entry point any more has no execution modes and no kernel reflection.
     fn drop_entry_descriptions(&self, insts: &mut Vec<Inst>) {
-        let mut lost: Set<Id> = self
-            .facts
-            .globals()
-            .filter_map(Inst::entry_function)
-            .collect();
-        for function in insts
-            .iter()
-            .take_while(|inst| inst.op() != Op::Function)
-            .filter_map(Inst::entry_function)
-        {
+        let mut lost = Set::from_iter(self.facts.globals().filter_map(Inst::entry_function));
+        let globals = insts.iter().take_while(|inst| inst.op() != Op::Function);
+        for function in globals.filter_map(Inst::entry_function) {
             lost.remove(&function);
         }
         if !lost.is_empty() {

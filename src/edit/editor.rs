@@ -100,6 +100,10 @@ impl<'a> Editor<'a> {
             .is_some_and(|current| current.is_clone_of(site))
     }
 
+    pub fn is_any_taken(&self, sites: &[&Inst]) -> bool {
+        sites.iter().any(|site| self.is_taken(site))
+    }
+
     /// Takes an instruction as it is, because this edit relies on it. Returns its result, unless an
     /// earlier edit has deleted it.
     pub fn rely_on(&mut self, id: Id) -> Option<Id> {
@@ -196,9 +200,9 @@ impl<'a> Editor<'a> {
     /// Deletes an instruction, and puts `value` wherever its result is used. `value` must be of
     /// the same type and dominate it.
     pub fn replace_value(&mut self, site: &Inst, value: Id) {
-        if let Some(result) = site
-            .result()
-            .filter(|&result| self.current(site).is_some() && result != value)
+        if let Some(result) = site.result()
+            && result != value
+            && self.current(site).is_some()
         {
             self.substitutes.insert(result, value);
             self.delete(site);

@@ -1,6 +1,6 @@
 //! From recorded changes to a module: the repairs, in order, and then the orphans.
 
-use spirv::{Decoration, Op, StorageClass};
+use spirv::Op;
 
 use super::Editor;
 use super::additions::extend_interfaces;
@@ -50,10 +50,8 @@ impl Editor<'_> {
         insts.append(&mut self.new_functions);
         self.place_declared(&mut insts);
         let insts = self.mend_dangling(insts);
-        let mut edited = Facts::new(
-            facts.module().with_insts(self.globals.place(insts)),
-            facts.rules,
-        );
+        let module = facts.module().with_insts(self.globals.place(insts));
+        let mut edited = Facts::new(module, facts.rules);
         if self.uses_new_globals {
             edited = Facts::new(extend_interfaces(facts, &edited), facts.rules);
         }
@@ -123,16 +121,10 @@ fn end_last_function(insts: &mut Vec<Inst>) {
 }
 
 fn is_visible(facts: &Facts, inst: &Inst) -> bool {
-    let is_stage_io = inst.is_variable()
-        && matches!(
-            inst.storage_class(),
-            Some(StorageClass::Input | StorageClass::Output)
-        );
-    let is_linked = || {
-        inst.result()
-            .is_some_and(|id| facts.is_decorated(id, Decoration::LinkageAttributes))
-    };
-    is_stage_io || ((inst.is_variable() || inst.op() == Op::Function) && is_linked())
+    if inst.is_variable() {
+        return inst.is_stage_io() || facts.is_linked(inst);
+    }
+    inst.op() == Op::Function && facts.is_linked(inst)
 }
 
 /// Whether an operand is defined by this instruction, or by a later one.

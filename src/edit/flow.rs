@@ -23,24 +23,15 @@ impl Editor<'_> {
             return;
         };
         let stays = cfg[id].is_selection_header() && cfg.constructs().has_break(id);
-        match cfg[id]
-            .merge
-            .map(|merge| cfg[merge].label)
-            .filter(|&merge| stays && merge != arm)
-        {
-            None => self.branch_to(&cfg[id], arm),
-            Some(_) if terminator.op() == Op::Switch => self.set(
-                terminator,
-                terminator.retain_cases(|_| false).with_default(arm),
-            ),
-            Some(merge) => {
-                let always = self.globals.boolean(true);
-                self.set(
-                    terminator,
-                    Inst::statement(Op::BranchConditional, [always, arm, merge]),
-                );
+        let merge = cfg[id].merge.map(|merge| cfg[merge].label);
+        let new = match merge.filter(|&merge| stays && merge != arm) {
+            None => Inst::branch(arm),
+            Some(_) if terminator.op() == Op::Switch => {
+                terminator.retain_cases(|_| false).with_default(arm)
             }
-        }
+            Some(merge) => self.globals.branch_always(arm, merge),
+        };
+        self.set(terminator, new);
     }
 
     /// Says that inserted labels split blocks of the function, and that its values must still reach

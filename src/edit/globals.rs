@@ -33,18 +33,11 @@ impl<'a> Globals<'a> {
     pub fn fresh_id(&mut self) -> Id {
         let next = self.next_id.get_or_insert_with(|| {
             let bound = self.facts.module().bound().min(i32::MAX as u32);
-            let referenced = self
-                .facts
-                .insts()
-                .iter()
-                .flat_map(Inst::references)
-                .filter(|id| id.0 < bound);
-            let defined = self.facts.insts().iter().filter_map(Inst::result);
-            referenced
-                .chain(defined)
-                .map(|id| id.0 + 1)
-                .max()
-                .unwrap_or(1)
+            let insts = self.facts.insts();
+            let referenced = insts.iter().flat_map(Inst::references);
+            let defined = insts.iter().filter_map(Inst::result);
+            let ids = referenced.filter(|id| id.0 < bound).chain(defined);
+            ids.map(|id| id.0 + 1).max().unwrap_or(1)
         });
         *next += 1;
         Id(*next - 1)
@@ -81,23 +74,22 @@ impl<'a> Globals<'a> {
 
     pub fn boolean(&mut self, value: bool) -> Id {
         let ty = self.bool_type();
-        self.intern(
-            if value {
-                Op::ConstantTrue
-            } else {
-                Op::ConstantFalse
-            },
-            Some(ty),
-            Vec::new(),
-        )
+        let op = if value {
+            Op::ConstantTrue
+        } else {
+            Op::ConstantFalse
+        };
+        self.intern(op, Some(ty), Vec::new())
+    }
+
+    /// A conditional branch that always takes `arm`, for a selection that has to stay one.
+    pub fn branch_always(&mut self, arm: Id, merge: Id) -> Inst {
+        Inst::statement(Op::BranchConditional, [self.boolean(true), arm, merge])
     }
 
     pub fn composite(&mut self, ty: Id, parts: &[Id]) -> Id {
-        self.intern(
-            Op::ConstantComposite,
-            Some(ty),
-            parts.iter().copied().map(Word::Id).collect(),
-        )
+        let parts = parts.iter().copied().map(Word::Id);
+        self.intern(Op::ConstantComposite, Some(ty), parts.collect())
     }
 
     pub fn bool_type(&mut self) -> Id {
@@ -105,19 +97,28 @@ impl<'a> Globals<'a> {
     }
 
     pub fn unsigned_type(&mut self) -> Id {
-        self.intern(Op::TypeInt, None, vec![Word::Literal(32), Word::Literal(0)])
+        self.integer_type(32, false)
     }
 
-    pub fn float_type(&mut self) -> Id {
-        self.intern(Op::TypeFloat, None, vec![Word::Literal(32)])
+    pub fn integer_type(&mut self, bits: u32, is_signed: bool) -> Id {
+        let args = vec![Word::Literal(bits), Word::Literal(is_signed.into())];
+        self.intern(Op::TypeInt, None, args)
+    }
+
+    pub fn float_type(&mut self, bits: u32) -> Id {
+        self.intern(Op::TypeFloat, None, vec![Word::Literal(bits)])
     }
 
     pub fn vector_type(&mut self, component: Id, count: u32) -> Id {
-        self.intern(
-            Op::TypeVector,
-            None,
-            vec![Word::Id(component), Word::Literal(count)],
-        )
+        let args = vec![Word::Id(component), Word::Literal(count)];
+        self.intern(Op::TypeVector, None, args)
+    }
+
+    /// A new struct or runtime array of `part`. It is shared with nothing, so it can be decorated.
+    pub fn own_type(&mut self, op: Op, part: Id) -> Id {
+        let id = self.fresh_id();
+        self.add(Inst::statement(op, [part]).with_result(id));
+        id
     }
 
     pub fn sampler_type(&mut self) -> Id {
@@ -141,24 +142,13 @@ impl<'a> Globals<'a> {
     }
 
     pub fn pointer_type(&mut self, class: StorageClass, pointee: Id) -> Id {
-        self.intern(
-            Op::TypePointer,
-            None,
-            vec![Word::storage_class(class), Word::Id(pointee)],
-        )
+        let args = vec![Word::storage_class(class), Word::Id(pointee)];
+        self.intern(Op::TypePointer, None, args)
     }
 
     pub fn function_type(&mut self, result: Id, parameters: &[Id]) -> Id {
-        self.intern(
-            Op::TypeFunction,
-            None,
-            [result]
-                .iter()
-                .chain(parameters)
-                .copied()
-                .map(Word::Id)
-                .collect(),
-        )
+        let types = std::iter::once(result).chain(parameters.iter().copied());
+        self.intern(Op::TypeFunction, None, types.map(Word::Id).collect())
     }
 
     pub(super) fn made(&self) -> &[Inst] {
@@ -187,10 +177,8 @@ impl<'a> Globals<'a> {
 
     fn intern(&mut self, op: Op, ty: Option<Id>, args: Vec<Word>) -> Id {
         let key = (op, ty, args);
-        if let Some(&id) = self
-            .interned
-            .get(&key)
-            .filter(|id| !self.deleted.contains(id))
+        if let Some(&id) = self.interned.get(&key)
+            && !self.deleted.contains(&id)
         {
             return id;
         }
@@ -215,12 +203,8 @@ impl<'a> Globals<'a> {
         if self.movable.is_empty() && self.made.is_empty() {
             return insts;
         }
-        let functions = insts.split_off(
-            insts
-                .iter()
-                .position(|inst| inst.op() == Op::Function)
-                .unwrap_or(insts.len()),
-        );
+        let first_function = insts.iter().position(|inst| inst.op() == Op::Function);
+        let functions = insts.split_off(first_function.unwrap_or(insts.len()));
         insts.append(&mut self.made);
 
         let movable = |inst: &Inst| inst.result().filter(|id| self.movable.contains(id));
@@ -245,10 +229,8 @@ impl<'a> Globals<'a> {
                     continue;
                 }
             }
-            let is_changed = !self
-                .facts
-                .inst(inst.name())
-                .is_some_and(|old| old.is_clone_of(inst));
+            let old = self.facts.inst(inst.name());
+            let is_changed = !old.is_some_and(|old| old.is_clone_of(inst));
             if is_changed && !inst.is_preamble() {
                 hoist(inst.references(), &mut waiting, &mut placed);
             }

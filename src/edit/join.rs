@@ -4,7 +4,7 @@
 use spirv::Op;
 
 use super::body::{Block, Body};
-use crate::ir::{Id, Inst, Map, Set};
+use crate::ir::{Id, Map, Set};
 
 impl Body {
     /// Joins those of `wanted` that can be. Their phis are recorded in `substitutes`.
@@ -14,19 +14,13 @@ impl Body {
         }
         let indices = self.indices();
         let mut edges_in: Map<Id, usize> = Map::default();
-        for target in self
-            .blocks
-            .iter()
-            .flat_map(|block| block.terminator.targets())
-        {
-            *edges_in.entry(target).or_default() += 1;
+        for block in &self.blocks {
+            for target in block.terminator.targets() {
+                *edges_in.entry(target).or_default() += 1;
+            }
         }
         let merges: Set<Id> = self.blocks.iter().filter_map(Block::merge_block).collect();
-        let mut continues: Set<Id> = self
-            .blocks
-            .iter()
-            .filter_map(Block::continue_target)
-            .collect();
+        let mut continues = Set::from_iter(self.blocks.iter().filter_map(Block::continue_target));
         let mut kept = vec![true; self.blocks.len()];
         let mut joined_to = Map::default();
 
@@ -65,14 +59,10 @@ impl Body {
 
         self.retain(&kept);
         for block in &mut self.blocks {
-            let rename =
-                |inst: &mut Inst| inst.map_uses(|id| joined_to.get(&id).copied().unwrap_or(id));
-            block
-                .code
-                .iter_mut()
-                .filter(|inst| inst.op() == Op::Phi)
-                .chain(&mut block.merge)
-                .for_each(rename);
+            let phis = block.code.iter_mut().filter(|inst| inst.op() == Op::Phi);
+            for inst in phis.chain(&mut block.merge) {
+                inst.map_uses(|id| joined_to.get(&id).copied().unwrap_or(id));
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use spirv::Op;
 
-use crate::analysis::{Stretch, stretches};
+use crate::analysis::{Stretch, reachable, stretches};
 use crate::ir::{Id, Inst, Map, Set};
 
 /// Drops the blocks that an edit has cut off, and the phis of blocks whose predecessors it has
@@ -48,24 +48,17 @@ fn named_from_entry(stretches: &[Stretch]) -> Set<Id> {
             continue;
         };
         let named = names.entry(label).or_default();
-        let frames = stretch
-            .block
-            .iter()
-            .chain(stretch.outside)
-            .filter(|inst| inst.is_frame());
+        let insts = stretch.block.iter().chain(stretch.outside);
+        let frames = insts.filter(|inst| inst.is_frame());
         named.extend(frames.flat_map(Inst::arg_ids));
         if stretch.terminator().is_none() {
             named.extend(blocks.get(index + 1).and_then(|next| next.label()));
         }
     }
-    let mut reached = Set::default();
-    let mut stack = Vec::from_iter(blocks.first().and_then(|entry| entry.label()));
-    while let Some(label) = stack.pop() {
-        if reached.insert(label) {
-            stack.extend(names.get(&label).into_iter().flatten());
-        }
-    }
-    reached
+    let entry = blocks.first().and_then(|entry| entry.label());
+    reachable(entry, |label| {
+        names.get(&label).into_iter().flatten().copied()
+    })
 }
 
 fn predecessors<'a>(stretches: impl Iterator<Item = &'a Stretch<'a>>) -> Map<Id, Set<Id>> {

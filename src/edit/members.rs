@@ -43,12 +43,10 @@ impl Editor<'_> {
         if self.removed_members.is_empty() {
             return;
         }
-        let removed = Removed(
-            self.removed_members
-                .iter()
-                .map(|(&ty, members)| (ty, members.iter().copied().collect()))
-                .collect(),
-        );
+        let mut removed = Removed(Map::default());
+        for (&ty, members) in &self.removed_members {
+            removed.0.insert(ty, members.iter().copied().collect());
+        }
         for site in self.facts.insts() {
             let Some(inst) = self.current(site).cloned() else {
                 continue;
@@ -61,10 +59,8 @@ impl Editor<'_> {
     }
 
     fn set_if_changed(&mut self, site: &Inst, new: Inst) {
-        if !self
-            .current(site)
-            .is_some_and(|current| current.is_clone_of(&new))
-        {
+        let current = self.current(site);
+        if !current.is_some_and(|current| current.is_clone_of(&new)) {
             self.set(site, new);
         }
     }
@@ -85,11 +81,7 @@ impl Editor<'_> {
         }
         if inst.op() == Op::GroupMemberDecorate {
             let rewritten = inst.map_list(|ty, member| Some((ty, removed.renumber(ty, member)?)));
-            return rewritten
-                .listed()
-                .next()
-                .is_some()
-                .then(|| rewritten.clone());
+            return Some(rewritten).filter(|inst| inst.listed().next().is_some());
         }
         let facts = self.facts;
         for step in facts.member_steps(site) {

@@ -29,8 +29,7 @@ impl Ports {
             models.peek().is_some() && models.all(|model| model == Some(stage))
         };
         let bindings = facts
-            .globals()
-            .filter(|inst| inst.decoration() == Some(Decoration::Binding))
+            .marks_of(Decoration::Binding)
             .filter_map(Inst::decoration_value);
         Self {
             stage: [ExecutionModel::Vertex, ExecutionModel::Fragment]
@@ -43,11 +42,8 @@ impl Ports {
 
     /// Whether [`Self::read`] can give a value of this type.
     pub fn can_read(facts: &Facts, ty: Id) -> bool {
-        Self::can_write(facts, ty)
-            || is_shader(facts)
-                && facts
-                    .def(ty)
-                    .is_some_and(|ty| is_resource(ty) || is_address(ty))
+        let is_handle = |ty: &Inst| is_resource(ty) || is_address(ty);
+        Self::can_write(facts, ty) || (is_shader(facts) && facts.def(ty).is_some_and(is_handle))
     }
 
     /// Whether [`Self::write`] takes a value of this type.
@@ -62,8 +58,7 @@ impl Ports {
             let variable = editor.new_global(StorageClass::UniformConstant, ty);
             self.bind(editor, variable);
             if facts.def(ty).and_then(Inst::image_dim) == Some(Dim::DimSubpassData) {
-                let index = Inst::decorate(variable, Decoration::InputAttachmentIndex, 0);
-                editor.declare(index);
+                editor.decorate(variable, Decoration::InputAttachmentIndex, 0);
             }
             return Port::whole(variable, ty);
         }
@@ -75,11 +70,7 @@ impl Ports {
             return self.add_buffer(editor, StorageClass::Uniform, Decoration::Block, carrier);
         }
         let variable = editor.new_global(StorageClass::Input, carrier);
-        editor.declare(Inst::decorate(
-            variable,
-            Decoration::Location,
-            self.next_input,
-        ));
+        editor.decorate(variable, Decoration::Location, self.next_input);
         self.next_input += 1;
         if self.stage == Some(ExecutionModel::Fragment) && scalar.op() != Op::TypeFloat {
             editor.declare(Inst::mark(variable, Decoration::Flat));
@@ -125,12 +116,11 @@ impl Ports {
         let location = editor.fresh_output_location();
         if self.stage.is_some() && location < OUTPUT_LOCATIONS {
             let variable = editor.new_global(StorageClass::Output, ty);
-            editor.declare(Inst::decorate(variable, Decoration::Location, location));
+            editor.decorate(variable, Decoration::Location, location);
             Port::whole(variable, ty)
-        } else if editor.facts.module().version() >= (1, 3) {
-            self.add_buffer(editor, StorageClass::StorageBuffer, Decoration::Block, ty)
         } else {
-            self.add_buffer(editor, StorageClass::Uniform, Decoration::BufferBlock, ty)
+            let (class, kind) = editor.storage_buffer_kind();
+            self.add_buffer(editor, class, kind, ty)
         }
     }
 
@@ -141,13 +131,7 @@ impl Ports {
         kind: Decoration,
         ty: Id,
     ) -> Port {
-        let block = editor.globals.fresh_id();
-        editor
-            .globals
-            .add(Inst::statement(Op::TypeStruct, [ty]).with_result(block));
-        editor.declare(Inst::mark(block, kind));
-        editor.declare(Inst::member_offset(block, 0, 0));
-        let variable = editor.new_global(class, block);
+        let variable = editor.new_buffer(class, kind, ty);
         self.bind(editor, variable);
         Port {
             variable,
@@ -157,12 +141,8 @@ impl Ports {
     }
 
     fn bind(&mut self, editor: &mut Editor, variable: Id) {
-        editor.declare(Inst::decorate(variable, Decoration::DescriptorSet, 0));
-        editor.declare(Inst::decorate(
-            variable,
-            Decoration::Binding,
-            self.next_binding,
-        ));
+        editor.decorate(variable, Decoration::DescriptorSet, 0);
+        editor.decorate(variable, Decoration::Binding, self.next_binding);
         self.next_binding = self.next_binding.saturating_add(1);
     }
 }
@@ -191,12 +171,8 @@ impl Port {
         let pointer_type = editor.globals.pointer_type(class, self.ty);
         let unsigned = editor.globals.unsigned_type();
         let first = editor.globals.number(unsigned, 0);
-        editor.compute_before(
-            place,
-            Op::AccessChain,
-            pointer_type,
-            &[self.variable, first],
-        )
+        let operands = [self.variable, first];
+        editor.compute_before(place, Op::AccessChain, pointer_type, &operands)
     }
 }
 
@@ -208,7 +184,25 @@ impl Editor<'_> {
         id
     }
 
-    fn new_global(&mut self, class: StorageClass, ty: Id) -> Id {
+    /// How a storage buffer is declared in the module's version.
+    pub fn storage_buffer_kind(&self) -> (StorageClass, Decoration) {
+        if self.facts.module().version() >= (1, 3) {
+            (StorageClass::StorageBuffer, Decoration::Block)
+        } else {
+            (StorageClass::Uniform, Decoration::BufferBlock)
+        }
+    }
+
+    /// Adds a buffer, not yet bound, whose only member is of type `ty`.
+    pub fn new_buffer(&mut self, class: StorageClass, kind: Decoration, ty: Id) -> Id {
+        let block = self.globals.own_type(Op::TypeStruct, ty);
+        self.declare(Inst::mark(block, kind));
+        self.declare(Inst::member_offset(block, 0, 0));
+        self.new_global(class, block)
+    }
+
+    /// Adds a global variable that holds a value of type `ty`.
+    pub fn new_global(&mut self, class: StorageClass, ty: Id) -> Id {
         let pointer_type = self.globals.pointer_type(class, ty);
         let id = self.globals.fresh_id();
         self.add_variable(None, Inst::variable(pointer_type, id, class, None));
@@ -246,7 +240,7 @@ fn scalar_type(facts: &Facts, ty: Id) -> Option<&Inst> {
 fn carrier_type(editor: &mut Editor, ty: Id, scalar: &Inst) -> Id {
     let component = match scalar.op() {
         _ if scalar.width() == Some(32) => return ty,
-        Op::TypeFloat => editor.globals.float_type(),
+        Op::TypeFloat => editor.globals.float_type(32),
         _ => editor.globals.unsigned_type(),
     };
     match editor.facts.def(ty).and_then(Inst::component_count) {

@@ -80,9 +80,7 @@ fn simplify_exit(block: &mut Block, before: &Cfg, globals: &mut Globals) {
         match (selection_merge, old) {
             (Some(_), None) => {}
             (Some(merge), Some(old)) if before.constructs().has_break(old) => {
-                let always = globals.boolean(true);
-                block.terminator =
-                    Inst::statement(Op::BranchConditional, [always, arm, merge]).named(name);
+                block.terminator = globals.branch_always(arm, merge).named(name);
             }
             _ => block.terminator = Inst::branch(arm).named(name),
         }
@@ -109,12 +107,8 @@ impl Walk {
             self.kept[index] = true;
             let block = &blocks[index];
             let find = |label: Option<Id>| self.indices.get(&label?).copied();
-            stack.extend(
-                block
-                    .terminator
-                    .targets()
-                    .filter_map(|target| find(Some(target))),
-            );
+            let targets = block.terminator.targets();
+            stack.extend(targets.filter_map(|target| find(Some(target))));
             self.declared
                 .extend(find(block.continue_target()).map(|target| (target, Some(block.id))));
             self.declared

@@ -34,13 +34,9 @@ impl Editor<'_> {
         let mut new_types = resolve(std::mem::take(&mut self.retyped));
         // Types that have become equal are merged: most may be declared only once.
         let mut first_with = Map::default();
-        for ty in self.facts.globals().filter(|inst| {
-            inst.is_type()
-                && !matches!(
-                    inst.op(),
-                    Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray
-                )
-        }) {
+        let may_repeat = |op| matches!(op, Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray);
+        let types = self.facts.globals().filter(|inst| inst.is_type());
+        for ty in types.filter(|ty| !may_repeat(ty.op())) {
             let (Some(id), Some(mut current)) = (ty.result(), self.current(ty).cloned()) else {
                 continue;
             };
@@ -76,11 +72,7 @@ impl Editor<'_> {
             .filter(|step| is_unwrapped(Some(step.composite)))
             .map(|step| step.arg)
             .collect();
-        let is_computed = |id: &Id| {
-            facts
-                .def(*id)
-                .is_some_and(|def| facts.function_of(def).is_some())
-        };
+
         if !dropped.is_empty() {
             let args = site
                 .args()
@@ -96,13 +88,14 @@ impl Editor<'_> {
         } else if is_unwrapped(site.ty())
             && (site.is_construction() || site.op() == Op::VectorShuffle)
         {
-            let Some(part) = site.arg_ids().find(is_computed).or(site.arg_ids().next()) else {
+            let Some(part) = site
+                .arg_ids()
+                .find(|&id| facts.is_code(id))
+                .or(site.arg_ids().next())
+            else {
                 return;
             };
-            let is_vector = |ty: Option<Id>| {
-                ty.and_then(|ty| facts.def(ty))
-                    .is_some_and(|ty| ty.op() == Op::TypeVector)
-            };
+            let is_vector = |ty: Option<Id>| ty.is_some_and(|ty| facts.is_a(ty, Op::TypeVector));
             let stays_vector = is_vector(site.ty())
                 && is_vector(facts.type_of(part))
                 && !is_unwrapped(facts.type_of(part));
@@ -113,10 +106,8 @@ impl Editor<'_> {
         } else if is_unwrapped(site.ty()) && site.op() == Op::VectorTimesScalar {
             self.set(site, site.with_operation(Op::FMul, site.arg_ids()));
         } else if site.op() == Op::Constant
-            && let Some(ty) = site
-                .ty()
-                .filter(|ty| new_types.contains_key(ty))
-                .and_then(|ty| facts.def(ty))
+            && site.ty().is_some_and(|ty| new_types.contains_key(&ty))
+            && let Some(ty) = facts.result_type(site)
         {
             self.set(site, site.with_args(vec![as_one_word(site, ty)]));
         }

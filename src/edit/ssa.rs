@@ -72,19 +72,13 @@ struct Values<'a> {
 
 impl<'a> Values<'a> {
     fn new(cfg: &'a Cfg, insts: &[Inst]) -> Self {
-        let code = cfg.ids().flat_map(|block| {
-            cfg[block]
-                .range
-                .clone()
-                .skip(1)
-                .map(move |offset| (block, offset))
-        });
-        Self {
-            cfg,
-            homes: code
-                .filter_map(|(block, offset)| Some((insts[offset].result()?, (block, offset))))
-                .collect(),
+        let mut homes = Map::default();
+        for block in cfg.ids() {
+            for offset in cfg[block].range.clone().skip(1) {
+                homes.extend(insts[offset].result().map(|id| (id, (block, offset))));
+            }
         }
+        Self { cfg, homes }
     }
 
     /// Ids that no block defines count as available: they are global, or left to the next repair.

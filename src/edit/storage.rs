@@ -92,10 +92,8 @@ impl Editor<'_> {
     pub fn change_storage(&mut self, storage: Storage) {
         let facts = self.facts;
         let (old, new) = storage.classes();
-        if variables(facts, StorageClass::Uniform)
-            .chain(variables(facts, old))
-            .any(|buffer| self.is_taken(buffer))
-        {
+        let mut buffers = variables(facts, StorageClass::Uniform).chain(variables(facts, old));
+        if buffers.any(|buffer| self.is_taken(buffer)) {
             return;
         }
         for inst in facts

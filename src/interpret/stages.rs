@@ -220,10 +220,7 @@ impl Machine<'_> {
     }
 
     fn attribute(&self, port: &Port, resource: usize, component: u32, who: Who) -> Value {
-        let ty = Scalar {
-            bits: 32,
-            ..port.slot.scalar
-        };
+        let ty = port.slot.scalar.as_word();
         let component = (port.slot.component + component) as usize;
         let offset = who.group as usize * LOCATION_BYTES + 4 * component;
         let bits = ty.read_bits(&self.resources[resource].bytes[offset..]);
@@ -403,13 +400,7 @@ impl Machine<'_> {
             let Some(resource) = port.resource else {
                 continue;
             };
-            let (slot, wide) = (
-                &port.slot,
-                Scalar {
-                    bits: 32,
-                    ..port.slot.scalar
-                },
-            );
+            let (slot, wide) = (&port.slot, port.slot.scalar.as_word());
             for component in (0..slot.count).take_while(|at| slot.component.saturating_add(*at) < 4)
             {
                 let mut value = own.registers[port.start + component as usize];

@@ -27,15 +27,8 @@ impl Inst {
     }
 
     pub fn function(result_type: Id, id: Id, signature: Id) -> Self {
-        Self::new(
-            Op::Function,
-            Some(result_type),
-            Some(id),
-            vec![
-                Word::Enum(OperandKind::FunctionControl, 0),
-                Word::Id(signature),
-            ],
-        )
+        let control = Word::Enum(OperandKind::FunctionControl, 0);
+        Self::value(Op::Function, result_type, id, []).with_more([control, Word::Id(signature)])
     }
 
     pub fn variable(
@@ -69,10 +62,7 @@ impl Inst {
     }
 
     pub fn decorate(subject: Id, decoration: Decoration, value: u32) -> Self {
-        Self::statement(Op::Decorate, [subject]).with_more([
-            Word::Enum(OperandKind::Decoration, decoration as u32),
-            Word::Literal(value),
-        ])
+        Self::mark(subject, decoration).with_more([Word::Literal(value)])
     }
 
     /// A decoration that takes no value.
@@ -110,11 +100,8 @@ impl Inst {
             Op::MemberDecorateIdEXT => Op::DecorateId,
             op => op,
         };
-        Self::statement(op, [subject]).with_more(
-            self.args()[self.decoration_index().unwrap_or(1)..]
-                .iter()
-                .copied(),
-        )
+        let decoration = &self.args()[self.decoration_index().unwrap_or(1)..];
+        Self::statement(op, [subject]).with_more(decoration.iter().copied())
     }
 
     /// Another decoration with the same subject and parameters.
@@ -188,31 +175,19 @@ impl Inst {
         self.with_arg(0, Word::Enum(OperandKind::ExecutionModel, model as u32))
     }
 
-    /// An `OpMemoryModel` with the given parts changed.
-    pub fn with_models(
-        &self,
-        addressing: Option<AddressingModel>,
-        memory: Option<MemoryModel>,
-    ) -> Self {
-        let addressing = addressing.map_or(self.args()[0], |model| {
-            Word::Enum(OperandKind::AddressingModel, model as u32)
-        });
-        self.with_args(vec![
-            addressing,
-            memory.map_or(self.args()[1], |model| {
-                Word::Enum(OperandKind::MemoryModel, model as u32)
-            }),
-        ])
+    pub fn with_addressing_model(&self, model: AddressingModel) -> Self {
+        self.with_arg(0, Word::Enum(OperandKind::AddressingModel, model as u32))
+    }
+
+    pub fn with_memory_model(&self, model: MemoryModel) -> Self {
+        self.with_arg(1, Word::Enum(OperandKind::MemoryModel, model as u32))
     }
 
     /// A function or a merge instruction with an empty control mask.
     pub fn without_hints(&self) -> Self {
-        let clear = |word: &Word| {
-            if let Word::Enum(kind, _) = *word {
-                Word::Enum(kind, 0)
-            } else {
-                *word
-            }
+        let clear = |&word: &Word| match word {
+            Word::Enum(kind, _) => Word::Enum(kind, 0),
+            _ => word,
         };
         let count = if self.op() == Op::LoopMerge { 3 } else { 2 };
         self.with_args(self.args().iter().take(count).map(clear).collect())
@@ -233,15 +208,8 @@ impl Inst {
     }
 
     pub fn selection_merge(merge: Id) -> Self {
-        Self::new(
-            Op::SelectionMerge,
-            None,
-            None,
-            vec![
-                Word::Id(merge),
-                Word::Enum(OperandKind::SelectionControl, 0),
-            ],
-        )
+        let control = Word::Enum(OperandKind::SelectionControl, 0);
+        Self::statement(Op::SelectionMerge, [merge]).with_more([control])
     }
 
     pub fn with_incoming(&self, incoming: impl IntoIterator<Item = (Id, Id)>) -> Self {
@@ -262,10 +230,8 @@ impl Inst {
         };
         let mut args = self.args()[..start].to_vec();
         for entry in self.args()[start..].chunks(stride) {
-            if let Some((id, member)) = map(
-                Id(entry[0].value()),
-                entry.get(1).map_or(0, |word| word.value()),
-            ) {
+            let member = entry.get(1).map_or(0, |word| word.value());
+            if let Some((id, member)) = map(Id(entry[0].value()), member) {
                 args.extend(&[Word::Id(id), Word::Literal(member)][..stride]);
             }
         }

@@ -229,11 +229,9 @@ impl Decoder {
             Op::TypeInt => inst.width().map(|bits| bits.div_ceil(32) as usize),
             _ => inst.ty().and_then(|ty| self.wide.get(&ty).copied()),
         };
-        self.wide.extend(
-            words
-                .filter(|&words| words > 1)
-                .map(|words| (result, words)),
-        );
+        if let Some(words @ 2..) = words {
+            self.wide.insert(result, words);
+        }
     }
 
     fn known(&self, opcode: u16, words: &[u32]) -> Option<Inst> {
@@ -329,12 +327,8 @@ impl Decoder {
         match self.sets.get(&set) {
             Some(InstructionSet::NonSemantic) => cursor.take_rest(id),
             Some(InstructionSet::Known(table)) => {
-                self.operands(
-                    cursor,
-                    table
-                        .lookup_opcode(number)
-                        .map_or(&[], |entry| entry.operands),
-                )?;
+                let entry = table.lookup_opcode(number);
+                self.operands(cursor, entry.map_or(&[], |entry| entry.operands))?;
             }
             None => {}
         }

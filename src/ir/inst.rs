@@ -294,13 +294,7 @@ impl Inst {
 
 impl fmt::Debug for Inst {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{:?} = Op{:?} {:?} {:?}",
-            self.result(),
-            self.op(),
-            self.ty(),
-            self.args()
-        )
+        let (result, op, ty) = (self.result(), self.op(), self.ty());
+        write!(f, "{result:?} = Op{op:?} {ty:?} {:?}", self.args())
     }
 }

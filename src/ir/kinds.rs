@@ -1,6 +1,6 @@
 //! Families of opcodes.
 
-use spirv::Op;
+use spirv::{Op, StorageClass};
 
 use super::inst::Form;
 use super::{Inst, classes, newer};
@@ -30,6 +30,26 @@ impl Inst {
 
     pub fn is_variable(&self) -> bool {
         matches!(self.op(), Op::Variable | Op::UntypedVariableKHR)
+    }
+
+    /// Whether this is an input or an output, or a pointer type for one.
+    pub fn is_stage_io(&self) -> bool {
+        use StorageClass::{Input, Output};
+        matches!(self.storage_class(), Some(Input | Output))
+    }
+
+    /// The same for memory that only one invocation's own code can read.
+    pub fn is_local(&self) -> bool {
+        use StorageClass::{Function, Private};
+        matches!(self.storage_class(), Some(Function | Private))
+    }
+
+    pub fn is_constant_or_undef(&self) -> bool {
+        self.op().is_constant() || self.op() == Op::Undef
+    }
+
+    pub fn is_plain_chain(&self) -> bool {
+        matches!(self.op(), Op::AccessChain | Op::InBoundsAccessChain)
     }
 
     pub fn is_ext_inst(&self) -> bool {
@@ -69,6 +89,12 @@ impl Inst {
 
     pub fn is_return(&self) -> bool {
         matches!(self.op(), Op::Return | Op::ReturnValue)
+    }
+
+    /// Whether this ends the invocation, as `OpKill` does.
+    pub fn is_abort(&self) -> bool {
+        let leads_on = self.targets().next().is_some() || self.is_return();
+        self.is_terminator() && !leads_on && self.op() != Op::Unreachable
     }
 
     /// The part of a module in which this belongs.

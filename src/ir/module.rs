@@ -23,38 +23,31 @@ impl Module {
     /// Reads a binary module in either byte order.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, DecodeError> {
         let (header, insts) = decode(bytes)?;
-        Ok(Self {
-            header,
-            insts: Vec::new(),
-            names: 0,
-            words: 0,
-        }
-        .holding(insts))
+        Ok(Self::new(header, 0, insts))
     }
 
     /// The binary form, in the byte order in which the module was read.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let Header {
-            big_endian,
-            version,
-            generator,
-            bound,
-            schema,
-        } = self.header;
-        let mut words = Vec::with_capacity(self.size() / 4);
-        words.extend([MAGIC, version, generator, bound, schema]);
-        for inst in &self.insts {
-            inst.encode(&mut words);
-        }
         let to_bytes = |word: u32| {
-            if big_endian {
+            if self.header.big_endian {
                 word.to_be_bytes()
             } else {
                 word.to_le_bytes()
             }
         };
-        let bytes: Vec<[u8; 4]> = words.into_iter().map(to_bytes).collect();
+        let bytes: Vec<[u8; 4]> = self.to_words().into_iter().map(to_bytes).collect();
         bytes.into_flattened()
+    }
+
+    pub(crate) fn to_words(&self) -> Vec<u32> {
+        let header = self.header;
+        let mut words = Vec::with_capacity(self.size() / 4);
+        words.extend([MAGIC, header.version, header.generator]);
+        words.extend([header.bound, header.schema]);
+        for inst in &self.insts {
+            inst.encode(&mut words);
+        }
+        words
     }
 
     /// The size of the binary form, in bytes.
@@ -65,29 +58,17 @@ impl Module {
     /// A vertex shader that does nothing.
     pub(crate) fn empty_shader() -> Self {
         let [main, void, signature, label] = [1, 2, 3, 4].map(Id);
-        let enumerant = |op, kind, value| Inst::new(op, None, None, vec![Word::Enum(kind, value)]);
+        let capability = Word::Enum(OperandKind::Capability, Capability::Shader as u32);
+        let logical = Word::Enum(
+            OperandKind::AddressingModel,
+            AddressingModel::Logical as u32,
+        );
+        let glsl = Word::Enum(OperandKind::MemoryModel, MemoryModel::GLSL450 as u32);
+        let vertex = Word::Enum(OperandKind::ExecutionModel, ExecutionModel::Vertex as u32);
         let insts = vec![
-            enumerant(
-                Op::Capability,
-                OperandKind::Capability,
-                Capability::Shader as u32,
-            ),
-            enumerant(
-                Op::MemoryModel,
-                OperandKind::AddressingModel,
-                AddressingModel::Logical as u32,
-            )
-            .with_more([Word::Enum(
-                OperandKind::MemoryModel,
-                MemoryModel::GLSL450 as u32,
-            )]),
-            enumerant(
-                Op::EntryPoint,
-                OperandKind::ExecutionModel,
-                ExecutionModel::Vertex as u32,
-            )
-            .with_more([Word::Id(main)])
-            .with_text("main"),
+            Inst::new(Op::Capability, None, None, vec![capability]),
+            Inst::new(Op::MemoryModel, None, None, vec![logical, glsl]),
+            Inst::new(Op::EntryPoint, None, None, vec![vertex, Word::Id(main)]).with_text("main"),
             Inst::new(Op::TypeVoid, None, Some(void), Vec::new()),
             Inst::statement(Op::TypeFunction, [void]).with_result(signature),
             Inst::function(void, main, signature),
@@ -102,13 +83,7 @@ impl Module {
             bound: label.0 + 1,
             schema: 0,
         };
-        Self {
-            header,
-            insts: Vec::new(),
-            names: 0,
-            words: 0,
-        }
-        .holding(insts)
+        Self::new(header, 0, insts)
     }
 
     pub(crate) fn insts(&self) -> &[Inst] {
@@ -162,13 +137,7 @@ impl Module {
         }
         let insts = self.insts.iter().zip(lineage);
         let copies = insts.map(|(inst, &origin)| inst.copy_of(InstId(origin)));
-        let unnamed = Self {
-            words: 0,
-            header: self.header,
-            insts: Vec::new(),
-            names: original.names,
-        };
-        Some(unnamed.holding(copies.collect()))
+        Some(Self::new(self.header, original.names, copies.collect()))
     }
 
     /// The next version of this module. New instructions get names, and the bound covers their ids.
@@ -177,16 +146,9 @@ impl Module {
         let new_highest =
             highest(&insts).filter(|&id| id.0 >= self.bound() && Some(id) > highest(&self.insts));
         let bound = new_highest.map_or(self.bound(), |id| id.0 + 1);
-        Self {
-            header: Header {
-                bound,
-                ..self.header
-            },
-            insts: Vec::new(),
-            names: self.names,
-            words: 0,
-        }
-        .holding(insts)
+        let mut header = self.header;
+        header.bound = bound;
+        Self::new(header, self.names, insts)
     }
 
     /// The same, made in place. `change` must bring no new id.
@@ -194,32 +156,33 @@ impl Module {
         let mut insts = std::mem::take(&mut self.insts);
         change(&mut insts);
         insts.shrink_to_fit();
-        self.holding(insts)
+        Self::new(self.header, self.names, insts)
     }
 
-    fn holding(mut self, mut insts: Vec<Inst>) -> Self {
-        self.words = 0;
+    /// Instructions that have no name yet get those from `names` on.
+    fn new(header: Header, mut names: u32, mut insts: Vec<Inst>) -> Self {
+        let mut words = 0;
         for inst in &mut insts {
             if inst.name() == InstId::UNSET {
-                inst.set_name(InstId(self.names));
-                self.names += 1;
+                inst.set_name(InstId(names));
+                names += 1;
             }
-            self.words += inst.word_count();
+            words += inst.word_count();
         }
-        self.insts = insts;
-        self
+        Self {
+            header,
+            insts,
+            names,
+            words,
+        }
     }
 
     /// Whether the ids are counted as [`Self::renumbered`] counts them.
     pub(crate) fn is_numbered_in_order(&self) -> bool {
         let mut next = 1;
         for inst in &self.insts {
-            for Id(id) in inst
-                .ty()
-                .into_iter()
-                .chain(inst.result())
-                .chain(inst.arg_ids())
-            {
+            let own = inst.ty().into_iter().chain(inst.result());
+            for Id(id) in own.chain(inst.arg_ids()) {
                 if id > next {
                     return false;
                 }
@@ -247,15 +210,8 @@ impl Module {
             inst.clone().renamed(&mut renumber)
         };
         let insts = self.insts.iter().map(in_binary_order).collect();
-        let header = Header {
-            bound: ids.len() as u32 + 1,
-            ..self.header
-        };
-        Some(Self {
-            header,
-            insts,
-            names: self.names,
-            words: self.words,
-        })
+        let mut header = self.header;
+        header.bound = ids.len() as u32 + 1;
+        Some(Self::new(header, self.names, insts))
     }
 }

@@ -136,15 +136,8 @@ impl Inst {
 
     /// The struct member that this names or decorates.
     pub fn member(&self) -> Option<u32> {
-        self.word_of(
-            &[
-                Op::MemberName,
-                Op::MemberDecorate,
-                Op::MemberDecorateString,
-                Op::MemberDecorateIdEXT,
-            ],
-            1,
-        )
+        let of_member = self.op() == Op::MemberName || self.decoration_index() == Some(2);
+        if of_member { self.word(1) } else { None }
     }
 
     pub(super) fn decoration_index(&self) -> Option<usize> {
@@ -200,13 +193,10 @@ impl Inst {
     /// entry. Each entry starts with an id: an interface variable, or a group's target.
     pub(super) fn list_layout(&self) -> Option<(usize, usize)> {
         match self.op() {
-            Op::EntryPoint => Some((
-                self.args()
-                    .iter()
-                    .rposition(|word| matches!(word, Word::Text(_)))?
-                    + 1,
-                1,
-            )),
+            Op::EntryPoint => {
+                let is_text = |word: &Word| matches!(word, Word::Text(_));
+                Some((self.args().iter().rposition(is_text)? + 1, 1))
+            }
             Op::GroupDecorate => Some((1, 1)),
             Op::GroupMemberDecorate => Some((1, 2)),
             _ => None,
@@ -280,6 +270,11 @@ impl Inst {
 
     pub fn member_type(&self, member: u32) -> Option<Id> {
         self.id_of(&[Op::TypeStruct], member as usize)
+    }
+
+    /// The types of a composite type's members, or the one of its elements.
+    pub fn part_types(&self) -> impl Iterator<Item = Id> + '_ {
+        self.member_types().chain(self.element_type())
     }
 
     /// The type of a composite type's member or element.
@@ -498,13 +493,8 @@ impl Inst {
 
     /// A phi's pairs of value and predecessor.
     pub fn incoming(&self) -> impl Iterator<Item = (Id, Id)> + '_ {
-        let args = if self.op() == Op::Phi {
-            self.args()
-        } else {
-            &[]
-        };
-        args.chunks_exact(2)
-            .map(|pair| (Id(pair[0].value()), Id(pair[1].value())))
+        let pairs = self.words_from(Op::Phi, 0).chunks_exact(2);
+        pairs.map(|pair| (Id(pair[0].value()), Id(pair[1].value())))
     }
 
     // Control flow.

@@ -23,14 +23,8 @@ impl Inst {
             .string_ranges()
             .nth(index)
             .unwrap_or(args.len()..args.len());
-        args.splice(
-            range,
-            bytes
-                .as_chunks()
-                .0
-                .iter()
-                .map(|&chunk| Word::Text(u32::from_le_bytes(chunk))),
-        );
+        let words = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes);
+        args.splice(range, words.map(Word::Text));
         self.with_args(args)
     }
 

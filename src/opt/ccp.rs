@@ -18,11 +18,10 @@ pub enum Folding {
 
 pub fn sites(facts: &Facts) -> Vec<(&Inst, Folding)> {
     let mut sites = Vec::new();
-    for (function, cfg) in facts
-        .functions()
-        .iter()
-        .filter_map(|function| Some((function, facts.cfg(function)?)))
-    {
+    for function in facts.functions() {
+        let Some(cfg) = facts.cfg(function) else {
+            continue;
+        };
         let mut constants = Constants {
             facts,
             values: Map::default(),
@@ -77,11 +76,8 @@ impl Constants<'_> {
             return terminator.targets().nth(usize::from(bits == 0));
         }
         let mask = mask(self.facts.type_def(condition)?.width()?);
-        terminator
-            .cases()
-            .find(|&(literal, _)| literal & mask == bits)
-            .map(|(_, label)| label)
-            .or(terminator.targets().next())
+        let case = terminator.cases().find(|case| case.0 & mask == bits);
+        case.map(|(_, label)| label).or(terminator.targets().next())
     }
 }
 
@@ -100,11 +96,8 @@ impl Client for Constants<'_> {
             }),
             _ => fold(self.facts, inst, &|id| self.value(id)),
         };
-        let value = value.filter(|value| {
-            self.values
-                .get(&id)
-                .is_none_or(|old| old.as_ref() == Some(value))
-        });
+        let old = self.values.get(&id);
+        let value = value.filter(|value| old.is_none_or(|old| old.as_ref() == Some(value)));
         let status = if value.is_some() {
             Status::Interesting(None)
         } else {

@@ -39,11 +39,8 @@ impl Constant {
 
     /// Whether values of this type are small enough to follow.
     pub(super) fn fits(facts: &Facts, ty: Id) -> bool {
-        facts.allows_null(ty)
-            && Self::read(facts, ty, &Inst::statement(Op::ConstantNull, []), &mut {
-                MAX_PARTS
-            })
-            .is_some()
+        let null = Inst::statement(Op::ConstantNull, []);
+        facts.allows_null(ty) && Self::read(facts, ty, &null, &mut { MAX_PARTS }).is_some()
     }
 
     fn read(facts: &Facts, ty: Id, def: &Inst, budget: &mut usize) -> Option<Self> {
@@ -56,18 +53,14 @@ impl Constant {
         }
         let part = |index: u32| match def.op() {
             Op::ConstantNull => Self::read(facts, ty.part_type(index)?, def, budget),
-            Op::ConstantComposite => Self::read(
-                facts,
-                ty.part_type(index)?,
-                facts.def(def.args().get(index as usize)?.id()?)?,
-                budget,
-            ),
+            Op::ConstantComposite => {
+                let part = facts.def(def.args().get(index as usize)?.id()?)?;
+                Self::read(facts, ty.part_type(index)?, part, budget)
+            }
             _ => None,
         };
-        (0..facts.length(ty)?)
-            .map(part)
-            .collect::<Option<_>>()
-            .map(Self::Composite)
+        let parts: Option<_> = (0..facts.length(ty)?).map(part).collect();
+        parts.map(Self::Composite)
     }
 
     /// The instruction that spells this value with type `ty`, found or made.
@@ -78,11 +71,10 @@ impl Constant {
                 Some(editor.globals.boolean(*bits != 0))
             }
             // A narrow signed literal fills its word with the sign.
-            Self::Scalar(bits) if def.is_signed() => Some(
-                editor
-                    .globals
-                    .number(ty, sign_extend(*bits, def.width()?) as u64),
-            ),
+            Self::Scalar(bits) if def.is_signed() => {
+                let bits = sign_extend(*bits, def.width()?) as u64;
+                Some(editor.globals.number(ty, bits))
+            }
             Self::Scalar(bits) => def.width().map(|_| editor.globals.number(ty, *bits)),
             Self::Composite(parts) => {
                 let ids = parts

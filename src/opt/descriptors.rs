@@ -8,12 +8,9 @@ use crate::edit::Editor;
 use crate::ir::{Id, Inst, Map};
 
 pub fn sites(facts: &Facts) -> Vec<&Inst> {
-    let variables: Vec<&Inst> = facts.globals().filter(|inst| inst.is_variable()).collect();
     let mut owners: Map<(u32, u32), usize> = Map::default();
-    for slot in variables
-        .iter()
-        .filter_map(|variable| slot(facts, variable))
-    {
+    let variables = || facts.global_variables();
+    for slot in variables().filter_map(|variable| slot(facts, variable)) {
         *owners.entry(slot).or_default() += 1;
     }
     // A variable is offered if its bindings are free whichever of the others are split too.
@@ -33,11 +30,7 @@ pub fn sites(facts: &Facts) -> Vec<&Inst> {
         }
         is_free
     };
-    variables
-        .iter()
-        .copied()
-        .filter(claims_free_bindings)
-        .collect()
+    variables().filter(claims_free_bindings).collect()
 }
 
 pub fn rewrite(editor: &mut Editor, variable: &Inst) {
@@ -64,11 +57,7 @@ pub fn rewrite(editor: &mut Editor, variable: &Inst) {
 
 /// A variable's set and binding.
 fn slot(facts: &Facts, variable: &Inst) -> Option<(u32, u32)> {
-    let value = |decoration| {
-        facts
-            .decoration(variable.result()?, decoration)?
-            .decoration_value()
-    };
+    let value = |decoration| facts.decoration_value(variable.result()?, decoration);
     value(Decoration::DescriptorSet).zip(value(Decoration::Binding))
 }
 
@@ -86,11 +75,7 @@ fn plan<'a>(facts: &'a Facts, variable: &'a Inst) -> Option<(Split<'a>, Vec<u32>
         };
         base.checked_add(earlier)
     };
-    let bindings: Vec<u32> = split
-        .used()
-        .into_iter()
-        .map(binding)
-        .collect::<Option<_>>()?;
+    let bindings: Vec<u32> = Option::from_iter(split.used().into_iter().map(binding))?;
     // An empty struct takes no binding, and would share the next element's.
     bindings
         .is_sorted_by(|a, b| a < b)
@@ -98,15 +83,9 @@ fn plan<'a>(facts: &'a Facts, variable: &'a Inst) -> Option<(Split<'a>, Vec<u32>
 }
 
 fn is_buffer(facts: &Facts, ty: &Inst) -> bool {
-    let marks = [
-        Decoration::Offset,
-        Decoration::Block,
-        Decoration::BufferBlock,
-    ];
-    ty.op() == Op::TypeStruct
-        && ty
-            .result()
-            .is_some_and(|id| marks.into_iter().any(|mark| facts.is_decorated(id, mark)))
+    use Decoration::{Block, BufferBlock, Offset};
+    let has = |mark| ty.result().is_some_and(|id| facts.is_decorated(id, mark));
+    ty.op() == Op::TypeStruct && (has(Offset) || has(Block) || has(BufferBlock))
 }
 
 /// How many bindings each type within `outer` takes, if its lengths are known and it fits.

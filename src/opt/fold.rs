@@ -16,11 +16,8 @@ pub fn fold(
 ) -> Option<Constant> {
     let (op, start) = inst.operation();
     // An extended instruction's operands follow its set and its number.
-    let start = if facts.glsl_op(inst).is_some() {
-        2
-    } else {
-        start
-    };
+    let is_extended = facts.glsl_op(inst).is_some();
+    let start = if is_extended { 2 } else { start };
     let args = inst.args().get(start..).filter(|_| !inst.is_opaque())?;
     let ids: Vec<Id> = args.iter().filter_map(|word| word.id()).collect();
     let literals = || {
@@ -92,10 +89,8 @@ fn arithmetic(
     constants: &[Constant],
 ) -> Option<Constant> {
     let id = inst.result()?;
-    if [Decoration::FPRoundingMode, Decoration::SaturatedConversion]
-        .into_iter()
-        .any(|mark| facts.is_decorated(id, mark))
-    {
+    let has = |mark| facts.is_decorated(id, mark);
+    if has(Decoration::FPRoundingMode) || has(Decoration::SaturatedConversion) {
         return None;
     }
     let operation = match facts.glsl_op(inst) {

@@ -42,23 +42,15 @@ impl Callee {
         let function = facts.function(id).filter(|_| !facts.may_recurse(id))?;
         let (cfg, body) = (facts.cfg(function)?, facts.body(function));
         let is_copied_in = |inst: &Inst| {
-            let attribute = inst.result().and_then(|id| {
-                facts
-                    .decoration(id, Decoration::FuncParamAttr)?
-                    .decoration_value()
-            });
-            attribute == Some(spirv::FunctionParameterAttribute::ByVal as u32)
+            let attribute = |id| facts.decoration_value(id, Decoration::FuncParamAttr);
+            inst.result().and_then(attribute)
+                == Some(spirv::FunctionParameterAttribute::ByVal as u32)
         };
-        let returns = cfg
-            .ids()
-            .filter(|&block| cfg[block].terminator.is_return())
-            .count();
-        let can_merge =
-            |ty| facts.allows_phi(ty) || facts.def(ty).is_some_and(|ty| ty.op() == Op::TypeVoid);
-        let has_early_return = returns > 1
-            || cfg.ids().any(|block| {
-                cfg[block].terminator.is_return() && cfg.constructs().place(block).header.is_some()
-            });
+        let mut returns = Vec::from_iter(cfg.ids());
+        returns.retain(|&block| cfg[block].terminator.is_return());
+        let can_merge = |ty| facts.allows_phi(ty) || facts.is_a(ty, Op::TypeVoid);
+        let is_nested = |&block: &BlockId| cfg.constructs().place(block).header.is_some();
+        let has_early_return = returns.len() > 1 || returns.iter().any(is_nested);
         // A value that outlives a loop with a return in it has to go through a phi.
         let is_stuck = |inst: &Inst| {
             inst.ty().is_some_and(|ty| !can_merge(ty)) && leaves_loop(facts, cfg, inst)
@@ -67,15 +59,10 @@ impl Callee {
             .iter()
             .any(|inst| inst.is_opaque() || is_copied_in(inst))
             || (has_early_return && (!can_merge(body[0].ty()?) || body.iter().any(is_stuck)));
-        let aborts = body.iter().any(|inst| {
-            inst.is_terminator()
-                && inst.targets().next().is_none()
-                && !inst.is_return()
-                && inst.op() != Op::Unreachable
-        });
+
         (!is_refused).then_some(Self {
-            is_one_block: cfg.block_count() == 1 && returns == 1,
-            aborts,
+            is_one_block: cfg.block_count() == 1 && returns.len() == 1,
+            aborts: body.iter().any(Inst::is_abort),
         })
     }
 }
@@ -111,22 +98,15 @@ fn inline(editor: &mut Editor, call: &Inst) -> Option<()> {
     };
 
     let (code, result) = if cfg.block_count() == 1 && cfg[BlockId::ENTRY].terminator.is_return() {
-        (
-            code_of(editor, BlockId::ENTRY),
-            copy(&cfg[BlockId::ENTRY].terminator).arg_ids().next(),
-        )
+        let end = copy(&cfg[BlockId::ENTRY].terminator);
+        (code_of(editor, BlockId::ENTRY), end.arg_ids().next())
     } else {
         free_loop_header(editor, call);
         editor.split_blocks_in(caller);
         let is_structured = facts.has_capability(Capability::Shader);
-        Returns::new(
-            editor,
-            cfg,
-            call.ty()?,
-            is_structured,
-            facts.is_in_continue(call),
-        )
-        .expand(editor, &copy, &mut code_of)
+        let must_continue = facts.is_in_continue(call);
+        let returns = Returns::new(editor, cfg, call.ty()?, is_structured, must_continue);
+        returns.expand(editor, &copy, &mut code_of)
     };
     let location = location::restore(editor, call, &code);
     for inst in code.into_iter().chain(location) {
@@ -142,10 +122,8 @@ fn inline(editor: &mut Editor, call: &Inst) -> Option<()> {
 /// The id in the copy for each of the callee's: an argument for a parameter, else a new one.
 fn fresh_ids(editor: &mut Editor, call: &Inst, body: &[Inst]) -> Map<Id, Id> {
     let (mut arguments, mut ids) = (call.call_arguments(), Map::default());
-    for (inst, old) in body[1..]
-        .iter()
-        .filter_map(|inst| Some((inst, inst.result()?)))
-    {
+    for inst in &body[1..] {
+        let Some(old) = inst.result() else { continue };
         if inst.op() == Op::FunctionParameter {
             ids.extend(arguments.next().map(|argument| (old, argument)));
             continue;
@@ -167,10 +145,8 @@ fn hoist_variable(editor: &mut Editor, caller: &Function, inst: Inst) -> Option<
         return Some(inst);
     }
     editor.add_variable(Some(caller), inst.without_initializer());
-    Some(Inst::statement(
-        Op::Store,
-        [inst.result()?, inst.initializer()?],
-    ))
+    let operands = [inst.result()?, inst.initializer()?];
+    Some(Inst::statement(Op::Store, operands))
 }
 
 /// A loop's merge instruction must stay in its header, so the header's code moves to a new block.
@@ -182,18 +158,10 @@ fn free_loop_header(editor: &mut Editor, call: &Inst) -> Option<()> {
         .as_ref()
         .filter(|merge| cfg[id].is_loop_header() && !editor.is_taken(merge))?;
     let code = &facts.body(facts.function_of(call)?)[cfg[id].range.clone()];
-    let first = &code[code
-        .iter()
-        .rposition(|inst| matches!(inst.op(), Op::Phi | Op::Label))?
-        + 1];
+    let is_head = |inst: &Inst| matches!(inst.op(), Op::Phi | Op::Label);
+    let first = &code[code.iter().rposition(is_head)? + 1];
     let label = editor.globals.fresh_id();
-    let moved = merge.duplicate().renamed(|target| {
-        if target == cfg[id].label {
-            label
-        } else {
-            target
-        }
-    });
+    let moved = merge.duplicate().with_id_replaced(cfg[id].label, label);
     for inst in [Inst::label(label), Inst::branch(label), moved] {
         editor.prepend(first, inst);
     }

@@ -49,14 +49,10 @@ pub(super) fn restore(editor: &mut Editor, site: &Inst, code: &[Inst]) -> Vec<In
         .position(site.name())
         .map_or(&[][..], |position| &facts.insts()[..position]);
     let last = |insts: &[Inst], kind| {
-        let mut in_block = insts
-            .iter()
-            .rev()
-            .take(REACH)
-            .take_while(|inst| inst.op() != Op::Label);
-        in_block
-            .find(|inst| Kind::of(facts, inst) == Some(kind))
-            .cloned()
+        let near = insts.iter().rev().take(REACH);
+        let mut in_block = near.take_while(|inst| inst.op() != Op::Label);
+        let found = in_block.find(|inst| Kind::of(facts, inst) == Some(kind));
+        found.cloned()
     };
     let mut markers = Vec::new();
     for kind in [Kind::Scope, Kind::DebugLine, Kind::Line] {

@@ -30,10 +30,7 @@ fn accesses<'a>(facts: &'a Facts, variable: &Inst) -> Option<Vec<Access<'a>>> {
     let (cfg, _) = facts.block_of(variable)?;
     let (mut accesses, mut pointers) = (Vec::new(), vec![(variable.result()?, ty, Vec::new())]);
     while let Some((pointer, pointee, path)) = pointers.pop() {
-        for inst in facts
-            .users(pointer)
-            .filter(|user| !facts.is_debug_info(user))
-        {
+        for inst in facts.real_users(pointer) {
             let (_, block) = facts.block_of(inst).filter(|(home, _)| {
                 std::ptr::eq(*home, cfg)
                     && facts.position(inst.name()) > facts.def_position(pointer)
@@ -42,12 +39,9 @@ fn accesses<'a>(facts: &'a Facts, variable: &Inst) -> Option<Vec<Access<'a>>> {
                 && inst.stored_value() != Some(pointer)
                 && !inst.is_volatile()
             {
-                accesses.push(Access {
-                    inst,
-                    block,
-                    path: path.clone(),
-                });
-            } else if matches!(inst.op(), Op::AccessChain | Op::InBoundsAccessChain) {
+                let path = path.clone();
+                accesses.push(Access { inst, block, path });
+            } else if inst.is_plain_chain() {
                 let (mut part, mut path) = (pointee, path.clone());
                 for &word in inst.indices() {
                     let composite = facts.def(part)?;
@@ -84,43 +78,29 @@ pub fn rewrite(editor: &mut Editor, variable: &Inst) {
 
 fn promote(editor: &mut Editor, variable: &Inst) -> Option<()> {
     let facts = editor.facts;
-    let (accesses, ty, function) = (
-        accesses(facts, variable)?,
-        facts.variable_type(variable)?,
-        facts.function_of(variable)?,
-    );
+    let accesses = accesses(facts, variable)?;
+    let ty = facts.variable_type(variable)?;
+    let function = facts.function_of(variable)?;
     let cfg = facts.cfg(function)?;
     // What the variable holds after each store. A store to a part makes a new whole.
-    let after = |access: &Access| {
-        access.inst.stored_value().map(|value| {
-            if access.path.is_empty() {
-                value
-            } else {
-                editor.globals.fresh_id()
-            }
-        })
-    };
-    let wholes: Vec<Option<Id>> = accesses.iter().map(after).collect();
-    let mut current: Map<BlockId, Id> = variable
-        .initializer()
-        .map(|value| (BlockId::ENTRY, value))
-        .into_iter()
-        .collect();
+    let mut wholes: Vec<Option<Id>> = Vec::new();
+    let mut current: Map<BlockId, Id> = Map::default();
+    current.extend(variable.initializer().map(|value| (BlockId::ENTRY, value)));
     let mut at_end = current.clone();
-    at_end.extend(
-        accesses
-            .iter()
-            .zip(&wholes)
-            .filter_map(|(access, &whole)| Some((access.block, whole?))),
-    );
+    for access in &accesses {
+        let mut whole = access.inst.stored_value();
+        if whole.is_some() && !access.path.is_empty() {
+            whole = Some(editor.globals.fresh_id());
+        }
+        at_end.extend(whole.map(|whole| (access.block, whole)));
+        wholes.push(whole);
+    }
 
     let mut phis = PhiBuilder::new(cfg, ty, at_end);
     for (Access { inst, block, path }, whole) in accesses.iter().zip(wholes) {
         let mut before = |editor: &mut Editor| {
-            current
-                .get(block)
-                .copied()
-                .or_else(|| phis.at_start(&mut editor.globals, *block))
+            let stored = current.get(block).copied();
+            stored.or_else(|| phis.at_start(&mut editor.globals, *block))
         };
         match (inst.stored_value().zip(whole), path.is_empty()) {
             (Some(_), true) => editor.delete(inst),

@@ -36,12 +36,8 @@ pub(super) fn leaves_loop(facts: &Facts, cfg: &Cfg, inst: &Inst) -> bool {
             cfg.constructs().place(block).loop_header
         }
     };
-    loop_of(inst).is_some_and(|home| {
-        inst.result()
-            .into_iter()
-            .flat_map(|id| facts.users(id))
-            .any(|user| loop_of(user) != Some(home))
-    })
+    let home = loop_of(inst);
+    home.is_some() && facts.users_of(inst).any(|user| loop_of(user) != home)
 }
 
 impl<'a> Returns<'a> {
@@ -52,12 +48,8 @@ impl<'a> Returns<'a> {
         is_structured: bool,
         must_continue: bool,
     ) -> Self {
-        let result_type = Some(result_type).filter(|&ty| {
-            editor
-                .facts
-                .def(ty)
-                .is_some_and(|ty| ty.op() != Op::TypeVoid)
-        });
+        let ty = editor.facts.def(result_type);
+        let result_type = ty.filter(|ty| ty.op() != Op::TypeVoid).map(|_| result_type);
         let end = editor.globals.fresh_id();
         let mut this = Self {
             cfg,
@@ -68,12 +60,11 @@ impl<'a> Returns<'a> {
             end,
             arrivals: Map::default(),
         };
-        for block in cfg.ids().filter(|_| is_structured) {
-            let mut around = cfg
-                .constructs()
-                .place(block)
-                .loop_header
-                .filter(|_| this.returns(block));
+        for block in cfg.ids() {
+            if !is_structured || !this.returns(block) {
+                continue;
+            }
+            let mut around = cfg.constructs().place(block).loop_header;
             while let Some(header) = around.filter(|header| !this.guards.contains_key(header)) {
                 this.guards.insert(header, editor.globals.fresh_id());
                 around = cfg.constructs().place(header).loop_header;
@@ -91,13 +82,9 @@ impl<'a> Returns<'a> {
 
     /// Where a return from `block` goes first.
     fn exit_from(&self, block: BlockId) -> Id {
-        self.cfg
-            .constructs()
-            .place(block)
-            .loop_header
-            .and_then(|header| self.guards.get(&header))
-            .copied()
-            .unwrap_or(self.end)
+        let around = self.cfg.constructs().place(block).loop_header;
+        let guard = around.and_then(|header| self.guards.get(&header));
+        guard.copied().unwrap_or(self.end)
     }
 
     /// The code to put in place of the call, and the call's result. `copy` renames an instruction
@@ -135,16 +122,10 @@ impl<'a> Returns<'a> {
                 frame.map(|inst| copy(inst).renamed(|id| to_guard.get(&id).copied().unwrap_or(id))),
             );
             if self.returns(block) {
-                let (exit, value) = (
-                    self.exit_from(block),
-                    insts
-                        .pop()
-                        .and_then(|terminator| terminator.arg_ids().next()),
-                );
-                self.arrivals
-                    .entry(exit)
-                    .or_default()
-                    .push((value, label(block)));
+                let exit = self.exit_from(block);
+                let value = insts.pop().and_then(|end| end.arg_ids().next());
+                let arrivals = self.arrivals.entry(exit).or_default();
+                arrivals.push((value, label(block)));
                 insts.push(Inst::branch(exit));
             }
             blocks.insert(block, insts);
@@ -153,19 +134,14 @@ impl<'a> Returns<'a> {
         let mut headers: Vec<BlockId> = self.guards.keys().copied().collect();
         headers.sort_by_key(|&header| std::cmp::Reverse(constructs.place(header).depth));
         for header in headers {
-            if let Some((merge, insts)) = cfg[header]
-                .merge
-                .and_then(|merge| Some((merge, blocks.get_mut(&merge)?)))
+            if let Some(merge) = cfg[header].merge
+                && let Some(insts) = blocks.get_mut(&merge)
             {
                 let is_break = |&&from: &&BlockId| {
                     constructs.is_attached(from) && !constructs.is_back_edge(from, merge)
                 };
-                let breaks: Vec<Id> = cfg[merge]
-                    .predecessors
-                    .iter()
-                    .filter(is_break)
-                    .map(|&from| label(from))
-                    .collect();
+                let breaks = cfg[merge].predecessors.iter().filter(is_break);
+                let breaks = Vec::from_iter(breaks.map(|&from| label(from)));
                 let guard = self.guard(editor, header, &breaks, label(merge), insts);
                 insts.splice(..0, guard);
             }
@@ -205,54 +181,36 @@ impl<'a> Returns<'a> {
         merge_code: &mut [Inst],
     ) -> Vec<Inst> {
         let label = self.guards[&header];
-        let (mut code, returns) = (
-            vec![Inst::label(label)],
-            self.arrivals.remove(&label).unwrap_or_default(),
-        );
+        let mut code = vec![Inst::label(label)];
+        let returns = self.arrivals.remove(&label).unwrap_or_default();
         for phi in merge_code.iter_mut().filter(|inst| inst.op() == Op::Phi) {
             let (moved, stay): (Vec<_>, Vec<_>) = phi
                 .incoming()
                 .partition(|(_, parent)| breaks.contains(parent));
-            let Some((ty, undef)) = phi
-                .ty()
-                .and_then(|ty| Some((ty, editor.globals.stand_in(ty)?)))
-            else {
+            let Some(ty) = phi.ty() else { continue };
+            let Some(undef) = editor.globals.stand_in(ty) else {
                 continue;
             };
             let id = editor.globals.fresh_id();
-            code.push(Inst::phi(
-                ty,
-                id,
-                moved
-                    .into_iter()
-                    .chain(returns.iter().map(|&(_, from)| (undef, from))),
-            ));
+            let undefs = returns.iter().map(|&(_, from)| (undef, from));
+            code.push(Inst::phi(ty, id, moved.into_iter().chain(undefs)));
             *phi = phi.with_incoming(stay.into_iter().chain([(id, label)]));
         }
-        let (yes, no, has_returned) = (
-            editor.globals.boolean(true),
-            editor.globals.boolean(false),
-            editor.globals.fresh_id(),
-        );
+        let yes = editor.globals.boolean(true);
+        let no = editor.globals.boolean(false);
+        let has_returned = editor.globals.fresh_id();
         let flags = returns
             .iter()
             .map(|&(_, from)| (yes, from))
             .chain(breaks.iter().map(|&from| (no, from)));
         code.push(Inst::phi(editor.globals.bool_type(), has_returned, flags));
-        let arrivals: Vec<_> = returns
-            .iter()
-            .copied()
-            .chain(breaks.iter().map(|&from| (None, from)))
-            .collect();
-        let (result, exit) = (
-            self.merge_results(editor, &arrivals, &mut code),
-            self.exit_from(header),
-        );
+        let mut arrivals = returns;
+        arrivals.extend(breaks.iter().map(|&from| (None, from)));
+        let result = self.merge_results(editor, &arrivals, &mut code);
+        let exit = self.exit_from(header);
         self.arrivals.entry(exit).or_default().push((result, label));
-        code.push(Inst::statement(
-            Op::BranchConditional,
-            [has_returned, exit, merge],
-        ));
+        let operands = [has_returned, exit, merge];
+        code.push(Inst::statement(Op::BranchConditional, operands));
         code
     }
 

@@ -49,26 +49,18 @@ impl<'a> Split<'a> {
             _ if user.is_volatile() => None,
             Op::Load => {
                 let extract = |user: &'a Inst| {
-                    Some((
-                        user,
-                        first_index(user).filter(|_| user.op() == Op::CompositeExtract)?,
-                    ))
+                    let index = first_index(user)?;
+                    (user.op() == Op::CompositeExtract).then_some((user, index))
                 };
-                let extracts: Option<Vec<_>> = facts.users(user.result()?).map(extract).collect();
-                Some(
-                    extracts
-                        .filter(|extracts| !extracts.is_empty())
-                        .map_or(Use::Load(user), |extracts| Use::Extracts(user, extracts)),
-                )
+                match Option::<Vec<_>>::from_iter(facts.users(user.result()?).map(extract)) {
+                    Some(extracts) if !extracts.is_empty() => Some(Use::Extracts(user, extracts)),
+                    _ => Some(Use::Load(user)),
+                }
             }
             Op::Store if user.stored_value() != Some(id) => Some(Use::Store(user)),
             _ => None,
         };
-        let uses = facts
-            .users(id)
-            .filter(|user| !facts.is_debug_info(user))
-            .map(classify)
-            .collect::<Option<_>>()?;
+        let uses = facts.real_users(id).map(classify).collect::<Option<_>>()?;
         Some(Self {
             facts,
             variable,
@@ -139,13 +131,10 @@ impl<'a> Split<'a> {
         // A chain that a variable replaces may have a pointer type that equals another in all but id.
         let mut pointer_types = BTreeMap::new();
         for usage in &self.uses {
-            if let Use::Chain(chain, index) = usage {
-                pointer_types.extend(
-                    chain
-                        .ty()
-                        .filter(|_| chain.indices().len() == 1)
-                        .map(|ty| (*index, ty)),
-                );
+            if let Use::Chain(chain, index) = usage
+                && chain.indices().len() == 1
+            {
+                pointer_types.extend(chain.ty().map(|ty| (*index, ty)));
             }
         }
         let mut elements = BTreeMap::new();
@@ -156,10 +145,8 @@ impl<'a> Split<'a> {
                 .copied()
                 .unwrap_or_else(|| editor.globals.pointer_type(class, ty));
             let initializer = complete(editor, index, id);
-            editor.add_variable(
-                facts.function_of(self.variable),
-                Inst::variable(pointer, id, class, initializer),
-            );
+            let element = Inst::variable(pointer, id, class, initializer);
+            editor.add_variable(facts.function_of(self.variable), element);
             editor.keep(id);
             if let Some(name) = self.element_name(index) {
                 editor.declare(Inst::name_of(id, &name));
@@ -174,45 +161,32 @@ impl<'a> Split<'a> {
     }
 
     fn element_name(&self, index: u32) -> Option<String> {
-        let name = self
-            .facts
-            .annotations(self.id)
-            .iter()
-            .find(|inst| inst.op() == Op::Name)?
-            .text();
+        let mut annotations = self.facts.annotations(self.id).iter();
+        let name = annotations.find(|inst| inst.op() == Op::Name)?.text();
         if self.ty.op() == Op::TypeArray {
             return Some(format!("{name}[{index}]"));
         }
-        let member = self
-            .facts
-            .annotations(self.ty.result()?)
-            .iter()
-            .find(|inst| inst.op() == Op::MemberName && inst.member() == Some(index));
-        Some(format!(
-            "{name}.{}",
-            member.map_or_else(|| index.to_string(), Inst::text)
-        ))
+        let names_member =
+            |inst: &&Inst| inst.op() == Op::MemberName && inst.member() == Some(index);
+        let mut annotations = self.facts.annotations(self.ty.result()?).iter();
+        let member = annotations
+            .find(names_member)
+            .map_or(index.to_string(), Inst::text);
+        Some(format!("{name}.{member}"))
     }
 }
 
 /// `elements` has the type and the variable for each index that is used.
 fn rewrite(editor: &mut Editor, usage: &Use, elements: &BTreeMap<u32, (Id, Id)>) {
     let load = |editor: &mut Editor, site: &Inst, (ty, variable): (Id, Id)| {
-        let id = editor.globals.fresh_id();
-        editor.insert_before(site, Inst::value(Op::Load, ty, id, [variable]));
-        id
+        editor.compute_before(site, Op::Load, ty, &[variable])
     };
     let rebase = |editor: &mut Editor, access: &Inst, base: Id| match access.indices() {
         [_] => editor.replace_value(access, base),
-        indices => editor.set(
-            access,
-            access.with_args(
-                [Word::Id(base)]
-                    .into_iter()
-                    .chain(indices[1..].iter().copied())
-                    .collect(),
-            ),
-        ),
+        indices => {
+            let args = [&[Word::Id(base)], &indices[1..]].concat();
+            editor.set(access, access.with_args(args));
+        }
     };
     match *usage {
         Use::Chain(chain, index) => rebase(editor, chain, elements[&index].1),
@@ -235,10 +209,8 @@ fn rewrite(editor: &mut Editor, usage: &Use, elements: &BTreeMap<u32, (Id, Id)>)
             editor.set(whole, whole.with_operation(Op::CompositeConstruct, parts));
         }
         Use::Store(whole) => {
-            for ((&index, &(ty, variable)), value) in elements
-                .iter()
-                .zip(whole.stored_value().into_iter().cycle())
-            {
+            let values = whole.stored_value().into_iter().cycle();
+            for ((&index, &(ty, variable)), value) in elements.iter().zip(values) {
                 let part = editor.globals.fresh_id();
                 editor.insert_before(whole, Inst::extract(ty, part, value, &[index]));
                 editor.insert_before(whole, Inst::statement(Op::Store, [variable, part]));

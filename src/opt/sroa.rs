@@ -1,6 +1,6 @@
 //! Scalar replacement of aggregates: Function and Private structs and arrays.
 
-use spirv::{Capability, Decoration, Op, StorageClass};
+use spirv::{Capability, Decoration, Op};
 
 use super::split::Split;
 use crate::analysis::Facts;
@@ -11,19 +11,9 @@ use crate::ir::{Id, Inst};
 const MAX_ELEMENTS: usize = 128;
 
 pub fn sites(facts: &Facts) -> Vec<&Inst> {
-    let is_local = |inst: &&Inst| {
-        inst.is_variable()
-            && matches!(
-                inst.storage_class(),
-                Some(StorageClass::Function | StorageClass::Private)
-            )
-    };
-    facts
-        .insts()
-        .iter()
-        .filter(is_local)
-        .filter(|variable| plan(facts, variable).is_some())
-        .collect()
+    let can_split =
+        |inst: &&Inst| inst.is_variable() && inst.is_local() && plan(facts, inst).is_some();
+    facts.insts().iter().filter(can_split).collect()
 }
 
 fn plan<'a>(facts: &'a Facts, variable: &'a Inst) -> Option<Split<'a>> {
@@ -45,10 +35,7 @@ fn plan<'a>(facts: &'a Facts, variable: &'a Inst) -> Option<Split<'a>> {
 fn may_be_stepped_through(facts: &Facts, variable: Id) -> bool {
     let mut pointers = vec![variable];
     while let Some(pointer) = pointers.pop() {
-        for user in facts
-            .users(pointer)
-            .filter(|user| !facts.is_debug_info(user))
-        {
+        for user in facts.real_users(pointer) {
             let is_later = facts.position(user.name()) > facts.def_position(pointer);
             match user.op() {
                 Op::AccessChain | Op::InBoundsAccessChain if is_later => {

@@ -24,12 +24,9 @@ pub fn rewrite(editor: &mut Editor, kill: &Inst) {
     let Some(function) = editor.facts.function_of(kill) else {
         return;
     };
-    let (wrapper, void, id) = (
-        editor.function_of_only(kill.op()),
-        editor.globals.void(),
-        editor.globals.fresh_id(),
-    );
-    editor.insert_before(kill, Inst::value(Op::FunctionCall, void, id, [wrapper]));
+    let wrapper = editor.function_of_only(kill.op());
+    let void = editor.globals.void();
+    editor.compute_before(kill, Op::FunctionCall, void, &[wrapper]);
     let exit = editor.exit(function);
     editor.set(kill, exit);
 }

@@ -45,11 +45,11 @@ impl Pass for KeepArm {
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
         let mut edits = Vec::new();
-        for (cfg, id) in facts
-            .blocks()
-            .filter(|&(cfg, id)| cfg[id].terminator.condition().is_some())
-        {
+        for (cfg, id) in facts.blocks() {
             let block = &cfg[id];
+            if block.terminator.condition().is_none() {
+                continue;
+            }
             // Skipping a whole construct is another pass's edit.
             let arms = block
                 .successors
@@ -79,12 +79,9 @@ impl Pass for RemoveCases {
             .filter(|&(cfg, id)| cfg[id].terminator.op() == Op::Switch)
         {
             let (block, default) = (&cfg[id], cfg[id].successors[0]);
-            edits.extend(
-                block
-                    .terminator
-                    .cases()
-                    .map(|(literal, _)| (&block.terminator, Some(literal))),
-            );
+            for (literal, _) in block.terminator.cases() {
+                edits.push((&block.terminator, Some(literal)));
+            }
             if block.merge.is_some_and(|merge| merge != default)
                 && cfg[default].predecessors == [id]
             {
@@ -111,11 +108,8 @@ impl Pass for RemoveCases {
 /// The selection merges that are not needed, because one arm is a break or a continue.
 pub fn needless_merges(facts: &Facts) -> Vec<&Inst> {
     let is_needless = |cfg: &Cfg, id: BlockId| {
-        let around = cfg
-            .constructs()
-            .place(id)
-            .loop_header
-            .map(|header| &cfg[header]);
+        let loop_header = cfg.constructs().place(id).loop_header;
+        let around = loop_header.map(|header| &cfg[header]);
         let leaves = |&arm: &BlockId| {
             around.is_some_and(|header| [header.merge, header.continue_target].contains(&Some(arm)))
         };

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
 
 use super::Pass;
-use crate::analysis::{Facts, is_in_every_stage};
+use crate::analysis::{BlockId, Facts, is_in_every_stage};
 use crate::edit::{Cascade, Editor, Step, Storage};
 use crate::ir::{Id, Inst, Module};
 
@@ -43,12 +43,9 @@ impl Pass for Canonicalize {
         if STEPS.iter().all(|step| step(facts).to_bytes() == bytes) {
             return Vec::new();
         }
-        let singly = (0..STEPS.len()).map(Some);
-        [None]
-            .into_iter()
-            .chain(singly)
-            .map(|step| (first, step))
-            .collect()
+        let mut edits = vec![(first, None)];
+        edits.extend((0..STEPS.len()).map(|step| (first, Some(step))));
+        edits
     }
 
     fn apply(&self, editor: &mut Editor, _: &Inst, step: &Option<usize>) {
@@ -78,18 +75,10 @@ fn lower_version(facts: &Facts) -> Module {
     if version == facts.module().version() || facts.rules.keep_interface {
         return facts.module().clone();
     }
-    let is_stage_io = |id| {
-        matches!(
-            facts.def(id).and_then(Inst::storage_class),
-            Some(StorageClass::Input | StorageClass::Output)
-        )
-    };
+    let is_listed = |id| version >= (1, 4) || facts.def(id).is_some_and(Inst::is_stage_io);
     let module = edited(facts, |editor| {
         for entry in facts.entry_points() {
-            editor.set(
-                entry,
-                entry.retain_listed(|id| version >= (1, 4) || is_stage_io(id)),
-            );
+            editor.set(entry, entry.retain_listed(is_listed));
         }
     });
     module.with_version(version)
@@ -116,14 +105,10 @@ fn simplify_entry(editor: &mut Editor) {
     }
     if let Some(cfg) = facts.cfg(function)
         && cfg.block_count() == 1
+        && cfg[BlockId::ENTRY].terminator.op() == Op::Unreachable
     {
-        for block in cfg
-            .ids()
-            .filter(|&block| cfg[block].terminator.op() == Op::Unreachable)
-        {
-            let exit = editor.exit(function);
-            editor.set(&cfg[block].terminator, exit);
-        }
+        let exit = editor.exit(function);
+        editor.set(&cfg[BlockId::ENTRY].terminator, exit);
     }
 }
 
@@ -154,41 +139,24 @@ fn use_ray_generation(editor: &mut Editor) {
 /// Counts bindings, locations and specialization ids from 0, in their old order.
 fn count_slots(editor: &mut Editor) {
     let facts = editor.facts;
-    if facts.globals_of(Op::DecorationGroup).next().is_some() {
+    if facts.has_global(Op::DecorationGroup) {
         return;
     }
-    let all = |decoration| {
-        facts
-            .globals()
-            .filter(move |inst| inst.decoration() == Some(decoration))
-    };
-    let set_of = |mark: &Inst| {
-        facts
-            .decoration(mark.subject()?, Decoration::DescriptorSet)?
-            .decoration_value()
-    };
-    count_from_zero(editor, &Vec::from_iter(all(Decoration::Binding)), |mark| {
-        (set_of(mark), mark.decoration_value())
-    });
-    count_from_zero(
-        editor,
-        &Vec::from_iter(all(Decoration::DescriptorSet)),
-        |_| (),
-    );
-    count_from_zero(
-        editor,
-        &Vec::from_iter(all(Decoration::SpecId)),
-        Inst::decoration_value,
-    );
+    let all = |decoration| Vec::from_iter(facts.marks_of(decoration));
+    let set_of = |mark: &Inst| facts.decoration_value(mark.subject()?, Decoration::DescriptorSet);
+    let slot_of = |mark: &Inst| (set_of(mark), mark.decoration_value());
+    count_from_zero(editor, &all(Decoration::Binding), slot_of);
+    count_from_zero(editor, &all(Decoration::DescriptorSet), |_| ());
+    count_from_zero(editor, &all(Decoration::SpecId), Inst::decoration_value);
 
     let variable_of = |mark: &Inst| facts.def(mark.subject()?).filter(|def| def.is_variable());
-    if !all(Decoration::Location).all(|mark| variable_of(mark).is_some()) {
+    let locations = all(Decoration::Location);
+    if !locations.iter().all(|mark| variable_of(mark).is_some()) {
         return;
     }
     for class in [StorageClass::Input, StorageClass::Output] {
-        let marks: Vec<&Inst> = all(Decoration::Location)
-            .filter(|mark| variable_of(mark).and_then(Inst::storage_class) == Some(class))
-            .collect();
+        let mut marks = locations.clone();
+        marks.retain(|mark| variable_of(mark).and_then(Inst::storage_class) == Some(class));
         let is_small = |mark: &&Inst| {
             variable_of(mark)
                 .and_then(|variable| facts.variable_type(variable))
@@ -215,12 +183,9 @@ fn count_from_zero<K: Ord>(editor: &mut Editor, marks: &[&Inst], key: impl Fn(&I
 /// to it as keeps them all aligned.
 fn lower_offsets(editor: &mut Editor, start: u32) {
     let facts = editor.facts;
-    let alignment = if facts.globals().any(|ty| ty.width() == Some(64)) {
-        32
-    } else {
-        16
-    };
-    if facts.globals_of(Op::DecorationGroup).next().is_some() {
+    let is_wide = facts.globals().any(|ty| ty.width() == Some(64));
+    let alignment = if is_wide { 32 } else { 16 };
+    if facts.has_global(Op::DecorationGroup) {
         return;
     }
     for ty in facts.globals_of(Op::TypeStruct).filter_map(Inst::result) {
@@ -229,11 +194,8 @@ fn lower_offsets(editor: &mut Editor, start: u32) {
             .filter(|mark| mark.decoration() == Some(Decoration::Offset))
             .filter_map(|mark| Some((mark, mark.decoration_value()?)))
             .collect();
-        let gap = offsets
-            .iter()
-            .map(|&(_, offset)| offset.saturating_sub(start))
-            .min()
-            .unwrap_or(0);
+        let first = offsets.iter().map(|&(_, offset)| offset).min();
+        let gap = first.unwrap_or(0).saturating_sub(start);
         let is_free = offsets.len() == 1 && start.is_multiple_of(alignment);
         let shift = if is_free { gap } else { gap - gap % alignment };
         for (mark, offset) in offsets {

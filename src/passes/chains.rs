@@ -79,9 +79,7 @@ fn short_functions(facts: &Facts) -> impl Iterator<Item = &Function> {
 }
 
 fn is_constant_or_undef(facts: &Facts, id: Id) -> bool {
-    facts
-        .def(id)
-        .is_some_and(|def| def.op() == Op::Undef || def.op().is_constant())
+    facts.def(id).is_some_and(Inst::is_constant_or_undef)
 }
 
 fn is_plain_code(inst: &Inst) -> bool {
@@ -121,11 +119,8 @@ impl Pass for ChainValues {
         for function in short_functions(facts) {
             let body = facts.body(function);
             let spare = spare_operands(facts, body);
-            for value in body
-                .iter()
-                .filter(|inst| !inst.is_frame())
-                .filter_map(Inst::result)
-            {
+            let code = body.iter().filter(|inst| !inst.is_frame());
+            for value in code.filter_map(Inst::result) {
                 edits.extend(links_of(facts, value, &spare));
             }
         }
@@ -175,23 +170,19 @@ fn links_of<'a>(
     };
     let mut links = Vec::new();
     for cut in cuts(facts, carrier, value) {
-        for &(taker, place, wanted) in spare
-            .iter()
-            .filter(|(taker, ..)| taker.name() != carrier.name())
-        {
-            if let Some(moved) = moves_before(facts, value, taker) {
+        for &(taker, place, wanted) in spare {
+            if taker.name() != carrier.name()
+                && let Some(moved) = moves_before(facts, value, taker)
+            {
                 let cost = (numeric.conversion_to(wanted).len(), moved.len());
-                links.push((
-                    cost,
-                    carrier,
-                    Link {
-                        value,
-                        taker: taker.name(),
-                        place,
-                        moved,
-                        cut,
-                    },
-                ));
+                let link = Link {
+                    value,
+                    taker: taker.name(),
+                    place,
+                    moved,
+                    cut,
+                };
+                links.push((cost, carrier, link));
             }
         }
     }
@@ -216,10 +207,7 @@ fn cuts(facts: &Facts, carrier: &Inst, value: Id) -> Vec<Cut> {
     if !is_plain_code(carrier) {
         return Vec::new();
     }
-    let compares = carrier
-        .ty()
-        .and_then(|ty| facts.def(ty))
-        .is_some_and(|ty| ty.op() == Op::TypeBool);
+    let compares = carrier.ty().is_some_and(|ty| facts.is_a(ty, Op::TypeBool));
     if compares || carrier.result().is_none() {
         return vec![Cut::Delete];
     }
@@ -229,12 +217,7 @@ fn cuts(facts: &Facts, carrier: &Inst, value: Id) -> Vec<Cut> {
             && Numeric::of(facts, other).is_some()
             && !is_constant_or_undef(facts, other)
     };
-    carrier
-        .arg_ids()
-        .find(can_stand_in)
-        .map(Cut::Bypass)
-        .into_iter()
-        .collect()
+    Vec::from_iter(carrier.arg_ids().find(can_stand_in).map(Cut::Bypass))
 }
 
 /// What has to move up for `value` to come before `taker`, or `None` if it cannot. Only code that
@@ -268,17 +251,9 @@ fn moves_before(facts: &Facts, value: Id, taker: &Inst) -> Option<Vec<InstId>> {
 fn feed(editor: &mut Editor, carrier: &Inst, link: &Link) -> Option<()> {
     let facts = editor.facts;
     let taker = facts.inst(link.taker)?;
-    let moved: Vec<&Inst> = link
-        .moved
-        .iter()
-        .filter_map(|&name| facts.inst(name))
-        .collect();
+    let moved = Vec::from_iter(link.moved.iter().filter_map(|&name| facts.inst(name)));
     let involved = [carrier, taker, facts.def(link.value)?];
-    if involved
-        .iter()
-        .chain(&moved)
-        .any(|inst| editor.is_taken(inst))
-    {
+    if editor.is_any_taken(&involved) || editor.is_any_taken(&moved) {
         return None;
     }
     let have = Numeric::of(facts, link.value)?;
@@ -315,10 +290,7 @@ impl Pass for ReuseValues {
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Self::Choice)> {
         let mut edits = Vec::new();
-        for (inst, id) in facts
-            .globals()
-            .filter_map(|inst| Some((inst, inst.result()?)))
-        {
+        for (inst, id) in facts.global_definitions() {
             if !is_constant_or_undef(facts, id) || !(1..=LINKS).contains(&facts.users(id).len()) {
                 continue;
             }

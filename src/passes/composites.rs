@@ -45,11 +45,10 @@ fn source(facts: &Facts, extract: &Inst) -> Option<(Id, Vec<u32>)> {
             None if path_of(whole).starts_with(&path) => None,
             None => Some((whole.insert_target()?, path)),
         },
-        Op::VectorShuffle => component(
-            facts,
-            whole,
-            whole.shuffle_components().nth(first as usize)?,
-        ),
+        Op::VectorShuffle => {
+            let index = whole.shuffle_components().nth(first as usize)?;
+            component(facts, whole, index)
+        }
         _ if whole.is_construction() && is_vector => component(facts, whole, first),
         _ if whole.is_construction() && facts.length(facts.def(whole.ty()?)?).is_some() => {
             Some((whole.arg_ids().nth(first as usize)?, rest.to_vec()))
@@ -72,23 +71,15 @@ fn component(facts: &Facts, inst: &Inst, mut index: u32) -> Option<(Id, Vec<u32>
 
 /// Access chains that start from another, and those whose result is not used.
 pub fn long_chains(facts: &Facts) -> Vec<&Inst> {
-    let is_unused = |chain: &Inst| chain.result().is_some_and(|id| facts.users(id).len() == 0);
-    facts
-        .code()
-        .filter(|inst| {
-            is_plain_chain(inst) && (is_unused(inst) || inner_chain(facts, inst).is_some())
-        })
-        .collect()
-}
-
-fn is_plain_chain(inst: &Inst) -> bool {
-    matches!(inst.op(), Op::AccessChain | Op::InBoundsAccessChain)
+    let is_long = |chain: &&Inst| !facts.is_used(chain) || inner_chain(facts, chain).is_some();
+    let chains = facts.code().filter(|inst| inst.is_plain_chain());
+    chains.filter(is_long).collect()
 }
 
 fn inner_chain<'a>(facts: &'a Facts, chain: &Inst) -> Option<&'a Inst> {
     facts
         .def(chain.chain_base()?)
-        .filter(|inner| is_plain_chain(inner))
+        .filter(|inner| inner.is_plain_chain())
 }
 
 /// Joins a chain to the one that it starts from. An unused one becomes a bare use of its base.
@@ -97,13 +88,10 @@ pub fn shorten_chain(editor: &mut Editor, chain: &Inst) {
     if let Some(inner) = inner_chain(facts, chain) {
         let args: Vec<Word> = [inner.args(), chain.indices()].concat();
         editor.set(chain, chain.with_args(args));
-    } else if let Some((base, ty)) = chain
-        .chain_base()
-        .and_then(|base| Some((base, facts.type_of(base)?)))
+    } else if let Some(base) = chain.chain_base()
+        && let Some(ty) = facts.type_of(base)
     {
-        editor.set(
-            chain,
-            chain.with_operation(Op::CopyObject, [base]).with_type(ty),
-        );
+        let copy = chain.with_operation(Op::CopyObject, [base]);
+        editor.set(chain, copy.with_type(ty));
     }
 }

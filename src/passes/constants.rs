@@ -20,17 +20,12 @@ pub fn freezable(facts: &Facts) -> Vec<&Inst> {
         _ => false,
     };
     // A length that becomes known can make members overlap, or turn out to be 0.
-    let is_length = |id| {
-        facts
-            .users(id)
-            .filter_map(Inst::result)
-            .any(|user| facts.is_decorated(user, Decoration::ArrayStride))
+    let is_length = |inst: &&Inst| {
+        let mut users = facts.users_of(inst).filter_map(Inst::result);
+        users.any(|user| facts.is_decorated(user, Decoration::ArrayStride))
     };
-    facts
-        .globals()
-        .filter(is_ready)
-        .filter(|inst| !inst.result().is_some_and(is_length))
-        .collect()
+    let ready = facts.globals().filter(is_ready);
+    ready.filter(|inst| !is_length(inst)).collect()
 }
 
 fn folded(facts: &Facts, inst: &Inst) -> Option<Constant> {
@@ -80,7 +75,7 @@ impl Pass for MergeConstants {
         let values = || {
             facts
                 .globals()
-                .filter(|inst| inst.op().is_constant() || inst.op() == Op::Undef)
+                .filter(|inst| inst.is_constant_or_undef())
                 .filter_map(|inst| Some((inst, inst.ty()?, inst.result()?)))
         };
         // The ones that must stay anyway make the best replacements.
@@ -120,12 +115,8 @@ impl Pass for MergeConstants {
                         && (freedom == Freedom::Any
                             || freedom == Freedom::InRange && facts.integer(other) == Some(0))
             };
-            let rivals = by_type[&ty]
-                .iter()
-                .map(|&(_, other)| other)
-                .take(4 * RIVALS)
-                .filter(fits)
-                .take(RIVALS);
+            let others = by_type[&ty].iter().map(|&(_, other)| other);
+            let rivals = others.take(4 * RIVALS).filter(fits).take(RIVALS);
             later.extend(rivals.map(|other| (inst, Simpler::Other(other))));
             let gains_as_null = !inst.args().is_empty() || (is_undef && facts.rules.keep_defined);
             if freedom > Freedom::None && gains_as_null && facts.allows_null(ty) {
@@ -136,11 +127,10 @@ impl Pass for MergeConstants {
                     def.ty() == Some(ty)
                         && (def.op() == Op::SpecConstantOp || freedom == Freedom::Any)
                 };
-                later.extend(
-                    inst.arg_ids()
-                        .filter_map(|id| facts.def(id).filter(is_alike)?.result())
-                        .map(|id| (inst, Simpler::Other(id))),
-                );
+                let operands = inst.arg_ids().filter_map(|id| facts.def(id));
+                for id in operands.filter(is_alike).filter_map(Inst::result) {
+                    later.push((inst, Simpler::Other(id)));
+                }
             }
         }
         first.into_iter().chain(later).collect()

@@ -9,12 +9,8 @@ use crate::ir::Inst;
 
 /// Unused functions, variables, values, constants, types and imports: the functions first.
 pub fn unused(facts: &Facts) -> Vec<&Inst> {
-    let mut tops: Vec<&Inst> = facts
-        .insts()
-        .iter()
-        .rev()
-        .filter(|inst| facts.dead_roots().contains(&inst.name()))
-        .collect();
+    let is_top = |inst: &&Inst| facts.dead_roots().contains(&inst.name());
+    let mut tops = Vec::from_iter(facts.insts().iter().rev().filter(is_top));
     tops.sort_by_key(|inst| inst.op() != Op::Function);
     tops
 }

@@ -21,13 +21,8 @@ impl Pass for StripDebug {
             }
         };
         // Backwards, so that an instruction is tried before those that it depends on.
-        facts
-            .insts()
-            .iter()
-            .rev()
-            .filter(is_debug)
-            .map(|inst| (inst, ()))
-            .collect()
+        let backwards = facts.insts().iter().rev();
+        backwards.filter(is_debug).map(|inst| (inst, ())).collect()
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
@@ -91,11 +86,8 @@ impl Pass for EmptyStrings {
         let is_long = |inst: &&Inst| {
             inst.op().is_debug() && inst.text().len() >= 4 && inst.result().is_none_or(is_free)
         };
-        facts
-            .globals()
-            .filter(is_long)
-            .map(|inst| (inst, ()))
-            .collect()
+        let long = facts.globals().filter(is_long);
+        long.map(|inst| (inst, ())).collect()
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {

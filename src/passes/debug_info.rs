@@ -38,10 +38,8 @@ impl Pass for TrimDebugInfo {
                 .globals()
                 .find(|inst| facts.debug_op(inst) == Some(kind))
         };
-        let (basic, source) = (
-            first_of(DebugOp::DebugTypeBasic),
-            first_of(DebugOp::DebugSource),
-        );
+        let basic = first_of(DebugOp::DebugTypeBasic);
+        let source = first_of(DebugOp::DebugSource);
         // The validator compares lines and columns with the text.
         let has_text = facts
             .globals()
@@ -137,11 +135,8 @@ fn parent(facts: &Facts, inst: &Inst) -> Option<Id> {
 }
 
 fn is_used_only_by(facts: &Facts, id: Id, kinds: &[DebugOp]) -> bool {
-    facts.users(id).all(|user| {
-        facts
-            .debug_op(user)
-            .is_some_and(|kind| kinds.contains(&kind))
-    })
+    let mut user_kinds = facts.users(id).map(|user| facts.debug_op(user));
+    user_kinds.all(|kind| kind.is_some_and(|kind| kinds.contains(&kind)))
 }
 
 fn is_mere_name(facts: &Facts, string: Id) -> bool {
@@ -175,16 +170,13 @@ fn is_mere_number(facts: &Facts, constant: Id) -> bool {
 
 fn is_mere_scope(facts: &Facts, scope: Id) -> bool {
     use DebugOp::*;
-    is_used_only_by(
-        facts,
-        scope,
-        &[
-            DebugLocalVariable,
-            DebugLexicalBlock,
-            DebugScope,
-            DebugInlinedAt,
-        ],
-    )
+    let kinds = [
+        DebugLocalVariable,
+        DebugLexicalBlock,
+        DebugScope,
+        DebugInlinedAt,
+    ];
+    is_used_only_by(facts, scope, &kinds)
 }
 
 fn is_data_type(kind: DebugOp) -> bool {

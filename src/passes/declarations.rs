@@ -10,6 +10,18 @@ use crate::ir::{Id, Inst, classes, grammar};
 /// Drops capabilities and extensions that nothing needs, or that another implies.
 pub struct RemoveCapabilities;
 
+fn declarations(facts: &Facts) -> Vec<&Inst> {
+    let is_declaration = |inst: &&Inst| matches!(inst.op(), Op::Capability | Op::Extension);
+    facts.globals().filter(is_declaration).collect()
+}
+
+/// What earlier edits have left of them.
+fn remaining<'a>(editor: &'a Editor) -> impl Iterator<Item = &'a Inst> {
+    editor
+        .preamble()
+        .take_while(|inst| inst.op() != Op::MemoryModel)
+}
+
 fn without<'a>(declarations: impl Iterator<Item = &'a Inst>, site: &Inst) -> Declared {
     declarations
         .filter(|inst| inst.name() != site.name())
@@ -26,10 +38,7 @@ impl Pass for RemoveCapabilities {
     type Choice = ();
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
-        let all: Vec<&Inst> = facts
-            .globals()
-            .filter(|inst| matches!(inst.op(), Op::Capability | Op::Extension))
-            .collect();
+        let all = declarations(facts);
         let (mut spare, rest): (Vec<&Inst>, Vec<&Inst>) = all.iter().rev().partition(|inst| {
             inst.op() == Op::Capability && is_spare(facts, all.iter().copied(), inst)
         });
@@ -42,13 +51,7 @@ impl Pass for RemoveCapabilities {
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
-        if is_spare(
-            editor.facts,
-            editor
-                .preamble()
-                .take_while(|inst| inst.op() != Op::MemoryModel),
-            site,
-        ) {
+        if is_spare(editor.facts, remaining(editor), site) {
             editor.delete(site);
         }
     }
@@ -61,37 +64,23 @@ impl Pass for WeakenCapabilities {
     type Choice = spirv::Capability;
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Self::Choice)> {
-        let all: Vec<&Inst> = facts
-            .globals()
-            .filter(|inst| matches!(inst.op(), Op::Capability | Op::Extension))
-            .collect();
+        let all = declarations(facts);
         let mut edits = Vec::new();
-        for &site in all
-            .iter()
-            .filter(|site| !is_spare(facts, all.iter().copied(), site))
-        {
-            let implied = site.capability().map(all_implied).unwrap_or_default();
-            edits.extend(
-                implied
-                    .into_iter()
-                    .filter(|&weaker| suffices(facts, all.iter().copied(), site, weaker))
-                    .map(|weaker| (site, weaker)),
-            );
+        for &site in &all {
+            if is_spare(facts, all.iter().copied(), site) {
+                continue;
+            }
+            for weaker in site.capability().map(all_implied).unwrap_or_default() {
+                if suffices(facts, all.iter().copied(), site, weaker) {
+                    edits.push((site, weaker));
+                }
+            }
         }
         edits
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, &weaker: &Self::Choice) {
-        if !editor.is_taken(site)
-            && suffices(
-                editor.facts,
-                editor
-                    .preamble()
-                    .take_while(|inst| inst.op() != Op::MemoryModel),
-                site,
-                weaker,
-            )
-        {
+        if !editor.is_taken(site) && suffices(editor.facts, remaining(editor), site, weaker) {
             editor.set(site, site.with_capability(weaker));
         }
     }
@@ -155,9 +144,8 @@ pub fn optional_modes(facts: &Facts) -> Vec<&Inst> {
         ) => true,
         Some(Triangles | OutputVertices) => !is_tessellation(inst.subject()),
         Some(LocalSize | LocalSizeId | TileShadingRateQCOM) => {
-            let sizes_groups = inst.subject().is_some_and(|id| {
-                facts.has_mode(id, &[DerivativeGroupQuadsKHR, DerivativeGroupLinearKHR])
-            });
+            let function = inst.subject();
+            let sizes_groups = function.is_some_and(|id| facts.has_derivative_groups(id));
             sizes_groups || (facts.rules.vulkan && !has_built_in(BuiltIn::WorkgroupSize))
         }
         Some(DepthReplacing) => has_built_in(BuiltIn::FragDepth),
@@ -196,11 +184,8 @@ impl Pass for RemoveInterfaceEntries {
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
         let mut edits = Vec::new();
         for entry in facts.globals_of(Op::EntryPoint) {
-            let is_unused = |id: &Id| {
-                facts
-                    .used_by_entry(entry)
-                    .is_some_and(|used| !used.contains(id))
-            };
+            let used = facts.used_by_entry(entry);
+            let is_unused = |id: &Id| used.is_some_and(|used| !used.contains(id));
             edits.extend(entry.interface().filter(is_unused).map(|id| (entry, id)));
         }
         edits

@@ -8,17 +8,10 @@ use crate::ir::{Id, Inst, Set};
 pub fn optional(facts: &Facts) -> Vec<&Inst> {
     let roles = Roles::of(facts);
     let is_optional = |inst: &&Inst| match inst.decoration_group() {
-        Some(group) => {
-            let decorations = facts
-                .annotations(group)
-                .iter()
-                .filter(|inst| inst.is_decoration());
-            inst.listed().all(|target| {
-                decorations
-                    .clone()
-                    .all(|decoration| !roles.require(decoration, target))
-            })
-        }
+        Some(group) => inst.listed().all(|target| {
+            let mut decorations = facts.decorations(group);
+            decorations.all(|decoration| !roles.require(decoration, target))
+        }),
         None if !inst.is_decoration() => false,
         None => inst.subject().is_some_and(|subject| {
             let through_group = facts
@@ -65,16 +58,8 @@ struct Roles<'a> {
 impl<'a> Roles<'a> {
     fn of(facts: &'a Facts) -> Self {
         use StorageClass::*;
-        let is_stage_io = |id: &Id| {
-            matches!(
-                facts.def(*id).and_then(Inst::storage_class),
-                Some(Input | Output)
-            )
-        };
-        let interface = facts
-            .globals()
-            .flat_map(Inst::interface)
-            .filter(is_stage_io);
+        let listed = facts.globals().flat_map(Inst::interface);
+        let interface = listed.filter(|&id| facts.def(id).is_some_and(Inst::is_stage_io));
         let has_layout = |inst: &&Inst| match inst.storage_class() {
             Some(
                 Uniform
@@ -90,17 +75,14 @@ impl<'a> Roles<'a> {
         };
         let in_memory = facts.globals().filter(has_layout).filter_map(Inst::result);
         // Untyped pointers take the type from the instruction, so any type may be laid out.
-        let untyped = facts.globals_of(Op::TypeUntypedPointerKHR).next().is_some();
+        let untyped = facts.has_global(Op::TypeUntypedPointerKHR);
         let any_type = facts
             .globals()
             .filter(|inst| untyped && inst.is_type())
             .filter_map(Inst::result);
 
-        let messages = facts
-            .insts()
-            .iter()
-            .filter_map(Inst::abort_message)
-            .map(|(ty, _)| ty);
+        let messages = facts.insts().iter().filter_map(Inst::abort_message);
+        let messages = messages.map(|(ty, _)| ty);
 
         Self {
             facts,
@@ -114,19 +96,17 @@ impl<'a> Roles<'a> {
         let Some(variable) = self.facts.def(target).filter(|def| def.is_variable()) else {
             return false;
         };
-        let mut alike = self.facts.globals().filter(|other| {
-            other.is_variable() && other.storage_class() == variable.storage_class()
-        });
+        let mut alike = self
+            .facts
+            .global_variables()
+            .filter(|other| other.storage_class() == variable.storage_class());
         alike.nth(1).is_none()
     }
 
     /// Whether a type or a variable has a part of this kind.
     fn holds(&self, target: Id, kind: Op) -> bool {
         let parts = self.facts.parts_of([target].into_iter());
-        parts
-            .iter()
-            .filter_map(|&part| self.facts.def(part))
-            .any(|part| part.op() == kind)
+        parts.iter().any(|&part| self.facts.is_a(part, kind))
     }
 
     /// Whether `target` is invalid without the decoration.
@@ -154,13 +134,7 @@ impl<'a> Roles<'a> {
             BuiltIn if inst.built_in() == Some(spirv::BuiltIn::WorkgroupSize) => {
                 facts.required_workgroup_size().is_some()
             }
-            BuiltIn
-                if facts
-                    .def(target)
-                    .is_some_and(|def| def.op() == Op::UntypedVariableKHR) =>
-            {
-                true
-            }
+            BuiltIn if facts.is_a(target, Op::UntypedVariableKHR) => true,
             // Only a built-in input or output can be a boolean.
             BuiltIn if self.holds(target, Op::TypeBool) => true,
             // These tell apart the variables that share a location.

@@ -14,15 +14,11 @@ impl Pass for RemoveEntryPoints {
     type Choice = ();
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
-        let entries: Vec<_> = facts
-            .globals_of(Op::EntryPoint)
-            .map(|entry| (entry, ()))
-            .collect();
-        if entries.len() > needed_entries(facts) {
-            entries
-        } else {
-            Vec::new()
+        let entries = || facts.globals_of(Op::EntryPoint);
+        if entries().count() <= needed_entries(facts) {
+            return Vec::new();
         }
+        entries().map(|entry| (entry, ())).collect()
     }
 
     fn apply(&self, editor: &mut Editor, site: &Inst, (): &()) {
@@ -51,10 +47,8 @@ impl Pass for StubFunctions {
             .map(|function| facts.body(function));
         // A stub is a label, a return and the end.
         let has_code = |body: &&[Inst]| {
-            body.iter()
-                .skip_while(|inst| inst.op() != Op::Label)
-                .count()
-                > 3
+            let blocks = body.iter().skip_while(|inst| inst.op() != Op::Label);
+            blocks.count() > 3
         };
         bodies.filter(has_code).map(|body| (&body[0], ())).collect()
     }
@@ -68,26 +62,16 @@ impl Pass for StubFunctions {
 
 /// The first function with code, standing for all of them: many failures need only declarations.
 pub fn all_code(facts: &Facts) -> Vec<&Inst> {
-    StubFunctions
-        .find(facts)
-        .into_iter()
-        .map(|(site, ())| site)
-        .take(1)
-        .collect()
+    Vec::from_iter(StubFunctions.find(facts).first().map(|&(site, ())| site))
 }
 
 pub fn stub_all(editor: &mut Editor, _: &Inst) {
-    editor
-        .facts
-        .functions()
-        .iter()
-        .for_each(|function| editor.stub(function));
+    for function in editor.facts.functions() {
+        editor.stub(function);
+    }
 }
 
 pub fn calls(facts: &Facts) -> Vec<&Inst> {
-    facts
-        .code()
-        .rev()
-        .filter(|inst| inst.callee().is_some())
-        .collect()
+    let backwards = facts.code().rev();
+    backwards.filter(|inst| inst.callee().is_some()).collect()
 }

@@ -2,7 +2,7 @@
 //! harmless. These rewrites make it so, and set that code free. Each is one edit for the whole
 //! module, since hazards tend to depend on the same code.
 
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Op, StorageClass};
 
 use crate::analysis::{BlockId, Cfg, Facts};
 use crate::edit::Editor;
@@ -72,28 +72,18 @@ pub fn wrap_all(editor: &mut Editor, _: &Inst) {
             }
         };
         if facts.type_of(index) != Some(unsigned) {
-            index = compute(editor, chain, Op::Bitcast, unsigned, &[index]);
+            index = editor.compute_before(chain, Op::Bitcast, unsigned, &[index]);
         }
-        let wrapped = compute(editor, chain, Op::UMod, unsigned, &[index, length]);
+        let wrapped = editor.compute_before(chain, Op::UMod, unsigned, &[index, length]);
         editor.update(chain, |current| current.with_arg(arg, Word::Id(wrapped)));
     }
 }
 
 fn bare(facts: &Facts) -> impl Iterator<Item = &Inst> {
-    facts.insts().iter().filter(|variable| {
-        variable.op() == Op::Variable
-            && matches!(
-                variable.storage_class(),
-                Some(StorageClass::Function | StorageClass::Private)
-            )
-            && variable.initializer().is_none()
-            && variable
-                .result()
-                .is_some_and(|id| !facts.is_decorated(id, Decoration::LinkageAttributes))
-            && facts
-                .variable_type(variable)
-                .is_some_and(|ty| facts.allows_null(ty))
-    })
+    facts
+        .insts()
+        .iter()
+        .filter(|inst| facts.is_bare_local(inst))
 }
 
 pub fn first_bare(facts: &Facts) -> Vec<&Inst> {
@@ -102,11 +92,8 @@ pub fn first_bare(facts: &Facts) -> Vec<&Inst> {
 
 pub fn zero_all(editor: &mut Editor, _: &Inst) {
     for variable in bare(editor.facts) {
-        if let Some(zero) = editor
-            .facts
-            .variable_type(variable)
-            .and_then(|ty| editor.globals.zero(ty))
-        {
+        let ty = editor.facts.variable_type(variable);
+        if let Some(zero) = ty.and_then(|ty| editor.globals.zero(ty)) {
             editor.set(variable, variable.with_more([Word::Id(zero)]));
         }
     }
@@ -152,35 +139,22 @@ pub fn limit_all(editor: &mut Editor, _: &Inst) {
         let [zero, one, most] =
             [0, 1, ITERATIONS].map(|number| editor.globals.number(unsigned, number));
         let end = cfg[exit].end_of_code();
-        let next = compute(editor, end, Op::IAdd, unsigned, &[counter, one]);
+        let next = editor.compute_before(end, Op::IAdd, unsigned, &[counter, one]);
         let incoming = header
             .predecessors
             .iter()
             .map(|&from| (if from == latch { next } else { zero }, cfg[from].label));
-        editor.prepend(
-            &facts.body(function)[header.range.start + 1],
-            Inst::phi(unsigned, counter, incoming),
-        );
+        let first = &facts.body(function)[header.range.start + 1];
+        editor.prepend(first, Inst::phi(unsigned, counter, incoming));
 
         let merge = cfg[merge].label;
         if branch.targets().next() == Some(merge) {
-            goes_on = compute(editor, end, Op::LogicalNot, boolean, &[goes_on]);
+            goes_on = editor.compute_before(end, Op::LogicalNot, boolean, &[goes_on]);
         }
-        let is_early = compute(editor, end, Op::ULessThan, boolean, &[counter, most]);
-        let both = compute(editor, end, Op::LogicalAnd, boolean, &[goes_on, is_early]);
+        let is_early = editor.compute_before(end, Op::ULessThan, boolean, &[counter, most]);
+        let both = editor.compute_before(end, Op::LogicalAnd, boolean, &[goes_on, is_early]);
         let inward = branch.targets().filter(|&target| target != merge);
-        editor.set(
-            branch,
-            Inst::statement(
-                Op::BranchConditional,
-                [both].into_iter().chain(inward).chain([merge]),
-            ),
-        );
+        let operands = [both].into_iter().chain(inward).chain([merge]);
+        editor.set(branch, Inst::statement(Op::BranchConditional, operands));
     }
-}
-
-fn compute(editor: &mut Editor, before: &Inst, op: Op, ty: Id, operands: &[Id]) -> Id {
-    let id = editor.globals.fresh_id();
-    editor.insert_before(before, Inst::value(op, ty, id, operands.iter().copied()));
-    id
 }

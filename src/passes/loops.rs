@@ -28,14 +28,13 @@ impl Pass for Unloop {
         let Some((cfg, header)) = editor.facts.block_of(site) else {
             return;
         };
-        let (Some(merge), Some(next), Some(merge_inst)) = (
-            cfg[header].merge,
-            cfg[header].continue_target,
-            &cfg[header].merge_inst,
-        ) else {
+        let block = &cfg[header];
+        let (Some(merge), Some(next), Some(merge_inst)) =
+            (block.merge, block.continue_target, &block.merge_inst)
+        else {
             return;
         };
-        let start = cfg[header].label;
+        let start = block.label;
         let merge = cfg[merge].label;
         let next = cfg[next].label;
         let exits = Loop {
@@ -51,25 +50,18 @@ impl Pass for Unloop {
                 editor.set(&cfg[id].terminator, terminator);
             }
         }
-        match (
-            self,
-            editor
-                .current(site)
-                .filter(|new| new.op() == Op::Branch)
-                .and_then(|new| new.targets().next()),
-        ) {
-            (Self::ToBody, _) => {
+        let branch = editor.current(site).filter(|new| new.op() == Op::Branch);
+        let only_target = branch.and_then(|new| new.targets().next());
+        match self {
+            Self::ToBody => {
                 editor.delete(merge_inst);
                 exits.pass_on_results(editor);
             }
-            (Self::ToSelection, only_target) => {
+            Self::ToSelection => {
                 editor.set(merge_inst, Inst::selection_merge(merge));
                 if let Some(body) = only_target {
-                    let always = editor.globals.boolean(true);
-                    editor.set(
-                        site,
-                        Inst::statement(Op::BranchConditional, [always, body, merge]),
-                    );
+                    let branch = editor.globals.branch_always(body, merge);
+                    editor.set(site, branch);
                 }
             }
         }
@@ -109,15 +101,17 @@ impl Loop<'_> {
                     .is_some_and(|(_, block)| cfg.dominators().dominates(merge, block))
             };
             for user in facts.users(old).filter(is_after) {
-                editor.update(user, |user| {
-                    user.clone().renamed(|id| if id == old { new } else { id })
-                });
+                editor.update(user, |user| user.with_id_replaced(old, new));
             }
         }
     }
 
     fn is_exit(&self, target: Id) -> bool {
         [self.start, self.merge, self.next].contains(&target)
+    }
+
+    fn with_exits_to(&self, terminator: &Inst, to: Id) -> Inst {
+        terminator.map_targets(|target| if self.is_exit(target) { to } else { target })
     }
 
     /// A block's terminator, with no back edge, break or continue left.
@@ -134,13 +128,7 @@ impl Loop<'_> {
             .filter(|&inner| id != self.header && inner != self.header)
             .and_then(|inner| self.cfg[inner].merge)
         {
-            return terminator.map_targets(|target| {
-                if self.is_exit(target) {
-                    self.cfg[merge].label
-                } else {
-                    target
-                }
-            });
+            return self.with_exits_to(terminator, self.cfg[merge].label);
         }
         let closes = terminator.targets().any(|target| target == self.start);
         let inward = terminator.targets().find(|&target| !self.is_exit(target));
@@ -149,13 +137,7 @@ impl Loop<'_> {
                 Inst::branch(inward.unwrap_or(self.merge))
             }
             (Unloop::ToSelection, Op::BranchConditional, Some(_)) => {
-                terminator.map_targets(|target| {
-                    if self.is_exit(target) {
-                        self.merge
-                    } else {
-                        target
-                    }
-                })
+                self.with_exits_to(terminator, self.merge)
             }
             (Unloop::ToSelection, Op::BranchConditional, None) => terminator.clone(),
             (_, Op::Branch | Op::BranchConditional, _) => Inst::branch(inward.unwrap_or(self.next)),

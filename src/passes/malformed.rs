@@ -29,27 +29,21 @@ impl Pass for CutMalformed {
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Cut)> {
         let mut edits = Vec::new();
-        for function in facts
-            .functions()
-            .iter()
-            .filter(|function| facts.cfg(function).is_none())
-        {
+        for function in facts.functions() {
+            if facts.cfg(function).is_some() {
+                continue;
+            }
             let stretches = stretches(facts.body(function));
             // The large cuts come first.
             for stretch in &stretches {
                 edits.extend(exits(stretch));
             }
-            edits.extend(
-                stretches
-                    .iter()
-                    .skip(2)
-                    .filter_map(|stretch| unnamed_block(facts, stretch)),
-            );
-            edits.extend(
-                stretches
-                    .windows(2)
-                    .filter_map(|pair| join(facts, &pair[0], &pair[1])),
-            );
+            for stretch in stretches.iter().skip(2) {
+                edits.extend(unnamed_block(facts, stretch));
+            }
+            for pair in stretches.windows(2) {
+                edits.extend(join(facts, &pair[0], &pair[1]));
+            }
             let outside = stretches.iter().flat_map(|stretch| stretch.outside);
             let strays = outside.filter(|inst| inst.is_terminator() || inst.is_merge());
             edits.extend(strays.map(|stray| (stray, Cut::Delete(Vec::new()))));

@@ -40,12 +40,9 @@ impl Pass for RemoveMembers {
             else {
                 continue;
             };
-            let count = inst.member_count();
-            edits.extend(
-                (0..count)
-                    .filter(|&member| is_offered(ty, member))
-                    .map(|member| (inst, member)),
-            );
+            for member in (0..inst.member_count()).filter(|&member| is_offered(ty, member)) {
+                edits.push((inst, member));
+            }
         }
         // Outer structs come later in a module, and take inner ones with them.
         edits.reverse();
@@ -56,11 +53,8 @@ impl Pass for RemoveMembers {
         let (facts, Some(ty)) = (editor.facts, site.result()) else {
             return;
         };
-        for access in facts
-            .structs()
-            .accesses(ty, member)
-            .filter_map(|name| facts.inst(name))
-        {
+        let accesses = facts.structs().accesses(ty, member);
+        for access in accesses.filter_map(|name| facts.inst(name)) {
             if let Some(composite) = access.insert_target() {
                 editor.replace_value(access, composite);
             }

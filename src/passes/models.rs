@@ -1,8 +1,8 @@
 //! A simpler memory model, stage and workgroup size, each with what only the old one needed.
 
 use spirv::{
-    AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel,
-    MemorySemantics, Op, Scope, StorageClass,
+    AddressingModel, Capability, Decoration, ExecutionModel, MemoryModel, MemorySemantics, Op,
+    Scope, StorageClass,
 };
 
 use super::Pass;
@@ -35,44 +35,33 @@ impl Pass for SimplifyMemoryModel {
             }
             _ => false,
         };
-        let is_plain = model.memory_model() == Some(MemoryModel::Vulkan)
-            && !facts
-                .insts()
-                .iter()
-                .any(|inst| needs_vulkan_model(facts, inst));
-        [
-            is_logical.then_some(Part::Addressing),
-            is_plain.then_some(Part::Memory),
-        ]
-        .into_iter()
-        .flatten()
-        .map(|part| (model, part))
-        .collect()
+        let mut edits = Vec::new();
+        if is_logical {
+            edits.push((model, Part::Addressing));
+        }
+        let needs_it = |inst| needs_vulkan_model(facts, inst);
+        if model.memory_model() == Some(MemoryModel::Vulkan) && !facts.insts().iter().any(needs_it)
+        {
+            edits.push((model, Part::Memory));
+        }
+        edits
     }
 
     fn apply(&self, editor: &mut Editor, model: &Inst, part: &Part) {
         match part {
             Part::Addressing => editor.update(model, |model| {
-                model.with_models(Some(AddressingModel::Logical), None)
+                model.with_addressing_model(AddressingModel::Logical)
             }),
             Part::Memory => {
-                editor.update(model, |model| {
-                    model.with_models(None, Some(MemoryModel::GLSL450))
-                });
-                let is_its = |inst: &&Inst| {
-                    matches!(
-                        inst.capability(),
-                        Some(
-                            Capability::VulkanMemoryModel
-                                | Capability::VulkanMemoryModelDeviceScope
-                        )
-                    )
-                };
-                editor
-                    .facts
-                    .globals()
-                    .filter(is_its)
-                    .for_each(|capability| editor.delete(capability));
+                editor.update(model, |model| model.with_memory_model(MemoryModel::GLSL450));
+                use Capability::{VulkanMemoryModel, VulkanMemoryModelDeviceScope};
+                for inst in editor.facts.globals() {
+                    if let Some(VulkanMemoryModel | VulkanMemoryModelDeviceScope) =
+                        inst.capability()
+                    {
+                        editor.delete(inst);
+                    }
+                }
                 weaken_scopes(editor);
             }
         }
@@ -187,24 +176,19 @@ pub fn stageless_entries(facts: &Facts) -> Vec<&Inst> {
 /// Whether an input or output, or a pointer to one, has no block and at most a place and an interpolation.
 fn is_plain_varying(facts: &Facts, inst: &Inst) -> bool {
     use Decoration::*;
-    let is_plain = |id: &Id| {
-        let mut marks = facts
-            .annotations(*id)
-            .iter()
-            .filter(|mark| mark.is_decoration());
-        facts.def(*id).is_some_and(|def| def.op() != Op::TypeStruct)
-            && marks.all(|mark| {
-                is_interpolation(mark)
-                    || matches!(
-                        mark.decoration(),
-                        Some(Location | Component | RelaxedPrecision)
-                    )
-            })
+    let is_plain_mark = |mark: &Inst| {
+        let places = matches!(
+            mark.decoration(),
+            Some(Location | Component | RelaxedPrecision)
+        );
+        places || is_interpolation(mark)
     };
-    facts
-        .parts_of(inst.result().into_iter())
-        .iter()
-        .all(is_plain)
+    let is_plain = |&id: &Id| {
+        facts.def(id).is_some_and(|def| def.op() != Op::TypeStruct)
+            && facts.decorations(id).all(is_plain_mark)
+    };
+    let parts = facts.parts_of(inst.result().into_iter());
+    parts.iter().all(is_plain)
 }
 
 fn is_interpolation(mark: &Inst) -> bool {
@@ -217,33 +201,21 @@ fn is_interpolation(mark: &Inst) -> bool {
 
 pub fn make_vertex_shader(editor: &mut Editor, entry: &Inst) {
     editor.set(entry, entry.with_execution_model(ExecutionModel::Vertex));
-    let facts = editor.facts;
-    for inst in facts
-        .globals()
-        .filter(|inst| inst.is_execution_mode() || is_interpolation(inst))
-    {
-        editor.delete(inst);
+    for inst in editor.facts.globals() {
+        if inst.is_execution_mode() || is_interpolation(inst) {
+            editor.delete(inst);
+        }
     }
 }
 
 /// The decoration that makes a constant the workgroup size, where an execution mode could do.
 pub fn workgroup_size_constants(facts: &Facts) -> Vec<&Inst> {
-    let derivatives = [
-        ExecutionMode::DerivativeGroupQuadsKHR,
-        ExecutionMode::DerivativeGroupLinearKHR,
-    ];
-    let is_free = facts
-        .entry_points()
-        .filter_map(Inst::entry_function)
-        .all(|function| !facts.has_mode(function, &derivatives));
-    if !is_free {
+    let mut functions = facts.entry_points().filter_map(Inst::entry_function);
+    if functions.any(|function| facts.has_derivative_groups(function)) {
         return Vec::new();
     }
-    facts
-        .required_workgroup_size()
-        .and_then(|id| facts.decoration(id, spirv::Decoration::BuiltIn))
-        .into_iter()
-        .collect()
+    let size = facts.required_workgroup_size();
+    Vec::from_iter(size.and_then(|id| facts.decoration(id, Decoration::BuiltIn)))
 }
 
 pub fn state_local_size(editor: &mut Editor, decoration: &Inst) {

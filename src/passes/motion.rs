@@ -36,13 +36,9 @@ impl Pass for HoistStores {
             };
             // The last is likeliest to be a loop's back edge.
             let incoming: Vec<(Id, Id)> = phi.incoming().filter(can_store).collect();
-            edits.extend(
-                incoming
-                    .into_iter()
-                    .rev()
-                    .take(PLACES)
-                    .map(|edge| (store, edge)),
-            );
+            for &edge in incoming.iter().rev().take(PLACES) {
+                edits.push((store, edge));
+            }
         }
         edits
     }
@@ -58,7 +54,7 @@ impl Pass for HoistStores {
 }
 
 fn block_named(facts: &Facts, label: Id) -> Option<&Block> {
-    let (cfg, block) = facts.block_of(facts.def(label)?)?;
+    let (cfg, block) = facts.block_named(label)?;
     Some(&cfg[block])
 }
 
@@ -73,12 +69,8 @@ impl Pass for MoveKills {
         let mut edits = Vec::new();
         for cfg in facts.cfgs() {
             let exits = cfg.ids().filter(|&id| has_loop_exit(cfg, id)).take(PLACES);
-            let returns = cfg
-                .ids()
-                .rev()
-                .filter(|&id| cfg[id].terminator.is_return())
-                .take(PLACES);
-            let places: Vec<BlockId> = exits.chain(returns).collect();
+            let returns = cfg.ids().rev().filter(|&id| cfg[id].terminator.is_return());
+            let places: Vec<BlockId> = exits.chain(returns.take(PLACES)).collect();
             for kill in cfg.ids() {
                 if let Some((branch, _)) = way_past(facts, cfg, kill) {
                     let others = places.iter().filter(|&&place| place != branch);
@@ -205,11 +197,9 @@ impl Pass for MergeFunctions {
             let hosts = roots.iter().filter(|host| {
                 host.function.id != guest.function.id && guest.can_join(facts, host)
             });
-            edits.extend(
-                hosts
-                    .take(PLACES)
-                    .map(|host| (&facts.body(guest.function)[0], host.function.id)),
-            );
+            for host in hosts.take(PLACES) {
+                edits.push((&facts.body(guest.function)[0], host.function.id));
+            }
         }
         edits
     }
@@ -269,10 +259,8 @@ impl<'a> Root<'a> {
         // A resource that is used must be bound.
         let is_free = |id: Id| match facts.def(id) {
             Some(def) if def.is_variable() => {
-                matches!(
-                    def.storage_class(),
-                    Some(StorageClass::Function | StorageClass::Private)
-                ) || (!is_per_entry(def) && facts.is_decorated(id, Decoration::Binding))
+                def.is_local()
+                    || (!is_per_entry(def) && facts.is_decorated(id, Decoration::Binding))
             }
             _ => true,
         };
@@ -291,19 +279,12 @@ impl<'a> Root<'a> {
     /// could clash with one of this entry point's.
     fn fits_entry_of(&self, facts: &Facts, host: &Self) -> bool {
         let modes = |root: &Self| -> Set<_> {
-            facts
-                .annotations(root.function.id)
-                .iter()
-                .filter_map(Inst::execution_mode)
-                .collect()
+            let annotations = facts.annotations(root.function.id).iter();
+            annotations.filter_map(Inst::execution_mode).collect()
         };
         let own_variables = |root: &Self| -> Set<Id> {
-            let used = root
-                .entry
-                .and_then(|entry| facts.used_by_entry(entry))
-                .into_iter()
-                .flatten()
-                .copied();
+            let used = root.entry.and_then(|entry| facts.used_by_entry(entry));
+            let used = used.into_iter().flatten().copied();
             let all = used.chain(root.entry.into_iter().flat_map(Inst::interface));
             all.filter(|&id| facts.def(id).is_some_and(is_per_entry))
                 .collect()

@@ -1,6 +1,6 @@
 //! Optional operands, literals and names that can be simpler.
 
-use spirv::{Decoration, ExecutionMode, ImageOperands, Op, StorageClass};
+use spirv::{ExecutionMode, ImageOperands, Op, StorageClass};
 
 use crate::analysis::Facts;
 use crate::edit::Editor;
@@ -21,16 +21,9 @@ pub fn with_optional(facts: &Facts) -> Vec<&Inst> {
         // Such a pointer must state its alignment.
         None => !inst.arg_ids().any(is_physical),
     };
-    let is_exported = |inst: &Inst| {
-        inst.result()
-            .is_some_and(|id| facts.is_decorated(id, Decoration::LinkageAttributes))
-    };
-    facts
-        .insts()
-        .iter()
-        .filter(|inst| inst.optional_operands().is_some() && !is_exported(inst))
-        .filter(can_go)
-        .collect()
+    let has_optional = |inst: &&Inst| inst.optional_operands().is_some() && !facts.is_linked(inst);
+    let insts = facts.insts().iter();
+    insts.filter(has_optional).filter(can_go).collect()
 }
 
 pub fn drop_optional(editor: &mut Editor, site: &Inst) {
@@ -53,13 +46,10 @@ pub fn drop_access_hints(editor: &mut Editor, site: &Inst) {
 
 /// Instructions with hints, or with a workgroup size above 1.
 pub fn with_large_literals(facts: &Facts) -> Vec<&Inst> {
-    facts
-        .insts()
-        .iter()
-        .filter(|inst| {
-            with_least_literals(facts, inst).is_some_and(|least| least.args() != inst.args())
-        })
-        .collect()
+    let can_shrink = |inst: &&Inst| {
+        with_least_literals(facts, inst).is_some_and(|least| least.args() != inst.args())
+    };
+    facts.insts().iter().filter(can_shrink).collect()
 }
 
 pub fn shrink_literals(editor: &mut Editor, site: &Inst) {
@@ -69,14 +59,11 @@ pub fn shrink_literals(editor: &mut Editor, site: &Inst) {
 }
 
 fn with_least_literals(facts: &Facts, inst: &Inst) -> Option<Inst> {
-    use ExecutionMode::*;
     match inst.op() {
         Op::Function | Op::SelectionMerge | Op::LoopMerge => Some(inst.without_hints()),
-        _ if inst.execution_mode() == Some(LocalSize) => {
-            let function = inst.subject().filter(|&id| {
-                !facts.has_mode(id, &[DerivativeGroupQuadsKHR, DerivativeGroupLinearKHR])
-            })?;
-            Some(Inst::single_invocation(function))
+        _ if inst.execution_mode() == Some(ExecutionMode::LocalSize) => {
+            let function = inst.subject()?;
+            (!facts.has_derivative_groups(function)).then(|| Inst::single_invocation(function))
         }
         _ => None,
     }
@@ -84,20 +71,12 @@ fn with_least_literals(facts: &Facts, inst: &Inst) -> Option<Inst> {
 
 /// An entry point whose name is longer than `main`, if it is the only one.
 pub fn with_long_name(facts: &Facts) -> Vec<&Inst> {
-    let entries: Vec<&Inst> = facts.entry_points().collect();
     // Kernel reflection repeats the name.
-    let is_alone = |entry: &&Inst| {
-        entries.len() == 1
-            && entry
-                .entry_function()
-                .is_some_and(|id| facts.users(id).len() == 1)
+    let is_named_once = |id| facts.users(id).len() == 1;
+    let can_rename = |entry: &&Inst| {
+        entry.text().len() >= 8 && entry.entry_function().is_some_and(is_named_once)
     };
-    entries
-        .iter()
-        .copied()
-        .filter(is_alone)
-        .filter(|entry| entry.text().len() >= 8)
-        .collect()
+    Vec::from_iter(facts.only_entry_point().filter(can_rename))
 }
 
 pub fn name_main(editor: &mut Editor, entry: &Inst) {

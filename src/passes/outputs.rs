@@ -34,37 +34,30 @@ impl Pass for SendToOutput {
             return Vec::new();
         }
         let mut edits = Vec::new();
-        for (store, value) in facts
-            .code()
-            .filter_map(|inst| Some((inst, inst.written_value()?)))
-        {
+        for store in facts.code() {
+            let Some(value) = store.written_value() else {
+                continue;
+            };
             let variable = store
                 .pointer()
                 .and_then(|pointer| facts.variable_behind(pointer));
             let class = variable.and_then(Inst::storage_class);
-            let is_seen = class.is_some_and(|class| {
-                !matches!(class, StorageClass::Function | StorageClass::Private)
-            });
+            let is_seen = class.is_some() && !variable.is_some_and(Inst::is_local);
             if !is_seen && store.op() != Op::ImageWrite {
                 continue;
             }
             let is_plain = class == Some(StorageClass::Output)
                 && variable.and_then(Inst::result) == store.pointer();
-            let values = behind(facts, value)
-                .into_iter()
-                .filter(|&id| !is_plain || facts.type_of(id) != facts.type_of(value));
             // The deepest first: it leaves the least.
-            edits.extend(
-                values
-                    .rev()
-                    .filter(|&id| {
-                        facts
-                            .type_of(id)
-                            .is_some_and(|ty| facts.takes_one_location(ty))
-                            && facts.dominates(id, store)
-                    })
-                    .map(|id| (store, id)),
-            );
+            for id in behind(facts, value).into_iter().rev() {
+                let ty = facts.type_of(id);
+                if (!is_plain || ty != facts.type_of(value))
+                    && ty.is_some_and(|ty| facts.takes_one_location(ty))
+                    && facts.dominates(id, store)
+                {
+                    edits.push((store, id));
+                }
+            }
         }
         edits
     }
@@ -77,14 +70,7 @@ impl Pass for SendToOutput {
         let Some(ty) = facts.type_of(value) else {
             return;
         };
-        let (pointer, id) = (
-            editor.globals.pointer_type(StorageClass::Output, ty),
-            editor.globals.fresh_id(),
-        );
-        editor.add_variable(
-            None,
-            Inst::variable(pointer, id, StorageClass::Output, None),
-        );
+        let id = editor.new_global(StorageClass::Output, ty);
         editor.set(store, Inst::statement(Op::Store, [id, value]));
 
         match vacated_output(facts, store) {
@@ -97,7 +83,7 @@ impl Pass for SendToOutput {
             }
             None => {
                 let location = editor.fresh_output_location();
-                editor.declare(Inst::decorate(id, Decoration::Location, location));
+                editor.decorate(id, Decoration::Location, location);
             }
         }
     }

@@ -51,10 +51,7 @@ impl Pass for RerouteValues {
         let (Some(value), Some(taker)) = (facts.def(id), facts.inst(taker)) else {
             return;
         };
-        if [carrier, value, taker]
-            .into_iter()
-            .any(|inst| editor.is_taken(inst))
-        {
+        if editor.is_any_taken(&[carrier, value, taker]) {
             return;
         }
         editor.rely_on(id);
@@ -69,23 +66,19 @@ impl Pass for RerouteValues {
 /// By type, one operand of each instruction that is a constant or an undef and could be any value.
 fn spare_operands(facts: &Facts) -> Map<Id, Vec<(&Inst, usize)>> {
     let mut slots: Map<Id, Vec<(&Inst, usize)>> = Map::default();
-    for inst in facts
-        .code()
-        .filter(|inst| inst.op() != Op::Phi && !inst.is_variable())
-    {
-        let is_spare = |id: Id| {
-            facts
-                .def(id)
-                .is_some_and(|def| def.op() == Op::Undef || def.op().is_constant())
-                && facts.takes_any_value(inst, id)
-        };
-        let spare = inst
-            .id_operands()
-            .take(SEARCHED)
-            .filter(|&(_, id)| is_spare(id));
-        for (arg, ty) in spare.filter_map(|(arg, id)| {
-            Some((arg, facts.type_of(id).filter(|&ty| facts.allows_null(ty))?))
-        }) {
+    for inst in facts.code() {
+        if inst.op() == Op::Phi || inst.is_variable() {
+            continue;
+        }
+        for (arg, id) in inst.id_operands().take(SEARCHED) {
+            let is_spare = facts.def(id).is_some_and(Inst::is_constant_or_undef)
+                && facts.takes_any_value(inst, id);
+            let Some(ty) = facts
+                .type_of(id)
+                .filter(|&ty| is_spare && facts.allows_null(ty))
+            else {
+                continue;
+            };
             let list = slots.entry(ty).or_default();
             if list
                 .last()
@@ -100,11 +93,7 @@ fn spare_operands(facts: &Facts) -> Map<Id, Vec<(&Inst, usize)>> {
 
 /// Arithmetic on constants and undefs can be done anywhere, even in another function.
 fn can_move(facts: &Facts, value: &Inst, taker: &Inst) -> bool {
-    let is_global = |id| {
-        facts
-            .def(id)
-            .is_some_and(|def| facts.function_of(def).is_none())
-    };
+    let is_global = |id| facts.def(id).is_some() && !facts.is_code(id);
     let is_derivative = classes::takes_derivatives(value.op());
     facts.is_componentwise(value)
         && !is_derivative

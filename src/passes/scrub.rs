@@ -45,14 +45,12 @@ impl Pass for ScrubStrings {
                 let range = piece[0].start..piece[piece.len() - 1].end;
                 let text = &secret.bytes[range.clone()];
                 let edit = *by_text.entry(text.to_vec()).or_insert_with(|| {
-                    edits.push((
-                        inst,
-                        Blank {
-                            text: text.to_vec(),
-                            places: Vec::new(),
-                            name: None,
-                        },
-                    ));
+                    let blank = Blank {
+                        text: text.to_vec(),
+                        places: Vec::new(),
+                        name: None,
+                    };
+                    edits.push((inst, blank));
                     edits.len() - 1
                 });
                 let blank = &mut edits[edit].1;
@@ -79,16 +77,14 @@ impl Pass for ScrubStrings {
                 .expect("the edit was found in this module");
             editor.update(site, |current| {
                 let mut string = current.strings().nth(*index).unwrap_or_default();
-                match (
-                    blank.name.as_ref().filter(|_| string == blank.text),
-                    string.get_mut(range.clone()),
-                ) {
-                    (Some(name), _) => string = name.clone().into_bytes(),
-                    (None, piece) => piece
-                        .into_iter()
-                        .flatten()
-                        .filter(|byte| **byte != b'\n')
-                        .for_each(|byte| *byte = FILLER),
+                if let Some(name) = &blank.name
+                    && string == blank.text
+                {
+                    string = name.clone().into_bytes();
+                } else if let Some(piece) = string.get_mut(range.clone()) {
+                    for byte in piece.iter_mut().filter(|byte| **byte != b'\n') {
+                        *byte = FILLER;
+                    }
                 }
                 current.with_string(*index, &string)
             });

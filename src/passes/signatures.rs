@@ -24,24 +24,17 @@ fn resign(editor: &mut Editor, function: &Function, result: Id) {
         .parameters(function)
         .map(|parameter| editor.current(parameter)?.ty())
         .collect();
-    let signature = editor
-        .globals
-        .function_type(result, &Vec::from_iter(kept.iter().flatten().copied()));
-    editor.update(&facts.body(function)[0], |def| {
-        def.with_signature(result, signature)
-    });
-    for call in facts
-        .users(function.id)
-        .filter(|user| user.callee().is_some())
-    {
+    let types = Vec::from_iter(kept.iter().flatten().copied());
+    let signature = editor.globals.function_type(result, &types);
+    let def = &facts.body(function)[0];
+    editor.update(def, |def| def.with_signature(result, signature));
+    for call in facts.calls_of(function.id) {
         let arguments = call
             .call_arguments()
             .zip(&kept)
             .filter_map(|(argument, kept)| kept.map(|_| argument));
-        editor.set(
-            call,
-            call.with_operation(Op::FunctionCall, [function.id].into_iter().chain(arguments)),
-        );
+        let operands = [function.id].into_iter().chain(arguments);
+        editor.set(call, call.with_operation(Op::FunctionCall, operands));
     }
 }
 
@@ -53,9 +46,8 @@ pub fn parameters(facts: &Facts) -> Vec<&Inst> {
 
 pub fn remove_parameter(editor: &mut Editor, parameter: &Inst) {
     let facts = editor.facts;
-    if let Some((function, result)) = facts
-        .function_of(parameter)
-        .and_then(|function| Some((function, facts.type_of(function.id)?)))
+    if let Some(function) = facts.function_of(parameter)
+        && let Some(result) = facts.type_of(function.id)
     {
         editor.delete(parameter);
         resign(editor, function, result);
@@ -84,22 +76,13 @@ pub fn remove_return_value(editor: &mut Editor, def: &Inst) {
     for inst in facts.body(function).iter().filter(|inst| inst.is_return()) {
         editor.set(inst, Inst::statement(Op::Return, []));
     }
-    for call in facts
-        .users(function.id)
-        .filter(|user| user.callee().is_some())
-    {
-        let id = editor.globals.fresh_id();
-        editor.insert_before(
-            call,
-            Inst::value(Op::FunctionCall, void, id, call.arg_ids()),
-        );
+    for call in facts.calls_of(function.id) {
+        let operands = Vec::from_iter(call.arg_ids());
+        editor.compute_before(call, Op::FunctionCall, void, &operands);
         editor.delete(call);
     }
-    for decoration in facts
-        .annotations(function.id)
-        .iter()
-        .filter(|inst| inst.describes_value())
-    {
+    let annotations = facts.annotations(function.id).iter();
+    for decoration in annotations.filter(|inst| inst.describes_value()) {
         editor.delete(decoration);
     }
 }
@@ -120,26 +103,15 @@ impl Pass for EnterCallee {
             let fits = |call: &&Inst| {
                 let is_void = call.ty() == facts.type_of(function.id)
                     && call.call_arguments().next().is_none();
-                let has_body = |id| {
-                    facts
-                        .function(id)
-                        .is_some_and(|callee| facts.cfg(callee).is_some())
-                        && !facts.is_decorated(id, spirv::Decoration::LinkageAttributes)
+                let is_free = |id| {
+                    !facts.is_decorated(id, spirv::Decoration::LinkageAttributes)
+                        && facts.users(id).len() == 1
                 };
-                is_void
-                    && call
-                        .callee()
-                        .is_some_and(|id| has_body(id) && facts.users(id).len() == 1)
+                is_void && facts.enters_body(call) && call.callee().is_some_and(is_free)
             };
             if facts.users(function.id).len() == 1 {
-                edits.extend(
-                    facts
-                        .body(function)
-                        .iter()
-                        .filter(fits)
-                        .filter_map(Inst::callee)
-                        .map(|callee| (entry, callee)),
-                );
+                let calls = facts.body(function).iter().filter(fits);
+                edits.extend(calls.filter_map(Inst::callee).map(|callee| (entry, callee)));
             }
         }
         edits

@@ -60,17 +60,11 @@ impl Pass for ReturnEarly {
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, ())> {
         let mut edits = Vec::new();
         for cfg in facts.cfgs() {
-            for id in cfg
-                .ids()
-                .rev()
-                .filter(|&id| !cfg.constructs().place(id).in_continue)
-            {
-                let block = &cfg[id];
-                if !matches!(
-                    block.terminator.op(),
-                    Op::Return | Op::ReturnValue | Op::Unreachable
-                ) {
-                    edits.push((&block.terminator, ()));
+            for id in cfg.ids().rev() {
+                let end = &cfg[id].terminator;
+                let is_last = end.is_return() || end.op() == Op::Unreachable;
+                if !is_last && !cfg.constructs().place(id).in_continue {
+                    edits.push((end, ()));
                 }
             }
         }

@@ -23,7 +23,7 @@ impl Pass for ReuseTypes {
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Reuse)> {
         let mut edits = Vec::new();
         for ty in facts.globals().filter(|inst| inst.is_type()) {
-            if ty.result().is_none_or(|id| facts.users(id).len() == 0) {
+            if !facts.is_used(ty) {
                 continue;
             }
             let reuse = match ty.op() {
@@ -50,7 +50,7 @@ impl Pass for ReuseTypes {
             let other = editor.globals.early(other);
             return editor.replace_type(ty, other);
         }
-        for value in ty.result().into_iter().flat_map(|id| facts.users(id)) {
+        for value in facts.users_of(ty) {
             let stand_in = match value.result().and_then(|id| facts.integer(id)) {
                 Some(number) => Some(editor.globals.number(other, number)),
                 None => editor.globals.stand_in(other),
@@ -101,10 +101,8 @@ fn for_coordinates(facts: &Facts, ty: &Inst) -> Option<Id> {
 /// An index can be an integer of any width.
 fn for_indices(facts: &Facts, ty: &Inst) -> Option<Id> {
     let is_small_index = |user: &Inst, id| {
-        matches!(user.op(), Op::AccessChain | Op::InBoundsAccessChain)
-            && facts
-                .integer(id)
-                .is_some_and(|index| index <= i8::MAX as u64)
+        let is_small = |index| index <= i8::MAX as u64;
+        user.is_plain_chain() && facts.integer(id).is_some_and(is_small)
     };
     if !has_only_uses(facts, ty.result()?, is_small_index) {
         return None;
@@ -165,18 +163,12 @@ fn for_empty_struct(facts: &Facts, ty: &Inst) -> Option<Id> {
             matches!(user.storage_class(), Some(Function | Private | Workgroup))
         }
         (Op::TypeRuntimeArray, Some(array)) => {
-            let stride = facts
-                .decoration(array, Decoration::ArrayStride)
-                .and_then(Inst::decoration_value);
+            let stride = facts.decoration_value(array, Decoration::ArrayStride);
             stride.is_some_and(|stride| stride > 0 && stride % 4 == 0)
         }
         _ => matches!(user.op(), Op::Undef | Op::Load),
     };
-    let is_plain = ty.member_count() == 0
-        && facts
-            .annotations(id)
-            .iter()
-            .all(|inst| !inst.is_decoration());
+    let is_plain = ty.member_count() == 0 && facts.decorations(id).next().is_none();
     if !is_plain || !facts.users(id).all(only_holds) {
         return None;
     }

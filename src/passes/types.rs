@@ -21,13 +21,9 @@ pub fn wrappers(facts: &Facts) -> Vec<&Inst> {
                 .any(|outer| facts.is_decorated(outer, Decoration::RowMajor)),
             // What describes the member, other than its offset, would be lost.
             Op::TypeStruct => {
+                use Decoration::{Offset, RelaxedPrecision};
                 let is_plain = |inst: &Inst| {
-                    inst.decoration().is_none_or(|decoration| {
-                        matches!(
-                            decoration,
-                            Decoration::Offset | Decoration::RelaxedPrecision
-                        )
-                    })
+                    matches!(inst.decoration(), None | Some(Offset | RelaxedPrecision))
                 };
                 ty.member_count() == 1 && facts.annotations(id).iter().all(is_plain)
             }
@@ -60,13 +56,8 @@ impl Pass for MergeTypes {
     type Choice = Simpler;
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Simpler)> {
-        let scalars: Vec<&Inst> = facts
-            .globals()
-            .filter(|ty| ty.width() == Some(32))
-            .collect();
-        let inputs = facts
-            .globals()
-            .filter(|inst| inst.is_variable() && inst.storage_class() == Some(StorageClass::Input));
+        let scalars = Vec::from_iter(facts.globals().filter(|ty| ty.width() == Some(32)));
+        let inputs = facts.variables_in(StorageClass::Input);
         let in_inputs = facts.parts_of(inputs.filter_map(Inst::result));
         let has_layout = |inst: &&Inst| {
             matches!(
@@ -82,11 +73,7 @@ impl Pass for MergeTypes {
         let laid_out = facts.parts_of(decorated.chain(physical.filter_map(Inst::result)));
         let mut first_with = Map::default();
         let mut edits = Vec::new();
-        for (ty, id) in facts
-            .globals()
-            .filter(|inst| inst.is_type())
-            .filter_map(|ty| Some((ty, ty.result()?)))
-        {
+        for (ty, id) in facts.global_definitions().filter(|(ty, _)| ty.is_type()) {
             let usage = facts.usage(id);
             let decorations: Vec<&[Word]> = facts
                 .annotations(id)
@@ -106,13 +93,8 @@ impl Pass for MergeTypes {
                     other.result() != Some(id)
                         && (other.op() == Op::TypeFloat || !in_inputs.contains(&id))
                 };
-                edits.extend(
-                    scalars
-                        .iter()
-                        .filter(fits)
-                        .filter_map(|other| Some((ty, Simpler::Existing(other.result()?))))
-                        .take(1),
-                );
+                let first = scalars.iter().filter(fits).find_map(|other| other.result());
+                edits.extend(first.map(|other| (ty, Simpler::Existing(other))));
             }
             // A float takes one word less to declare.
             if usage == Usage::Moved
@@ -134,9 +116,7 @@ impl Pass for MergeTypes {
                 edits.push((ty, Simpler::Word));
             }
             if ty.is_signed()
-                && facts
-                    .users(id)
-                    .all(|user| !user.is_type() || user.op() != Op::TypeImage)
+                && facts.users(id).all(|user| user.op() != Op::TypeImage)
                 && scalars.iter().any(|other| {
                     other.op() == Op::TypeInt && other.width() == ty.width() && !other.is_signed()
                 })
@@ -160,7 +140,9 @@ impl Pass for MergeTypes {
             Simpler::Unsigned | Simpler::Word if ty.op() == Op::TypeInt => {
                 Some(editor.globals.unsigned_type())
             }
-            Simpler::Unsigned | Simpler::Word | Simpler::Float => Some(editor.globals.float_type()),
+            Simpler::Unsigned | Simpler::Word | Simpler::Float => {
+                Some(editor.globals.float_type(32))
+            }
             Simpler::Sampler => Some(editor.globals.sampler_type()),
         };
         if let Some(by) = by.and_then(|by| editor.rely_on(by)) {
@@ -188,12 +170,11 @@ pub fn long_arrays(facts: &Facts) -> Vec<&Inst> {
         if inst.is_construction() {
             needs_length.extend(inst.ty());
         }
-        needs_length.extend(
-            facts
-                .steps(inst)
-                .filter(|step| facts.index_value(step.index) > Some(0))
-                .map(|step| step.composite),
-        );
+        for step in facts.steps(inst) {
+            if facts.index_value(step.index) > Some(0) {
+                needs_length.insert(step.composite);
+            }
+        }
     }
     let can_shrink = |id: Id| facts.usage(id) < Usage::Fixed && !needs_length.contains(&id);
     facts
@@ -203,9 +184,8 @@ pub fn long_arrays(facts: &Facts) -> Vec<&Inst> {
 }
 
 pub fn shrink_array(editor: &mut Editor, ty: &Inst) {
-    if let Some(int) = ty
-        .length_id()
-        .and_then(|length| editor.facts.type_of(length))
+    if let Some(length) = ty.length_id()
+        && let Some(int) = editor.facts.type_of(length)
     {
         let one = editor.globals.number(int, 1);
         editor.set(ty, ty.with_length(one));

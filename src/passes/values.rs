@@ -13,16 +13,13 @@ const NEIGHBOURS: usize = 2;
 
 /// The values that code computes and uses, in order, so that deep ones come first.
 fn used_values(facts: &Facts) -> impl DoubleEndedIterator<Item = (&Inst, Id)> {
-    let is_used = |inst: &&Inst| inst.result().is_some_and(|id| facts.users(id).len() > 0);
-    facts
-        .code()
-        .filter(is_used)
-        .filter_map(|inst| Some((inst, inst.ty()?)))
+    let used = facts.code().filter(|inst| facts.is_used(inst));
+    used.filter_map(|inst| Some((inst, inst.ty()?)))
 }
 
 /// Whether `value` can be used wherever one of its type can.
 fn is_interchangeable(facts: &Facts, value: &Inst) -> bool {
-    match value.ty().and_then(|ty| facts.def(ty)) {
+    match facts.result_type(value) {
         // Calls, and the rules of each storage class, tell other pointers apart.
         Some(ty)
             if ty.storage_class().is_some()
@@ -97,10 +94,7 @@ impl Pass for ValueToUnit {
                 || user.is_frame()
                 || user.stored_value().or(user.callee()).is_some()
         };
-        let is_free = |(inst, _): &(&Inst, Id)| {
-            inst.result()
-                .is_some_and(|id| facts.users(id).all(is_plain))
-        };
+        let is_free = |(inst, _): &(&Inst, Id)| facts.users_of(inst).all(is_plain);
         used_values(facts).filter(is_free).flat_map(edits).collect()
     }
 
@@ -150,7 +144,7 @@ impl Pass for ValueToDominator {
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
         let mut edits = Vec::new();
         walk_dominated(facts, |inst, earlier| {
-            if inst.result().is_none_or(|id| facts.users(id).len() == 0) {
+            if !facts.is_used(inst) {
                 return;
             }
             let Some(values) = inst.ty().and_then(|ty| earlier.get(&ty)) else {
@@ -185,10 +179,8 @@ fn walk_dominated<'a>(facts: &'a Facts, mut visit: impl FnMut(&'a Inst, &Earlier
             remember(facts, &mut earlier, BlockId::ENTRY, parameter);
         }
         for &block in cfg.dominators().preorder() {
-            for inst in body[cfg[block].range.clone()]
-                .iter()
-                .filter(|inst| !inst.is_frame())
-            {
+            let insts = &body[cfg[block].range.clone()];
+            for inst in insts.iter().filter(|inst| !inst.is_frame()) {
                 forget_siblings(cfg, &mut earlier, block, inst);
                 visit(inst, &earlier);
                 remember(facts, &mut earlier, block, inst);
@@ -224,12 +216,9 @@ impl Pass for ReplaceOperands {
 
     fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Self::Choice)> {
         let mut edits = Vec::new();
-        for inst in facts
-            .functions()
-            .iter()
-            .flat_map(|function| facts.body(function))
-            .filter(|inst| !inst.is_ext_inst() || !facts.is_non_semantic(inst))
-        {
+        let functions = facts.functions().iter();
+        let insts = functions.flat_map(|function| facts.body(function));
+        for inst in insts.filter(|inst| !inst.is_ext_inst() || !facts.is_non_semantic(inst)) {
             for (arg, id) in inst.id_operands() {
                 let Some(def) = facts
                     .def(id)

@@ -32,14 +32,12 @@ impl Pass for MergeVariables {
                 .map(|inst| inst.decoration().zip(Some(inst.decoration_value())))
                 .collect();
             // Each entry point has inputs, outputs and push constants of its own.
-            let entries: Vec<bool> = facts
-                .entry_points()
-                .map(|entry| {
-                    facts
-                        .used_by_entry(entry)
-                        .is_some_and(|used| used.contains(&id))
-                })
-                .collect();
+            let is_user = |entry| {
+                facts
+                    .used_by_entry(entry)
+                    .is_some_and(|used| used.contains(&id))
+            };
+            let entries = Vec::from_iter(facts.entry_points().map(is_user));
             let first = *first_of
                 .entry((variable.ty(), marks, entries))
                 .or_insert(id);
@@ -57,12 +55,8 @@ impl Pass for MergeVariables {
 pub fn demotable(facts: &Facts) -> Vec<&Inst> {
     use StorageClass::*;
     let is_plain = |ty: &&Inst| {
-        ty.result().is_some_and(|id| {
-            facts
-                .annotations(id)
-                .iter()
-                .all(|inst| !inst.is_decoration())
-        })
+        ty.result()
+            .is_some_and(|id| facts.decorations(id).next().is_none())
     };
     let can_be_local = |variable: &&Inst| {
         let ty = facts
@@ -89,7 +83,7 @@ fn chains<'a>(facts: &'a Facts, variable: &Inst) -> Option<(&'a Function, Vec<&'
             facts.function_of(user).filter(|home| {
                 home.id == function.id && facts.position(user.name()) > facts.def_position(pointer)
             })?;
-            if matches!(user.op(), Op::AccessChain | Op::InBoundsAccessChain) {
+            if user.is_plain_chain() {
                 chains.push(user);
                 pointers.push(user.result()?);
             } else if user.pointer() != Some(pointer)
@@ -109,11 +103,8 @@ pub fn demote(editor: &mut Editor, variable: &Inst) {
         return;
     };
     let local_type = |editor: &mut Editor, inst: &Inst| {
-        Some(
-            editor
-                .globals
-                .pointer_type(StorageClass::Function, facts.def(inst.ty()?)?.pointee()?),
-        )
+        let pointee = facts.result_type(inst)?.pointee()?;
+        Some(editor.globals.pointer_type(StorageClass::Function, pointee))
     };
     for chain in chains {
         if let Some(ty) = local_type(editor, chain) {
@@ -122,10 +113,8 @@ pub fn demote(editor: &mut Editor, variable: &Inst) {
     }
     if let Some(ty) = local_type(editor, variable) {
         let id = editor.globals.fresh_id();
-        editor.add_variable(
-            Some(function),
-            Inst::variable(ty, id, StorageClass::Function, variable.initializer()),
-        );
+        let local = Inst::variable(ty, id, StorageClass::Function, variable.initializer());
+        editor.add_variable(Some(function), local);
         editor.keep(id);
         editor.replace_value(variable, id);
     }

@@ -12,13 +12,11 @@ const MAX_DEPTH: usize = 8;
 
 /// The functions that nothing calls, if the one entry point can call them.
 pub(super) fn uncalled_functions(facts: &Facts) -> Vec<&Inst> {
-    if facts.entry_points().count() != 1 {
+    let entry = facts.only_entry_point().and_then(Inst::entry_function);
+    // The entry point would call itself.
+    if entry.is_none_or(|entry| facts.users(entry).any(|user| user.callee().is_some())) {
         return Vec::new();
     }
-    let entry = facts.entry_points().find_map(Inst::entry_function);
-    // The entry point would call itself.
-    let is_entry_called =
-        entry.is_none_or(|entry| facts.users(entry).any(|user| user.callee().is_some()));
     let can_pass = |parameter: &Inst| {
         parameter
             .ty()
@@ -27,7 +25,7 @@ pub(super) fn uncalled_functions(facts: &Facts) -> Vec<&Inst> {
     facts
         .functions()
         .iter()
-        .filter(|function| !is_entry_called && facts.users(function.id).len() == 0)
+        .filter(|function| facts.users(function.id).len() == 0)
         .filter(|function| facts.cfg(function).is_some() && !facts.may_recurse(function.id))
         .filter(|function| facts.parameters(function).all(can_pass))
         .filter_map(|function| facts.def(function.id))
@@ -74,14 +72,12 @@ pub(super) fn call_from_entry(draft: &mut Draft, callee: &Inst) {
 /// The instructions whose value goes nowhere, or only into a variable that nothing reads.
 pub(super) fn lost_values(facts: &Facts) -> Vec<&Inst> {
     let is_use = |user: &Inst| {
-        let is_dead_store = facts
-            .local_store_target(user)
-            .and_then(Inst::result)
-            .is_some_and(|variable| {
-                facts
-                    .users(variable)
-                    .all(|user| user.stored_value().is_some())
-            });
+        let is_only_stored = |variable| {
+            facts
+                .users_of(variable)
+                .all(|user| user.stored_value().is_some())
+        };
+        let is_dead_store = facts.local_store_target(user).is_some_and(is_only_stored);
         !is_dead_store && !facts.is_debug_info(user)
     };
     facts

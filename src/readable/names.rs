@@ -7,12 +7,8 @@ use crate::analysis::Facts;
 use crate::ir::Inst;
 
 pub(super) fn unnamed(facts: &Facts) -> Vec<&Inst> {
-    let has_name = |id| {
-        facts
-            .annotations(id)
-            .iter()
-            .any(|inst| inst.op() == Op::Name)
-    };
+    let is_name = |inst: &Inst| inst.op() == Op::Name;
+    let has_name = |id| facts.annotations(id).iter().any(is_name);
     facts
         .insts()
         .iter()

@@ -1,10 +1,10 @@
 //! The steps that replace what is undefined, and the list of what is left.
 
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Op, StorageClass};
 
 use super::draft::{Draft, function_start, place_before};
 use crate::analysis::{Facts, Freedom};
-use crate::edit::{Editor, Ports};
+use crate::edit::Ports;
 use crate::ir::{Id, Inst, InstId, Map, Set, Word};
 use crate::opt::Constant;
 
@@ -65,20 +65,6 @@ pub(super) fn return_instead(draft: &mut Draft, end: &Inst) {
 
 /// Function and Private variables that are read, and that nothing can have written.
 pub(super) fn unwritten_variables(facts: &Facts) -> Vec<&Inst> {
-    let is_bare = |variable: &&Inst| {
-        variable.op() == Op::Variable
-            && variable.initializer().is_none()
-            && variable
-                .result()
-                .is_some_and(|id| !facts.is_decorated(id, Decoration::LinkageAttributes))
-            && matches!(
-                variable.storage_class(),
-                Some(StorageClass::Function | StorageClass::Private)
-            )
-            && facts
-                .variable_type(variable)
-                .is_some_and(|ty| facts.allows_null(ty))
-    };
     let is_only_read = |variable: &&Inst| {
         let mut pointers = Vec::from_iter(variable.result());
         let mut seen = Set::default();
@@ -96,12 +82,11 @@ pub(super) fn unwritten_variables(facts: &Facts) -> Vec<&Inst> {
         }
         is_read
     };
-    facts
+    let bare = facts
         .insts()
         .iter()
-        .filter(is_bare)
-        .filter(is_only_read)
-        .collect()
+        .filter(|inst| facts.is_bare_local(inst));
+    bare.filter(is_only_read).collect()
 }
 
 /// A local variable gets a store of an undef, which a later step replaces. Another starts as zero.
@@ -127,10 +112,6 @@ fn undefs(facts: &Facts) -> impl Iterator<Item = &Inst> {
     facts.insts().iter().filter(|inst| inst.op() == Op::Undef)
 }
 
-fn users<'a>(facts: &'a Facts, undef: &Inst) -> impl Iterator<Item = &'a Inst> + use<'a> {
-    undef.result().into_iter().flat_map(|id| facts.users(id))
-}
-
 /// The undefs that an input can replace: those that only code uses.
 pub(super) fn readable(facts: &Facts) -> Vec<&Inst> {
     let is_code = |user: &Inst| {
@@ -138,7 +119,7 @@ pub(super) fn readable(facts: &Facts) -> Vec<&Inst> {
     };
     undefs(facts)
         .filter(|undef| undef.ty().is_some_and(|ty| Ports::can_read(facts, ty)))
-        .filter(|undef| users(facts, undef).next().is_some() && users(facts, undef).all(is_code))
+        .filter(|undef| facts.is_used(undef) && facts.users_of(undef).all(is_code))
         .collect()
 }
 
@@ -157,7 +138,7 @@ pub(super) fn operands(facts: &Facts) -> Vec<&Inst> {
     };
     let has_constants = |undef: &Inst| undef.ty().is_some_and(|ty| facts.allows_null(ty));
     let mut sites = readable(facts);
-    sites.retain(|undef| !has_constants(undef) || users(facts, undef).any(computes));
+    sites.retain(|undef| !has_constants(undef) || facts.users_of(undef).any(computes));
     sites
 }
 
@@ -171,7 +152,7 @@ pub(super) fn read_input(draft: &mut Draft, undef: &Inst) {
     // An image must be loaded in the block that uses it. Anything else is loaded once a function.
     let is_loaded_once = facts.allows_phi(ty);
     let mut loads: Map<InstId, Id> = Map::default();
-    for user in users(facts, undef) {
+    for user in facts.users_of(undef) {
         let start = facts
             .function_of(user)
             .and_then(|function| function_start(facts, function));
@@ -182,17 +163,9 @@ pub(super) fn read_input(draft: &mut Draft, undef: &Inst) {
         let value = *loads
             .entry(place.name())
             .or_insert_with(|| Ports::read(editor, input, ty, place));
-        replace_operand(editor, user, old, value);
+        editor.update(user, |user| user.with_id_replaced(old, value));
     }
     editor.delete(undef);
-}
-
-fn replace_operand(editor: &mut Editor, user: &Inst, old: Id, new: Id) {
-    editor.update(user, |current| {
-        let mut changed = current.clone();
-        changed.map_uses(|id| if id == old { new } else { id });
-        changed
-    });
 }
 
 /// A kernel's undefined pointers to memory in which a module can declare a variable. A null pointer
@@ -207,16 +180,10 @@ pub(super) fn pointers(facts: &Facts) -> Vec<&Inst> {
             .pointee()
             .is_some_and(|pointee| facts.allows_null(pointee))
     };
+    let is_code = |user: &Inst| facts.block_of(user).is_some() && !user.is_variable();
     undefs(facts)
-        .filter(|undef| {
-            undef
-                .ty()
-                .and_then(|ty| facts.def(ty))
-                .is_some_and(is_declarable)
-        })
-        .filter(|undef| {
-            users(facts, undef).all(|user| facts.block_of(user).is_some() && !user.is_variable())
-        })
+        .filter(|undef| facts.result_type(undef).is_some_and(is_declarable))
+        .filter(|undef| facts.users_of(undef).all(is_code))
         .collect()
 }
 
@@ -228,7 +195,7 @@ pub(super) fn point_to_variable(draft: &mut Draft, undef: &Inst) {
         return;
     };
     let mut variables: Map<Option<Id>, Id> = Map::default();
-    for user in users(facts, undef) {
+    for user in facts.users_of(undef) {
         let home = facts
             .function_of(user)
             .filter(|_| class == StorageClass::Function);
@@ -239,7 +206,7 @@ pub(super) fn point_to_variable(draft: &mut Draft, undef: &Inst) {
                 editor.add_variable(home, Inst::variable(ty, id, class, None));
                 id
             });
-        replace_operand(editor, user, old, variable);
+        editor.update(user, |user| user.with_id_replaced(old, variable));
     }
     editor.delete(undef);
 }
@@ -255,14 +222,10 @@ pub(super) fn constants(facts: &Facts) -> Vec<&Inst> {
 pub(super) fn make_one(draft: &mut Draft, undef: &Inst) {
     let editor = &mut draft.editor;
     let facts = editor.facts;
-    let is_free = undef
-        .result()
-        .is_some_and(|id| facts.freedom(id) == Freedom::Any);
-    let one = undef
-        .ty()
-        .filter(|_| is_free)
-        .and_then(|ty| one(facts, ty)?.declare(editor, ty));
-    if let Some(one) = one {
+    if let (Some(id), Some(ty)) = (undef.result(), undef.ty())
+        && facts.freedom(id) == Freedom::Any
+        && let Some(one) = one(facts, ty).and_then(|one| one.declare(editor, ty))
+    {
         editor.replace_value(undef, one);
     }
 }

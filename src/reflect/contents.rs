@@ -136,14 +136,9 @@ impl Inputs {
     /// A scalar depends on the seed, the name, its offset and its type, and on nothing else in the
     /// module. So it stays the same while a reduction removes what is around it.
     fn sow(&self, resource: &mut Resource) {
-        let Resource {
-            name,
-            shape,
-            layout,
-            bytes,
-            ..
-        } = resource;
-        let (seed, texel) = (xxh3_64_with_seed(name.as_bytes(), self.seed), shape.texel());
+        let seed = xxh3_64_with_seed(resource.name.as_bytes(), self.seed);
+        let texel = resource.shape.texel();
+        let Resource { layout, bytes, .. } = resource;
         layout.visit(0..bytes.len(), &mut |offset, scalar: Scalar| {
             let random = xxh3_64_with_seed(&(offset as u64).to_le_bytes(), seed);
             // Small numbers make likely indices and loop counts, and floats that do not overflow.

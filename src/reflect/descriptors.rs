@@ -9,7 +9,8 @@ use spirv::{Decoration, Dim, Op, StorageClass};
 
 use super::layout::Layout;
 use super::{Shader, Source, Stage, Variable};
-use crate::ir::{Id, ImageType, Inst, Set, grammar};
+use crate::analysis::reachable;
+use crate::ir::{Id, ImageType, Inst, grammar};
 use crate::semantics::Scalar;
 
 /// How many descriptors an array of unstated length gets.
@@ -79,14 +80,31 @@ impl Declaration {
     /// The type of an image, and of the components of its texels.
     pub fn image(&self) -> Option<(ImageType, Scalar)> {
         let facts = &self.source.facts;
-        let ty = facts.def(self.ty)?;
-        let image = if ty.op() == Op::TypeSampledImage {
-            facts.def(ty.arg_ids().next()?)?
-        } else {
-            ty
+        let mut ty = facts.def(self.ty)?;
+        if ty.op() == Op::TypeSampledImage {
+            ty = facts.def(ty.arg_ids().next()?)?;
         }
-        .image_type()?;
+        let image = ty.image_type()?;
         Some((image, Scalar::of(facts.def(image.texel)?)?))
+    }
+
+    fn compares_depth(&self) -> bool {
+        let facts = &self.source.facts;
+        let passes_on = |id: Id, user: &Inst| match user.op() {
+            Op::Load | Op::CopyObject | Op::SampledImage => user.result(),
+            Op::AccessChain | Op::InBoundsAccessChain => user.result(),
+            Op::FunctionCall => {
+                let index = user.call_arguments().position(|argument| argument == id)?;
+                let callee = facts.function(user.callee()?)?;
+                facts.parameters(callee).nth(index)?.result()
+            }
+            _ => None,
+        };
+        let values = reachable([self.variable], |id| {
+            facts.users(id).filter_map(move |user| passes_on(id, user))
+        });
+        let mut users = values.into_iter().flat_map(|id| facts.users(id));
+        users.any(|user| grammar::name(user.op()).contains("Dref"))
     }
 }
 
@@ -115,12 +133,8 @@ impl Descriptors {
         let mut all = Self::default();
         for shader in shaders {
             for variable in shader.variables().filter(|variable| variable.is_used) {
-                all.add(shader, variable).with_context(|| {
-                    format!(
-                        "{}: the {:?} variable %{}",
-                        shader.source.label, variable.class, variable.id.0
-                    )
-                })?;
+                all.add(shader, variable)
+                    .with_context(|| shader.describe(variable))?;
             }
         }
         Ok(all)
@@ -248,45 +262,9 @@ impl Binding {
         self.declarations.extend(other.declarations);
         self.image = self.image.or(other.image);
     }
-}
 
-impl Binding {
     /// Whether an image or a sampler reaches a depth comparison. Its type need not say so.
     pub fn compares_depth(&self) -> bool {
-        self.declarations.iter().any(
-            |Declaration {
-                 source, variable, ..
-             }| {
-                let facts = &source.facts;
-                let (mut seen, mut stack) = (Set::default(), vec![*variable]);
-                while let Some(id) = stack.pop() {
-                    for user in facts.users(id) {
-                        let next: Option<Id> = match user.op() {
-                            op if grammar::name(op).contains("Dref") => return true,
-                            Op::Load
-                            | Op::AccessChain
-                            | Op::InBoundsAccessChain
-                            | Op::CopyObject
-                            | Op::SampledImage => user.result(),
-                            Op::FunctionCall => {
-                                let callee =
-                                    user.callee().and_then(|callee| facts.function(callee));
-                                let parameters = callee
-                                    .into_iter()
-                                    .flat_map(|callee| facts.parameters(callee));
-                                user.call_arguments()
-                                    .zip(parameters)
-                                    .find(|pair| pair.0 == id)
-                                    .map(|pair| pair.1)
-                                    .and_then(Inst::result)
-                            }
-                            _ => None,
-                        };
-                        stack.extend(next.filter(|&next| seen.insert(next)));
-                    }
-                }
-                false
-            },
-        )
+        self.declarations.iter().any(Declaration::compares_depth)
     }
 }

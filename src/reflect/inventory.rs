@@ -16,34 +16,26 @@ const MAX_RESOURCES: usize = 2048;
 /// All resources, with their contents.
 pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
     let descriptors = Descriptors::of(std::slice::from_ref(shader))?;
-    let count: usize = descriptors
-        .bindings
-        .values()
-        .map(|binding| binding.count as usize)
-        .sum();
+    let bindings = descriptors.bindings.values();
+    let count: usize = bindings.map(|binding| binding.count as usize).sum();
     ensure!(
         count <= MAX_RESOURCES,
         "{count} descriptors are more than the {MAX_RESOURCES} that spvmin fills"
     );
     let mut all = Vec::new();
-    for (address, binding) in descriptors
-        .bindings
-        .iter()
-        .filter(|(_, binding)| binding.kinds().any(|kind| kind != DescriptorKind::Sampler))
-    {
+    for (address, binding) in &descriptors.bindings {
+        if binding.kinds().all(|kind| kind == DescriptorKind::Sampler) {
+            continue;
+        }
         let (shape, blocks) = describe(binding, inputs.size)
             .with_context(|| format!("descriptor {}", address.name(0)))?;
-        all.extend(
-            (0..binding.count)
-                .map(|element| Resource::new(address.name(element), shape, blocks.clone())),
-        );
+        for element in 0..binding.count {
+            all.push(Resource::new(address.name(element), shape, blocks.clone()));
+        }
     }
     if !descriptors.push_constants.is_empty() {
-        all.push(Resource::new(
-            PUSH.into(),
-            Shape::PushConstants,
-            descriptors.push_constants.clone(),
-        ));
+        let blocks = descriptors.push_constants.clone();
+        all.push(Resource::new(PUSH.into(), Shape::PushConstants, blocks));
     }
     if shader.stage == Stage::Vertex {
         all.extend(vertices::resources(shader)?);
@@ -53,18 +45,12 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
         _ => Targets::default(),
     };
     let target = |name, texel, usage| {
-        Resource::new(
-            name,
-            Shape::Image(Image::square(texel, inputs.size), usage),
-            vec![],
-        )
+        let image = Image::square(texel, inputs.size);
+        Resource::new(name, Shape::Image(image, usage), vec![])
     };
     for (&location, color) in &targets.colors {
-        all.push(target(
-            color_name(location),
-            Texel::wide(color.scalar),
-            Usage::Color,
-        ));
+        let texel = Texel::wide(color.scalar);
+        all.push(target(color_name(location), texel, Usage::Color));
     }
     if targets.has_depth {
         all.push(target(DEPTH.into(), Texel::DEPTH, Usage::Depth));
@@ -89,16 +75,10 @@ fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
             binding.kind != DescriptorKind::AccelerationStructure,
             "spvmin cannot make up an acceleration structure"
         );
-        let blocks = binding
-            .declarations
-            .iter()
-            .map(|block| Layout::of(&block.source, block.ty));
-        return Ok((
-            Shape::Buffer {
-                is_storage: binding.kind == DescriptorKind::StorageBuffer,
-            },
-            blocks.collect::<Result<_>>()?,
-        ));
+        let declarations = binding.declarations.iter();
+        let blocks = declarations.map(|block| Layout::of(&block.source, block.ty));
+        let is_storage = binding.kind == DescriptorKind::StorageBuffer;
+        return Ok((Shape::Buffer { is_storage }, blocks.collect::<Result<_>>()?));
     };
     let mut images = binding.declarations.iter().filter_map(Declaration::image);
     let is_alike = images.all(|(other, texel)| {
@@ -113,13 +93,8 @@ fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
     let (texel, usage) = match binding.kind {
         DescriptorKind::UniformTexelBuffer | DescriptorKind::StorageTexelBuffer => {
             let texel = stated.unwrap_or(Texel::wide(scalar));
-            return Ok((
-                Shape::TexelBuffer {
-                    texel,
-                    is_storage: ty.is_storage,
-                },
-                Vec::new(),
-            ));
+            let is_storage = ty.is_storage;
+            return Ok((Shape::TexelBuffer { texel, is_storage }, Vec::new()));
         }
         DescriptorKind::InputAttachment => (None, Usage::Input),
         DescriptorKind::StorageImage => (stated, Usage::Storage),
@@ -135,11 +110,6 @@ fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
             Usage::Sampled,
         ),
     };
-    Ok((
-        Shape::Image(
-            Image::of(ty, texel.unwrap_or(Texel::wide(scalar)), size)?,
-            usage,
-        ),
-        Vec::new(),
-    ))
+    let image = Image::of(ty, texel.unwrap_or(Texel::wide(scalar)), size)?;
+    Ok((Shape::Image(image, usage), Vec::new()))
 }

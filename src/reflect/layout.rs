@@ -61,10 +61,8 @@ impl Layout {
         let ty = source.def(id)?;
         let vector = |id| {
             let ty = source.facts.def(id)?;
-            Some((
-                Scalar::of(source.facts.def(ty.element_type()?)?)?,
-                ty.component_count()? as usize,
-            ))
+            let scalar = Scalar::of(source.facts.def(ty.element_type()?)?)?;
+            Some((scalar, ty.component_count()? as usize))
         };
         let repeat = |element: Self, stride: Option<u32>, count| {
             let stride = stride.context("an array or a matrix has no stride")? as usize;
@@ -105,32 +103,23 @@ impl Layout {
             (Op::TypeArray | Op::TypeRuntimeArray, Some(element)) => {
                 let count = ty.length_id().map(|_| source.length(ty)).transpose()?;
                 let element = Self::read(source, element, matrices, depth + 1, budget)?;
-                repeat(
-                    element,
-                    source.decoration(id, None, Decoration::ArrayStride),
-                    count.map(|count| count as usize),
-                )
+                let stride = source.decoration(id, None, Decoration::ArrayStride);
+                repeat(element, stride, count.map(|count| count as usize))
             }
             (Op::TypeStruct, _) => {
-                let member = |(index, ty)| {
+                let mut members = Vec::new();
+                for (index, ty) in (0..).zip(ty.member_types()) {
                     let value = |decoration| source.decoration(id, Some(index), decoration);
-                    let is_row_major = value(Decoration::RowMajor).is_some();
                     let matrices = Matrices {
                         stride: value(Decoration::MatrixStride),
-                        is_row_major,
+                        is_row_major: value(Decoration::RowMajor).is_some(),
                     };
                     let offset =
                         value(Decoration::Offset).context("a struct member has no Offset")?;
-                    Ok((
-                        offset as usize,
-                        Self::read(source, ty, matrices, depth + 1, budget)?,
-                    ))
-                };
-                (0..)
-                    .zip(ty.member_types())
-                    .map(member)
-                    .collect::<Result<_>>()
-                    .map(Self::Struct)
+                    let layout = Self::read(source, ty, matrices, depth + 1, budget)?;
+                    members.push((offset as usize, layout));
+                }
+                Ok(Self::Struct(members))
             }
             (op, _) => bail!("it holds an Op{op:?}"),
         }

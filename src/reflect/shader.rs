@@ -69,16 +69,10 @@ impl Source {
         }
         let mut member_groups: Map<_, Vec<Id>> = Map::default();
         for inst in facts.globals_of(Op::GroupMemberDecorate) {
-            let members = inst
-                .args()
-                .iter()
-                .filter(|word| word.id().is_none())
-                .map(|word| word.value());
-            for member in inst.listed().zip(members) {
-                member_groups
-                    .entry(member)
-                    .or_default()
-                    .extend(inst.decoration_group());
+            let literals = inst.args().iter().filter(|word| word.id().is_none());
+            for (ty, member) in inst.listed().zip(literals) {
+                let groups = member_groups.entry((ty, member.value())).or_default();
+                groups.extend(inst.decoration_group());
             }
         }
         Ok(Rc::new(Self {
@@ -123,19 +117,7 @@ impl Source {
 
     /// The words, in the byte order of this machine.
     pub fn words(&self) -> Vec<u32> {
-        let bytes = self.facts.module().to_bytes();
-        let is_little = bytes.starts_with(&spirv::MAGIC_NUMBER.to_le_bytes());
-        bytes
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(if is_little {
-                u32::from_le_bytes
-            } else {
-                u32::from_be_bytes
-            })
-            .collect()
+        self.facts.module().to_words()
     }
 
     pub fn def(&self, id: Id) -> Result<&Inst> {
@@ -173,15 +155,10 @@ impl Source {
 
     /// The parameter of a decoration of `id` itself, or of one member.
     pub fn decoration(&self, id: Id, member: Option<u32>, decoration: Decoration) -> Option<u32> {
-        let own = self
-            .facts
-            .annotations(id)
-            .iter()
-            .filter(|inst| inst.member() == member);
-        let groups = member
-            .and_then(|member| self.member_groups.get(&(id, member)))
-            .into_iter()
-            .flatten();
+        let annotations = self.facts.annotations(id).iter();
+        let own = annotations.filter(|inst| inst.member() == member);
+        let groups = member.and_then(|member| self.member_groups.get(&(id, member)));
+        let groups = groups.into_iter().flatten();
         let mut all = own.chain(groups.flat_map(|&group| self.facts.annotations(group)));
         all.find(|inst| inst.decoration() == Some(decoration))
             .map(|inst| inst.decoration_value().unwrap_or(0))
@@ -252,24 +229,24 @@ impl Shader {
     /// The variables that the entry point uses or lists.
     pub fn variables(&self) -> impl Iterator<Item = Variable> {
         let facts = &self.source.facts;
-        let (used, listed) = (
-            facts.used_by_entry(&self.entry),
-            crate::ir::Set::from_iter(self.entry.interface()),
-        );
-        facts
-            .globals()
-            .filter(|inst| inst.is_variable())
-            .filter_map(move |inst| {
-                let id = inst.result()?;
-                let is_used = used.is_some_and(|used| used.contains(&id));
-                let variable = Variable {
-                    id,
-                    class: inst.storage_class()?,
-                    ty: facts.variable_type(inst)?,
-                    is_used,
-                };
-                (is_used || listed.contains(&id)).then_some(variable)
-            })
+        let used = facts.used_by_entry(&self.entry);
+        let listed = crate::ir::Set::from_iter(self.entry.interface());
+        facts.global_variables().filter_map(move |inst| {
+            let id = inst.result()?;
+            let is_used = used.is_some_and(|used| used.contains(&id));
+            let variable = Variable {
+                id,
+                class: inst.storage_class()?,
+                ty: facts.variable_type(inst)?,
+                is_used,
+            };
+            (is_used || listed.contains(&id)).then_some(variable)
+        })
+    }
+
+    /// What a message calls one of its variables.
+    pub(super) fn describe(&self, Variable { id, class, .. }: Variable) -> String {
+        format!("{}: the {class:?} variable %{}", self.source.label, id.0)
     }
 
     /// The instructions of the functions that the entry point reaches.
@@ -292,16 +269,18 @@ impl Shader {
             .collect()
     }
 
+    /// The first parameter of an execution mode.
+    pub fn mode_value(&self, mode: ExecutionMode) -> Option<u32> {
+        self.mode(mode)?.first().copied()
+    }
+
     pub fn has_mode(&self, mode: ExecutionMode) -> bool {
         self.mode(mode).is_some()
     }
 
     pub fn workgroup_size(&self) -> Option<Vec<u32>> {
-        let built_in = self
-            .source
-            .facts
-            .globals()
-            .find(|inst| inst.built_in() == Some(BuiltIn::WorkgroupSize));
+        let mut globals = self.source.facts.globals();
+        let built_in = globals.find(|inst| inst.built_in() == Some(BuiltIn::WorkgroupSize));
         match built_in.and_then(|inst| self.source.constants.get(&inst.subject()?)) {
             Some(Constant::Composite(parts)) => parts.iter().map(small).collect(),
             _ => self

@@ -40,12 +40,9 @@ impl Targets {
             has_depth: fragment.has_mode(ExecutionMode::DepthReplacing),
             ..Self::default()
         };
-        for slot in fragment
-            .outputs()?
-            .iter()
-            .filter(|output| output.is_used)
-            .flat_map(|output| output.slots())
-        {
+        let outputs = fragment.outputs()?;
+        let used = outputs.iter().filter(|output| output.is_used);
+        for slot in used.flat_map(|output| output.slots()) {
             ensure!(
                 slot.location < MAX_INDEX,
                 "{label}: no device has a colour attachment {}",
@@ -56,10 +53,7 @@ impl Targets {
                 "{label}: a colour attachment cannot hold 64-bit numbers"
             );
             let color = Color {
-                scalar: Scalar {
-                    bits: 32,
-                    ..slot.scalar
-                },
+                scalar: slot.scalar.as_word(),
                 mask: 0,
             };
             let mask = (((1 << slot.count) - 1) << slot.component.min(4)) & 0xf;

@@ -38,7 +38,7 @@ impl Texel {
                 Kind::Unsigned => ImageFormat::Rgba32ui,
             },
             is_depth: false,
-            scalar: Scalar { bits: 32, ..scalar },
+            scalar: scalar.as_word(),
             channels: 4,
             is_normalized: false,
         }

@@ -207,13 +207,8 @@ impl Shader {
 
     fn varyings(&self, class: StorageClass) -> Result<Vec<Varying>> {
         let read = |variable: Variable| {
-            let context = || {
-                format!(
-                    "{}: the {class:?} variable %{}",
-                    self.source.label, variable.id.0
-                )
-            };
-            self.varying(variable).with_context(context).transpose()
+            let varying = self.varying(variable);
+            varying.with_context(|| self.describe(variable)).transpose()
         };
         self.variables()
             .filter(|variable| variable.class == class)
@@ -245,20 +240,13 @@ impl Shader {
             return Ok(None);
         }
         anyhow::ensure!(has(Decoration::Location), "it has no Location");
-        let (place, is_patch) = (
-            Place::read(source, variable.id, None),
-            has(Decoration::Patch),
-        );
-        let ty = if self.stage.is_per_vertex(variable.class, is_patch)
-            || has(Decoration::PerVertexKHR)
-        {
-            source
-                .def(variable.ty)?
-                .element_type()
-                .context("it must be an array, with an element for each vertex")?
-        } else {
-            variable.ty
-        };
+        let place = Place::read(source, variable.id, None);
+        let is_patch = has(Decoration::Patch);
+        let mut ty = variable.ty;
+        if self.stage.is_per_vertex(variable.class, is_patch) || has(Decoration::PerVertexKHR) {
+            let element = source.def(ty)?.element_type();
+            ty = element.context("it must be an array, with an element for each vertex")?;
+        }
         Ok(Some(Varying {
             id: variable.id,
             place,

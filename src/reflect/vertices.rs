@@ -78,10 +78,7 @@ pub(super) fn resources(shader: &Shader) -> Result<Vec<Resource>> {
             slot.scalar.bits <= 32 && slot.component.saturating_add(slot.count) <= 4,
             "spvmin runs no vertex shader with 64-bit inputs or outputs"
         );
-        let scalar = Scalar {
-            bits: 32,
-            ..slot.scalar
-        };
+        let scalar = slot.scalar.as_word();
         let (shape, layout) = (Shape::Vertices { is_output }, Layout::packed(scalar, None));
         all.insert(name.clone(), Resource::new(name, shape, vec![layout]));
         Ok(())

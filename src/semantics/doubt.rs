@@ -1,7 +1,5 @@
 //! Why a value is not known.
 
-use std::fmt;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Doubt {
     /// Correct devices may differ, through no fault of the shader.
@@ -14,22 +12,37 @@ pub enum Doubt {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
+    #[error("a value that was never written")]
     NeverWritten,
+    #[error("an undefined value")]
     Undef,
+    #[error("a shift by the width or more")]
     OversizedShift,
+    #[error("a division by zero")]
     ZeroDivisor,
+    #[error("an overflow")]
     Overflow,
+    #[error("a remainder with a negative operand")]
     NegativeRemainder,
+    #[error("a bit field that does not fit")]
     BitField,
+    #[error("a function outside its domain")]
     Domain,
+    #[error("a float that does not fit its integer type")]
     Conversion,
+    #[error("an index out of range ({index}, of {length} elements)")]
     Index { index: i32, length: u32 },
+    #[error("an index out of range ({index}, of {length} descriptors)")]
     DescriptorIndex { index: i32, length: u32 },
+    #[error("an address that is in no buffer, or is not aligned")]
     Address,
+    #[error("a coordinate or a level outside the image")]
     Texel,
+    #[error("a value of an invocation that is not active")]
     InactiveInvocation,
+    #[error("an operand that must be uniform and is not")]
     NotUniform,
 }
 
@@ -39,34 +52,5 @@ impl From<Cause> for Doubt {
             cause,
             origin: None,
         }
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NeverWritten => "a value that was never written",
-            Self::Undef => "an undefined value",
-            Self::OversizedShift => "a shift by the width or more",
-            Self::ZeroDivisor => "a division by zero",
-            Self::Overflow => "an overflow",
-            Self::NegativeRemainder => "a remainder with a negative operand",
-            Self::BitField => "a bit field that does not fit",
-            Self::Domain => "a function outside its domain",
-            Self::Conversion => "a float that does not fit its integer type",
-            Self::Index { index, length } => {
-                return write!(f, "an index out of range ({index}, of {length} elements)");
-            }
-            Self::DescriptorIndex { index, length } => {
-                return write!(
-                    f,
-                    "an index out of range ({index}, of {length} descriptors)"
-                );
-            }
-            Self::Address => "an address that is in no buffer, or is not aligned",
-            Self::Texel => "a coordinate or a level outside the image",
-            Self::InactiveInvocation => "a value of an invocation that is not active",
-            Self::NotUniform => "an operand that must be uniform and is not",
-        })
     }
 }

@@ -48,6 +48,11 @@ impl Scalar {
             .map(|bits| Self { kind, bits })
     }
 
+    /// The same kind of number, in 32 bits.
+    pub fn as_word(self) -> Self {
+        Self { bits: 32, ..self }
+    }
+
     pub fn bytes(self) -> usize {
         self.bits as usize / 8
     }

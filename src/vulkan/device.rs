@@ -163,12 +163,10 @@ impl Device {
             offer.name(),
             offer.version()
         );
+        let instance = &loader.instance;
         // SAFETY: the handle is from this instance.
-        let families = unsafe {
-            loader
-                .instance
-                .get_physical_device_queue_family_properties(offer.handle)
-        };
+        let families =
+            unsafe { instance.get_physical_device_queue_family_properties(offer.handle) };
         let with = |flags| {
             families
                 .iter()
@@ -223,12 +221,9 @@ impl Device {
     }
 
     pub fn format(&self, format: vk::Format) -> vk::FormatProperties {
+        let instance = &self.loader.instance;
         // SAFETY: the handle is from this instance.
-        unsafe {
-            self.loader
-                .instance
-                .get_physical_device_format_properties(self.offer.handle, format)
-        }
+        unsafe { instance.get_physical_device_format_properties(self.offer.handle, format) }
     }
 }
 
@@ -242,11 +237,9 @@ impl Deref for Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        self.owned
-            .take()
-            .into_iter()
-            .rev()
-            .for_each(|destroy| destroy(&self.raw));
+        for destroy in self.owned.take().into_iter().rev() {
+            destroy(&self.raw);
+        }
         // SAFETY: all work was waited for when it was submitted, and all objects are destroyed.
         unsafe { self.raw.destroy_device(None) }
     }

@@ -64,19 +64,15 @@ pub fn check(device: &Device, shader: &Shader, resources: &[Resource]) -> Result
 
 /// `None` if the device is too old to tell them for each format.
 fn features(device: &Device, format: vk::Format, is_buffer: bool) -> Option<Feature> {
-    if !device
-        .offer
-        .has_any("VK_VERSION_1_3,VK_KHR_format_feature_flags2")
-    {
+    let offer = &device.offer;
+    if !offer.has_any("VK_VERSION_1_3,VK_KHR_format_feature_flags2") {
         return None;
     }
     let mut wide = vk::FormatProperties3::default();
     let mut chain = vk::FormatProperties2::default().push_next(&mut wide);
     let instance = &device.loader.instance;
     // SAFETY: the handle is from this instance, and the device knows the chained struct.
-    unsafe {
-        instance.get_physical_device_format_properties2(device.offer.handle, format, &mut chain)
-    };
+    unsafe { instance.get_physical_device_format_properties2(offer.handle, format, &mut chain) };
     Some(if is_buffer {
         wide.buffer_features
     } else {

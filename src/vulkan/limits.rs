@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ash::vk;
-use spirv::{ExecutionMode, Op, StorageClass};
+use spirv::{ExecutionMode as Mode, Op, StorageClass};
 
 use super::device::Device;
 use super::offer::Offer;
@@ -10,52 +10,46 @@ use super::plan::Plan;
 use crate::ir::{Id, Map};
 use crate::reflect::{DescriptorKind, Shader, Stage, Varying};
 
+/// A line for each limit that is too low.
 #[derive(Default)]
-struct Excess(Vec<String>);
+pub struct Excess(pub Vec<String>);
 
 impl Excess {
-    fn check(&mut self, what: &str, needed: impl Into<u64>, limit: u32) {
+    pub fn check(&mut self, what: &str, needed: impl Into<u64>, limit: u32) {
         let needed = needed.into();
         if needed > u64::from(limit) {
             self.0
                 .push(format!("room for {needed} {what} (it has {limit})"));
         }
     }
+
+    pub fn check_layout(&mut self, limits: &vk::PhysicalDeviceLimits, sets: u64, push_size: u64) {
+        self.check("descriptor sets", sets, limits.max_bound_descriptor_sets);
+        let most = limits.max_push_constants_size;
+        self.check("bytes of push constants", push_size, most);
+    }
 }
 
 pub fn exceeded(device: &Device, plan: &Plan) -> Result<Vec<String>> {
     let limits = &device.offer.properties.limits;
     let mut excess = Excess::default();
-    excess.check(
-        "descriptor sets",
-        plan.descriptors.set_count(),
-        limits.max_bound_descriptor_sets,
+    let (descriptors, targets) = (&plan.descriptors, &plan.targets);
+    excess.check_layout(
+        limits,
+        descriptors.set_count().into(),
+        descriptors.push_size() as u64,
     );
-    excess.check(
-        "bytes of push constants",
-        plan.descriptors.push_size() as u64,
-        limits.max_push_constants_size,
-    );
-    excess.check(
-        "colour attachments",
-        plan.targets.color_count(),
-        limits.max_color_attachments,
-    );
-    excess.check(
-        "input attachments",
-        plan.targets.input_count(),
-        limits.max_per_stage_descriptor_input_attachments,
-    );
+    let most = limits.max_color_attachments;
+    excess.check("colour attachments", targets.color_count(), most);
+    let most = limits.max_per_stage_descriptor_input_attachments;
+    excess.check("input attachments", targets.input_count(), most);
     for shader in &plan.shaders {
         check_descriptors(&mut excess, limits, plan, shader.stage);
         check_stage(&mut excess, &device.offer, shader)?;
     }
     if plan.shader(Stage::Control).is_some() {
-        excess.check(
-            "vertices in a patch",
-            plan.patch_size(),
-            limits.max_tessellation_patch_size,
-        );
+        let most = limits.max_tessellation_patch_size;
+        excess.check("vertices in a patch", plan.patch_size(), most);
     }
     Ok(excess.0)
 }
@@ -74,73 +68,36 @@ fn check_descriptors(
     plan: &Plan,
     stage: Stage,
 ) {
-    let bindings = || {
-        plan.descriptors
-            .bindings
-            .values()
-            .filter(|binding| binding.stages.contains(&stage))
-    };
+    use DescriptorKind::*;
     let count = |kinds: &[DescriptorKind]| -> u64 {
-        bindings()
+        let bindings = plan.descriptors.bindings.values();
+        bindings
+            .filter(|binding| binding.stages.contains(&stage))
             .filter(|binding| binding.kinds().any(|kind| kinds.contains(&kind)))
             .map(|binding| u64::from(binding.count))
             .sum()
     };
-    let sampled = count(&[
-        DescriptorKind::CombinedImageSampler,
-        DescriptorKind::SampledImage,
-        DescriptorKind::UniformTexelBuffer,
-    ]);
-    let rows = [
-        (
-            "sampled images",
-            sampled,
-            limits.max_per_stage_descriptor_sampled_images,
-        ),
-        (
-            "storage images",
-            count(&[
-                DescriptorKind::StorageImage,
-                DescriptorKind::StorageTexelBuffer,
-            ]),
-            limits.max_per_stage_descriptor_storage_images,
-        ),
-        (
-            "uniform buffers",
-            count(&[DescriptorKind::UniformBuffer]),
-            limits.max_per_stage_descriptor_uniform_buffers,
-        ),
-        (
-            "storage buffers",
-            count(&[DescriptorKind::StorageBuffer]),
-            limits.max_per_stage_descriptor_storage_buffers,
-        ),
-    ];
-    for (what, needed, limit) in rows {
-        excess.check(what, needed, limit);
-    }
-    let samplers = count(&[
-        DescriptorKind::Sampler,
-        DescriptorKind::CombinedImageSampler,
-    ]);
-    excess.check(
-        "samplers",
-        samplers,
-        limits.max_per_stage_descriptor_samplers,
-    );
-    let colors = if stage == Stage::Fragment {
-        plan.targets.color_count()
-    } else {
-        0
+    let mut resources = count(&[InputAttachment]);
+    let mut check = |what, kinds: &[DescriptorKind], limit| {
+        excess.check(what, count(kinds), limit);
+        resources += count(kinds);
     };
-    let resources = rows.iter().map(|row| row.1).sum::<u64>()
-        + count(&[DescriptorKind::InputAttachment])
-        + u64::from(colors);
-    excess.check(
-        "resources in a stage",
-        resources,
-        limits.max_per_stage_resources,
-    );
+    let most = limits.max_per_stage_descriptor_sampled_images;
+    let sampled = [CombinedImageSampler, SampledImage, UniformTexelBuffer];
+    check("sampled images", &sampled, most);
+    let most = limits.max_per_stage_descriptor_storage_images;
+    check("storage images", &[StorageImage, StorageTexelBuffer], most);
+    let most = limits.max_per_stage_descriptor_uniform_buffers;
+    check("uniform buffers", &[UniformBuffer], most);
+    let most = limits.max_per_stage_descriptor_storage_buffers;
+    check("storage buffers", &[StorageBuffer], most);
+    let most = limits.max_per_stage_descriptor_samplers;
+    excess.check("samplers", count(&[Sampler, CombinedImageSampler]), most);
+    if stage == Stage::Fragment {
+        resources += u64::from(plan.targets.color_count());
+    }
+    let most = limits.max_per_stage_resources;
+    excess.check("resources in a stage", resources, most);
 }
 
 fn check_stage(excess: &mut Excess, offer: &Offer, shader: &Shader) -> Result<()> {
@@ -159,22 +116,10 @@ fn check_stage(excess: &mut Excess, offer: &Offer, shader: &Shader) -> Result<()
             limits.max_tessellation_evaluation_output_components,
         ),
         Stage::Geometry => {
-            let mode = |mode| {
-                shader
-                    .mode(mode)
-                    .and_then(|values| values.first().copied())
-                    .unwrap_or(0)
-            };
-            excess.check(
-                "output vertices",
-                mode(ExecutionMode::OutputVertices),
-                limits.max_geometry_output_vertices,
-            );
-            excess.check(
-                "invocations",
-                mode(ExecutionMode::Invocations),
-                limits.max_geometry_shader_invocations,
-            );
+            let most = limits.max_geometry_output_vertices;
+            excess.check("output vertices", mode(shader, Mode::OutputVertices), most);
+            let most = limits.max_geometry_shader_invocations;
+            excess.check("invocations", mode(shader, Mode::Invocations), most);
             (
                 limits.max_geometry_input_components,
                 limits.max_geometry_output_components,
@@ -184,13 +129,8 @@ fn check_stage(excess: &mut Excess, offer: &Offer, shader: &Shader) -> Result<()
         Stage::Compute => {
             let most = limits.max_compute_work_group_invocations;
             let shared = limits.max_compute_shared_memory_size;
-            check_workgroup(
-                excess,
-                shader,
-                limits.max_compute_work_group_size,
-                most,
-                shared,
-            );
+            let largest = limits.max_compute_work_group_size;
+            check_workgroup(excess, shader, largest, most, shared);
             return Ok(());
         }
         Stage::Task | Stage::Mesh if offer.has("VK_EXT_mesh_shader") && !shader.is_nv_mesh() => {
@@ -200,23 +140,16 @@ fn check_stage(excess: &mut Excess, offer: &Offer, shader: &Shader) -> Result<()
         _ => return Ok(()),
     };
     let end = |varyings: Vec<Varying>| {
-        varyings
-            .iter()
-            .flat_map(Varying::slots)
-            .map(|slot| slot.end())
-            .max()
+        let slots = varyings.iter().flat_map(Varying::slots);
+        slots.map(|slot| slot.end()).max().unwrap_or(0)
     };
-    excess.check(
-        "input locations",
-        end(shader.inputs()?).unwrap_or(0),
-        inputs / 4,
-    );
-    excess.check(
-        "output locations",
-        end(shader.outputs()?).unwrap_or(0),
-        outputs / 4,
-    );
+    excess.check("input locations", end(shader.inputs()?), inputs / 4);
+    excess.check("output locations", end(shader.outputs()?), outputs / 4);
     Ok(())
+}
+
+fn mode(shader: &Shader, mode: Mode) -> u32 {
+    shader.mode_value(mode).unwrap_or(0)
 }
 
 fn check_mesh_stage(
@@ -227,38 +160,18 @@ fn check_mesh_stage(
     if shader.stage == Stage::Task {
         let most = limits.max_task_work_group_invocations;
         let shared = limits.max_task_shared_memory_size;
-        return check_workgroup(
-            excess,
-            shader,
-            limits.max_task_work_group_size,
-            most,
-            shared,
-        );
+        let largest = limits.max_task_work_group_size;
+        return check_workgroup(excess, shader, largest, most, shared);
     }
     let most = limits.max_mesh_work_group_invocations;
     let shared = limits.max_mesh_shared_memory_size;
-    check_workgroup(
-        excess,
-        shader,
-        limits.max_mesh_work_group_size,
-        most,
-        shared,
-    );
-    for (what, mode, limit) in [
-        (
-            "output vertices",
-            ExecutionMode::OutputVertices,
-            limits.max_mesh_output_vertices,
-        ),
-        (
-            "output primitives",
-            ExecutionMode::OutputPrimitivesEXT,
-            limits.max_mesh_output_primitives,
-        ),
-    ] {
-        let count = shader.mode(mode).and_then(|values| values.first().copied());
-        excess.check(what, count.unwrap_or(0), limit);
-    }
+    let largest = limits.max_mesh_work_group_size;
+    check_workgroup(excess, shader, largest, most, shared);
+    let vertices = mode(shader, Mode::OutputVertices);
+    excess.check("output vertices", vertices, limits.max_mesh_output_vertices);
+    let most = limits.max_mesh_output_primitives;
+    let primitives = mode(shader, Mode::OutputPrimitivesEXT);
+    excess.check("output primitives", primitives, most);
 }
 
 fn check_workgroup(
@@ -276,21 +189,16 @@ fn check_workgroup(
         .iter()
         .fold(1, |product: u64, &size| product.saturating_mul(size.into()));
     excess.check("invocations in a workgroup", invocations, most_invocations);
-    excess.check(
-        "bytes of shared memory",
-        shared_bytes(shader),
-        shared_memory,
-    );
+    let bytes = shared_bytes(shader);
+    excess.check("bytes of shared memory", bytes, shared_memory);
 }
 
 /// The least shared memory that a shader takes, with no padding.
 fn shared_bytes(shader: &Shader) -> u64 {
     let (source, mut sizes) = (&shader.source, Map::<Id, u64>::default());
     for ty in source.facts.globals().filter(|inst| inst.is_type()) {
-        let parts = ty
-            .member_types()
-            .chain(ty.element_type())
-            .filter_map(|part| sizes.get(&part).copied());
+        let parts = ty.member_types().chain(ty.element_type());
+        let parts = parts.filter_map(|part| sizes.get(&part).copied());
         let size = match ty.width() {
             Some(bits) => u64::from(bits / 8),
             None if ty.op() == Op::TypeBool => 4,

@@ -32,12 +32,10 @@ impl Plan {
         let mut given = BTreeMap::from([(main.stage, main.clone())]);
         for other in others {
             let before = given.len();
-            for shader in other
-                .shaders(None)?
-                .into_iter()
-                .filter(|shader| goes_with(shader.stage, main.stage))
-            {
-                given.entry(shader.stage).or_insert(shader);
+            for shader in other.shaders(None)? {
+                if goes_with(shader.stage, main.stage) {
+                    given.entry(shader.stage).or_insert(shader);
+                }
             }
             ensure!(
                 given.len() > before,
@@ -58,16 +56,11 @@ impl Plan {
         let descriptors = Descriptors::of(&shaders)?;
         let attributes = given
             .get(&Stage::Vertex)
-            .map(attributes)
-            .transpose()?
-            .unwrap_or_default();
-        let fragment = shaders
-            .iter()
-            .find(|shader| shader.stage == Stage::Fragment);
-        let targets = fragment
-            .map(|shader| Targets::of(shader, &descriptors))
-            .transpose()?
-            .unwrap_or_default();
+            .map_or(Ok(Vec::new()), attributes)?;
+        let mut targets = Targets::default();
+        if let Some(fragment) = shaders.iter().find(|own| own.stage == Stage::Fragment) {
+            targets = Targets::of(fragment, &descriptors)?;
+        }
         Ok(Self {
             has_partners: shaders.len() > given.len(),
             shaders,
@@ -104,38 +97,25 @@ impl Plan {
     }
 
     pub fn topology(&self) -> Topology {
-        let takes = |mode| {
-            self.shader(Stage::Geometry)
-                .is_some_and(|shader| shader.has_mode(mode))
-        };
-        let choices = [
-            (self.shader(Stage::Control).is_some(), Topology::PATCH_LIST),
-            (takes(Mode::InputPoints), Topology::POINT_LIST),
-            (takes(Mode::InputLines), Topology::LINE_LIST),
-            (
-                takes(Mode::InputLinesAdjacency),
-                Topology::LINE_LIST_WITH_ADJACENCY,
-            ),
-            (
-                takes(Mode::InputTrianglesAdjacency),
-                Topology::TRIANGLE_LIST_WITH_ADJACENCY,
-            ),
-        ];
-        choices
-            .into_iter()
-            .find(|&(fits, _)| fits)
-            .map_or(Topology::TRIANGLE_LIST, |(_, topology)| topology)
+        match self.shader(Stage::Geometry) {
+            _ if self.shader(Stage::Control).is_some() => Topology::PATCH_LIST,
+            Some(own) if own.has_mode(Mode::InputPoints) => Topology::POINT_LIST,
+            Some(own) if own.has_mode(Mode::InputLines) => Topology::LINE_LIST,
+            Some(own) if own.has_mode(Mode::InputLinesAdjacency) => {
+                Topology::LINE_LIST_WITH_ADJACENCY
+            }
+            Some(own) if own.has_mode(Mode::InputTrianglesAdjacency) => {
+                Topology::TRIANGLE_LIST_WITH_ADJACENCY
+            }
+            _ => Topology::TRIANGLE_LIST,
+        }
     }
 
     /// The vertices of an input patch. No shader states them; most pass each one on.
     pub fn patch_size(&self) -> u32 {
-        let tessellation = [Stage::Control, Stage::Evaluation]
-            .into_iter()
-            .filter_map(|stage| self.shader(stage));
-        tessellation
-            .filter_map(|shader| shader.mode(Mode::OutputVertices)?.first().copied())
-            .next()
-            .unwrap_or(3)
+        let stated = |stage| self.shader(stage)?.mode_value(Mode::OutputVertices);
+        let size = stated(Stage::Control).or(stated(Stage::Evaluation));
+        size.unwrap_or(3)
     }
 }
 
@@ -155,10 +135,8 @@ fn complete(given: &BTreeMap<Stage, Shader>, partners: Partners) -> Result<Vec<S
     if given.keys().any(|stage| stage.is_ray_tracing()) {
         let mut shaders = given.clone();
         if !given.contains_key(&RayGeneration) {
-            shaders.insert(
-                RayGeneration,
-                partner::generate(RayGeneration, partners, None, None)?,
-            );
+            let shader = partner::generate(RayGeneration, partners, None, None)?;
+            shaders.insert(RayGeneration, shader);
         }
         return Ok(shaders.into_values().collect());
     }
@@ -171,11 +149,7 @@ fn complete(given: &BTreeMap<Stage, Shader>, partners: Partners) -> Result<Vec<S
     if let Some(fragment) = given.get(&Fragment).filter(|_| !has_vertex_stage) {
         has_meshes |= fragment.inputs()?.iter().any(Varying::is_per_primitive);
     }
-    let payload = given
-        .get(&Mesh)
-        .map(Shader::task_payload)
-        .transpose()?
-        .flatten();
+    let payload = given.get(&Mesh).map_or(Ok(None), Shader::task_payload)?;
     let tessellates = given.contains_key(&Control) || given.contains_key(&Evaluation);
     let is_needed = |stage: &Stage| match stage {
         Control | Evaluation => tessellates,
@@ -185,40 +159,29 @@ fn complete(given: &BTreeMap<Stage, Shader>, partners: Partners) -> Result<Vec<S
         Mesh => has_meshes,
         _ => true,
     };
-    let stages: Vec<Stage> = [Vertex, Control, Evaluation, Geometry, Task, Mesh, Fragment]
-        .into_iter()
-        .filter(is_needed)
-        .collect();
+    let mut stages = vec![Vertex, Control, Evaluation, Geometry, Task, Mesh, Fragment];
+    stages.retain(is_needed);
     let at = |index: usize| given.get(stages.get(index)?);
     let shader = |(index, &stage): (usize, _)| match at(index) {
         Some(shader) => Ok(shader.clone()),
-        None => partner::generate(
-            stage,
-            partners,
-            index.checked_sub(1).and_then(at),
-            at(index + 1),
-        ),
+        None => {
+            let before = index.checked_sub(1).and_then(at);
+            partner::generate(stage, partners, before, at(index + 1))
+        }
     };
     stages.iter().enumerate().map(shader).collect()
 }
 
 /// One attribute for each location. All read the start of one buffer.
 fn attributes(vertex: &Shader) -> Result<Vec<vk::VertexInputAttributeDescription>> {
-    let slots = vertex.inputs()?.into_iter().flat_map(|input| input.slots());
-    let formats = slots.map(|slot| {
-        (
+    let mut attributes = BTreeMap::new();
+    for slot in vertex.inputs()?.iter().flat_map(Varying::slots) {
+        let format = vector_format(slot.scalar, slot.end() - slot.location > 1);
+        let attribute = vk::VertexInputAttributeDescription::default();
+        attributes.insert(
             slot.location,
-            vector_format(slot.scalar, slot.end() - slot.location > 1),
-        )
-    });
-    let attribute = |(location, format)| vk::VertexInputAttributeDescription {
-        location,
-        binding: 0,
-        format,
-        offset: 0,
-    };
-    Ok(BTreeMap::from_iter(formats)
-        .into_iter()
-        .map(attribute)
-        .collect())
+            attribute.location(slot.location).format(format),
+        );
+    }
+    Ok(attributes.into_values().collect())
 }

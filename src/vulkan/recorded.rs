@@ -7,6 +7,7 @@ use ash::vk::{self, DescriptorType, FormatFeatureFlags as FormatFeature};
 use serde_json::Value;
 
 use super::device::Device;
+use super::limits::Excess;
 use super::offer::ROBUST_AFTER_BIND;
 use super::registry::{FEATURE_STRUCTS, first_of, sources_of};
 use crate::archive::numbers::{UNUSED, chained, descriptor, flag, stage};
@@ -71,13 +72,6 @@ impl Check<'_> {
         }
     }
 
-    fn need_room(&mut self, what: &str, needed: u64, limit: u32) {
-        if needed > limit.into() {
-            self.lacks
-                .insert(format!("room for {needed} {what} (it has {limit})"));
-        }
-    }
-
     fn members(&mut self, value: &Value) {
         for (name, member) in value.as_object().into_iter().flatten() {
             let items = member
@@ -125,17 +119,13 @@ impl Check<'_> {
     }
 
     fn layout(&mut self, layout: &Value) {
-        let limits = &self.device.offer.properties.limits;
         let sets = layout.list("setLayouts").len() as u64;
-        self.need_room("descriptor sets", sets, limits.max_bound_descriptor_sets);
-        for range in layout.list("pushConstantRanges") {
-            let end = range.number("offset").saturating_add(range.number("size"));
-            self.need_room(
-                "bytes of push constants",
-                end,
-                limits.max_push_constants_size,
-            );
-        }
+        let end = |range: &Value| range.number("offset").saturating_add(range.number("size"));
+        let push_size = layout.list("pushConstantRanges").iter().map(end).max();
+        let limits = &self.device.offer.properties.limits;
+        let mut excess = Excess::default();
+        excess.check_layout(limits, sets, push_size.unwrap_or(0));
+        self.lacks.extend(excess.0);
     }
 
     fn render_pass(&mut self, pass: &Value) {
@@ -151,13 +141,8 @@ impl Check<'_> {
     fn attachment_format(&mut self, number: u64) {
         let format = vk::Format::from_raw(number as i32);
         let either = FormatFeature::COLOR_ATTACHMENT | FormatFeature::DEPTH_STENCIL_ATTACHMENT;
-        if number != 0
-            && !self
-                .device
-                .format(format)
-                .optimal_tiling_features
-                .intersects(either)
-        {
+        let features = || self.device.format(format).optimal_tiling_features;
+        if number != 0 && !features().intersects(either) {
             self.lacks
                 .insert(format!("attachments of the format {format:?}"));
         }
@@ -182,12 +167,8 @@ impl Check<'_> {
         }
         for attribute in object["vertexInputState"].list("attributes") {
             let format = vk::Format::from_raw(attribute.number("format") as i32);
-            if !self
-                .device
-                .format(format)
-                .buffer_features
-                .contains(FormatFeature::VERTEX_BUFFER)
-            {
+            let features = self.device.format(format).buffer_features;
+            if !features.contains(FormatFeature::VERTEX_BUFFER) {
                 self.lacks.insert(format!("the vertex format {format:?}"));
             }
         }

@@ -79,18 +79,11 @@ pub fn lacks_for(offer: &Offer, shader: &Shader) -> Vec<String> {
             Some(offer.has("maintenance4")),
         );
     }
-    if shader
-        .code()
-        .any(|inst| crate::ir::grammar::name(inst.op()).starts_with("GroupNonUniform"))
-    {
-        let is_there = offer
-            .subgroups
-            .supported_stages
-            .contains(stage_flags(&[shader.stage]));
-        need(
-            format!("subgroup operations in {} shaders", shader.stage.name()),
-            Some(is_there),
-        );
+    let is_group = |op| crate::ir::grammar::name(op).starts_with("GroupNonUniform");
+    if shader.code().any(|inst| is_group(inst.op())) {
+        let stages = offer.subgroups.supported_stages;
+        let what = format!("subgroup operations in {} shaders", shader.stage.name());
+        need(what, Some(stages.contains(stage_flags(&[shader.stage]))));
     }
     lacks.extend(empty_sizes(shader));
     lacks

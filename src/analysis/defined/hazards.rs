@@ -8,7 +8,7 @@ use super::inputs::Comparison;
 use super::memory::{Index, Region, is_derivation};
 use super::node::{Mask, Node};
 use super::origins::{INVOCATION, LENGTHS};
-use crate::analysis::{BlockId, Cfg, Facts};
+use crate::analysis::{BlockId, Cfg, Facts, reachable};
 use crate::ir::{Id, Inst, Limit, Set};
 
 /// What an edit may have made undefined, such as "the divisor" of some instruction.
@@ -79,7 +79,8 @@ impl Comparison<'_> {
 }
 
 impl Hazards<'_> {
-    fn hold(&mut self, hazard: Hazard, nodes: impl IntoIterator<Item = Node>) {
+    fn hold(&mut self, what: &'static str, at: &Inst, nodes: impl IntoIterator<Item = Node>) {
+        let hazard = Hazard::new(what, at);
         self.held
             .extend(nodes.into_iter().map(|node| (hazard, node)));
     }
@@ -87,30 +88,22 @@ impl Hazards<'_> {
     /// Holds an operand, and the tests that may protect it.
     fn hold_operand(&mut self, what: &'static str, inst: &Inst, arg: usize, label: Id, also: Mask) {
         let origins = inst.id_at(arg).map_or(0, |id| self.old.origins(id));
-        self.hold(
-            Hazard::new(what, inst),
-            [
-                Node::Operand(inst.name(), arg),
-                Node::Guards(label, origins | also),
-            ],
-        );
+        let guards = Node::Guards(label, origins | also);
+        self.hold(what, inst, [Node::Operand(inst.name(), arg), guards]);
     }
 
     fn check_ending(&mut self, cfg: &Cfg, block: BlockId) -> Result<(), Hazard> {
         let (label, terminator) = (cfg[block].label, &cfg[block].terminator);
-        let endless = Hazard::new("the end of the loop", terminator);
+        let endless = "the end of the loop";
         if !cfg.control().can_end(block) {
-            let before = self
-                .old
-                .def(label)
-                .and_then(|label| self.old.block_of(label));
+            let before = self.old.block_named(label);
             if before.is_none_or(|(before, same)| before.control().can_end(same)) {
-                return Err(endless);
+                return Err(Hazard::new(endless, terminator));
             }
         }
         if terminator.op() == Op::Unreachable {
             let nodes = [Node::Inst(terminator.name()), Node::When(terminator.name())];
-            self.hold(Hazard::new("the paths", terminator), nodes);
+            self.hold("the paths", terminator, nodes);
         }
         // Without structure, a cycle need not have a header, but it has an edge that leads back.
         let is_structured = self.new.has_capability(Capability::Shader);
@@ -126,7 +119,7 @@ impl Hazards<'_> {
             .iter()
             .filter(|&&to| closes(to) && !self.new.ends_soon(cfg, to, block));
         let exits = Vec::from_iter(headers.map(|&header| Node::Exit(cfg[header].label, label)));
-        self.hold(endless, exits);
+        self.hold(endless, terminator, exits);
         Ok(())
     }
 
@@ -149,7 +142,7 @@ impl Hazards<'_> {
             self.hold_operand(what, inst, arg, label, also);
             if limit == Limit::Lane {
                 // The invocation in that lane must exist, and be active.
-                self.hold(Hazard::new(what, inst), [Node::WorkgroupSize]);
+                self.hold(what, inst, [Node::WorkgroupSize]);
             }
         }
         for step in facts
@@ -173,7 +166,7 @@ impl Hazards<'_> {
                 let also = if length.is_none() { LENGTHS } else { 0 };
                 self.hold_operand("the index", inst, step.arg, label, also);
                 let extent = Node::Extent(inst.name(), step.arg);
-                self.hold(Hazard::new("the index", inst), [extent]);
+                self.hold("the index", inst, [extent]);
             }
         }
         use GlslStd450Op::*;
@@ -190,23 +183,15 @@ impl Hazards<'_> {
             || matches!(inst.op(), Op::FunctionCall | Op::ImageTexelPointer);
         let makes_pointer = facts.is_pointer(result) && !is_plain;
         if makes_pointer || must_not_wrap.contains(&true) {
-            self.hold(
-                Hazard::new("the operands", inst),
-                [
-                    Node::Inst(inst.name()),
-                    Node::Guards(label, self.old.origins(result)),
-                ],
-            );
+            let guards = Node::Guards(label, self.old.origins(result));
+            self.hold("the operands", inst, [Node::Inst(inst.name()), guards]);
         }
         if !facts.is_non_semantic(inst) && !self.undefined.contains(&result) {
-            for (arg, word) in inst.args().iter().enumerate() {
-                if !word.id().is_some_and(|id| self.undefined.contains(&id)) {
-                    continue;
+            for (arg, id) in inst.id_operands() {
+                if self.undefined.contains(&id) {
+                    let nodes = [Node::Operand(inst.name(), arg), Node::Control(label)];
+                    self.hold("the use of an undef", inst, nodes);
                 }
-                self.hold(
-                    Hazard::new("the use of an undef", inst),
-                    [Node::Operand(inst.name(), arg), Node::Control(label)],
-                );
             }
         }
     }
@@ -219,27 +204,14 @@ impl Hazards<'_> {
                 facts.place(access.pointer),
             );
             if access.reads && region.starts_undefined && !facts.is_stored_before(&place, inst) {
-                self.hold(
-                    Hazard::new("what is written before the read", inst),
-                    [
-                        Node::Operand(inst.name(), access.arg),
-                        Node::Writes(place.0),
-                        Node::Control(label),
-                    ],
-                );
+                let address = Node::Operand(inst.name(), access.arg);
+                let nodes = [address, Node::Writes(place.0), Node::Control(label)];
+                self.hold("what is written before the read", inst, nodes);
             }
-            if region.is_shared
-                && !region.writers.is_empty()
-                && !self.is_alone
-                && region.has_plain_access
-            {
-                self.hold_operand(
-                    "the address in shared memory",
-                    inst,
-                    access.arg,
-                    label,
-                    INVOCATION,
-                );
+            let is_raced = region.is_shared && !region.writers.is_empty() && !self.is_alone;
+            if is_raced && region.has_plain_access {
+                let what = "the address in shared memory";
+                self.hold_operand(what, inst, access.arg, label, INVOCATION);
             }
         }
     }
@@ -259,10 +231,8 @@ impl Hazards<'_> {
             });
         for barrier in self.old.code().filter(is_barrier) {
             if is_passed || (!self.is_alone && self.new.inst(barrier.name()).is_some()) {
-                self.hold(
-                    Hazard::new("the barrier", barrier),
-                    [Node::Inst(barrier.name()), Node::When(barrier.name())],
-                );
+                let nodes = [Node::Inst(barrier.name()), Node::When(barrier.name())];
+                self.hold("the barrier", barrier, nodes);
             }
         }
     }
@@ -273,10 +243,7 @@ impl Hazards<'_> {
         let emits = new
             .code()
             .any(|inst| matches!(inst.op(), Op::EmitVertex | Op::EmitStreamVertex));
-        for variable in old
-            .globals()
-            .filter(|inst| inst.is_variable() && inst.storage_class() == Some(StorageClass::Output))
-        {
+        for variable in old.variables_in(StorageClass::Output) {
             let Some(id) = variable.result() else {
                 continue;
             };
@@ -289,25 +256,19 @@ impl Hazards<'_> {
             let returns: Vec<&Inst> = code.filter(|inst| inst.is_return()).collect();
             let is_always_written = |&(_, pointer): &(_, Id)| {
                 let (root, mut path) = old.place(pointer);
-                path.truncate(
-                    path.iter()
-                        .take_while(|index| matches!(index, Index::Constant(_)))
-                        .count(),
-                );
+                let is_constant = |index: &&Index| matches!(index, Index::Constant(_));
+                path.truncate(path.iter().take_while(is_constant).count());
                 let place = (id, if root == id { path } else { Vec::new() });
                 !emits && returns.iter().all(|end| new.is_stored_before(&place, end))
             };
             let writers = &old.memory().region(id).writers;
-            let hazard = Hazard::new("the writes to the output", variable);
-            self.hold(
-                hazard,
-                (!writers.is_empty() || variable.initializer().is_some())
-                    .then_some(Node::Inst(variable.name())),
-            );
-            self.hold(
-                hazard,
-                (!writers.iter().all(is_always_written)).then_some(Node::Writes(id)),
-            );
+            let what = "the writes to the output";
+            if !writers.is_empty() || variable.initializer().is_some() {
+                self.hold(what, variable, [Node::Inst(variable.name())]);
+            }
+            if !writers.iter().all(is_always_written) {
+                self.hold(what, variable, [Node::Writes(id)]);
+            }
         }
     }
 }
@@ -324,10 +285,8 @@ fn is_written_once(facts: &Facts, region: &Region) -> bool {
     else {
         return false;
     };
-    let (mut later, mut stack) = (Set::default(), vec![start]);
-    while let Some(block) = stack.pop() {
-        stack.extend(cfg[block].successors.iter().filter(|&&to| later.insert(to)));
-    }
+    let successors = |block: BlockId| cfg[block].successors.iter().copied();
+    let later = reachable(successors(start), successors);
     !later.contains(&start) && facts.users(function.id).all(|user| user.callee().is_none())
 }
 
@@ -361,24 +320,12 @@ fn is_within(facts: &Facts, inst: &Inst, arg: usize, limit: Limit) -> bool {
 /// Undefs, and what they are carried into.
 fn undefined_values(facts: &Facts) -> Set<Id> {
     use Op::*;
-    let mut stack: Vec<Id> = facts
-        .insts()
-        .iter()
-        .filter(|inst| inst.op() == Undef)
-        .filter_map(Inst::result)
-        .collect();
-    let mut values = Set::default();
-    while let Some(id) = stack.pop() {
-        let carries = |user: &&Inst| {
-            user.is_construction()
-                || matches!(
-                    user.op(),
-                    Phi | Select | CopyObject | CompositeInsert | VectorShuffle
-                )
-        };
-        if values.insert(id) {
-            stack.extend(facts.users(id).filter(carries).filter_map(Inst::result));
-        }
-    }
-    values
+    let carries = |user: &&Inst| {
+        let carriers = [Phi, Select, CopyObject, CompositeInsert, VectorShuffle];
+        user.is_construction() || carriers.contains(&user.op())
+    };
+    let undefs = facts.insts().iter().filter(|inst| inst.op() == Undef);
+    reachable(undefs.filter_map(Inst::result), |id| {
+        facts.users(id).filter(carries).filter_map(Inst::result)
+    })
 }

@@ -3,8 +3,8 @@
 use spirv::{Op, StorageClass};
 
 use super::node::{Mask, Node};
-use crate::analysis::{BlockId, Cfg, Facts};
-use crate::ir::{Id, Inst, Set, Word};
+use crate::analysis::{BlockId, Cfg, Facts, Function, reachable};
+use crate::ir::{Id, Inst, Word};
 
 pub(super) struct Comparison<'a> {
     pub old: &'a Facts,
@@ -46,7 +46,8 @@ impl Comparison<'_> {
                     .flatten()
                     .collect()
             }
-            Node::Calls(function) => calls(facts, function)
+            Node::Calls(function) => facts
+                .calls_of(function)
                 .map(|call| Node::When(call.name()))
                 .collect(),
             Node::When(name) => {
@@ -57,7 +58,7 @@ impl Comparison<'_> {
                 ]
             }
             Node::Control(label) => {
-                let (cfg, block) = block(facts, label)?;
+                let (cfg, block) = facts.block_named(label)?;
                 let edges = cfg.control().edges(block).iter();
                 edges
                     .flat_map(|&(from, to)| {
@@ -67,7 +68,8 @@ impl Comparison<'_> {
             }
             Node::Guards(label, mask) => self.guards(facts, label, mask)?,
             Node::Exit(header, latch) => {
-                let ((cfg, start), (_, end)) = (block(facts, header)?, block(facts, latch)?);
+                let ((cfg, start), (_, end)) =
+                    (facts.block_named(header)?, facts.block_named(latch)?);
                 match facts.count(cfg, start, end).zip(cfg[start].merge) {
                     Some((count, merge)) => edge(facts, cfg, count.exit, merge).collect(),
                     None => edge(facts, cfg, end, start)
@@ -76,21 +78,11 @@ impl Comparison<'_> {
                 }
             }
             Node::Aborts => {
-                let is_abort = |inst: &&Inst| {
-                    inst.targets().next().is_none()
-                        && !inst.is_return()
-                        && inst.op() != Op::Unreachable
-                };
-                let called = facts
-                    .functions()
-                    .iter()
-                    .filter(|function| calls(facts, function.id).next().is_some());
-                let ends = called
-                    .flat_map(|function| facts.body(function))
-                    .filter(|inst| inst.is_terminator());
-                ends.filter(is_abort)
-                    .map(|inst| Node::When(inst.name()))
-                    .collect()
+                let is_called = |function: &&Function| facts.calls_of(function.id).next().is_some();
+                let called = facts.functions().iter().filter(is_called);
+                let code = called.flat_map(|function| facts.body(function));
+                let aborts = code.filter(|inst| inst.is_abort());
+                aborts.map(|inst| Node::When(inst.name())).collect()
             }
             Node::WorkgroupSize => facts
                 .size_declarations()
@@ -104,12 +96,7 @@ impl Comparison<'_> {
         let mut inputs = vec![Node::Number(inst.op() as u64)];
         inputs.extend(inst.ty().map(|ty| value(facts, ty)));
         match inst.op() {
-            Op::FunctionCall
-                if inst
-                    .callee()
-                    .and_then(|id| facts.cfg(facts.function(id)?))
-                    .is_some() =>
-            {
+            Op::FunctionCall if facts.enters_body(inst) => {
                 inputs.extend(inst.callee().map(Node::Returns));
             }
             Op::FunctionParameter => {
@@ -117,11 +104,9 @@ impl Comparison<'_> {
                 let place = facts
                     .parameters(function)
                     .position(|other| other.name() == inst.name())?;
-                for call in calls(self.new, function.id) {
-                    inputs.push(value(
-                        facts,
-                        facts.inst(call.name())?.call_arguments().nth(place)?,
-                    ));
+                for call in self.new.calls_of(function.id) {
+                    let argument = facts.inst(call.name())?.call_arguments().nth(place)?;
+                    inputs.push(value(facts, argument));
                 }
             }
             Op::Phi if facts.is_inner_counter(inst) => {
@@ -141,11 +126,9 @@ impl Comparison<'_> {
                     if inst.id_at(access.arg) == Some(access.pointer) {
                         inputs[start + access.arg] = Node::Address(access.pointer);
                     }
-                    inputs.extend(
-                        access
-                            .reads
-                            .then(|| Node::Contents(facts.place(access.pointer).0)),
-                    );
+                    if access.reads {
+                        inputs.push(Node::Contents(facts.place(access.pointer).0));
+                    }
                 }
                 inputs.extend(inst.scopes().next().map(|_| Node::WorkgroupSize));
             }
@@ -172,11 +155,7 @@ impl Comparison<'_> {
 
     fn writes(&self, facts: &Facts, root: Id) -> Option<Vec<Node>> {
         let region = self.new.memory().region(root);
-        let mut inputs: Vec<Node> = region
-            .variables
-            .iter()
-            .map(|&id| value(facts, id))
-            .collect();
+        let mut inputs = Vec::from_iter(region.variables.iter().map(|&id| value(facts, id)));
         // A path that writes nothing may be one that ends in a call.
         inputs.extend(region.starts_undefined.then_some(Node::Aborts));
         for (writer, pointer) in self.writers(facts, root) {
@@ -195,33 +174,24 @@ impl Comparison<'_> {
     }
 
     fn guards(&self, facts: &Facts, label: Id, mask: Mask) -> Option<Vec<Node>> {
-        let (cfg, start) = block(facts, label)?;
-        let (mut edges, mut seen, mut stack) = (Vec::new(), Set::from_iter([start]), vec![start]);
-        while let Some(block) = stack.pop() {
-            edges.extend(cfg.control().edges(block));
-            stack.extend(
-                cfg.control()
-                    .edges(block)
-                    .iter()
-                    .map(|&(from, _)| from)
-                    .filter(|&from| seen.insert(from)),
-            );
-        }
+        let (cfg, start) = facts.block_named(label)?;
+        let edges_of = |block| cfg.control().edges(block).iter().copied();
+        let blocks = reachable([start], |block| edges_of(block).map(|(from, _)| from));
+        let mut edges = Vec::from_iter(blocks.into_iter().flat_map(edges_of));
         edges.retain(|&(from, _)| {
-            cfg[from]
-                .terminator
-                .condition()
-                .is_some_and(|id| self.old.origins(id) & mask != 0)
+            let condition = cfg[from].terminator.condition();
+            condition.is_some_and(|id| self.old.origins(id) & mask != 0)
         });
-        edges.sort_unstable_by_key(|&(from, to): &(BlockId, BlockId)| {
-            (cfg[from].label, cfg[to].label)
-        });
+        edges.sort_unstable_by_key(|&(from, to)| (cfg[from].label, cfg[to].label));
         edges.dedup();
-        let mut inputs: Vec<Node> = edges
-            .into_iter()
-            .flat_map(|(from, to)| edge(facts, cfg, from, to))
-            .collect();
-        for call in calls(self.new, self.new.function_of(self.new.def(label)?)?.id) {
+        let mut inputs = Vec::new();
+        for (from, to) in edges {
+            inputs.extend(edge(facts, cfg, from, to));
+        }
+        for call in self
+            .new
+            .calls_of(self.new.function_of(self.new.def(label)?)?.id)
+        {
             let (cfg, block) = facts.block_of(facts.inst(call.name())?)?;
             inputs.push(Node::Guards(cfg[block].label, mask));
         }
@@ -259,10 +229,6 @@ fn extent(facts: &Facts, chain: &Inst, arg: usize) -> Option<Vec<Node>> {
     })
 }
 
-fn block(facts: &Facts, label: Id) -> Option<(&Cfg, BlockId)> {
-    facts.block_of(facts.def(label)?)
-}
-
 /// What makes a block take the edge to one of its successors.
 fn edge<'a>(
     facts: &'a Facts,
@@ -283,12 +249,6 @@ fn edge<'a>(
         .map(|id| value(facts, id))
         .into_iter()
         .chain(numbers.map(Node::Number))
-}
-
-fn calls(facts: &Facts, function: Id) -> impl Iterator<Item = &Inst> {
-    facts
-        .users(function)
-        .filter(move |user| user.callee() == Some(function))
 }
 
 fn control(facts: &Facts, inst: &Inst) -> Option<Node> {

@@ -38,11 +38,7 @@ impl Facts {
             let blocks = cfg[header].merge.zip(self.block_of(user));
             blocks.is_some_and(|(merge, (_, block))| !cfg.dominators().dominates(merge, block))
         };
-        [phi, step]
-            .into_iter()
-            .filter_map(Inst::result)
-            .flat_map(|id| self.users(id))
-            .all(is_inside)
+        self.users_of(phi).chain(self.users_of(step)).all(is_inside)
     }
 
     /// The test by which a loop is sure to end: in every iteration a counter steps towards a fixed bound.
@@ -50,11 +46,8 @@ impl Facts {
         let merge = cfg[header].merge?;
         cfg.exits_of_every_iteration(header, latch)
             .find_map(|exit| {
-                let order = self.order_on(
-                    cfg,
-                    exit,
-                    *cfg[exit].successors.iter().find(|&&to| to != merge)?,
-                )?;
+                let inward = cfg[exit].successors.iter().find(|&&to| to != merge)?;
+                let order = self.order_on(cfg, exit, *inward)?;
                 let counts = |(value, bound, direction): (Id, Id, i128)| {
                     let (counter, step) = self
                         .counter(value, cfg, header)

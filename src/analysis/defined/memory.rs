@@ -43,12 +43,10 @@ pub(super) struct Access {
 impl Memory {
     fn new(facts: &Facts) -> Self {
         let mut memory = Self::default();
-        for inst in facts
-            .insts()
-            .iter()
-            .filter(|inst| !inst.is_preamble() && inst.op() != Op::Function)
-        {
-            memory.link_pointers(facts, inst);
+        for inst in facts.insts() {
+            if !inst.is_preamble() && inst.op() != Op::Function {
+                memory.link_pointers(facts, inst);
+            }
         }
         for pointer in Vec::from_iter(memory.links.keys().copied()) {
             memory.compress(pointer);
@@ -62,10 +60,8 @@ impl Memory {
             )
         });
         for inst in facts.insts() {
-            if let Some((id, class)) = inst
-                .result()
-                .zip(inst.storage_class())
-                .filter(|_| inst.is_variable())
+            if inst.is_variable()
+                && let Some((id, class)) = inst.result().zip(inst.storage_class())
             {
                 use StorageClass::*;
                 let region = memory.region_mut(id);
@@ -94,10 +90,8 @@ impl Memory {
         let pointers = || inst.arg_ids().filter(|&id| facts.is_pointer(id));
         let result = inst.result().filter(|&id| facts.is_pointer(id));
         if let Some(callee) = inst.callee().and_then(|id| facts.function(id)) {
-            for (argument, parameter) in inst
-                .call_arguments()
-                .zip(facts.parameters(callee).filter_map(Inst::result))
-            {
+            let parameters = facts.parameters(callee).filter_map(Inst::result);
+            for (argument, parameter) in inst.call_arguments().zip(parameters) {
                 if facts.is_pointer(argument) {
                     self.link(argument, parameter);
                 }
@@ -180,10 +174,7 @@ impl Facts {
     }
 
     pub(super) fn accesses<'a>(&'a self, inst: &'a Inst) -> impl Iterator<Item = Access> + 'a {
-        let is_entered = inst
-            .callee()
-            .and_then(|id| self.function(id))
-            .is_some_and(|callee| self.cfg(callee).is_some());
+        let is_entered = self.enters_body(inst);
         let is_image = matches!(
             inst.op(),
             Op::ImageRead | Op::ImageSparseRead | Op::ImageWrite
@@ -216,32 +207,17 @@ impl Facts {
     }
 
     pub(super) fn place(&self, pointer: Id) -> Place {
-        let plain = |id| {
-            self.def(id)
-                .filter(|def| matches!(def.op(), Op::AccessChain | Op::InBoundsAccessChain))
-        };
+        let plain = |id| self.def(id).filter(|def| def.is_plain_chain());
+        let chains = std::iter::successors(plain(pointer), |chain| plain(chain.chain_base()?));
         // An invalid module can hold a cycle of chains.
-        let chains: Vec<&Inst> =
-            std::iter::successors(plain(pointer), |chain| plain(chain.chain_base()?))
-                .take(64)
-                .collect();
+        let chains = Vec::from_iter(chains.take(64));
         let index = |&word: &Word| {
             self.index_value(word)
                 .map_or(Index::Computed(word), Index::Constant)
         };
-        let root = chains
-            .last()
-            .and_then(|chain| chain.chain_base())
-            .unwrap_or(pointer);
-        (
-            root,
-            chains
-                .iter()
-                .rev()
-                .flat_map(|chain| chain.indices())
-                .map(index)
-                .collect(),
-        )
+        let root = chains.last().and_then(|chain| chain.chain_base());
+        let path = chains.iter().rev().flat_map(|chain| chain.indices());
+        (root.unwrap_or(pointer), path.map(index).collect())
     }
 
     /// Whether every path from the start of its function to `inst` stores to all of `place`.
@@ -273,12 +249,8 @@ impl Facts {
             if block == BlockId::ENTRY {
                 return false;
             }
-            stack.extend(
-                cfg[block]
-                    .predecessors
-                    .iter()
-                    .filter(|&&from| storing.insert(from)),
-            );
+            let predecessors = cfg[block].predecessors.iter();
+            stack.extend(predecessors.filter(|&&from| storing.insert(from)));
         }
         true
     }

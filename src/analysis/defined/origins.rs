@@ -44,12 +44,7 @@ impl Origins {
                 }
             }
         }
-        stack.extend(
-            masks
-                .iter()
-                .filter(|&(_, &mask)| mask != 0)
-                .map(|(&node, _)| node),
-        );
+        stack.extend(masks.keys().filter(|node| masks[node] != 0));
         while let Some(node) = stack.pop() {
             let mask = masks[&node];
             for &dependent in dependents.get(&node).into_iter().flatten() {

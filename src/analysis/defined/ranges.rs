@@ -1,9 +1,10 @@
 //! Bounds on the bits of a value, read as an unsigned number. A vector's hold for each component.
 
-use spirv::{BuiltIn, Decoration, GlslStd450Op, Op};
+use spirv::GlslStd450Op::{SClamp, UClamp, UMax, UMin};
+use spirv::{BuiltIn, Decoration, Op};
 
 use crate::analysis::{BlockId, Cfg, Facts};
-use crate::ir::{Id, Inst};
+use crate::ir::{Id, Inst, Word};
 
 /// How many instructions are looked at for one value. It also ends a cycle of phis.
 const FUEL: u32 = 32;
@@ -12,6 +13,12 @@ const FUEL: u32 = 32;
 pub(super) struct Range {
     pub least: u64,
     pub most: u64,
+}
+
+impl Range {
+    fn new(least: u64, most: u64) -> Self {
+        Self { least, most }
+    }
 }
 
 /// `low < high`, or `low <= high`.
@@ -50,19 +57,12 @@ impl Facts {
             test.op(),
             SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual
         );
-        Some(match is_true {
-            true => Order {
-                low,
-                high,
-                is_strict,
-                is_signed,
-            },
-            false => Order {
-                low: high,
-                high: low,
-                is_strict: !is_strict,
-                is_signed,
-            },
+        let (low, high) = if is_true { (low, high) } else { (high, low) };
+        Some(Order {
+            low,
+            high,
+            is_strict: is_strict == is_true,
+            is_signed,
         })
     }
 
@@ -91,7 +91,7 @@ impl Facts {
     pub fn runtime_array_at(&self, chain: &Inst, arg: usize) -> Option<(Id, u32)> {
         let mut steps = self.steps(chain);
         let (block, array) = (steps.next()?, steps.next()?);
-        let is_runtime = self.def(array.composite)?.op() == Op::TypeRuntimeArray;
+        let is_runtime = self.is_a(array.composite, Op::TypeRuntimeArray);
         let base = chain.chain_base()?;
         let is_plain = chain.op() == Op::AccessChain && self.def(base)?.is_variable();
         (is_plain && is_runtime && array.arg == arg).then_some((base, block.member?))
@@ -137,18 +137,14 @@ impl Facts {
             *fuel = fuel.saturating_sub(1);
             self.range_of(def, fuel)
         });
-        known.filter(|range| range.most <= all).unwrap_or(Range {
-            least: 0,
-            most: all,
-        })
+        known
+            .filter(|range| range.most <= all)
+            .unwrap_or(Range::new(0, all))
     }
 
     fn range_of(&self, def: &Inst, fuel: &mut u32) -> Option<Range> {
         if let Some(bits) = def.constant_bits() {
-            return Some(Range {
-                least: bits,
-                most: bits,
-            });
+            return Some(Range::new(bits, bits));
         }
         let mut operands = |skipped| {
             def.arg_ids()
@@ -157,13 +153,19 @@ impl Facts {
                 .collect::<Vec<_>>()
         };
         let either = |ranges: Vec<Range>| {
-            ranges.into_iter().reduce(|a, b| Range {
-                least: a.least.min(b.least),
-                most: a.most.max(b.most),
-            })
+            ranges
+                .into_iter()
+                .reduce(|a, b| Range::new(a.least.min(b.least), a.most.max(b.most)))
         };
         let pair = |ranges: Vec<Range>| <[Range; 2]>::try_from(ranges).ok();
-        let up_to = |most| Some(Range { least: 0, most });
+        // For an operation that rises with both operands.
+        let each_end = |ranges, operation: fn(u64, u64) -> Option<u64>| {
+            let [a, b] = pair(ranges)?;
+            let most = operation(a.most, b.most)?;
+            Some(Range::new(operation(a.least, b.least)?, most))
+        };
+        let glsl_op = self.glsl_op(def);
+        let up_to = |most| Some(Range::new(0, most));
         let keeps_width = || {
             def.arg_ids().all(|id| {
                 def.result()
@@ -176,19 +178,13 @@ impl Facts {
             }
             Op::Bitcast | Op::CompositeExtract if keeps_width() => either(operands(0)),
             // Element 0 of a runtime array is taken to exist.
-            Op::ArrayLength => Some(Range {
-                least: 1,
-                most: u32::MAX.into(),
-            }),
+            Op::ArrayLength => Some(Range::new(1, u32::MAX.into())),
             Op::Select => either(operands(1)),
             Op::Phi => match self.counter_limits(def) {
                 // From a start that is nearer the top, the first step could wrap round.
                 Some((first, most)) => Some(self.range_within(first, fuel))
                     .filter(|start| start.most.saturating_add(most) < self.sign_bit(first))
-                    .map(|start| Range {
-                        least: start.least,
-                        most: start.most.max(most),
-                    }),
+                    .map(|start| Range::new(start.least, start.most.max(most))),
                 None => either(
                     def.incoming()
                         .map(|(id, _)| self.range_within(id, fuel))
@@ -196,66 +192,33 @@ impl Facts {
                 ),
             },
             Op::BitwiseAnd => pair(operands(0)).and_then(|[a, b]| up_to(a.most.min(b.most))),
-            Op::BitwiseOr => pair(operands(0)).map(|[a, b]| Range {
-                least: a.least.max(b.least),
-                most: u64::MAX
-                    .checked_shr((a.most | b.most).leading_zeros())
-                    .unwrap_or(0),
-            }),
+            Op::BitwiseOr => {
+                let [a, b] = pair(operands(0))?;
+                let ones = u64::MAX.checked_shr((a.most | b.most).leading_zeros());
+                Some(Range::new(a.least.max(b.least), ones.unwrap_or(0)))
+            }
             Op::UMod => pair(operands(0))
                 .filter(|[_, b]| b.least > 0)
                 .and_then(|[_, b]| up_to(b.most - 1)),
             Op::ShiftRightLogical => pair(operands(0))
                 .and_then(|[a, b]| up_to(a.most.checked_shr(b.least.try_into().ok()?)?)),
-            Op::IAdd => pair(operands(0)).and_then(|[a, b]| {
-                Some(Range {
-                    most: a.most.checked_add(b.most)?,
-                    least: a.least + b.least,
-                })
-            }),
-            Op::IMul => pair(operands(0)).and_then(|[a, b]| {
-                Some(Range {
-                    most: a.most.checked_mul(b.most)?,
-                    least: a.least * b.least,
-                })
-            }),
-            Op::ExtInst if self.glsl_op(def) == Some(GlslStd450Op::UMin) => {
-                pair(operands(1)).map(|[a, b]| Range {
-                    least: a.least.min(b.least),
-                    most: a.most.min(b.most),
-                })
-            }
-            Op::ExtInst if self.glsl_op(def) == Some(GlslStd450Op::UMax) => {
-                pair(operands(1)).map(|[a, b]| Range {
-                    least: a.least.max(b.least),
-                    most: a.most.max(b.most),
-                })
-            }
-            Op::ExtInst
-                if matches!(
-                    self.glsl_op(def),
-                    Some(GlslStd450Op::UClamp | GlslStd450Op::SClamp)
-                ) =>
-            {
+            Op::IAdd => each_end(operands(0), u64::checked_add),
+            Op::IMul => each_end(operands(0), u64::checked_mul),
+            Op::ExtInst if glsl_op == Some(UMin) => each_end(operands(1), |a, b| Some(a.min(b))),
+            Op::ExtInst if glsl_op == Some(UMax) => each_end(operands(1), |a, b| Some(a.max(b))),
+            Op::ExtInst if matches!(glsl_op, Some(UClamp | SClamp)) => {
                 let [low, high] = pair(operands(2))?;
                 let is_ordered = low.most <= high.least && high.most < self.sign_bit(def.result()?);
-                is_ordered.then_some(Range {
-                    least: low.least,
-                    most: high.most,
-                })
+                is_ordered.then_some(Range::new(low.least, high.most))
             }
             Op::Load => {
                 let variable = self.variable_behind(def.pointer()?)?.result()?;
                 let built_in = self.decoration(variable, Decoration::BuiltIn)?.built_in()?;
-                let is_local = matches!(
-                    built_in,
-                    BuiltIn::LocalInvocationId | BuiltIn::LocalInvocationIndex
-                );
-                up_to(
-                    self.most_invocations()
-                        .filter(|_| is_local)?
-                        .checked_sub(1)?,
-                )
+                let locals = [BuiltIn::LocalInvocationId, BuiltIn::LocalInvocationIndex];
+                if !locals.contains(&built_in) {
+                    return None;
+                }
+                up_to(self.most_invocations()?.checked_sub(1)?)
             }
             _ => None,
         }
@@ -263,13 +226,9 @@ impl Facts {
 
     /// The invocations in the largest workgroup, if every entry point has a known size.
     pub(super) fn most_invocations(&self) -> Option<u64> {
-        let product = |sizes: &mut dyn Iterator<Item = Option<u32>>| {
-            sizes
-                .map(|size| size.map(u64::from))
-                .try_fold(1u64, |all, size| all.checked_mul(size?))
-        };
-        let sizes = |words: &[crate::ir::Word]| {
-            product(&mut words.iter().map(|&word| self.index_value(word)))
+        let sizes = |words: &[Word]| {
+            let multiply = |all: u64, &word| all.checked_mul(self.index_value(word)?.into());
+            words.iter().try_fold(1, multiply)
         };
         let constant = self
             .size_declarations()

@@ -5,7 +5,7 @@ mod marshal;
 #[rustfmt::skip]
 mod shapes;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ash::vk::{self, Handle};
 
 use super::device::Device;
@@ -95,11 +95,8 @@ impl<'a> Builder<'a> {
                 } else {
                     "the pipeline"
                 };
-                return Err(Refused {
-                    what: what.into(),
-                    result,
-                }
-                .into());
+                let what = what.into();
+                bail!(Refused { what, result });
             }
             Err(result) => return Err(result).context(format!("cannot create {key}")),
         };

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use rspirv::dr::{Builder, Operand};
-use spirv::{BuiltIn, Capability, Decoration, StorageClass as Class, Word};
+use rspirv::dr::{Builder, Instruction, Operand};
+use spirv::{BuiltIn, Capability, Decoration, Op, StorageClass as Class, Word};
 
 use crate::ir::Map;
 use crate::reflect::{Place, Slot, Stage, Type};
@@ -40,16 +40,11 @@ impl Partner {
     }
 
     pub(super) fn pointer(&mut self, root: &Root, slot: &Slot, component: u32) -> Result<Word> {
-        let path = slot
-            .path
-            .iter()
-            .copied()
-            .chain((slot.count > 1).then_some(component));
-        let indices: Vec<Word> = root
-            .vertex
-            .into_iter()
-            .chain(path.map(|index| self.integer(index)))
-            .collect();
+        let last = (slot.count > 1).then_some(&component);
+        let mut indices = Vec::from_iter(root.vertex);
+        for &index in slot.path.iter().chain(last) {
+            indices.push(self.integer(index));
+        }
         if indices.is_empty() {
             return Ok(root.variable);
         }
@@ -67,7 +62,7 @@ impl Partner {
     }
 
     pub(super) fn as_scalar(&mut self, value: Word, to: Scalar) -> Result<Word> {
-        let word = Scalar { bits: 32, ..to };
+        let word = to.as_word();
         let ty = self.scalar(word);
         let value = if to.kind == Kind::Float {
             value
@@ -104,12 +99,7 @@ impl Partner {
         let pointee = self.ty(ty);
         let (pointer, id) = (self.code.type_pointer(None, class, pointee), self.code.id());
         // The builder's own `variable` would put it into the open function.
-        let inst = rspirv::dr::Instruction::new(
-            spirv::Op::Variable,
-            Some(pointer),
-            Some(id),
-            vec![class.into()],
-        );
+        let inst = Instruction::new(Op::Variable, Some(pointer), Some(id), vec![class.into()]);
         self.code.module_mut().types_global_values.push(inst);
         self.interface.push(id);
         id
@@ -131,17 +121,12 @@ impl Partner {
                 self.code.type_array(element, length)
             }
             Type::Struct { members, is_block } => {
-                let (types, id) = (
-                    members
-                        .iter()
-                        .map(|(_, ty)| self.ty(ty))
-                        .collect::<Vec<_>>(),
-                    self.code.id(),
-                );
+                let types = Vec::from_iter(members.iter().map(|(_, ty)| self.ty(ty)));
+                let id = self.code.id();
                 for (index, (place, _)) in (0..).zip(members) {
-                    decorations(*place).for_each(|(kind, value)| {
-                        self.code.member_decorate(id, index, kind, value)
-                    });
+                    for (kind, value) in decorations(*place) {
+                        self.code.member_decorate(id, index, kind, value);
+                    }
                 }
                 if *is_block {
                     self.code.decorate(id, Decoration::Block, []);

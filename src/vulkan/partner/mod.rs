@@ -58,7 +58,7 @@ pub fn generate(
         before.filter(|_| stage == Stage::Evaluation)
     };
     let vertices = twin
-        .and_then(|twin| twin.mode(Mode::OutputVertices)?.first().copied())
+        .and_then(|twin| twin.mode_value(Mode::OutputVertices))
         .unwrap_or(3);
 
     let mut code = Builder::new();
@@ -82,19 +82,12 @@ pub fn generate(
         integers: Map::default(),
         interface: Vec::new(),
     };
-    let bytes: Vec<u8> = partner
-        .build(&inputs, &outputs, twin, after)?
-        .into_iter()
-        .flat_map(u32::to_le_bytes)
-        .collect();
-    let source = Source::new(
-        format!("the generated {} shader", stage.name()),
-        Module::from_bytes(&bytes)?,
-    )?;
-    source
-        .shaders(None)?
-        .pop()
-        .context("a generated shader has no entry point")
+    let words = partner.build(&inputs, &outputs, twin, after)?;
+    let bytes = Vec::from_iter(words.into_iter().flat_map(u32::to_le_bytes));
+    let label = format!("the generated {} shader", stage.name());
+    let source = Source::new(label, Module::from_bytes(&bytes)?)?;
+    let shader = source.shaders(None)?.pop();
+    shader.context("a generated shader has no entry point")
 }
 
 impl Partner {
@@ -211,21 +204,13 @@ impl Partner {
         if self.stage == Stage::Fragment {
             return Ok(());
         }
-        let (vector, half, one) = (
-            Type::Vector(Scalar::F32, 4),
-            self.number(0.5),
-            self.number(1.0),
-        );
-        let (id, parts) = (
-            self.ty(&vector),
-            [
-                self.affine(x, 2.0, -1.0)?,
-                self.affine(y, 2.0, -1.0)?,
-                half,
-                one,
-            ],
-        );
-        let position = self.code.composite_construct(id, None, parts)?;
+        let vector = Type::Vector(Scalar::F32, 4);
+        let half = self.number(0.5);
+        let one = self.number(1.0);
+        let id = self.ty(&vector);
+        let x = self.affine(x, 2.0, -1.0)?;
+        let y = self.affine(y, 2.0, -1.0)?;
+        let position = self.code.composite_construct(id, None, [x, y, half, one])?;
         if self.stage == Stage::Control {
             for (built_in, length) in [(BuiltIn::TessLevelOuter, 4), (BuiltIn::TessLevelInner, 2)] {
                 let ty = Type::Array(Type::Scalar(Scalar::F32).into(), length);
@@ -236,11 +221,8 @@ impl Partner {
             }
         }
         let pointer = if self.stage.is_per_vertex(Class::Output, false) {
-            let variable = self.built_in(
-                BuiltIn::Position,
-                &Type::Array(vector.into(), self.vertices),
-                Class::Output,
-            );
+            let ty = Type::Array(vector.into(), self.vertices);
+            let variable = self.built_in(BuiltIn::Position, &ty, Class::Output);
             let pointer_type = self.code.type_pointer(None, Class::Output, id);
             self.code
                 .access_chain(pointer_type, None, variable, [vertex])?
@@ -253,11 +235,8 @@ impl Partner {
         if makes_points || self.stage == Stage::Vertex {
             self.capabilities
                 .extend(makes_points.then_some(Capability::TessellationPointSize));
-            let variable = self.built_in(
-                BuiltIn::PointSize,
-                &Type::Scalar(Scalar::F32),
-                Class::Output,
-            );
+            let ty = Type::Scalar(Scalar::F32);
+            let variable = self.built_in(BuiltIn::PointSize, &ty, Class::Output);
             self.code.store(variable, one, None, [])?;
         }
         Ok(())
@@ -279,11 +258,9 @@ impl Partner {
             &[Mode::VertexOrderCw, Mode::VertexOrderCcw],
         ];
         for choice in choices {
-            let mode = choice
-                .iter()
-                .find(|&&mode| twin.has_mode(mode))
-                .unwrap_or(&choice[0]);
-            self.code.execution_mode(main, *mode, []);
+            let shared = choice.iter().find(|&&mode| twin.has_mode(mode));
+            let mode = *shared.unwrap_or(&choice[0]);
+            self.code.execution_mode(main, mode, []);
         }
         if self.stage == Stage::Control || !twin.has_mode(Mode::OutputVertices) {
             self.code
@@ -292,10 +269,8 @@ impl Partner {
     }
 
     fn declare(&mut self, varying: &Varying, class: Class, vertex: Word) -> Root {
-        let vertex = self
-            .stage
-            .is_per_vertex(class, varying.is_patch)
-            .then_some(vertex);
+        let is_per_vertex = self.stage.is_per_vertex(class, varying.is_patch);
+        let vertex = is_per_vertex.then_some(vertex);
         let length = if class == Class::Input {
             MAX_PATCH_VERTICES
         } else {
@@ -313,10 +288,8 @@ impl Partner {
         for (decoration, value) in decorations(varying.place) {
             self.code.decorate(variable, decoration, value);
         }
-        let is_interpolated = varying
-            .slots()
-            .iter()
-            .all(|slot| slot.scalar == Scalar::F32);
+        let slots = varying.slots();
+        let is_interpolated = slots.iter().all(|slot| slot.scalar == Scalar::F32);
         if self.stage == Stage::Fragment && class == Class::Input && !is_interpolated {
             self.code.decorate(variable, Decoration::Flat, []);
         }

@@ -28,10 +28,8 @@ pub fn descriptor_sets(
     } else {
         filter(device, objects)
     };
-    let (plain, comparing) = (
-        sampler(device, filter, false)?,
-        sampler(device, filter, true)?,
-    );
+    let plain = sampler(device, filter, false)?;
+    let comparing = sampler(device, filter, true)?;
     for (address, binding) in &plan.descriptors.bindings {
         let sampler = if binding.compares_depth() {
             comparing
@@ -75,24 +73,19 @@ fn allocate(device: &Device, plan: &Plan, pipeline: &Pipeline) -> Result<Vec<vk:
     for binding in plan.descriptors.bindings.values() {
         *counts.entry(descriptor_type(binding.kind)).or_default() += binding.count;
     }
-    let sizes =
-        Vec::from_iter(
-            counts
-                .into_iter()
-                .map(|(ty, descriptor_count)| vk::DescriptorPoolSize {
-                    ty,
-                    descriptor_count,
-                }),
-        );
+    let size = |(ty, count)| {
+        vk::DescriptorPoolSize::default()
+            .ty(ty)
+            .descriptor_count(count)
+    };
+    let sizes = Vec::from_iter(counts.into_iter().map(size));
     let info = vk::DescriptorPoolCreateInfo::default()
         .max_sets(pipeline.set_layouts.len() as u32)
         .pool_sizes(&sizes);
     // SAFETY: each info borrows all that it points to, and its handles are this device's.
     unsafe {
-        let pool = device.own(
-            device.create_descriptor_pool(&info, None)?,
-            ash::Device::destroy_descriptor_pool,
-        );
+        let created = device.create_descriptor_pool(&info, None)?;
+        let pool = device.own(created, ash::Device::destroy_descriptor_pool);
         let info = vk::DescriptorSetAllocateInfo::default()
             .descriptor_pool(pool)
             .set_layouts(&pipeline.set_layouts);

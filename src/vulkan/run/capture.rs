@@ -4,11 +4,11 @@
 //! buffer, in the order of the resources.
 
 use anyhow::{Context, Result};
-use rspirv::grammar::OperandKind;
+
 use spirv::{BuiltIn, Decoration, Op, StorageClass as Class};
 
-use crate::analysis::Facts;
-use crate::ir::{Id, Inst, Word};
+use crate::edit::{Cascade, Editor};
+use crate::ir::{Id, Inst};
 use crate::reflect::{
     Address, Descriptors, LOCATION_BYTES, Layout, Resource, Shader, Shape, Source, VertexOutput,
 };
@@ -20,9 +20,9 @@ pub fn instrument(shader: &Shader, resources: &[Resource]) -> Result<(Shader, Re
     let bindings = Descriptors::of(std::slice::from_ref(shader))?.bindings;
     let is_free = |&binding: &u32| !bindings.contains_key(&Address { set: 0, binding });
     let binding = (0..u32::MAX).find(is_free).context("no binding is free")?;
-    let mut additions = Additions::new(facts);
-    let buffer = additions.buffer(binding);
-    let vertex = additions.vertex_index(shader);
+    let mut editor = Editor::new(facts);
+    let buffer = add_buffer(&mut editor, binding);
+    let vertex = vertex_index(&mut editor, shader);
 
     // Each output, with the word at which its part starts.
     let (mut outputs, mut size) = (Vec::new(), 0);
@@ -34,26 +34,13 @@ pub fn instrument(shader: &Shader, resources: &[Resource]) -> Result<(Shader, Re
     }
 
     let main = shader.function().context("the entry point has no code")?;
-    let mut insts = Vec::new();
-    for (position, inst) in facts.insts().iter().enumerate() {
-        if inst.op() == Op::Return && main.range.contains(&position) {
-            additions.copy(&outputs, buffer, vertex);
-            insts.append(&mut additions.code);
+    for end in facts.body(main) {
+        if end.op() == Op::Return {
+            copy(&mut editor, end, &outputs, buffer, vertex);
         }
-        insts.push(match inst.entry_function() {
-            Some(id) if id == main.id => inst.with_more(additions.listed.iter().copied()),
-            _ => inst.clone(),
-        });
     }
-    let first_function = facts.functions()[0].range.start;
-    insts.splice(first_function..first_function, additions.globals);
-    let first_type = insts.iter().take_while(|inst| inst.is_preamble()).count();
-    insts.splice(first_type..first_type, additions.decorations);
-
-    let source = Source::new(
-        shader.source.label.clone(),
-        facts.module().with_insts(insts),
-    )?;
+    let module = editor.finish(Cascade::Nothing, None);
+    let source = Source::new(shader.source.label.clone(), module)?;
     let mut shaders = source.shaders(Some(&shader.name()))?.into_iter();
     let instrumented = shaders.find(|other| other.stage == shader.stage);
     let mut resource = Resource::new(
@@ -72,168 +59,93 @@ pub fn is_captured(resource: &Resource) -> bool {
 /// A variable, and the type that is loaded from it or stored to it.
 type Access = (Id, Id);
 
-struct Additions<'a> {
-    facts: &'a Facts,
-    last_id: u32,
-    decorations: Vec<Inst>,
-    globals: Vec<Inst>,
-    /// The variables that the entry point must list.
-    listed: Vec<Word>,
-    code: Vec<Inst>,
+/// The buffer, and the type of a pointer to one of its words.
+fn add_buffer(editor: &mut Editor, binding: u32) -> Access {
+    let (class, kind) = editor.storage_buffer_kind();
+    let word = editor.globals.unsigned_type();
+    let array = editor.globals.own_type(Op::TypeRuntimeArray, word);
+    editor.decorate(array, Decoration::ArrayStride, 4);
+    let variable = editor.new_buffer(class, kind, array);
+    editor.decorate(variable, Decoration::DescriptorSet, 0);
+    editor.decorate(variable, Decoration::Binding, binding);
+    (variable, editor.globals.pointer_type(class, word))
 }
 
-impl<'a> Additions<'a> {
-    fn new(facts: &'a Facts) -> Self {
-        Self {
-            facts,
-            last_id: facts.ids().max().map_or(0, |id| id.0),
-            decorations: Vec::new(),
-            globals: Vec::new(),
-            listed: Vec::new(),
-            code: Vec::new(),
+/// An entry point may have a built-in only once.
+fn vertex_index(editor: &mut Editor, shader: &Shader) -> Access {
+    let built_in = BuiltIn::VertexIndex as u32;
+    for variable in shader.variables() {
+        let own = (shader.source).decoration(variable.id, None, Decoration::BuiltIn);
+        if own == Some(built_in) {
+            return (variable.id, variable.ty);
         }
     }
+    let ty = editor.globals.unsigned_type();
+    let variable = editor.new_global(Class::Input, ty);
+    editor.decorate(variable, Decoration::BuiltIn, built_in);
+    (variable, ty)
+}
 
-    fn fresh_id(&mut self) -> Id {
-        self.last_id = self.last_id.wrapping_add(1);
-        Id(self.last_id)
-    }
-
-    fn declare(&mut self, op: Op, ty: Option<Id>, args: Vec<Word>) -> Id {
-        let id = self.fresh_id();
-        self.globals.push(Inst::new(op, ty, Some(id), args));
-        id
-    }
-
-    fn find_or_declare(&mut self, op: Op, ty: Option<Id>, args: Vec<Word>) -> Id {
-        let is_same = |inst: &&Inst| (inst.op(), inst.ty(), inst.args()) == (op, ty, &args);
-        let made = self.globals.iter().find(is_same).and_then(Inst::result);
-        let found = self.facts.declared(op, ty, &args).or(made);
-        found.unwrap_or_else(|| self.declare(op, ty, args))
-    }
-
-    fn scalar(&mut self, scalar: Scalar) -> Id {
-        let width = Word::Literal(scalar.bits);
-        if scalar.is_float() {
-            return self.find_or_declare(Op::TypeFloat, None, vec![width]);
+fn copy(
+    editor: &mut Editor,
+    end: &Inst,
+    outputs: &[(VertexOutput, u32)],
+    buffer: Access,
+    vertex: Access,
+) {
+    let word = editor.globals.unsigned_type();
+    let [zero, four] = [0, 4].map(|number| constant(editor, number));
+    let vertex = editor.compute_before(end, Op::Load, vertex.1, &[vertex.0]);
+    let record = editor.compute_before(end, Op::IMul, word, &[vertex, four]);
+    for (output, start) in outputs {
+        for component in 0..output.slot.count {
+            let value = load_word(editor, end, output, component);
+            let offset = constant(editor, start + output.slot.component + component);
+            let index = editor.compute_before(end, Op::IAdd, word, &[record, offset]);
+            let chain = [buffer.0, zero, index];
+            let place = editor.compute_before(end, Op::AccessChain, buffer.1, &chain);
+            editor.insert_before(end, Inst::statement(Op::Store, [place, value]));
         }
-        let sign = Word::Literal((scalar.kind == Kind::Signed).into());
-        self.find_or_declare(Op::TypeInt, None, vec![width, sign])
     }
+}
 
-    fn pointer(&mut self, class: Class, pointee: Id) -> Id {
-        let args = vec![Word::storage_class(class), Word::Id(pointee)];
-        self.find_or_declare(Op::TypePointer, None, args)
+/// The bits of one component, widened to 32.
+fn load_word(editor: &mut Editor, end: &Inst, output: &VertexOutput, component: u32) -> Id {
+    let slot = &output.slot;
+    let mut chain = vec![output.variable];
+    let last = (slot.count > 1).then_some(&component);
+    for &index in slot.path.iter().chain(last) {
+        chain.push(constant(editor, index));
     }
-
-    fn constant(&mut self, value: u32) -> Id {
-        let ty = self.scalar(Scalar::U32);
-        self.find_or_declare(Op::Constant, Some(ty), vec![Word::Literal(value)])
-    }
-
-    fn variable(&mut self, class: Class, pointee: Id) -> Id {
-        let ty = self.pointer(class, pointee);
-        let id = self.declare(Op::Variable, Some(ty), vec![Word::storage_class(class)]);
-        if class == Class::Input || self.facts.module().version() >= (1, 4) {
-            self.listed.push(Word::Id(id));
-        }
-        id
-    }
-
-    /// The buffer, and the type of a pointer to one of its words.
-    fn buffer(&mut self, binding: u32) -> Access {
-        let (class, block_mark) = if self.facts.module().version() >= (1, 3) {
-            (Class::StorageBuffer, Decoration::Block)
-        } else {
-            (Class::Uniform, Decoration::BufferBlock)
+    let ty = scalar_type(editor, slot.scalar);
+    let pointer = editor.globals.pointer_type(Class::Output, ty);
+    let place = editor.compute_before(end, Op::AccessChain, pointer, &chain);
+    let mut value = editor.compute_before(end, Op::Load, ty, &[place]);
+    let wide = slot.scalar.as_word();
+    if wide != slot.scalar {
+        let op = match wide.kind {
+            Kind::Float => Op::FConvert,
+            Kind::Signed => Op::SConvert,
+            Kind::Unsigned => Op::UConvert,
         };
-        let word = self.scalar(Scalar::U32);
-        let array = self.declare(Op::TypeRuntimeArray, None, vec![Word::Id(word)]);
-        let block = self.declare(Op::TypeStruct, None, vec![Word::Id(array)]);
-        let variable = self.variable(class, block);
-        let mark = |decoration| Word::Enum(OperandKind::Decoration, decoration as u32);
-        let zero = Word::Literal(0);
-        self.decorations.extend([
-            Inst::decorate(array, Decoration::ArrayStride, 4),
-            Inst::statement(Op::Decorate, [block]).with_more([mark(block_mark)]),
-            Inst::statement(Op::MemberDecorate, [block]).with_more([
-                zero,
-                mark(Decoration::Offset),
-                zero,
-            ]),
-            Inst::decorate(variable, Decoration::DescriptorSet, 0),
-            Inst::decorate(variable, Decoration::Binding, binding),
-        ]);
-        (variable, self.pointer(class, word))
+        let ty = scalar_type(editor, wide);
+        value = editor.compute_before(end, op, ty, &[value]);
     }
+    if wide != Scalar::U32 {
+        let word = editor.globals.unsigned_type();
+        value = editor.compute_before(end, Op::Bitcast, word, &[value]);
+    }
+    value
+}
 
-    /// An entry point may have a built-in only once.
-    fn vertex_index(&mut self, shader: &Shader) -> Access {
-        let built_in = BuiltIn::VertexIndex as u32;
-        for variable in shader.variables() {
-            let own = (shader.source).decoration(variable.id, None, Decoration::BuiltIn);
-            if own == Some(built_in) {
-                return (variable.id, variable.ty);
-            }
-        }
-        let ty = self.scalar(Scalar::U32);
-        let variable = self.variable(Class::Input, ty);
-        let decoration = Inst::decorate(variable, Decoration::BuiltIn, built_in);
-        self.decorations.push(decoration);
-        (variable, ty)
+fn scalar_type(editor: &mut Editor, Scalar { kind, bits }: Scalar) -> Id {
+    match kind {
+        Kind::Float => editor.globals.float_type(bits),
+        _ => editor.globals.integer_type(bits, kind == Kind::Signed),
     }
+}
 
-    fn compute(&mut self, op: Op, ty: Id, operands: &[Id]) -> Id {
-        let id = self.fresh_id();
-        let inst = Inst::value(op, ty, id, operands.iter().copied());
-        self.code.push(inst);
-        id
-    }
-
-    fn copy(&mut self, outputs: &[(VertexOutput, u32)], buffer: Access, vertex: Access) {
-        let (word, zero, four) = (self.scalar(Scalar::U32), self.constant(0), self.constant(4));
-        let vertex = self.compute(Op::Load, vertex.1, &[vertex.0]);
-        let record = self.compute(Op::IMul, word, &[vertex, four]);
-        for (output, start) in outputs {
-            for component in 0..output.slot.count {
-                let value = self.load_word(output, component);
-                let offset = self.constant(start + output.slot.component + component);
-                let index = self.compute(Op::IAdd, word, &[record, offset]);
-                let place = self.compute(Op::AccessChain, buffer.1, &[buffer.0, zero, index]);
-                self.code.push(Inst::statement(Op::Store, [place, value]));
-            }
-        }
-    }
-
-    /// The bits of one component, widened to 32.
-    fn load_word(&mut self, output: &VertexOutput, component: u32) -> Id {
-        let slot = &output.slot;
-        let mut chain = vec![output.variable];
-        let last = (slot.count > 1).then_some(&component);
-        for &index in slot.path.iter().chain(last) {
-            chain.push(self.constant(index));
-        }
-        let ty = self.scalar(slot.scalar);
-        let pointer = self.pointer(Class::Output, ty);
-        let place = self.compute(Op::AccessChain, pointer, &chain);
-        let mut value = self.compute(Op::Load, ty, &[place]);
-        let wide = Scalar {
-            bits: 32,
-            ..slot.scalar
-        };
-        if wide != slot.scalar {
-            let op = match wide.kind {
-                Kind::Float => Op::FConvert,
-                Kind::Signed => Op::SConvert,
-                Kind::Unsigned => Op::UConvert,
-            };
-            let ty = self.scalar(wide);
-            value = self.compute(op, ty, &[value]);
-        }
-        if wide != Scalar::U32 {
-            let word = self.scalar(Scalar::U32);
-            value = self.compute(Op::Bitcast, word, &[value]);
-        }
-        value
-    }
+fn constant(editor: &mut Editor, value: u32) -> Id {
+    let word = editor.globals.unsigned_type();
+    editor.globals.number(word, value.into())
 }

@@ -8,12 +8,15 @@ use ash::vk::{
 };
 
 use super::memory::{Object, named};
-use crate::reflect::{DEPTH, Image, Inputs, PUSH, Shape, attribute_name, color_name};
+use crate::reflect::{DEPTH, Image, Inputs, PUSH, Shape, Targets, attribute_name, color_name};
 use crate::vulkan::build::Refused;
 use crate::vulkan::device::Device;
 use crate::vulkan::names::{extent, stage_flags, whole_range};
 use crate::vulkan::pipeline::Pipeline;
 use crate::vulkan::plan::Plan;
+
+/// The layout that images have throughout a run.
+const LAYOUT: ImageLayout = ImageLayout::GENERAL;
 
 /// The device did not finish in time.
 #[derive(Debug, thiserror::Error)]
@@ -55,27 +58,19 @@ impl Work<'_> {
         match recorder.submit(timeout) {
             Ok(()) => Ok(()),
             Err(vk::Result::TIMEOUT) => Err(TimedOut(timeout).into()),
-            Err(result) => Err(Refused {
-                what: "to run the shader".into(),
-                result,
+            Err(result) => {
+                let what = "to run the shader".into();
+                Err(Refused { what, result }.into())
             }
-            .into()),
         }
     }
 }
 
 /// The views, in the order of the render pass.
 fn attachments(plan: &Plan, objects: &[Object]) -> Vec<vk::ImageView> {
-    let colors = plan
-        .targets
-        .colors
-        .keys()
-        .map(|&location| color_name(location));
-    let inputs = plan
-        .targets
-        .inputs
-        .values()
-        .map(|input| input.address.name(input.element));
+    let Targets { colors, inputs, .. } = &plan.targets;
+    let colors = colors.keys().map(|&location| color_name(location));
+    let inputs = inputs.values().map(|own| own.address.name(own.element));
     let names = colors.chain(inputs).chain([DEPTH.into()]);
     names
         .filter_map(|name| named(objects, &name))
@@ -112,10 +107,8 @@ impl<'a> Recorder<'a> {
         let info = vk::CommandPoolCreateInfo::default().queue_family_index(device.queue_family);
         // SAFETY: the family is the one that the device was opened with.
         unsafe {
-            let pool = device.own(
-                device.create_command_pool(&info, None)?,
-                ash::Device::destroy_command_pool,
-            );
+            let created = device.create_command_pool(&info, None)?;
+            let pool = device.own(created, ash::Device::destroy_command_pool);
             let info = vk::CommandBufferAllocateInfo::default()
                 .command_pool(pool)
                 .command_buffer_count(1);
@@ -132,57 +125,35 @@ impl<'a> Recorder<'a> {
             .src_access_mask(Access::MEMORY_WRITE)
             .dst_access_mask(access)];
         let (from, to) = (Stages::ALL_COMMANDS, Stages::ALL_COMMANDS | Stages::HOST);
+        let Self { device, buffer } = *self;
+        let flags = vk::DependencyFlags::empty();
         // SAFETY: no render pass is open.
-        unsafe {
-            self.device.cmd_pipeline_barrier(
-                self.buffer,
-                from,
-                to,
-                Default::default(),
-                &memory,
-                &[],
-                images,
-            )
-        }
+        unsafe { device.cmd_pipeline_barrier(buffer, from, to, flags, &memory, &[], images) }
     }
 
     fn upload(&self, objects: &[Object]) {
+        let Self { device, buffer } = *self;
         for (object, image) in images(objects) {
             let change = vk::ImageMemoryBarrier::default()
                 .image(object.image)
                 .subresource_range(whole_range(image));
             self.barrier(&[change
-                .new_layout(ImageLayout::GENERAL)
+                .new_layout(LAYOUT)
                 .dst_access_mask(Access::TRANSFER_WRITE)]);
             let (from, to) = (object.buffer, object.image);
             // SAFETY: the buffer has the size of the image.
-            unsafe {
-                self.device.cmd_copy_buffer_to_image(
-                    self.buffer,
-                    from,
-                    to,
-                    ImageLayout::GENERAL,
-                    &whole(image),
-                )
-            }
+            unsafe { device.cmd_copy_buffer_to_image(buffer, from, to, LAYOUT, &whole(image)) }
         }
         self.barrier(&[]);
     }
 
     fn download(&self, objects: &[Object]) {
+        let Self { device, buffer } = *self;
         self.barrier(&[]);
         for (object, image) in images(objects).filter(|(object, _)| object.resource.is_output) {
             let (from, to) = (object.image, object.buffer);
             // SAFETY: the buffer has the size of the image.
-            unsafe {
-                self.device.cmd_copy_image_to_buffer(
-                    self.buffer,
-                    from,
-                    ImageLayout::GENERAL,
-                    to,
-                    &whole(image),
-                )
-            }
+            unsafe { device.cmd_copy_image_to_buffer(buffer, from, LAYOUT, to, &whole(image)) }
         }
         self.barrier(&[]);
     }
@@ -194,6 +165,7 @@ impl<'a> Recorder<'a> {
         sets: &[vk::DescriptorSet],
         objects: &[Object],
     ) {
+        let Self { device, buffer } = *self;
         let point = if pipeline.render_pass.is_some() {
             PipelineBindPoint::GRAPHICS
         } else {
@@ -201,37 +173,18 @@ impl<'a> Recorder<'a> {
         };
         // SAFETY: the sets and the push constants were made for this pipeline's layout.
         unsafe {
-            self.device
-                .cmd_bind_pipeline(self.buffer, point, pipeline.handle);
+            device.cmd_bind_pipeline(buffer, point, pipeline.handle);
             if !sets.is_empty() {
-                self.device.cmd_bind_descriptor_sets(
-                    self.buffer,
-                    point,
-                    pipeline.layout,
-                    0,
-                    sets,
-                    &[],
-                );
+                device.cmd_bind_descriptor_sets(buffer, point, pipeline.layout, 0, sets, &[]);
             }
             for attribute in &plan.attributes {
-                let buffer =
-                    named(objects, &attribute_name(attribute.location)).map(|object| object.buffer);
-                self.device.cmd_bind_vertex_buffers(
-                    self.buffer,
-                    attribute.binding,
-                    &[buffer.unwrap_or_default()],
-                    &[0],
-                );
+                let object = named(objects, &attribute_name(attribute.location));
+                let vertices = object.map(|object| object.buffer).unwrap_or_default();
+                device.cmd_bind_vertex_buffers(buffer, attribute.binding, &[vertices], &[0]);
             }
             if let Some(push) = named(objects, PUSH) {
                 let stages = stage_flags(&plan.descriptors.push_stages);
-                self.device.cmd_push_constants(
-                    self.buffer,
-                    pipeline.layout,
-                    stages,
-                    0,
-                    push.contents(),
-                );
+                device.cmd_push_constants(buffer, pipeline.layout, stages, 0, push.contents());
             }
         }
     }
@@ -287,11 +240,9 @@ impl<'a> Recorder<'a> {
             let queue = device.get_device_queue(device.queue_family, 0);
             let fence = device.create_fence(&vk::FenceCreateInfo::default(), None)?;
             let fence = device.own(fence, ash::Device::destroy_fence);
-            device.queue_submit(
-                queue,
-                &[vk::SubmitInfo::default().command_buffers(&[buffer])],
-                fence,
-            )?;
+            let buffers = [buffer];
+            let info = vk::SubmitInfo::default().command_buffers(&buffers);
+            device.queue_submit(queue, &[info], fence)?;
             let nanoseconds = u64::try_from(timeout.as_nanos()).unwrap_or(u64::MAX);
             device.wait_for_fences(&[fence], true, nanoseconds)
         }

@@ -57,12 +57,8 @@ impl<'a> Object<'a> {
         );
         // SAFETY: each info borrows all that it points to, and the mapping has at least `size` bytes.
         unsafe {
-            let buffer = device.create_buffer(
-                &vk::BufferCreateInfo::default()
-                    .size(size as u64)
-                    .usage(usage),
-                None,
-            )?;
+            let info = vk::BufferCreateInfo::default().size(size as u64);
+            let buffer = device.create_buffer(&info.usage(usage), None)?;
             let buffer = device.own(buffer, ash::Device::destroy_buffer);
             let needs = device.get_buffer_memory_requirements(buffer);
             let is_addressed = matches!(resource.shape, Shape::Addressed);
@@ -80,10 +76,8 @@ impl<'a> Object<'a> {
                     .buffer(buffer)
                     .format(texel_format(texel))
                     .range(size as u64);
-                buffer_view = device.own(
-                    device.create_buffer_view(&info, None)?,
-                    ash::Device::destroy_buffer_view,
-                );
+                let created = device.create_buffer_view(&info, None)?;
+                buffer_view = device.own(created, ash::Device::destroy_buffer_view);
             }
             if let Shape::Image(shape, usage) = &resource.shape {
                 (image, image_view) = create_image(device, shape, image_usage(*usage))?;
@@ -142,25 +136,15 @@ impl<'a> Object<'a> {
 }
 
 fn texel_usage(device: &Device, texel: Texel, is_storage: bool) -> Result<Usage> {
-    let (usage, feature) = match is_storage {
-        true => (
-            Usage::STORAGE_TEXEL_BUFFER,
-            vk::FormatFeatureFlags::STORAGE_TEXEL_BUFFER,
-        ),
-        false => (
-            Usage::UNIFORM_TEXEL_BUFFER,
-            vk::FormatFeatureFlags::UNIFORM_TEXEL_BUFFER,
-        ),
+    use vk::FormatFeatureFlags as Feature;
+    let (usage, feature) = if is_storage {
+        (Usage::STORAGE_TEXEL_BUFFER, Feature::STORAGE_TEXEL_BUFFER)
+    } else {
+        (Usage::UNIFORM_TEXEL_BUFFER, Feature::UNIFORM_TEXEL_BUFFER)
     };
-    let is_there = device
-        .format(texel_format(texel))
-        .buffer_features
-        .contains(feature);
-    ensure!(
-        is_there,
-        "the device has no {usage:?} of {:?}",
-        texel_format(texel)
-    );
+    let format = texel_format(texel);
+    let is_there = device.format(format).buffer_features.contains(feature);
+    ensure!(is_there, "the device has no {usage:?} of {format:?}");
     Ok(usage)
 }
 
@@ -169,16 +153,12 @@ fn create_image(
     shape: &Image,
     usage: vk::ImageUsageFlags,
 ) -> Result<(vk::Image, vk::ImageView)> {
+    use vk::{ImageCreateFlags as Flags, ImageType};
     let (ty, flags) = match view_type(shape) {
-        View::TYPE_1D | View::TYPE_1D_ARRAY => {
-            (vk::ImageType::TYPE_1D, vk::ImageCreateFlags::empty())
-        }
-        View::TYPE_3D => (vk::ImageType::TYPE_3D, vk::ImageCreateFlags::empty()),
-        View::CUBE | View::CUBE_ARRAY => (
-            vk::ImageType::TYPE_2D,
-            vk::ImageCreateFlags::CUBE_COMPATIBLE,
-        ),
-        _ => (vk::ImageType::TYPE_2D, vk::ImageCreateFlags::empty()),
+        View::TYPE_1D | View::TYPE_1D_ARRAY => (ImageType::TYPE_1D, Flags::empty()),
+        View::TYPE_3D => (ImageType::TYPE_3D, Flags::empty()),
+        View::CUBE | View::CUBE_ARRAY => (ImageType::TYPE_2D, Flags::CUBE_COMPATIBLE),
+        _ => (ImageType::TYPE_2D, Flags::empty()),
     };
     let (format, tiling) = (texel_format(shape.texel), vk::ImageTiling::OPTIMAL);
     let all_usage = usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST;
@@ -205,12 +185,8 @@ fn create_image(
         );
         let image = device.create_image(&info.tiling(tiling).usage(all_usage), None)?;
         let image = device.own(image, ash::Device::destroy_image);
-        let memory = allocate(
-            device,
-            device.get_image_memory_requirements(image),
-            Memory::empty(),
-            false,
-        )?;
+        let needs = device.get_image_memory_requirements(image);
+        let memory = allocate(device, needs, Memory::empty(), false)?;
         device.bind_image_memory(image, memory, 0)?;
         let info = vk::ImageViewCreateInfo::default()
             .image(image)
@@ -227,13 +203,9 @@ fn allocate(
     flags: Memory,
     is_addressed: bool,
 ) -> Result<vk::DeviceMemory> {
+    let instance = &device.loader.instance;
     // SAFETY: the handle is from this instance.
-    let offered = unsafe {
-        device
-            .loader
-            .instance
-            .get_physical_device_memory_properties(device.offer.handle)
-    };
+    let offered = unsafe { instance.get_physical_device_memory_properties(device.offer.handle) };
     let mut types = (0..).zip(offered.memory_types_as_slice());
     let found = types.find(|(index, ty)| {
         needs.memory_type_bits >> index & 1u32 == 1 && ty.property_flags.contains(flags)
@@ -252,10 +224,8 @@ fn allocate(
         info = info.push_next(&mut with_address);
     }
     // SAFETY: the type and the size are the device's own.
-    Ok(device.own(
-        unsafe { device.allocate_memory(&info, None) }?,
-        ash::Device::free_memory,
-    ))
+    let memory = unsafe { device.allocate_memory(&info, None) }?;
+    Ok(device.own(memory, ash::Device::free_memory))
 }
 
 /// The object of a resource.

@@ -23,12 +23,8 @@ pub fn encode(image: &Image, bytes: &[u8]) -> Result<Vec<u8>> {
     let mut encoder = png::Encoder::new(&mut file, image.extent[0], image.rows());
     encoder.set_color(png::ColorType::Rgba);
     let mut writer = encoder.write_header()?;
-    writer.write_image_data(
-        &bytes
-            .chunks(image.texel.bytes())
-            .flat_map(pixel)
-            .collect::<Vec<u8>>(),
-    )?;
+    let pixels = bytes.chunks(image.texel.bytes()).flat_map(pixel);
+    writer.write_image_data(&Vec::from_iter(pixels))?;
     writer.finish()?;
     Ok(file)
 }
@@ -42,12 +38,8 @@ pub fn decode(file: &[u8]) -> Result<Picture> {
         width.max(height) <= MAX_SIDE,
         "the PNG is larger than {MAX_SIDE} pixels a side"
     );
-    let mut pixels = vec![
-        0;
-        reader
-            .output_buffer_size()
-            .context("the PNG is too large")?
-    ];
+    let size = reader.output_buffer_size();
+    let mut pixels = vec![0; size.context("the PNG is too large")?];
     let frame = reader
         .next_frame(&mut pixels)
         .context("the PNG is damaged")?;

@@ -70,84 +70,55 @@ impl Saved {
     pub fn open(folder: &Path) -> Result<Self> {
         let index = read(&folder.join(INDEX))
             .with_context(|| format!("{} holds no saved run", folder.display()))?;
+        let index = String::from_utf8_lossy(&index);
         Ok(Self {
             folder: folder.into(),
-            files: String::from_utf8_lossy(&index)
-                .lines()
-                .map(Into::into)
-                .collect(),
+            files: index.lines().map(Into::into).collect(),
         })
     }
 
-    fn file(&self, name: String) -> Option<PathBuf> {
-        self.files.contains(&name).then(|| self.folder.join(name))
+    /// The contents of a file, if the run has saved it.
+    fn file(&self, name: String) -> Result<Option<Vec<u8>>> {
+        let is_saved = self.files.contains(&name);
+        is_saved.then(|| read(&self.folder.join(name))).transpose()
+    }
+
+    /// The files with this ending, each with the name of its resource.
+    fn files_with(&self, ending: &str) -> impl Iterator<Item = (&str, PathBuf)> {
+        let files = self.files.iter();
+        files.filter_map(move |file| Some((file.strip_suffix(ending)?, self.folder.join(file))))
     }
 
     /// The saved inputs, by name.
     pub fn inputs(&self) -> Result<Vec<(String, Given)>> {
-        let names = self
-            .files
-            .iter()
-            .filter_map(|file| file.strip_suffix(".in"));
-        let input = |name: &str| {
-            Ok((
-                name.into(),
-                read_input(&self.folder.join(format!("{name}.in")))?,
-            ))
-        };
-        names.map(input).collect()
+        let input = |(name, path): (&str, PathBuf)| Ok((name.into(), read_input(&path)?));
+        self.files_with(".in").map(input).collect()
     }
 
     /// The saved outputs, by name.
     pub fn outputs(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        let names = self
-            .files
-            .iter()
-            .filter_map(|file| file.strip_suffix(".out"));
-        let output =
-            |name: &str| Ok((name.into(), read(&self.folder.join(format!("{name}.out")))?));
-        names.map(output).collect()
-    }
-
-    fn input(&self, name: &str) -> Option<PathBuf> {
-        self.file(format!("{name}.in"))
+        let output = |(name, path): (&str, PathBuf)| Ok((name.into(), read(&path)?));
+        self.files_with(".out").map(output).collect()
     }
 
     /// A line for each output that differs. A run that lacks an output has left it as it was.
     pub fn differences(&self, results: &Results, tolerance: f64) -> Result<Vec<String>> {
         let mut lines = Vec::new();
         for (resource, after) in results.outputs() {
-            let saved = self
-                .file(format!("{}.out", resource.name))
-                .as_deref()
-                .map(read)
-                .transpose()?;
-            let difference = difference(
-                resource,
-                saved.as_ref().unwrap_or(&resource.bytes),
-                after,
-                tolerance,
-            );
-            lines.extend(
-                difference.map(|difference| format!("{} differs: {difference}", resource.name)),
-            );
+            let name = &resource.name;
+            let saved = self.file(format!("{name}.out"))?;
+            let saved = saved.as_ref().unwrap_or(&resource.bytes);
+            if let Some(difference) = difference(resource, saved, after, tolerance) {
+                lines.push(format!("{name} differs: {difference}"));
+            }
         }
-        let names = self
-            .files
-            .iter()
-            .filter_map(|file| file.strip_suffix(".out"));
-        for name in names.filter(|name| {
-            results
-                .outputs()
-                .all(|(resource, _)| resource.name != *name)
-        }) {
-            let after = read(&self.folder.join(format!("{name}.out")))?;
-            let before = self
-                .input(name)
-                .as_deref()
-                .map(read)
-                .transpose()?
-                .unwrap_or_else(|| vec![0; after.len()]);
+        for (name, path) in self.files_with(".out") {
+            if results.output(name).is_some() {
+                continue;
+            }
+            let after = read(&path)?;
+            let before = self.file(format!("{name}.in"))?;
+            let before = before.unwrap_or_else(|| vec![0; after.len()]);
             if before != after {
                 lines.push(format!("{name} differs: only the saved run writes it"));
             }
@@ -158,16 +129,11 @@ impl Saved {
 
 fn difference(resource: &Resource, saved: &[u8], now: &[u8], tolerance: f64) -> Option<String> {
     if saved.len() != now.len() {
-        return Some(format!(
-            "it had {} bytes, and has {}",
-            saved.len(),
-            now.len()
-        ));
+        let (old, new) = (saved.len(), now.len());
+        return Some(format!("it had {old} bytes, and has {new}"));
     }
-    let is_normalized = resource
-        .shape
-        .texel()
-        .is_some_and(|texel| texel.is_normalized);
+    let texel = resource.shape.texel();
+    let is_normalized = texel.is_some_and(|texel| texel.is_normalized);
     let is_close = |scalar: Scalar, old: f64, new: f64| match scalar.kind {
         Kind::Float if old.is_finite() && new.is_finite() => {
             (old - new).abs() <= tolerance * old.abs().max(new.abs()).max(1.0)
@@ -202,10 +168,8 @@ fn difference(resource: &Resource, saved: &[u8], now: &[u8], tolerance: f64) -> 
 /// Raw bytes, or a picture if the name ends in `.png`.
 pub fn read_input(path: &Path) -> Result<Given> {
     let bytes = read(path)?;
-    if path
-        .extension()
-        .is_some_and(|end| end.eq_ignore_ascii_case("png"))
-    {
+    let ending = path.extension().unwrap_or_default();
+    if ending.eq_ignore_ascii_case("png") {
         picture::decode(&bytes).map(Given::Picture)
     } else {
         Ok(Given::Bytes(bytes))
