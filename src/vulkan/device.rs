@@ -159,12 +159,10 @@ impl Device {
             offer.name(),
             offer.version()
         );
+        let instance = &loader.instance;
         // SAFETY: the handle is from this instance.
-        let families = unsafe {
-            loader
-                .instance
-                .get_physical_device_queue_family_properties(offer.handle)
-        };
+        let families =
+            unsafe { instance.get_physical_device_queue_family_properties(offer.handle) };
         let with = |flags| {
             families
                 .iter()
@@ -226,12 +224,9 @@ impl Device {
     }
 
     pub fn format(&self, format: vk::Format) -> vk::FormatProperties {
+        let instance = &self.loader.instance;
         // SAFETY: the handle is from this instance.
-        unsafe {
-            self.loader
-                .instance
-                .get_physical_device_format_properties(self.offer.handle, format)
-        }
+        unsafe { instance.get_physical_device_format_properties(self.offer.handle, format) }
     }
 }
 
