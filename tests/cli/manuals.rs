@@ -21,7 +21,7 @@ fn bash_completes_an_option() {
                 .run(&format!("completions {shell}"))
                 .succeeds()
                 .out()
-                .contains("backtrace")
+                .contains("scrub")
         );
     }
 }

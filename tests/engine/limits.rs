@@ -128,7 +128,7 @@ fn a_missing_temporary_folder_is_named() {
     for args in [
         "in.spv -o out.spv ./kill.sh",
         "apply in.spvasm -o out.spv",
-        "triage . -o ../out true",
+        "triage . -o ../out -- true",
     ] {
         let ran = sandbox.spvmin(args).env("TMPDIR", "/no/such/folder").run();
         ran.fails_with("temporary folder /no/such/folder: it does not exist")
@@ -192,7 +192,7 @@ fn triage_runs_a_tool_with_a_fixed_file_one_at_a_time() {
         cp \"$1\" copy.spv; sleep 0.1; ./kill.sh copy.spv; found=$?; rmdir ../busy
         [ $found != 0 ] || { echo 'error: a discard'; exit 1; }";
     sandbox.script("tool", body);
-    let ran = sandbox.run("triage in -o out -j8 --per-bucket 0 ./tool");
+    let ran = sandbox.run("triage in -o out -j8 --per-bucket 0 -- ./tool");
     ran.exits(3)
         .says("copy.spv, so tests run one at a time")
         .says("3 passed, 3 failed");

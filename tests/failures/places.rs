@@ -44,7 +44,7 @@ fn a_wrapper_does_not_hide_the_place() {
         r#"bash -c './crashing lower "$0"; exit 1' "$1""#,
     ] {
         sandbox.script("wrapper", wrapper);
-        let found = signature(&sandbox, "--backtrace ./wrapper");
+        let found = signature(&sandbox, "./wrapper");
         assert_eq!(found, "SIGSEGV in crashing!lower", "{wrapper}");
     }
     let talks = r#"exec 2>/dev/null; ./crashing lower "$1" || { echo FAILED to compile; exit 1; }"#;

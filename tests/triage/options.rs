@@ -135,7 +135,7 @@ fn a_reproducer_keeps_its_reduced_command_from_night_to_night() {
 }
 
 #[test]
-fn inputs_may_be_several_files_and_folders_and_one_needs_no_dashes() {
+fn inputs_may_be_several_files_and_folders() {
     let sandbox = Sandbox::with_two_bugs();
     sandbox
         .run("triage ./shaders/deep shaders/div1.spv -o out in.spv shaders/div1.spv --per-bucket 0 -- ./compiler")
@@ -152,14 +152,6 @@ fn inputs_may_be_several_files_and_folders_and_one_needs_no_dashes() {
     sandbox
         .run("triage shaders absent.spv -o other -- ./compiler")
         .fails_with("absent.spv");
-    for (folder, command) in [("a", "./compiler {} --help"), ("b", "env -- ./compiler {}")] {
-        sandbox
-            .run(&format!(
-                "triage shaders/deep -o {folder} --per-bucket 0 {command}"
-            ))
-            .exits(NEW_BUGS)
-            .says("4 failed");
-    }
 }
 
 #[test]

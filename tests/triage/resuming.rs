@@ -162,7 +162,7 @@ fn an_input_that_kills_the_machine_twice_is_set_aside() {
     sandbox.input("killer.spv", 1, &["FMul"]);
     let killer = "if has 133; then kill -KILL $(cat pid); fi";
     sandbox.script("compiler", &format!("{COMPILER}\n{killer}"));
-    let night = "echo $$ >pid; exec $SPVMIN triage shaders -o out -j2 --per-bucket 0 ./compiler";
+    let night = "echo $$ >pid; exec $SPVMIN triage shaders -o out -j2 --per-bucket 0 -- ./compiler";
     for _ in 0..2 {
         assert_eq!(sandbox.shell(night).status.code(), None);
     }
