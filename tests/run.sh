@@ -1,10 +1,32 @@
 #!/bin/sh
-# Runs the tests, first installing the programs that they need. Arguments go to `cargo test`.
-# The tools come from $SPVMIN_TOOLS if that is set, else from PATH.
+# Runs the tests, and installs the programs that they need while they compile.
+# Arguments go to `cargo test`, as in `tests/run.sh --test cli parallel::`.
+# SPIRV-Tools comes from $SPVMIN_TOOLS if that is set, else from PATH.
 set -eu
 
-fail() {
+# A program, or the manifest of a Vulkan driver or layer, and its package for apt-get, dnf and brew.
+needs='
+spirv-val                       spirv-tools             spirv-tools              spirv-tools
+spirv-as                        spirv-tools             spirv-tools              spirv-tools
+spirv-dis                       spirv-tools             spirv-tools              spirv-tools
+spirv-opt                       spirv-tools             spirv-tools              spirv-tools
+glslangValidator                glslang-tools           glslang                  glslang
+spirv-cross                     spirv-cross             spirv-cross              spirv-cross
+strace                          strace                  strace                   strace
+parallel                        parallel                parallel                 parallel
+xxd                             xxd                     xxd                      vim
+lldb                            lldb                    lldb                     llvm
+ssh                             openssh-client          openssh-clients          openssh
+sshd                            openssh-server          openssh-server           openssh
+lvp_icd*.json                   mesa-vulkan-drivers     mesa-vulkan-drivers      -
+VkLayer_khronos_validation.json vulkan-validationlayers vulkan-validation-layers -'
+
+say() {
     echo "tests/run.sh: $*" >&2
+}
+
+fail() {
+    say "$@"
     exit 1
 }
 
@@ -12,96 +34,64 @@ have() {
     command -v "$1" >/dev/null 2>&1
 }
 
-# have_tools [FOLDER]: whether the three programs are in FOLDER, or on PATH without one.
-have_tools() {
-    for tool in spirv-val spirv-as spirv-dis; do
-        if [ $# -eq 0 ]; then
-            have "$tool" || return 1
-        else
-            [ -x "$1/$tool" ] || return 1
-        fi
-    done
+is_installed() {
+    case $1 in
+    *.json) [ -n "$(find /usr/share/vulkan -name "$1" 2>/dev/null)" ] ;;
+    *) have "$1" || [ -x "/usr/sbin/$1" ] || [ -x "${SPVMIN_TOOLS:-/nonexistent}/$1" ] ;;
+    esac
+}
+
+# missing COLUMN: that column of the rows of $needs that are not installed, on one line.
+missing() {
+    echo "$needs" | while read -r need packages; do
+        if [ -n "$need" ] && ! is_installed "$need"; then echo "$need $packages"; fi
+    done | awk -v column="$1" '$column != "-" { print $column }' | sort -u | paste -s -d ' ' -
 }
 
 as_root() {
     if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
 }
 
-can_be_root() {
-    [ "$(id -u)" -eq 0 ] || have sudo
-}
-
-# Where micromamba puts the tools, when no system package manager can.
-prefix=${XDG_CACHE_HOME:-$HOME/.cache}/spvmin-tools
-
-install_tools() {
-    echo "tests/run.sh: SPIRV-Tools is missing; installing it" >&2
-    if have apt-get && can_be_root; then
+install_missing() {
+    if have apt-get; then
         as_root apt-get update -qq &&
-            as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq spirv-tools
-    elif have dnf && can_be_root; then
-        as_root dnf install -y spirv-tools
-    elif have brew; then
-        brew install spirv-tools
-    elif have micromamba; then
-        micromamba create -q -y -p "$prefix" -c conda-forge spirv-tools
+            missing 2 | as_root env DEBIAN_FRONTEND=noninteractive xargs apt-get install -y -qq --no-install-recommends >/dev/null
+    elif have dnf; then
+        missing 3 | as_root xargs dnf install -y
     else
-        return 1
+        have brew && missing 4 | xargs brew install
     fi
 }
 
+have cargo || fail "cargo is not on PATH: install Rust first"
 if [ -n "${SPVMIN_TOOLS:-}" ]; then
-    have_tools "$SPVMIN_TOOLS" ||
-        fail "SPVMIN_TOOLS ($SPVMIN_TOOLS) must hold spirv-val, spirv-as and spirv-dis"
+    for tool in spirv-val spirv-as spirv-dis; do
+        [ -x "$SPVMIN_TOOLS/$tool" ] || fail "SPVMIN_TOOLS ($SPVMIN_TOOLS) holds no $tool"
+    done
     # The tests run in other folders, so the path must be absolute.
     SPVMIN_TOOLS=$(CDPATH='' cd -- "$SPVMIN_TOOLS" && pwd)
 else
     unset SPVMIN_TOOLS
-    have_tools || have_tools "$prefix/bin" || install_tools ||
-        fail "cannot install SPIRV-Tools with apt-get, dnf, brew or micromamba:" \
-            "put spirv-val, spirv-as and spirv-dis on PATH, or set SPVMIN_TOOLS to their folder"
-    if ! have_tools; then
-        have_tools "$prefix/bin" ||
-            fail "SPIRV-Tools was installed but is not on PATH: set SPVMIN_TOOLS to its folder"
-        export SPVMIN_TOOLS="$prefix/bin"
-    fi
+fi
+CDPATH='' cd -- "$(dirname -- "$0")/.."
+
+if [ -n "$(missing 1)" ]; then
+    say "installing what is missing: $(missing 1)"
+    is_installed sshd || say "the tests start an sshd of their own, so you can turn off the service that comes with it"
+    cargo test --locked --no-run "$@" &
+    compiler=$!
+    # A command in the background does not get Ctrl-C.
+    trap 'kill "$compiler"; exit 130' INT TERM
+    install_missing || say "cannot install with apt-get, dnf or brew: tests will fail without $(missing 1)"
+    wait "$compiler"
+    trap - INT TERM
 fi
 
-# need PROGRAM APT DNF BREW: installs the package that holds a program, if that is missing.
-need() {
-    if have "$1" || [ -x "${SPVMIN_TOOLS:-/nonexistent}/$1" ]; then return; fi
-    echo "tests/run.sh: $1 is missing; installing it" >&2
-    if have apt-get && can_be_root; then
-        as_root apt-get update -qq && as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$2"
-    elif have dnf && can_be_root; then
-        as_root dnf install -y "$3"
-    else
-        have brew && brew install "$4"
-    fi || fail "cannot install $1 with apt-get, dnf or brew: put it on PATH"
-}
-
-need glslangValidator glslang-tools glslang glslang
-need spirv-opt spirv-tools spirv-tools spirv-tools
-need spirv-cross spirv-cross spirv-cross spirv-cross
-need strace strace strace strace
-need parallel parallel parallel parallel
-need xxd xxd xxd vim
-need lldb lldb lldb llvm
-
-# need_manifest PATTERN APT DNF: installs the package that holds a Vulkan driver or layer, if that is missing.
-need_manifest() {
-    if [ -n "$(find /usr/share/vulkan -name "$1" 2>/dev/null)" ]; then return; fi
-    echo "tests/run.sh: $2 is missing; installing it" >&2
-    if have apt-get && can_be_root; then
-        as_root apt-get update -qq && as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq libvulkan1 "$2"
-    else
-        have dnf && can_be_root && as_root dnf install -y vulkan-loader "$3"
-    fi || echo "tests/run.sh: cannot install $2 with apt-get or dnf: the Vulkan tests will fail" >&2
-}
-
-need_manifest 'lvp_icd*.json' mesa-vulkan-drivers mesa-vulkan-drivers
-need_manifest VkLayer_khronos_validation.json vulkan-validationlayers vulkan-validation-layers
-
-have cargo || fail "cargo is not on PATH: install Rust first"
-CDPATH='' cd -- "$(dirname -- "$0")/.."
-exec cargo test --locked "$@"
+# Many tests wait for a time limit, so there are more at once than there are cores.
+export RUST_TEST_THREADS="${RUST_TEST_THREADS:-$((2 * $(getconf _NPROCESSORS_ONLN)))}"
+say "tests with public_modules or newer_tools in their names are left to tests/extra.sh"
+case " $* " in
+*" -- "*) ;;
+*) set -- "$@" -- ;;
+esac
+exec cargo test --locked --no-fail-fast "$@" --skip public_modules --skip newer_tools

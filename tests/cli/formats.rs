@@ -1,6 +1,7 @@
 //! The forms in which modules are read and written, `apply` and `passes`.
 
 use std::fs;
+use std::path::Path;
 
 use spirv::Op;
 
@@ -201,26 +202,31 @@ fn odd_modules_are_copied_byte_for_byte_and_reduce() {
 }
 
 #[test]
-fn real_modules_are_copied_byte_for_byte() {
+fn the_corpora_are_copied_byte_for_byte() {
+    assert_copied(&project("corpora"), 10);
+}
+
+#[test]
+fn public_modules_are_copied_byte_for_byte() {
+    assert_copied(&shared("modules"), 500);
+}
+
+fn assert_copied(folder: &Path, least_modules: usize) {
     let sandbox = Sandbox::new();
-    let public = std::env::var_os("SPVMIN_SHARED")
-        .map(|shared| std::path::Path::new(&shared).join("modules"));
-    for folder in public.into_iter().chain([project("corpora")]) {
-        let paths = fs::read_dir(&folder)
-            .unwrap()
-            .map(|entry| entry.unwrap().path());
-        let modules: Vec<_> = paths
-            .filter(|path| path.extension().is_some_and(|end| end == "spv"))
-            .collect();
-        assert!(modules.len() >= if folder.ends_with("modules") { 500 } else { 10 });
-        for path in modules {
-            let copy = sandbox
-                .spvmin("apply -o -")
-                .arg(&path)
-                .run()
-                .succeeds()
-                .stdout;
-            assert!(copy == fs::read(&path).unwrap(), "{path:?}");
-        }
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let modules: Vec<_> = paths
+        .filter(|path| path.extension().is_some_and(|end| end == "spv"))
+        .collect();
+    assert!(modules.len() >= least_modules);
+    for path in modules {
+        let copy = sandbox
+            .spvmin("apply -o -")
+            .arg(&path)
+            .run()
+            .succeeds()
+            .stdout;
+        assert!(copy == fs::read(&path).unwrap(), "{path:?}");
     }
 }

@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::{Read, Seek};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -29,6 +30,13 @@ pub fn project(path: &str) -> PathBuf {
 
 pub fn read(path: &str) -> Vec<u8> {
     fs::read(project(path)).unwrap()
+}
+
+/// A path among other people's files, which are not in the project. A test that calls this has
+/// `public_modules` in its name, so that `tests/run.sh` leaves it to `tests/extra.sh`.
+pub fn shared(path: &str) -> PathBuf {
+    let folder = std::env::var_os("SPVMIN_SHARED");
+    Path::new(&folder.expect("SPVMIN_SHARED is not set; see tests/extra.sh")).join(path)
 }
 
 /// A program that the tests need, from `SPVMIN_TOOLS` or else `PATH`.
@@ -274,6 +282,12 @@ impl Ran {
     }
 
     #[track_caller]
+    pub fn is_killed_by(self, signal: Signal) -> Self {
+        assert_eq!(self.status.signal(), Some(signal.as_raw()), "{}", self.log);
+        self
+    }
+
+    #[track_caller]
     pub fn succeeds(self) -> Self {
         self.exits(0)
     }
@@ -306,6 +320,20 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     while !is_so() {
         assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(3));
+    }
+}
+
+/// For a test in which a time limit must end a staged stall. On a busy machine the limit can come
+/// first. So `attempt` gets more seconds each time, until it shows the stall by returning `Some`.
+#[track_caller]
+pub fn with_enough_time<T>(mut attempt: impl FnMut(f64) -> Option<T>) -> T {
+    let mut seconds = 0.5;
+    loop {
+        if let Some(outcome) = attempt(seconds) {
+            return outcome;
+        }
+        seconds *= 2.0;
+        assert!(seconds < PATIENCE.as_secs_f64(), "the stall never came");
     }
 }
 

@@ -10,6 +10,8 @@
 //!
 //! with the rest of the module left to `prelude.rs`. Both sides must pass `spirv-val`. To add an
 //! example, write its input, run the tests with `SPVMIN_BLESS=1`, and read what they have written.
+//!
+//! An example that SPIRV-Tools 2023.1, which Debian 12 has, cannot read goes in `newer-examples/`.
 
 use std::fs;
 use std::panic::catch_unwind;
@@ -80,34 +82,34 @@ fn path(pass: &str) -> PathBuf {
     project(&format!("tests/passes/examples/{pass}.diff"))
 }
 
-fn passes_with_examples() -> Vec<String> {
-    let files = fs::read_dir(project("tests/passes/examples")).unwrap();
-    files
-        .map(|file| {
-            file.unwrap()
-                .path()
-                .file_stem()
-                .unwrap()
-                .to_str()
-                .unwrap()
-                .into()
-        })
-        .collect()
+fn files_in(folder: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(project("tests/passes").join(folder)).unwrap();
+    entries.map(|entry| entry.unwrap().path()).collect()
 }
 
 #[test]
 fn passes_do_what_their_examples_show() {
-    let check = |pass: &String| {
-        let text = fs::read_to_string(path(pass)).unwrap();
+    check_examples("examples");
+}
+
+#[test]
+fn passes_do_what_examples_for_newer_tools_show() {
+    check_examples("newer-examples");
+}
+
+fn check_examples(folder: &str) {
+    let check = |path: &PathBuf| {
+        let pass = path.file_stem().unwrap().to_str().unwrap();
+        let text = fs::read_to_string(path).unwrap();
         let (failures, actual): (Vec<_>, Vec<_>) = Example::all_in(&text)
             .map(|example| example.run(pass))
             .unzip();
         if is_blessing() {
-            fs::write(path(pass), actual.join("\n")).unwrap();
+            fs::write(path, actual.join("\n")).unwrap();
         }
         failures
     };
-    let failures: Vec<String> = passes_with_examples()
+    let failures: Vec<String> = files_in(folder)
         .par_iter()
         .flat_map(check)
         .flatten()
@@ -137,7 +139,7 @@ fn every_pass_has_an_example_that_it_changes() {
     );
     assert_eq!(
         passes.len(),
-        passes_with_examples().len(),
+        files_in("examples").len(),
         "a file of examples names no pass"
     );
 }

@@ -1,18 +1,16 @@
 //! Fossilize archives: reading, writing, building, reducing and triage.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::common::{Ran, Run, SPVMIN, Sandbox};
+use crate::common::{Ran, Run, SPVMIN, Sandbox, shared};
 use crate::foz::{
     self, APPLICATION, COMPUTE, Entry, GRAPHICS, MODULE, RENDER_PASS, SET_LAYOUT, first,
 };
 
-/// The recorded archives, where `SPVMIN_SHARED` says where they are.
-fn recorded(name: &str) -> Option<PathBuf> {
-    let shared = PathBuf::from(std::env::var_os("SPVMIN_SHARED")?);
-    Some(shared.join(format!("pipelines/{name}.foz")))
+fn recorded(name: &str) -> PathBuf {
+    shared(&format!("pipelines/{name}.foz"))
 }
 
 impl Sandbox {
@@ -78,28 +76,33 @@ fn an_archive_is_copied_with_each_entry_intact() {
         payload: b"not JSON".into(),
     });
     sandbox.write("own.foz", foz::compressed(&own));
-    let names = [
+    assert_copied(&sandbox, &sandbox.path("own.foz"));
+}
+
+#[test]
+fn recorded_archives_of_public_modules_keep_every_entry() {
+    let sandbox = Sandbox::new();
+    for name in [
         "crash-a",
         "libraries",
         "mesh",
         "rt",
         "vkcube",
         "zink-glmark2",
-    ];
-    for path in names
-        .into_iter()
-        .filter_map(recorded)
-        .chain([sandbox.path("own.foz")])
-    {
-        sandbox
-            .spvmin("apply -o copy.foz")
-            .arg(&path)
-            .run()
-            .succeeds();
-        let mut entries = foz::parse(&std::fs::read(&path).unwrap());
-        entries.sort();
-        assert!(sandbox.entries("copy.foz") == entries, "{}", path.display());
+    ] {
+        assert_copied(&sandbox, &recorded(name));
     }
+}
+
+fn assert_copied(sandbox: &Sandbox, archive: &Path) {
+    sandbox
+        .spvmin("apply -o copy.foz")
+        .arg(archive)
+        .run()
+        .succeeds();
+    let mut entries = foz::parse(&std::fs::read(archive).unwrap());
+    entries.sort();
+    assert!(sandbox.entries("copy.foz") == entries, "{archive:?}");
 }
 
 #[test]
@@ -265,17 +268,18 @@ fn what_cannot_be_built_is_named_and_the_rest_is_built() {
 }
 
 #[test]
-fn recorded_archives_build_without_misuse_of_vulkan() {
+fn an_archive_of_many_pipelines_builds_without_misuse_of_vulkan() {
     let sandbox = Sandbox::new();
     sandbox.game();
-    let names = ["crash-a", "libraries", "vkcube"];
-    for path in names
-        .into_iter()
-        .filter_map(recorded)
-        .chain([sandbox.path("game.foz")])
-    {
+    sandbox.vulkan("compile game.foz").succeeds();
+}
+
+#[test]
+fn recorded_archives_of_public_modules_build_without_misuse_of_vulkan() {
+    let sandbox = Sandbox::new();
+    for name in ["crash-a", "libraries", "vkcube"] {
         sandbox
-            .vulkan(&format!("compile {}", path.display()))
+            .vulkan(&format!("compile '{}'", recorded(name).display()))
             .succeeds();
     }
 }
@@ -364,6 +368,7 @@ fn a_stopped_reduction_in_place_carries_on_to_the_same_archive() {
             .run(&format!(
                 "game.foz -o game.foz --step-limit {limit} -- ./culls"
             ))
+            .succeeds()
             .says("stopped early");
         assert!(sandbox.objects("game.foz", GRAPHICS).len() < 40);
     }
@@ -376,10 +381,8 @@ fn a_stopped_reduction_in_place_carries_on_to_the_same_archive() {
 }
 
 #[test]
-fn libraries_are_merged_into_a_pipeline_that_still_builds() {
-    let Some(path) = recorded("libraries") else {
-        return;
-    };
+fn libraries_of_public_modules_are_merged_into_a_pipeline_that_still_builds() {
+    let path = recorded("libraries");
     let sandbox = Sandbox::new();
     sandbox.write_archive("in.foz", &foz::parse(&std::fs::read(path).unwrap()));
     // One of the linked pipelines has this hash.
@@ -412,7 +415,7 @@ fn triage_takes_each_pipeline_as_an_input() {
         "tool",
         r#"case $1 in *.foz) ! ./culls "$1" || { echo "error: cannot cull in main" >&2; exit 1; } esac"#,
     );
-    sandbox.run("triage night -o out -- ./tool {}");
+    sandbox.run("triage night -o out -- ./tool {}").exits(3);
 
     let summary = sandbox.json("out/summary.json");
     assert_eq!(summary["inputs"].as_array().unwrap().len(), 5);
@@ -424,7 +427,9 @@ fn triage_takes_each_pipeline_as_an_input() {
     assert!(sandbox.objects(&reduced, COMPUTE).is_empty());
     sandbox.vulkan(&format!("compile {reduced}")).succeeds();
 
-    sandbox.run("triage night -o next --baseline out -- ./tool {}");
+    sandbox
+        .run("triage night -o next --baseline out -- ./tool {}")
+        .succeeds();
     assert_eq!(
         sandbox.json("next/summary.json")["buckets"][0]["status"],
         "known"
