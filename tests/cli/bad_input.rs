@@ -139,7 +139,7 @@ fn mutated_modules_never_cause_a_panic() {
             .run()
     };
     let originals = sources.map(|name| words(&assemble(name).succeeds().stdout));
-    let list = sandbox.run("passes").out();
+    let list = sandbox.run("passes").succeeds().out();
     let mut passes: Vec<&str> = list
         .lines()
         .filter_map(|line| line.split(' ').next())

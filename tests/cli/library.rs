@@ -85,18 +85,19 @@ fn an_oracles_error_comes_back_with_the_best_module() {
 
 #[test]
 fn a_slow_oracle_is_told_of_the_time_limit() {
-    let mut options = serial();
-    options.max_time = Some(Duration::from_millis(500));
     let stall = |cancel: &Cancel| {
         wait_until("the test is cancelled", || cancel.is_set());
         Ok(true)
     };
-    assert_eq!(
-        reduce(&input(), &Tiring(0.into(), stall), &options)
-            .unwrap()
-            .stop,
-        Stop::TimeLimit
-    );
+    let result = with_enough_time(|seconds| {
+        let mut options = serial();
+        options.max_time = Some(Duration::from_secs_f64(seconds));
+        let oracle = Tiring(0.into(), stall);
+        let result = reduce(&input(), &oracle, &options);
+        let has_stalled = oracle.0.into_inner() > 2;
+        has_stalled.then_some(result)
+    });
+    assert_eq!(result.unwrap().stop, Stop::TimeLimit);
 }
 
 #[test]

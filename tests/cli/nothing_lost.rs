@@ -64,11 +64,15 @@ fn signals_leave_a_result_and_nothing_else() {
 #[test]
 fn under_nohup_a_hang_up_stops_nothing() {
     let sandbox = Sandbox::new();
-    sandbox.script("hup.sh", "kill -HUP $PPID\n./kill.sh \"$1\"");
+    sandbox.script(
+        "hup.sh",
+        "kill -HUP $PPID && touch hung-up\n./kill.sh \"$1\"",
+    );
     sandbox
         .shell(r#"nohup "$SPVMIN" in.spv -o out.spv ./hup.sh"#)
         .succeeds()
         .never_says("stopped early");
+    assert!(sandbox.has("hung-up"));
     sandbox.assert_reduced("out.spv");
 }
 
@@ -94,7 +98,7 @@ fn after_kill_9_a_rerun_carries_on() {
     let sandbox = Sandbox::new();
     let started = start_and_stall(&sandbox, "", "-j1");
     started.signal(Signal::KILL);
-    started.finish();
+    started.finish().is_killed_by(Signal::KILL);
     let sleeper = sandbox
         .text("pids")
         .split(' ')
@@ -139,10 +143,19 @@ fn what_a_test_leaves_in_the_background_is_killed() {
 
 #[test]
 fn the_time_limit_ends_with_the_best_so_far() {
-    let sandbox = Sandbox::new();
-    sandbox.script("stall.sh", "cmp -s in.spv \"$1\" || sleep 1000");
-    let args = "in.spv -o out.spv --max-time 3 --timeout 1000 --json out.json ./stall.sh";
-    sandbox.run(args).succeeds().says("at the time limit");
+    let (sandbox, ran) = with_enough_time(|seconds| {
+        let sandbox = Sandbox::new();
+        sandbox.script(
+            "stall.sh",
+            r#"cmp -s in.spv "$1" || { touch stalled; sleep 1000; }"#,
+        );
+        let limits = format!("--max-time {seconds} --timeout 1000");
+        let ran = sandbox.run(&format!(
+            "in.spv -o out.spv {limits} --json out.json ./stall.sh"
+        ));
+        sandbox.has("stalled").then_some((sandbox, ran))
+    });
+    ran.succeeds().says("at the time limit");
     assert_eq!(sandbox.read("out.spv"), sandbox.read("in.spv"));
     assert_eq!(sandbox.json("out.json")["status"], "time-limit");
 }

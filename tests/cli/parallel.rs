@@ -26,12 +26,16 @@ fn the_output_is_the_same_for_any_number_of_jobs() {
 #[test]
 fn tests_do_overlap() {
     let sandbox = Sandbox::new();
-    sandbox.script(
-        "test.sh",
-        "mkdir busy || touch overlapped\nsleep 0.2\nrmdir busy\ncmp -s in.spv \"$1\"",
-    );
+    // A candidate's run holds the lock until another finds it taken. A run that is killed lets go.
+    let body = r#"cmp -s in.spv "$1" && exit
+        "$SCRIPTS/has-opcodes.sh" 252 "$1" || exit
+        exec 9>>lock
+        flock --nonblock 9 || touch overlapped
+        until [ -e overlapped ]; do sleep 0.01; done
+        exit 1"#;
+    sandbox.script("test.sh", body);
     sandbox
-        .run("in.spv -o out.spv -j4 --parallel-safe --step-limit 8 ./test.sh")
+        .run("in.spv -o out.spv -j4 --parallel-safe --step-limit 8 --timeout 200 ./test.sh")
         .succeeds();
     assert!(sandbox.has("overlapped"));
 }
@@ -65,17 +69,33 @@ fn a_log_or_a_file_named_after_the_candidate_is_no_clash() {
         .run("in.spv -o out.spv -j2 --step-limit 1 ./test.sh")
         .succeeds()
         .never_says("one at a time");
+    assert!(
+        sandbox.text("runs.log").lines().count() >= 2,
+        "it takes two runs to clash"
+    );
 }
 
 #[test]
 fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
     let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
-    let copy = elsewhere.path("copy.spv").display().to_string();
-    sandbox.script(
-        "test.sh",
-        &format!("cp \"$1\" '{copy}'\nsleep 0.02\n./kill.sh '{copy}'"),
-    );
-    sandbox.run("in.spv -o out.spv -j8 ./test.sh").succeeds();
+    // The search cannot do without the answer for the first candidate that it should reject. The
+    // empty shader, on which spvmin tries the test, is smaller than 120 bytes.
+    let note = r#"./kill.sh "$1" && exit
+        [ "$(wc -c <"$1")" -le 120 ] || cp -n "$1" first-loss; exit 1"#;
+    sandbox.script("note.sh", note);
+    sandbox.run("in.spv -o serial.spv -j1 ./note.sh").succeeds();
+    // That candidate's first run finds another run's module in the file.
+    let body = r#"cmp -s first-loss "$1" && mkdir clashed 2>&- && exec ./kill.sh "$COPY"
+        ./kill.sh "$1" && cp "$1" "$COPY.$$" && mv "$COPY.$$" "$COPY""#;
+    sandbox.script("test.sh", body);
+    sandbox
+        .spvmin("in.spv -o out.spv -j8 ./test.sh")
+        .env("COPY", elsewhere.path("copy.spv"))
+        .run()
+        .succeeds()
+        .never_says("copy.spv")
+        .says("failed the test when run alone");
+    assert!(sandbox.has("clashed"));
     sandbox.assert_reduced("out.spv");
 }
 
@@ -83,12 +103,15 @@ fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
 fn false_rejections_do_not_pass_for_a_wedged_device() {
     let sandbox = Sandbox::new();
     // As a clash could, this rejects the smallest candidate when it first sees it.
-    let lie = r#"[ "$(wc -c <"$1")" -gt 310 ] || ! mkdir "seen $(cksum <"$1")""#;
+    let lie = r#"[ "$(wc -c <"$1")" -gt 310 ] && exit
+        mkdir "seen $(cksum <"$1")" && exit 1
+        touch changed-its-answer"#;
     sandbox.script("test.sh", &format!("./kill.sh \"$1\" || exit\n{lie}"));
     let passes = "remove-code,strip-debug,remove-calls,remove-effects,renumber-ids";
     sandbox
         .run(&format!("in.spv -o out.spv -j1 --pass {passes} ./test.sh"))
         .succeeds();
+    assert!(sandbox.has("changed-its-answer"));
     sandbox.assert_reduced("out.spv");
 }
 

@@ -48,25 +48,34 @@ fn a_terminal_gets_a_live_line() {
         );
         (File::from_raw_fd(ours), File::from_raw_fd(theirs))
     };
-    sandbox.script("slow.sh", "sleep 0.1\n./kill.sh \"$1\"");
-    let mut command = sandbox.spvmin("in.spv -o out.spv --step-limit 8 ./slow.sh");
+    // After the first gain, runs wait until the line has been drawn twice.
+    let body = r#"if [ -e out.spv ] && ! cmp -s in.spv out.spv; then
+            until [ -e drawn ]; do sleep 0.01; done
+        fi
+        ./kill.sh "$1""#;
+    sandbox.script("slow.sh", body);
+    let mut command = sandbox.spvmin("in.spv -o out.spv --step-limit 8 --timeout 100 ./slow.sh");
     let mut child = command
         .env("TERM", "xterm")
         .env_remove("NO_COLOR")
         .stderr(terminal)
         .spawn()
         .unwrap();
-    let mut shown = Vec::new();
-    while !String::from_utf8_lossy(&shown).contains("wrote out.spv") {
-        let mut buffer = [0; 4096];
-        let length = screen.read(&mut buffer).unwrap();
-        shown.extend(&buffer[..length]);
-    }
-    assert!(child.wait().unwrap().success());
-    let shown = String::from_utf8_lossy(&shown);
+    // Or else a read would block for ever after spvmin has ended.
+    drop(command);
     let live =
         Regex::new(r"\d\d:\d\d:\d\d  \d+ bytes \([\d.]+%\), \d+ runs, [a-z0-9-]+ *\r").unwrap();
-    assert!(live.find_iter(&shown).count() > 1, "{shown:?}");
+    let mut shown = String::new();
+    while !shown.contains("wrote out.spv") {
+        let mut buffer = [0; 4096];
+        let length = screen.read(&mut buffer).expect(&shown);
+        shown += &String::from_utf8_lossy(&buffer[..length]);
+        if live.find_iter(&shown).count() > 1 {
+            sandbox.write("drawn", "");
+        }
+    }
+    assert!(child.wait().unwrap().success());
+    assert!(sandbox.has("drawn"), "{shown:?}");
 }
 
 #[test]

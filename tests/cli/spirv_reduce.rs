@@ -102,6 +102,7 @@ fn a_target_function_is_the_only_one_to_change() {
             .command(tool("spirv-dis"))
             .args(["--raw-id", name])
             .run()
+            .succeeds()
             .out();
         text[text.find("OpFunction ").unwrap()..text.find("OpFunctionEnd").unwrap()].to_owned()
     };

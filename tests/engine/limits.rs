@@ -10,19 +10,34 @@ fn replace_tool(sandbox: &Sandbox, name: &str, body: &str) {
     sandbox.script(&format!("tools/{name}"), body);
 }
 
-const HANG: &str = "echo $$ >next; mv next pid; exec sleep 1000";
+/// A tool, a command that needs it, and that command's status if the time is up while the tool runs.
+const USES_OF_TOOLS: [(&str, &str, i32); 4] = [
+    ("spirv-val", "in.spv -o out.spv", 1),
+    ("spirv-as", "in.spvasm -o out.spv", 1),
+    ("spirv-dis", "in.spv -o out.spvasm", 1),
+    (
+        "spirv-dis",
+        "in.spv -o out.spv --step-limit 0 --report bug",
+        0,
+    ),
+];
+
+/// The tool writes its process id to `pid`, and hangs.
+fn with_hanging(tool: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.spvasm", include_str!("../common/discard.spvasm"));
+    replace_tool(
+        &sandbox,
+        tool,
+        "echo $$ >next; mv next pid; exec sleep 1000",
+    );
+    sandbox
+}
 
 #[test]
-fn the_time_limit_and_signals_reach_every_tool() {
-    for (tool, args) in [
-        ("spirv-val", "in.spv -o out.spv"),
-        ("spirv-as", "in.spvasm -o out.spv"),
-        ("spirv-dis", "in.spv -o out.spvasm"),
-        ("spirv-dis", "in.spv -o out.spv --step-limit 0 --report bug"),
-    ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("in.spvasm", include_str!("../common/discard.spvasm"));
-        replace_tool(&sandbox, tool, HANG);
+fn signals_reach_every_tool() {
+    for (tool, args, _) in USES_OF_TOOLS {
+        let sandbox = with_hanging(tool);
         let started = sandbox
             .spvmin(&format!("{args} --tools tools ./kill.sh"))
             .start();
@@ -30,9 +45,20 @@ fn the_time_limit_and_signals_reach_every_tool() {
         started.signal(Signal::TERM);
         started.finish().exits(143);
         wait_until_ended(sandbox.text("pid").trim());
+    }
+}
 
-        let ran = sandbox.run(&format!("{args} --tools tools --max-time 2 ./kill.sh"));
-        ran.never_says("timed out after");
+#[test]
+fn the_time_limit_reaches_every_tool() {
+    for (tool, args, status) in USES_OF_TOOLS {
+        let (sandbox, ran) = with_enough_time(|seconds| {
+            let sandbox = with_hanging(tool);
+            let ran = sandbox.run(&format!(
+                "{args} --tools tools --max-time {seconds} ./kill.sh"
+            ));
+            sandbox.has("pid").then_some((sandbox, ran))
+        });
+        ran.exits(status).never_says("timed out after");
         wait_until_ended(sandbox.text("pid").trim());
     }
 }
@@ -64,12 +90,16 @@ fn a_candidate_that_is_only_slow_is_not_lost() {
     sandbox
         .run(&format!("in.spv -o whole.spv {args} ./kill.sh"))
         .succeeds();
-    // It is slow once the shader has lost its call.
-    sandbox.script(
-        "test",
-        r#"./kill.sh "$1" && { "$SCRIPTS/has-opcodes.sh" 57 "$1" || sleep 3; }"#,
-    );
-    sandbox.reduce(&format!("{args} ./test")).succeeds();
+    // Once the shader has lost its call, a run takes longer than the first such run was allowed.
+    let body = r#"./kill.sh "$1" || exit
+        "$SCRIPTS/has-opcodes.sh" 57 "$1" && exit
+        [ -e limit ] || echo "$SPVMIN_TIMEOUT" >limit
+        sleep "$(cat limit).1""#;
+    sandbox.script("test", body);
+    sandbox
+        .reduce(&format!("{args} ./test"))
+        .succeeds()
+        .says("is only slow");
     sandbox.assert_ends_as_reference();
     assert!(!sandbox.disassemble("out.spv").contains("OpFunctionCall"));
 }
@@ -77,11 +107,24 @@ fn a_candidate_that_is_only_slow_is_not_lost() {
 #[test]
 fn a_run_that_was_only_held_up_by_others_is_made_again() {
     let sandbox = Sandbox::with_reference();
-    // Whichever run finds another under way first gets stuck.
-    let stick =
-        "mkdir busy 2>&- || { mkdir stuck 2>&- && exec sleep 1000; }; sleep 0.05; rmdir busy 2>&-";
-    sandbox.script("test", &format!("./bug \"$1\" || exit\n{stick}\nexit 0"));
-    sandbox.reduce("-j4 --parallel-safe ./test").succeeds();
+    // The search cannot do without the answer for its first gain.
+    sandbox.script(
+        "note",
+        r#"./bug "$1" && { cmp -s in.spv "$1" || cp -n "$1" first-gain; }"#,
+    );
+    sandbox
+        .run("in.spv -o early.spv --no-validate -j1 --step-limit 4 ./note")
+        .succeeds();
+    let body = r#"if cmp -s first-gain "$1"; then
+            mkdir stuck 2>&- && exec sleep 1000
+            touch made-again
+        fi
+        ./bug "$1""#;
+    sandbox.script("test", body);
+    let ran = sandbox.reduce("-j4 --parallel-safe ./test").succeeds();
+    assert!(sandbox.has("stuck") && sandbox.has("made-again"));
+    // That is the later and costlier way to get the answer.
+    ran.never_says("is only slow");
     sandbox.assert_ends_as_reference();
 }
 
@@ -162,13 +205,19 @@ fn verbose_shows_the_first_runs_output_while_it_runs() {
 #[test]
 fn what_another_program_writes_is_no_shared_file() {
     let sandbox = Sandbox::new();
-    let _clock = sandbox
-        .command("sh")
-        .args(["-c", "while :; do echo tick >clock; sleep 0.01; done"])
-        .start();
+    let clock = "while :; do echo tick >clock; echo >>ticks; sleep 0.01; done";
+    let _clock = sandbox.command("sh").args(["-c", clock]).start();
+    wait_until("the clock runs", || sandbox.has("ticks"));
+    // Each run lasts until the other program has written its file some times.
+    let body = r#"end=$(($(wc -l <ticks) + 20))
+        until [ "$(wc -l <ticks)" -ge $end ]; do sleep 0.01; done
+        echo >>runs; ./kill.sh "$1""#;
+    sandbox.script("test", body);
     sandbox
-        .reduce("-j2 --step-limit 2 'sleep 0.3; ./kill.sh {}'")
-        .succeeds();
+        .reduce("-j2 --step-limit 2 --timeout 200 ./test")
+        .succeeds()
+        .never_says("one at a time");
+    assert!(sandbox.runs() >= 2, "it takes two runs to share a file");
     assert_eq!(sandbox.json("json")["jobs"], 2);
 }
 

@@ -135,6 +135,10 @@ fn a_bug_that_wedges_the_device_every_time_is_reduced_all_the_same() {
                 "{options} --reset 'touch mended; rm -f down' --crash ./driver"
             ))
             .succeeds();
+        assert!(
+            sandbox.json("json")["resets"].as_u64() > Some(1),
+            "{options}"
+        );
         sandbox.assert_ends_as_reference();
     }
 }
@@ -146,6 +150,7 @@ fn candidates_that_take_the_device_offline_do_not_stop_a_reduction_that_can_rese
     sandbox
         .reduce("-j1 --reset 'touch mended; rm -f down' --crash ./driver")
         .succeeds();
+    assert!(sandbox.json("json")["resets"].as_u64() > Some(0));
     sandbox.assert_ends_as_reference();
 }
 

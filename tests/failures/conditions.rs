@@ -1,5 +1,7 @@
 //! `--crash`, `--match`, `--status` and `--hang`.
 
+use rustix::process::Signal;
+
 use crate::common::*;
 use crate::with_compiler;
 
@@ -21,6 +23,7 @@ fn a_crash_keeps_its_signature_and_other_failures_are_kept_too() {
         .command("./compiler")
         .arg(other)
         .run()
+        .is_killed_by(Signal::ABORT)
         .says("!is_fragment");
 }
 

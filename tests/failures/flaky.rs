@@ -19,24 +19,32 @@ fn with_dice() -> Sandbox {
 #[test]
 fn retries_make_up_for_a_test_that_misses_half_of_the_time() {
     let sandbox = with_dice();
-    sandbox.script("misses", r#"./one-in 2 && ./kill.sh "$1""#);
+    sandbox.script(
+        "misses",
+        r#"./one-in 2 && exec ./kill.sh "$1"; ./kill.sh "$1" && touch missed; exit 1"#,
+    );
     sandbox
         .run("in.spv -o out.spv -j1 --retries 8 ./misses")
         .succeeds();
     sandbox.assert_reduced("out.spv");
+    assert!(sandbox.has("missed"));
     assert!(4 * sandbox.read("out.spv").len() <= 5 * sandbox.read("steady.spv").len());
 }
 
 #[test]
 fn confirming_makes_up_for_a_test_that_accepts_one_run_in_four() {
     let sandbox = with_dice();
-    sandbox.script("gullible", r#"./one-in 4 || ./kill.sh "$1""#);
+    sandbox.script(
+        "gullible",
+        r#"./kill.sh "$1" || { ./one-in 4 && touch lied; }"#,
+    );
     for runs in [3, 8] {
         sandbox
             .run(&format!(
                 "in.spv -o out.spv -j1 --confirm {runs} ./gullible"
             ))
             .succeeds();
+        sandbox.shell("rm lied").succeeds();
         sandbox.assert_reduced("out.spv");
     }
     assert_eq!(sandbox.read("out.spv"), sandbox.read("steady.spv"));

@@ -125,11 +125,5 @@ fn a_traced_run_that_hangs_is_killed() {
         .run("in.spv -o out.spv --timeout 1 --crash ./compiler")
         .succeeds();
     sandbox.assert_reduced("out.spv");
-    let state = sandbox
-        .shell("cut -d ' ' -f 3 /proc/$(cat hung/pid)/stat")
-        .out();
-    assert!(
-        sandbox.has("hung/pid") && !state.contains(['S', 'T', 't']),
-        "{state}"
-    );
+    wait_until_ended(sandbox.text("hung/pid").trim());
 }

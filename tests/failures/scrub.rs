@@ -71,6 +71,7 @@ fn no_file_of_a_scrubbed_report_has_a_secret() {
         .command("bug/reproduce.sh")
         .env("SHADER_DIR", sandbox.path("secret-project"))
         .run()
+        .exits(134)
         .says("!is_kill");
 }
 
@@ -155,29 +156,34 @@ fn arguments_that_are_named_after_the_input_give_nothing_away() {
         .env("SHADER_DIR", "x")
         .env("SHADER_STEM", "secret")
         .run()
+        .exits(134)
         .says("!is_kill");
 }
 
 #[test]
 fn scrubbing_finishes_whatever_the_limits_say() {
-    let sandbox = with_secrets();
     // It needs some debug information, so no single candidate scrubs it.
     let needs_lines = r#"[ "$($DIS "$1" | grep -c DebugLine)" -gt 0 ]"#;
-    sandbox.script("lines", needs_lines);
-    // The time is up soon after the input has been tested.
-    let is_input = r#"cmp -s "$1" secret-project/*.spv"#;
-    sandbox.script(
-        "slow",
-        &format!("{is_input} || ! mkdir slept 2>/dev/null || sleep 4; {needs_lines}"),
-    );
-    for limit in [
-        "--step-limit 0 ./lines",
-        "--timeout 1m --max-time 3s ./slow",
-    ] {
-        let args = format!(
-            "secret-project/secret.spv -o out.spvasm --scrub --report bug --restart {limit}"
-        );
-        sandbox.run(&args).succeeds().says("stopped early");
+    let args = "secret-project/secret.spv -o out.spvasm --scrub --report bug";
+    let at_step_limit = {
+        let sandbox = with_secrets();
+        sandbox.script("lines", needs_lines);
+        let ran = sandbox.run(&format!("{args} --step-limit 0 ./lines"));
+        (sandbox, ran.says("at the step limit"))
+    };
+    let at_time_limit = with_enough_time(|seconds| {
+        let sandbox = with_secrets();
+        // The run of the first candidate uses up all the time.
+        let is_input = r#"cmp -s "$1" secret-project/*.spv"#;
+        let stall = format!("{is_input} || ! mkdir stalled 2>&- || sleep {seconds}");
+        sandbox.script("slow", &format!("{stall}; {needs_lines}"));
+        let ran = sandbox.run(&format!("{args} --timeout 1h --max-time {seconds} ./slow"));
+        sandbox
+            .has("stalled")
+            .then(|| (sandbox, ran.says("at the time limit")))
+    });
+    for (sandbox, ran) in [at_step_limit, at_time_limit] {
+        ran.succeeds().says("stopped early");
         for file in ["out.spvasm", "bug/reduced.spv", "bug/report.md"] {
             assert_no_secret(&sandbox, file);
         }

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::os::windows::fs::OpenOptionsExt;
 use std::os::windows::process::CommandExt;
 use std::process::{Command, ExitCode};
-use std::time::Duration;
 
 use windows_sys::Win32::Storage::FileSystem::FILE_SHARE_READ;
 use windows_sys::Win32::System::Console::{
@@ -101,6 +100,8 @@ pub fn a_file_that_a_scanner_holds_is_replaced_later() {
         .read(true)
         .share_mode(FILE_SHARE_READ)
         .open(folder.path("out.spv"));
+    // The control: for as long as the file is held, it cannot be replaced.
+    exits(1, &mut folder.spvmin("apply in.spv -o out.spv"));
     let mut spvmin = folder.spvmin("apply in.spv -o out.spv").spawn().unwrap();
     let has_whole_draft = || {
         let mut entries = folder.path("").read_dir().unwrap().flatten();
@@ -110,7 +111,9 @@ pub fn a_file_that_a_scanner_holds_is_replaced_later() {
         })
     };
     wait_until("the draft is written", has_whole_draft);
-    std::thread::sleep(Duration::from_millis(300));
+    // It has one step left, while this one takes them all.
+    exits(0, &mut folder.spvmin("apply in.spv -o other.spv"));
+    assert!(spvmin.try_wait().unwrap().is_none(), "it has given up");
     assert_eq!(folder.read("out.spv"), b"old");
     drop(held.unwrap());
     assert!(spvmin.wait().unwrap().success());

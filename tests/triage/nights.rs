@@ -62,13 +62,14 @@ fn a_bug_is_not_fixed_by_a_hang_or_by_one_lucky_run() {
     sandbox.input("fine.spv", 1, &[]);
     for (folder, first_line) in [
         ("lucky", "mkdir once 2>&- && exit"),
-        ("hung", "mkdir hang 2>&- && exec sleep 1000"),
+        ("hung", "mkdir once 2>&- && exec sleep 1000"),
     ] {
         sandbox.script("compiler", &format!("{first_line}\n{COMPILER}"));
         sandbox
             .triage(&format!("-o {folder} --baseline monday --timeout 2"))
             .succeeds()
             .says("1 buckets, 0 new");
+        sandbox.shell("rmdir once").succeeds();
         assert_eq!(sandbox.summary(folder)["fixed"], json!([]));
     }
 }

@@ -79,15 +79,15 @@ fn a_rerun_does_only_what_is_new() {
 
 #[test]
 fn a_run_that_is_out_of_time_writes_what_it_has() {
-    let sandbox = Sandbox::with_two_bugs();
-    sandbox.script(
-        "compiler",
-        &format!("[ -e hold ] && [ -e runs ] && exec sleep 1000\n{COMPILER}"),
-    );
-    sandbox.write("hold", "");
-    sandbox
-        .triage("-o out --per-bucket 1 --max-time 1")
-        .exits(UNSORTED)
+    let (sandbox, ran) = with_enough_time(|seconds| {
+        let sandbox = Sandbox::with_two_bugs();
+        let stall = "[ -e hold ] && [ -e runs ] && touch stalled && exec sleep 1000";
+        sandbox.script("compiler", &format!("{stall}\n{COMPILER}"));
+        sandbox.write("hold", "");
+        let ran = sandbox.triage(&format!("-o out --per-bucket 1 --max-time {seconds}"));
+        sandbox.has("stalled").then_some((sandbox, ran))
+    });
+    ran.exits(UNSORTED)
         .says("the time ran out")
         .says("12 pending");
     assert_eq!(sandbox.summary("out")["complete"], false);

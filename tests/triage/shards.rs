@@ -49,9 +49,11 @@ fn shards_are_disjoint_and_stable() {
     let sandbox = Sandbox::with_two_bugs();
     let share = |shard: &str| {
         sandbox.shell("rm -rf out").succeeds();
-        sandbox.triage(&format!(
+        let ran = sandbox.triage(&format!(
             "-o out --per-bucket 0 --no-validate --shard {shard}"
         ));
+        let has_bugs = !sandbox.buckets("out", "status").is_empty();
+        ran.exits(if has_bugs { NEW_BUGS } else { 0 });
         Vec::from_iter(
             sandbox
                 .table("out", "inputs", "path", "outcome")
@@ -88,9 +90,12 @@ fn a_merge_keeps_the_smallest_reproducer_and_misses_no_shard_silently() {
         sandbox.buckets("sorted", "reduced_bytes")
     );
 
-    sandbox.triage("-o half --per-bucket 0 --shard 1/2");
+    sandbox
+        .triage("-o half --per-bucket 0 --shard 1/2")
+        .exits(NEW_BUGS);
     sandbox
         .run("merge half -o part")
+        .exits(NEW_BUGS)
         .says("shard 2/2 is missing");
     assert_eq!(sandbox.summary("part")["complete"], false);
     sandbox
@@ -99,6 +104,7 @@ fn a_merge_keeps_the_smallest_reproducer_and_misses_no_shard_silently() {
     sandbox.run("merge other -o part").exits(UNSORTED);
     sandbox
         .run("merge half other -o part")
+        .exits(NEW_BUGS)
         .says("another command");
     sandbox
         .run("merge half missing -o part")

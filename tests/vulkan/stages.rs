@@ -245,7 +245,7 @@ fn a_vulkan_1_1_device_builds_and_runs() {
         assert!(!ran.out().contains("Validation Error"), "{}", ran.out());
         ran
     };
-    assert!(run("devices").out().contains("Vulkan 1.1."));
+    assert!(run("devices").succeeds().out().contains("Vulkan 1.1."));
     run("compile in.spv").succeeds();
     run("run old.comp").succeeds();
     run("compile new.comp").exits(2).says("SPIR-V 1.5");
@@ -298,6 +298,7 @@ fn the_driver_says_why_it_refuses_a_module() {
     );
     sandbox
         .unchecked("compile odd.spv")
+        .exits(3)
         .says("SPIR-V parsing FAILED");
 }
 
