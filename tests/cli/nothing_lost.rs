@@ -98,7 +98,7 @@ fn after_kill_9_a_rerun_carries_on() {
     let sandbox = Sandbox::new();
     let started = start_and_stall(&sandbox, "", "-j1");
     started.signal(Signal::KILL);
-    started.finish().is_killed_by(Signal::KILL);
+    started.finish().dies_of(Signal::KILL);
     let sleeper = sandbox
         .text("pids")
         .split(' ')

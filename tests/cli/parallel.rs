@@ -78,10 +78,9 @@ fn a_log_or_a_file_named_after_the_candidate_is_no_clash() {
 #[test]
 fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
     let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
-    // The search cannot do without the answer for the first candidate that it should reject. The
-    // empty shader, on which spvmin tries the test, is smaller than 120 bytes.
+    // The first module to be rejected is spvmin's trial of the test. The next is the search's.
     let note = r#"./kill.sh "$1" && exit
-        [ "$(wc -c <"$1")" -le 120 ] || cp -n "$1" first-loss; exit 1"#;
+        cp -n "$1" trial; cmp -s "$1" trial || cp -n "$1" first-loss; exit 1"#;
     sandbox.script("note.sh", note);
     sandbox.run("in.spv -o serial.spv -j1 ./note.sh").succeeds();
     // That candidate's first run finds another run's module in the file.

@@ -282,7 +282,7 @@ impl Ran {
     }
 
     #[track_caller]
-    pub fn is_killed_by(self, signal: Signal) -> Self {
+    pub fn dies_of(self, signal: Signal) -> Self {
         assert_eq!(self.status.signal(), Some(signal.as_raw()), "{}", self.log);
         self
     }

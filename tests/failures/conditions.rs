@@ -23,7 +23,7 @@ fn a_crash_keeps_its_signature_and_other_failures_are_kept_too() {
         .command("./compiler")
         .arg(other)
         .run()
-        .is_killed_by(Signal::ABORT)
+        .dies_of(Signal::ABORT)
         .says("!is_fragment");
 }
 

@@ -39,6 +39,8 @@ fn confirming_makes_up_for_a_test_that_accepts_one_run_in_four() {
         r#"./kill.sh "$1" || { ./one-in 4 && touch lied; }"#,
     );
     for runs in [3, 8] {
+        // Few candidates are rejected, and the first roll that succeeds is the eighth.
+        sandbox.write("rolls", "\n".repeat(6));
         sandbox
             .run(&format!(
                 "in.spv -o out.spv -j1 --confirm {runs} ./gullible"

@@ -21,16 +21,18 @@ fn check(
     outputs: impl Fn(&str) -> Vec<Vec<u8>>,
 ) -> BTreeSet<&'static str> {
     let before = outputs(name);
-    let changes = |passes: &str| {
+    // Chains of passes often give the same module.
+    let mut compared = BTreeSet::from([sandbox.read(name)]);
+    let mut changes = |passes: &str| {
         sandbox
             .run(&format!("apply {name} -o after.spv --pass {passes}"))
             .succeeds();
-        let is_changed = sandbox.read("after.spv") != sandbox.read(name);
+        let is_new = compared.insert(sandbox.read("after.spv"));
         assert!(
-            !is_changed || outputs("after.spv") == before,
+            !is_new || outputs("after.spv") == before,
             "{name} writes something else after {passes}"
         );
-        is_changed
+        sandbox.read("after.spv") != sandbox.read(name)
     };
     // `spirv-opt -O` has left nothing to rewrite in exec_scan.
     assert!(
@@ -49,7 +51,7 @@ fn check(
 /// The storage buffers after two runs: on arbitrary bits, and on small numbers.
 /// They are filled in order, since splitting an array gives its elements new bindings.
 fn buffers(sandbox: &Sandbox, module: &str) -> Vec<Vec<u8>> {
-    let listing = sandbox.vulkan(&format!("run {module}")).succeeds().out();
+    let listing = sandbox.unchecked(&format!("run {module}")).succeeds().out();
     let names: Vec<&str> = listing.lines().map(|line| &line[18..]).collect();
     let inputs: String = names
         .iter()

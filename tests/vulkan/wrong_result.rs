@@ -11,7 +11,7 @@ fn reduce(sandbox: &Sandbox, input: &str, comparison: &str) {
     );
     let script = project("interestingness/differs-after.sh");
     let args = format!(
-        "{input} -o small.spv --keep-defined -- '{}' ./faulty",
+        "{input} -o small.spv -j1 --keep-defined -- '{}' ./faulty",
         script.display()
     );
     sandbox.on_lavapipe(SPVMIN, &args).run().succeeds();
