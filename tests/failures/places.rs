@@ -44,7 +44,7 @@ fn a_wrapper_does_not_hide_the_place() {
         r#"bash -c './crashing lower "$0"; exit 1' "$1""#,
     ] {
         sandbox.script("wrapper", wrapper);
-        let found = signature(&sandbox, "--backtrace ./wrapper");
+        let found = signature(&sandbox, "./wrapper");
         assert_eq!(found, "SIGSEGV in crashing!lower", "{wrapper}");
     }
     let talks = r#"exec 2>/dev/null; ./crashing lower "$1" || { echo FAILED to compile; exit 1; }"#;
@@ -125,11 +125,5 @@ fn a_traced_run_that_hangs_is_killed() {
         .run("in.spv -o out.spv --timeout 1 --crash ./compiler")
         .succeeds();
     sandbox.assert_reduced("out.spv");
-    let state = sandbox
-        .shell("cut -d ' ' -f 3 /proc/$(cat hung/pid)/stat")
-        .out();
-    assert!(
-        sandbox.has("hung/pid") && !state.contains(['S', 'T', 't']),
-        "{state}"
-    );
+    wait_until_ended(sandbox.text("hung/pid").trim());
 }

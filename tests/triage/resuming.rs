@@ -79,15 +79,15 @@ fn a_rerun_does_only_what_is_new() {
 
 #[test]
 fn a_run_that_is_out_of_time_writes_what_it_has() {
-    let sandbox = Sandbox::with_two_bugs();
-    sandbox.script(
-        "compiler",
-        &format!("[ -e hold ] && [ -e runs ] && exec sleep 1000\n{COMPILER}"),
-    );
-    sandbox.write("hold", "");
-    sandbox
-        .triage("-o out --per-bucket 1 --max-time 1")
-        .exits(UNSORTED)
+    let (sandbox, ran) = with_enough_time(|seconds| {
+        let sandbox = Sandbox::with_two_bugs();
+        let stall = "[ -e hold ] && [ -e runs ] && touch stalled && exec sleep 1000";
+        sandbox.script("compiler", &format!("{stall}\n{COMPILER}"));
+        sandbox.write("hold", "");
+        let ran = sandbox.triage(&format!("-o out --per-bucket 1 --max-time {seconds}"));
+        sandbox.has("stalled").then_some((sandbox, ran))
+    });
+    ran.exits(UNSORTED)
         .says("the time ran out")
         .says("12 pending");
     assert_eq!(sandbox.summary("out")["complete"], false);
@@ -162,7 +162,7 @@ fn an_input_that_kills_the_machine_twice_is_set_aside() {
     sandbox.input("killer.spv", 1, &["FMul"]);
     let killer = "if has 133; then kill -KILL $(cat pid); fi";
     sandbox.script("compiler", &format!("{COMPILER}\n{killer}"));
-    let night = "echo $$ >pid; exec $SPVMIN triage shaders -o out -j2 --per-bucket 0 ./compiler";
+    let night = "echo $$ >pid; exec $SPVMIN triage shaders -o out -j2 --per-bucket 0 -- ./compiler";
     for _ in 0..2 {
         assert_eq!(sandbox.shell(night).status.code(), None);
     }
