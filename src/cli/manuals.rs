@@ -6,18 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::parse::definition;
-use crate::passes::PASSES;
+use crate::passes::{PASSES, Row};
 
 pub fn passes() -> Result<()> {
     let width = PASSES.iter().map(|row| row.name.len()).max().unwrap_or(0);
-    print(
-        String::from_iter(
-            PASSES
-                .iter()
-                .map(|row| format!("{:width$}  {}\n", row.name, row.about)),
-        )
-        .as_bytes(),
-    )
+    let line = |row: &Row| format!("{:width$}  {}\n", row.name, row.about);
+    print(String::from_iter(PASSES.iter().map(line)).as_bytes())
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {

@@ -30,7 +30,9 @@ impl Narrator<'_> {
                 ..
             } => {
                 self.describe_input(examination);
-                if let Resumption::Resumed { answers, .. } = resumption {
+                if let Resumption::Resumed(answers) | Resumption::ResumedWithoutOutput(answers) =
+                    resumption
+                {
                     self.log.note(&format!(
                         "carrying on from the journal, with {answers} answers known; --restart ignores it"
                     ));
@@ -124,7 +126,7 @@ impl Narrator<'_> {
 
     fn show_progress(&self, pass: &str, bytes: usize, is_gain: bool) {
         let share = percent(bytes, self.input_bytes);
-        let runs = self.tester.runner.count(|counts| &counts.runs);
+        let runs = self.tester.runner.counts().runs;
         self.log.progress(
             &format!("{bytes} bytes ({share}), {runs} runs, {pass}"),
             is_gain,

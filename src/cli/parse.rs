@@ -44,6 +44,7 @@ const OF_A_REDUCER: [&str; 4] = [
 
 pub fn definition() -> clap::Command {
     let shorten = |command: clap::Command| {
+        let command = command.mut_arg("entry", |entry| entry.requires("wrong_result"));
         command.mut_args(|arg: Arg| {
             let is_common = COMMON.contains(&arg.get_id().as_str());
             arg.hide_short_help(!is_common)

@@ -10,8 +10,7 @@ use clap::Args;
 use super::has_op::opcode;
 use crate::passes::pass_named;
 use crate::plan::{
-    Condition, Criteria, Edits, Goal, Limits, Pattern, Plan, Repeats, Rewriter, RunInputs,
-    RunSettings, Test,
+    Condition, Criteria, Edits, Goal, Limits, Pattern, Plan, Repeats, Rewriter, RunSettings, Test,
 };
 use crate::tasks::{DeviceTask, ValidationArgs, check_words, read_inputs, seconds};
 use crate::tools::{TestCommand, is_own_program};
@@ -135,14 +134,8 @@ struct WrongResultArgs {
     /// A number from `spvmin vulkan devices`, or part of the name of a device or its driver
     #[arg(long, requires = "wrong_result")]
     device: Option<String>,
-    /// The name of the entry point to run [default: the first]
-    #[arg(long, value_name = "NAME", requires = "wrong_result")]
-    entry: Option<String>,
     #[command(flatten)]
-    inputs: RunInputs,
-    /// The most instructions that one invocation may execute in the interpreter [default: 10000000]
-    #[arg(long, value_name = "N")]
-    max_steps: Option<u64>,
+    run: RunSettings,
 }
 
 impl PlanArgs {
@@ -207,11 +200,7 @@ impl PlanArgs {
 
     fn test(&self, command: &[OsString], file_count: usize) -> Result<(Test, Option<RunSettings>)> {
         let wrong = &self.wrong;
-        let run = RunSettings {
-            entry: wrong.entry.clone(),
-            inputs: wrong.inputs.clone(),
-            max_steps: wrong.max_steps,
-        };
+        let run = wrong.run.clone();
         let rewriter = || {
             anyhow::Ok(Rewriter {
                 tool: check_words(command)?,
@@ -219,7 +208,7 @@ impl PlanArgs {
             })
         };
         if wrong.wrong_result {
-            read_inputs(&run.inputs)?;
+            read_inputs(&run)?;
             if command.is_empty() {
                 return Ok((Test::WrongOnDevice(wrong.device.clone()), Some(run)));
             }

@@ -39,15 +39,11 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     refuse_clashes(args, &plan, &output, json.as_ref())?;
 
     let runner = runner_for(plan, input.file_count(), &cancel)?;
-    let (plan, tester, reporter) = (
-        &runner.plan,
-        Tester::new(&runner, None),
-        Reporter::default(),
-    );
+    let (plan, tester) = (&runner.plan, Tester::new(&runner, None));
+    let reporter = Reporter::default();
     let mut job = Job::new(plan, input, &tester, cancel.clone());
     job.journal = output.path().map(|_| output.path_beside(".journal"));
     job.restart = args.restart;
-    job.earlier_output = output.read(&cancel);
     job.report = args.report.clone().map(|folder| ReportOrder {
         reporter: &reporter,
         folder,
@@ -57,6 +53,8 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         },
     });
     let is_from_backups = resume_in_place(&mut job, &paths, &output);
+    let earlier = output.read(&cancel);
+    job.earlier_output = earlier.filter(|it| it.size() < job.input.size());
 
     log.start_progress("testing the input");
     let narrator = Narrator {
@@ -66,13 +64,8 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         input_bytes: job.input.size(),
     };
     let to_back_up = if is_from_backups { &[] } else { &paths[..] };
-    let mut files = ResultFiles::new(
-        &output,
-        job.earlier_output.clone(),
-        to_back_up,
-        &log,
-        &cancel,
-    );
+    let earlier = job.earlier_output.clone();
+    let mut files = ResultFiles::new(&output, earlier, to_back_up, &log, &cancel);
     let started = job.run(&mut |event| {
         files.observe(&event)?;
         narrator.narrate(&event, files.size());
@@ -81,13 +74,8 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     let conclusion = started.map_err(|error| explain_start(error, &args.input))?;
     files.finish(conclusion.result(plan), conclusion.is_finished())?;
     let sizes = [job.input.size(), files.size()];
-    let mut summary = Summary::new(
-        &tester,
-        &conclusion,
-        sizes,
-        files.other_failures(),
-        log.elapsed(),
-    );
+    let others = files.other_failures();
+    let mut summary = Summary::new(&tester, &conclusion, sizes, others, log.elapsed());
     log.end_progress();
 
     if let Some(folder) = args.report.as_ref().filter(|_| conclusion.has_report) {
@@ -118,10 +106,9 @@ fn read_job(args: &ReduceArgs, log: &Log, signals: &Signals) -> Result<(Plan, Ca
     let archive = read_archive(&paths, log)?;
     let mut files = Vec::new();
     if archive.is_none() {
-        files = paths
-            .iter()
-            .map(|path| InputFile::read(path))
-            .collect::<Result<_>>()?;
+        for path in &paths {
+            files.push(InputFile::read(path)?);
+        }
     }
     let plan = args.plan(files.len().max(1))?;
     let cancel = signals.catch()?.with_time_limit(plan.limits.max_time);
@@ -165,11 +152,8 @@ fn resume_in_place(job: &mut Job, paths: &[PathBuf], output: &Output) -> bool {
     }
     let validation = &job.plan.edits.validation;
     let read_backups = |generation| {
-        let backups = Vec::from_iter(
-            paths
-                .iter()
-                .filter_map(|path| backups(path).nth(generation)),
-        );
+        let backups = paths.iter().filter_map(|it| backups(it).nth(generation));
+        let backups = Vec::from_iter(backups);
         if job.input.is_closed() {
             return Archive::open(&backups, &|_| {}).ok().map(Contents::Archive);
         }
@@ -182,18 +166,12 @@ fn resume_in_place(job: &mut Job, paths: &[PathBuf], output: &Output) -> bool {
             )
             .ok()
         };
-        backups
-            .iter()
-            .map(read)
-            .collect::<Option<_>>()
-            .map(Contents::Modules)
+        let modules: Option<_> = backups.iter().map(read).collect();
+        modules.map(Contents::Modules)
     };
-    let generations = Vec::from_iter((0..).map_while(read_backups));
-    let mut inputs = generations
-        .into_iter()
-        .rev()
-        .map(|contents| job.input.holding(contents));
-    let Some(input) = inputs.find(|input| job.has_made(&job.input, input)) else {
+    let inputs = (0..).map_while(read_backups);
+    let inputs = Vec::from_iter(inputs.map(|contents| job.input.holding(contents)));
+    let Some(input) = inputs.into_iter().rfind(|it| job.has_made(&job.input, it)) else {
         return false;
     };
     job.input = input;
@@ -209,11 +187,10 @@ fn refuse_clashes(
 ) -> Result<()> {
     let inputs = args.inputs();
     let command = plan.test.users_command();
-    let is_test = |file: &Destination| {
-        command
-            .and_then(TestCommand::program)
-            .is_some_and(|program| file.is(program))
-    };
+    let program = command.and_then(TestCommand::program);
+    let words = command.into_iter().flat_map(TestCommand::words);
+    let words = Vec::from_iter(words.map(Path::new));
+    let is_test = |file: &Destination| program.is_some_and(|program| file.is(program));
     let is_input = |file: &Destination| inputs.iter().any(|input| file.is(input));
     ensure!(
         !output.destinations().any(is_test),
@@ -221,14 +198,9 @@ fn refuse_clashes(
         args.output.display()
     );
     // In any other case, a test that writes the output is found out before harm is done.
-    let mut words = command
-        .into_iter()
-        .flat_map(TestCommand::args)
-        .map(Path::new);
+    let mut in_place = inputs.iter().filter(|input| output.replaces(input));
     ensure!(
-        !words
-            .any(|word| output.replaces(word)
-                && inputs.iter().any(|input| is_same_file(input, word))),
+        !in_place.any(|input| words.iter().any(|word| is_same_file(input, word))),
         "the command names the file that is reduced in place; {{}} stands for the candidate"
     );
     if let Some(json) = json {
@@ -244,16 +216,10 @@ fn refuse_clashes(
         report::prepare(folder, inputs.len())?;
         // A new report replaces that folder whole.
         if let Ok(copies) = folder.join(report::COMPANIONS).canonicalize() {
-            let mut named = inputs.iter().map(PathBuf::as_path).chain(
-                command
-                    .into_iter()
-                    .flat_map(TestCommand::words)
-                    .map(Path::new),
-            );
+            let named = inputs.iter().map(PathBuf::as_path).chain(words);
+            let mut named = named.flat_map(Path::canonicalize);
             ensure!(
-                !named.any(|path| path
-                    .canonicalize()
-                    .is_ok_and(|path| path.starts_with(&copies))),
+                !named.any(|path| path.starts_with(&copies)),
                 "the report in {} would replace the input or the test",
                 folder.display()
             );
@@ -305,7 +271,7 @@ fn explain_failure(failure: &Failure, output: &Output) -> Error {
             Ok(path) => format!("It is in {}", path.display()),
             Err(error) => format!("{error:#}"),
         },
-        Failure::NeedsNoShader => "The output shows nothing about the input.".into(),
+        Failure::NeedsNoShader => "The output is the input again.".into(),
         _ if output.path().is_none() => "The output holds the smallest module that can be trusted.".into(),
         Failure::TestBroken(_) => "The output holds the smallest module that can be trusted. Once the test \
                                    works again, the same command carries on; with --reset, spvmin restores \

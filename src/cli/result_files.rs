@@ -159,11 +159,7 @@ impl<'a> ResultFiles<'a> {
                     .note(&format!("the input is kept as {}", backup.display()));
             }
         }
-        match self
-            .earlier
-            .take()
-            .filter(|earlier| earlier.size() < input.size())
-        {
+        match self.earlier.take().filter(|it| it.size() < input.size()) {
             Some(earlier) if resumption == Resumption::NoJournal => {
                 self.replaced = Some(self.write_in(EARLIER, &earlier)?);
             }
@@ -173,15 +169,7 @@ impl<'a> ResultFiles<'a> {
                 self.keep_unconfirmed([earlier])?;
             }
             // The test may have written it since it was read.
-            Some(earlier)
-                if matches!(
-                    resumption,
-                    Resumption::Resumed {
-                        is_output_sound: true,
-                        ..
-                    }
-                ) =>
-            {
+            Some(earlier) if matches!(resumption, Resumption::Resumed(_)) => {
                 self.write(&earlier)?;
                 self.is_behind = true;
                 return Ok(());

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::log::{Log, percent};
 use crate::case::Case;
 use crate::job::Conclusion;
-use crate::oracle::{Signature, Tester};
-use crate::reduce::{Failure, Stop};
+use crate::oracle::{Counts, Signature, Tester};
+use crate::reduce::{Failure, PassStats, Stop};
 use crate::report::Origin;
 use crate::tools::Validity;
 
@@ -27,7 +27,10 @@ pub struct Summary {
     output_bytes: usize,
     command: Vec<String>,
     #[serde(flatten)]
-    work: Work,
+    counts: Counts,
+    /// Those of the runs that came after the search.
+    report_runs: usize,
+    seconds: f64,
     jobs: usize,
     target_env: Option<String>,
     signature: Option<Signature>,
@@ -37,18 +40,7 @@ pub struct Summary {
     /// For each module.
     origins: Vec<Option<Origin>>,
     needs_undefined: Vec<&'static str>,
-    passes: Vec<Pass>,
-}
-
-#[derive(Serialize)]
-struct Work {
-    runs: usize,
-    /// Those of them that came after the search.
-    report_runs: usize,
-    timeouts: usize,
-    out_of_memory: usize,
-    resets: usize,
-    seconds: f64,
+    passes: Vec<PassStats>,
 }
 
 /// The smallest candidate that failed with some other signature.
@@ -58,15 +50,6 @@ struct OtherFailure {
     bytes: usize,
     path: String,
     command: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct Pass {
-    name: &'static str,
-    tried: usize,
-    kept: usize,
-    invalid: usize,
-    bytes_removed: usize,
 }
 
 impl Summary {
@@ -79,29 +62,17 @@ impl Summary {
     ) -> Self {
         let (runner, searched) = (tester.runner, &conclusion.searched);
         let command_for = |case: &Case| runner.command_for(&case.subject()).words_as_text();
-        let origin = |(index, module)| {
-            Some(Origin::of(
-                conclusion.traceable_original(index, &runner.plan)?,
-                module,
-            ))
+        let origin = |index| {
+            let original = conclusion.traceable_original(index, &runner.plan)?;
+            Some(Origin::of(original, &searched.best.modules[index]))
         };
-        let undefined = conclusion
-            .readable
-            .iter()
-            .flat_map(|(_, undefined)| undefined)
-            .flatten();
+        let undefined = conclusion.readable.iter().flat_map(|(_, all)| all);
+        let needed = undefined.flatten().filter(|it| it.is_needed);
         let other_failures = other_failures.map(|(signature, case, path)| OtherFailure {
             signature: signature.clone(),
             bytes: case.size(),
             path: path.display().to_string(),
             command: command_for(case),
-        });
-        let passes = searched.passes.iter().map(|pass| Pass {
-            name: pass.name,
-            tried: pass.tried,
-            kept: pass.kept,
-            invalid: pass.invalid,
-            bytes_removed: pass.bytes_removed,
         });
         let validator = conclusion.validity.first().and_then(Validity::validator);
         Self {
@@ -117,32 +88,18 @@ impl Summary {
             input_bytes,
             output_bytes,
             command: command_for(&searched.best),
-            work: Work {
-                runs: runner.count(|counts| &counts.runs),
-                report_runs: conclusion.later_runs,
-                timeouts: runner.count(|counts| &counts.timeouts),
-                out_of_memory: runner.count(|counts| &counts.out_of_memory),
-                resets: runner.count(|counts| &counts.resets),
-                seconds: time.as_secs_f64(),
-            },
+            counts: runner.counts(),
+            report_runs: conclusion.later_runs,
+            seconds: time.as_secs_f64(),
             jobs: searched.jobs,
             target_env: validator.map(|validator| validator.environment().into()),
             signature: tester.signature().cloned(),
             flaky: searched.is_flaky,
             other_failures: other_failures.collect(),
             strings: None,
-            origins: searched
-                .best
-                .modules
-                .iter()
-                .enumerate()
-                .map(origin)
-                .collect(),
-            needs_undefined: undefined
-                .filter(|it| it.is_needed)
-                .map(|it| it.what)
-                .collect(),
-            passes: passes.collect(),
+            origins: (0..searched.best.modules.len()).map(origin).collect(),
+            needs_undefined: needed.map(|it| it.what).collect(),
+            passes: searched.passes.clone(),
         }
     }
 
@@ -171,8 +128,8 @@ impl Summary {
             }
             log.note(&list);
         }
-        if self.work.resets > 0 {
-            log.note(&format!("resets of the device: {}", self.work.resets));
+        if self.counts.resets > 0 {
+            log.note(&format!("resets of the device: {}", self.counts.resets));
         }
         log.note(&self.headline());
         if has_reduced_command {
@@ -184,13 +141,13 @@ impl Summary {
     }
 
     fn headline(&self) -> String {
-        let Work {
+        let Counts {
             runs,
             timeouts,
             out_of_memory,
-            seconds,
             ..
-        } = self.work;
+        } = self.counts;
+        let seconds = self.seconds;
         let cut_off = match (timeouts, out_of_memory) {
             (0, 0) => String::new(),
             (_, 0) => format!(", of which {timeouts} timed out,"),

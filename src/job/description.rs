@@ -9,7 +9,7 @@ use crate::ir::Module;
 use crate::oracle::{Answer, Judge, Tester};
 use crate::plan::Plan;
 use crate::readable::Undefined;
-use crate::reduce::{Ledger, Search, Searched, Stop};
+use crate::reduce::{Ledger, Search, Searched};
 use crate::tools::{Cancel, Digest, Validity};
 
 pub struct Job<'a> {
@@ -23,7 +23,7 @@ pub struct Job<'a> {
     pub journal: Option<PathBuf>,
     /// Ignore what the journal holds.
     pub restart: bool,
-    /// What the output holds from an earlier run.
+    /// What the output holds from an earlier run, if that is smaller than the input.
     pub earlier_output: Option<Contents>,
     /// Answers that are known from elsewhere.
     pub known_answers: Vec<(Digest, Answer)>,
@@ -119,7 +119,7 @@ impl Conclusion {
     }
 
     pub fn is_finished(&self) -> bool {
-        matches!(self.searched.ending, Ok(Stop::Finished))
+        self.searched.is_finished()
     }
 
     /// The original of a module, if its names and lines are known and may be shown.

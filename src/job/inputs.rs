@@ -5,16 +5,15 @@
 //! or never finish, on a shader that is undefined or endless. So where that is the failure, the
 //! interpreter guides the search as it does for a wrong result.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 
 use super::Job;
 use super::journal::Standing;
 use crate::case::{Case, Guide};
 use crate::interpret::DEFAULT_SUBGROUP_SIZE;
-use crate::oracle::{Run, Tester};
-use crate::plan::{Goal, RunInputs, RunSettings};
+use crate::ir::Module;
+use crate::oracle::{Run, Showing, Tester};
+use crate::plan::{Goal, RunSettings};
 use crate::reduce::{Choice, Event, Ledger, Observer, StartError, Stop};
 use crate::tools::{Ending, Wrong};
 use crate::{sys, tasks};
@@ -25,7 +24,8 @@ const SEEDS: u64 = 4;
 struct Chooser<'a> {
     job: &'a Job<'a>,
     tester: &'a Tester<'a>,
-    settings: &'a RunSettings,
+    given: &'a RunSettings,
+    module: &'a Module,
 }
 
 impl Job<'_> {
@@ -48,7 +48,7 @@ impl Job<'_> {
             None => chooser.for_other_failure()?,
         };
         if choice.is_guided {
-            input.guide = Some(Arc::new(chooser.guide(&choice)?));
+            input.guide = Some(chooser.guide(&choice)?.into());
         }
         Ok(Some(choice))
     }
@@ -58,27 +58,28 @@ impl Job<'_> {
         if let Some(chooser) = self.chooser()
             && self.plan.criteria.condition.goal == Goal::WrongResult
         {
-            result.guide = Some(Arc::new(
-                chooser.guide(&guided(&chooser.settings.inputs, None))?,
-            ));
+            result.guide = Some(chooser.guide(&guided(chooser.given, None))?.into());
         }
         Ok(())
     }
 
     fn chooser(&self) -> Option<Chooser<'_>> {
-        let is_failure = self.plan.criteria.condition.goal != Goal::Acceptance;
-        (is_failure && self.input.pipelines.is_none()).then_some(Chooser {
+        if self.plan.criteria.condition.goal == Goal::Acceptance {
+            return None;
+        }
+        Some(Chooser {
             job: self,
             tester: self.tester?,
-            settings: self.plan.run.as_ref()?,
+            given: self.plan.run.as_ref()?,
+            module: self.input.modules.first()?,
         })
     }
 }
 
-fn guided(inputs: &RunInputs, wrong: Option<&Wrong>) -> Choice {
+fn guided(run: &RunSettings, wrong: Option<&Wrong>) -> Choice {
     let first = wrong.and_then(|wrong| wrong.first.as_ref());
     Choice {
-        inputs: inputs.clone(),
+        run: run.clone(),
         wrong: first.map(|number| (number.output.clone(), number.offset)),
         is_guided: true,
     }
@@ -89,100 +90,75 @@ impl Chooser<'_> {
         let driver = self.tester.runner.driver.as_ref();
         let subgroup_size = driver.map_or(DEFAULT_SUBGROUP_SIZE, |driver| driver.subgroup_size);
         Ok(Guide {
-            settings: RunSettings {
-                inputs: choice.inputs.clone(),
-                ..self.settings.clone()
-            },
-            inputs: tasks::read_inputs(&choice.inputs)?,
-            options: self.settings.interpreter_options(subgroup_size),
+            settings: choice.run.clone(),
+            inputs: tasks::read_inputs(&choice.run)?,
+            options: choice.run.interpreter_options(subgroup_size),
             wrong: choice.wrong.clone(),
         })
     }
 
     /// Whether the interpreter finds the input defined, and follows it to its end.
     fn is_complete(&self, choice: &Choice) -> Result<bool> {
-        let run = self.guide(choice)?.run(&self.job.input.modules[0], None);
+        let run = self.guide(choice)?.run(self.module, None);
         Ok(run.is_ok_and(|run| run.is_complete))
     }
 
-    /// A run that is interesting, or else the last that is not.
-    fn try_on(&self, inputs: &RunInputs) -> Result<Result<Run, Run>, StartError> {
+    /// Tests the input on these inputs.
+    fn try_on(&self, run: &RunSettings) -> Result<Showing, StartError> {
+        let cancel = &self.job.cancel;
         let mut subject = self.job.input.subject();
-        subject.run = Some(RunSettings {
-            inputs: inputs.clone(),
-            ..self.settings.clone()
-        });
-        let shown = self.tester.demonstrate(&subject, 1, &self.job.cancel)?;
-        if self.job.cancel.is_set() {
-            return Err(StartError::Stopped(Stop::on(&self.job.cancel)));
+        subject.run = Some(run.clone());
+        let showing = self.tester.demonstrate(&subject, 1, cancel)?;
+        if cancel.is_set() {
+            return Err(StartError::Stopped(Stop::on(cancel)));
         }
-        Ok(shown)
+        Ok(showing)
     }
 
-    fn wrong_on(&self, inputs: &RunInputs) -> Result<Option<Choice>, StartError> {
-        Ok(self.try_on(inputs)?.ok().and_then(|run| match &run.ending {
-            Ending::Wrong(wrong) => Some(guided(inputs, Some(wrong))),
+    fn wrong_on(&self, settings: &RunSettings) -> Result<Option<Choice>, StartError> {
+        let Showing { run, has_failure } = self.try_on(settings)?;
+        Ok(match &run.ending {
+            Ending::Wrong(wrong) if has_failure => Some(guided(settings, Some(wrong))),
             _ => None,
-        }))
+        })
     }
 
     fn for_other_failure(&self) -> Result<Choice, StartError> {
-        let inputs = &self.settings.inputs;
-        let (Ok(run) | Err(run)) = self.try_on(inputs)?;
-        let mut choice = guided(inputs, None);
-        choice.is_guided = matches!(
-            run.ending,
-            Ending::Refused {
-                is_device_lost: true
-            } | Ending::Unfinished
-                | Ending::TimedOut(_)
-                | Ending::Wrong(_)
-        ) && self
-            .guide(&choice)?
-            .run(&self.job.input.modules[0], None)
-            .is_ok();
+        use Ending::{DeviceLost, TimedOut, Unfinished, Wrong};
+        let ending = &self.try_on(self.given)?.run.ending;
+        let mut choice = guided(self.given, None);
+        choice.is_guided = matches!(ending, DeviceLost | Unfinished | TimedOut(_) | Wrong(_))
+            && self.guide(&choice)?.run(self.module, None).is_ok();
         Ok(choice)
     }
 
     fn for_wrong_result(&self, observer: &mut Observer) -> Result<Choice, StartError> {
-        let given = &self.settings.inputs;
+        let given = self.given;
         // A triage has found its failure on the plan's inputs, and its reports must show it there.
         if self.tester.given_signature.is_some() {
             return Ok(self.wrong_on(given)?.unwrap_or_else(|| guided(given, None)));
         }
         // If the module cannot be run at all, the test says why.
-        if let Ok((_, resources)) = self
-            .guide(&guided(given, None))?
-            .prepare(&self.job.input.modules[0])
-        {
-            tasks::check_used(given, &resources)
-                .map_err(|error| StartError::Refused(error.to_string()))?;
+        if let Ok((_, resources)) = self.guide(&guided(given, None))?.prepare(self.module) {
+            tasks::check_used(given, &resources).map_err(StartError::refused)?;
         }
         let mut refusals = Vec::new();
         for seed in given.seed.map_or(0..=SEEDS - 1, |seed| seed..=seed) {
-            let inputs = RunInputs {
-                seed: given.seed.or((seed > 0).then_some(seed)),
-                ..given.clone()
-            };
-            let shown = self.try_on(&inputs)?;
-            let is_interesting = shown.is_ok();
-            let (Ok(run) | Err(run)) = shown;
+            let mut settings = given.clone();
+            settings.seed = given.seed.or((seed > 0).then_some(seed));
+            let Showing { run, has_failure } = self.try_on(&settings)?;
             match &run.ending {
-                Ending::Wrong(wrong) if is_interesting => {
-                    if inputs.seed != given.seed {
-                        observer(Event::Note(&format!(
-                            "the wrong result shows with --seed {seed}"
-                        )))?;
+                Ending::Wrong(wrong) if has_failure => {
+                    if settings.seed != given.seed {
+                        let note = format!("the wrong result shows with --seed {seed}");
+                        observer(Event::Note(&note))?;
                     }
                     self.advise_on_drift(wrong, observer)?;
-                    return self.narrow(guided(&inputs, Some(wrong)), observer);
+                    return self.narrow(guided(&settings, Some(wrong)), observer);
                 }
                 &Ending::SUCCESS | Ending::Wrong(_) | Ending::Undefined(_) => refusals.push(run),
-                ending => {
-                    let cause = format!(
-                        "no result could be judged: the test {ending}. {}",
-                        run.last_words()
-                    );
+                _ => {
+                    let cause = format!("no result could be judged: the test {}", run.account());
                     return Err(StartError::Refused(cause));
                 }
             }
@@ -206,18 +182,18 @@ impl Chooser<'_> {
     /// Fewer workgroups are quicker. A smaller image may leave out the pixels that the interpreter
     /// cannot follow, in which a candidate could be undefined unnoticed.
     fn narrow(&self, mut choice: Choice, observer: &mut Observer) -> Result<Choice, StartError> {
-        if choice.inputs.groups.is_some() {
-            let mut inputs = choice.inputs.clone();
-            inputs.groups = None;
-            choice = self.wrong_on(&inputs)?.unwrap_or(choice);
+        if choice.run.groups.is_some() {
+            let mut run = choice.run.clone();
+            run.groups = None;
+            choice = self.wrong_on(&run)?.unwrap_or(choice);
         }
         if self.is_complete(&choice)? {
             return Ok(choice);
         }
         for size in (1..self.guide(&choice)?.inputs.size.min(9)).rev() {
-            let mut inputs = choice.inputs.clone();
-            inputs.size = Some(size);
-            if let Some(smaller) = self.wrong_on(&inputs)?
+            let mut run = choice.run.clone();
+            run.size = Some(size);
+            if let Some(smaller) = self.wrong_on(&run)?
                 && self.is_complete(&smaller)?
             {
                 observer(Event::Note(&format!("running with --size {size}")))?;

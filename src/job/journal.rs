@@ -95,9 +95,9 @@ impl Job<'_> {
             // Assembly is read back with another header, and the test may have written the file.
             let output = self.earlier_output.as_ref();
             let is_known = output.is_none_or(|output| ledger.has_had_as_best(output.digest()));
-            resumption = Resumption::Resumed {
-                answers: ledger.answer_count(),
-                is_output_sound: is_known || self.output_passes(tested)?,
+            resumption = match is_known || self.output_passes(tested)? {
+                true => Resumption::Resumed(ledger.answer_count()),
+                false => Resumption::ResumedWithoutOutput(ledger.answer_count()),
             };
         } else {
             ledger.start_afresh(self.key(&self.input), signature)?;
@@ -111,20 +111,13 @@ impl Job<'_> {
         Ok((ledger, resumption))
     }
 
-    /// True also if there is no earlier output, or if it is no smaller than the input.
+    /// True also if there is no earlier output.
     fn output_passes(&self, tested: &Case) -> Result<bool> {
-        let Some(output) = self
-            .earlier_output
-            .clone()
-            .filter(|it| it.size() < tested.size())
-        else {
+        let Some(output) = self.earlier_output.clone() else {
             return Ok(true);
         };
-        let reply = self.judge.ask(
-            &tested.holding(output).subject(),
-            Care::Patient,
-            &self.cancel,
-        )?;
+        let subject = tested.holding(output).subject();
+        let reply = self.judge.ask(&subject, Care::Patient, &self.cancel)?;
         Ok(reply.answer.is_interesting() || self.cancel.is_set())
     }
 

@@ -6,7 +6,7 @@ use anyhow::Context;
 use super::{Conclusion, Job};
 use crate::case::Case;
 use crate::ir::Module;
-use crate::oracle::{Answer, Run, Tester};
+use crate::oracle::{Answer, Run, Showing, Tester};
 use crate::readable::near_misses;
 use crate::reduce::{Event, Failure, Observer, Prober};
 use crate::report::{Language, LeftOut, Listing, ModuleStudy, Origin, Source, Study};
@@ -135,7 +135,7 @@ impl Job<'_> {
         }
         let scratch = Scratch::new()?;
         let path = scratch.path().join("pipeline.foz");
-        tester.save_pipelines(&case.subject(), &path, cancel)?;
+        tester.save_built(&case.subject(), &path, cancel)?;
         Ok(std::fs::read(path).ok())
     }
 }
@@ -173,15 +173,16 @@ fn demonstrate(
     tries: usize,
     cancel: &Cancel,
 ) -> Result<Run, Failure> {
-    match tester.demonstrate(&case.subject(), tries, cancel)? {
-        _ if cancel.is_set() => Err(Failure::Other(
-            "the test was stopped while it ran for the report".into(),
-        )),
-        Ok(run) => Ok(run),
-        Err(run) => Err(Failure::TestBroken(format!(
-            "the result did not fail in the runs for its report, so there is none: the test {}. {}",
-            run.ending,
-            run.last_words()
-        ))),
+    let Showing { run, has_failure } = tester.demonstrate(&case.subject(), tries, cancel)?;
+    if cancel.is_set() {
+        let cause = "the test was stopped while it ran for the report";
+        return Err(Failure::Other(cause.into()));
     }
+    if !has_failure {
+        return Err(Failure::TestBroken(format!(
+            "the result did not fail in the runs for its report, so there is none: the test {}",
+            run.account()
+        )));
+    }
+    Ok(run)
 }

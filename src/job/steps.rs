@@ -47,18 +47,12 @@ impl Job<'_> {
             examination: &examination,
             resumption,
         };
-        let mut has_fallen_back = false;
-        let reduced = observer(started).map_err(Failure::from).and_then(|()| {
-            course.reduce(search, &mut |event| {
-                has_fallen_back |= matches!(event, Event::FellBack { .. });
-                observer(event)
-            })
-        });
-        if let Err(failure) = reduced {
+        let reduced = observer(started).map_err(Failure::from);
+        if let Err(failure) = reduced.and_then(|()| course.reduce(search, observer)) {
             course.searched.ending = Err(failure);
         }
 
-        let mut conclusion = self.conclude(course, resumption, has_fallen_back);
+        let mut conclusion = self.conclude(course, resumption);
         if conclusion.searched.ending.is_ok()
             && let Err(failure) = self.study(search, &mut conclusion, observer)
         {
@@ -94,21 +88,15 @@ impl Job<'_> {
         input: &mut Case,
         observer: &mut Observer,
     ) -> Result<(), StartError> {
-        let Some((command, arguments)) =
-            self.plan.test.users_command().zip(input.arguments.as_ref())
-        else {
+        let mut case = input.clone();
+        let both = self.plan.test.users_command().zip(case.arguments.take());
+        case.arguments =
+            both.and_then(|(command, own)| own.spelled_out(command.first(), &self.cancel));
+        if case.arguments.is_none() {
             return Ok(());
-        };
-        let Some(spelled) = arguments.spelled_out(command.first(), &self.cancel) else {
-            return Ok(());
-        };
-        let case = Case {
-            arguments: Some(spelled),
-            ..input.clone()
-        };
-        let reply = self
-            .judge
-            .ask(&case.subject(), Care::Patient, &self.cancel)?;
+        }
+        let subject = case.subject();
+        let reply = self.judge.ask(&subject, Care::Patient, &self.cancel)?;
         if self.cancel.is_set() {
             return Ok(());
         }
@@ -124,32 +112,18 @@ impl Job<'_> {
 
     /// The result keeps only the modules that are still in its archive. A job that has not caught
     /// up with an earlier run ends on that one's output.
-    fn conclude(
-        &self,
-        course: Course,
-        resumption: Resumption,
-        has_fallen_back: bool,
-    ) -> Conclusion {
-        let Course {
-            setup,
-            mut searched,
-        } = course;
-        let validity = setup.validity.into_iter().enumerate();
+    fn conclude(&self, course: Course, resumption: Resumption) -> Conclusion {
+        let mut searched = course.searched;
+        let validity = course.setup.validity.into_iter().enumerate();
         let validity = validity.filter(|&(index, _)| searched.best.uses(index));
         let validity = validity.map(|(_, validity)| validity).collect();
         searched.best = searched.best.without_unused_modules();
 
         let mut has_lineage = true;
         if let Some(earlier) = &self.earlier_output
-            && matches!(
-                resumption,
-                Resumption::Resumed {
-                    is_output_sound: true,
-                    ..
-                }
-            )
-            && !matches!(searched.ending, Ok(Stop::Finished))
-            && !has_fallen_back
+            && matches!(resumption, Resumption::Resumed(_))
+            && !searched.is_finished()
+            && !searched.has_gone_back
             && earlier.size() < searched.best.size()
         {
             searched.best = searched.best.holding(earlier.clone());
@@ -185,7 +159,7 @@ impl Course {
             _ => Ok(()),
         };
         self.select_pipelines(search, &mut quiet)?;
-        if matches!(self.searched.ending, Ok(Stop::Finished)) {
+        if self.searched.is_finished() {
             let count = self.setup.passes.iter().filter(|pass| pass.scrubs).count();
             let later = self.setup.passes.split_off(count);
             self.go_on(search, &mut quiet);
@@ -201,40 +175,35 @@ impl Course {
     }
 
     fn reduce(&mut self, search: Search, observer: &mut Observer) -> Result<(), Failure> {
-        let tried = |course: &Self| {
-            course
-                .searched
-                .passes
-                .iter()
-                .map(|pass| pass.tried)
-                .sum::<usize>()
-        };
-        let before = tried(self);
+        let start = self.searched.best.clone();
+        let before = self.searched.tried();
         match self.select_pipelines(search, observer) {
             Err(StartError::Stopped(stop)) => self.searched.ending = Ok(stop),
             Err(error) => return Err(Failure::Other(error.into())),
             Ok(()) => {}
         }
-        if !matches!(self.searched.ending, Ok(Stop::Finished)) {
+        if !self.searched.is_finished() {
             return Ok(());
         }
         let mut plan = search.plan.clone();
         if let Some(limit) = &mut plan.limits.step_limit {
-            *limit = limit.saturating_sub(tried(self) - before);
+            *limit = limit.saturating_sub(self.searched.tried() - before);
         }
         let earlier = std::mem::take(&mut self.searched.passes);
-        self.go_on(
-            Search {
-                plan: &plan,
-                ..search
-            },
-            observer,
-        );
+        let plan = &plan;
+        self.go_on(Search { plan, ..search }, observer);
         let doubt = match self.searched.ending {
             Ok(_) => search.doubt_result(&self.setup, &self.searched),
             Err(_) => Ok(None),
         };
         add_up(&mut self.searched.passes, earlier);
+        // No gain means anything then.
+        if let Err(Failure::NeedsNoShader) = doubt {
+            let (case, unconfirmed) = (&start, &[]);
+            observer(Event::FellBack { case, unconfirmed })?;
+            self.searched.best = start;
+            self.searched.has_gone_back = true;
+        }
         if let Some(warning) = doubt? {
             observer(Event::Warning(warning))?;
         }
@@ -251,9 +220,9 @@ impl Course {
             return Ok(());
         }
         self.go_on(search, observer);
-        if matches!(self.searched.ending, Ok(Stop::Finished)) {
+        if self.searched.is_finished() {
             let opened = self.searched.best.clone().opened();
-            let opened = opened.map_err(|error| StartError::Refused(format!("{error:#}")))?;
+            let opened = opened.map_err(StartError::refused)?;
             self.setup = Setup::new(&opened, &search.plan.edits, search.cancel)?;
             self.searched.best = opened;
             observer(Event::Validated(&self.setup.validity))?;

@@ -22,10 +22,7 @@ impl Job<'_> {
             Err(StartError::Stopped(_)) => return Ok(()),
             prober => prober.map_err(|error| Failure::Other(error.into()))?,
         };
-        let runs = || {
-            self.tester
-                .map_or(0, |tester| tester.runner.count(|counts| &counts.runs))
-        };
+        let runs = || self.tester.map_or(0, |tester| tester.runner.counts().runs);
         let runs_before = runs();
         if conclusion.is_finished() {
             let mut readable = conclusion.searched.best.clone();
@@ -60,16 +57,11 @@ impl Job<'_> {
     ) -> Result<(), Failure> {
         #[cfg(feature = "cli")]
         self.guide_stored(&mut conclusion.searched.best)?;
-        let signature = self
-            .tester
-            .and_then(|tester| tester.given_signature.clone());
-        let (ledger, _) =
-            self.open_journal(self.existing_journal()?, &self.input, signature, observer)?;
-        self.study(
-            self.search(&ledger, Default::default()),
-            conclusion,
-            observer,
-        )?;
+        let signature = self.tester.and_then(|it| it.given_signature.clone());
+        let existing = self.existing_journal()?;
+        let (ledger, _) = self.open_journal(existing, &self.input, signature, observer)?;
+        let search = self.search(&ledger, Default::default());
+        self.study(search, conclusion, observer)?;
         if !self.cancel.is_set() {
             ledger.remove_journal()?;
         }

@@ -76,11 +76,7 @@ impl Device {
         let command = sys::shell_command(&sys::shell_words(code, &[]));
         let limits = RunLimits::of_time(time);
         let ran = tools::execute(command, Some(Reading::PLAIN), limits, &self.cancel)?;
-        let end = &ran.ending;
-        if end.is_success() || *end == Ending::Cancelled {
-            return Ok(None);
-        }
-        let last_words = ran.last_words();
-        Ok(Some(format!("the {flag} command {end}. {last_words}")))
+        let has_failed = !matches!(ran.ending, Ending::SUCCESS | Ending::Cancelled);
+        Ok(has_failed.then(|| format!("the {flag} command {}", ran.account())))
     }
 }

@@ -97,7 +97,8 @@ impl<'a> Identifier<'a> {
             self.signer.learn_chatter(&empty, &run);
         }
         if run.ending.is_success() {
-            self.runner
+            let learned = &self.runner.learned;
+            learned
                 .has_passed_empty_shader
                 .store(true, Ordering::Relaxed);
         }

@@ -15,8 +15,8 @@ mod workspace;
 
 pub use judge::{Answer, Care, Examination, InProcess, Judge, Oracle, Reply};
 pub use run::Run;
-pub use runner::Runner;
+pub use runner::{Counts, Runner};
 pub use signature::Signature;
-pub use tester::{Observation, Tester};
+pub use tester::{Observation, Showing, Tester};
 pub use workers::{LOST_CONNECTION, Order, Workers};
 pub use workspace::would_keep_as;

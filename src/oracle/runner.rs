@@ -2,12 +2,12 @@
 //! may overlap, and sees to it that each has had a healthy device.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use parking_lot::{Mutex, RwLock};
+use serde::Serialize;
 
 use super::device::Device;
 use super::shared_files::{Finding, Watch};
@@ -65,23 +65,29 @@ pub struct Runner {
     /// Present until it is known whether runs share a file.
     watch: Mutex<Option<Watch>>,
     is_watching: AtomicBool,
-    shared_file: OnceLock<PathBuf>,
-    traces_every_run: AtomicBool,
-    can_trace: AtomicBool,
-    has_stopped_keeping: AtomicBool,
     running: AtomicUsize,
-    counts: Counts,
-    has_warned_of_litter: AtomicBool,
-    warnings: Mutex<Vec<String>>,
-    pub(super) has_passed_empty_shader: AtomicBool,
+    counts: Mutex<Counts>,
+    pub(super) learned: Learned,
 }
 
+/// What the runs so far have shown.
 #[derive(Default)]
+pub(super) struct Learned {
+    shares_a_file: AtomicBool,
+    traces_every_run: AtomicBool,
+    cannot_trace: AtomicBool,
+    has_stopped_keeping: AtomicBool,
+    has_warned_of_litter: AtomicBool,
+    pub has_passed_empty_shader: AtomicBool,
+    pub warnings: Mutex<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
 pub struct Counts {
-    pub runs: AtomicUsize,
-    pub timeouts: AtomicUsize,
-    pub out_of_memory: AtomicUsize,
-    pub resets: AtomicUsize,
+    pub runs: usize,
+    pub timeouts: usize,
+    pub out_of_memory: usize,
+    pub resets: usize,
 }
 
 impl Runner {
@@ -94,16 +100,12 @@ impl Runner {
             ));
         }
         let mut watch = None;
-        let mut warnings = Vec::new();
+        let learned = Learned::default();
         if limits.job_count() > 1 && !limits.is_parallel_safe {
-            watch = Watch::start(
-                plan.test
-                    .users_command()
-                    .into_iter()
-                    .flat_map(TestCommand::paths),
-            );
+            let command = plan.test.users_command();
+            watch = Watch::start(command.into_iter().flat_map(TestCommand::paths));
             if watch.is_none() {
-                warnings.push(
+                learned.warnings.lock().push(
                     "files cannot be watched here, so it is not known whether runs of the test write one \
                      file. If they do, give -j1; if not, --parallel-safe ends this warning"
                         .into(),
@@ -112,6 +114,7 @@ impl Runner {
         }
         let sources = Sources::of(&plan, cancel);
         let named = sources.named.iter();
+        let named = named.map(|(name, path)| (name.clone(), path.clone(), stamp(path)));
         let mut runner = Self {
             driver: None,
             started_at: SystemTime::now(),
@@ -124,21 +127,13 @@ impl Runner {
             },
             workspace: Workspace::new(limits.kept_prefix.clone())?,
             key: Mutex::default(),
-            named: named
-                .map(|(name, path)| (name.clone(), path.clone(), stamp(path)))
-                .collect(),
+            named: named.collect(),
             turn: RwLock::default(),
             is_watching: AtomicBool::new(watch.is_some()),
             watch: Mutex::new(watch),
-            shared_file: OnceLock::new(),
-            traces_every_run: AtomicBool::new(false),
-            can_trace: AtomicBool::new(true),
-            has_stopped_keeping: AtomicBool::new(false),
             running: AtomicUsize::new(0),
-            counts: Counts::default(),
-            has_warned_of_litter: AtomicBool::new(false),
-            warnings: Mutex::new(warnings),
-            has_passed_empty_shader: AtomicBool::new(false),
+            counts: Mutex::default(),
+            learned,
             plan,
         };
         if let Some(workers) = &runner.workers {
@@ -160,9 +155,8 @@ impl Runner {
         self.key.lock().clone()
     }
 
-    /// One of the counts so far, as in `runner.count(|counts| &counts.runs)`.
-    pub fn count(&self, which: fn(&Counts) -> &AtomicUsize) -> usize {
-        which(&self.counts).load(Ordering::Relaxed)
+    pub fn counts(&self) -> Counts {
+        *self.counts.lock()
     }
 
     /// The plain command that tests the subject.
@@ -173,26 +167,28 @@ impl Runner {
 
     /// False once tracing has turned out to be forbidden.
     pub(super) fn can_trace(&self) -> bool {
-        self.can_trace.load(Ordering::Relaxed)
+        !self.learned.cannot_trace.load(Ordering::Relaxed)
     }
 
     pub(super) fn trace_every_run(&self) {
-        self.traces_every_run.store(true, Ordering::Relaxed);
+        self.learned.traces_every_run.store(true, Ordering::Relaxed);
     }
 
     /// From now on, each run gets a fresh process.
     pub(super) fn stop_keeping(&self) {
-        self.has_stopped_keeping.store(true, Ordering::SeqCst);
+        self.learned
+            .has_stopped_keeping
+            .store(true, Ordering::SeqCst);
     }
 
     /// Whether a worker that keeps its device has turned out to answer otherwise than a fresh one.
     pub fn has_stopped_keeping(&self) -> bool {
-        self.has_stopped_keeping.load(Ordering::SeqCst)
+        self.learned.has_stopped_keeping.load(Ordering::SeqCst)
     }
 
     /// Whether runs have turned out to share a file, so that they now take turns.
     pub(super) fn is_serial(&self) -> bool {
-        self.shared_file.get().is_some()
+        self.learned.shares_a_file.load(Ordering::SeqCst)
     }
 
     /// A run after which the device is unwell proves nothing: the device may have been down before
@@ -257,7 +253,8 @@ impl Runner {
         let cause = format!(
             "the other machine went down each of {RECONNECTIONS} times that it got a module"
         );
-        self.warnings
+        self.learned
+            .warnings
             .lock()
             .push(format!("{cause}, so that module is passed over"));
         Run {
@@ -281,9 +278,7 @@ impl Runner {
             self.discard_workers();
         }
         let was_reset = self.device.reset()?;
-        self.counts
-            .resets
-            .fetch_add(was_reset.into(), Ordering::Relaxed);
+        self.counts.lock().resets += usize::from(was_reset);
         Ok(was_reset)
     }
 
@@ -291,7 +286,7 @@ impl Runner {
     fn restore_device(&self) -> io::Result<bool> {
         let was_reset = self.device.restore()?;
         if was_reset {
-            self.counts.resets.fetch_add(1, Ordering::Relaxed);
+            self.counts.lock().resets += 1;
             self.discard_workers();
         }
         Ok(was_reset)
@@ -305,10 +300,11 @@ impl Runner {
 
     /// What the user should know about the runs so far, and has not been told.
     pub fn take_warnings(&self) -> Vec<String> {
-        let mut warnings = std::mem::take(&mut *self.warnings.lock());
-        if !self.has_warned_of_litter.load(Ordering::Relaxed) {
+        let mut warnings = std::mem::take(&mut *self.learned.warnings.lock());
+        let has_warned = &self.learned.has_warned_of_litter;
+        if !has_warned.load(Ordering::Relaxed) {
             let litter = self.workspace.litter();
-            if litter.len() >= LITTER && !self.has_warned_of_litter.swap(true, Ordering::Relaxed) {
+            if litter.len() >= LITTER && !has_warned.swap(true, Ordering::Relaxed) {
                 warnings.push(format!(
                     "the test leaves files such as {} behind, and they pile up. What it writes in \
                      {}, or beside the candidate, is removed after each run",
@@ -338,14 +334,14 @@ impl Runner {
         match watch.after_run(run.time) {
             Finding::Undecided => return Ok(run),
             Finding::Shared(file) => {
-                self.warnings.lock().push(format!(
+                self.learned.warnings.lock().push(format!(
                     "every run of the test writes {}, so tests run one at a time. To use all cores, \
                      have it write in {}, which each run has to itself, or give --parallel-safe \
                      if runs can share that file",
                     file.display(),
                     sys::TEMPORARY_FOLDER
                 ));
-                _ = self.shared_file.set(file);
+                self.learned.shares_a_file.store(true, Ordering::SeqCst);
             }
             Finding::NothingShared => {}
         }
@@ -355,7 +351,7 @@ impl Runner {
     }
 
     fn run_now(&self, subject: &Subject, options: RunOptions, cancel: &Cancel) -> io::Result<Run> {
-        let is_wanted = options.traced || self.traces_every_run.load(Ordering::Relaxed);
+        let is_wanted = options.traced || self.learned.traces_every_run.load(Ordering::Relaxed);
         let run = self.run_once(subject, options, is_wanted && self.can_trace(), cancel)?;
         // LeakSanitizer traces its own process at the end, and fails if that is traced already.
         if run.was_traced && run.streams[1].contains("does not work under ptrace") {
@@ -371,7 +367,11 @@ impl Runner {
         is_traced: bool,
         cancel: &Cancel,
     ) -> io::Result<Run> {
-        let number = self.counts.runs.fetch_add(1, Ordering::SeqCst);
+        let number = {
+            let mut counts = self.counts.lock();
+            counts.runs += 1;
+            counts.runs - 1
+        };
         let folder = self.workspace.prepare(number, subject)?;
         let order = Order {
             subject,
@@ -401,7 +401,7 @@ impl Runner {
             None => self.run_as_process(&order, &folder, options, cancel),
         };
         self.running.fetch_sub(1, Ordering::SeqCst);
-        let started_since = self.counts.runs.load(Ordering::SeqCst) - number - 1;
+        let started_since = self.counts().runs - number - 1;
         for (name, path, before) in &self.named {
             if stamp(path) != *before {
                 self.key.lock().written.insert(name.clone());
@@ -413,12 +413,14 @@ impl Runner {
             echo(&ran.streams.concat());
         }
         if order.is_traced && matches!(ran.ending, Ending::Exited(_) | Ending::Crashed { .. }) {
-            self.can_trace.store(ran.was_traced, Ordering::Relaxed);
+            self.learned
+                .cannot_trace
+                .store(!ran.was_traced, Ordering::Relaxed);
         }
         let mut excuse = fs::read_to_string(excuse_file(&folder)).ok();
         match &ran.ending {
-            Ending::TimedOut(_) => _ = self.counts.timeouts.fetch_add(1, Ordering::Relaxed),
-            Ending::OutOfMemory(_) => _ = self.counts.out_of_memory.fetch_add(1, Ordering::Relaxed),
+            Ending::TimedOut(_) => self.counts.lock().timeouts += 1,
+            Ending::OutOfMemory(_) => self.counts.lock().out_of_memory += 1,
             Ending::NotTried(cause) => excuse = Some(cause.clone()),
             _ => {}
         }

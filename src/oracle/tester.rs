@@ -39,11 +39,12 @@ pub struct Tester<'a> {
     /// With a crash condition.
     identifier: Option<Identifier<'a>>,
     timeouts: Timeouts,
+    /// The patterns to look for in the output. With none, that is seldom needed.
+    wanted: Vec<&'a Regex>,
     /// Whether a worker that keeps its device has given an answer that is not retracted.
     has_kept_answers: AtomicBool,
     /// The other failures that a fresh process has shown too.
     confirmed: Mutex<Set<Signature>>,
-    warnings: Mutex<Vec<String>>,
 }
 
 /// A run, and what it amounts to.
@@ -55,6 +56,12 @@ pub struct Observation {
     pub is_met: bool,
     /// Why it does not count although the run itself would, if that is so.
     veto: Option<String>,
+}
+
+/// A run that has the failure, or else the last of those that were tried.
+pub struct Showing {
+    pub run: Run,
+    pub has_failure: bool,
 }
 
 impl<'a> Tester<'a> {
@@ -73,9 +80,9 @@ impl<'a> Tester<'a> {
             given_signature: signature,
             identifier: signer.map(|signer| Identifier::new(runner, signer, tries, expects_crash)),
             timeouts: Timeouts::new(criteria.timeout, criteria.input_timeout),
+            wanted: signature::wanted_patterns(&criteria.condition),
             has_kept_answers: AtomicBool::new(false),
             confirmed: Mutex::default(),
-            warnings: Mutex::default(),
         }
     }
 
@@ -89,55 +96,41 @@ impl<'a> Tester<'a> {
     }
 
     /// Runs in fresh processes until one is interesting, but no more often than a flaky test needs.
-    /// The error is the last run.
     pub fn demonstrate(
         &self,
         subject: &Subject,
         tries: usize,
         cancel: &Cancel,
-    ) -> io::Result<Result<Run, Run>> {
+    ) -> io::Result<Showing> {
         let mut left = tries * self.criteria.repeats.retries;
         loop {
             let seen = self.observe(subject, cancel)?;
-            if self.answer(&seen, self.signature()).is_interesting() {
-                return Ok(Ok(seen.run));
-            }
+            let has_failure = self.answer(&seen, self.signature()).is_interesting();
+            let run = seen.run;
             left -= 1;
-            if left == 0 || seen.run.ending.status().is_none() {
-                return Ok(Err(seen.run));
+            if has_failure || left == 0 || run.ending.status().is_none() {
+                return Ok(Showing { run, has_failure });
             }
         }
     }
 
     /// Has spvmin's own `vulkan compile` write there what it builds for the subject.
-    pub fn save_pipelines(
-        &self,
-        subject: &Subject,
-        path: &Path,
-        cancel: &Cancel,
-    ) -> io::Result<()> {
-        let options = RunOptions {
-            save: Some(path),
-            ..self.patient_options(&[], None)
-        };
-        self.runner.run(subject, options, cancel).map(drop)
+    pub fn save_built(&self, subject: &Subject, to: &Path, cancel: &Cancel) -> io::Result<Run> {
+        let mut options = self.options(Care::Patient);
+        options.save = Some(to);
+        self.runner.run(subject, options, cancel)
     }
 
     /// One run in a fresh process, under the long time limit.
     pub fn observe(&self, subject: &Subject, cancel: &Cancel) -> io::Result<Observation> {
-        let run = self.run_for_output(subject, None, cancel)?;
-        self.interpret(subject, run, cancel)
+        self.observe_with(subject, self.options(Care::Patient), cancel)
     }
 
     /// The same, but a worker that keeps its device will do if the subject passes there.
     pub fn observe_quickly(&self, subject: &Subject, cancel: &Cancel) -> io::Result<Observation> {
-        let wanted = self.wanted().unwrap_or_default();
-        let options = RunOptions {
-            may_keep: true,
-            ..self.patient_options(&wanted, None)
-        };
-        let run = self.runner.run(subject, options, cancel)?;
-        let seen = self.interpret(subject, run, cancel)?;
+        let mut options = self.options(Care::Patient);
+        options.may_keep = true;
+        let seen = self.observe_with(subject, options, cancel)?;
         if !seen.run.was_kept || !matches!(seen.finding, Finding::Failed(_)) {
             return Ok(seen);
         }
@@ -146,12 +139,6 @@ impl<'a> Tester<'a> {
             self.runner.stop_keeping();
         }
         Ok(fresh)
-    }
-
-    /// The patterns to look for in the output, if it is needed at all.
-    fn wanted(&self) -> Option<Vec<&'a Regex>> {
-        let wanted = signature::wanted_patterns(&self.criteria.condition);
-        (!wanted.is_empty()).then_some(wanted)
     }
 
     /// A further run of a subject that has given `failure`. If that may hide a crash, this run is
@@ -165,13 +152,9 @@ impl<'a> Tester<'a> {
         if !std::mem::take(&mut failure.may_hide_crash) {
             return self.observe(subject, cancel);
         }
-        let wanted = self.wanted().unwrap_or_default();
-        let options = RunOptions {
-            traced: true,
-            ..self.patient_options(&wanted, None)
-        };
-        let run = self.runner.run(subject, options, cancel)?;
-        let seen = self.interpret(subject, run, cancel)?;
+        let mut options = self.options(Care::Patient);
+        options.traced = true;
+        let seen = self.observe_with(subject, options, cancel)?;
         match &seen.finding {
             Finding::Failed(again) if seen.is_met && seen.run.crash.is_some() => {
                 self.runner.trace_every_run();
@@ -186,64 +169,22 @@ impl<'a> Tester<'a> {
         Ok(seen)
     }
 
-    fn patient_options<'o>(
-        &self,
-        wanted: &'o [&'o Regex],
-        echo: Option<&'o Echo<'o>>,
-    ) -> RunOptions<'o> {
-        RunOptions {
-            timeout: self.timeouts.patient(),
-            reading: Some(Reading { wanted, echo }),
-            ..RunOptions::default()
-        }
-    }
-
-    fn run_for_output(
-        &self,
-        subject: &Subject,
-        echo: Option<&Echo>,
-        cancel: &Cancel,
-    ) -> io::Result<Run> {
-        let wanted = self.wanted().unwrap_or_default();
-        let options = self.patient_options(&wanted, echo);
-        self.runner.run(subject, options, cancel)
-    }
-
-    fn run(
-        &self,
-        subject: &Subject,
-        care: Care,
-        may_keep: bool,
-        cancel: &Cancel,
-    ) -> io::Result<Run> {
-        let wanted = self.wanted();
+    /// For a run in a fresh process.
+    fn options(&self, care: Care) -> RunOptions<'_> {
         let reading = Reading {
-            wanted: wanted.as_deref().unwrap_or_default(),
+            wanted: &self.wanted,
             echo: None,
         };
-        let options = RunOptions {
+        RunOptions {
             timeout: match care {
                 Care::Usual | Care::Fresh => self.timeouts.shared(),
                 Care::Alone => self.timeouts.alone(),
                 Care::Patient => self.timeouts.patient(),
             },
-            reading: (wanted.is_some() || care != Care::Usual).then_some(reading),
+            reading: (!self.wanted.is_empty() || care != Care::Usual).then_some(reading),
             alone: care == Care::Alone,
-            may_keep,
             ..RunOptions::default()
-        };
-        let run = self.runner.run(subject, options, cancel)?;
-        if care == Care::Patient && run.ending.status().is_some() && !self.wants_hang() {
-            self.timeouts.set_pace(run.time);
         }
-        if self.may_be_slow(&run) && !run.was_alone && matches!(care, Care::Usual | Care::Fresh) {
-            let again = self.run(subject, Care::Alone, false, cancel)?;
-            if again.ending.status().is_some() {
-                self.timeouts.note_crowding();
-            }
-            return Ok(again);
-        }
-        Ok(run)
     }
 
     /// The answer of one run, or of the second opinion on that.
@@ -254,7 +195,19 @@ impl<'a> Tester<'a> {
         may_keep: bool,
         cancel: &Cancel,
     ) -> io::Result<(Answer, Observation)> {
-        let run = self.run(subject, care, may_keep, cancel)?;
+        let mut options = self.options(care);
+        options.may_keep = may_keep;
+        let mut run = self.runner.run(subject, options, cancel)?;
+        if care == Care::Patient && run.ending.status().is_some() && !self.wants_hang() {
+            self.timeouts.set_pace(run.time);
+        }
+        if self.may_be_slow(&run) && !run.was_alone && matches!(care, Care::Usual | Care::Fresh) {
+            let alone = self.options(Care::Alone);
+            run = self.runner.run(subject, alone, cancel)?;
+            if run.ending.status().is_some() {
+                self.timeouts.note_crowding();
+            }
+        }
         let seen = self.interpret(subject, run, cancel)?;
         let answer = self.answer(&seen, self.signature());
         if !seen.run.was_kept || cancel.is_set() {
@@ -291,13 +244,21 @@ impl<'a> Tester<'a> {
             .is_some_and(|own| Kind::of(own) == Kind::Hang)
     }
 
+    fn observe_with(
+        &self,
+        subject: &Subject,
+        options: RunOptions,
+        cancel: &Cancel,
+    ) -> io::Result<Observation> {
+        self.interpret(subject, self.runner.run(subject, options, cancel)?, cancel)
+    }
+
     fn interpret(&self, subject: &Subject, run: Run, cancel: &Cancel) -> io::Result<Observation> {
         let condition = &self.criteria.condition;
         let is_met = condition.objection(&run).is_none();
         let mut finding = Finding::Passed;
         if let (Some(signer), Some(identifier)) = (&self.runner.signer, &self.identifier) {
-            let wanted = self.wanted().unwrap_or_default();
-            let options = self.patient_options(&wanted, None);
+            let options = self.options(Care::Patient);
             finding = match condition.only_names_runs() && !is_met {
                 true => signer.sign(subject, &run),
                 false => identifier.identify(subject, &run, options, cancel)?,
@@ -328,18 +289,11 @@ impl<'a> Tester<'a> {
         let Some(good) = &self.criteria.condition.good else {
             return Ok(None);
         };
-        let options = RunOptions {
-            program: Some(good),
-            ..self.patient_options(&[], None)
-        };
+        let mut options = self.options(Care::Patient);
+        options.program = Some(good);
         let run = self.runner.run(subject, options, cancel)?;
-        if run.ending.is_success() {
-            return Ok(None);
-        }
-        let (name, end, words) = (good.name(), &run.ending, run.last_words());
-        Ok(Some(format!(
-            "{name} must succeed on it, and {end}. {words}"
-        )))
+        let objection = || format!("{} must succeed on it, and {}", good.name(), run.account());
+        Ok((!run.ending.is_success()).then(objection))
     }
 
     fn opcode_veto(&self, subject: &Subject) -> Option<String> {
@@ -400,7 +354,7 @@ impl<'a> Tester<'a> {
     /// Settles on the signature that the input's runs have in common.
     fn adopt(&self, learned: Failure) {
         let has_pattern = self.criteria.condition.signature.is_some();
-        let mut warnings = self.warnings.lock();
+        let mut warnings = self.runner.learned.warnings.lock();
         if has_pattern && !learned.is_picked {
             warnings.push("--signature matches nothing in the input's output".into());
         }
@@ -421,8 +375,11 @@ impl Judge for Tester<'_> {
             let seen = match &mut learned {
                 Some(failure) => self.observe_again(input, failure, cancel)?,
                 None => {
-                    let run = self.run_for_output(input, is_first.then_some(echo), cancel)?;
-                    self.interpret(input, run, cancel)?
+                    let mut options = self.options(Care::Patient);
+                    if let Some(reading) = options.reading.as_mut().filter(|_| is_first) {
+                        reading.echo = Some(echo);
+                    }
+                    self.observe_with(input, options, cancel)?
                 }
             };
             if cancel.is_set() {
@@ -543,7 +500,11 @@ impl Judge for Tester<'_> {
     fn has_passed_empty_shader(&self) -> bool {
         // A stated condition may hold of a run that succeeds.
         !self.criteria.condition.only_names_runs()
-            && self.runner.has_passed_empty_shader.load(Ordering::Relaxed)
+            && self
+                .runner
+                .learned
+                .has_passed_empty_shader
+                .load(Ordering::Relaxed)
     }
 
     fn can_reset(&self) -> bool {
@@ -555,8 +516,6 @@ impl Judge for Tester<'_> {
     }
 
     fn take_warnings(&self) -> Vec<String> {
-        let mut warnings = self.runner.take_warnings();
-        warnings.append(&mut self.warnings.lock());
-        warnings
+        self.runner.take_warnings()
     }
 }

@@ -14,7 +14,7 @@ pub use criteria::{Condition, Criteria, Goal, Pattern, Repeats};
 pub use driver::Driver;
 pub use file_path::FilePath;
 pub use key::Key;
-pub use run::{RunInputs, RunSettings};
+pub use run::RunSettings;
 pub use settings::{Edits, Limits, Plan};
 pub use sources::{SCRIPT_EXTENSIONS, Sources};
 pub use test::{Rewriter, Test};

@@ -7,18 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::FilePath;
 use crate::interpret;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RunSettings {
-    pub entry: Option<String>,
-    pub inputs: RunInputs,
-    /// The most instructions that one invocation may execute in the interpreter.
-    pub max_steps: Option<u64>,
-}
-
 /// These are also options of each command that runs a shader.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
-pub struct RunInputs {
+pub struct RunSettings {
+    /// The name of the entry point to run [default: the first]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub entry: Option<String>,
     /// Where the numbers in buffers, textures and push constants come from [default: 0]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub seed: Option<u64>,
@@ -34,6 +29,9 @@ pub struct RunInputs {
     /// The least size of a seeded storage buffer or texel buffer [default: 4096]
     #[cfg_attr(feature = "cli", arg(long, value_name = "BYTES"))]
     pub buffer_size: Option<usize>,
+    /// The most instructions that one invocation may execute in the interpreter [default: 10000000]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub max_steps: Option<u64>,
 }
 
 impl RunSettings {
@@ -48,28 +46,23 @@ impl RunSettings {
 
     /// As options of a command.
     pub fn words(&self) -> Vec<OsString> {
-        let inputs = &self.inputs;
-        let mut options = vec![
-            ("--entry", self.entry.clone()),
-            ("--seed", inputs.seed.map(|seed| seed.to_string())),
-            (
-                "--groups",
-                inputs.groups.map(|[x, y, z]| format!("{x},{y},{z}")),
-            ),
-            ("--size", inputs.size.map(|size| size.to_string())),
-            (
-                "--buffer-size",
-                inputs.buffer_size.map(|size| size.to_string()),
-            ),
-        ];
-        for (name, path) in &inputs.given {
-            options.push(("--input", Some(format!("{name}={}", path.display()))));
+        let mut words = Vec::new();
+        let mut add = |flag: &str, value: Option<String>| {
+            words.extend(value.into_iter().flat_map(|it| [flag.into(), it.into()]));
+        };
+        add("--entry", self.entry.clone());
+        add("--seed", self.seed.map(|seed| seed.to_string()));
+        add(
+            "--groups",
+            self.groups.map(|[x, y, z]| format!("{x},{y},{z}")),
+        );
+        add("--size", self.size.map(|size| size.to_string()));
+        add("--buffer-size", self.buffer_size.map(|it| it.to_string()));
+        for (name, path) in &self.given {
+            add("--input", Some(format!("{name}={}", path.display())));
         }
-        options.push(("--max-steps", self.max_steps.map(|steps| steps.to_string())));
-        let given = options
-            .into_iter()
-            .filter_map(|(flag, value)| Some([flag.into(), value?.into()]));
-        given.flatten().collect()
+        add("--max-steps", self.max_steps.map(|it| it.to_string()));
+        words
     }
 }
 

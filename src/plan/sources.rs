@@ -39,7 +39,7 @@ impl Sources {
         for command in commands.into_iter().flatten() {
             sources.add_command(command, cancel);
         }
-        for (_, path) in plan.run.iter().flat_map(|run| &run.inputs.given) {
+        for (_, path) in plan.run.iter().flat_map(|run| &run.given) {
             sources.fixed.insert(name_of(path), path.to_path_buf());
         }
         // Only here is a folder known to be an input: that of `--compare`.

@@ -57,11 +57,9 @@ pub enum Resumption {
     /// It was another job's, or was not wanted.
     Discarded,
     /// The search goes over the earlier job's gains again, with so many answers known.
-    Resumed {
-        answers: usize,
-        /// Whether what the output holds is one of those gains.
-        is_output_sound: bool,
-    },
+    Resumed(usize),
+    /// The same, but the output does not hold one of those gains.
+    ResumedWithoutOutput(usize),
 }
 
 #[derive(Clone)]
@@ -129,6 +127,12 @@ impl From<anyhow::Error> for Failure {
     }
 }
 
+impl StartError {
+    pub fn refused(cause: impl std::fmt::Display) -> Self {
+        Self::Refused(format!("{cause:#}"))
+    }
+}
+
 impl From<anyhow::Error> for StartError {
     fn from(error: anyhow::Error) -> Self {
         Self::Failed(format!("{error:#}").into())
@@ -156,7 +160,7 @@ pub enum Stop {
 }
 
 /// The work of one pass. Speculative candidates that were not needed do not count.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 #[non_exhaustive]
 pub struct PassStats {
     /// The pass's name.

@@ -36,6 +36,7 @@ pub(super) struct History {
     kept: Vec<Gain>,
     /// Of every gain, in order.
     digests: Vec<Digest>,
+    pub has_gone_back: bool,
 }
 
 impl History {
@@ -49,6 +50,7 @@ impl History {
         Self {
             kept: vec![input],
             digests: Vec::new(),
+            has_gone_back: false,
         }
     }
 
@@ -97,6 +99,7 @@ impl History {
     /// Makes the kept case with this index the best. Returns the later cases that were kept, and
     /// the digests of all later gains.
     pub fn go_back_to(&mut self, index: usize) -> (Vec<Case>, Vec<Digest>) {
+        self.has_gone_back |= index + 1 < self.kept.len();
         let cases = self.kept.drain(index + 1..).map(|gain| gain.case).collect();
         (cases, self.digests.split_off(self.kept[index].number))
     }

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::files::Journal;
 use crate::ir::{Map, Set};
 use crate::oracle::{Answer, Signature};
-use crate::plan::{Key, RunInputs};
+use crate::plan::{Key, RunSettings};
 use crate::tools::Digest;
 
 /// The version of the journal, which its last `format` line gives.
@@ -71,7 +71,7 @@ pub enum Owner {
 /// The inputs that a job has chosen for its run.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Choice {
-    pub inputs: RunInputs,
+    pub run: RunSettings,
     /// The resource and the offset of a wrong number, if there is one.
     pub wrong: Option<(String, usize)>,
     /// Whether the interpreter is to guide the search.

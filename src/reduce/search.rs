@@ -36,11 +36,22 @@ pub struct Searched {
     pub jobs: usize,
     /// Whether the test has given two answers about one case.
     pub is_flaky: bool,
+    /// Whether it has had to give up gains.
+    pub has_gone_back: bool,
     /// A case that the test rejects, by which it can be checked later.
     pub rejected: Option<Case>,
 }
 
 impl Searched {
+    pub fn is_finished(&self) -> bool {
+        matches!(self.ending, Ok(Stop::Finished))
+    }
+
+    /// How many candidates have been judged.
+    pub fn tried(&self) -> usize {
+        self.passes.iter().map(|pass| pass.tried).sum()
+    }
+
     /// Before any search.
     pub fn at(case: Case, is_flaky: bool) -> Self {
         Self {
@@ -49,6 +60,7 @@ impl Searched {
             passes: Vec::new(),
             jobs: 1,
             is_flaky,
+            has_gone_back: false,
             rejected: None,
         }
     }
@@ -83,6 +95,7 @@ impl Search<'_> {
             ending,
             jobs: driver.jobs(),
             is_flaky: driver.checker.is_flaky,
+            has_gone_back: driver.accounts.history.has_gone_back,
             rejected: driver.checker.smallest_rejected().cloned(),
             passes: driver.tally.passes,
         }
@@ -101,7 +114,7 @@ impl Search<'_> {
         let modules =
             Vec::from_iter(modules.map(|module| Facts::new(module.clone(), Rules::VULKAN)));
         let passes = &searched.passes;
-        if self.cancel.is_set() || passes.iter().all(|pass| pass.tried == 0) {
+        if self.cancel.is_set() || searched.tried() == 0 {
             return Ok(None);
         }
         let has_code = modules.iter().any(|facts| facts.code().next().is_some());

@@ -23,7 +23,7 @@ pub struct Setup {
 impl Setup {
     pub fn new(input: &Case, edits: &Edits, cancel: &Cancel) -> Result<Self, StartError> {
         for name in edits.passes.iter().chain(&edits.skip_passes) {
-            pass_named(name).map_err(refused)?;
+            pass_named(name).map_err(StartError::refused)?;
         }
         let passes = choose_passes(input, edits);
         let mut faults = Vec::new();
@@ -33,7 +33,7 @@ impl Setup {
         let mut rules = Vec::new();
         for module in &input.modules {
             let facts = Facts::new(module.clone(), Rules::VULKAN);
-            check_limits(&facts).map_err(refused)?;
+            check_limits(&facts).map_err(StartError::refused)?;
             faults.push(Faults::of(&facts));
             let own = match Validity::of(module, &edits.validation, cancel) {
                 Ok(own) => own,
@@ -57,7 +57,7 @@ impl Setup {
                 .copied()
                 .find(|pass| pass.name == "remove-code"),
             passes,
-            constraints: Constraints::new(input, rules, target).map_err(refused)?,
+            constraints: Constraints::new(input, rules, target).map_err(StartError::refused)?,
             is_frugal: !edits.thorough && !keep_defined,
             validity,
             faults,
@@ -91,8 +91,4 @@ fn choose_passes(input: &Case, edits: &Edits) -> Vec<&'static Row> {
         possible.partition(|row| edits.scrub && row.scrubs);
     passes.extend(others.into_iter().filter(|row| is_wanted(row)));
     passes
-}
-
-fn refused(cause: impl ToString) -> StartError {
-    StartError::Refused(cause.to_string())
 }

@@ -14,9 +14,6 @@ pub(super) const FIRST_DEVICE: &str = "0";
 pub struct ShaderArgs {
     /// The module: binary, assembly, or a C array of words; for compile, also an archive
     pub file: FilePath,
-    /// The name of the entry point [default: each one for compile, or else the first]
-    #[arg(long, value_name = "NAME")]
-    pub entry: Option<String>,
     /// A number from `spvmin vulkan devices`, or part of the name of a device or its driver
     #[arg(long, default_value = FIRST_DEVICE)]
     pub device: String,

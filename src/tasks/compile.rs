@@ -21,6 +21,9 @@ use crate::vulkan::{Application, Compilation, Device, Refused, Replay};
 pub struct Compile {
     #[command(flatten)]
     pub(super) shader: ShaderArgs,
+    /// The name of the entry point [default: each one]
+    #[arg(long, value_name = "NAME")]
+    entry: Option<String>,
     /// Take other stages from this module, and do not generate them; or more entries from this archive; may be repeated
     #[arg(long, value_name = "FILE")]
     pub(super) with: Vec<FilePath>,
@@ -68,7 +71,7 @@ impl Compile {
 fn compile_modules(args: &Compile, paths: &[&Path], held: &mut HeldDevice) -> Result<()> {
     let sources = specialized_sources(paths, &args.spec)?;
     let others = &sources[1..];
-    let mut shaders = sources[0].shaders(args.shader.entry.as_deref())?;
+    let mut shaders = sources[0].shaders(args.entry.as_deref())?;
     if !others.is_empty() {
         // The other stages fit one entry point at most.
         shaders.truncate(1);
@@ -116,7 +119,7 @@ fn specialized_sources(paths: &[&Path], values: &[(u32, String)]) -> Result<Vec<
 /// Goes on past a pipeline that cannot be built, since a later one may be the one that crashes.
 fn compile_archive(args: &Compile, paths: &[&Path], held: &mut HeldDevice) -> Result<()> {
     ensure!(
-        args.spec.is_empty() && args.subgroup_size.is_none() && args.shader.entry.is_none(),
+        args.spec.is_empty() && args.subgroup_size.is_none() && args.entry.is_none(),
         "an archive has its own entry points, constants and subgroup sizes"
     );
     let archive = Archive::open(paths, &warn)?;

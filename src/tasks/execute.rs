@@ -12,7 +12,7 @@ use super::inputs::{Prepared, check_used, prepare, read_source, warn_of_unused};
 use super::interpret::summarize;
 use super::{HeldDevice, Opening};
 use crate::interpret;
-use crate::plan::{FilePath, RunInputs, RunSettings};
+use crate::plan::{FilePath, RunSettings};
 use crate::reflect::Shader;
 use crate::tools::Ending;
 use crate::vulkan::{self, Application, Device, Results, RunOptions, Saved};
@@ -24,22 +24,13 @@ pub struct Execution {
     #[command(flatten)]
     pub(super) shader: ShaderArgs,
     #[command(flatten)]
-    pub(super) inputs: RunInputs,
+    pub(super) run: RunSettings,
     /// Give up on a device that has not finished after this many seconds
     #[arg(long, value_name = "SECONDS", default_value = DEFAULT_SECONDS, value_parser = seconds)]
     timeout: Duration,
     /// Write the inputs and outputs to this folder, and output images as PNG too
     #[arg(long, value_name = "DIR")]
     pub(super) save: Option<FilePath>,
-}
-
-#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Check {
-    #[command(flatten)]
-    pub(super) execution: Execution,
-    /// The most instructions that one invocation may execute in the interpreter [default: 10000000]
-    #[arg(long, value_name = "N")]
-    pub(super) max_steps: Option<u64>,
 }
 
 #[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,20 +54,18 @@ impl Run {
         let shader = execution.runnable()?;
         let saved = self.compare.as_deref().map(Saved::open).transpose()?;
         let device = held.open(execution.opening())?;
-        let options = execution
-            .settings(None)
-            .interpreter_options(device.subgroup_size());
-        let prepared = prepare(&execution.inputs, &shader, saved.as_ref(), options)?;
+        let options = execution.run.interpreter_options(device.subgroup_size());
+        let prepared = prepare(&execution.run, &shader, saved.as_ref(), options)?;
         // Beside a saved run, an input that is not used means that a tool has optimized it away.
         if saved.is_none() {
-            check_used(&execution.inputs, &prepared.resources)?;
+            check_used(&execution.run, &prepared.resources)?;
         }
         if let Some(hazard) = &prepared.hazard
             && !execution.shader.force
         {
             bail!("these inputs may crash a correct driver; {hazard}\n--force tries anyway");
         }
-        let results = execution.run(device, &shader, prepared, self.nearest)?;
+        let results = execution.execute(device, &shader, prepared, self.nearest)?;
         results.digests().try_for_each(|line| print(&line))?;
         let differences = match saved {
             Some(saved) => saved.differences(&results, self.tolerance)?,
@@ -84,59 +73,45 @@ impl Run {
         };
         execution.save(&results)?;
         differences.iter().for_each(|line| print_error(line));
-        Ok(Ending::Exited(if differences.is_empty() {
-            0
-        } else {
-            Ending::DIFFERS
-        }))
-    }
-}
-
-impl Check {
-    pub(super) fn new(file: FilePath, device: String, run: RunSettings) -> Self {
-        Self {
-            execution: Execution {
-                shader: ShaderArgs {
-                    file,
-                    entry: run.entry,
-                    device,
-                    force: false,
-                },
-                inputs: run.inputs,
-                timeout: seconds(DEFAULT_SECONDS).expect("it is a number"),
-                save: None,
-            },
-            max_steps: run.max_steps,
+        if differences.is_empty() {
+            return Ok(Ending::SUCCESS);
         }
-    }
-
-    /// The device sees the shader only if the run is defined.
-    pub(super) fn perform(&self, held: &mut HeldDevice) -> Result<Ending> {
-        let execution = &self.execution;
-        let shader = execution.runnable()?;
-        let device = held.open(execution.opening())?;
-        let options = execution
-            .settings(self.max_steps)
-            .interpreter_options(device.subgroup_size());
-        let prepared = prepare(&execution.inputs, &shader, None, options)?;
-        warn_of_unused(&execution.inputs, &prepared.resources);
-        let expected =
-            interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
-        let results = execution.run(device, &shader, prepared, true)?;
-        execution.save(&results)?;
-        print(&format!(
-            "on {}, {}",
-            device.offer.name(),
-            device.offer.driver()
-        ))?;
-        summarize(&expected)?;
-        Ok(report_mismatches(
-            &expected.mismatches(|name| results.output(name)),
-        ))
+        Ok(Ending::Exited(Ending::DIFFERS))
     }
 }
 
 impl Execution {
+    pub(super) fn new(file: FilePath, device: String, run: RunSettings) -> Self {
+        Self {
+            shader: ShaderArgs {
+                file,
+                device,
+                force: false,
+            },
+            run,
+            timeout: seconds(DEFAULT_SECONDS).expect("it is a number"),
+            save: None,
+        }
+    }
+
+    /// The device sees the shader only if the run is defined.
+    pub(super) fn check(&self, held: &mut HeldDevice) -> Result<Ending> {
+        let shader = self.runnable()?;
+        let device = held.open(self.opening())?;
+        let options = self.run.interpreter_options(device.subgroup_size());
+        let prepared = prepare(&self.run, &shader, None, options)?;
+        let (resources, inputs) = (&prepared.resources, &prepared.inputs);
+        warn_of_unused(&self.run, resources);
+        let expected = interpret::interpret(&shader, resources, inputs, options)?;
+        let results = self.execute(device, &shader, prepared, true)?;
+        self.save(&results)?;
+        let offer = &device.offer;
+        print(&format!("on {}, {}", offer.name(), offer.driver()))?;
+        summarize(&expected)?;
+        let mismatches = expected.mismatches(|name| results.output(name));
+        Ok(report_mismatches(&mismatches))
+    }
+
     pub(super) fn opening(&self) -> Opening {
         Opening {
             choice: self.shader.device.clone(),
@@ -144,19 +119,11 @@ impl Execution {
         }
     }
 
-    pub(super) fn settings(&self, max_steps: Option<u64>) -> RunSettings {
-        RunSettings {
-            entry: self.shader.entry.clone(),
-            inputs: self.inputs.clone(),
-            max_steps,
-        }
-    }
-
     fn runnable(&self) -> Result<Shader> {
-        read_source(&self.shader.file)?.runnable(self.shader.entry.as_deref())
+        read_source(&self.shader.file)?.runnable(self.run.entry.as_deref())
     }
 
-    fn run(
+    fn execute(
         &self,
         device: &Device,
         shader: &Shader,

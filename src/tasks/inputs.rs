@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::console::warn;
 use crate::files::read_module;
 use crate::interpret::{self, Stop};
-use crate::plan::RunInputs;
+use crate::plan::RunSettings;
 use crate::reflect::{Inputs, Resource, Shader, Source};
 use crate::tools::{Cancel, Tools};
 use crate::vulkan::{Saved, read_input};
@@ -26,7 +26,7 @@ pub(super) fn read_source(path: &Path) -> Result<Rc<Source>> {
     Source::new(path.display().to_string(), module)
 }
 
-pub fn read_inputs(given: &RunInputs) -> Result<Inputs> {
+pub fn read_inputs(given: &RunSettings) -> Result<Inputs> {
     let default = Inputs::default();
     let mut inputs = Inputs {
         seed: given.seed.unwrap_or(default.seed),
@@ -44,7 +44,7 @@ pub fn read_inputs(given: &RunInputs) -> Result<Inputs> {
 
 /// The files that are given come before the saved inputs, and those before the seed.
 pub(super) fn prepare(
-    given: &RunInputs,
+    given: &RunSettings,
     shader: &Shader,
     saved: Option<&Saved>,
     options: interpret::Options,
@@ -62,7 +62,7 @@ pub(super) fn prepare(
 }
 
 /// Fails if a file is given for an input that is not among the resources.
-pub fn check_used(given: &RunInputs, resources: &[Resource]) -> Result<()> {
+pub fn check_used(given: &RunSettings, resources: &[Resource]) -> Result<()> {
     let used = resources.iter().filter(|resource| !resource.is_target());
     let used: Vec<&str> = used.map(|resource| resource.name.as_str()).collect();
     for (name, _) in &given.given {
@@ -76,7 +76,7 @@ pub fn check_used(given: &RunInputs, resources: &[Resource]) -> Result<()> {
 }
 
 /// For a command that tests candidates, which may have lost an input.
-pub(super) fn warn_of_unused(given: &RunInputs, resources: &[Resource]) {
+pub(super) fn warn_of_unused(given: &RunSettings, resources: &[Resource]) {
     if let Err(error) = check_used(given, resources) {
         warn(&error.to_string());
     }

@@ -11,7 +11,7 @@ use super::console::{print, report_mismatches};
 use super::inputs::{prepare, read_source, warn_of_unused};
 use super::rewriter::{Reference, check_words};
 use crate::interpret::{self, Output, Run};
-use crate::plan::{FilePath, RunInputs, RunSettings};
+use crate::plan::{FilePath, RunSettings};
 use crate::tools::Ending;
 use crate::vulkan::Saved;
 
@@ -22,14 +22,8 @@ use crate::vulkan::Saved;
 pub struct Interpret {
     /// The module: binary, assembly, or a list of numbers
     file: FilePath,
-    /// The name of the entry point [default: the first]
-    #[arg(long, value_name = "NAME")]
-    entry: Option<String>,
     #[command(flatten)]
-    inputs: RunInputs,
-    /// The most instructions that one invocation may execute in the interpreter [default: 10000000]
-    #[arg(long, value_name = "N")]
-    max_steps: Option<u64>,
+    run: RunSettings,
     /// How many invocations a subgroup has
     #[arg(long, value_name = "N", default_value_t = interpret::DEFAULT_SUBGROUP_SIZE, value_parser = subgroup_size)]
     subgroup_size: u32,
@@ -58,9 +52,7 @@ impl Interpret {
     ) -> Self {
         Self {
             file,
-            entry: run.entry,
-            inputs: run.inputs,
-            max_steps: run.max_steps,
+            run,
             subgroup_size: interpret::DEFAULT_SUBGROUP_SIZE,
             values: false,
             compare: None,
@@ -72,15 +64,11 @@ impl Interpret {
 }
 
 pub(super) fn perform(args: &Interpret) -> Result<Ending> {
-    let shader = read_source(&args.file)?.runnable(args.entry.as_deref())?;
+    let shader = read_source(&args.file)?.runnable(args.run.entry.as_deref())?;
     let saved = args.compare.as_deref().map(Saved::open).transpose()?;
-    let settings = RunSettings {
-        max_steps: args.max_steps,
-        ..RunSettings::default()
-    };
-    let options = settings.interpreter_options(args.subgroup_size);
-    let prepared = prepare(&args.inputs, &shader, saved.as_ref(), options)?;
-    warn_of_unused(&args.inputs, &prepared.resources);
+    let options = args.run.interpreter_options(args.subgroup_size);
+    let prepared = prepare(&args.run, &shader, saved.as_ref(), options)?;
+    warn_of_unused(&args.run, &prepared.resources);
     let run = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
     if args.values {
         run.outputs.iter().try_for_each(print_values)?;

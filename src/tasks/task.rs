@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::args::{FIRST_DEVICE, ValidationArgs};
 use super::compile::Compile;
 use super::console::{could_not_try, print_error};
-use super::execute::{Check, Run};
+use super::execute::{Execution, Run};
 use super::{HeldDevice, Interpret, Opening, Validate, interpret};
 use crate::archive::Archive;
 use crate::interpret::Stop;
@@ -40,7 +40,7 @@ pub enum DeviceTask {
     #[command(
         after_help = "Exit status: 0 right, 2 could not try, 3 refused by the driver, 4 an output is wrong, 5 the run is undefined, 6 timed out."
     )]
-    Check(Check),
+    Check(Execution),
 }
 
 /// A user's command that is one of those.
@@ -84,8 +84,8 @@ impl DeviceTask {
     /// What it runs the shader on, unless it runs none or takes that from a saved run.
     pub fn run_settings(&self) -> Option<RunSettings> {
         match self {
-            Self::Run(run) if run.compare.is_none() => Some(run.execution.settings(None)),
-            Self::Check(check) => Some(check.execution.settings(check.max_steps)),
+            Self::Run(run) if run.compare.is_none() => Some(run.execution.run.clone()),
+            Self::Check(check) => Some(check.run.clone()),
             Self::Run(_) | Self::Compile(_) => None,
         }
     }
@@ -94,9 +94,7 @@ impl DeviceTask {
     pub fn opening(&self, archive: Option<&Archive>) -> Result<Opening> {
         match self {
             Self::Compile(compile) => compile.opening(archive),
-            Self::Run(Run { execution, .. }) | Self::Check(Check { execution, .. }) => {
-                Ok(execution.opening())
-            }
+            Self::Run(Run { execution, .. }) | Self::Check(execution) => Ok(execution.opening()),
         }
     }
 
@@ -110,9 +108,9 @@ impl DeviceTask {
                     .collect();
             }
             Self::Run(run) => (&mut run.execution, run.compare.as_mut()),
-            Self::Check(check) => (&mut check.execution, None),
+            Self::Check(check) => (check, None),
         };
-        let given = execution.inputs.given.iter_mut().map(|(_, path)| path);
+        let given = execution.run.given.iter_mut().map(|(_, path)| path);
         given
             .chain([&mut execution.shader.file])
             .chain(saved)
@@ -123,9 +121,7 @@ impl DeviceTask {
     pub fn save_mut(&mut self) -> &mut Option<FilePath> {
         match self {
             Self::Compile(compile) => &mut compile.save,
-            Self::Run(Run { execution, .. }) | Self::Check(Check { execution, .. }) => {
-                &mut execution.save
-            }
+            Self::Run(Run { execution, .. }) | Self::Check(execution) => &mut execution.save,
         }
     }
 }
@@ -152,7 +148,7 @@ impl Task {
             Test::Vulkan(_) => Self::Device(DeviceTask::typed(&test.command(args, run), files)?),
             Test::WrongOnDevice(device) => {
                 let device = device.as_deref().unwrap_or(FIRST_DEVICE).into();
-                Self::Device(DeviceTask::Check(Check::new(file, device, settings)))
+                Self::Device(DeviceTask::Check(Execution::new(file, device, settings)))
             }
             Test::WrongRewrite(rewriter) => {
                 let (tool, validation) = parts(rewriter);
@@ -180,7 +176,7 @@ impl Task {
                 compile.perform(held).map(|()| Ending::SUCCESS)
             }
             Self::Device(DeviceTask::Run(run)) => run.perform(held),
-            Self::Device(DeviceTask::Check(check)) => check.perform(held),
+            Self::Device(DeviceTask::Check(check)) => check.check(held),
             Self::Interpret(args) => interpret::perform(args),
             Self::Validate(validate) => validate.perform(),
         };
@@ -198,8 +194,9 @@ fn report_error(error: &anyhow::Error) -> Ending {
     let ending = if let Some(Stop::Undefined(_)) = error.downcast_ref() {
         Ending::Undefined(format!("{error:#}"))
     } else if let Some(Refused { result, .. }) = error.downcast_ref() {
-        Ending::Refused {
-            is_device_lost: *result == vk::Result::ERROR_DEVICE_LOST,
+        match *result {
+            vk::Result::ERROR_DEVICE_LOST => Ending::DeviceLost,
+            _ => Ending::Refused,
         }
     } else if error.is::<TimedOut>() {
         Ending::Unfinished

@@ -23,10 +23,9 @@ pub enum Ending {
     Cancelled,
     /// The task never got to the module, for this cause.
     NotTried(String),
-    /// The driver has returned an error.
-    Refused {
-        is_device_lost: bool,
-    },
+    /// The driver has returned an error other than the next.
+    Refused,
+    DeviceLost,
     Wrong(Wrong),
     /// The shader is undefined on its inputs, in this way, so nothing was judged.
     Undefined(String),
@@ -99,7 +98,7 @@ impl Ending {
             Self::TimedOut(_) | Self::OutOfMemory(_) | Self::Cancelled => None,
             // Status 1 is left to drivers, some of which exit with it on an internal error.
             Self::NotTried(_) => Some(2),
-            Self::Refused { .. } => Some(3),
+            Self::Refused | Self::DeviceLost => Some(3),
             Self::Wrong(_) => Some(Self::DIFFERS),
             Self::Undefined(_) => Some(5),
             Self::Unfinished => Some(6),

@@ -71,6 +71,11 @@ impl Ran {
         }
     }
 
+    /// How it has ended and what it has printed last, in words that follow "the command".
+    pub fn account(&self) -> String {
+        format!("{}. {}", self.ending, self.last_words())
+    }
+
     /// The end of its output, as a sentence for an error message.
     pub fn last_words(&self) -> String {
         let mut shown = String::new();

@@ -74,11 +74,7 @@ impl Pool {
                     continue;
                 }
                 // The reset of a GPU loses the device for every process that has it open.
-                Ending::Refused {
-                    is_device_lost: true,
-                }
-                | Ending::Unfinished
-                | Ending::TimedOut(_) => self.discard(),
+                Ending::DeviceLost | Ending::Unfinished | Ending::TimedOut(_) => self.discard(),
                 Ending::NotTried(_) if worker.tasks_done == 0 => self.discard(),
                 _ => self.put_back(worker, generation),
             }

@@ -144,9 +144,8 @@ impl Worker {
                 let (said, ran) = self.listen(reading, limits, cancel)?;
                 let death = || {
                     Err(format!(
-                        "the process that opens the device {}. {}",
-                        ran.ending,
-                        ran.last_words()
+                        "the process that opens the device {}",
+                        ran.account()
                     ))
                 };
                 (said.unwrap_or_else(death), ran.streams)
