@@ -57,13 +57,9 @@ impl Constraints {
 
     pub fn snapshot(&self, case: Case) -> Snapshot {
         let modules = case.modules.into_iter().zip(&self.rules);
-        let modules = modules.map(|(module, &rules)| ModulePart::new(Facts::new(module, rules)));
-        Snapshot::new(
-            modules.collect(),
-            case.pipelines,
-            case.arguments,
-            case.guide,
-        )
+        let part = |(module, &rules)| ModulePart::new(Facts::new(module, rules));
+        let modules = modules.map(part).collect();
+        Snapshot::new(modules, case.pipelines, case.arguments, case.guide)
     }
 
     pub fn keeps_defined(&self) -> bool {
@@ -72,18 +68,13 @@ impl Constraints {
 
     /// The passes whose edits were turned down as possibly undefined since the last call, and why.
     pub fn take_refusals(&self) -> Vec<(&'static str, String)> {
-        let mut refusals = self.refusals.lock();
-        std::mem::take(&mut refusals.untold)
+        std::mem::take(&mut self.refusals.lock().untold)
     }
 
     /// Why the guide turns a candidate away, if it does.
     fn objection_to_run(&self, base: &Snapshot, candidate: &Snapshot) -> Option<String> {
         let (guide, before) = base.guided_run()?;
-        let part = &candidate.modules[0];
-        match part
-            .run
-            .get_or_init(|| guide.run(part.facts.module(), Some(before)))
-        {
+        match candidate.modules[0].run(guide, Some(before)) {
             Ok(run) if run.is_complete || !before.is_complete => None,
             Ok(_) => Some("a branch or an address hangs on an unspecified value".into()),
             Err(stop) => stop.to_string().lines().next().map(String::from),

@@ -45,10 +45,8 @@ impl Guide {
         const SPARE_STEPS: u64 = 1000;
         let mut guide = self.clone();
         if let Some(base) = base {
-            guide.options.step_limit = self
-                .options
-                .step_limit
-                .min(2 * base.most_steps + SPARE_STEPS);
+            let limit = 2 * base.most_steps + SPARE_STEPS;
+            guide.options.step_limit = self.options.step_limit.min(limit);
         }
         let (shader, resources) = guide.prepare(module)?;
         guide.options.is_traced = true;
@@ -72,10 +70,7 @@ pub(super) fn cuts(
     let mut cuts = Vec::new();
     match pass {
         GuidedPass::NarrowOutputs => {
-            let kept = guide
-                .wrong
-                .as_ref()
-                .and_then(|wrong| trace.writers.get(wrong));
+            let kept = guide.wrong.as_ref().and_then(|it| trace.writers.get(it));
             let writers = Set::from_iter(trace.writers.values().copied());
             let others = facts.code().map(Inst::name);
             let others = others.filter(|name| writers.contains(name) && Some(name) != kept);
@@ -89,9 +84,8 @@ pub(super) fn cuts(
             for (cfg, block) in facts.blocks() {
                 let branch = cfg[block].terminator.name();
                 if let Some(&Some(label)) = trace.targets.get(&branch)
-                    && cfg
-                        .by_label(label)
-                        .is_some_and(|arm| facts.can_keep_only(cfg, block, arm))
+                    && let Some(arm) = cfg.by_label(label)
+                    && facts.can_keep_only(cfg, block, arm)
                 {
                     cuts.push((branch, Cut::Fold(Folding::Branch(label))));
                 }
@@ -119,18 +113,18 @@ fn constant_of(facts: &Facts, inst: &Inst, numbers: &[Number]) -> Option<Constan
     let ty = facts.def(inst.ty().filter(|&ty| facts.allows_null(ty))?)?;
     let scalar = |number: &Number| match number.value {
         Value::Exact(bits) => Some(Constant::Scalar(bits)),
-        Value::Range(range) => Some(Constant::Scalar(
-            number.ty.encode(range.low.midpoint(range.high)),
-        )),
+        Value::Range(range) => {
+            let middle = range.low.midpoint(range.high);
+            Some(Constant::Scalar(number.ty.encode(middle)))
+        }
         _ => None,
     };
     match ty.op() {
         Op::TypeBool | Op::TypeInt | Op::TypeFloat => scalar(numbers.first()?),
-        Op::TypeVector => numbers
-            .iter()
-            .map(scalar)
-            .collect::<Option<_>>()
-            .map(Constant::Composite),
+        Op::TypeVector => {
+            let parts = numbers.iter().map(scalar).collect::<Option<_>>()?;
+            Some(Constant::Composite(parts))
+        }
         _ => None,
     }
 }
@@ -146,7 +140,9 @@ impl Cut {
             }
             Self::OneInvocation => {
                 for inst in facts.globals() {
-                    if let Some(function) = inst.subject().filter(|_| is_local_size(inst)) {
+                    if is_local_size(inst)
+                        && let Some(function) = inst.subject()
+                    {
                         editor.set(inst, Inst::single_invocation(function));
                     }
                     // Such a constant would overrule the execution mode.

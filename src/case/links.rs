@@ -98,10 +98,8 @@ fn find_lone_halves(
                 halves.remove(&Place::BuiltInBlock);
             }
             if !halves.is_empty() {
-                return Some((
-                    side.module,
-                    halves.values().map(|half| half.variable).collect(),
-                ));
+                let variables = halves.values().map(|half| half.variable);
+                return Some((side.module, variables.collect()));
             }
         }
     }
@@ -121,10 +119,8 @@ pub(super) fn match_as_well(before: &Snapshot, after: &Snapshot) -> bool {
             return found.iter().all(|(_, [_, input])| input.is_none());
         }
         let allowed = mismatches(link, before);
-        found.iter().all(|mismatch| allowed.contains(mismatch))
-            && !link
-                .iter()
-                .any(|&side| has_stray_variable(side, before, after))
+        let has_stray = |side| has_stray_variable(side, before, after);
+        found.iter().all(|mismatch| allowed.contains(mismatch)) && !link.into_iter().any(has_stray)
     })
 }
 
@@ -142,10 +138,8 @@ fn mismatches(link: [Side; 2], modules: &Modules) -> Vec<(Place, [Option<u64>; 2
     let sides = link.map(|side| side.halves(modules));
     let mut found = Vec::new();
     for &place in sides.iter().flat_map(BTreeMap::keys) {
-        match sides
-            .each_ref()
-            .map(|side| side.get(&place).map(|half| half.shape))
-        {
+        let shape = |side: &BTreeMap<_, Half>| side.get(&place).map(|half| half.shape);
+        match sides.each_ref().map(shape) {
             [output, input] if output == input => {}
             [_, None] if place == Place::BuiltInBlock => {}
             // An output that nothing reads may change its type.
@@ -218,13 +212,9 @@ impl Side {
             None => entry_of(facts, self.stage),
         };
         let listed = entry.into_iter().flat_map(Inst::interface);
-        listed
-            .filter_map(|id| facts.def(id))
-            .filter(|variable| {
-                variable.is_variable() && variable.storage_class() == Some(self.class)
-            })
-            .filter_map(|variable| self.half(facts, variable))
-            .collect()
+        let is_own = |it: &&Inst| it.is_variable() && it.storage_class() == Some(self.class);
+        let variables = listed.filter_map(|id| facts.def(id)).filter(is_own);
+        variables.filter_map(|it| self.half(facts, it)).collect()
     }
 
     /// `None` for a lone built-in, which needs no partner.
@@ -232,23 +222,15 @@ impl Side {
         let id = variable.result()?;
         let whole = facts.variable_type(variable)?;
         let types = facts.types_within(whole);
-        let owners = Vec::from_iter(
-            [id].into_iter()
-                .chain(types.iter().filter_map(|ty| ty.result())),
-        );
-        let decoration = |wanted| {
-            owners
-                .iter()
-                .find_map(|&owner| facts.decoration(owner, wanted))
-        };
+        let mut owners = vec![id];
+        owners.extend(types.iter().filter_map(|ty| ty.result()));
+        let decoration = |wanted| owners.iter().find_map(|&it| facts.decoration(it, wanted));
+        let component = facts.decoration_value(id, Decoration::Component);
 
         let place = match decoration(Decoration::Location) {
             Some(location) => Place::Location {
                 location: location.decoration_value()?,
-                component: facts
-                    .decoration(id, Decoration::Component)
-                    .and_then(Inst::decoration_value)
-                    .unwrap_or(0),
+                component: component.unwrap_or(0),
             },
             None if decoration(Decoration::BuiltIn)?.member().is_some() => Place::BuiltInBlock,
             None => return None,
@@ -269,18 +251,17 @@ impl Side {
 
     fn sees_several_vertices(self) -> bool {
         use ExecutionModel::*;
-        match self.class {
-            StorageClass::Input => matches!(
-                self.stage,
-                TessellationControl | TessellationEvaluation | Geometry
-            ),
-            _ => matches!(self.stage, TessellationControl | MeshNV | MeshEXT),
+        match (self.class, self.stage) {
+            (_, TessellationControl) => true,
+            (StorageClass::Input, stage) => matches!(stage, TessellationEvaluation | Geometry),
+            (_, stage) => matches!(stage, MeshNV | MeshEXT),
         }
     }
 }
 
 /// A hash of each type's structure. `types` has the inner ones first.
 fn shapes(facts: &Facts, types: &[&Inst]) -> Map<Id, u64> {
+    use Decoration::{BuiltIn, Component, Location};
     let mut shapes = Map::default();
     for ty in types {
         let Some(id) = ty.result() else { continue };
@@ -288,23 +269,14 @@ fn shapes(facts: &Facts, types: &[&Inst]) -> Map<Id, u64> {
         let parts = Vec::from_iter(parts.map(|part| shapes.get(&part).copied()));
         let mut placement = Vec::new();
         for mark in facts.annotations(id) {
-            if let Some(
-                kind @ (Decoration::Location | Decoration::Component | Decoration::BuiltIn),
-            ) = mark.decoration()
-            {
+            if let Some(kind @ (Location | Component | BuiltIn)) = mark.decoration() {
                 placement.push((mark.member(), kind, mark.decoration_value()));
             }
         }
         placement.sort_unstable();
         let is_signed = ty.op() == Op::TypeInt && ty.is_signed();
-        let shape = (
-            ty.op(),
-            ty.width(),
-            is_signed,
-            facts.length(ty),
-            parts,
-            placement,
-        );
+        let length = facts.length(ty);
+        let shape = (ty.op(), ty.width(), is_signed, length, parts, placement);
         shapes.insert(id, hash(shape));
     }
     shapes

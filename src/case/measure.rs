@@ -11,7 +11,7 @@ pub struct Measure {
     /// The bytes of strings that are not neutral.
     secrets: usize,
     /// Of an archive's entries, but for their code.
-    state: usize,
+    pub(super) state: usize,
     /// Under `keep_defined`, the undefs: while one is used, little around it may change.
     undefs: usize,
     /// Uses of computed values: a use of a constant or an undef is simpler.
@@ -30,26 +30,10 @@ pub struct Measure {
     /// The modules whose ids are not in order.
     misnumbered: usize,
     /// The command's arguments, where those are reduced.
-    arguments: usize,
+    pub(super) arguments: usize,
 }
 
 impl Measure {
-    pub(super) fn of_arguments(arguments: usize) -> Self {
-        Self {
-            arguments,
-            ..Self::default()
-        }
-    }
-
-    /// `bytes` of SPIR-V that are in no module of the case, and the `weight` of the state.
-    pub(super) fn of_pipelines(bytes: usize, weight: usize) -> Self {
-        Self {
-            bytes,
-            state: weight,
-            ..Self::default()
-        }
-    }
-
     /// The measure of two parts together.
     pub(super) fn plus(self, other: Self) -> Self {
         Self {
@@ -78,17 +62,13 @@ impl Measure {
                     function.range.contains(&at) && facts.insts()[at].op() != Op::Label
                 })
             };
-            data_flow += facts
-                .body(function)
-                .iter()
-                .flat_map(|inst| inst.arg_ids())
-                .filter(is_computed)
-                .count();
+            let operands = facts.body(function).iter().flat_map(|inst| inst.arg_ids());
+            data_flow += operands.filter(is_computed).count();
         }
         let specialized = facts
             .globals()
-            .filter(|inst| classes::is_spec_constant(inst.op()))
-            .count();
+            .filter(|inst| classes::is_spec_constant(inst.op()));
+        let odd_numbers = facts.globals().filter(|inst| facts.is_odd_number(inst));
         let mut literals = 0;
         for inst in facts.insts() {
             literals += u64::from(inst.opcode());
@@ -98,11 +78,7 @@ impl Measure {
                 }
             }
         }
-        let secrets = facts
-            .secrets()
-            .flat_map(|secret| secret.lines)
-            .map(|line| line.len())
-            .sum();
+        let secrets = facts.secrets().flat_map(|secret| secret.lines);
         let undefs = if facts.rules.keep_defined {
             facts.globals_of(Op::Undef).count()
         } else {
@@ -111,15 +87,12 @@ impl Measure {
         let (major, minor) = facts.module().version();
         Self {
             bytes: facts.module().size(),
-            secrets,
+            secrets: secrets.map(|line| line.len()).sum(),
             state: 0,
             undefs,
             data_flow,
-            specialized,
-            odd_numbers: facts
-                .globals()
-                .filter(|inst| facts.is_odd_number(inst))
-                .count(),
+            specialized: specialized.count(),
+            odd_numbers: odd_numbers.count(),
             version: u32::from(major) << 8 | u32::from(minor),
             generator: facts.module().generator().into(),
             literals,

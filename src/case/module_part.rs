@@ -2,16 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::Measure;
 use super::pipelines::Needs;
+use super::{Guide, Measure};
 use crate::analysis::Facts;
 use crate::interpret::{Run, Stop};
 
 pub(super) struct ModulePart {
     pub facts: Facts,
     pub measure: Measure,
-    /// Under a guide: the module's run, or why it has none that is defined.
-    pub run: OnceLock<Result<Run, Stop>>,
+    run: OnceLock<Result<Run, Stop>>,
     needs: OnceLock<Needs>,
 }
 
@@ -24,6 +23,12 @@ impl ModulePart {
             run: OnceLock::new(),
             needs: OnceLock::new(),
         })
+    }
+
+    /// Under a guide: the module's run, or why it has none that is defined. Only the first call runs it.
+    pub fn run(&self, guide: &Guide, base: Option<&Run>) -> &Result<Run, Stop> {
+        self.run
+            .get_or_init(|| guide.run(self.facts.module(), base))
     }
 
     pub fn needs(&self) -> &Needs {

@@ -4,7 +4,7 @@
 use super::guide::{self, Cut};
 use super::module_part::ModulePart;
 use super::pipelines::Changes;
-use super::{Constraints, Edit, Snapshot, links};
+use super::{Arguments, Constraints, Edit, Snapshot, links};
 use crate::edit::{Cascade, Editor};
 use crate::ir::{InstId, Set};
 use crate::passes::{Edits, Row, Work};
@@ -43,25 +43,18 @@ impl Offer {
                     && let Some(trace) = &run.trace
                 {
                     offer.cuts = guide::cuts(pass, &case.modules[0].facts, guide, trace);
-                    offer
-                        .edits
-                        .extend(offer.cuts.iter().map(|&(site, _)| Edit::Guided(site)));
+                    offer.edits = Vec::from_iter(offer.cuts.iter().map(|cut| Edit::Guided(cut.0)));
                 }
             }
             Work::Archive(pass) => {
                 if let Some(pipelines) = &case.pipelines {
                     offer.in_archive = pipelines.changes(pass);
-                    offer
-                        .edits
-                        .extend(offer.in_archive.ids().map(Edit::Archive));
+                    offer.edits = offer.in_archive.ids().map(Edit::Archive).collect();
                 }
             }
             Work::Arguments => {
-                let groups = case
-                    .arguments
-                    .iter()
-                    .flat_map(|arguments| arguments.removable());
-                offer.edits.extend(groups.map(Edit::Argument));
+                let groups = case.arguments.iter().flat_map(Arguments::removable);
+                offer.edits = groups.map(Edit::Argument).collect();
             }
         }
         offer
@@ -80,9 +73,8 @@ impl Offer {
                     if chosen.iter().any(is_here) {
                         let target = constraints.target_in(index, facts);
                         let is_wanted = |id| wanted.contains(&Edit::Module(index, id));
-                        let edited =
-                            self.pass
-                                .apply(facts, target, &*self.by_module[index], &is_wanted);
+                        let found = &*self.by_module[index];
+                        let edited = self.pass.apply(facts, target, found, &is_wanted);
                         modules[index] = ModulePart::new(facts.after_edit(edited));
                     }
                 }

@@ -24,6 +24,10 @@ impl Case {
         Self::of(Contents::Modules(vec![module]))
     }
 
+    pub fn of_archive(archive: Archive) -> Self {
+        Self::of(Contents::Archive(archive))
+    }
+
     /// The same case with another module in one place.
     pub fn with_module(&self, index: usize, module: &Module) -> Self {
         let mut case = self.clone();
@@ -102,10 +106,8 @@ impl Case {
                 (None, None) => Some(index),
                 _ => None,
             };
-            place
-                .and_then(|place| earlier.modules.get(place))
-                .unwrap_or(module)
-                .clone()
+            let found = place.and_then(|place| earlier.modules.get(place));
+            found.unwrap_or(module).clone()
         };
         self.modules.iter().enumerate().map(counterpart).collect()
     }
@@ -141,10 +143,7 @@ impl Case {
     pub fn subject(&self) -> Subject {
         let modules = Vec::from_iter(self.modules.iter().map(Module::to_bytes));
         Subject {
-            archive: self
-                .pipelines
-                .as_ref()
-                .map(|pipelines| pipelines.pack(&modules)),
+            archive: self.pipelines.as_ref().map(|own| own.pack(&modules)),
             modules,
             args: self.arguments.as_ref().map(Arguments::words),
             run: self.guide.as_ref().map(|guide| guide.settings.clone()),

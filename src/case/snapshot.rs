@@ -29,24 +29,17 @@ impl Snapshot {
         arguments: Option<Arguments>,
         guide: Option<Arc<Guide>>,
     ) -> Self {
-        let words = arguments
-            .as_ref()
-            .map_or(0, |arguments| arguments.words().len());
-        let mut measure = Measure::of_arguments(words);
+        let mut measure = Measure::default();
         for (index, module) in modules.iter().enumerate() {
-            if pipelines
-                .as_ref()
-                .is_none_or(|pipelines| pipelines.uses(index))
-            {
+            if pipelines.as_ref().is_none_or(|own| own.uses(index)) {
                 measure = measure.plus(module.measure);
             }
         }
         if let Some(pipelines) = &pipelines {
-            measure = measure.plus(Measure::of_pipelines(
-                pipelines.unopened_bytes(),
-                pipelines.weight(),
-            ));
+            measure.bytes += pipelines.unopened_bytes();
+            measure.state = pipelines.weight();
         }
+        measure.arguments = arguments.as_ref().map_or(0, |own| own.words().len());
         Self {
             measure,
             modules,
@@ -69,11 +62,7 @@ impl Snapshot {
     /// Under a guide, the run of the first module, if that is defined.
     pub(super) fn guided_run(&self) -> Option<(&Guide, &Run)> {
         let guide = self.guide.as_ref()?;
-        let part = &self.modules[0];
-        let run = part
-            .run
-            .get_or_init(|| guide.run(part.facts.module(), None));
-        Some((guide, run.as_ref().ok()?))
+        Some((guide, self.modules[0].run(guide, None).as_ref().ok()?))
     }
 
     /// Whether the test still gets the module with this index.

@@ -18,9 +18,8 @@ fn is_comment(line: &&str) -> bool {
 }
 
 pub(super) fn is_assembly(text: &str) -> bool {
-    text.lines()
-        .find(|line| !is_comment(line))
-        .is_some_and(|line| INSTRUCTION.is_match(line))
+    let first = text.lines().find(|line| !is_comment(line));
+    first.is_some_and(|line| INSTRUCTION.is_match(line))
 }
 
 /// The version comes from the header comment, else from `target_env`, else is the assembler's latest.
@@ -31,41 +30,30 @@ pub(super) fn assemble(
     cancel: &Cancel,
 ) -> Result<Vec<u8>, ToolError> {
     let text = String::from_utf8_lossy(source);
-    let stated = text
-        .lines()
-        .take_while(is_comment)
-        .find_map(|line| Some(format!("spv{}", &VERSION.captures(line)?[1])));
-    let env = stated
-        .as_deref()
-        .or(target_env)
-        .into_iter()
-        .flat_map(|env| ["--target-env", env]);
+    let mut header = text.lines().take_while(is_comment);
+    let stated = header.find_map(|line| Some(format!("spv{}", &VERSION.captures(line)?[1])));
+    let mut args = Vec::new();
+    if let Some(env) = stated.as_deref().or(target_env) {
+        args.extend(["--target-env", env]);
+    }
+    args.extend(["--preserve-numeric-ids", "-o", "-", "-"]);
     // A line break inside a string is part of the module, so it must not depend on who saved the file.
-    let is_crlf = text
-        .split('\n')
-        .next()
-        .is_some_and(|line| line.ends_with('\r'));
-    let source = if is_crlf {
+    let first_line = text.split('\n').next().unwrap_or_default();
+    let source = if first_line.ends_with('\r') {
         &CRLF.replace_all(source, b"\n")
     } else {
         source
     };
-    tools.find("spirv-as")?.run(
-        env.chain(["--preserve-numeric-ids", "-o", "-", "-"]),
-        source,
-        cancel,
-    )
+    tools.find("spirv-as")?.run(args, source, cancel)
 }
 
 /// Text that assembles to the same ids: they get readable names only if that loses nothing.
 pub fn disassemble(module: &Module, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8>, ToolError> {
     let bytes = module.to_bytes();
-    let is_in_order = module
-        .renumbered()
-        .is_some_and(|renumbered| renumbered.to_bytes() == bytes);
-    let args = (!is_in_order)
-        .then_some("--raw-id")
-        .into_iter()
-        .chain(["--no-color", "-"]);
+    let is_in_order = module.renumbered().is_some_and(|it| it.to_bytes() == bytes);
+    let mut args = vec!["--no-color", "-"];
+    if !is_in_order {
+        args.insert(0, "--raw-id");
+    }
     tools.find("spirv-dis")?.run(args, &bytes, cancel)
 }

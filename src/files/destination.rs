@@ -74,15 +74,10 @@ impl Destination {
     }
 
     pub(super) fn write_together(writes: &[(&Self, &[u8])]) -> Result<()> {
-        let fills = writes
-            .iter()
-            .map(|&(_, bytes)| move |file: &mut dyn Write| file.write_all(bytes));
-        let fills = Vec::from_iter(fills);
-        let pairs = writes
-            .iter()
-            .zip(&fills)
-            .map(|(write, fill)| (write.0, fill as Fill));
-        Self::fill_together(&Vec::from_iter(pairs))
+        let fill = |bytes| move |file: &mut dyn Write| file.write_all(bytes);
+        let fills = Vec::from_iter(writes.iter().map(|&(to, bytes)| (to, fill(bytes))));
+        let fills = fills.iter().map(|(to, fill)| (*to, fill as Fill));
+        Self::fill_together(&Vec::from_iter(fills))
     }
 
     /// Replaces no file until all are on the disk, so that a full disk leaves a matching set.

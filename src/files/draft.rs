@@ -99,10 +99,8 @@ pub fn remove_abandoned_drafts(folder: &Path) {
     }
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = entry.file_name();
-        let random = name
-            .to_str()
-            .and_then(|name| name.strip_prefix(DRAFT_PREFIX));
-        if random.is_some_and(is_random_part)
+        if let Some(name) = name.to_str()
+            && name.strip_prefix(DRAFT_PREFIX).is_some_and(is_random_part)
             && entry.file_type().is_ok_and(|kind| kind.is_file())
             && let Ok(file) = File::open(entry.path())
             && sys::try_lock(&file).is_ok()

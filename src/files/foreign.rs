@@ -29,10 +29,7 @@ static HEX_DUMP: LazyLock<Regex> =
 /// is asked before any text is looked for.
 pub(super) fn by_signature(bytes: &[u8]) -> Option<String> {
     for (format, offset, signature) in ARCHIVES {
-        if bytes
-            .get(offset..)
-            .is_some_and(|rest| rest.starts_with(signature))
-        {
+        if bytes.get(offset..offset + signature.len()) == Some(signature) {
             return Some(format!(
                 "it is a {format} archive; unpack it, and give the module inside"
             ));

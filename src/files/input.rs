@@ -67,26 +67,21 @@ fn to_binary(
     tools: &Tools,
     cancel: &Cancel,
 ) -> Result<Vec<u8>> {
-    if bytes.is_empty() || ir::is_binary(&bytes) {
-        return whole_binary(bytes);
-    }
-    if let Some(what) = foreign::by_signature(&bytes) {
+    let binary = if bytes.is_empty() || ir::is_binary(&bytes) {
+        if let Some(cause) = foreign::damage(&bytes) {
+            bail!("{cause}");
+        }
+        bytes
+    } else if let Some(what) = foreign::by_signature(&bytes) {
         bail!("not SPIR-V: {what}");
-    }
-    let binary = match pasted::module_in(&bytes)? {
-        Pasted::Assembly(source) => assembly::assemble(&source, target_env, tools, cancel)?,
-        Pasted::Binary(binary) => binary,
+    } else {
+        match pasted::module_in(&bytes)? {
+            Pasted::Assembly(source) => assembly::assemble(&source, target_env, tools, cancel)?,
+            Pasted::Binary(binary) => binary,
+        }
     };
     ir::check_whole(&binary)?;
     Ok(binary)
-}
-
-fn whole_binary(bytes: Vec<u8>) -> Result<Vec<u8>> {
-    if let Some(cause) = foreign::damage(&bytes) {
-        bail!("{cause}");
-    }
-    ir::check_whole(&bytes)?;
-    Ok(bytes)
 }
 
 fn read_limited(path: &Path) -> Result<Vec<u8>> {

@@ -45,9 +45,8 @@ pub(super) fn modules_in(text: &str) -> Result<Vec<Vec<u8>>> {
     while let Some(opening) = OPENING.captures_at(&text, from) {
         let first = opening.name("first").expect("the group is not optional");
         let rest = &text[first.start()..];
-        let Some(spelling) =
-            Spelling::of(until_closed(&rest[..rest.floor_char_boundary(MAGIC_SPAN)]))
-        else {
+        let start = &rest[..rest.floor_char_boundary(MAGIC_SPAN)];
+        let Some(spelling) = Spelling::of(until_closed(start)) else {
             from = first.end();
             continue;
         };
@@ -57,10 +56,8 @@ pub(super) fn modules_in(text: &str) -> Result<Vec<Vec<u8>>> {
             if spelling.append(token.as_str(), &mut module).is_none() {
                 let line = text[..first.start() + token.start()].matches('\n').count() + 1;
                 let shown: String = token.as_str().chars().take(40).collect();
-                bail!(
-                    "line {line}: `{shown}` in the list is not {}",
-                    spelling.element()
-                );
+                let element = spelling.element();
+                bail!("line {line}: `{shown}` in the list is not {element}");
             }
         }
         // Code that only mentions the magic number holds no module.
@@ -84,10 +81,8 @@ impl Spelling {
             for token in TOKEN.find_iter(text).take(4) {
                 // The text may end in the middle of a long run of hex digits.
                 let token = token.as_str();
-                if spelling
-                    .append(&token[..token.floor_char_boundary(64)], &mut bytes)
-                    .is_none()
-                {
+                let start = &token[..token.floor_char_boundary(64)];
+                if spelling.append(start, &mut bytes).is_none() {
                     break;
                 }
             }
@@ -147,10 +142,8 @@ fn number(token: &str) -> Option<i64> {
         Some(magnitude) => (-1, magnitude),
         None => (1, token.as_str()),
     };
-    let digits = SUFFIXES
-        .iter()
-        .find_map(|suffix| token.strip_suffix(suffix))
-        .unwrap_or(token);
+    let bare = SUFFIXES.iter().find_map(|it| token.strip_suffix(it));
+    let digits = bare.unwrap_or(token);
     let (radix, digits) = match digits.split_at_checked(2) {
         Some(("0x", digits)) => (16, digits),
         Some(("0o", digits)) => (8, digits),

@@ -46,13 +46,9 @@ impl Output {
             output.folder = Some(path.into());
         }
         for (path, sample) in paths.iter().zip(samples) {
-            let is_assembly = path
-                .extension()
-                .is_some_and(|end| end.eq_ignore_ascii_case("spvasm"));
-            let format = if is_assembly {
-                Format::Assembly
-            } else {
-                Format::Binary
+            let format = match path.extension() {
+                Some(end) if end.eq_ignore_ascii_case("spvasm") => Format::Assembly,
+                _ => Format::Binary,
             };
             output.destinations.push((Destination::open(path)?, format));
             output
@@ -141,12 +137,15 @@ impl Output {
     /// `.spv` after that; several go into a folder of that name, and an archive gets `.foz`. Returns
     /// the path.
     pub fn write_beside(&self, suffix: &str, contents: &Contents) -> Result<PathBuf> {
+        let open = |path: &Path| {
+            path.parent().map(fs::create_dir_all).transpose()?;
+            Destination::open(path)
+        };
         let modules = match contents {
             Contents::Modules(modules) => modules,
             Contents::Archive(archive) => {
                 let path = self.path_beside(&format!("{suffix}.foz"));
-                path.parent().map(fs::create_dir_all).transpose()?;
-                Destination::open(&path)?.write_archive(archive)?;
+                open(&path)?.write_archive(archive)?;
                 return Ok(path);
             }
         };
@@ -155,12 +154,11 @@ impl Output {
             None => self.path_beside(&format!("{suffix}.spv")),
         };
         for (module, destination) in modules.iter().zip(self.destinations()) {
-            let path = match destination.file().and_then(Path::file_name) {
-                Some(name) if self.folder.is_some() => place.join(name),
-                _ => place.clone(),
+            let file = match destination.file().and_then(Path::file_name) {
+                Some(name) if self.folder.is_some() => open(&place.join(name))?,
+                _ => open(&place)?,
             };
-            path.parent().map(fs::create_dir_all).transpose()?;
-            Destination::open(&path)?.write(&module.to_bytes())?;
+            file.write(&module.to_bytes())?;
         }
         Ok(place)
     }
