@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::regex;
+use super::{LazyRegex, regex};
 
 /// One line of text.
 pub type Signature = String;
@@ -40,7 +40,7 @@ pub enum Kind {
 
 impl Kind {
     pub fn of(signature: &str) -> Self {
-        static SANITIZER: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:\w+Sanitizer|UBSan): "));
+        static SANITIZER: LazyRegex = LazyRegex::new(r"^(?:\w+Sanitizer|UBSan): ");
         static CRASH: LazyLock<Regex> = LazyLock::new(|| {
             let others = concat!(
                 r"^(?:signal |crash in |assertion `|uncaught |panic at |LLVM |NIR |ACO |corrupt heap)",
@@ -112,7 +112,6 @@ pub fn weakness(signature: &str) -> Option<&'static str> {
 
 /// Whether they differ at most in offsets and line numbers, which move when the tool is rebuilt.
 pub fn has_only_moved(old: &str, new: &str) -> bool {
-    static POSITION: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"(\+)0x\w+|(\.[a-z]+[:(]| line )\d+"));
+    static POSITION: LazyRegex = LazyRegex::new(r"(\+)0x\w+|(\.[a-z]+[:(]| line )\d+");
     POSITION.replace_all(old, "$1$2") == POSITION.replace_all(new, "$1$2")
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::normalize::{self, Names};
-use super::{OUT_OF_MEMORY, message, place, regex};
+use super::{LazyRegex, OUT_OF_MEMORY, message, place, regex};
 
 /// What a message says about the way in which the program ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -116,7 +116,7 @@ impl Found<'_> {
 
     /// An assertion in a header, such as a vector's bounds check, is its caller's fault.
     fn is_library_assertion(&self) -> bool {
-        static HEADER: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|/)include/"));
+        static HEADER: LazyRegex = LazyRegex::new(r"(?:^|/)include/");
         self.form.template == ASSERTION && HEADER.is_match(self.group("file"))
     }
 
@@ -125,7 +125,7 @@ impl Found<'_> {
     }
 
     pub fn signature(&self, place: Option<&str>, names: &Names) -> String {
-        static GROUP: LazyLock<Regex> = LazyLock::new(|| regex(r"\{(\w+)\}"));
+        static GROUP: LazyRegex = LazyRegex::new(r"\{(\w+)\}");
         let filled = GROUP.replace_all(self.form.template, |group: &Captures| {
             let text = self.group(&group[1]);
             match &group[1] {
@@ -147,12 +147,10 @@ impl Found<'_> {
 
     fn assertion_site(&self, place: Option<&str>) -> String {
         /// One function may have several of `0`, `ptr`, `it != NULL` or `!"unreachable"`.
-        static UNTELLING: LazyLock<Regex> = LazyLock::new(|| {
-            regex(concat!(
-                r"^!?[[:alnum:]]+(?: [!=]= (?:NULL|nullptr))?$",
-                r#"|^(?:!|(?:0|false) && )"(?i:|unreachable|todo|unimplemented|not (?:reached|implemented))\W*"$"#,
-            ))
-        });
+        static UNTELLING: LazyRegex = LazyRegex::new(concat!(
+            r"^!?[[:alnum:]]+(?: [!=]= (?:NULL|nullptr))?$",
+            r#"|^(?:!|(?:0|false) && )"(?i:|unreachable|todo|unimplemented|not (?:reached|implemented))\W*"$"#,
+        ));
         let mut site = match self.group("function") {
             "" => format!(" in {}", normalize::file(self.group("file"))),
             function => format!(" in {}", normalize::function(function)),

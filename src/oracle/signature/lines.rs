@@ -1,10 +1,8 @@
 //! What one line of a tool's output is, going by its words alone.
 
-use std::sync::LazyLock;
-
 use regex::Regex;
 
-use super::{place, regex};
+use super::{LazyRegex, place};
 
 /// From the least telling to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,51 +19,43 @@ pub(super) enum Tone {
     Error,
 }
 
-pub(super) static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"(?i-u)(?:error|exception)\b|\b(?:fatal|fail|abort|panic|crash|assert|cannot|can't|could not|couldn't|unable",
-        r"|invalid|illegal|unknown|unexpected|unhandled|unsupported|unimplemented|not (?:yet )?(?:supported|implemented))",
-    ))
-});
+pub(super) static COMPLAINT: LazyRegex = LazyRegex::new(concat!(
+    r"(?i-u)(?:error|exception)\b|\b(?:fatal|fail|abort|panic|crash|assert|cannot|can't|could not|couldn't|unable",
+    r"|invalid|illegal|unknown|unexpected|unhandled|unsupported|unimplemented|not (?:yet )?(?:supported|implemented))",
+));
 
 /// `error:`, `error[E01]:`, `error X3004:`, `[mvk-error]`, `ValueError:`, `ERROR`, `err:`.
-pub(super) static ERROR_TAG: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"(?i-u:(?:error|exception|\b(?:err|fatal|panic|assert|assertion|ice))(?: ?\[\w+\]| [a-z]*\d+)?) ?(?::[^:]|:$|\])",
-        r"|\b(?:ERROR|FATAL|PANIC|ASSERT)\b",
-    ))
-});
+pub(super) static ERROR_TAG: LazyRegex = LazyRegex::new(concat!(
+    r"(?i-u:(?:error|exception|\b(?:err|fatal|panic|assert|assertion|ice))(?: ?\[\w+\]| [a-z]*\d+)?) ?(?::[^:]|:$|\])",
+    r"|\b(?:ERROR|FATAL|PANIC|ASSERT)\b",
+));
 
 /// Words such as "info" are tags only at the start of a field, unlike in "bad debug info: 3".
-static REMARK_TAG: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"(?i:(?:\bwarn(?:ing)?|\w+warning|(?:^\s*|[\[(<|-]|[:\]\d] +)(?:note|info|debug|trace|verbose|remark|hint|help))",
-        r"(?: ?\[[\w-]+\]| [a-z]*\d+)? *(?::[^:]|:$|[\])>|]))",
-        r"|\b(?:WARN(?:ING)?|INFO|DEBUG|TRACE|FINISHME)\b|^[WIDV](?:/|\d{4} )|\d [WIDV] ",
-    ))
-});
+static REMARK_TAG: LazyRegex = LazyRegex::new(concat!(
+    r"(?i:(?:\bwarn(?:ing)?|\w+warning|(?:^\s*|[\[(<|-]|[:\]\d] +)(?:note|info|debug|trace|verbose|remark|hint|help))",
+    r"(?: ?\[[\w-]+\]| [a-z]*\d+)? *(?::[^:]|:$|[\])>|]))",
+    r"|\b(?:WARN(?:ING)?|INFO|DEBUG|TRACE|FINISHME)\b|^[WIDV](?:/|\d{4} )|\d [WIDV] ",
+));
 
 /// An untagged line that says that the tool carries on.
-static CARRIES_ON: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?i)\b(?:ignor(?:ed|ing)|skipp(?:ed|ing)|falling back|continuing|deprecated)\b")
-});
+static CARRIES_ON: LazyRegex = LazyRegex::new(
+    r"(?i)\b(?:ignor(?:ed|ing)|skipp(?:ed|ing)|falling back|continuing|deprecated)\b",
+);
 
 /// A line of the tool's own source, as opposed to the shader's.
-pub(super) static SOURCE_LINE: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"\w\.(?:c|cc|cpp|cxx|h|hpp|mm|rs)(?:[:(]|,? line )\d+"));
+pub(super) static SOURCE_LINE: LazyRegex =
+    LazyRegex::new(r"\w\.(?:c|cc|cpp|cxx|h|hpp|mm|rs)(?:[:(]|,? line )\d+");
 
-static NEVER_A_SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        // SPIR-V assembly, comments, banners, and the margin of a quoted source.
-        r#"^(?:%\w+ = |Op\w+ [%"]|; |// |\*|\d* *[|│┌╭·]|--> )"#,
-        // A count of what was said above, the values under a failed comparison, LLVM's context.
-        r"|(?i:^\d+ (?:errors?|warnings?)\b|aborting due to|^please |^stack dump|^(?:stack )?(?:backtrace|trace):?$)",
-        r"|^(?:left|right): |^\d+\.\t",
-    ))
-});
+static NEVER_A_SENTENCE: LazyRegex = LazyRegex::new(concat!(
+    // SPIR-V assembly, comments, banners, and the margin of a quoted source.
+    r#"^(?:%\w+ = |Op\w+ [%"]|; |// |\*|\d* *[|│┌╭·]|--> )"#,
+    // A count of what was said above, the values under a failed comparison, LLVM's context.
+    r"|(?i:^\d+ (?:errors?|warnings?)\b|aborting due to|^please |^stack dump|^(?:stack )?(?:backtrace|trace):?$)",
+    r"|^(?:left|right): |^\d+\.\t",
+));
 
-static CODE: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^(?:\S+ ){1,5} *= |[;{]$|^\S+\(\d+\) |^Op[A-Z]\w*(?: [^a-z ]\S*)*$"));
+static CODE: LazyRegex =
+    LazyRegex::new(r"^(?:\S+ ){1,5} *= |[;{]$|^\S+\(\d+\) |^Op[A-Z]\w*(?: [^a-z ]\S*)*$");
 
 pub(super) fn tone(line: &str) -> Tone {
     let line = line.trim();
@@ -97,19 +87,17 @@ pub(super) fn tone(line: &str) -> Tone {
 }
 
 fn word_count(line: &str) -> usize {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r#"^['"`(]?\pL[\pL_:'-]+['"`).,:!]*$"#));
+    static WORD: LazyRegex = LazyRegex::new(r#"^['"`(]?\pL[\pL_:'-]+['"`).,:!]*$"#);
     let words = line.split_whitespace().filter(|word| WORD.is_match(word));
     words.count()
 }
 
 /// Whether the line says that a step has failed, but not why: "could not build the pipeline".
 pub(super) fn is_verdict(line: &str) -> bool {
-    static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
-        regex(concat!(
-            r"(?i)\b(?:failed|failure|unsuccessful|could not|couldn't|unable to|aborted|aborting|terminated|errors|exited)\b",
-            r"[^:]*(?::|: (?-i:VK_\w+|-?\d+).?)?$",
-        ))
-    });
+    static VERDICT: LazyRegex = LazyRegex::new(concat!(
+        r"(?i)\b(?:failed|failure|unsuccessful|could not|couldn't|unable to|aborted|aborting|terminated|errors|exited)\b",
+        r"[^:]*(?::|: (?-i:VK_\w+|-?\d+).?)?$",
+    ));
     VERDICT.is_match(line.trim()) && !SOURCE_LINE.is_match(line)
 }
 

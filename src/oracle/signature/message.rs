@@ -18,13 +18,9 @@
 //! a reason beside it. In doubt more is kept: a signature that holds too much costs some bytes of
 //! the result, and one that holds too little lets the bug change.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
+use super::LazyRegex;
 use super::lines::{self, Tone};
 use super::normalize::{self, Names};
-use super::regex;
 
 /// Of a longer chain of causes, the heading and the deepest are kept.
 const MAX_LINES: usize = 6;
@@ -93,7 +89,7 @@ impl<'a> Entry<'a> {
 
     /// Whether it is an entry of a log, after which the tool may well have carried on.
     fn is_logged(&self) -> bool {
-        static LEVEL: LazyLock<Regex> = LazyLock::new(|| regex(r"\bERROR[ \]]"));
+        static LEVEL: LazyRegex = LazyRegex::new(r"\bERROR[ \]]");
         LEVEL.is_match(self.lines[0])
     }
 
@@ -109,8 +105,7 @@ fn indent(line: &str) -> usize {
 
 /// Each line that is not blank or quoted source, with its tone.
 fn toned(text: &str) -> Vec<(&str, Tone)> {
-    static STRICT: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"warnings? (?:\w+ )?treated as (?:an )?error"));
+    static STRICT: LazyRegex = LazyRegex::new(r"warnings? (?:\w+ )?treated as (?:an )?error");
     let warnings_are_errors = STRICT.is_match(text);
     let mut toned: Vec<(&str, Tone)> = Vec::new();
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
@@ -125,11 +120,10 @@ fn toned(text: &str) -> Vec<(&str, Tone)> {
     toned
 }
 
-static CAUSED_BY: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?i)^\s*(?:caused by|because|reason)(?: ?:|$)\s*"));
+static CAUSED_BY: LazyRegex = LazyRegex::new(r"(?i)^\s*(?:caused by|because|reason)(?: ?:|$)\s*");
 
 fn entries<'a>(toned: &[(&'a str, Tone)]) -> Vec<Entry<'a>> {
-    static OPERATION: LazyLock<Regex> = LazyLock::new(|| regex(r" = +@?([A-Za-z]\w+)"));
+    static OPERATION: LazyRegex = LazyRegex::new(r" = +@?([A-Za-z]\w+)");
     let mut entries: Vec<Entry> = Vec::new();
     // What is indented under a remark belongs to that.
     let mut remark_indent = None;
@@ -167,7 +161,7 @@ fn entries<'a>(toned: &[(&'a str, Tone)]) -> Vec<Entry<'a>> {
 }
 
 fn is_one_name(line: &str) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*(?:\d+: )?[A-Z]\w+\.?\s*$"));
+    static NAME: LazyRegex = LazyRegex::new(r"^\s*(?:\d+: )?[A-Z]\w+\.?\s*$");
     NAME.is_match(line) && !line.trim_start().starts_with("Op")
 }
 
@@ -192,10 +186,7 @@ pub(super) fn find(stderr: &str, stdout: &str, ending: Ending, names: &Names) ->
     if chosen.is_empty() && ending == Ending::Exit && stdout.trim().lines().count() == 1 {
         chosen.extend(&last_printed);
     }
-    let texts: Vec<String> = chosen
-        .iter()
-        .map(|entry| chain(&entry.lines, names))
-        .collect();
+    let texts = Vec::from_iter(chosen.iter().map(|entry| chain(&entry.lines, names)));
     if texts.is_empty() && ending == Ending::Exit && is_one_name(stderr) {
         return Some(normalize::message(stderr, names));
     }
@@ -226,7 +217,7 @@ fn choose<'e, 'a>(entries: &'e [Entry<'a>], ending: Ending) -> Vec<&'e Entry<'a>
 
 /// A wrapper's error may be followed by that of the compiler which it ran, with a line and column.
 fn compiler_error_under<'e, 'a>(error: &Entry, rest: &'e [Entry<'a>]) -> Option<&'e Entry<'a>> {
-    static POSITION: LazyLock<Regex> = LazyLock::new(|| regex(r"\S(?::\d+:\d+:|\(\d+[\d,-]*\):)"));
+    static POSITION: LazyRegex = LazyRegex::new(r"\S(?::\d+:\d+:|\(\d+[\d,-]*\):)");
     let has_position = |entry: &Entry| entry.lines.iter().any(|line| POSITION.is_match(line));
     if has_position(error) {
         return None;
@@ -240,10 +231,8 @@ fn compiler_error_under<'e, 'a>(error: &Entry, rest: &'e [Entry<'a>]) -> Option<
 fn last_words<'e, 'a>(entries: &'e [Entry<'a>], ending: Ending) -> Vec<&'e Entry<'a>> {
     let last = &entries[entries.len().saturating_sub(LAST_WORDS)..];
     let complains = |entry: &Entry| entry.tone >= Tone::Complaint;
-    let start = last
-        .iter()
-        .rposition(|entry| complains(entry) && !entry.is_verdict())
-        .unwrap_or(0);
+    let is_reason = |entry: &Entry| complains(entry) && !entry.is_verdict();
+    let start = last.iter().rposition(is_reason).unwrap_or(0);
     // A verdict just above is the heading.
     let has_heading = last[..start].last().is_some_and(Entry::is_verdict);
     last[start - usize::from(has_heading)..]
@@ -254,12 +243,7 @@ fn last_words<'e, 'a>(entries: &'e [Entry<'a>], ending: Ending) -> Vec<&'e Entry
 
 /// The message that starts at this byte of the output, and its causes.
 pub(super) fn with_causes(output: &str, start: usize, names: &Names) -> String {
-    let (first, rest) = output[start..]
-        .split_once('\n')
-        .unwrap_or((&output[start..], ""));
-    let mut lines = vec![(first, Tone::Error)];
-    lines.extend(toned(rest));
-    match entries(&lines).first() {
+    match entries_of_error(&output[start..]).first() {
         Some(entry) => chain(&entry.lines, names),
         None => String::new(),
     }
@@ -267,22 +251,23 @@ pub(super) fn with_causes(output: &str, start: usize, names: &Names) -> String {
 
 /// All the sentences of a text that is known to be one message, such as a panic's.
 pub(super) fn whole(text: &str, names: &Names) -> String {
-    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
-    let mut lines = vec![(first, Tone::Error)];
-    lines.extend(toned(rest));
-    let lines: Vec<&str> = entries(&lines)
-        .into_iter()
-        .flat_map(|entry| entry.lines)
-        .collect();
+    let entries = entries_of_error(text).into_iter();
+    let lines = Vec::from_iter(entries.flat_map(|entry| entry.lines));
     chain(&lines, names)
+}
+
+/// The entries of a text whose first line is known to be an error.
+fn entries_of_error(text: &str) -> Vec<Entry<'_>> {
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    entries(&[vec![(first, Tone::Error)], toned(rest)].concat())
 }
 
 /// A heading and its causes as one line.
 fn chain(lines: &[&str], names: &Names) -> String {
-    static BULLET: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*(?:\d+:|[=-]) "));
+    static BULLET: LazyRegex = LazyRegex::new(r"^\s*(?:\d+:|[=-]) ");
     /// In a heading, a stage only says where the cause was met.
-    static STAGE: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"\b(?:Vertex|Fragment|Compute|Geometry|Mesh|Task|[VFCG]S)\b"));
+    static STAGE: LazyRegex =
+        LazyRegex::new(r"\b(?:Vertex|Fragment|Compute|Geometry|Mesh|Task|[VFCG]S)\b");
     let skipped = 1..1 + lines.len().saturating_sub(MAX_LINES);
     let mut parts = Vec::new();
     for (index, line) in lines.iter().enumerate() {

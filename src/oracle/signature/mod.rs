@@ -36,7 +36,7 @@ use forms::Severity;
 use message::Ending;
 use normalize::Names;
 use output::Output;
-use pattern::regex;
+use pattern::{LazyRegex, regex};
 pub use version_1::had_signature;
 
 /// The deaths that take a program by surprise, so that its last words are not about them.
@@ -97,11 +97,9 @@ impl Failure {
         compare::without_place(&self.signature).is_some()
     }
 
-    fn with_message(self, has_message: bool) -> Self {
-        Self {
-            has_message,
-            ..self
-        }
+    fn with_message(mut self, has_message: bool) -> Self {
+        self.has_message = has_message;
+        self
     }
 }
 
@@ -160,13 +158,10 @@ impl Signer {
             tools::Ending::Cancelled => return Finding::NotTried("it was stopped".into()),
             tools::Ending::Wrong(wrong) if self.names_wrong_results => {
                 let names = Names::in_modules(subject.lone_modules());
-                return Finding::Failed(Failure {
-                    kind: Kind::Error,
-                    ..Failure::new(
-                        on_one_line(&normalize::message(&wrong.headline(), &names)),
-                        false,
-                    )
-                });
+                let signature = on_one_line(&normalize::message(&wrong.headline(), &names));
+                let mut failure = Failure::new(signature, false);
+                failure.kind = Kind::Error;
+                return Finding::Failed(failure);
             }
             _ => {}
         }
@@ -184,19 +179,16 @@ impl Signer {
         }
         // A silent crash is spared the decoding.
         let is_silent = text.trim().is_empty();
-        let names = Names::in_modules(if is_silent {
-            &[]
-        } else {
-            subject.lone_modules()
-        });
+        let names = match is_silent {
+            true => Names::default(),
+            false => Names::in_modules(subject.lone_modules()),
+        };
         if let Some(chatter) = self.chatter.get() {
             output.remove(chatter, &names);
         }
         let mut failure = name(ending, run.crash.as_ref(), &output, &names);
-        if let Some(chosen) = self
-            .pattern
-            .as_ref()
-            .and_then(|it| picked(it, &text, &names))
+        if let Some(pattern) = &self.pattern
+            && let Some(chosen) = picked(pattern, &text, &names)
         {
             failure = Failure {
                 kind: failure.kind,
@@ -272,7 +264,7 @@ fn name(ending: &tools::Ending, crash: Option<&Crash>, output: &Output, names: &
         let message = said(Ending::Exit);
         let has_message = message.is_some();
         // A wrapper or a handler has turned the crash into an exit status.
-        if let Some(crash) = crash.filter(|_| is_unplaced) {
+        if is_unplaced && let Some(crash) = crash {
             let signature = death(&sys::signal_name(crash.signal), traced_place, message);
             return Failure::new(signature, true).with_message(has_message);
         }
@@ -293,11 +285,8 @@ fn name(ending: &tools::Ending, crash: Option<&Crash>, output: &Output, names: &
         false => Ending::Death,
     });
     // A program that names a line of its source as it ends itself has given its place.
-    if !is_fault
-        && message
-            .as_ref()
-            .is_some_and(|it| lines::SOURCE_LINE.is_match(it))
-    {
+    let names_line = |message: &String| lines::SOURCE_LINE.is_match(message);
+    if !is_fault && message.as_ref().is_some_and(names_line) {
         return Failure::new(death(&signal, None, message), false).with_message(true);
     }
     let has_message = message.is_some();

@@ -1,69 +1,57 @@
 //! Takes out of a message what changes as a module shrinks: ids, addresses, paths and names. They
 //! all become `_`, since a tool prints an id where a name has gone.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use regex::Captures;
 use spirv::Op;
 
-use super::regex;
+use super::LazyRegex;
 use crate::ir::{Module, Set};
 
 const MAX_CHARS: usize = 240;
 const QUOTES: [char; 3] = ['\'', '"', '`'];
 
 /// The alternatives are tried in order at each place. Those in `keep` tell bugs apart.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"(?:(?:\b[A-Z]:)?[\w.+~-]*[/\\])*",
-        r"(?<source>[\w+-]+\.(?:c|cc|cpp|cxx|h|hpp|mm|rs)\b(?::\d+|\(\d+\)|,? line \d+)?|%llvm\.[\w.]+)",
-        // Paths and addresses; then times and measurements; then ids.
-        r#"|(?<variable>(?:[\w.+~-]*/)+[\w.+-]+\.\w+|(?:\B\.{0,2}/|\b[A-Z]:\\)[\w.][^\s'"`:,)]*"#,
-        r"|[\w.+-]+\.spv\b|\b0x[[:xdigit:]]{5,}\b",
-        // A time takes its date along, as ISO 8601, glog or `ctime` writes it.
-        r"|(?:\b[\d-]+T|\b[IWEF]\d{4,8} |\b(?:[A-Z][a-z]{2} +){1,2}\d\d? )?\d+:\d\d:\d\d(?:[.,]\d+)?Z?",
-        r"|\b\d+(?:\.\d+)? ?(?:[mnuµ]?s|[KMG]i?B)\b|\b\d+\.\d{3,}\b",
-        r"|\d+\[%[\w.]+\]|%[\w.]+)",
-        r"|(?<keep>\b\d+(?:\.\d+)+\b|\b\d+[- ]bit\b|\bVUID-[\w-]+)",
-        r"|(?<word>\w+)",
-    ))
-});
-static LABELLED: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"(\(name: )[^)]*(\))|(\B')('\B)|(\B")("\B)"#));
+static TOKEN: LazyRegex = LazyRegex::new(concat!(
+    r"(?:(?:\b[A-Z]:)?[\w.+~-]*[/\\])*",
+    r"(?<source>[\w+-]+\.(?:c|cc|cpp|cxx|h|hpp|mm|rs)\b(?::\d+|\(\d+\)|,? line \d+)?|%llvm\.[\w.]+)",
+    // Paths and addresses; then times and measurements; then ids.
+    r#"|(?<variable>(?:[\w.+~-]*/)+[\w.+-]+\.\w+|(?:\B\.{0,2}/|\b[A-Z]:\\)[\w.][^\s'"`:,)]*"#,
+    r"|[\w.+-]+\.spv\b|\b0x[[:xdigit:]]{5,}\b",
+    // A time takes its date along, as ISO 8601, glog or `ctime` writes it.
+    r"|(?:\b[\d-]+T|\b[IWEF]\d{4,8} |\b(?:[A-Z][a-z]{2} +){1,2}\d\d? )?\d+:\d\d:\d\d(?:[.,]\d+)?Z?",
+    r"|\b\d+(?:\.\d+)? ?(?:[mnuµ]?s|[KMG]i?B)\b|\b\d+\.\d{3,}\b",
+    r"|\d+\[%[\w.]+\]|%[\w.]+)",
+    r"|(?<keep>\b\d+(?:\.\d+)+\b|\b\d+[- ]bit\b|\bVUID-[\w-]+)",
+    r"|(?<word>\w+)",
+));
+static LABELLED: LazyRegex = LazyRegex::new(r#"(\(name: )[^)]*(\))|(\B')('\B)|(\B")("\B)"#);
 /// A name that a compiler makes up, a hash, or an ordinal.
-static MADE_UP: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^(?:\w*_m?\d+|t\d+|(?:\w*_)?[[:xdigit:]]{8,}|\d+(?:st|nd|rd|th))$"));
-static REGISTER_PART: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^(?<register>(?<stem>[a-z]+)\d+)(?<part>_[a-z]{1,4})$"));
+static MADE_UP: LazyRegex =
+    LazyRegex::new(r"^(?:\w*_m?\d+|t\d+|(?:\w*_)?[[:xdigit:]]{8,}|\d+(?:st|nd|rd|th))$");
+static REGISTER_PART: LazyRegex =
+    LazyRegex::new(r"^(?<register>(?<stem>[a-z]+)\d+)(?<part>_[a-z]{1,4})$");
 /// A word whose digits are part of its meaning: `vec4`, `Float16`, `v_add_f32`, `std430`, `E0412`.
-static MEANT_DIGITS: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"^(?:SPV|GL|VK|Op)[_A-Z]|^[A-Z]{1,3}\d{4,5}$|\dx\d+$|(?:^|_|To)[fiuFIU](?:8|16|32|64)$",
-        r"|(?i:float|int|half|double|short|char|long|bool|vec|mat|output|log|exp|atan)(?:[2-48]|16|32|64)$",
-        r"|^std\d+$",
-    ))
-});
+static MEANT_DIGITS: LazyRegex = LazyRegex::new(concat!(
+    r"^(?:SPV|GL|VK|Op)[_A-Z]|^[A-Z]{1,3}\d{4,5}$|\dx\d+$|(?:^|_|To)[fiuFIU](?:8|16|32|64)$",
+    r"|(?i:float|int|half|double|short|char|long|bool|vec|mat|output|log|exp|atan)(?:[2-48]|16|32|64)$",
+    r"|^std\d+$",
+));
 /// What comes before a number that names a feature, and not a thing in the module.
-static BEFORE_ENUMERANT: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"(?i)(?:code|\bop|built-?in|capability|decoration|model?|class|format|version)",
-        r"(?: (?:in|for) \w+:)?[ :=#(]+$",
-    ))
-});
+static BEFORE_ENUMERANT: LazyRegex = LazyRegex::new(concat!(
+    r"(?i)(?:code|\bop|built-?in|capability|decoration|model?|class|format|version)",
+    r"(?: (?:in|for) \w+:)?[ :=#(]+$",
+));
 /// The same by its sense, whatever the feature is called: "unsupported image dimension 5".
-static BEFORE_FEATURE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"(?i)\bun(?:supported|implemented|handled|recogni[sz]ed) (?:[a-z-]+ )*",
-        r"(?:model?|class|built-?in|dim(?:ension)?|format|scope|kind|opcode|instantiation|capability|decoration)[ :=#(]+$",
-    ))
-});
-static BEFORE_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?i)\b(?:named?|var|variable|function|member|struct|uniform|entry point|symbol|parameter|shader)[ :=]+$",
-    )
-});
+static BEFORE_FEATURE: LazyRegex = LazyRegex::new(concat!(
+    r"(?i)\bun(?:supported|implemented|handled|recogni[sz]ed) (?:[a-z-]+ )*",
+    r"(?:model?|class|built-?in|dim(?:ension)?|format|scope|kind|opcode|instantiation|capability|decoration)[ :=#(]+$",
+));
+static BEFORE_NAME: LazyRegex = LazyRegex::new(
+    r"(?i)\b(?:named?|var|variable|function|member|struct|uniform|entry point|symbol|parameter|shader)[ :=]+$",
+);
 
 /// The names that a module's author chose.
+#[derive(Default)]
 pub(super) struct Names {
     words: Set<String>,
     /// Those that are more than a word, such as `shade(vf3;`, the longest first.
@@ -101,9 +89,8 @@ impl Names {
 
 pub(super) fn message(text: &str, names: &Names) -> String {
     let text: String = text.trim().chars().take(4 * MAX_CHARS).collect();
-    let mut text = LABELLED
-        .replace_all(&text, "${1}${3}${5}_${2}${4}${6}")
-        .into_owned();
+    let labelled = LABELLED.replace_all(&text, "${1}${3}${5}_${2}${4}${6}");
+    let mut text = labelled.into_owned();
     for phrase in &names.phrases {
         text = text.replace(phrase, "_");
     }
@@ -156,9 +143,9 @@ fn word(word: &str, before: &str, after: &str, names: &Names) -> String {
 
 /// A `VkResult` is negative, and an `HRESULT` has its top bit set.
 fn is_error_code(token: &str, before: &str) -> bool {
-    static BEFORE_CODE: LazyLock<Regex> = LazyLock::new(|| {
-        regex(r"(?i)(?:failed|failed with|returned|result|status|error|code|\bhr)[ :=(]+-?$")
-    });
+    static BEFORE_CODE: LazyRegex = LazyRegex::new(
+        r"(?i)(?:failed|failed with|returned|result|status|error|code|\bhr)[ :=(]+-?$",
+    );
     let is_negative = is_number(token) && before.ends_with('-');
     let is_hresult = token.len() == 10 && token.starts_with("0x8");
     (is_negative || is_hresult) && BEFORE_CODE.is_match(before)
@@ -186,20 +173,16 @@ fn is_plain(word: &str) -> bool {
 
 /// A C++ or Rust function's qualified name, without its result, parameters and template arguments.
 pub(super) fn function(signature: &str) -> String {
-    static ARGUMENTS: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"<[^<>]*>|\(anonymous namespace\)::|\{anonymous\}::"));
-    static IMPL: LazyLock<Regex> = LazyLock::new(|| regex(r"^<&?([\w:]+).*>(::\w+)"));
+    static ARGUMENTS: LazyRegex =
+        LazyRegex::new(r"<[^<>]*>|\(anonymous namespace\)::|\{anonymous\}::");
+    static IMPL: LazyRegex = LazyRegex::new(r"^<&?([\w:]+).*>(::\w+)");
     let mut name = IMPL.replace(signature, "$1$2").into_owned();
     while ARGUMENTS.is_match(&name) {
         name = ARGUMENTS.replace_all(&name, "").into_owned();
     }
-    let last = name
-        .split('(')
-        .next()
-        .and_then(|start| start.split_whitespace().last());
-    last.unwrap_or(signature)
-        .trim_start_matches(['*', '&'])
-        .into()
+    let start = name.split('(').next().unwrap_or_default();
+    let last = start.split_whitespace().last().unwrap_or(signature);
+    last.trim_start_matches(['*', '&']).into()
 }
 
 pub(super) fn file(path: &str) -> &str {

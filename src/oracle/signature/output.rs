@@ -1,12 +1,8 @@
 //! What the tool itself has printed: no colours, no shell's notices, and no everyday chatter.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
+use super::LazyRegex;
 use super::lines::{self, Tone};
 use super::normalize::{self, Names};
-use super::regex;
 use crate::ir::Set;
 use crate::oracle::Run;
 
@@ -19,12 +15,10 @@ pub(super) struct Output {
 
 impl Output {
     pub fn of(run: &Run) -> Self {
-        static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
-            regex(concat!(
-                r"(?m)^(?:.*: line \d+: +\d+ (?<long>[A-Z][\w/ ]+?)(?:  .*| \(core dumped\).*|: \d+ .*)",
-                r"|(?<short>[A-Z][\w/ ]+?) ?(?:\(core dumped\))?)$\n?",
-            ))
-        });
+        static NOTICE: LazyRegex = LazyRegex::new(concat!(
+            r"(?m)^(?:.*: line \d+: +\d+ (?<long>[A-Z][\w/ ]+?)(?:  .*| \(core dumped\).*|: \d+ .*)",
+            r"|(?<short>[A-Z][\w/ ]+?) ?(?:\(core dumped\))?)$\n?",
+        ));
         const SIGNALS: [(&str, &str); 7] = [
             ("Aborted", "SIGABRT"),
             ("Bus error", "SIGBUS"),
@@ -61,22 +55,18 @@ impl Output {
 
     /// The line in which a shell or the loader misses a program.
     pub fn why_not_tried(&self, status: Option<i32>) -> Option<String> {
-        static CANNOT_START: LazyLock<Regex> = LazyLock::new(|| {
-            regex(concat!(
-                r"(?m)^(.*(?:not found|No such file or directory|Permission denied|Exec format error",
-                r"|cannot execute).*)",
-            ))
-        });
+        static CANNOT_START: LazyRegex = LazyRegex::new(concat!(
+            r"(?m)^(.*(?:not found|No such file or directory|Permission denied|Exec format error",
+            r"|cannot execute).*)",
+        ));
         /// These are sure even if a wrapper has changed the status or the stream.
-        static SURELY_MISSING: LazyLock<Regex> = LazyLock::new(|| {
-            regex(
-                r"(?m)^(.*(?:: (?:line )?\d+: .*: (?:command )?not found|error while loading shared libraries.*))\s*\z",
-            )
-        });
+        static SURELY_MISSING: LazyRegex = LazyRegex::new(
+            r"(?m)^(.*(?:: (?:line )?\d+: .*: (?:command )?not found|error while loading shared libraries.*))\s*\z",
+        );
         /// cmd.exe and PowerShell exit with 1 after these, as after any failure.
-        static NOT_RECOGNIZED: LazyLock<Regex> = LazyLock::new(|| {
-            regex(r"(?m)^(.* as (?:an internal or external command|(?:a|the) name of a cmdlet).*)")
-        });
+        static NOT_RECOGNIZED: LazyRegex = LazyRegex::new(
+            r"(?m)^(.* as (?:an internal or external command|(?:a|the) name of a cmdlet).*)",
+        );
         let both = self.both();
         let found = match status {
             Some(126 | 127) => CANNOT_START.captures(&both),
@@ -92,10 +82,7 @@ impl Output {
 
     /// Its sentences, normalized.
     pub fn sentences(&self, names: &Names) -> Set<String> {
-        let both = self.both();
-        both.lines()
-            .filter_map(|line| sentence(line, names))
-            .collect()
+        Set::from_iter(self.both().lines().filter_map(|line| sentence(line, names)))
     }
 
     /// Its errors before the last one, normalized. The tool has carried on after those.
@@ -104,12 +91,8 @@ impl Output {
             let is_heading = !line.starts_with(char::is_whitespace);
             is_heading && lines::tone(line) == Tone::Error && !lines::is_verdict(line)
         };
-        let mut errors = Vec::from_iter(
-            self.stderr
-                .lines()
-                .filter(is_error)
-                .map(|line| normalize::message(line, names)),
-        );
+        let errors = self.stderr.lines().filter(is_error);
+        let mut errors = Vec::from_iter(errors.map(|line| normalize::message(line, names)));
         let last = errors.pop();
         errors.retain(|error| Some(error) != last.as_ref());
         errors.into_iter().collect()
@@ -133,7 +116,7 @@ fn sentence(line: &str, names: &Names) -> Option<String> {
 
 /// The text without colours and carriage returns.
 fn plain(text: &str) -> String {
-    static COLOUR: LazyLock<Regex> = LazyLock::new(|| regex(r"\x1b\[[\d;?]*[A-Za-z]"));
+    static COLOUR: LazyRegex = LazyRegex::new(r"\x1b\[[\d;?]*[A-Za-z]");
     let text = COLOUR.replace_all(text, "");
     text.replace("\r\n", "\n").replace('\r', "\n")
 }

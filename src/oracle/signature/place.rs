@@ -6,27 +6,23 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{normalize, regex};
+use super::{LazyRegex, normalize, regex};
 use crate::sys::{Crash, Frame};
 
 /// Libraries that only notice a fault, or report it.
-static RUNTIME_MODULE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"^(?:lib(?:c|m|pthread|stdc\+\+|c\+\+(?:abi)?|gcc_s|unwind|[atml]san|ubsan|(?:je|tc|mi)malloc)",
-        r"|ld|libsystem_\w+)[.-]",
-        r"|^(?i:ntdll|kernel32|kernelbase|ucrtbased?|msvcrtd?|(?:vcruntime|msvcp)\w+|libgcc_s\S*)\.dll$",
-    ))
-});
+static RUNTIME_MODULE: LazyRegex = LazyRegex::new(concat!(
+    r"^(?:lib(?:c|m|pthread|stdc\+\+|c\+\+(?:abi)?|gcc_s|unwind|[atml]san|ubsan|(?:je|tc|mi)malloc)",
+    r"|ld|libsystem_\w+)[.-]",
+    r"|^(?i:ntdll|kernel32|kernelbase|ucrtbased?|msvcrtd?|(?:vcruntime|msvcp)\w+|libgcc_s\S*)\.dll$",
+));
 /// The same where they are linked in, and a tool's own wrappers of allocation and `abort`.
-static RUNTIME_FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"^(?:__|_int_|_Unwind_|_start$|std::|core::|alloc::|rust_|(?:je|tc|mi)_|malloc|pthread_kill)",
-        r"|^(?:raise|gsignal|new|delete|c?free|x?(?:re|[cm])alloc|rz?alloc_\w+|unlink_chunk)(?:\[\])?$",
-        r"|^_(?:CxxThrowException|wassert|invalid_parameter\w*|invoke_watson|(?:free|malloc)_base)$",
-        r"|^(?:mem(?:cpy|move|set|cmp|chr)|strn?(?:len|cpy|cmp|cat|dup|chr))$",
-        r"|(?:^|::|_)(?i:abort|die|panic|fatal(?:_?error)?|assert_?fail\w*|unreachable(?:_internal)?)$",
-    ))
-});
+static RUNTIME_FUNCTION: LazyRegex = LazyRegex::new(concat!(
+    r"^(?:__|_int_|_Unwind_|_start$|std::|core::|alloc::|rust_|(?:je|tc|mi)_|malloc|pthread_kill)",
+    r"|^(?:raise|gsignal|new|delete|c?free|x?(?:re|[cm])alloc|rz?alloc_\w+|unlink_chunk)(?:\[\])?$",
+    r"|^_(?:CxxThrowException|wassert|invalid_parameter\w*|invoke_watson|(?:free|malloc)_base)$",
+    r"|^(?:mem(?:cpy|move|set|cmp|chr)|strn?(?:len|cpy|cmp|cat|dup|chr))$",
+    r"|(?:^|::|_)(?i:abort|die|panic|fatal(?:_?error)?|assert_?fail\w*|unreachable(?:_internal)?)$",
+));
 
 /// A frame as far as it is known. A printed one may lack its module.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -56,11 +52,10 @@ impl Site {
     }
 
     fn is_in(&self, module: &Regex, function: &Regex) -> bool {
-        self.module.as_ref().is_some_and(|it| module.is_match(it))
-            || self
-                .function
-                .as_ref()
-                .is_some_and(|it| function.is_match(it))
+        let is_match = |name: &Option<String>, pattern: &Regex| {
+            name.as_ref().is_some_and(|it| pattern.is_match(it))
+        };
+        is_match(&self.module, module) || is_match(&self.function, function)
     }
 
     fn is_runtime(&self) -> bool {
@@ -69,8 +64,8 @@ impl Site {
 
     /// Whether it may be where a signal was raised, or its handler was entered.
     fn is_signal(&self) -> bool {
-        static FUNCTION: LazyLock<Regex> =
-            LazyLock::new(|| regex(r"^(?:__restore_rt|_sigtramp|killpg|raise|abort)$"));
+        static FUNCTION: LazyRegex =
+            LazyRegex::new(r"^(?:__restore_rt|_sigtramp|killpg|raise|abort)$");
         self.is_in(&RUNTIME_MODULE, &FUNCTION)
     }
 
@@ -104,10 +99,8 @@ pub(super) fn of_silent_crash(crash: &Crash) -> Option<String> {
     let sites: Vec<Site> = crash.frames.iter().map(Site::of).collect();
     let own = sites.iter().position(|site| !site.is_runtime())?;
     if let [abort, helper, caller, ..] = &sites[own.saturating_sub(1)..]
-        && abort
-            .function
-            .as_deref()
-            .is_some_and(|it| it.ends_with("abort"))
+        && let Some(function) = &abort.function
+        && function.ends_with("abort")
         && helper.function.is_none()
         && !caller.is_runtime()
     {
@@ -137,9 +130,8 @@ static PRINTED_FRAMES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
 });
 
 /// The patterns of a stack's lines, for any line of a text.
-pub(super) static ANY_FRAME: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?m)#\d+ +(?:0x|pc )\w+|#\d+ .*\+0x\w+\)|\[0x\w+\]$|^\d+ +\S+ +0x\w+")
-});
+pub(super) static ANY_FRAME: LazyRegex =
+    LazyRegex::new(r"(?m)#\d+ +(?:0x|pc )\w+|#\d+ .*\+0x\w+\)|\[0x\w+\]$|^\d+ +\S+ +0x\w+");
 
 /// The first stack in the text.
 fn printed_stack(text: &str) -> Vec<Site> {
@@ -184,12 +176,11 @@ pub(super) fn in_printed_stack(output: &str) -> Option<String> {
 
 /// The innermost frame in the traceback of a language whose programs exit after a fault.
 pub(super) fn in_traceback(output: &str) -> Option<String> {
-    static PYTHON: LazyLock<Regex> =
-        LazyLock::new(|| regex(r#"(?m)^  File "(.+)", line \d+, in (.+)"#));
+    static PYTHON: LazyRegex = LazyRegex::new(r#"(?m)^  File "(.+)", line \d+, in (.+)"#);
     /// Java's and JavaScript's `at f(…)`, or Go's call above its file.
-    static INNERMOST_FIRST: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"(?m)^\s+at ([\w.$<>/]+) ?\(|^(\S+)\(.*\)\n\t\S+\.go:"));
-    static RUNTIME: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:panic$|runtime\.|java\.)"));
+    static INNERMOST_FIRST: LazyRegex =
+        LazyRegex::new(r"(?m)^\s+at ([\w.$<>/]+) ?\(|^(\S+)\(.*\)\n\t\S+\.go:");
+    static RUNTIME: LazyRegex = LazyRegex::new(r"^(?:panic$|runtime\.|java\.)");
     if let Some(frame) = PYTHON.captures_iter(output).last() {
         return Some(format!("{}!{}", normalize::file(&frame[1]), &frame[2]));
     }

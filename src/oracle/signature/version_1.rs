@@ -5,20 +5,15 @@
 //! status and the first line that had a word of complaint. Its normalization only ever put `_` for
 //! words, so a message fits a run if its remaining words are all there.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::output::Output;
-use super::{forms, lines, regex};
+use super::{LazyRegex, forms, lines};
 use crate::ir::Set;
 use crate::oracle::Run;
 
 /// Whether the run, whose signature is now `new`, had the signature `old`.
 pub fn had_signature(run: &Run, new: &str, old: &str) -> bool {
-    static EXIT: LazyLock<Regex> = LazyLock::new(|| regex(r"^exit status (\d+):? ?(.*)"));
-    static SIGNAL: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"^(SIG[A-Z]+|signal \d+)(?: in .*)?$"));
+    static EXIT: LazyRegex = LazyRegex::new(r"^exit status (\d+):? ?(.*)");
+    static SIGNAL: LazyRegex = LazyRegex::new(r"^(SIG[A-Z]+|signal \d+)(?: in .*)?$");
     if run.ending.status().is_none() {
         return false;
     }
@@ -31,11 +26,8 @@ pub fn had_signature(run: &Run, new: &str, old: &str) -> bool {
         return signal.as_deref() == Some(&found[1]) && (form.is_none() || is_rust_out_of_memory);
     }
     if let Some(found) = EXIT.captures(old) {
-        if run
-            .ending
-            .exit_code()
-            .is_none_or(|code| code.to_string() != found[1])
-        {
+        let code = run.ending.exit_code();
+        if code.is_none_or(|code| code.to_string() != found[1]) {
             return false;
         }
         let is_complaint = |line: &&str| {
@@ -52,7 +44,7 @@ pub fn had_signature(run: &Run, new: &str, old: &str) -> bool {
 
 /// Numbers count only if they are words of their own, as a feature's is.
 fn has_words(text: &str, wanted: &str) -> bool {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"[[:alnum:]]+"));
+    static WORD: LazyRegex = LazyRegex::new(r"[[:alnum:]]+");
     let words = Set::from_iter(WORD.find_iter(text).map(|word| word.as_str()));
     let stem = |word| str::trim_end_matches(word, |it: char| it.is_ascii_digit());
     let stems = Set::from_iter(words.iter().map(|word| stem(word)));
