@@ -14,7 +14,7 @@ use regex::bytes::Captures;
 
 use super::folder::{COMPANIONS, Files};
 use crate::sys;
-use crate::tools::{TOKEN, is_own_program};
+use crate::tools::{TOKEN, is_own_program, stamp};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 64;
@@ -59,13 +59,10 @@ impl Companions {
             if is_own_program(&whole) {
                 continue;
             }
-            let paths = if whole.exists() {
-                vec![whole]
+            if whole.exists() {
+                companions.add_named(&whole, policy);
             } else {
-                paths_in(word).collect()
-            };
-            for path in paths {
-                companions.add_named(&path, policy);
+                paths_in(word).for_each(|path| companions.add_named(&path, policy));
             }
         }
         companions
@@ -78,10 +75,8 @@ impl Companions {
 
     /// The text of the copied scripts.
     pub fn scripts(&self) -> impl Iterator<Item = &[u8]> {
-        self.copies
-            .values()
-            .filter(|copy| copy.is_script())
-            .map(|copy| &copy.contents[..])
+        let scripts = self.copies.values().filter(|copy| copy.is_script());
+        scripts.map(|copy| &copy.contents[..])
     }
 
     /// Whether the command names no file at all.
@@ -97,12 +92,8 @@ impl Companions {
     pub fn relocate(&self, word: &[u8], folder: &str) -> Vec<u8> {
         let new_path = |old: &[u8]| {
             let (_, place) = self.moved.iter().find(|(path, _)| *path == path_of(old))?;
-            Some(
-                Path::new(folder)
-                    .join(place)
-                    .into_os_string()
-                    .into_encoded_bytes(),
-            )
+            let path = Path::new(folder).join(place);
+            Some(path.into_os_string().into_encoded_bytes())
         };
         let in_token = |token: &Captures| new_path(&token[0]).unwrap_or_else(|| token[0].to_vec());
         new_path(word).unwrap_or_else(|| TOKEN.replace_all(word, in_token).into_owned())
@@ -124,11 +115,8 @@ impl Companions {
 
     /// A line for each copy.
     pub fn copied(&self) -> String {
-        String::from_iter(
-            self.copies
-                .keys()
-                .map(|place| format!("{}\n", place.display())),
-        )
+        let line = |place: &PathBuf| format!("{}\n", place.display());
+        self.copies.keys().map(line).collect()
     }
 
     /// A line for each file that is left behind.
@@ -165,9 +153,8 @@ impl Companions {
             return;
         }
         let place = below(path).unwrap_or_else(|| self.place_outside(path));
-        let is_output = fs::metadata(path)
-            .and_then(|metadata| metadata.modified())
-            .is_ok_and(|time| (policy.first_run..=SystemTime::now()).contains(&time));
+        let since_first_run = |time| (policy.first_run..=SystemTime::now()).contains(&time);
+        let is_output = stamp(path).is_some_and(|(_, time)| since_first_run(time));
         if is_output && !(policy.is_private)(&place, &[]) {
             self.output_folders
                 .extend(place.parent().map(Path::to_path_buf));
@@ -228,12 +215,7 @@ impl Companions {
             let from_script = below(&beside)
                 .map(|name| (path.with_file_name(&name), place.with_file_name(&name)));
             for (path, place) in from_working.into_iter().chain(from_script) {
-                let is_input = fs::metadata(&path).is_ok_and(|metadata| {
-                    metadata.is_file()
-                        && metadata
-                            .modified()
-                            .is_ok_and(|time| time < policy.first_run)
-                });
+                let is_input = stamp(&path).is_some_and(|(_, time)| time < policy.first_run);
                 if is_input {
                     self.copy(&path, &place, policy);
                 }
@@ -256,17 +238,12 @@ impl Companions {
             contents: fs::read(path).map_err(unreadable)?,
             is_executable: sys::is_executable(path),
         };
-        let is_hidden = path
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let name = path.file_name().unwrap_or_default();
+        let is_hidden = name.as_encoded_bytes().starts_with(b".");
+        let has_key = || copy.contents.windows(11).any(|it| it == b"PRIVATE KEY");
         if copy.is_executable && copy.contents.contains(&0) {
             Err("it is a compiled program")
-        } else if is_hidden
-            || copy
-                .contents
-                .windows(11)
-                .any(|bytes| bytes == b"PRIVATE KEY")
-        {
+        } else if is_hidden || has_key() {
             Err("it may hold a key or a password")
         } else if (policy.is_private)(place, &copy.contents) {
             Err("it cannot be scrubbed")
@@ -292,12 +269,13 @@ fn paths_in(text: &[u8]) -> impl Iterator<Item = PathBuf> {
 
 /// The path without any `./`, if it is relative and stays below where it starts.
 fn below(path: &Path) -> Option<PathBuf> {
-    let parts = path.components().filter(|part| *part != Component::CurDir);
-    let names: Option<PathBuf> = parts
-        .map(|part| match part {
-            Component::Normal(name) => Some(name),
-            _ => None,
-        })
-        .collect();
-    names.filter(|names| names.file_name().is_some())
+    let mut names = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::Normal(name) => names.push(name),
+            Component::CurDir => {}
+            _ => return None,
+        }
+    }
+    names.file_name().is_some().then_some(names)
 }

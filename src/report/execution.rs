@@ -38,11 +38,8 @@ impl Execution {
     }
 
     pub fn writes(&self) -> impl Iterator<Item = Located<'_>> {
-        let known = self
-            .run
-            .outputs
-            .iter()
-            .filter(|output| !output.is_unspecified);
+        let outputs = self.run.outputs.iter();
+        let known = outputs.filter(|output| !output.is_unspecified);
         known.flat_map(|output| {
             let written = output.written.iter();
             written.map(|(&offset, &number)| (&*output.name, offset, number))
@@ -51,11 +48,7 @@ impl Execution {
 
     /// The names of resources, and numbers, are spvmin's own text.
     pub fn markdown(&self) -> String {
-        let Inputs {
-            size,
-            groups: [x, y, z],
-            ..
-        } = self.inputs;
+        let (size, [x, y, z]) = (self.inputs.size, self.inputs.groups);
         let launch = match self.shader.stage {
             Stage::Fragment => format!("drawn over {size} by {size} pixels"),
             Stage::Vertex => format!("run on {} vertices", self.inputs.vertex_count()),
@@ -75,10 +68,7 @@ impl Execution {
             }
             None => "It reads no number from a buffer.".into(),
         });
-        let images = self
-            .resources
-            .iter()
-            .filter(|resource| !resource.is_target());
+        let images = self.resources.iter().filter(|it| !it.is_target());
         let images = images.filter(|resource| resource.shape.texel().is_some());
         let images = Vec::from_iter(images.map(|resource| format!("`{}`", resource.name)));
         if !images.is_empty() {
@@ -101,10 +91,6 @@ fn table<'a>(numbers: impl Iterator<Item = Located<'a>>, heading: &str) -> Optio
         let more = rows.split_off(MAX_ROWS).len();
         rows.push(format!("| and {more} more | | |"));
     }
-    (!rows.is_empty()).then(|| {
-        format!(
-            "| Resource | Byte | {heading} |\n|---|---:|---|\n{}",
-            rows.join("\n")
-        )
-    })
+    let head = format!("| Resource | Byte | {heading} |\n|---|---:|---|\n");
+    (!rows.is_empty()).then(|| head + &rows.join("\n"))
 }

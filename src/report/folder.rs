@@ -84,20 +84,17 @@ pub fn file_names(modules: usize) -> Vec<String> {
 
 /// Refuses a folder that cannot be written, or that has files of a report's names but is none.
 pub fn prepare(folder: &Path, modules: usize) -> Result<()> {
-    let clash = file_names(modules)
-        .into_iter()
-        .find(|name| folder.join(name).exists());
     let is_report = || fs::read_to_string(folder.join(PAGE)).is_ok_and(|page| page.contains(MARK));
-    ensure!(
-        clash.is_none() || is_report(),
-        "{} has a {} that a report would replace",
-        folder.display(),
-        clash.unwrap_or_default()
-    );
-    let nearest = folder
-        .ancestors()
-        .find(|above| above.exists())
-        .unwrap_or(Path::new("."));
+    let mut names = file_names(modules).into_iter();
+    if let Some(clash) = names.find(|name| folder.join(name).exists()) {
+        let shown = folder.display();
+        ensure!(
+            is_report(),
+            "{shown} has a {clash} that a report would replace"
+        );
+    }
+    let nearest = folder.ancestors().find(|above| above.exists());
+    let nearest = nearest.unwrap_or(Path::new("."));
     ensure!(
         nearest.is_dir(),
         "cannot write a report in {}: {} is no folder",
@@ -157,17 +154,12 @@ impl Files {
 
 /// Copies a report of any format, over any other.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
-    let module = from.join(if from.join(ARCHIVE).exists() {
-        ARCHIVE
-    } else {
-        MODULE
-    });
+    let is_archive = from.join(ARCHIVE).exists();
+    let module = from.join(if is_archive { ARCHIVE } else { MODULE });
     fs::metadata(&module).with_context(|| format!("cannot read {}", module.display()))?;
     let mut files = Files::default();
-    for entry in names_in(from)
-        .iter()
-        .flat_map(|name| WalkDir::new(from.join(name)))
-    {
+    let names = names_in(from);
+    for entry in names.iter().flat_map(|name| WalkDir::new(from.join(name))) {
         let path = entry?.into_path();
         let name = path.strip_prefix(from)?.to_path_buf();
         if path.is_dir() {

@@ -48,12 +48,8 @@ pub enum LeftOut {
 impl Language {
     /// GLSL, and HLSL too for an author who wrote that or Slang.
     pub fn offered_for(original: &Module) -> Vec<Self> {
-        let says_hlsl = |inst: &Inst| {
-            matches!(
-                inst.source_language(),
-                Some(SourceLanguage::HLSL | SourceLanguage::Slang)
-            )
-        };
+        use SourceLanguage::{HLSL, Slang};
+        let says_hlsl = |inst: &Inst| matches!(inst.source_language(), Some(HLSL | Slang));
         if HLSL_GENERATORS.contains(&original.generator()) || original.insts().iter().any(says_hlsl)
         {
             vec![Self::Glsl, Self::Hlsl]
@@ -90,13 +86,10 @@ impl Listing {
         let (Some(stage), None) = (stages.next().and_then(stage_name), stages.next()) else {
             return Err(LeftOut::Stage);
         };
-        let translator = tools
-            .find("spirv-cross")
-            .map_err(|_| LeftOut::Missing("spirv-cross"))?;
-        let compiler = tools
-            .find("glslang")
-            .or_else(|_| tools.find("glslangValidator"));
-        let compiler = compiler.map_err(|_| LeftOut::Missing("glslang"))?;
+        let find = |name| tools.find(name).map_err(|_| LeftOut::Missing(name));
+        let translator = find("spirv-cross")?;
+        let compiler =
+            find("glslang").or_else(|missing| find("glslangValidator").or(Err(missing)))?;
 
         let (to_source, from_source): (&[&str], &[&str]) = match language {
             Language::Glsl => (

@@ -51,13 +51,10 @@ pub struct Section {
 impl Page<'_> {
     pub fn render(&self) -> String {
         let size = self.study.smallest.size();
+        let (tool, failure) = (span(&self.tool), span(&self.failure));
         let mut parts = vec![
-            format!(
-                "# {} on {size} bytes of SPIR-V: {}",
-                span(&self.tool),
-                span(&self.failure)
-            ),
-            format!("## Failure\n\n{}", block("text", &self.failure)),
+            format!("# {tool} on {size} bytes of SPIR-V: {failure}"),
+            captioned("## Failure", &self.failure),
         ];
         parts.extend(self.reproduction());
         parts.extend(self.execution.clone());
@@ -65,30 +62,23 @@ impl Page<'_> {
         for (index, section) in self.sections.iter().enumerate() {
             parts.extend(self.module(index));
             parts.extend(self.listing(index, section));
-            for (language, source) in &self.study.modules[index].sources {
+            let own = &self.study.modules[index];
+            for (language, source) in &own.sources {
                 parts.push(source_part(index, *language, source));
             }
-            parts.extend(
-                self.study.modules[index]
-                    .origin
-                    .as_ref()
-                    .and_then(origin_part),
-            );
-            parts.extend(
-                section
-                    .near_miss
-                    .as_ref()
-                    .map(|diff| near_miss_part(index, diff)),
-            );
+            parts.extend(own.origin.as_ref().and_then(origin_part));
+            if let Some(diff) = &section.near_miss {
+                parts.push(near_miss_part(index, diff));
+            }
         }
-        parts.push(format!("## Versions\n\n{}", block("text", &self.versions)));
+        parts.push(captioned("## Versions", &self.versions));
         format!("{}\n\n{MARK}{FORMAT} -->\n", parts.join("\n\n"))
     }
 
     fn reproduction(&self) -> Vec<String> {
         let output = match self.output.trim() {
             "" => "It printed nothing.".into(),
-            output => format!("It printed (`{OUTPUT}`):\n\n{}", block("text", output)),
+            output => captioned(&format!("It printed (`{OUTPUT}`):"), output),
         };
         let (language, other_systems, other_shell) = match sys::SHELL {
             Shell::Posix => ("sh", "Windows", Shell::Cmd),
@@ -106,10 +96,8 @@ impl Page<'_> {
             },
         ];
         if let Some(good) = &self.good {
-            parts.push(format!(
-                "With {} in the program's place, it succeeds.",
-                span(good)
-            ));
+            let good = span(good);
+            parts.push(format!("With {good} in the program's place, it succeeds."));
         }
         if self.is_portable {
             let script = script_name(other_shell);
@@ -119,16 +107,13 @@ impl Page<'_> {
         }
         parts.extend(self.cautions.iter().map(|caution| format!("**{caution}**")));
         if !self.copied.is_empty() {
-            let copied = block("text", &self.copied);
-            parts.push(format!(
-                "It uses these files, which are in `{COMPANIONS}/` as they were:\n\n{copied}"
-            ));
+            let caption =
+                format!("It uses these files, which are in `{COMPANIONS}/` as they were:");
+            parts.push(captioned(&caption, &self.copied));
         }
         if !self.left_behind.is_empty() {
-            parts.push(format!(
-                "It names these, which are not here:\n\n{}",
-                block("text", &self.left_behind)
-            ));
+            let caption = "It names these, which are not here:";
+            parts.push(captioned(caption, &self.left_behind));
         }
         parts
     }
@@ -136,22 +121,13 @@ impl Page<'_> {
     /// Where the module is from, and whether it is valid.
     fn module(&self, index: usize) -> [String; 2] {
         let (study, provenance) = (self.study, self.study.provenance);
-        let (smallest, original) = (
-            &study.smallest.modules[index],
-            study.modules[index].original,
-        );
+        let (smallest, own) = (&study.smallest.modules[index], &study.modules[index]);
         let original_name = numbered(ORIGINAL, index);
-        let mut input = provenance
-            .inputs
-            .get(index)
-            .map(|path| path.display().to_string());
+        let files = Vec::from_iter(provenance.inputs.iter().map(|it| it.display().to_string()));
+        let mut input = files.get(index).cloned();
         if let Some(pipelines) = &study.smallest.pipelines {
-            let files = Vec::from_iter(provenance.inputs.iter().map(|path| path.to_string_lossy()))
-                .join(", ");
-            input = pipelines
-                .module_keys()
-                .nth(index)
-                .map(|key| format!("{key} of {files}"));
+            let key = pipelines.module_keys().nth(index);
+            input = key.map(|key| format!("{key} of {}", files.join(", ")));
         }
         let input = block("text", &input.unwrap_or_default());
         let found = "The failure turned up while another one was being reduced";
@@ -172,31 +148,26 @@ impl Page<'_> {
                 "Its names and strings were scrubbed."
             };
         }
-        let limit = if study.is_finished {
-            ""
-        } else {
-            " The reduction did not finish."
+        let limit = match study.is_finished {
+            true => "",
+            false => " The reduction did not finish.",
         };
         let sizes = format!(
             "## Module\n\n`{}` has {} bytes, reduced from {}.{limit} {source}",
             numbered(MODULE, index),
             smallest.size(),
-            original.size()
+            own.original.size()
         );
-        let validity = match &study.modules[index].validity {
-            Validity::Valid(validator) => format!(
-                "The module passes:\n\n{}",
-                block("sh", &validator.command_line())
+        let validity = match &own.validity {
+            Validity::Valid(validator) => {
+                let command = block("sh", &validator.command_line());
+                format!("The module passes:\n\n{command}")
+            }
+            Validity::Invalid(complaint) => captioned("The module is **invalid**:", complaint),
+            Validity::ValidatorCrashed(how) => captioned(
+                "The module could not be validated:",
+                &format!("spirv-val {how}"),
             ),
-            Validity::Invalid(complaint) => {
-                format!("The module is **invalid**:\n\n{}", block("text", complaint))
-            }
-            Validity::ValidatorCrashed(how) => {
-                format!(
-                    "The module could not be validated:\n\n{}",
-                    block("text", &format!("spirv-val {how}"))
-                )
-            }
             Validity::NoValidator | Validity::Disabled => "The module was not validated.".into(),
         };
         [sizes, validity]
@@ -224,24 +195,16 @@ impl Page<'_> {
             ));
         }
         for undefined in study.modules[index].undefined {
+            let what = &undefined.what;
+            let evidence = "it goes away with each replacement that was tried";
             parts.push(if undefined.is_needed {
-                format!(
-                    "**The failure needs {}**: it goes away with each replacement that was tried.",
-                    undefined.what
-                )
+                format!("**The failure needs {what}**: {evidence}.")
             } else {
-                format!(
-                    "The module holds {}, which spvmin could not replace.",
-                    undefined.what
-                )
+                format!("The module holds {what}, which spvmin could not replace.")
             });
         }
         if let Some(text) = &section.assembly {
-            parts.push(format!(
-                "`{}`:\n\n{}",
-                numbered(name, index),
-                block("text", text)
-            ));
+            parts.push(captioned(&format!("`{}`:", numbered(name, index)), text));
         }
         parts
     }
@@ -277,30 +240,29 @@ fn source_part(index: usize, language: Language, source: &Source) -> String {
 fn origin_part(origin: &Origin) -> Option<String> {
     let mut parts = vec!["### Where it was in the original".into()];
     if !origin.functions.is_empty() {
-        parts.push(format!(
-            "The code is from these functions:\n\n{}",
-            block("text", &origin.functions.join("\n"))
-        ));
+        let caption = "The code is from these functions:";
+        parts.push(captioned(caption, &origin.functions.join("\n")));
     }
     if !origin.lines.is_empty() {
         let lines = Vec::from_iter(origin.lines.iter().map(ToString::to_string));
-        parts.push(format!(
-            "These source lines are left:\n\n{}",
-            block("text", &lines.join("\n"))
-        ));
+        parts.push(captioned("These source lines are left:", &lines.join("\n")));
     }
     (parts.len() > 1).then(|| parts.join("\n\n"))
 }
 
 fn near_miss_part(index: usize, diff: &str) -> String {
-    let heading = format!(
-        "### Near miss\n\n`{}` is one edit away, and does not have the failure",
-        numbered(NEAR_MISS, index)
-    );
+    let file = numbered(NEAR_MISS, index);
+    let heading =
+        format!("### Near miss\n\n`{file}` is one edit away, and does not have the failure");
     match diff {
         "" => format!("{heading}."),
         _ => format!("{heading}:\n\n{}", block("diff", diff)),
     }
+}
+
+/// A paragraph, and the text as a block under it.
+fn captioned(caption: &str, text: &str) -> String {
+    format!("{caption}\n\n{}", block("text", text))
 }
 
 /// A fenced block that nothing in `text` can end. A long text loses its middle.
@@ -329,8 +291,6 @@ fn span(text: &str) -> String {
 }
 
 fn most_backticks(text: &str) -> usize {
-    text.split(|character| character != '`')
-        .map(str::len)
-        .max()
-        .unwrap_or(0)
+    let runs = text.split(|character| character != '`');
+    runs.map(str::len).max().unwrap_or(0)
 }

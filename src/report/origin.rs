@@ -9,7 +9,7 @@ use serde::Serialize;
 use spirv::Op;
 
 use crate::analysis::{DebugOp, Facts, Rules};
-use crate::ir::{Id, Inst, InstId, Map, Module};
+use crate::ir::{Id, Inst, Map, Module};
 
 static LINE_DIRECTIVE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"^\s*#\s*line\s+(\d+)(?:\s+"([^"]*)")?"#).unwrap());
@@ -36,11 +36,7 @@ impl Origin {
     /// `reduced` must have been made of `original` by edits, and not read back from a file.
     pub fn of(original: &Module, reduced: &Module) -> Self {
         let original = &Facts::new(original.clone(), Rules::VULKAN);
-        let left: Map<InstId, Op> = reduced
-            .insts()
-            .iter()
-            .map(|inst| (inst.origin(), inst.op()))
-            .collect();
+        let left = Map::from_iter(reduced.insts().iter().map(|it| (it.origin(), it.op())));
         // An edit may have put another instruction in this one's place.
         let is_left = |inst: &Inst| left.get(&inst.name()) == Some(&inst.op());
 
@@ -68,11 +64,8 @@ impl Origin {
         }
         // Some failures need only a declaration.
         if places.is_empty() {
-            places.extend(
-                declarations(original)
-                    .filter(|(variable, _)| is_left(variable))
-                    .map(|(_, place)| place),
-            );
+            let declared = declarations(original).filter(|(variable, _)| is_left(variable));
+            places.extend(declared.map(|(_, place)| place));
         }
 
         let texts = texts_at(original, &places);
@@ -118,21 +111,16 @@ fn does_something(facts: &Facts, inst: &Inst) -> bool {
 }
 
 fn is_line_marker(facts: &Facts, inst: &Inst) -> bool {
-    inst.is_line()
-        || matches!(
-            facts.debug_op(inst),
-            Some(DebugOp::DebugLine | DebugOp::DebugNoLine)
-        )
+    use DebugOp::{DebugLine, DebugNoLine};
+    inst.is_line() || matches!(facts.debug_op(inst), Some(DebugLine | DebugNoLine))
 }
 
 fn place_of(facts: &Facts, marker: &Inst) -> Option<Place> {
-    let (file, line) = match marker.file_and_line() {
-        Some((file, line)) => (facts.def(file)?.text(), line),
-        None => {
-            let mut operands = marker.extended_operands();
-            return debug_place(facts, operands.next()?, operands.next()?);
-        }
+    let Some((file, line)) = marker.file_and_line() else {
+        let mut operands = marker.extended_operands();
+        return debug_place(facts, operands.next()?, operands.next()?);
     };
+    let file = facts.def(file)?.text();
     // Line 0 is code that the compiler made up.
     (line > 0).then_some((file, line))
 }
@@ -156,21 +144,9 @@ fn declarations(facts: &Facts) -> impl Iterator<Item = (&Inst, Place)> {
         .filter(|inst| facts.debug_op(inst) == Some(DebugOp::DebugGlobalVariable))
         .filter_map(|inst| {
             let operands: Vec<Id> = inst.extended_operands().collect();
-            let [
-                _name,
-                _type,
-                source,
-                line,
-                _column,
-                _parent,
-                _linkage,
-                variable,
-                ..,
-            ] = operands[..]
-            else {
-                return None;
-            };
-            Some((facts.def(variable)?, debug_place(facts, source, line)?))
+            // They are the name, type, source, line, column, parent, linkage name and variable.
+            let [source, line, variable] = [2, 3, 7].map(|at| operands.get(at).copied());
+            Some((facts.def(variable?)?, debug_place(facts, source?, line?)?))
         });
     after_line.chain(described)
 }
@@ -179,10 +155,8 @@ fn declarations(facts: &Facts) -> impl Iterator<Item = (&Inst, Place)> {
 /// author's, and then a `#line`; so where two lines have one number, the later is meant.
 fn texts_at(facts: &Facts, places: &BTreeSet<Place>) -> BTreeMap<Place, String> {
     let mut texts = BTreeMap::new();
-    for (file, source) in facts
-        .globals()
-        .filter_map(|inst| embedded_source(facts, inst))
-    {
+    let sources = facts.globals().filter_map(|it| embedded_source(facts, it));
+    for (file, source) in sources {
         let mut place = (file, 1);
         for line in source.lines() {
             if let Some(directive) = LINE_DIRECTIVE.captures(line) {

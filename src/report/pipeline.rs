@@ -23,10 +23,8 @@ pub(super) fn section(study: &Study, files: &mut Files) -> Result<Option<String>
          Its modules are listed below."
     );
     if study.is_finished {
-        text += &format!(
-            " This is its state, without what is zero:\n\n{}",
-            block("text", &state(&archive)?)
-        );
+        text += " This is its state, without what is zero:\n\n";
+        text += &block("text", &state(&archive)?);
     }
     Ok(Some(text))
 }
@@ -49,11 +47,8 @@ fn built_around_modules(study: &Study, files: &mut Files) -> Option<String> {
 
 fn state(archive: &Archive) -> Result<String> {
     let mut text = String::new();
-    for (key, object) in archive
-        .objects()?
-        .all()
-        .filter(|(key, _)| key.tag != Tag::MODULE)
-    {
+    let objects = archive.objects()?;
+    for (key, object) in objects.all().filter(|(key, _)| key.tag != Tag::MODULE) {
         text += &format!("{key}\n");
         let mut object = object.clone();
         drop_zeros(&mut object);

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Captures, Regex};
 use spirv::Op;
 
-use crate::ir::{Module, Set};
+use crate::ir::{Inst, Module, Set};
 use crate::sys;
 
 /// A shorter word, such as `main` or `color`, is in many a script by chance.
@@ -34,38 +34,28 @@ impl Privacy {
     pub fn new(inputs: &[PathBuf], modules: &[Module]) -> io::Result<Self> {
         let working = std::env::current_dir()?;
         let mut paths = Vec::new();
-        for input in inputs
-            .iter()
-            .filter(|&input| input != "-" && !is_stream(input))
-        {
+        for input in inputs.iter().filter(|&it| it != "-" && !is_stream(it)) {
             // The input may have gone since it was read.
             paths.extend(dunce::canonicalize(input));
             paths.extend([std::path::absolute(input)?, input.clone()]);
         }
         let mut forms: Vec<(&Path, Private)> = Vec::new();
         for path in &paths {
-            forms.extend(
-                path.file_name()
-                    .map(|name| (Path::new(name), Private::Name)),
-            );
-            forms.extend(
-                path.file_prefix()
-                    .map(|stem| (Path::new(stem), Private::Stem)),
-            );
+            forms.extend(path.file_name().map(|it| (Path::new(it), Private::Name)));
+            forms.extend(path.file_prefix().map(|it| (Path::new(it), Private::Stem)));
             // Its own folder, and those from there up to the working folder.
             for (height, folder) in path.ancestors().skip(1).enumerate() {
-                let real = dunce::canonicalize(folder)
-                    .ok()
-                    .filter(|real| height == 0 || real.starts_with(&working));
-                forms.extend(real.map(|real| (folder, Private::Folder(real))));
+                if let Ok(real) = dunce::canonicalize(folder)
+                    && (height == 0 || real.starts_with(&working))
+                {
+                    forms.push((folder, Private::Folder(real)));
+                }
             }
         }
         forms.retain(|(form, _)| form.file_name().is_some());
         forms.sort_by_key(|(form, kind)| {
-            (
-                !matches!(kind, Private::Folder(_)),
-                std::cmp::Reverse(form.as_os_str().len()),
-            )
+            let is_folder = matches!(kind, Private::Folder(_));
+            (!is_folder, std::cmp::Reverse(form.as_os_str().len()))
         });
         let separators = regex::escape(sys::SEPARATORS);
         let separator = format!("[{separators}]");
@@ -75,14 +65,8 @@ impl Privacy {
         let compile = |(form, kind): (&Path, Private)| {
             // A path is no part of a longer name, and a folder's does not start in the middle of another.
             let (before, after) = match kind {
-                Private::Folder(_) => (
-                    &folder_start[..],
-                    if form.is_relative() {
-                        &relative_folder_end[..]
-                    } else {
-                        r"($|[^\w-])"
-                    },
-                ),
+                Private::Folder(_) if form.is_relative() => (&*folder_start, &*relative_folder_end),
+                Private::Folder(_) => (&*folder_start, r"($|[^\w-])"),
                 Private::Name => (r"(^|[^\w.-])", r"($|[^\w-])"),
                 Private::Stem => (r"(^|[^\w.-])", r"(\.\w)"),
             };
@@ -90,10 +74,8 @@ impl Privacy {
             let form = Vec::from_iter(form.split(std::path::is_separator).map(regex::escape));
             // A program that prints a Windows path in quotes doubles its backslashes.
             let form = form.join(&format!("{separator}+"));
-            (
-                Regex::new(&format!("{case}{before}{form}{after}")).expect("the path is escaped"),
-                kind,
-            )
+            let pattern = Regex::new(&format!("{case}{before}{form}{after}"));
+            (pattern.expect("the path is escaped"), kind)
         };
         let stems = paths.iter().filter_map(|path| path.file_prefix());
         let stems = stems.map(|stem| stem.as_encoded_bytes().to_vec());
@@ -106,39 +88,31 @@ impl Privacy {
     /// Whether a file that the command names must stay out of the report: it is no text, or it
     /// mentions the input or one of its names.
     pub fn withholds(&self, path: &Path, contents: &[u8]) -> bool {
-        let Some(names) = &self.names else {
+        if self.names.is_none() {
             return false;
-        };
+        }
         let mentions = |text: &[u8]| {
             self.forms.iter().any(|(form, _)| form.is_match(text))
-                || NAME
-                    .find_iter(text)
-                    .any(|word| names.contains(word.as_bytes()))
+                || self.names_among(text).next().is_some()
         };
         contents.contains(&0) || mentions(contents) || mentions(path.as_os_str().as_encoded_bytes())
     }
 
     /// The input's names that a text holds. A command cannot do without those that it is given.
     pub fn names_left_in(&self, text: &str) -> BTreeSet<String> {
-        let is_name = |word: &&[u8]| {
-            self.names
-                .as_ref()
-                .is_some_and(|names| names.contains(*word))
-        };
-        NAME.find_iter(text.as_bytes())
-            .map(|word| word.as_bytes())
-            .filter(is_name)
-            .map(|name| String::from_utf8_lossy(name).into_owned())
-            .collect()
+        let names = self.names_among(text.as_bytes());
+        BTreeSet::from_iter(names.map(|name| String::from_utf8_lossy(name).into_owned()))
+    }
+
+    fn names_among<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let words = NAME.find_iter(text).map(|word| word.as_bytes());
+        words.filter(|&word| self.names.as_ref().is_some_and(|it| it.contains(word)))
     }
 
     pub fn hide(&self, text: &str) -> String {
-        let stand_in = |kind: &Private| {
-            if let Private::Folder(_) = kind {
-                "FOLDER".into()
-            } else {
-                "INPUT".into()
-            }
+        let stand_in = |kind: &Private| match kind {
+            Private::Folder(_) => "FOLDER".into(),
+            _ => "INPUT".into(),
         };
         String::from_utf8_lossy(&self.replace(text.as_bytes(), stand_in)).into_owned()
     }
@@ -147,19 +121,15 @@ impl Privacy {
     pub fn replace(&self, text: &[u8], stand_in: impl Fn(&Private) -> Vec<u8>) -> Vec<u8> {
         self.forms.iter().fold(text.to_vec(), |text, (form, kind)| {
             let new = stand_in(kind);
-            form.replace_all(&text, |found: &Captures| {
-                [&found[1], &new, &found[2]].concat()
-            })
-            .into_owned()
+            let hidden = |found: &Captures| [&found[1], &new, &found[2]].concat();
+            form.replace_all(&text, hidden).into_owned()
         })
     }
 }
 
 fn names_in(module: &Module) -> Vec<Vec<u8>> {
-    let named = module
-        .insts()
-        .iter()
-        .filter(|inst| matches!(inst.op(), Op::Name | Op::MemberName | Op::EntryPoint));
+    let is_named = |inst: &&Inst| matches!(inst.op(), Op::Name | Op::MemberName | Op::EntryPoint);
+    let named = module.insts().iter().filter(is_named);
     let mut names = Vec::new();
     for string in named.flat_map(|inst| inst.strings()) {
         names.extend(NAME.find_iter(&string).map(|name| name.as_bytes().to_vec()));

@@ -34,15 +34,10 @@ impl Reporter {
     /// Returns what the user should know before sharing the report. `cancel` ends the tools that
     /// write listings, and the report then goes without those.
     pub fn write(&self, folder: &Path, study: &Study, cancel: &Cancel) -> Result<Vec<String>> {
-        let Study {
-            plan,
-            command,
-            smallest,
-            ..
-        } = study;
+        let (plan, command, run) = (study.plan, &study.command, study.run.as_ref());
         let (condition, is_scrubbed) = (&plan.criteria.condition, plan.edits.scrub);
         let tools = plan.edits.validation.programs();
-        let names = subject_names(smallest);
+        let names = subject_names(study.smallest);
         let settings = study
             .driver
             .map_or_else(driver_settings, |driver| driver.settings.clone());
@@ -64,13 +59,7 @@ impl Reporter {
             for script in companions.scripts() {
                 text.extend([b"\n", script].concat());
             }
-            versions::versions(
-                program.map(Path::to_path_buf),
-                &text,
-                study.driver,
-                &tools,
-                cancel,
-            )
+            versions::versions(program, &text, study.driver, &tools, cancel)
         });
 
         folder::make_folder(folder)?;
@@ -82,30 +71,21 @@ impl Reporter {
             command,
             settings: &settings,
             modules: &names,
-            ending: study.run.as_ref().map(|run| &run.ending),
+            ending: run.map(|run| &run.ending),
             companions: &companions,
             folder,
             privacy: &privacy,
         };
-        let output = study
-            .run
-            .as_ref()
-            .map(|run| run.output_naming(|index| names[index].clone()));
+        let output = run.map(|run| run.output_naming(|index| names[index].clone()));
+        let failure = study.signature.cloned();
         let mut page = Page {
             study,
             is_portable: reproducer.is_portable(),
-            good: condition
-                .good
-                .as_ref()
-                .map(|good| privacy.hide(&good.name())),
+            good: condition.good.as_ref().map(|it| privacy.hide(&it.name())),
             cautions: Vec::new(),
             execution: execution(study, &mut files, cancel),
             tool: privacy.hide(&culprit(study)),
-            failure: privacy.hide(
-                &study
-                    .signature
-                    .map_or_else(|| condition.to_string(), String::clone),
-            ),
+            failure: privacy.hide(&failure.unwrap_or_else(|| condition.to_string())),
             command: privacy.hide(&line),
             output: privacy.hide(&output.unwrap_or_default()),
             copied: companions.copied(),
@@ -115,7 +95,7 @@ impl Reporter {
             sections,
         };
         let mut warnings = companions.warnings(is_scrubbed);
-        if study.run.is_none() {
+        if run.is_none() {
             warnings.push("the failure did not show in the report's run: the test is flaky, or has stopped working".into());
         }
         if plan.limits.remote.is_some() {
@@ -170,12 +150,11 @@ fn section(study: &Study, index: usize, files: &mut Files, cancel: &Cancel) -> S
             add(language.file(), listing.source.as_bytes());
         }
     }
-    let near_miss = readable
-        .zip(own.near_miss.as_ref())
-        .map(|(readable, near_miss)| {
-            add(NEAR_MISS, &near_miss.to_bytes());
-            diff(readable, near_miss, &tools, cancel).unwrap_or_default()
-        });
+    let near_miss = readable.zip(own.near_miss.as_ref());
+    let near_miss = near_miss.map(|(readable, near_miss)| {
+        add(NEAR_MISS, &near_miss.to_bytes());
+        diff(readable, near_miss, &tools, cancel).unwrap_or_default()
+    });
     Section {
         assembly: assembly.map(|text| String::from_utf8_lossy(&text).into_owned()),
         near_miss,
@@ -187,25 +166,19 @@ fn section(study: &Study, index: usize, files: &mut Files, cancel: &Cancel) -> S
 fn execution(study: &Study, files: &mut Files, cancel: &Cancel) -> Option<String> {
     let module = &study.smallest.modules.first()?;
     let execution = Execution::of(study.smallest.guide.as_ref()?, module)?;
-    let mut test = None;
+    let mut markdown = execution.markdown();
     if let Some(Ending::Wrong(wrong)) = study.run.as_ref().map(|run| &run.ending)
-        && let Some(number) = wrong.first.as_ref().filter(|_| study.driver.is_some())
+        && let Some(number) = &wrong.first
+        && study.driver.is_some()
     {
         let assembly = disassemble(module, &study.plan.edits.validation.programs(), cancel).ok();
         let assembly = assembly.as_deref().map(String::from_utf8_lossy);
-        test = vkrunner::test(
-            &execution,
-            assembly.as_deref(),
-            (&number.output, number.offset),
-        );
-    }
-    let mut markdown = execution.markdown();
-    if let Some(test) = test {
-        files.add(vkrunner::FILE, test);
-        markdown += &format!(
-            "\n\n`{}` is the same as a test for VkRunner.",
-            vkrunner::FILE
-        );
+        let wrong = (&*number.output, number.offset);
+        if let Some(test) = vkrunner::test(&execution, assembly.as_deref(), wrong) {
+            let file = vkrunner::FILE;
+            files.add(file, test);
+            markdown += &format!("\n\n`{file}` is the same as a test for VkRunner.");
+        }
     }
     Some(markdown)
 }
@@ -219,12 +192,8 @@ fn diff(before: &Module, after: &Module, tools: &Tools, cancel: &Cancel) -> Opti
         Some(String::from_utf8_lossy(&text).into_owned())
     });
     let (before, after) = (before?, after?);
-    Some(
-        TextDiff::from_lines(&before, &after)
-            .unified_diff()
-            .context_radius(2)
-            .to_string(),
-    )
+    let diff = TextDiff::from_lines(&before, &after);
+    Some(diff.unified_diff().context_radius(2).to_string())
 }
 
 /// What a title calls the tool or the device that fails.
@@ -242,9 +211,6 @@ fn tool_name(command: &TestCommand) -> String {
         Some(_) => &first,
         None => first.split_whitespace().next().unwrap_or_default(),
     };
-    Path::new(path)
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+    let name = Path::new(path).file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
 }

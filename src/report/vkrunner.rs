@@ -3,8 +3,6 @@
 //! VkRunner has no images, buffer addresses or arrays of descriptors, and cannot read back a vertex
 //! shader's outputs. A shader that needs those gets no test.
 
-use std::fmt::Write;
-
 use spirv::{Capability, Op};
 
 use super::execution::{Execution, Located};
@@ -26,6 +24,7 @@ const FEATURES: [(Capability, &str); 5] = [
 /// `wrong` is the resource and the offset of a wrong number.
 pub fn test(execution: &Execution, assembly: Option<&str>, wrong: (&str, usize)) -> Option<String> {
     let (shader, size) = (&execution.shader, execution.inputs.size);
+    let resources = &execution.resources;
     let facts = &shader.source.facts;
     let vulkan = match facts.module().version() {
         (1, 0) => 0,
@@ -35,45 +34,30 @@ pub fn test(execution: &Execution, assembly: Option<&str>, wrong: (&str, usize))
     };
     let mut require = format!("vulkan 1.{vulkan}.0\n");
     for (_, feature) in FEATURES.iter().filter(|row| facts.has_capability(row.0)) {
-        writeln!(require, "{feature}").ok()?;
+        require += &format!("{feature}\n");
     }
     let mut shaders = stage_section(shader, assembly);
     let mut commands = String::new();
     let name = shader.name();
-    if !name
-        .chars()
-        .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-    {
+    if name.contains(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_') {
         return None;
     }
     if name != "main" {
-        writeln!(commands, "{} entrypoint {name}", shader.stage.name()).ok()?;
+        commands += &format!("{} entrypoint {name}\n", shader.stage.name());
     }
-    for resource in execution
-        .resources
-        .iter()
-        .filter(|resource| !resource.is_target())
-    {
+    for resource in resources.iter().filter(|resource| !resource.is_target()) {
         commands += &fill(execution, resource)?;
     }
     match shader.stage {
         Stage::Compute => {
             let [x, y, z] = execution.inputs.groups;
-            writeln!(commands, "compute {x} {y} {z}").ok()?;
+            commands += &format!("compute {x} {y} {z}\n");
         }
         Stage::Fragment => {
-            if execution
-                .resources
-                .iter()
-                .any(|it| it.is_output && !it.is_target())
-            {
+            if resources.iter().any(|it| it.is_output && !it.is_target()) {
                 require += "fragmentStoresAndAtomics\n";
             }
-            writeln!(
-                require,
-                "framebuffer R32G32B32A32_SFLOAT\nfbsize {size} {size}"
-            )
-            .ok()?;
+            require += &format!("framebuffer R32G32B32A32_SFLOAT\nfbsize {size} {size}\n");
             shaders += &stage_section(&vertex_partner(shader).ok()?, None);
             commands += "clear\ndraw arrays TRIANGLE_LIST 0 3\n";
         }
@@ -112,10 +96,7 @@ fn type_name(ty: Scalar) -> String {
 /// `SET:BINDING`, unless the resource is a later element of an array.
 fn binding(name: &str) -> Option<String> {
     let (set, binding) = name.split_once('.')?;
-    binding
-        .parse::<u32>()
-        .ok()
-        .map(|binding| format!("{set}:{binding}"))
+    Some(format!("{set}:{}", binding.parse::<u32>().ok()?))
 }
 
 /// The commands that make a buffer, with no more in it than the shader reads.
@@ -123,36 +104,23 @@ fn fill(execution: &Execution, resource: &Resource) -> Option<String> {
     let is_own = |located: &Located| located.0 == resource.name;
     let used = execution.reads().chain(execution.writes()).filter(is_own);
     let ends = used.map(|(_, offset, number)| offset + number.ty.bytes());
-    let mut size = ends
-        .fold(resource.layout.size(), usize::max)
-        .next_multiple_of(4)
-        .max(4);
-    if execution
-        .shader
-        .code()
-        .any(|inst| inst.op() == Op::ArrayLength)
-    {
+    let end = ends.fold(resource.layout.size(), usize::max);
+    let mut size = end.next_multiple_of(4).max(4);
+    if execution.shader.code().any(|it| it.op() == Op::ArrayLength) {
         size = resource.bytes.len();
     }
     let (mut commands, write) = match resource.shape {
         _ if !resource.links.is_empty() => return None,
         Shape::PushConstants => (format!("push uint {} 0\n", size - 4), "push".into()),
         Shape::Buffer { is_storage } => {
-            let buffer = format!(
-                "{} {}",
-                if is_storage { "ssbo" } else { "ubo" },
-                binding(&resource.name)?
-            );
+            let kind = if is_storage { "ssbo" } else { "ubo" };
+            let buffer = format!("{kind} {}", binding(&resource.name)?);
             (format!("{buffer} {size}\n"), format!("{buffer} subdata"))
         }
         _ => return None,
     };
-    let mut numbers = Vec::from_iter(
-        execution
-            .reads()
-            .filter(is_own)
-            .map(|(_, at, number)| (at, number)),
-    );
+    let reads = execution.reads().filter(is_own);
+    let mut numbers = Vec::from_iter(reads.map(|(_, at, number)| (at, number)));
     // What a device leaves unwritten must not look right by chance.
     for (_, offset, number) in execution.writes().filter(is_own).take(MAX_PROBES) {
         let before = Value::Exact(number.ty.read_bits(&resource.bytes[offset..]));
@@ -161,12 +129,7 @@ fn fill(execution: &Execution, resource: &Resource) -> Option<String> {
     numbers.sort_by_key(|number| number.0);
     numbers.dedup();
     for (offset, number) in numbers {
-        writeln!(
-            commands,
-            "{write} {} {offset} {number}",
-            type_name(number.ty)
-        )
-        .ok()?;
+        commands += &format!("{write} {} {offset} {number}\n", type_name(number.ty));
     }
     Some(commands)
 }
@@ -174,10 +137,7 @@ fn fill(execution: &Execution, resource: &Resource) -> Option<String> {
 /// Probes of the wrong number, and in a buffer of the first others too.
 fn probes(execution: &Execution, (name, wrong): (&str, usize)) -> Option<String> {
     let own = Vec::from_iter(execution.writes().filter(|located| located.0 == name));
-    let resource = execution
-        .resources
-        .iter()
-        .find(|resource| resource.name == name)?;
+    let resource = execution.resources.iter().find(|it| it.name == name)?;
     if let Shape::Image(image, Usage::Color) = resource.shape {
         if name != color_name(0) || !image.texel.scalar.is_float() {
             return None;
@@ -190,17 +150,14 @@ fn probes(execution: &Execution, (name, wrong): (&str, usize)) -> Option<String>
         if index >= MAX_PROBES && offset != wrong {
             continue;
         }
-        let probe = format!(
-            "probe ssbo {} {} {offset}",
-            type_name(number.ty),
-            binding(name)?
-        );
+        let ty = type_name(number.ty);
+        let probe = format!("probe ssbo {ty} {} {offset}", binding(name)?);
         match number.value {
-            Value::Exact(_) => writeln!(commands, "{probe} == {number}").ok()?,
+            Value::Exact(_) => commands += &format!("{probe} == {number}\n"),
             Value::Range(range) => {
                 let [low, high] =
                     [range.low, range.high].map(|end| number.ty.show(number.ty.encode(end)));
-                writeln!(commands, "{probe} >= {low}\n{probe} <= {high}").ok()?;
+                commands += &format!("{probe} >= {low}\n{probe} <= {high}\n");
             }
             _ => {}
         }
@@ -212,9 +169,7 @@ fn probes(execution: &Execution, (name, wrong): (&str, usize)) -> Option<String>
 fn probe_pixel(written: &[Located], pixel: usize, size: usize) -> Option<String> {
     const SLACK: f64 = 1e-6;
     let (mut middles, mut tolerances) = (Vec::new(), Vec::new());
-    written
-        .iter()
-        .find(|located| located.1 / LOCATION_BYTES == pixel)?;
+    written.iter().find(|it| it.1 / LOCATION_BYTES == pixel)?;
     for offset in (0..4).map(|channel| pixel * LOCATION_BYTES + 4 * channel) {
         let number = written.iter().find(|located| located.1 == offset);
         let (middle, tolerance) = match number.map(|located| located.2.range()) {

@@ -29,10 +29,7 @@ pub fn command_line(
 ) -> String {
     let mut lines = Vec::new();
     for (name, value) in settings {
-        lines.push(format!(
-            r#"set "{name}={}""#,
-            String::from_utf8_lossy(value)
-        ));
+        lines.push(set(name, &String::from_utf8_lossy(value)));
     }
     let words = Vec::from_iter(words.iter().map(|word| String::from_utf8_lossy(word)));
     lines.push(if is_shell_code {
@@ -66,10 +63,7 @@ pub fn script(plan: &Script) -> String {
     }
     for (name, value) in &plan.settings {
         // A quote would let the rest of the value out, as code.
-        lines.push(format!(
-            r#"set "{name}={}""#,
-            text_of(value).replace('"', "")
-        ));
+        lines.push(set(name, &text_of(value).replace('"', "")));
     }
     if let Some(folder) = plan.working_folder.as_ref().map(text_of) {
         lines.push(format!(r#"if exist "{folder}" cd /d "{folder}""#));
@@ -78,14 +72,9 @@ pub fn script(plan: &Script) -> String {
     // cmd.exe would take `./tool` for the command `.` with an option.
     command[0] = command[0].replace('/', "\\");
     if let Some(name) = &plan.tool_name {
-        lines.push(format!(
-            r#"set "tool={}""#,
-            text_of(&plan.words[0]).replace('/', "\\")
-        ));
-        lines.push(format!(
-            r#"if not exist "%tool%" set "tool={}""#,
-            literal(name)
-        ));
+        lines.push(set("tool", &text_of(&plan.words[0]).replace('/', "\\")));
+        let fall_back = set("tool", &literal(name));
+        lines.push(format!(r#"if not exist "%tool%" {fall_back}"#));
         command[0] = r#""%tool%""#.into();
     }
     if plan.is_shell_code {
@@ -103,6 +92,10 @@ pub fn script(plan: &Script) -> String {
         lines[0] = START.replacen('\n', "\nchcp 65001 >NUL\n", 1);
     }
     lines.join("\n").replace('\n', "\r\n")
+}
+
+fn set(name: &str, value: &str) -> String {
+    format!(r#"set "{name}={value}""#)
 }
 
 /// What stands for the word between quotes.

@@ -72,9 +72,7 @@ impl Reproducer<'_> {
     fn plan_for_this_system(&self) -> io::Result<Script<'_>> {
         let words = named_words(self.command, self.modules);
         let copies = scratch_prefix(sys::SHELL) + COMPANIONS;
-        let relocated = words
-            .iter()
-            .map(|word| self.companions.relocate(word, &copies));
+        let relocated = words.iter().map(|it| self.companions.relocate(it, &copies));
         let mut plan = self.plan(relocated.collect(), self.settings.clone());
         if self.companions.needs_working_folder() {
             let working = std::env::current_dir()?;
@@ -104,13 +102,11 @@ impl Reproducer<'_> {
     }
 
     fn plan(&self, words: Vec<Vec<u8>>, settings: Settings) -> Script<'_> {
-        let settings = settings
-            .into_iter()
-            .map(|(name, value)| (name, self.pieces(&value)));
+        let in_pieces = |(name, value): (_, Vec<u8>)| (name, self.pieces(&value));
         Script {
             modules: self.modules,
             has_companions: self.companions.has_files(),
-            settings: settings.collect(),
+            settings: settings.into_iter().map(in_pieces).collect(),
             working_folder: None,
             words: words.iter().map(|word| self.pieces(word)).collect(),
             is_shell_code: self.command.program().is_none(),

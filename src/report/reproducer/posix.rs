@@ -23,9 +23,8 @@ pub fn script(plan: &Script) -> Vec<u8> {
     let mut lines = vec![Vec::from(START)];
     for (index, name) in plan.modules.iter().enumerate() {
         let given = index + 1;
-        lines.push(
-            format!(r#"cp -- "${{{given}:-$here/{name}}}" "$scratch/{name}" || exit"#).into(),
-        );
+        let copy = format!(r#"cp -- "${{{given}:-$here/{name}}}" "$scratch/{name}" || exit"#);
+        lines.push(copy.into());
     }
     if plan.has_companions {
         let copy = format!(
@@ -37,16 +36,8 @@ pub fn script(plan: &Script) -> Vec<u8> {
         lines.push([b"export ", name.as_bytes(), b"=", &code_for(value)].concat());
     }
     if let Some(folder) = plan.working_folder.as_ref().map(code_for) {
-        lines.push(
-            [
-                b"if [ -d ",
-                &folder[..],
-                b" ]; then cd ",
-                &folder,
-                b" || exit; fi",
-            ]
-            .concat(),
-        );
+        let test = [b"if [ -d ", &folder[..], b" ]"].concat();
+        lines.push([&test[..], b"; then cd ", &folder, b" || exit; fi"].concat());
     }
     let mut command = Vec::from_iter(plan.words.iter().map(code_for));
     if let Some(name) = &plan.tool_name {
