@@ -10,7 +10,7 @@
 //! A signature changes while the bug does not if a rebuild moves an offset or a line, or if the
 //! baseline's signatures are of version 1.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -57,20 +57,21 @@ impl Old<'_> {
 }
 
 /// How one of tonight's buckets relates to earlier nights.
+#[derive(Default)]
 pub struct Lineage {
     pub history: History,
     /// `None` if that is tonight.
     pub first_seen: Option<String>,
-    pub previous_signatures: Vec<Signature>,
+    pub previous_signatures: BTreeSet<Signature>,
 }
 
 /// Reruns the reproducers, for up to a quarter of the time.
 pub fn recheck<'a>(
-    triage: &Triage,
     state: &State,
     baseline: Option<&'a Summary>,
     budget: &Budget,
 ) -> Result<Known<'a>> {
+    let triage = state.triage;
     let mut known = Known {
         baseline,
         ..Known::default()
@@ -105,13 +106,13 @@ pub fn recheck<'a>(
             }
         }
     }
-    let attempts = triage.plan().criteria.repeats.retries.max(ATTEMPTS);
+    let attempts = triage.retries().max(ATTEMPTS);
     in_turn(olds.iter(), &budget.share(0.25), |old| {
         let subject = state.load(old.reproducer)?.subject();
-        verdict::judge(triage, state, &subject, attempts, &budget.share(1.0)).map(drop)
+        verdict::judge(state, &subject, attempts, &budget.share(1.0)).map(drop)
     })?;
     for old in olds {
-        known.file(triage, state, old, budget.interrupt)?;
+        known.file(state, old, budget.interrupt)?;
     }
     Ok(known)
 }
@@ -133,15 +134,14 @@ fn read_reproducer(
 
 /// Which of these signatures of version 1 the stored module's failure had.
 pub fn old_signatures<'a>(
-    triage: &Triage,
     state: &State,
     module: Stored,
     candidates: &[&'a Signature],
     cancel: &Cancel,
 ) -> Result<Vec<&'a Signature>> {
-    let test = Tester::new(&triage.runner, None);
+    let test = Tester::new(&state.triage.runner, None);
     let subject = state.load(module)?.subject();
-    for _ in 0..triage.plan().criteria.repeats.retries {
+    for _ in 0..state.triage.retries() {
         let seen = test.observe(&subject, cancel)?;
         if let Finding::Failed(now) = &seen.finding {
             let fits = |old: &&Signature| signature::had_signature(&seen.run, &now.signature, old);
@@ -158,17 +158,10 @@ impl<'a> Known<'a> {
     }
 
     /// Puts a reproducer where its verdict says.
-    fn file(
-        &mut self,
-        triage: &Triage,
-        state: &State,
-        mut old: Old<'a>,
-        cancel: &Cancel,
-    ) -> Result<()> {
+    fn file(&mut self, state: &State, mut old: Old<'a>, cancel: &Cancel) -> Result<()> {
         let bucket = old.bucket;
         let before = &bucket.signature;
-        let digest = old.reproducer.digest;
-        let Some(verdict) = state.known().classifications.get(&digest).cloned() else {
+        let Some(verdict) = state.verdict(old.reproducer.digest) else {
             self.keep(before, old);
             return Ok(());
         };
@@ -198,8 +191,7 @@ impl<'a> Known<'a> {
         let is_renamed = signature::has_only_moved(before, now)
             || signature::shows(now, before)
             || (bucket.signature_version < SIGNATURE_VERSION
-                && old_signatures(triage, state, old.reproducer, &[before], cancel)?
-                    .contains(&before));
+                && old_signatures(state, old.reproducer, &[before], cancel)?.contains(&before));
         if is_renamed {
             self.descend(now, bucket);
         } else if verdict.outcome == InputStatus::Flaky {
@@ -217,11 +209,8 @@ impl<'a> Known<'a> {
     /// Of two reproducers with one signature, the one that was made for it stays, then the smaller.
     fn keep(&mut self, signature: &str, old: Old<'a>) {
         let rank = |old: &Old| (old.is_changed, old.reproducer);
-        if self
-            .failing
-            .get(signature)
-            .is_none_or(|other| rank(&old) < rank(other))
-        {
+        let other = self.failing.get(signature);
+        if other.is_none_or(|other| rank(&old) < rank(other)) {
             self.failing.insert(signature.into(), old);
         }
     }
@@ -233,11 +222,7 @@ impl<'a> Known<'a> {
     }
 
     pub fn lineage(&self, signature: &str) -> Lineage {
-        let mut lineage = Lineage {
-            history: History::New,
-            first_seen: None,
-            previous_signatures: Vec::new(),
-        };
+        let mut lineage = Lineage::default();
         if let Some(ancestors) = self.ancestors.get(signature) {
             let dates = ancestors.iter().map(|bucket| &bucket.first_seen);
             let baseline_date = self.baseline.map(|baseline| &baseline.date);
@@ -251,15 +236,11 @@ impl<'a> Known<'a> {
             for change in &self.changed {
                 if change.new_signature.as_deref() == Some(signature) {
                     lineage.history = History::Changed;
-                    lineage.previous_signatures.push(change.signature.clone());
+                    lineage.previous_signatures.insert(change.signature.clone());
                 }
             }
         }
-        lineage
-            .previous_signatures
-            .retain(|other| other != signature);
-        lineage.previous_signatures.sort();
-        lineage.previous_signatures.dedup();
+        lineage.previous_signatures.remove(signature);
         lineage
     }
 }

@@ -9,17 +9,14 @@ use crate::oracle::Signature;
 use crate::oracle::signature::Kind;
 
 /// What the command does with a module.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Classification {
     pub outcome: InputStatus,
     pub signature: Option<Signature>,
-    #[serde(default)]
     pub kind: Option<Kind>,
     /// It passes because this failure is not one that `--match` or `--status` asks for.
-    #[serde(default)]
     pub unstated: Option<Signature>,
     /// Why it was not tried.
-    #[serde(default)]
     pub cause: Option<String>,
     /// Whether the failure was repeated, to see if it is flaky.
     pub repeated: bool,
@@ -34,13 +31,8 @@ impl Classification {
     pub fn not_tried(cause: String) -> Self {
         Self {
             outcome: InputStatus::NotTried,
-            signature: None,
-            kind: None,
-            unstated: None,
             cause: Some(cause),
-            repeated: false,
-            retries: 0,
-            timeout: Duration::ZERO,
+            ..Self::default()
         }
     }
 

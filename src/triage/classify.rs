@@ -11,7 +11,7 @@ use super::state::{Record, State};
 use super::{Budget, Triage, in_turn, verdict};
 use crate::archive::{Archive, Tag, is_archive};
 use crate::case::{Case, Subject};
-use crate::files::{self, read_binary};
+use crate::files::read_binary;
 use crate::ir::{Module, Set};
 use crate::oracle::Signature;
 use crate::tools::Cancel;
@@ -24,16 +24,15 @@ impl Triage<'_> {
     pub(super) fn read(&self, path: &Path) -> Result<Case> {
         if is_archive(path) {
             let archive = Archive::open(&[path], &|_| {})?;
-            return Ok(Case::of(files::Contents::Archive(archive)));
+            return Ok(Case::of_archive(archive));
         }
-        Ok(Case::of_module(Module::from_bytes(
-            &self.read_binary(path)?,
-        )?))
+        let binary = self.read_binary(path)?;
+        Ok(Case::of_module(Module::from_bytes(&binary)?))
     }
 
     pub(super) fn read_input(&self, entry: &Entry) -> Result<Case> {
         match &entry.pipeline {
-            Some((archive, key)) => Ok(Case::of(files::Contents::Archive(archive.only([*key])))),
+            Some((archive, key)) => Ok(Case::of_archive(archive.only([*key]))),
             None => self.read(&entry.path),
         }
     }
@@ -61,33 +60,21 @@ impl Triage<'_> {
 
     fn read_binary(&self, path: &Path) -> Result<Vec<u8>> {
         let validation = &self.plan().edits.validation;
-        read_binary(
-            path,
-            validation.target_env.as_deref(),
-            &validation.programs(),
-            self.interrupt,
-        )
+        let target_env = validation.target_env.as_deref();
+        read_binary(path, target_env, &validation.programs(), self.interrupt)
     }
 }
 
 /// It starts no run after half of the time, but lets those end that have started.
-pub fn classify(
-    triage: &Triage,
-    state: &State,
-    entries: &mut [Entry],
-    budget: &Budget,
-) -> Result<()> {
+pub fn classify(state: &State, entries: &mut [Entry], budget: &Budget) -> Result<()> {
+    let triage = state.triage;
     let total = entries.len();
     let cancel = &budget.share(1.0);
-    let retries = triage.plan().criteria.repeats.retries;
     let tally = Mutex::new(Tally::default());
     let count = |entry: &Entry| {
         let mut tally = tally.lock();
-        tally.add(triage, state, entry);
-        let Tally {
-            sorted, failures, ..
-        } = *tally;
-        let buckets = tally.signatures.len();
+        tally.add(state, entry);
+        let (sorted, failures, buckets) = (tally.sorted, tally.failures, tally.signatures.len());
         let text =
             format!("sorted {sorted} of {total} inputs: {failures} failures in {buckets} buckets");
         (text, sorted == total || sorted.is_multiple_of(1000))
@@ -101,7 +88,7 @@ pub fn classify(
             Err(_) if cancel.is_set() => return Ok(()),
             Err(error) => Contents::Unreadable(error.root_cause().to_string()),
             Ok((subject, bytes)) => {
-                if verdict::judge(triage, state, &subject, retries, cancel)?.is_none() {
+                if verdict::judge(state, &subject, triage.retries(), cancel)?.is_none() {
                     return Ok(());
                 }
                 let digest = subject.digest();
@@ -122,7 +109,8 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, triage: &Triage, state: &State, entry: &Entry) {
+    fn add(&mut self, state: &State, entry: &Entry) {
+        let triage = state.triage;
         self.sorted += 1;
         if let Some((_, digest)) = entry.size_and_digest()
             && let Some(signature) = triage.bucket_of(&state.known().classifications[&digest])
@@ -137,12 +125,12 @@ impl Tally {
 
 /// Asks the validator about the inputs, or about those that fail, the smallest first.
 pub fn validate(
-    triage: &Triage,
     state: &State,
     entries: &[Entry],
     only_failing: bool,
     cancel: &Cancel,
 ) -> Result<()> {
+    let triage = state.triage;
     let validator = match triage.plan().edits.validation.most_lenient(cancel) {
         _ if cancel.is_set() => return Ok(()),
         validator => validator?,
@@ -150,10 +138,8 @@ pub fn validate(
     let Some(validator) = validator else {
         return Ok(());
     };
-    let mut wanted: Vec<_> = entries
-        .iter()
-        .filter_map(|entry| Some((entry.size_and_digest()?, entry)))
-        .collect();
+    let with_contents = |entry| Some((Entry::size_and_digest(entry)?, entry));
+    let mut wanted = Vec::from_iter(entries.iter().filter_map(with_contents));
     wanted.retain(|((_, digest), _)| {
         let known = state.known();
         !known.validity.contains_key(digest)
@@ -161,35 +147,29 @@ pub fn validate(
     });
     wanted.sort_unstable_by_key(|&(contents, _)| contents);
     wanted.dedup_by_key(|&mut (contents, _)| contents);
-    in_turn(
-        wanted.chunks(BATCH).enumerate(),
-        cancel,
-        |(index, batch)| {
-            (triage.tell)(
-                &format!("validated {} of {} inputs", index * BATCH, wanted.len()),
-                false,
-            );
-            // An input may have gone since it was sorted.
-            let mut digests = Vec::new();
-            let modules = batch.iter().flat_map(|&((_, digest), entry)| {
-                let own = triage.binaries_of(entry).unwrap_or_default();
-                digests.extend(own.iter().map(|_| digest));
-                own
-            });
-            match validator.accepts_each(modules, cancel) {
-                _ if cancel.is_set() => Ok(()),
-                verdicts => {
-                    // A pipeline is valid if all of its modules are.
-                    let verdicts = Vec::from_iter(zip(digests, verdicts?));
-                    for own in verdicts.chunk_by(|one, next| one.0 == next.0) {
-                        let each: Option<Vec<bool>> = own.iter().map(|module| module.1).collect();
-                        if let Some(each) = each {
-                            state.record(Record::Validated(own[0].0, !each.contains(&false)))?;
-                        }
-                    }
-                    Ok(())
-                }
+    let batches = wanted.chunks(BATCH).enumerate();
+    in_turn(batches, cancel, |(index, batch)| {
+        let progress = format!("validated {} of {} inputs", index * BATCH, wanted.len());
+        (triage.tell)(&progress, false);
+        // An input may have gone since it was sorted.
+        let mut digests = Vec::new();
+        let modules = batch.iter().flat_map(|&((_, digest), entry)| {
+            let own = triage.binaries_of(entry).unwrap_or_default();
+            digests.extend(own.iter().map(|_| digest));
+            own
+        });
+        let verdicts = validator.accepts_each(modules, cancel);
+        if cancel.is_set() {
+            return Ok(());
+        }
+        // A pipeline is valid if all of its modules are.
+        let verdicts = Vec::from_iter(zip(digests, verdicts?));
+        for own in verdicts.chunk_by(|one, next| one.0 == next.0) {
+            let each: Option<Vec<bool>> = own.iter().map(|module| module.1).collect();
+            if let Some(each) = each {
+                state.record(Record::Validated(own[0].0, !each.contains(&false)))?;
             }
-        },
-    )
+        }
+        Ok(())
+    })
 }

@@ -31,10 +31,9 @@ impl Entry {
     }
 
     pub fn size_and_digest(&self) -> Option<(usize, Digest)> {
-        if let Contents::Classified { digest, bytes } = self.contents {
-            Some((bytes, digest))
-        } else {
-            None
+        match self.contents {
+            Contents::Classified { digest, bytes } => Some((bytes, digest)),
+            _ => None,
         }
     }
 }

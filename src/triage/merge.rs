@@ -10,27 +10,21 @@ use super::{InputStatus, Shard, Summary, pages, state};
 use crate::report;
 
 pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<Summary> {
-    let mut parts = folders
-        .iter()
-        .map(|folder| Summary::read(folder))
-        .collect::<Result<Vec<_>>>()?;
+    let parts = folders.iter().map(|folder| Summary::read(folder));
+    let mut parts = parts.collect::<Result<Vec<_>>>()?;
     // A shard that has failed may not know its command.
-    let first = parts
-        .iter()
-        .position(|part| part.error.is_none())
-        .unwrap_or(0);
+    let is_sound = |part: &Summary| part.error.is_none();
+    let first = parts.iter().position(is_sound).unwrap_or(0);
     let command = parts[first].command.clone();
-    for (part, folder) in parts
-        .iter()
-        .zip(folders)
-        .filter(|(part, _)| part.command != command && part.error.is_none())
-    {
-        warn(&format!(
-            "{} is of another command than {}: {}",
-            folder.display(),
-            folders[first].display(),
-            part.command
-        ));
+    for (part, folder) in parts.iter().zip(folders) {
+        if part.command != command && is_sound(part) {
+            warn(&format!(
+                "{} is of another command than {}: {}",
+                folder.display(),
+                folders[first].display(),
+                part.command
+            ));
+        }
     }
     let (_lock, name) = (state::lock(output)?, output.display());
     ensure!(
@@ -53,61 +47,45 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
             errors.push(format!("{}: {error}", folder.display()));
             // These are the baseline's, and not of tonight.
             part.inputs.clear();
-            part.buckets
-                .iter_mut()
-                .for_each(|bucket| bucket.inputs.clear());
+            for bucket in &mut part.buckets {
+                bucket.inputs.clear();
+            }
         }
     }
 
     let mut by_signature: BTreeMap<&str, Vec<(&Bucket, &PathBuf)>> = BTreeMap::new();
     let mut inputs: Vec<Input> = parts.iter().flat_map(|part| part.inputs.clone()).collect();
     for (part, folder) in parts.iter().zip(folders) {
-        part.buckets.iter().for_each(|bucket| {
-            by_signature
-                .entry(&bucket.signature)
-                .or_default()
-                .push((bucket, folder))
-        });
+        for bucket in &part.buckets {
+            let same = by_signature.entry(&bucket.signature).or_default();
+            same.push((bucket, folder));
+        }
     }
-    inputs.sort_by_key(|input| {
-        (
-            PathBuf::from(&input.path),
-            input.outcome == InputStatus::Pending,
-        )
-    });
+    let is_pending = |input: &Input| input.outcome == InputStatus::Pending;
+    inputs.sort_by_key(|input| (PathBuf::from(&input.path), is_pending(input)));
     // Folders of different inputs may use one name.
-    inputs.dedup_by(|later, first| {
-        later.path == first.path && (later.outcome == InputStatus::Pending || later == first)
-    });
+    inputs.dedup_by(|next, first| next.path == first.path && (is_pending(next) || next == first));
 
     let fates = |list: fn(&Summary) -> &Vec<Fate>| {
         let all = parts.iter().flat_map(list);
         let by_signature = BTreeMap::from_iter(all.map(|fate| (&fate.signature, fate.clone())));
         Vec::from_iter(by_signature.into_values())
     };
-    let shards = BTreeSet::from_iter(parts.iter().flat_map(|part| part.shards.iter().copied()));
+    let dates = parts.iter().map(|part| &part.date);
+    let buckets = by_signature.into_values().map(|same| join(&same, output));
     let mut summary = Summary {
         schema_version: SCHEMA_VERSION,
         signature_version: versions.first().copied().unwrap_or(SIGNATURE_VERSION),
-        date: parts
-            .iter()
-            .map(|part| part.date.clone())
-            .min()
-            .unwrap_or_default(),
+        date: dates.min().cloned().unwrap_or_default(),
         error: (!errors.is_empty()).then(|| errors.join("\n")),
         command,
-        shards: shards.into_iter().collect(),
+        shards: sorted_set(parts.iter().flat_map(|part| &part.shards)),
         complete: parts.iter().all(|part| part.complete),
-        buckets: by_signature
-            .into_values()
-            .map(|same| join(&same, output))
-            .collect::<Result<_>>()?,
+        buckets: buckets.collect::<Result<_>>()?,
         fixed: fates(|part| &part.fixed),
         changed: fates(|part| &part.changed),
         fixed_earlier: fates(|part| &part.fixed_earlier),
-        ignored: BTreeSet::from_iter(parts.iter().flat_map(|part| part.ignored.clone()))
-            .into_iter()
-            .collect(),
+        ignored: sorted_set(parts.iter().flat_map(|part| &part.ignored)),
         inputs,
     };
     summary.complete &= summary.missing_shard().is_none();
@@ -119,11 +97,9 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
 impl Summary {
     /// The first share of the inputs that this does not cover.
     pub fn missing_shard(&self) -> Option<Shard> {
-        let all = self
-            .shards
-            .iter()
-            .flat_map(|&Shard { count, .. }| (1..=count).map(move |index| Shard { index, count }));
-        all.into_iter().find(|shard| !self.shards.contains(shard))
+        let peers = |&Shard { count, .. }| (1..=count).map(move |index| Shard { index, count });
+        let mut all = self.shards.iter().flat_map(peers);
+        all.find(|shard| !self.shards.contains(shard))
     }
 }
 
@@ -133,32 +109,26 @@ fn join(same: &[(&Bucket, &PathBuf)], output: &Path) -> Result<Bucket> {
         .iter()
         .min_by_key(|(bucket, _)| bucket.reduced_bytes)
         .expect("a signature has a bucket");
-    report::copy(
-        &home.join(smallest.folder()),
-        &output.join(smallest.folder()),
-    )?;
+    let folder = smallest.folder();
+    report::copy(&home.join(folder), &output.join(folder))?;
     let buckets = || same.iter().map(|&(bucket, _)| bucket);
     let inputs = BTreeSet::from_iter(buckets().flat_map(|bucket| &bucket.inputs).map(Path::new));
     // What any shard can say of its past holds for all.
     let histories = buckets().map(|bucket| bucket.history);
-    let history = histories
-        .filter(|&it| it != History::New)
-        .max()
-        .unwrap_or(History::New);
-    let previous = BTreeSet::from_iter(buckets().flat_map(|it| it.previous_signatures.clone()));
+    let history = histories.filter(|&it| it != History::New).max();
+    let history = history.unwrap_or(History::New);
+    let dates = buckets().map(|bucket| &bucket.first_seen);
     Ok(Bucket {
         status: history.status(),
         history,
-        first_seen: buckets()
-            .map(|it| it.first_seen.clone())
-            .min()
-            .unwrap_or_default(),
-        previous_signatures: previous.into_iter().collect(),
+        first_seen: dates.min().cloned().unwrap_or_default(),
+        previous_signatures: sorted_set(buckets().flat_map(|it| &it.previous_signatures)),
         found_while_reducing: buckets().all(|bucket| bucket.found_while_reducing),
-        inputs: inputs
-            .into_iter()
-            .map(|path| path.to_string_lossy().into_owned())
-            .collect(),
+        inputs: Vec::from_iter(inputs.iter().map(|path| path.display().to_string())),
         ..smallest.clone()
     })
+}
+
+fn sorted_set<'a, T: Ord + Clone + 'a>(items: impl Iterator<Item = &'a T>) -> Vec<T> {
+    BTreeSet::from_iter(items).into_iter().cloned().collect()
 }

@@ -20,7 +20,7 @@ use crate::tools::Cancel;
 
 /// After the inputs have been sorted. A tool that fails on the empty shader may just want another
 /// kind of module, so it is broken only if it treats all the others in the same way.
-pub fn check(triage: &Triage, state: &State, entries: &[Entry], cancel: &Cancel) -> Result<()> {
+pub fn check(state: &State, entries: &[Entry], cancel: &Cancel) -> Result<()> {
     let is_unreadable = |entry: &Entry| matches!(entry.contents, Contents::Unreadable(_));
     if let [first, ..] = entries
         && let Contents::Unreadable(cause) = &first.contents
@@ -29,10 +29,10 @@ pub fn check(triage: &Triage, state: &State, entries: &[Entry], cancel: &Cancel)
         bail!("no input can be read. {}: {cause}", first.name);
     }
     let empty = empty_shader();
-    let Some(on_empty) = verdict::judge(triage, state, &empty, 1, cancel)? else {
+    let Some(on_empty) = verdict::judge(state, &empty, 1, cancel)? else {
         return Ok(());
     };
-    warn_of_interestingness_test(triage, &on_empty);
+    warn_of_interestingness_test(state.triage, &on_empty);
 
     let mut others = state.known().classifications.clone();
     others.remove(&empty.digest());
@@ -47,7 +47,7 @@ pub fn check(triage: &Triage, state: &State, entries: &[Entry], cancel: &Cancel)
         "the tool cannot start, or tries no input"
     } else if !on_empty.fails_like(example) {
         return Ok(());
-    } else if triage.is_script() {
+    } else if state.triage.is_script() {
         "the test accepts every input, and even an empty shader"
     } else {
         "the tool fails on every input in one way, and even on an empty shader"
@@ -58,11 +58,8 @@ pub fn check(triage: &Triage, state: &State, entries: &[Entry], cancel: &Cancel)
 
 /// Such a test says no with a silent exit status 1, and would get a bucket for all that is boring.
 fn warn_of_interestingness_test(triage: &Triage, on_empty: &Classification) {
-    let is_so_named = triage
-        .plan()
-        .test
-        .users_command()
-        .is_some_and(|it| it.mentions("interesting"));
+    let command = triage.plan().test.users_command();
+    let is_so_named = command.is_some_and(|it| it.mentions("interesting"));
     let says_no = on_empty.signature.as_deref() == Some("exit status 1");
     if triage.plan().criteria.condition.goal == Goal::Failure && (is_so_named || says_no) {
         (triage.warn)(

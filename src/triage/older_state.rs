@@ -16,21 +16,16 @@ pub fn is_same_command(plan: &Plan, words: &[String]) -> bool {
 
 pub fn is_same_test(plan: &Plan, words: &[String], criteria: &str) -> bool {
     let condition = &plan.criteria.condition;
+    let signature = condition.signature.as_ref().map(|it| it.as_str());
     let (status, signature) = match condition.goal {
-        Goal::Acceptance => (Some(0), condition.signature.as_ref().map(|it| it.as_str())),
+        Goal::Acceptance => (Some(0), signature),
         Goal::WrongResult => (Some(4), Some("(?m)^wrong result: .*")),
-        _ => (
-            condition.status,
-            condition.signature.as_ref().map(|it| it.as_str()),
-        ),
+        _ => (condition.status, signature),
     };
     let mut options = Vec::from_iter(status.map(|status| format!("--status={status}")));
-    options.extend(
-        condition
-            .patterns
-            .iter()
-            .map(|it| format!("--match={}", it.as_str())),
-    );
+    for pattern in &condition.patterns {
+        options.push(format!("--match={}", pattern.as_str()));
+    }
     options.extend(signature.map(|pattern| format!("--signature={pattern}")));
     options.extend(further_options(condition));
     is_same_command(plan, words) && options.join(" ") == criteria
@@ -48,20 +43,16 @@ pub fn has_edits(plan: &Plan, stated: &str) -> bool {
     let given = flags.iter().filter(|(_, is_given)| *is_given);
     let mut options = Vec::from_iter(given.map(|(flag, _)| flag.to_string()));
     options.extend(edits.passes.iter().map(|pass| format!("--pass={pass}")));
-    options.extend(
-        edits
-            .skip_passes
-            .iter()
-            .map(|pass| format!("--skip-pass={pass}")),
-    );
+    for pass in &edits.skip_passes {
+        options.push(format!("--skip-pass={pass}"));
+    }
     !edits.thorough && options.join(" ") == stated
 }
 
 /// No contents were recorded, so this is the name of a file that is newer than the journal.
 pub fn changed_since(plan: &Plan, time: SystemTime) -> Option<String> {
     let sources = Sources::of(plan, &Cancel::default());
-    let mut newer = sources
-        .all()
-        .filter(|(_, path)| stamp(path).is_some_and(|(_, own)| own > time));
-    newer.next().map(|(name, _)| name.clone())
+    let is_newer = |path| stamp(path).is_some_and(|(_, own)| own > time);
+    let (name, _) = sources.all().find(|(_, path)| is_newer(path))?;
+    Some(name.clone())
 }

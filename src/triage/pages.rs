@@ -24,21 +24,13 @@ const PLOT: (f64, f64) = (400.0, 140.0);
 
 /// Puts the buckets in order, and writes the summary in each of its forms. The reports must be there.
 pub fn write(summary: &mut Summary, folder: &Path) -> Result<()> {
-    summary.buckets.sort_by_key(|bucket| {
-        (
-            bucket.status,
-            bucket.kind,
-            bucket.history,
-            std::cmp::Reverse(bucket.inputs.len()),
-            bucket.signature.clone(),
-        )
+    summary.buckets.sort_by_key(|it| {
+        let size = std::cmp::Reverse(it.inputs.len());
+        (it.status, it.kind, it.history, size, it.signature.clone())
     });
     let json = serde_json::to_string_pretty(summary)? + "\n";
-    for (name, text) in [
-        (INDEX, index(summary, folder)?),
-        (JUNIT, junit(summary)?),
-        (JSON, json),
-    ] {
+    let (index, junit) = (index(summary, folder)?, junit(summary)?);
+    for (name, text) in [(INDEX, index), (JUNIT, junit), (JSON, json)] {
         Destination::open(&folder.join(name))?.write(text.as_bytes())?;
     }
     Ok(())
@@ -98,9 +90,8 @@ fn fold(buckets: &[Bucket]) -> Vec<(String, Vec<Member<'_>>)> {
         let shared = without_a_number(&bucket.signature)
             .find(|(title, _)| sharers[&(bucket.history, title.clone())] > 1);
         let (title, number) = shared.unwrap_or_else(|| (bucket.signature.clone(), ""));
-        let row = *row_of
-            .entry((bucket.history, title.clone()))
-            .or_insert(rows.len());
+        let key = (bucket.history, title.clone());
+        let row = *row_of.entry(key).or_insert(rows.len());
         if row == rows.len() {
             rows.push((title, Vec::new()));
         }
@@ -125,11 +116,8 @@ fn without_a_number(signature: &str) -> impl Iterator<Item = (String, &str)> {
 }
 
 fn junit(summary: &Summary) -> Result<String> {
-    render(
-        "junit.xml",
-        include_str!("junit.xml.jinja"),
-        Value::from(Serde(summary)),
-    )
+    let values = Value::from(Serde(summary));
+    render("junit.xml", include_str!("junit.xml.jinja"), values)
 }
 
 /// The name's ending selects the escaping. XML has no way at all to hold a control character.
@@ -150,21 +138,13 @@ fn plot(trace: &[(usize, usize)]) -> String {
         return String::new();
     };
     let height = |bytes: usize| (first as f64 / bytes as f64).ln();
-    let point = |run: usize, bytes| {
-        format!(
-            "{:.1},{:.1} ",
-            PLOT.0 * run as f64 / runs.max(1) as f64,
-            PLOT.1 * height(bytes) / height(last).max(1e-9)
-        )
-    };
-    trace
-        .windows(2)
-        .flat_map(|step| {
-            [
-                point(step[0].0, step[0].1),
-                point(step[1].0, step[0].1),
-                point(step[1].0, step[1].1),
-            ]
-        })
-        .collect()
+    let mut points = String::new();
+    for (&(start, before), &(end, after)) in trace.iter().zip(&trace[1..]) {
+        for (run, bytes) in [(start, before), (end, before), (end, after)] {
+            let x = PLOT.0 * run as f64 / runs.max(1) as f64;
+            let y = PLOT.1 * height(bytes) / height(last).max(1e-9);
+            points += &format!("{x:.1},{y:.1} ");
+        }
+    }
+    points
 }

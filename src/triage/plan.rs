@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::Triage;
-use super::baseline::Known;
+use super::baseline::{Known, Old};
 use super::entry::{Contents, Entry};
 use super::state::{Knowledge, State, Stored};
 use crate::ir::Map;
@@ -37,20 +36,28 @@ impl Group {
     pub fn to_reduce(&self) -> impl Iterator<Item = &Source> {
         self.sources.iter().take(self.quota)
     }
+
+    /// Those that are to be reduced or shown.
+    pub fn chosen(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter().take(self.quota.max(1))
+    }
+
+    pub fn is_reduced(&self, knowledge: &Knowledge) -> bool {
+        self.to_reduce()
+            .all(|source| knowledge.is_reduced(source.module.digest))
+    }
+
+    fn add(&mut self, module: Stored, origin: &str) {
+        let origin = origin.into();
+        self.sources.push(Source { module, origin });
+    }
 }
 
-pub fn groups(
-    triage: &Triage,
-    state: &State,
-    entries: &[Entry],
-    known: &Known,
-) -> BTreeMap<Signature, Group> {
+pub fn groups(state: &State, entries: &[Entry], known: &Known) -> BTreeMap<Signature, Group> {
+    let triage = state.triage;
     let knowledge = state.known();
     let quota = |signature: &str, most: usize| {
-        let is_done = known
-            .failing
-            .get(signature)
-            .is_some_and(|old| old.is_finished());
+        let is_done = known.failing.get(signature).is_some_and(Old::is_finished);
         if is_done || triage.is_ignored(signature) {
             0
         } else if Kind::of(signature) == Kind::Hang {
@@ -61,12 +68,10 @@ pub fn groups(
         }
     };
     let mut wave: BTreeMap<Signature, Group> = BTreeMap::new();
-    for (entry, (bytes, digest)) in entries
-        .iter()
-        .filter_map(|entry| Some((entry, entry.size_and_digest()?)))
-    {
-        let verdict = &knowledge.classifications[&digest];
-        if let Some(signature) = triage.bucket_of(verdict) {
+    for entry in entries {
+        if let Some((bytes, digest)) = entry.size_and_digest()
+            && let Some(signature) = triage.bucket_of(&knowledge.classifications[&digest])
+        {
             let module = Stored {
                 invalid: knowledge.validity.get(&digest) == Some(&false),
                 bytes,
@@ -74,22 +79,13 @@ pub fn groups(
             };
             let group = wave.entry(signature.clone()).or_default();
             group.inputs.push(entry.name.clone());
-            group.sources.push(Source {
-                module,
-                origin: entry.name.clone(),
-            });
+            group.add(module, &entry.name);
         }
     }
 
     for (signature, old) in &known.failing {
-        let source = Source {
-            module: old.reproducer,
-            origin: old.bucket.origin.clone(),
-        };
-        wave.entry(signature.clone())
-            .or_default()
-            .sources
-            .push(source);
+        let group = wave.entry(signature.clone()).or_default();
+        group.add(old.reproducer, &old.bucket.origin);
     }
 
     let (mut groups, mut most) = (BTreeMap::new(), usize::MAX);
@@ -99,7 +95,8 @@ pub fn groups(
             group.sources.dedup_by_key(|source| source.module);
             group.quota = quota(signature, most);
         }
-        let (mut next, is_finished) = found_in(&wave, &knowledge);
+        let mut next = found_in(&wave, &knowledge);
+        let is_finished = wave.values().all(|group| group.is_reduced(&knowledge));
         groups.append(&mut wave);
         next.retain(|signature, _| !groups.contains_key(signature));
         if next.is_empty() {
@@ -112,46 +109,28 @@ pub fn groups(
     groups
 }
 
-/// The other failures that these groups' reductions have met, and whether all are finished.
+/// The other failures that these groups' reductions have met.
 fn found_in(
     wave: &BTreeMap<Signature, Group>,
     knowledge: &Knowledge,
-) -> (BTreeMap<Signature, Group>, bool) {
+) -> BTreeMap<Signature, Group> {
     let mut groups = BTreeMap::<_, Group>::new();
     for source in wave.values().flat_map(|group| &group.sources) {
         let progress = knowledge.reductions.get(&source.module.digest);
         for (signature, &module) in progress.iter().flat_map(|progress| &progress.found) {
-            groups
-                .entry(signature.clone())
-                .or_default()
-                .sources
-                .push(Source {
-                    module,
-                    origin: source.origin.clone(),
-                });
+            let group = groups.entry(signature.clone()).or_default();
+            group.add(module, &source.origin);
         }
     }
-    (
-        groups,
-        wave.values()
-            .flat_map(Group::to_reduce)
-            .all(|source| knowledge.is_reduced(source.module.digest)),
-    )
+    groups
 }
 
 /// Copies into the state the inputs that are to be reduced or shown, since the job that made them
 /// may clear them away. One that has gone or changed already becomes unreadable, and the next stands in.
-pub fn copy_inputs(
-    triage: &Triage,
-    state: &State,
-    entries: &mut [Entry],
-    known: &Known,
-) -> Result<()> {
+pub fn copy_inputs(state: &State, entries: &mut [Entry], known: &Known) -> Result<()> {
     loop {
-        let groups = groups(triage, state, entries, known);
-        let chosen = groups
-            .values()
-            .flat_map(|group| group.sources.iter().take(group.quota.max(1)));
+        let groups = groups(state, entries, known);
+        let chosen = groups.values().flat_map(Group::chosen);
         let missing = chosen.filter(|source| !state.file_of(source.module.digest).exists());
         let mut missing: Map<&str, Stored> = missing
             .map(|source| (&*source.origin, source.module))
@@ -161,20 +140,14 @@ pub fn copy_inputs(
             let Some(wanted) = missing.remove(&*entry.name) else {
                 continue;
             };
-            match triage
-                .read_input(entry)
-                .ok()
-                .filter(|case| case.subject().digest() == wanted.digest)
+            if let Ok(case) = state.triage.read_input(entry)
+                && case.subject().digest() == wanted.digest
             {
-                Some(case) => _ = state.store(&case, wanted.invalid)?,
-                None => {
-                    (entry.contents, has_lost) = (
-                        Contents::Unreadable(
-                            "it went or changed during the run, or is past a limit".into(),
-                        ),
-                        true,
-                    )
-                }
+                state.store(&case, wanted.invalid)?;
+            } else {
+                let cause = "it went or changed during the run, or is past a limit";
+                entry.contents = Contents::Unreadable(cause.into());
+                has_lost = true;
             }
         }
         if !has_lost {

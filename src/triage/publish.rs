@@ -21,41 +21,32 @@ use crate::report::{self, Provenance, Reporter};
 use crate::tools::{Cancel, file_stem};
 
 pub fn publish(
-    triage: &Triage,
     state: &State,
     entries: &[Entry],
     known: &Known,
     cancel: &Cancel,
 ) -> Result<Summary> {
-    let groups = plan::groups(triage, state, entries, known);
-    let is_reduced = |group: &Group| {
-        group
-            .to_reduce()
-            .all(|source| state.known().is_reduced(source.module.digest))
-    };
+    let triage = state.triage;
+    let mut groups = plan::groups(state, entries, known);
+    let is_reduced = |group: &Group| group.is_reduced(&state.known());
     let complete = entries.iter().all(Entry::is_classified) && groups.values().all(is_reduced);
-    let (ignored, groups): (Vec<_>, Vec<_>) = groups
-        .into_iter()
-        .partition(|(signature, _)| triage.is_ignored(signature));
+    let ignored = groups.extract_if(.., |signature, _| triage.is_ignored(signature));
+    let ignored = Vec::from_iter(ignored.map(|(signature, _)| signature));
 
     let (reporter, buckets) = (Reporter::default(), Mutex::new(Vec::new()));
     in_turn(groups.into_iter(), cancel, |(signature, group)| {
         let mut reproducer = choose(state, known, &signature, &group);
         if triage.plan().edits.scrub {
-            reproducer.module =
-                shrink::scrubbed(triage, state, &signature, reproducer.module, cancel)?;
+            reproducer.module = shrink::scrubbed(state, &signature, reproducer.module, cancel)?;
         }
-        let bucket = bucket(triage, state, known, signature, group, &reproducer)?;
-        let is_current =
-            state.known().reported.get(&bucket.signature) == Some(&reproducer.module.digest);
+        let bucket = bucket(state, known, signature, group, &reproducer)?;
+        let digest = reproducer.module.digest;
+        let is_current = state.known().reported.get(&bucket.signature) == Some(&digest);
         if !is_current || !triage.output.join(&bucket.reduced).exists() {
-            let has_shown = write_report(triage, state, &reporter, &bucket, &reproducer, cancel)?;
+            let has_shown = write_report(state, &reporter, &bucket, &reproducer, cancel)?;
             anyhow::ensure!(!cancel.is_set(), "stopped on a signal");
             if has_shown {
-                state.record(Record::Reported(
-                    bucket.signature.clone(),
-                    reproducer.module.digest,
-                ))?;
+                state.record(Record::Reported(bucket.signature.clone(), digest))?;
             }
         }
         buckets.lock().push(bucket);
@@ -77,10 +68,7 @@ pub fn publish(
         fixed: known.fixed.clone(),
         changed: known.changed.clone(),
         fixed_earlier: known.fixed_earlier().cloned().collect(),
-        ignored: ignored
-            .into_iter()
-            .map(|(signature, _)| signature)
-            .collect(),
+        ignored,
         inputs: entries.iter().map(|entry| describe(state, entry)).collect(),
         ..Summary::empty()
     };
@@ -151,7 +139,6 @@ fn choose(state: &State, known: &Known, signature: &str, group: &Group) -> Repro
 }
 
 fn bucket(
-    triage: &Triage,
     state: &State,
     known: &Known,
     signature: Signature,
@@ -161,10 +148,12 @@ fn bucket(
     let old = known.failing.get(&signature);
     let lineage = known.lineage(&signature);
     let subject = state.load(reproducer.module)?.subject();
-    let reduced_command = subject
-        .args
-        .is_some()
-        .then(|| triage.runner.command_for(&subject).words_as_text());
+    let words = || state.triage.runner.command_for(&subject).words_as_text();
+    let reduced_command = subject.args.is_some().then(words);
+    let file = match subject.archive {
+        Some(_) => report::ARCHIVE,
+        None => report::MODULE,
+    };
     let knowledge = state.known();
     // A signature that the user has picked does not show its kind.
     let sources = group.sources.iter();
@@ -178,18 +167,10 @@ fn bucket(
         status: lineage.history.status(),
         history: lineage.history,
         first_seen: lineage.first_seen.unwrap_or_else(|| knowledge.date.clone()),
-        previous_signatures: lineage.previous_signatures,
+        previous_signatures: Vec::from_iter(lineage.previous_signatures),
         found_while_reducing: group.inputs.is_empty()
             && old.is_none_or(|old| old.bucket.found_while_reducing),
-        reduced: format!(
-            "buckets/{}/{}",
-            file_stem(&signature),
-            if state.is_archive(reproducer.module.digest) {
-                report::ARCHIVE
-            } else {
-                report::MODULE
-            }
-        ),
+        reduced: format!("buckets/{}/{file}", file_stem(&signature)),
         reduced_bytes: reproducer.module.bytes,
         reduced_command,
         origin: reproducer.origin.clone(),
@@ -202,26 +183,25 @@ fn bucket(
 
 /// Returns whether the failure has shown for it.
 fn write_report(
-    triage: &Triage,
     state: &State,
     reporter: &Reporter,
     bucket: &Bucket,
     reproducer: &Reproducer,
     cancel: &Cancel,
 ) -> Result<bool> {
+    let triage = state.triage;
     let mut case = state.load(reproducer.module)?.opened()?;
     // A baseline may have been trimmed.
     let originals = match triage.read(&reproducer.original).and_then(Case::opened) {
         Ok(original) => case.counterparts_in(&original),
         Err(_) => case.modules.clone(),
     };
-    let descendant = match (&case.modules[..], &case.pipelines) {
-        ([module], None) => module.with_lineage(&reproducer.lineage, &originals[0]),
-        _ => None,
-    };
-    let has_lineage = descendant.is_some();
-    if let Some(descendant) = descendant {
-        case.modules[0] = descendant;
+    let mut has_lineage = false;
+    if let ([module], None) = (&mut case.modules[..], &case.pipelines)
+        && let Some(descendant) = module.with_lineage(&reproducer.lineage, &originals[0])
+    {
+        *module = descendant;
+        has_lineage = true;
     }
     let tester = Tester::new(&triage.runner, Some(bucket.signature.clone()));
     let mut job = Job::new(triage.plan(), case.clone(), &tester, cancel.clone());
@@ -235,21 +215,15 @@ fn write_report(
         },
     });
     let empty = Case::of_module(Module::empty_shader());
-    let on_empty = state
-        .known()
-        .classifications
-        .get(&empty.subject().digest())
-        .cloned();
+    let on_empty = state.verdict(empty.subject().digest());
+    let stop = match bucket.finished {
+        true => Stop::Finished,
+        false => Stop::TimeLimit,
+    };
     let searched = Searched {
-        ending: Ok(if bucket.finished {
-            Stop::Finished
-        } else {
-            Stop::TimeLimit
-        }),
-        rejected: on_empty
-            .is_some_and(|verdict| verdict.is_clean())
-            .then_some(empty),
-        ..Searched::at(case, triage.plan().criteria.repeats.retries > 1)
+        ending: Ok(stop),
+        rejected: on_empty.is_some_and(|it| it.is_clean()).then_some(empty),
+        ..Searched::at(case, triage.retries() > 1)
     };
     let mut conclusion = Conclusion::new(searched, originals, has_lineage);
     let mut tell = |event: Event| {
@@ -260,7 +234,7 @@ fn write_report(
     };
     match job.study_stored(&mut conclusion, &mut tell) {
         Err(Failure::TestBroken(_)) => {
-            verdict::check_on_tool_after(triage, state, reproducer.module, cancel)?;
+            verdict::check_on_tool_after(state, reproducer.module, cancel)?;
             job.publish(&conclusion, None, cancel, &mut tell)?;
             Ok(false)
         }
@@ -269,33 +243,24 @@ fn write_report(
 }
 
 fn describe(state: &State, entry: &Entry) -> Input {
-    let input = Input {
+    let mut input = Input {
         path: entry.name.clone(),
-        outcome: InputStatus::Pending,
-        signature: None,
-        cause: None,
-        valid: None,
+        ..Input::default()
     };
     match &entry.contents {
-        Contents::Unclassified => input,
-        Contents::Unreadable(cause) => Input {
-            outcome: InputStatus::Unreadable,
-            cause: Some(cause.clone()),
-            ..input
-        },
+        Contents::Unclassified => {}
+        Contents::Unreadable(cause) => {
+            input.outcome = InputStatus::Unreadable;
+            input.cause = Some(cause.clone());
+        }
         Contents::Classified { digest, .. } => {
             let knowledge = state.known();
-            let (verdict, valid) = (
-                &knowledge.classifications[digest],
-                knowledge.validity.get(digest).copied(),
-            );
-            Input {
-                outcome: verdict.outcome,
-                signature: verdict.signature.clone(),
-                cause: verdict.cause.clone(),
-                valid,
-                ..input
-            }
+            let verdict = &knowledge.classifications[digest];
+            input.outcome = verdict.outcome;
+            input.signature = verdict.signature.clone();
+            input.cause = verdict.cause.clone();
+            input.valid = knowledge.validity.get(digest).copied();
         }
     }
+    input
 }

@@ -12,12 +12,10 @@ use super::{
 
 pub fn run(triage: &Triage) -> Result<Summary> {
     let (interrupt, limits) = (triage.interrupt, &triage.plan().limits);
-    let budget = Budget {
-        interrupt,
-        end: limits
-            .max_time
-            .and_then(|time| Instant::now().checked_add(time)),
-    };
+    let end = limits
+        .max_time
+        .and_then(|it| Instant::now().checked_add(it));
+    let budget = Budget { interrupt, end };
     for input in &triage.inputs {
         ensure!(input.exists(), "{} is no folder or file", input.display());
     }
@@ -28,48 +26,48 @@ pub fn run(triage: &Triage) -> Result<Summary> {
         .num_threads(limits.job_count())
         .build()?;
     pool.install(|| {
-        let mut known = baseline::recheck(triage, &state, baseline.as_ref(), &budget)?;
+        let mut known = baseline::recheck(&state, baseline.as_ref(), &budget)?;
         // While inputs are left to sort, no step may use up the time.
         while !budget.share(1.0).is_set() {
-            sort(triage, &state, &mut entries, &budget)?;
-            night::check(triage, &state, &entries, &budget.share(1.0))?;
-            upgrade::adopt_reductions(triage, &state, &budget.share(1.0))?;
+            sort(&state, &mut entries, &budget)?;
+            night::check(&state, &entries, &budget.share(1.0))?;
+            upgrade::adopt_reductions(&state, &budget.share(1.0))?;
             let is_classified = entries.iter().all(Entry::is_classified);
-            classify::validate(triage, &state, &entries, true, &budget.share(0.25))?;
-            plan::copy_inputs(triage, &state, &mut entries, &known)?;
+            classify::validate(&state, &entries, true, &budget.share(0.25))?;
+            plan::copy_inputs(&state, &mut entries, &known)?;
             let time = budget.part(if is_classified { 1.0 } else { 0.5 });
-            shrink::shrink(triage, &state, &entries, &known, &time)?;
+            shrink::shrink(&state, &entries, &known, &time)?;
             if is_classified {
-                classify::validate(triage, &state, &entries, false, &budget.share(1.0))?;
+                classify::validate(&state, &entries, false, &budget.share(1.0))?;
                 break;
             }
         }
         if interrupt.is_set() {
             bail!("stopped on a signal; a rerun with the same output folder carries on");
         }
-        plan::copy_inputs(triage, &state, &mut entries, &known)?;
-        upgrade::recognize_buckets(triage, &state, &entries, &mut known, interrupt)?;
-        publish::publish(triage, &state, &entries, &known, interrupt)
+        plan::copy_inputs(&state, &mut entries, &known)?;
+        upgrade::recognize_buckets(&state, &entries, &mut known, interrupt)?;
+        publish::publish(&state, &entries, &known, interrupt)
     })
 }
 
 /// If what a driver remembers turns out to decide a verdict, the passes so far are in doubt too.
-fn sort(triage: &Triage, state: &State, entries: &mut [Entry], budget: &Budget) -> Result<()> {
+fn sort(state: &State, entries: &mut [Entry], budget: &Budget) -> Result<()> {
+    let triage = state.triage;
     let was_keeping = !triage.runner.has_stopped_keeping();
-    classify::classify(triage, state, entries, budget)?;
+    classify::classify(state, entries, budget)?;
     if was_keeping && triage.runner.has_stopped_keeping() {
         (triage.warn)(
             "a process that keeps the device has answered otherwise than a fresh one, so the inputs \
              are sorted again, with a fresh process for each run",
         );
         state.record(Record::Void)?;
-        for entry in entries
-            .iter_mut()
-            .filter(|entry| entry.size_and_digest().is_some())
-        {
-            entry.contents = Contents::Unclassified;
+        for entry in entries.iter_mut() {
+            if let Contents::Classified { .. } = entry.contents {
+                entry.contents = Contents::Unclassified;
+            }
         }
-        classify::classify(triage, state, entries, budget)?;
+        classify::classify(state, entries, budget)?;
     }
     for warning in triage.runner.take_warnings() {
         (triage.warn)(&warning);

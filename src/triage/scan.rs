@@ -49,17 +49,12 @@ pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
 fn entries_under(root: &Path, prefix: &Path) -> Vec<Entry> {
     // The results of this night and of others may be under the inputs.
     let is_results = |folder: &Path| {
-        [state::LOCK, state::FOLDER]
-            .iter()
-            .all(|name| folder.join(name).exists())
-            || Summary::read(folder).is_ok()
+        let has = |name| folder.join(name).exists();
+        (has(state::LOCK) && has(state::FOLDER)) || Summary::read(folder).is_ok()
     };
-    let walk = WalkDir::new(root)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter();
+    let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
     let mut entries = Vec::new();
-    for found in walk.filter_entry(|found| {
+    for found in walk.into_iter().filter_entry(|found| {
         found.depth() == 0 || !found.file_type().is_dir() || !is_results(found.path())
     }) {
         let (path, cause) = match found {
@@ -67,12 +62,8 @@ fn entries_under(root: &Path, prefix: &Path) -> Vec<Entry> {
             Ok(found) if !found.file_type().is_file() && has_module_name(found.path()) => {
                 (found.into_path(), Some("not a regular file".into()))
             }
-            Ok(found)
-                if found.file_type().is_file()
-                    && (found.depth() == 0 || is_module(found.path())) =>
-            {
-                (found.into_path(), None)
-            }
+            Ok(found) if !found.file_type().is_file() => continue,
+            Ok(found) if found.depth() == 0 || is_module(found.path()) => (found.into_path(), None),
             Ok(_) => continue,
             Err(error) => match error.path().zip(error.io_error()) {
                 Some((path, cause)) => (path.into(), Some(cause.to_string())),
@@ -82,14 +73,11 @@ fn entries_under(root: &Path, prefix: &Path) -> Vec<Entry> {
         };
         let mut relative = prefix.to_owned();
         relative.extend(path.strip_prefix(root).unwrap_or(&path));
+        let bytes = relative.as_os_str().as_encoded_bytes();
         let name = match relative.to_str() {
             // An input has one name, and so one shard, on every system.
             Some(name) => name.replace(std::path::MAIN_SEPARATOR, "/"),
-            None => relative
-                .as_os_str()
-                .as_encoded_bytes()
-                .escape_ascii()
-                .to_string(),
+            None => bytes.escape_ascii().to_string(),
         };
         entries.push(Entry {
             name,
@@ -108,10 +96,6 @@ fn has_module_name(path: &Path) -> bool {
 
 fn is_module(path: &Path) -> bool {
     let mut start = [0; 4];
-    has_module_name(path)
-        || is_archive(path)
-        || (std::fs::File::open(path)
-            .and_then(|mut file| file.read_exact(&mut start))
-            .is_ok()
-            && ir::is_binary(&start))
+    let mut read = || std::fs::File::open(path)?.read_exact(&mut start);
+    has_module_name(path) || is_archive(path) || (read().is_ok() && ir::is_binary(&start))
 }

@@ -37,6 +37,10 @@ impl Triage<'_> {
         &self.runner.plan
     }
 
+    pub(super) fn retries(&self) -> usize {
+        self.plan().criteria.repeats.retries
+    }
+
     pub(super) fn command_line(&self) -> String {
         let command = self.plan().test.command(None, self.plan().run.as_ref());
         command_line(&command, &[MODULE.into()], &driver_settings())
@@ -53,14 +57,13 @@ impl Triage<'_> {
 
     /// A flaky failure has a bucket only if there are retries to reduce it with.
     pub(super) fn bucket_of<'v>(&self, verdict: &'v Classification) -> Option<&'v Signature> {
-        let can_reduce =
-            verdict.outcome != InputStatus::Flaky || self.plan().criteria.repeats.retries > 1;
-        verdict.signature.as_ref().filter(|_| can_reduce)
+        match verdict.outcome {
+            InputStatus::Flaky if self.retries() <= 1 => None,
+            _ => verdict.signature.as_ref(),
+        }
     }
 
     pub(super) fn is_ignored(&self, signature: &str) -> bool {
-        self.ignore
-            .iter()
-            .any(|pattern| pattern.is_match(signature))
+        self.ignore.iter().any(|it| it.is_match(signature))
     }
 }

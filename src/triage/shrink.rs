@@ -14,7 +14,7 @@ use super::baseline::Known;
 use super::entry::Entry;
 use super::plan::{self, Source};
 use super::state::{Progress, Record, State, Stored};
-use super::{Budget, Triage, in_turn, verdict};
+use super::{Budget, in_turn, verdict};
 use crate::case::Case;
 use crate::files::Journal;
 use crate::job::Job;
@@ -22,27 +22,16 @@ use crate::oracle::{Answer, Signature, Tester};
 use crate::reduce::{Event, Findings, Rejection, StartError};
 use crate::tools::{Cancel, Digest, Validity};
 
-pub fn shrink(
-    triage: &Triage,
-    state: &State,
-    entries: &[Entry],
-    known: &Known,
-    budget: &Budget,
-) -> Result<()> {
+pub fn shrink(state: &State, entries: &[Entry], known: &Known, budget: &Budget) -> Result<()> {
     while !budget.share(1.0).is_set() {
-        let groups = plan::groups(triage, state, entries, known);
+        let groups = plan::groups(state, entries, known);
         let is_open = |source: &&Source| !state.known().is_reduced(source.module.digest);
         // With a time limit, no bucket starts its second module before each has had its turn.
         let per_round = if budget.end.is_some() { 1 } else { usize::MAX };
         let mut round = Vec::new();
         for (signature, group) in &groups {
-            round.extend(
-                group
-                    .to_reduce()
-                    .filter(is_open)
-                    .take(per_round)
-                    .map(|source| (signature, source)),
-            );
+            let open = group.to_reduce().filter(is_open).take(per_round);
+            round.extend(open.map(|source| (signature, source)));
         }
         if round.is_empty() {
             break;
@@ -51,34 +40,23 @@ pub fn shrink(
         // is left to run alone at the end.
         round.sort_by_cached_key(|&(signature, source)| {
             let known = state.known();
-            let tried = groups[signature]
-                .to_reduce()
-                .filter_map(|source| known.reductions.get(&source.module.digest));
-            let runs: usize = tried
-                .filter_map(|progress| progress.trace.last())
-                .map(|&(runs, _)| runs)
-                .sum();
+            let sources = groups[signature].to_reduce();
+            let tried = sources.filter_map(|source| known.reductions.get(&source.module.digest));
+            let ends = tried.filter_map(|progress| progress.trace.last());
+            let runs: usize = ends.map(|&(runs, _)| runs).sum();
             (runs, std::cmp::Reverse(source.module.bytes))
         });
-        let workers = triage.plan().limits.job_count();
+        let workers = state.triage.plan().limits.job_count();
+        let jobs = (workers / round.len()).max(1);
+        let turns = round.iter().enumerate();
         in_turn(
-            round.iter().enumerate(),
+            turns,
             &budget.share(1.0),
             |(index, &(signature, source))| {
                 let share = (workers as f64 / (round.len() - index) as f64).min(1.0);
-                (triage.tell)(
-                    &format!("reducing {} of {}: {signature}", index + 1, round.len()),
-                    false,
-                );
-                reduce(
-                    triage,
-                    state,
-                    signature,
-                    source,
-                    (workers / round.len()).max(1),
-                    budget,
-                    share,
-                )
+                let progress = format!("reducing {} of {}: {signature}", index + 1, round.len());
+                (state.triage.tell)(&progress, false);
+                reduce(state, signature, source, jobs, budget, share)
             },
         )?;
     }
@@ -86,6 +64,7 @@ pub fn shrink(
 }
 
 /// What the events of one reduction add up to.
+#[derive(Default)]
 struct Course {
     tested: usize,
     trace: Vec<(usize, usize)>,
@@ -122,7 +101,6 @@ impl Course {
 }
 
 fn reduce(
-    triage: &Triage,
     state: &State,
     signature: &Signature,
     source: &Source,
@@ -130,16 +108,13 @@ fn reduce(
     budget: &Budget,
     share: f64,
 ) -> Result<()> {
+    let (triage, origin) = (state.triage, &source.origin);
     let key = source.module.digest;
     let mut plan = triage.plan().clone();
     plan.limits.jobs = NonZeroUsize::new(jobs);
     let tester = Tester::new(&triage.runner, Some(signature.clone()));
-    let mut job = Job::new(
-        &plan,
-        state.load(source.module)?,
-        &tester,
-        budget.share(1.0),
-    );
+    let input = state.load(source.module)?;
+    let mut job = Job::new(&plan, input, &tester, budget.share(1.0));
     job.journal = Some(state.path(key, "journal"));
     job.turn_end = budget.left(share).map(|left| Instant::now() + left);
     // Answers from a state of version 1 are about the signature that the module had then.
@@ -147,23 +122,19 @@ fn reduce(
     if state.known().old_signatures.get(&key) == Some(signature) {
         job.known_answers = read_bare_answers(&bare_answers)?;
     }
-    let mut course = Course {
-        tested: 0,
-        trace: Vec::new(),
-        findings: Findings::default(),
-    };
-    let warn = |text: &str| (triage.warn)(&format!("reducing {}: {text}", source.origin));
+    let mut course = Course::default();
+    let warn = |text: &str| (triage.warn)(&format!("reducing {origin}: {text}"));
     let started = job.run(&mut |event| {
         course.observe(event, warn);
         Ok(())
     });
-    state.note_written(triage.runner.key())?;
+    state.note_written()?;
     let conclusion = match started {
         Ok(conclusion) => conclusion,
         Err(StartError::Stopped(_)) => return Ok(()),
-        Err(StartError::Refused(cause)) => return give_up(triage, state, source, &cause),
+        Err(StartError::Refused(cause)) => return give_up(state, source, &cause),
         Err(StartError::NotInteresting(_)) => {
-            return put_off(triage, state, source, &budget.share(1.0));
+            return put_off(state, source, &budget.share(1.0));
         }
         Err(error @ StartError::Failed(_)) => return Err(error.into()),
     };
@@ -171,54 +142,39 @@ fn reduce(
         std::fs::remove_file(bare_answers)?;
     }
 
-    let is_invalid = conclusion
-        .validity
-        .iter()
-        .any(|own| matches!(own, Validity::Invalid(_)));
+    let mut validity = conclusion.validity.iter();
+    let is_invalid = validity.any(|own| matches!(own, Validity::Invalid(_)));
     let store = |case: &Case| state.store(case, is_invalid);
     let mut found = BTreeMap::new();
     for (signature, case) in course.findings.iter() {
         found.insert(signature.clone(), store(case)?);
     }
-    let best = store(&conclusion.searched.best)?;
+    let result = &conclusion.searched.best;
+    let best = store(result)?;
     let finished = conclusion.is_finished();
     let mut trace = course.trace;
     trace.push((course.tested, best.bytes));
     // A resumed job that ran out of time may not have got as far as its last turn.
-    let earlier = state
-        .known()
-        .reductions
-        .get(&key)
-        .and_then(|earlier| earlier.best);
+    let earlier = state.progress(key).best;
     if finished || earlier.is_none_or(|earlier| best.bytes <= earlier.bytes) {
-        let best = Some(best);
-        state.record(Record::Reduced(
-            key,
-            Progress {
-                finished,
-                best,
-                trace,
-                found,
-                lineage: if finished && conclusion.searched.best.pipelines.is_none() {
-                    conclusion.searched.best.modules[0].lineage()
-                } else {
-                    Vec::new()
-                },
-            },
-        ))?;
+        let mut progress = Progress {
+            finished,
+            best: Some(best),
+            trace,
+            found,
+            lineage: Vec::new(),
+        };
+        if finished && result.pipelines.is_none() {
+            progress.lineage = result.modules[0].lineage();
+        }
+        state.record(Record::Reduced(key, progress))?;
     }
     if let Err(failure) = conclusion.searched.ending {
-        bail!(
-            "reducing {}: {failure}\nA rerun with the same output folder carries on.",
-            source.origin
-        );
+        bail!("reducing {origin}: {failure}\nA rerun with the same output folder carries on.");
     }
     if finished {
         let sizes = format!("from {} to {} bytes", source.module.bytes, best.bytes);
-        (triage.tell)(
-            &format!("reduced {} {sizes}: {signature}", source.origin),
-            true,
-        );
+        (triage.tell)(&format!("reduced {origin} {sizes}: {signature}"), true);
     }
     Ok(())
 }
@@ -226,7 +182,6 @@ fn reduce(
 /// The reproducer without its strings, however far its reduction has got, and whichever night made
 /// it. If it does not fail again, it has to stay as it is.
 pub fn scrubbed(
-    triage: &Triage,
     state: &State,
     signature: &Signature,
     reproducer: Stored,
@@ -236,11 +191,11 @@ pub fn scrubbed(
         return Ok(scrubbed);
     }
     // Scrubbing comes first, and knows no limit.
-    let mut plan = triage.plan().clone();
+    let mut plan = state.triage.plan().clone();
     plan.limits.jobs = NonZeroUsize::new(1);
     plan.limits.step_limit = Some(0);
     plan.edits.reduce_args = false;
-    let tester = Tester::new(&triage.runner, Some(signature.clone()));
+    let tester = Tester::new(&state.triage.runner, Some(signature.clone()));
     let job = Job::new(&plan, state.load(reproducer)?, &tester, cancel.clone());
     let Ok(conclusion) = job.run(&mut |_| Ok(())) else {
         return Ok(reproducer);
@@ -253,23 +208,18 @@ pub fn scrubbed(
 }
 
 /// For a module that does not fail again. The device may be down, so a rerun tries once more.
-fn put_off(triage: &Triage, state: &State, source: &Source, cancel: &Cancel) -> Result<()> {
-    verdict::check_on_tool_after(triage, state, source.module, cancel)?;
+fn put_off(state: &State, source: &Source, cancel: &Cancel) -> Result<()> {
+    verdict::check_on_tool_after(state, source.module, cancel)?;
     let news = format!("cannot reduce {}: it does not fail again", source.origin);
-    (triage.tell)(&news, true);
+    (state.triage.tell)(&news, true);
     state.known().put_off.insert(source.module.digest);
     Ok(())
 }
 
-fn give_up(triage: &Triage, state: &State, source: &Source, cause: &str) -> Result<()> {
-    (triage.tell)(&format!("cannot reduce {}: {cause}", source.origin), true);
+fn give_up(state: &State, source: &Source, cause: &str) -> Result<()> {
+    (state.triage.tell)(&format!("cannot reduce {}: {cause}", source.origin), true);
     let key = source.module.digest;
-    let mut progress = state
-        .known()
-        .reductions
-        .get(&key)
-        .cloned()
-        .unwrap_or_default();
+    let mut progress = state.progress(key);
     progress.finished = true;
     state.record(Record::Reduced(key, progress))
 }

@@ -14,10 +14,10 @@ use super::summary::{self, InputStatus, Summary};
 use super::{Triage, older_state};
 use crate::archive::Archive;
 use crate::case::{Arguments, Case, Subject};
-use crate::files::{Contents, Destination, Journal, remove_abandoned_drafts};
+use crate::files::{Destination, Journal, remove_abandoned_drafts};
 use crate::ir::{Map, Module, Set};
 use crate::oracle::Signature;
-use crate::plan::{Key, Test};
+use crate::plan::Key;
 use crate::sys;
 use crate::tools::{Digest, digest_of_value};
 
@@ -190,19 +190,16 @@ impl Knowledge {
             records.push(Record::Format(FORMAT));
         }
         if let Some(change) = change {
-            (triage.tell)(
-                &format!("{change} has changed, so every input is tested again"),
-                true,
-            );
+            let news = format!("{change} has changed, so every input is tested again");
+            (triage.tell)(&news, true);
             records.push(Record::Changed);
         }
         if self.key.as_ref() != Some(&key) {
             records.push(Record::Test { words, key });
         }
         if self.date.is_empty() {
-            records.push(Record::Date(
-                last_written.map_or_else(summary::today, summary::date_of),
-            ));
+            let date = last_written.map_or_else(summary::today, summary::date_of);
+            records.push(Record::Date(date));
         }
         let key = digest_of_value(&plan.edits);
         if self.edits_key != Some(key) {
@@ -260,11 +257,12 @@ impl Knowledge {
                 if verdict.outcome != InputStatus::NotTried {
                     self.troubles.extend(verdict.trouble().map(String::from));
                 }
-                if let Some(signature) = verdict.signature.clone().filter(|_| verdict.repeated) {
-                    let count = self.steady.entry(signature).or_insert(Some(0));
-                    *count = count
-                        .filter(|_| verdict.outcome != InputStatus::Flaky)
-                        .map(|count| count + 1);
+                if verdict.repeated
+                    && let Some(signature) = &verdict.signature
+                {
+                    let is_steady = verdict.outcome != InputStatus::Flaky;
+                    let count = self.steady.entry(signature.clone()).or_insert(Some(0));
+                    *count = count.and_then(|count| is_steady.then_some(count + 1));
                 }
                 self.classifications.insert(digest, verdict);
             }
@@ -275,7 +273,8 @@ impl Knowledge {
     }
 }
 
-pub struct State {
+pub struct State<'a> {
+    pub triage: &'a Triage<'a>,
     folder: PathBuf,
     journal: Journal<Record>,
     knowledge: Mutex<Knowledge>,
@@ -283,12 +282,11 @@ pub struct State {
     pub has_resumed: bool,
     /// Held for writing by a worker that must sort a module with no other beside it.
     pub turn: RwLock<()>,
-    test: Test,
     _lock: File,
 }
 
-impl State {
-    pub fn open(triage: &Triage) -> Result<Self> {
+impl<'a> State<'a> {
+    pub fn open(triage: &'a Triage) -> Result<Self> {
         let output = &triage.output;
         let lock = lock(output)?;
         let name = output.display();
@@ -321,11 +319,11 @@ impl State {
         let has_resumed = !knowledge.command.is_empty();
         let records = knowledge.records_for(triage, last_written.ok())?;
         let state = Self {
+            triage,
             folder,
             journal,
             knowledge: Mutex::new(knowledge),
             has_resumed,
-            test: triage.plan().test.clone(),
             turn: RwLock::default(),
             _lock: lock,
         };
@@ -339,6 +337,15 @@ impl State {
         self.knowledge.lock()
     }
 
+    pub fn verdict(&self, module: Digest) -> Option<Classification> {
+        self.known().classifications.get(&module).cloned()
+    }
+
+    pub fn progress(&self, source: Digest) -> Progress {
+        let known = self.known();
+        known.reductions.get(&source).cloned().unwrap_or_default()
+    }
+
     pub fn record(&self, record: Record) -> Result<()> {
         self.journal.append(&record)?;
         self.known().learn(record);
@@ -346,14 +353,12 @@ impl State {
     }
 
     /// Takes in the files that the test is now known to write.
-    pub fn note_written(&self, now: Key) -> Result<()> {
+    pub fn note_written(&self) -> Result<()> {
+        let now = self.triage.runner.key();
         let known = self.known();
-        let Some(mut key) = known
-            .key
-            .clone()
-            .filter(|key| !now.written.is_subset(&key.written))
-        else {
-            return Ok(());
+        let mut key = match &known.key {
+            Some(key) if !now.written.is_subset(&key.written) => key.clone(),
+            _ => return Ok(()),
         };
         key.written.extend(now.written);
         let words = known.command.clone();
@@ -373,19 +378,15 @@ impl State {
             bytes: case.size(),
             digest: subject.digest(),
         };
+        let open = |extension| Destination::open(&self.path(stored.digest, extension));
         if let Some(args) = &subject.args {
             // As bytes, since serde spells an `OsString` differently on each system.
             let args = Vec::from_iter(args.iter().map(|arg| arg.as_encoded_bytes()));
-            let args = serde_json::to_vec(&args)?;
-            Destination::open(&self.path(stored.digest, "args"))?.write(&args)?;
+            open("args")?.write(&serde_json::to_vec(&args)?)?;
         }
         match &subject.archive {
-            Some(archive) => {
-                Destination::open(&self.path(stored.digest, "foz"))?.write_archive(archive)?
-            }
-            None => {
-                Destination::open(&self.path(stored.digest, "spv"))?.write(&subject.modules[0])?
-            }
+            Some(archive) => open("foz")?.write_archive(archive)?,
+            None => open("spv")?.write(&subject.modules[0])?,
         }
         Ok(stored)
     }
@@ -397,8 +398,8 @@ impl State {
     pub fn load_by_digest(&self, digest: Digest) -> Result<Case> {
         let path = self.file_of(digest);
         let load = || {
-            let mut case = if self.is_archive(digest) {
-                Case::of(Contents::Archive(Archive::open(&[&path], &|_| {})?))
+            let mut case = if path == self.path(digest, "foz") {
+                Case::of_archive(Archive::open(&[&path], &|_| {})?)
             } else {
                 Case::of_module(Module::from_bytes(&fs::read(&path)?)?)
             };
@@ -406,27 +407,18 @@ impl State {
                 let args: Vec<Vec<u8>> =
                     serde_json::from_slice(&fs::read(self.path(digest, "args"))?)?;
                 let args = Vec::from_iter(args.into_iter().map(sys::os_string));
-                case.arguments = Some(Arguments::new(self.test.users_args_in(&args), 1));
+                let args = self.triage.plan().test.users_args_in(&args);
+                case.arguments = Some(Arguments::new(args, 1));
             }
             anyhow::Ok(case)
         };
         load().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    pub fn is_archive(&self, digest: Digest) -> bool {
-        self.path(digest, "foz").exists()
-    }
-
     /// Where the module or the archive with this digest is, if it has been stored.
     pub fn file_of(&self, digest: Digest) -> PathBuf {
-        self.path(
-            digest,
-            if self.is_archive(digest) {
-                "foz"
-            } else {
-                "spv"
-            },
-        )
+        let is_archive = self.path(digest, "foz").exists();
+        self.path(digest, if is_archive { "foz" } else { "spv" })
     }
 
     pub fn path(&self, digest: Digest, extension: &str) -> PathBuf {

@@ -51,7 +51,7 @@ fn first_version() -> u32 {
     1
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Summary {
     pub schema_version: u32,
     /// The lowest that any part of this has.
@@ -61,7 +61,6 @@ pub struct Summary {
     #[serde(default)]
     pub date: String,
     /// Why triage itself failed. All that follows is then the baseline's.
-    #[serde(default)]
     pub error: Option<String>,
     pub command: String,
     /// Which shares of the inputs this covers; all of them if it is empty.
@@ -103,7 +102,6 @@ pub struct Bucket {
     pub reduced: String,
     pub reduced_bytes: usize,
     /// With `--reduce-args`, the words of the command that the reproducer needs.
-    #[serde(default)]
     pub reduced_command: Option<Vec<String>>,
     /// The input from which the reproducer comes.
     pub origin: String,
@@ -153,7 +151,7 @@ pub struct Fate {
     pub first_seen: String,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Input {
     pub path: String,
     pub outcome: InputStatus,
@@ -164,7 +162,7 @@ pub struct Input {
     pub valid: Option<bool>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum InputStatus {
     Passed,
@@ -175,6 +173,7 @@ pub enum InputStatus {
     /// The tool never got to it.
     NotTried,
     /// The time ran out before its turn.
+    #[default]
     Pending,
 }
 
@@ -183,17 +182,8 @@ impl Summary {
         Self {
             schema_version: SCHEMA_VERSION,
             signature_version: SIGNATURE_VERSION,
-            date: String::new(),
-            error: None,
-            command: String::new(),
-            shards: Vec::new(),
             complete: true,
-            buckets: Vec::new(),
-            fixed: Vec::new(),
-            changed: Vec::new(),
-            fixed_earlier: Vec::new(),
-            ignored: Vec::new(),
-            inputs: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -215,18 +205,10 @@ impl Summary {
             if summary.date.is_empty() {
                 summary.fill_in(date_of(std::fs::metadata(&path)?.modified()?));
             }
-            let is_inside = |path: &str| {
-                Path::new(path)
-                    .components()
-                    .all(|part| matches!(part, Component::Normal(_)))
-            };
-            ensure!(
-                summary
-                    .buckets
-                    .iter()
-                    .all(|bucket| is_inside(&bucket.reduced)),
-                "a reproducer is outside its folder"
-            );
+            let paths = summary.buckets.iter().map(|it| Path::new(&it.reduced));
+            let mut parts = paths.flat_map(Path::components);
+            let are_inside = parts.all(|part| matches!(part, Component::Normal(_)));
+            ensure!(are_inside, "a reproducer is outside its folder");
             Ok(summary)
         };
         read().with_context(|| format!("cannot read the triage in {}", path.display()))
@@ -263,10 +245,8 @@ impl Summary {
     }
 
     pub fn count(&self, outcome: InputStatus) -> usize {
-        self.inputs
-            .iter()
-            .filter(|input| input.outcome == outcome)
-            .count()
+        let inputs = self.inputs.iter();
+        inputs.filter(|input| input.outcome == outcome).count()
     }
 }
 

@@ -8,13 +8,12 @@ use super::baseline::{Known, old_signatures};
 use super::entry::Entry;
 use super::state::{Progress, Record, State};
 use super::summary::SIGNATURE_VERSION;
-use super::{InputStatus, Triage, in_turn, plan, verdict};
+use super::{InputStatus, in_turn, plan, verdict};
 use crate::oracle::{Signature, signature};
 use crate::tools::{Cancel, Digest};
 
 /// Marks as known those of tonight's buckets that an old baseline has under another name.
 pub fn recognize_buckets(
-    triage: &Triage,
     state: &State,
     entries: &[Entry],
     known: &mut Known,
@@ -33,15 +32,15 @@ pub fn recognize_buckets(
     let mut candidates = Vec::from_iter(buckets.iter().map(|bucket| &bucket.signature));
     candidates.extend(&baseline.ignored);
 
-    for (new, group) in plan::groups(triage, state, entries, known) {
+    for (new, group) in plan::groups(state, entries, known) {
         if new == signature::HANG {
             continue;
         }
-        for source in group.sources.iter().take(group.quota.max(1)) {
+        for source in group.chosen() {
             if known.ancestors.contains_key(&new) {
                 break;
             }
-            for old in old_signatures(triage, state, source.module, &candidates, cancel)? {
+            for old in old_signatures(state, source.module, &candidates, cancel)? {
                 let ancestors = known.ancestors.entry(new.clone()).or_default();
                 ancestors.extend(buckets.iter().filter(|bucket| bucket.signature == *old));
             }
@@ -52,18 +51,17 @@ pub fn recognize_buckets(
 
 /// Takes over each reduction of an old state, or of an earlier build of the tool, whose result still has the signature of its source.
 /// The others start afresh.
-pub fn adopt_reductions(triage: &Triage, state: &State, cancel: &Cancel) -> Result<()> {
+pub fn adopt_reductions(state: &State, cancel: &Cancel) -> Result<()> {
     let mut old = state.known().old_reductions.clone();
     old.retain(|source, _| !state.known().reductions.contains_key(source));
     let signature_of = |digest: Digest| -> Result<Option<Signature>> {
-        if let Some(verdict) = state.known().classifications.get(&digest) {
-            return Ok(verdict.signature.clone());
+        if let Some(verdict) = state.verdict(digest) {
+            return Ok(verdict.signature);
         }
         let Ok(case) = state.load_by_digest(digest) else {
             return Ok(None);
         };
-        let retries = triage.plan().criteria.repeats.retries;
-        let verdict = verdict::judge(triage, state, &case.subject(), retries, cancel)?;
+        let verdict = verdict::judge(state, &case.subject(), state.triage.retries(), cancel)?;
         Ok(verdict.and_then(|verdict| verdict.signature))
     };
     in_turn(old.into_iter(), cancel, |(source, old)| {

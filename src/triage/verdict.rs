@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
+use super::InputStatus;
 use super::classification::Classification;
 use super::state::{Record, State, Stored};
-use super::{InputStatus, Triage};
 use crate::case::Subject;
 use crate::ir::Module;
 use crate::oracle::signature::{self, Failure, Finding};
@@ -23,14 +23,14 @@ const SET_ASIDE: &str = "set aside, since spvmin died twice while the command ha
 /// The state's verdict on the subject, which is reached now unless there is one that is as good.
 /// It passes if it does so in all of `retries` runs. `None` if cancelled.
 pub fn judge(
-    triage: &Triage,
     state: &State,
     subject: &Subject,
     retries: usize,
     cancel: &Cancel,
 ) -> Result<Option<Classification>> {
+    let triage = state.triage;
     let digest = subject.digest();
-    let earlier = state.known().classifications.get(&digest).cloned();
+    let earlier = state.verdict(digest);
     let stands = |earlier: &Classification| match earlier.outcome {
         InputStatus::Passed => earlier.retries.max(1) >= retries,
         InputStatus::TimedOut => earlier.timeout >= triage.input_timeout(),
@@ -42,9 +42,8 @@ pub fn judge(
     }
     let deaths = state.known().deaths.get(&digest).copied().unwrap_or(0);
     if deaths >= DEATHS {
-        (triage.warn)(&format!(
-            "an input is {SET_ASIDE}; the summary lists it as not tried"
-        ));
+        let warning = format!("an input is {SET_ASIDE}; the summary lists it as not tried");
+        (triage.warn)(&warning);
         let verdict = Classification::not_tried(SET_ASIDE.into());
         state.record(Record::Sorted(digest, verdict.clone()))?;
         return Ok(Some(verdict));
@@ -58,9 +57,9 @@ pub fn judge(
         if state.has_resumed {
             state.sync()?;
         }
-        let verdict = reach(triage, state, subject, retries, cancel);
+        let verdict = reach(state, subject, retries, cancel);
         state.record(Record::Ended(digest))?;
-        state.note_written(triage.runner.key())?;
+        state.note_written()?;
         verdict
     };
     // After a death it goes alone, so that a second one can be blamed on no other module.
@@ -76,7 +75,7 @@ pub fn judge(
             verdict = alone;
         }
     }
-    check_that_tool_still_works(triage, state, &verdict, cancel)?;
+    check_that_tool_still_works(state, &verdict, cancel)?;
     if cancel.is_set() {
         return Ok(None);
     }
@@ -94,7 +93,6 @@ pub fn empty_shader() -> Subject {
 /// Before a verdict is recorded. If it is the first of its kind, the tool may have broken down just
 /// now, and then a module that has passed fails in the same way.
 fn check_that_tool_still_works(
-    triage: &Triage,
     state: &State,
     verdict: &Classification,
     cancel: &Cancel,
@@ -113,7 +111,7 @@ fn check_that_tool_still_works(
         known.last_passed.clone().or(has_passed.then_some(empty))
     };
     if let Some(passed) = passed {
-        let now = reach(triage, state, &passed, 1, cancel)?;
+        let now = reach(state, &passed, 1, cancel)?;
         ensure!(
             cancel.is_set() || now.outcome == InputStatus::Flaky || !now.fails_like(verdict),
             "the tool has stopped working, and fails on a module that had passed: {trouble}\n\
@@ -124,24 +122,19 @@ fn check_that_tool_still_works(
 }
 
 /// For a stored module that does not fail again. That is an error if the tool is the cause.
-pub fn check_on_tool_after(
-    triage: &Triage,
-    state: &State,
-    module: Stored,
-    cancel: &Cancel,
-) -> Result<()> {
-    let now = reach(triage, state, &state.load(module)?.subject(), 1, cancel)?;
-    check_that_tool_still_works(triage, state, &now, cancel)
+pub fn check_on_tool_after(state: &State, module: Stored, cancel: &Cancel) -> Result<()> {
+    let now = reach(state, &state.load(module)?.subject(), 1, cancel)?;
+    check_that_tool_still_works(state, &now, cancel)
 }
 
 /// A fresh verdict, which means nothing if `cancel` is set.
 fn reach(
-    triage: &Triage,
     state: &State,
     subject: &Subject,
     retries: usize,
     cancel: &Cancel,
 ) -> Result<Classification> {
+    let triage = state.triage;
     if subject.archive.is_some()
         && let Err(error) = triage.plan().check_for_archive()
     {
@@ -156,13 +149,9 @@ fn reach(
     }
     let mut verdict = Classification {
         outcome: InputStatus::Passed,
-        signature: None,
-        kind: None,
-        unstated: None,
-        cause: None,
-        repeated: false,
         retries,
         timeout: triage.input_timeout(),
+        ..Classification::default()
     };
     let Some(mut failure) = failure_in(&seen).cloned() else {
         let is_script_verdict = triage.is_script() && seen.run.ending.status().is_some();
