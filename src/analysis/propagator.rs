@@ -218,10 +218,7 @@ mod tests {
     fn assemble(body: &str) -> Module {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("{PRELUDE} {body} OpFunctionEnd")).unwrap();
-        let tools = Tools {
-            folder: std::env::var_os("SPVMIN_TOOLS").map(Into::into),
-        };
-        read_module(file.path(), None, &tools, &Cancel::default()).unwrap()
+        read_module(file.path(), &Tools::default(), &Cancel::default()).unwrap()
     }
 
     /// The labels of the executable blocks, and the client.

@@ -23,6 +23,7 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
         .collect::<Result<Vec<_>>>()?;
     let tools = Tools {
         folder: args.tools.clone(),
+        target_env: args.target_env.clone(),
     };
     let edit = |mut case: Case, cancel: &Cancel| {
         for module in &case.modules {
@@ -41,7 +42,7 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
     }
     let file = InputFile::read(&args.input)?;
     let cancel = signals.catch()?;
-    let module = file.module(args.target_env.as_deref(), &tools, &cancel)?;
+    let module = file.module(&tools, &cancel)?;
     let (inputs, modules) = (from_ref(&args.input), from_ref(&module));
     let output = Output::open(&args.output, inputs, modules, &tools, &cancel)?;
     let edited = edit(Case::of_module(module), &cancel)?;

@@ -28,7 +28,7 @@ pub struct HasOpArgs {
 pub fn has_op(args: &HasOpArgs) -> Ending {
     let mut missing = args.op.clone();
     for path in &args.files {
-        match read_module(path, None, &Tools::default(), &Cancel::default()) {
+        match read_module(path, &Tools::default(), &Cancel::default()) {
             Ok(module) => missing.retain(|&opcode| !module.has_opcode(opcode)),
             Err(error) => return could_not_try(&error),
         }

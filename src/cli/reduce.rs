@@ -117,13 +117,7 @@ fn read_job(args: &ReduceArgs, log: &Log, signals: &Signals) -> Result<(Plan, Ca
         return Ok((plan, Case::of(Contents::Archive(archive)), cancel));
     }
     let validation = &plan.edits.validation;
-    let decode = |file: InputFile| {
-        file.module(
-            validation.target_env.as_deref(),
-            &validation.programs(),
-            &cancel,
-        )
-    };
+    let decode = |file: InputFile| file.module(&validation.programs(), &cancel);
     let modules = files.into_iter().map(decode).collect::<Result<_>>()?;
     Ok((plan, Case::of(Contents::Modules(modules)), cancel))
 }
@@ -157,15 +151,7 @@ fn resume_in_place(job: &mut Job, paths: &[PathBuf], output: &Output) -> bool {
         if job.input.is_closed() {
             return Archive::open(&backups, &|_| {}).ok().map(Contents::Archive);
         }
-        let read = |path: &PathBuf| {
-            read_module(
-                path,
-                validation.target_env.as_deref(),
-                &validation.programs(),
-                &job.cancel,
-            )
-            .ok()
-        };
+        let read = |path: &PathBuf| read_module(path, &validation.programs(), &job.cancel).ok();
         let modules: Option<_> = backups.iter().map(read).collect();
         modules.map(Contents::Modules)
     };

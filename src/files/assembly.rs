@@ -22,10 +22,9 @@ pub(super) fn is_assembly(text: &str) -> bool {
     first.is_some_and(|line| INSTRUCTION.is_match(line))
 }
 
-/// The version comes from the header comment, else from `target_env`, else is the assembler's latest.
+/// The version comes from the header comment, else from `tools`, else is the assembler's latest.
 pub(super) fn assemble(
     source: &[u8],
-    target_env: Option<&str>,
     tools: &Tools,
     cancel: &Cancel,
 ) -> Result<Vec<u8>, ToolError> {
@@ -33,7 +32,7 @@ pub(super) fn assemble(
     let mut header = text.lines().take_while(is_comment);
     let stated = header.find_map(|line| Some(format!("spv{}", &VERSION.captures(line)?[1])));
     let mut args = Vec::new();
-    if let Some(env) = stated.as_deref().or(target_env) {
+    if let Some(env) = stated.as_ref().or(tools.target_env.as_ref()) {
         args.extend(["--target-env", env]);
     }
     args.extend(["--preserve-numeric-ids", "-o", "-", "-"]);

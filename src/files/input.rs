@@ -12,24 +12,14 @@ use super::{assembly, foreign};
 use crate::ir::{self, MAX_BYTES, Module};
 use crate::tools::{Cancel, Tools};
 
-/// The path `-` is standard input. `target_env` gives the version of assembly that states none.
-pub fn read_module(
-    path: &Path,
-    target_env: Option<&str>,
-    tools: &Tools,
-    cancel: &Cancel,
-) -> Result<Module> {
-    InputFile::read(path)?.module(target_env, tools, cancel)
+/// The path `-` is standard input.
+pub fn read_module(path: &Path, tools: &Tools, cancel: &Cancel) -> Result<Module> {
+    InputFile::read(path)?.module(tools, cancel)
 }
 
 /// The same module as a binary, which is whole but not decoded.
-pub fn read_binary(
-    path: &Path,
-    target_env: Option<&str>,
-    tools: &Tools,
-    cancel: &Cancel,
-) -> Result<Vec<u8>> {
-    InputFile::read(path)?.binary(target_env, tools, cancel)
+pub fn read_binary(path: &Path, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8>> {
+    InputFile::read(path)?.binary(tools, cancel)
 }
 
 /// A file's contents. Reading may wait on a pipe, and making a module of them may run the assembler,
@@ -46,27 +36,17 @@ impl InputFile {
         Ok(Self { name, bytes })
     }
 
-    pub fn module(
-        self,
-        target_env: Option<&str>,
-        tools: &Tools,
-        cancel: &Cancel,
-    ) -> Result<Module> {
+    pub fn module(self, tools: &Tools, cancel: &Cancel) -> Result<Module> {
         let name = self.name.clone();
-        Module::from_bytes(&self.binary(target_env, tools, cancel)?).context(name)
+        Module::from_bytes(&self.binary(tools, cancel)?).context(name)
     }
 
-    fn binary(self, target_env: Option<&str>, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8>> {
-        to_binary(self.bytes, target_env, tools, cancel).context(self.name)
+    fn binary(self, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8>> {
+        to_binary(self.bytes, tools, cancel).context(self.name)
     }
 }
 
-fn to_binary(
-    bytes: Vec<u8>,
-    target_env: Option<&str>,
-    tools: &Tools,
-    cancel: &Cancel,
-) -> Result<Vec<u8>> {
+fn to_binary(bytes: Vec<u8>, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8>> {
     let binary = if bytes.is_empty() || ir::is_binary(&bytes) {
         if let Some(cause) = foreign::damage(&bytes) {
             bail!("{cause}");
@@ -76,7 +56,7 @@ fn to_binary(
         bail!("not SPIR-V: {what}");
     } else {
         match pasted::module_in(&bytes)? {
-            Pasted::Assembly(source) => assembly::assemble(&source, target_env, tools, cancel)?,
+            Pasted::Assembly(source) => assembly::assemble(&source, tools, cancel)?,
             Pasted::Binary(binary) => binary,
         }
     };

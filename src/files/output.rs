@@ -63,7 +63,7 @@ impl Output {
         Ok(Self {
             destinations: vec![(Destination::open(path)?, Format::Archive)],
             folder: None,
-            tools: Tools { folder: None },
+            tools: Tools::default(),
         })
     }
 
@@ -105,7 +105,7 @@ impl Output {
             return archive.ok().map(Contents::Archive);
         }
         self.destinations()
-            .map(|destination| read_module(destination.file()?, None, &self.tools, cancel).ok())
+            .map(|destination| read_module(destination.file()?, &self.tools, cancel).ok())
             .collect::<Option<_>>()
             .map(Contents::Modules)
     }

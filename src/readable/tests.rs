@@ -53,7 +53,7 @@ fn subsets_of_steps_keep_cut_modules_valid() {
 /// `None` for a module that is invalid before any step.
 fn check(path: &Path) -> Option<Result<(), String>> {
     let cancel = Cancel::default();
-    let input = read_module(path, None, &Tools::default(), &cancel).unwrap();
+    let input = read_module(path, &Tools::default(), &cancel).unwrap();
     let validity = Validity::of(&input, &Validation::default(), &cancel).unwrap();
     let validator = validity.validator()?;
     let complaint = |facts: &Facts| {

@@ -22,7 +22,7 @@ pub(super) struct Prepared {
 }
 
 pub(super) fn read_source(path: &Path) -> Result<Rc<Source>> {
-    let module = read_module(path, None, &Tools::default(), &Cancel::default())?;
+    let module = read_module(path, &Tools::default(), &Cancel::default())?;
     Source::new(path.display().to_string(), module)
 }
 

@@ -40,12 +40,7 @@ impl Validate {
     pub(super) fn perform(&self) -> Result<Ending> {
         let (validation, cancel) = (self.validation.validation(), Cancel::default());
         check_words(&self.tool)?;
-        let module = read_module(
-            &self.file,
-            validation.target_env.as_deref(),
-            &validation.programs(),
-            &cancel,
-        )?;
+        let module = read_module(&self.file, &validation.programs(), &cancel)?;
         let validity = Validity::of(&module, &validation, &cancel)?;
         match &validity {
             Validity::Valid(_) => {}

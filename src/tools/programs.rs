@@ -31,6 +31,8 @@ pub enum ToolError {
 #[derive(Clone, Debug, Default)]
 pub struct Tools {
     pub folder: Option<PathBuf>,
+    /// Gives the version of assembly that states none.
+    pub target_env: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -52,6 +52,7 @@ impl Validation {
     pub(crate) fn programs(&self) -> Tools {
         Tools {
             folder: self.tools.clone(),
+            target_env: self.target_env.clone(),
         }
     }
 

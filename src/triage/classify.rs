@@ -60,8 +60,7 @@ impl Triage<'_> {
 
     fn read_binary(&self, path: &Path) -> Result<Vec<u8>> {
         let validation = &self.plan().edits.validation;
-        let target_env = validation.target_env.as_deref();
-        read_binary(path, target_env, &validation.programs(), self.interrupt)
+        read_binary(path, &validation.programs(), self.interrupt)
     }
 }
 

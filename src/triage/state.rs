@@ -228,6 +228,7 @@ impl Knowledge {
             }
             Record::Changed => {
                 self.learn(Record::Void);
+                self.deaths.clear();
                 self.old_reductions.extend(self.reductions.drain());
                 self.old_signatures.clear();
                 self.scrubbed.clear();
@@ -267,7 +268,13 @@ impl Knowledge {
                 self.classifications.insert(digest, verdict);
             }
             Record::Validated(digest, is_valid) => _ = self.validity.insert(digest, is_valid),
-            Record::Reduced(digest, progress) => _ = self.reductions.insert(digest, progress),
+            Record::Reduced(digest, progress) => {
+                // A report says whether its reduction has finished.
+                if let Some(best) = progress.best.filter(|_| progress.finished) {
+                    self.reported.retain(|_, shown| *shown != best.digest);
+                }
+                self.reductions.insert(digest, progress);
+            }
             Record::Reported(signature, digest) => _ = self.reported.insert(signature, digest),
         }
     }

@@ -63,23 +63,41 @@ impl Pool {
                 |command: &mut _| tools::set_for_test(command, temporary, request.limits.time);
             return Worker::start(kind, adjust)?.perform(request, reading, cancel);
         }
-        let mut must_be_unused = request.is_fresh;
-        loop {
-            let (mut worker, generation) = self.take(&kind, must_be_unused)?;
-            let ran = worker.perform(request, reading, cancel)?;
-            match ran.ending {
-                // Earlier tasks may have taken the memory.
-                Ending::OutOfMemory(_) if worker.tasks_done > 1 => {
-                    must_be_unused = true;
-                    continue;
-                }
-                // The reset of a GPU loses the device for every process that has it open.
-                Ending::DeviceLost | Ending::Unfinished | Ending::TimedOut(_) => self.discard(),
-                Ending::NotTried(_) if worker.tasks_done == 0 => self.discard(),
-                _ => self.put_back(worker, generation),
-            }
+        let (ran, is_in_doubt) = self.run_once(&kind, request, reading, cancel)?;
+        if !is_in_doubt || cancel.is_set() {
             return Ok(ran);
         }
+        self.discard();
+        Ok(self.run_once(&kind, request, reading, cancel)?.0)
+    }
+
+    /// Also says whether the ending may have to do with the worker, and not with the task.
+    fn run_once(
+        &self,
+        kind: &Kind,
+        request: &Request,
+        reading: Reading,
+        cancel: &Cancel,
+    ) -> io::Result<(Ran, bool)> {
+        let (mut worker, generation) = self.take(kind, request.is_fresh)?;
+        let ran = worker.perform(request, reading, cancel)?;
+        let is_in_doubt = match &ran.ending {
+            // Earlier tasks may have taken the memory.
+            Ending::OutOfMemory(_) => worker.tasks_done > 1,
+            // A spare may have tried to open the device while that was down.
+            Ending::NotTried(_) => worker.tasks_done == 0,
+            // Something else has ended it, as when its machine shuts down.
+            Ending::Crashed { name, .. } => {
+                ["SIGKILL", "SIGTERM", "SIGHUP", "SIGINT"].contains(&name.as_str())
+            }
+            _ => false,
+        };
+        match ran.ending {
+            // The reset of a GPU loses the device for every process that has it open.
+            Ending::DeviceLost | Ending::Unfinished | Ending::TimedOut(_) => self.discard(),
+            _ => self.put_back(worker, generation),
+        }
+        Ok((ran, is_in_doubt))
     }
 
     pub fn discard(&self) {

@@ -266,7 +266,11 @@ impl Connection {
                 format!("the connection of --remote was lost: {cause}. {last_words}"),
             ),
             None => io::Error::new(
-                LOST_CONNECTION,
+                // A shell that finds no spvmin, or one that refuses its arguments, is no outage.
+                match status.and_then(|status| status.code()) {
+                    Some(2 | 126 | 127) => io::ErrorKind::Other,
+                    _ => LOST_CONNECTION,
+                },
                 format!(
                     "--remote has started no worker: {cause}. It must reach the other machine with no \
                      prompt, and name this version of spvmin there; an older version has no `worker` command. {last_words}"

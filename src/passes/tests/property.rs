@@ -77,7 +77,7 @@ fn rows() -> Vec<&'static Row> {
 
 fn check(paths: &[PathBuf], walks: u64, take: fn(&mut Walk, Facts)) {
     let walk_through = |path: &PathBuf| {
-        let input = read_module(path, None, &Tools::default(), &Cancel::default()).unwrap();
+        let input = read_module(path, &Tools::default(), &Cancel::default()).unwrap();
         let mut walk = Walk::over(&input, path);
         for number in 0..walks {
             let rules = walk.start(number);
