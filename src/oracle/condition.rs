@@ -32,12 +32,7 @@ impl Condition {
                 return Some(format!("the test {end}, and 0 means interesting"));
             }
             (Goal::WrongResult, Ending::Wrong(_)) | (Goal::Hang, Ending::TimedOut(_)) => {}
-            (Goal::WrongResult, _) if end.is_success() => {
-                return Some(
-                    "the result is right: the tool's output is valid, or has the allowed values"
-                        .into(),
-                );
-            }
+            (Goal::WrongResult, &Ending::SUCCESS) => return Some("the result is right".into()),
             (_, Ending::TimedOut(_) | Ending::OutOfMemory(_))
                 if is_any_failure && self.status.is_none() => {}
             (_, Ending::TimedOut(_) | Ending::Cancelled) => {

@@ -20,7 +20,7 @@ use super::timeouts::Timeouts;
 use super::{Answer, Care, Examination, Judge, Reply, Run, Runner, Signature};
 use crate::case::Subject;
 use crate::ir::Set;
-use crate::plan::{Criteria, Goal, Key, Repeats};
+use crate::plan::{Criteria, Goal, Key, Repeats, Test};
 use crate::tools::{Cancel, Echo, Reading};
 
 /// The input is tested so many times if it is interesting each time,
@@ -330,6 +330,9 @@ impl<'a> Tester<'a> {
         }
         let objection = match (finding, self.criteria.condition.objection(run)) {
             (Finding::NotTried(cause), _) => return format!("the tool never got to it: {cause}"),
+            (Finding::Passed, _) if matches!(self.runner.plan.test, Test::BreaksValidity(_)) => {
+                "the tool's output is valid".into()
+            }
             (_, Some(objection)) => objection,
             (Finding::Passed, None) => {
                 "the command succeeds on it, so there is no failure to keep".into()

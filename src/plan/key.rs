@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Driver, Plan, Sources};
-use crate::tools::{Digest, digest_of_file, digest_of_value, driver_settings};
+use crate::tools::{Digest, digest, digest_of_file, digest_of_value, driver_settings};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Key {
@@ -25,7 +25,9 @@ impl Key {
     pub fn of_test(plan: &Plan, sources: &Sources, driver: Option<&Driver>) -> Self {
         let mut contents = BTreeMap::new();
         for (name, path) in sources.all() {
-            contents.extend(digest_of_file(path).map(|digest| (name.clone(), digest)));
+            // An empty file says no more than a missing one.
+            let own = digest_of_file(path).filter(|&own| own != digest(&[]));
+            contents.extend(own.map(|own| (name.clone(), own)));
         }
         match driver {
             Some(driver) => contents.insert("the driver".into(), digest_of_value(driver)),

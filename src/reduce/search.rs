@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use spirv::Op;
+
 use super::checks::Checker;
 use super::control::Control;
 use super::driver::{Driver, Tally};
@@ -11,6 +13,7 @@ use super::history::{Accounts, History};
 use super::{Failure, Ledger, Observer, PassStats, Setup, Stop};
 use crate::analysis::{Facts, Rules};
 use crate::case::Case;
+use crate::ir::Inst;
 use crate::oracle::{Care, Judge};
 use crate::plan::{Goal, Plan};
 use crate::tools::Cancel;
@@ -130,7 +133,10 @@ impl Search<'_> {
                 "the test accepts an empty shader, so it is probably wrong: it does not look for this bug",
             ));
         }
-        let does_something = |facts: &Facts| facts.code().any(|inst| facts.has_effect(inst));
+        let is_kill = |inst: &Inst| matches!(inst.op(), Op::Kill | Op::TerminateInvocation);
+        let does_something = |facts: &Facts| {
+            facts.code().any(|inst| facts.has_effect(inst)) || facts.insts().iter().any(is_kill)
+        };
         let is_about_values = is_script && (edits.keep_defined || edits.keep_interface);
         Ok((is_about_values && !modules.iter().any(does_something)).then_some(
             "the result writes nothing. If the test compares outputs with a fixed reference, it accepts \

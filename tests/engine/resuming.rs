@@ -130,7 +130,7 @@ fn a_cut_journal_is_read_and_a_damaged_or_newer_one_is_refused() {
     let reached = sandbox.read("out.spv");
     for (text, cause) in [
         (
-            journal.replacen(r#"{"format":1}"#, r#"{"format":2}"#, 1),
+            journal.replacen(r#"{"format":2}"#, r#"{"format":3}"#, 1),
             "newer spvmin",
         ),
         (format!("my notes\n{journal}"), "is damaged"),

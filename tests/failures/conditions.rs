@@ -101,7 +101,7 @@ fn a_match_a_status_or_a_hang_states_the_condition() {
 #[test]
 fn a_test_that_accepts_an_empty_shader_gets_a_warning() {
     let sandbox = Sandbox::new();
-    for options in ["true", "--crash false", "--step-limit 1 true"] {
+    for options in ["true", "--status 0 true", "--step-limit 1 true"] {
         sandbox
             .run(&format!("in.spv -o out.spv {options}"))
             .succeeds()

@@ -55,7 +55,10 @@ fn output_names_and_arguments_stay_text() {
     let sandbox = Sandbox::new();
     let hostile = "$(touch pwned) `touch pwned`;'\"\n````\n# <img src=x> \u{1b}[31m";
     sandbox.write(hostile, sandbox.read("in.spv"));
-    sandbox.script("echoes", r#"printf 'error: %s\n' "$1"; exit 1"#);
+    sandbox.script(
+        "echoes",
+        r#"./kill.sh "$3" || exit 0; printf 'error: %s\n' "$1"; exit 1"#,
+    );
     let mut reduce = sandbox.spvmin("-o out.spv --crash --step-limit 1 --report bug");
     reduce
         .args([hostile, "--", "./echoes", hostile, "", "{}"])
@@ -172,10 +175,6 @@ fn a_test_that_goes_down_before_the_report_is_not_believed() {
     let sandbox = Sandbox::new();
     sandbox.script("dies", r#"[ ! -e out.spv ] && ./kill.sh "$1""#);
     let ran = sandbox.run("in.spv -o out.spv --step-limit 0 --report bug ./dies");
-    ran.succeeds().says("did not show in the report's run");
-    let page = sandbox.text("bug/report.md");
-    assert!(
-        page.contains("did not show") && !page.contains("does **not** reproduce"),
-        "{page}"
-    );
+    ran.fails_with("the test has stopped working");
+    assert!(sandbox.has("out.spv") && !sandbox.has("bug/report.md"));
 }

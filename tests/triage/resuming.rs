@@ -116,7 +116,7 @@ fn a_folder_from_a_newer_release_is_refused_and_left_alone() {
     sandbox.triage("-o out --per-bucket 0").exits(NEW_BUGS);
     let journal = sandbox
         .text("out/state/journal.jsonl")
-        .replace(r#"{"format":2}"#, r#"{"format":3}"#);
+        .replace(r#"{"format":3}"#, r#"{"format":4}"#);
     sandbox.write("out/state/journal.jsonl", &journal);
     sandbox.triage("-o out").fails_with("newer spvmin");
     assert_eq!(sandbox.text("out/state/journal.jsonl"), journal);

@@ -1,10 +1,10 @@
 // A Vulkan driver that is the one in $REAL_DRIVER, with the bug that $BUG names:
 //
-//   kill      it aborts on a shader with an OpKill
+//   kill      it aborts on a shader with an OpKill and an OpFSub
 //   fault     the same, but with a silent segmentation fault
-//   tired     the same as `kill`, and also on any shader once its process has had a few
+//   tired     the same as `kill`, and also on any shader after its process's first
 //   first     the same as `kill`, but only on the first pipeline of its process
-//   closing   it aborts as it closes a device that has had an OpKill
+//   closing   it aborts as it closes a device that has had such a shader
 //   loop      it loses the device on a shader with a loop
 //
 // It adds a line to $WORK/opened for each device, and runs $WORK/hook, if that exists, for each module.
@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { OP_LOOP_MERGE = 246, OP_KILL = 252, DEVICE_LOST = -4 };
+enum { OP_F_SUB = 131, OP_LOOP_MERGE = 246, OP_KILL = 252, DEVICE_LOST = -4 };
 
 struct module_info { int type; void *next; uint32_t flags; size_t size; const uint32_t *code; };
 
@@ -66,14 +66,14 @@ static void DestroyDevice(void *device, void *allocator) {
 }
 
 static int CreateShaderModule(void *device, const struct module_info *info, void *allocator, void *module) {
-    int has_kill = has(info, OP_KILL);
+    int has_kill = has(info, OP_KILL) && has(info, OP_F_SUB);
     modules++;
     has_had_kill |= has_kill;
     has_loop = has(info, OP_LOOP_MERGE);
     if (access(in_work("hook"), X_OK) == 0 && system(in_work("hook")) != 0) abort();
     if (has_kill && is("fault")) lower_discard(NULL);
     if (has_kill && (is("kill") || is("tired") || (is("first") && modules <= 2))) fail();
-    if (is("tired") && modules > 6) fail();
+    if (is("tired") && modules > 4) fail();
     return real_CreateShaderModule(device, info, allocator, module);
 }
 
