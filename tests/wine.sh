@@ -3,28 +3,20 @@
 #
 #     tests/wine.sh cargo test --target x86_64-pc-windows-gnu --test portable
 #
-# The same toolchain can check x86_64-pc-windows-msvc and aarch64-apple-darwin. It needs root and micromamba.
+# The command also gets all that tests/cross.sh gives. It needs root and micromamba.
 set -euo pipefail
 
 if ! command -v wine >/dev/null || ! command -v x86_64-w64-mingw32-gcc >/dev/null; then
     apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends gcc-mingw-w64-x86-64-win32 wine wine64
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends gcc-mingw-w64-x86-64-win32 wine wine64 >/dev/null
 fi
 
-version=1.96.0
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/spvmin-ci
-rust=$cache/rust-$version
-# Each marker is written last, so that an interrupted install is redone.
-if [[ ! -e $rust/.complete ]]; then
-    rm -rf "$rust"
-    micromamba create -q -y -p "$rust" -c conda-forge --no-deps "rust=$version" "rust-src=$version" \
-        "rust-std-"{x86_64-unknown-linux-gnu,x86_64-pc-windows-msvc,aarch64-apple-darwin}"=$version" >&2
-    touch "$rust/.complete"
-fi
-export PATH=$rust/bin:$PATH
+mkdir -p "$cache"
 
 # Wine reads file names in the locale's encoding. Its debugger, .NET and browser are turned off.
 export LC_ALL=C.UTF-8 WINEPREFIX=$cache/wine WINEDEBUG=-all WINEDLLOVERRIDES='winedbg.exe=d;mscoree=;mshtml='
+# The marker is written last, so that an interrupted install is redone.
 if [[ ! -e $WINEPREFIX/.complete ]]; then
     rm -rf "$WINEPREFIX"
     wineboot --init >&2
@@ -45,6 +37,4 @@ export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine
 if [[ $* == *x86_64-pc-windows-gnu* ]]; then
     export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind,test
 fi
-# This compiler cannot use what another one has built.
-export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/cross
-exec "$@"
+exec "$(dirname "${BASH_SOURCE[0]}")/cross.sh" "$@"

@@ -1,4 +1,4 @@
-# Tests every push on the three systems. A tag such as v0.1.0 also becomes a release with an archive for each.
+# Tests every push on each system. A tag such as v0.1.0 also becomes a release with an archive for each.
 name: CI
 
 on:
@@ -22,11 +22,24 @@ jobs:
       - run: cargo clippy --all-targets --locked -- -D warnings
       - run: tests/run.sh
 
-  windows-and-macos:
+  # No device runs it. The archive is built for every push, to show that it links.
+  android:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup update stable && rustup target add aarch64-linux-android
+      - run: cargo clippy --locked --target aarch64-linux-android -- -D warnings
+      - run: python3 scripts/package.py --target aarch64-linux-android --out dist
+      - uses: actions/upload-artifact@v5
+        with:
+          name: android
+          path: dist/*
+
+  portable:
     strategy:
       fail-fast: false
       matrix:
-        os: [windows-2025, macos-15]
+        os: [ubuntu-24.04-arm, windows-2025, macos-15]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v5
@@ -36,7 +49,7 @@ jobs:
 
   archive:
     if: startsWith(github.ref, 'refs/tags/v')
-    needs: [linux, windows-and-macos]
+    needs: [linux, portable]
     strategy:
       matrix:
         # A program that is built on an older Linux runs on newer ones too.
@@ -60,7 +73,7 @@ jobs:
           path: dist/*
 
   release:
-    needs: archive
+    needs: [archive, android]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
