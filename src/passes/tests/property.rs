@@ -27,27 +27,22 @@ fn chains_of_edits_keep_the_corpora_valid() {
 
 #[test]
 fn subsets_of_edits_keep_public_modules_valid() {
-    if let Some(paths) = public_modules() {
-        check(&paths, 1, Walk::shuffle);
-    }
+    check(&public_modules(), 1, Walk::shuffle);
 }
 
 /// A chain takes many candidates, so the seed picks an eighth of the modules.
 #[test]
 fn chains_of_edits_keep_public_modules_valid() {
-    if let Some(paths) = public_modules() {
-        let some = paths.into_iter().skip(seed() as usize % 8).step_by(8);
-        check(&some.collect::<Vec<_>>(), 1, Walk::descend);
-    }
+    let paths = public_modules();
+    let some = paths.into_iter().skip(seed() as usize % 8).step_by(8);
+    check(&some.collect::<Vec<_>>(), 1, Walk::descend);
 }
 
 /// CI names the folder; its modules are other people's, and not in the project.
-fn public_modules() -> Option<Vec<PathBuf>> {
-    let Some(shared) = std::env::var_os("SPVMIN_SHARED") else {
-        eprintln!("SPVMIN_SHARED is not set, so only the corpora are checked");
-        return None;
-    };
-    Some(modules_in(&Path::new(&shared).join("modules")))
+fn public_modules() -> Vec<PathBuf> {
+    let shared = std::env::var_os("SPVMIN_SHARED");
+    let shared = shared.expect("SPVMIN_SHARED is not set; see tests/extra.sh");
+    modules_in(&Path::new(&shared).join("modules"))
 }
 
 fn modules_in(folder: &Path) -> Vec<PathBuf> {
