@@ -36,5 +36,7 @@ export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine
 # conda-forge has no standard library for this target, so cargo builds one from source.
 if [[ $* == *x86_64-pc-windows-gnu* ]]; then
     export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind,test
+    # Build scripts watch RUSTC_BOOTSTRAP, so in a shared folder each change of target would compile much again.
+    export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/wine
 fi
 exec "$(dirname "${BASH_SOURCE[0]}")/cross.sh" "$@"
