@@ -302,7 +302,7 @@ impl Runner {
     pub fn take_warnings(&self) -> Vec<String> {
         let mut warnings = std::mem::take(&mut *self.learned.warnings.lock());
         let has_warned = &self.learned.has_warned_of_litter;
-        if !has_warned.load(Ordering::Relaxed) {
+        if self.driver.is_none() && !has_warned.load(Ordering::Relaxed) {
             let litter = self.workspace.litter();
             if litter.len() >= LITTER && !has_warned.swap(true, Ordering::Relaxed) {
                 warnings.push(format!(

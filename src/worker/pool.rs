@@ -26,6 +26,8 @@ struct Idle {
     workers: Vec<Worker>,
     /// How often all have been discarded. One that was busy meanwhile is not taken back.
     generation: usize,
+    /// Spares wait for this, since the first run shows whether the later ones are to be traced.
+    has_had_a_run: bool,
 }
 
 impl Pool {
@@ -81,6 +83,7 @@ impl Pool {
     ) -> io::Result<(Ran, bool)> {
         let (mut worker, generation) = self.take(kind, request.is_fresh)?;
         let ran = worker.perform(request, reading, cancel)?;
+        self.idle.lock().has_had_a_run = true;
         let is_in_doubt = match &ran.ending {
             // Earlier tasks may have taken the memory.
             Ending::OutOfMemory(_) => worker.tasks_done > 1,
@@ -119,12 +122,9 @@ impl Pool {
             Some(index) => idle.workers.remove(index),
             None => Worker::start(kind.clone(), |_| {})?,
         };
-        for _ in idle
-            .workers
-            .iter()
-            .filter(|worker| is_spare(worker))
-            .count()..SPARES
-        {
+        let spares = idle.workers.iter().filter(|it| is_spare(it)).count();
+        let wanted = if idle.has_had_a_run { SPARES } else { 0 };
+        for _ in spares..wanted {
             idle.workers.push(Worker::start(kind.clone(), |_| {})?);
         }
         Ok((worker, idle.generation))
