@@ -4,7 +4,7 @@
 #     SPVMIN_TOOLS=DIR SPVMIN_SHARED=DIR tests/extra.sh
 #
 # SPVMIN_TOOLS holds the programs of a recent SPIRV-Tools. SPVMIN_SHARED holds modules/ and
-# pipelines/, with other people's files. The other programs are those that tests/run.sh installs.
+# pipelines/, with other people's files. It needs OpenSSH's client and server, and what tests/run.sh installs.
 set -euo pipefail
 
 SPVMIN_TOOLS=$(realpath -e "${SPVMIN_TOOLS:?set it to the folder of a recent spirv-as}")
@@ -14,7 +14,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 filters=(
     # tests/run.sh leaves these out.
-    public_modules newer_tools
+    public_modules newer_tools real_sshd
     # These take in the public modules too, where they are given.
     subsets_of_steps_keep_cut_modules_valid rewrites_change_no_output
     # A newer validator is a stricter judge of the passes.

@@ -16,8 +16,6 @@ strace                          strace                  strace                  
 parallel                        parallel                parallel                 parallel
 xxd                             xxd                     xxd                      vim
 lldb                            lldb                    lldb                     llvm
-ssh                             openssh-client          openssh-clients          openssh
-sshd                            openssh-server          openssh-server           openssh
 lvp_icd*.json                   mesa-vulkan-drivers     mesa-vulkan-drivers      -
 VkLayer_khronos_validation.json vulkan-validationlayers vulkan-validation-layers -'
 
@@ -37,7 +35,7 @@ have() {
 is_installed() {
     case $1 in
     *.json) [ -n "$(find /usr/share/vulkan -name "$1" 2>/dev/null)" ] ;;
-    *) have "$1" || [ -x "/usr/sbin/$1" ] || [ -x "${SPVMIN_TOOLS:-/nonexistent}/$1" ] ;;
+    *) have "$1" || [ -x "${SPVMIN_TOOLS:-/nonexistent}/$1" ] ;;
     esac
 }
 
@@ -77,7 +75,6 @@ CDPATH='' cd -- "$(dirname -- "$0")/.."
 
 if [ -n "$(missing 1)" ]; then
     say "installing what is missing: $(missing 1)"
-    is_installed sshd || say "the tests start an sshd of their own, so you can turn off the service that comes with it"
     cargo test --locked --no-run "$@" &
     compiler=$!
     # A command in the background does not get Ctrl-C.
@@ -89,9 +86,9 @@ fi
 
 # Many tests wait for a time limit, so there are more at once than there are cores.
 export RUST_TEST_THREADS="${RUST_TEST_THREADS:-$((2 * $(getconf _NPROCESSORS_ONLN)))}"
-say "tests with public_modules or newer_tools in their names are left to tests/extra.sh"
+say "tests with public_modules, newer_tools or real_sshd in their names are left to tests/extra.sh"
 case " $* " in
 *" -- "*) ;;
 *) set -- "$@" -- ;;
 esac
-exec cargo test --locked --no-fail-fast "$@" --skip public_modules --skip newer_tools
+exec cargo test --locked --no-fail-fast "$@" --skip public_modules --skip newer_tools --skip real_sshd

@@ -1,4 +1,4 @@
-//! `--remote`, through a real sshd on the loopback interface.
+//! `--remote`, through a pipe to a shell, and through a real sshd on the loopback interface.
 
 use std::net::{TcpListener, TcpStream};
 
@@ -8,11 +8,18 @@ use crate::workers::COMPILE;
 /// Its `./link` reaches the far side, unless there is a file `down`.
 struct Lab {
     sandbox: Sandbox,
-    _server: Started,
+    _server: Option<Started>,
 }
 
 impl Lab {
     fn new(bug: &str) -> Self {
+        let sandbox = Sandbox::with_mock_driver();
+        // As with ssh, the far side gets one string, and none of this side's variables.
+        sandbox.script("transport", r#"exec env -i PATH="$PATH" sh -c "$*""#);
+        Self::behind(sandbox, bug, None)
+    }
+
+    fn with_sshd(bug: &str) -> Self {
         let sandbox = Sandbox::with_mock_driver();
         sandbox
             .shell("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done")
@@ -40,7 +47,18 @@ impl Lab {
         wait_until("sshd listens", || {
             TcpStream::connect(("127.0.0.1", port)).is_ok()
         });
+        sandbox.script(
+            "transport",
+            &format!(
+                r#"exec ssh -F none -p {port} -i user -o BatchMode=yes -o UserKnownHostsFile=known \
+                    -o StrictHostKeyChecking=accept-new 127.0.0.1 "$@""#
+            ),
+        );
+        Self::behind(sandbox, bug, Some(server))
+    }
 
+    fn behind(sandbox: Sandbox, bug: &str, server: Option<Started>) -> Self {
+        let work = sandbox.path("").display().to_string();
         let settings = sandbox
             .mock_settings(bug)
             .map(|(name, value)| format!("{name}={value}"))
@@ -50,8 +68,7 @@ impl Lab {
             &format!(
                 r#"[ ! -e down ] || {{ echo "no route to the lab" >&2; exit 255; }}
                 echo $$ >link.pid
-                exec ssh -F none -p {port} -i user -o BatchMode=yes -o UserKnownHostsFile=known \
-                    -o StrictHostKeyChecking=accept-new 127.0.0.1 \
+                exec ./transport \
                     "printf 'Welcome to the lab.\nLast login: never'; cd / && env TMPDIR={work}/../tmp {settings} {SPVMIN}" "$@""#
             ),
         );
@@ -93,8 +110,8 @@ impl Lab {
 }
 
 #[test]
-fn a_crash_reduces_through_ssh_with_its_place_and_its_report() {
-    let lab = Lab::new("fault");
+fn a_crash_reduces_through_a_real_sshd_with_its_place_and_its_report() {
+    let lab = Lab::with_sshd("fault");
     lab.run(&format!("in.spv -o out.spv -j3 --report bug {COMPILE}"))
         .succeeds()
         .says("signature: SIGSEGV in mock.so!lower_discard\n");
@@ -155,8 +172,8 @@ fn a_triage_runs_on_the_other_machine() {
 }
 
 #[test]
-fn a_lost_connection_is_an_outage_and_never_a_verdict() {
-    let lab = Lab::new("kill");
+fn a_lost_connection_to_a_real_sshd_is_an_outage_and_never_a_verdict() {
+    let lab = Lab::with_sshd("kill");
     let (sandbox, right) = (&lab.sandbox, lab.reduce_here());
     let reduce = |options: &str| {
         lab.run(&format!(
