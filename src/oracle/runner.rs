@@ -15,7 +15,7 @@ use super::signature::Signer;
 use super::workspace::{RunFolder, Workspace};
 use super::{LOST_CONNECTION, Order, Run, Workers};
 use crate::case::Subject;
-use crate::plan::{Driver, Key, Plan, Sources};
+use crate::plan::{Driver, Goal, Key, Plan, Sources};
 use crate::sys;
 use crate::tools::{
     self, Cancel, Ending, Ran, Reading, RunLimits, Stamp, TestCommand, lldb, stamp,
@@ -137,7 +137,14 @@ impl Runner {
             plan,
         };
         if let Some(workers) = &runner.workers {
-            let open = || workers.driver(cancel);
+            // To watch a worker costs nearly nothing, and to start the spares anew costs much.
+            let is_traced = runner.plan.test.opens_device()
+                && runner.plan.criteria.condition.goal == Goal::Failure
+                && sys::lldb().is_none();
+            if is_traced {
+                runner.trace_every_run();
+            }
+            let open = || workers.driver(is_traced, cancel);
             runner.driver = match open() {
                 Err(error) if error.kind() == LOST_CONNECTION => {
                     runner.reconnecting(open, || None)?

@@ -26,7 +26,7 @@ pub struct Order<'a> {
 
 pub trait Workers: Send + Sync {
     /// Opens the device, if the test has one.
-    fn driver(&self, cancel: &Cancel) -> io::Result<Option<Driver>>;
+    fn driver(&self, is_traced: bool, cancel: &Cancel) -> io::Result<Option<Driver>>;
 
     fn run(&self, order: &Order, cancel: &Cancel) -> io::Result<Ran>;
 

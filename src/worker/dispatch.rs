@@ -3,7 +3,7 @@
 use std::io;
 
 use super::pool::Pool;
-use super::protocol::Request;
+use super::protocol::{Kind, Request};
 use super::remote::Remote;
 use crate::oracle::signature::wanted_patterns;
 use crate::oracle::{Order, Workers};
@@ -53,15 +53,17 @@ impl Dispatcher {
         let run = subject.run.as_ref().or(self.run.as_ref());
         let mut request = Request {
             task: Task::of(&self.test, subject.args.as_deref(), run, order.files)?,
-            opening: None,
+            kind: Kind {
+                opening: None,
+                is_traced: order.is_traced,
+            },
             limits: order.limits,
-            is_traced: order.is_traced,
             is_fresh: order.is_fresh,
             temporary: None,
         };
         match &mut request.task {
             Task::Device(task) => {
-                request.opening = Some(task.opening(subject.archive.as_ref())?);
+                request.kind.opening = Some(task.opening(subject.archive.as_ref())?);
                 if let Some(path) = order.save {
                     *task.save_mut() = Some(FilePath(path.into()));
                 }
@@ -75,15 +77,16 @@ impl Dispatcher {
 }
 
 impl Workers for Dispatcher {
-    fn driver(&self, cancel: &Cancel) -> io::Result<Option<Driver>> {
+    fn driver(&self, is_traced: bool, cancel: &Cancel) -> io::Result<Option<Driver>> {
         let files = vec!["module".into(); self.file_count];
         let Ok(Task::Device(task)) = Task::of(&self.test, None, self.run.as_ref(), &files) else {
             return Ok(None);
         };
-        let opening = task.opening(None).map_err(io::Error::other)?;
+        let opening = Some(task.opening(None).map_err(io::Error::other)?);
+        let kind = Kind { opening, is_traced };
         match &self.place {
-            Place::Here(pool) => pool.driver(opening, cancel).map(Some),
-            Place::There(remote) => remote.driver(opening, cancel).map(Some),
+            Place::Here(pool) => pool.driver(kind, cancel).map(Some),
+            Place::There(remote) => remote.driver(kind, cancel).map(Some),
         }
     }
 

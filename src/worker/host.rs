@@ -86,8 +86,8 @@ impl Host<'_> {
                     path.parent().map(fs::create_dir_all).transpose()?;
                     parcel.unpack(&path)?;
                 }
-                Ok(Call::Describe(number, opening)) => self.spawn(scope, number, |cancel| {
-                    self.pool.driver(opening, cancel).map(Reply::Driver)
+                Ok(Call::Describe(number, kind)) => self.spawn(scope, number, |cancel| {
+                    self.pool.driver(kind, cancel).map(Reply::Driver)
                 }),
                 Ok(Call::Run(number, request)) => {
                     self.spawn(scope, number, move |cancel| {

@@ -5,10 +5,9 @@ use std::io;
 use parking_lot::Mutex;
 use regex::Regex;
 
-use super::process::{Kind, Worker};
-use super::protocol::Request;
+use super::process::Worker;
+use super::protocol::{Kind, Request};
 use crate::plan::Driver;
-use crate::tasks::Opening;
 use crate::tools::{self, Cancel, Ending, Ran, Reading};
 
 /// So many unused workers are kept opening their devices, for when one crashes or a fresh one is needed.
@@ -26,8 +25,6 @@ struct Idle {
     workers: Vec<Worker>,
     /// How often all have been discarded. One that was busy meanwhile is not taken back.
     generation: usize,
-    /// Spares wait for this, since the first run shows whether the later ones are to be traced.
-    has_had_a_run: bool,
 }
 
 impl Pool {
@@ -38,11 +35,7 @@ impl Pool {
         }
     }
 
-    pub fn driver(&self, opening: Opening, cancel: &Cancel) -> io::Result<Driver> {
-        let kind = Kind {
-            opening: Some(opening),
-            is_traced: false,
-        };
+    pub fn driver(&self, kind: Kind, cancel: &Cancel) -> io::Result<Driver> {
         let (mut worker, generation) = self.take(&kind, false)?;
         let driver = worker.driver(cancel);
         self.put_back(worker, generation);
@@ -55,35 +48,29 @@ impl Pool {
             wanted: &wanted,
             echo: None,
         };
-        let kind = Kind {
-            opening: request.opening.clone(),
-            is_traced: request.is_traced,
-        };
         // With no device there is nothing to keep.
         if let Some(temporary) = &request.temporary {
             let adjust =
                 |command: &mut _| tools::set_for_test(command, temporary, request.limits.time);
-            return Worker::start(kind, adjust)?.perform(request, reading, cancel);
+            return Worker::start(request.kind.clone(), adjust)?.perform(request, reading, cancel);
         }
-        let (ran, is_in_doubt) = self.run_once(&kind, request, reading, cancel)?;
+        let (ran, is_in_doubt) = self.run_once(request, reading, cancel)?;
         if !is_in_doubt || cancel.is_set() {
             return Ok(ran);
         }
         self.discard();
-        Ok(self.run_once(&kind, request, reading, cancel)?.0)
+        Ok(self.run_once(request, reading, cancel)?.0)
     }
 
     /// Also says whether the ending may have to do with the worker, and not with the task.
     fn run_once(
         &self,
-        kind: &Kind,
         request: &Request,
         reading: Reading,
         cancel: &Cancel,
     ) -> io::Result<(Ran, bool)> {
-        let (mut worker, generation) = self.take(kind, request.is_fresh)?;
+        let (mut worker, generation) = self.take(&request.kind, request.is_fresh)?;
         let ran = worker.perform(request, reading, cancel)?;
-        self.idle.lock().has_had_a_run = true;
         let is_in_doubt = match &ran.ending {
             // Earlier tasks may have taken the memory.
             Ending::OutOfMemory(_) => worker.tasks_done > 1,
@@ -123,8 +110,7 @@ impl Pool {
             None => Worker::start(kind.clone(), |_| {})?,
         };
         let spares = idle.workers.iter().filter(|it| is_spare(it)).count();
-        let wanted = if idle.has_had_a_run { SPARES } else { 0 };
-        for _ in spares..wanted {
+        for _ in spares..SPARES {
             idle.workers.push(Worker::start(kind.clone(), |_| {})?);
         }
         Ok((worker, idle.generation))

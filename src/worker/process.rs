@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use super::protocol::{MARKER, Opened, Request, send};
+use super::protocol::{Kind, MARKER, Opened, Request, send};
 use crate::plan::Driver;
-use crate::tasks::{Opening, is_routine};
+use crate::tasks::is_routine;
 use crate::tools::{self, Cancel, Child, Ending, Ran, Reading, RunLimits};
 
 /// A device that takes longer to open is down. This is no part of a run's own time.
@@ -19,13 +19,6 @@ const STALE_TIME: Duration = Duration::from_millis(500);
 
 /// So that what a driver leaks does not pile up.
 const MAX_TASKS: usize = 500;
-
-/// Workers of one kind can stand in for each other.
-#[derive(Clone, PartialEq)]
-pub struct Kind {
-    pub opening: Option<Opening>,
-    pub is_traced: bool,
-}
 
 pub struct Worker {
     pub kind: Kind,

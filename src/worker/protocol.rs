@@ -24,14 +24,20 @@ pub fn version() -> String {
 /// What a worker says once it has tried to open its device.
 pub type Opened = Result<Option<Driver>, String>;
 
+/// Workers of one kind can stand in for each other.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Kind {
+    /// `None` for a task that needs no device.
+    pub opening: Option<Opening>,
+    pub is_traced: bool,
+}
+
 /// One run, as a pool is asked for it.
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     pub task: Task,
-    /// `None` for a task that needs no device.
-    pub opening: Option<Opening>,
+    pub kind: Kind,
     pub limits: RunLimits,
-    pub is_traced: bool,
     /// In a worker that has done nothing before, and that ends afterwards.
     pub is_fresh: bool,
     /// For a task that runs a tool: the folder for that tool's files.
@@ -44,7 +50,7 @@ pub enum Call {
     /// The patterns whose matches the output of a run must keep. It comes first.
     Want(Vec<String>),
     Put(String, Parcel),
-    Describe(u64, Opening),
+    Describe(u64, Kind),
     /// Its own files are in a folder that is named after the number, which is removed afterwards.
     Run(u64, Box<Request>),
     Cancel(u64),

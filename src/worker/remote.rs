@@ -16,12 +16,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::parcel::Parcel;
-use super::protocol::{Call, Notice, Reply, Request, message_in, send, version};
+use super::protocol::{Call, Kind, Notice, Reply, Request, message_in, send, version};
 use crate::ir::Map;
 use crate::oracle::LOST_CONNECTION;
 use crate::plan::{Driver, FilePath};
 use crate::sys::{self, ProcessGroup};
-use crate::tasks::{Opening, Task};
+use crate::tasks::Task;
 use crate::tools::{Cancel, Ending, Ran, nameless_file};
 
 /// The host speaks every second. After so long a silence the connection counts as lost.
@@ -74,11 +74,11 @@ impl Remote {
         }
     }
 
-    pub fn driver(&self, opening: Opening, cancel: &Cancel) -> io::Result<Driver> {
+    pub fn driver(&self, kind: Kind, cancel: &Cancel) -> io::Result<Driver> {
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
         match self
             .connection()?
-            .call(number, Call::Describe(number, opening), cancel)?
+            .call(number, Call::Describe(number, kind), cancel)?
         {
             Some(Reply::Driver(driver)) => Ok(driver),
             _ => Err(io::Error::other("stopped while waiting for the other side")),
