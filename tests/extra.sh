@@ -21,8 +21,15 @@ filters=(
     keep_the_corpora_valid passes_do_what_their_examples_show
 )
 
-names=$(cargo test --locked --tests --quiet -- --list)
+# The portable tests have a runner of their own, which takes only one filter.
+targets=(--lib)
+for main in tests/*/main.rs; do
+    name=$(basename "$(dirname "$main")")
+    [[ $name == portable ]] || targets+=(--test "$name")
+done
+
+names=$(cargo test --locked "${targets[@]}" --quiet -- --list)
 for filter in "${filters[@]}"; do
     [[ $names == *"$filter"* ]] || { echo "tests/extra.sh: no test has $filter in its name" >&2 && exit 1; }
 done
-exec cargo test --locked --no-fail-fast --tests -- "${filters[@]}"
+exec cargo test --locked --no-fail-fast "${targets[@]}" -- "${filters[@]}"
