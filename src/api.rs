@@ -198,6 +198,7 @@ pub fn reduce_with_progress(
             | Event::TestOutput(_)
             | Event::Started { .. }
             | Event::Readable(_)
+            | Event::Widened(_)
             | Event::Note(_) => {}
         }
         Ok(())

@@ -39,6 +39,18 @@ impl Subject {
         }
     }
 
+    /// The same modules, in which each id is another number. None of an archive.
+    pub fn with_other_ids(&self) -> Option<Self> {
+        let mut modules = Vec::new();
+        for bytes in self.lone_modules() {
+            modules.push(Module::from_bytes(bytes).ok()?.with_next_ids()?.to_bytes());
+        }
+        (!modules.is_empty()).then(|| Self {
+            modules,
+            ..self.clone()
+        })
+    }
+
     /// None of an archive's. Those are read only once its pipelines have been chosen, and a failure
     /// must have one signature before and after.
     pub fn lone_modules(&self) -> &[Vec<u8>] {

@@ -64,6 +64,9 @@ fn list_devices() -> Result<Ending> {
 
 fn exit_code(ending: Ending) -> ExitCode {
     let status = ending.status().unwrap_or(1) as u8;
+    if let Some(fault) = ending.tools_fault() {
+        could_not_try(&anyhow::Error::msg(fault));
+    }
     if ending == Ending::Unfinished {
         // The driver's own exit handlers would wait for the shader.
         sys::exit_at_once(status);

@@ -60,6 +60,9 @@ impl Narrator<'_> {
                 .log
                 .detail(&format!("{:11}{pass}: refused, since {reason}", "")),
             Event::FellBack { .. } | Event::Readable(_) => {}
+            Event::Widened(signature) => self.log.note(&format!(
+                "a part of the message shrinks with the module, so the signature is now: {signature}"
+            )),
             Event::Note(text) => self.log.note(text),
             Event::Warning(text) => self.log.warn(text),
         }

@@ -198,6 +198,10 @@ impl PlanArgs {
         })
     }
 
+    pub fn scrubs(&self) -> bool {
+        self.edits.scrub
+    }
+
     fn test(&self, command: &[OsString], file_count: usize) -> Result<(Test, Option<RunSettings>)> {
         let wrong = &self.wrong;
         let run = wrong.run.clone();

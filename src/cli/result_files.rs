@@ -101,6 +101,13 @@ impl<'a> ResultFiles<'a> {
                 reason: Rejection::Answered(Answer::Other(signature)),
                 ..
             } => self.keep_other_failure(signature, case)?,
+            Event::Widened(signature) => {
+                for same in self.others.take_those_of(signature) {
+                    if let Some(path) = self.other_paths.remove(&same) {
+                        _ = std::fs::remove_file(path);
+                    }
+                }
+            }
             Event::Rejected {
                 case,
                 reason: Rejection::SetAside,

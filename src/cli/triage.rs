@@ -18,6 +18,7 @@ use crate::files::Contents;
 use crate::ir::Module;
 use crate::job::runner_for;
 use crate::plan::Goal;
+use crate::sys;
 use crate::tools::Cancel;
 use crate::triage::{self, History, InputStatus, Shard, Status, Summary, Triage};
 
@@ -86,7 +87,13 @@ pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
         Err(error) => {
             let baseline = args.baseline.as_deref();
             let cause = format!("{error:#}");
-            let carried = triage::carry_over(baseline, &args.output, args.shard, &cause);
+            let carried = triage::carry_over(
+                baseline,
+                &args.output,
+                args.shard,
+                args.plan.scrubs(),
+                &cause,
+            );
             if let (Err(second), Some(_)) = (carried, baseline) {
                 log.warn(&format!("the baseline is not carried over: {second:#}"));
             }
@@ -102,6 +109,10 @@ pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
 fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<Summary> {
     let mut plan = args.plan.plan(&args.command, 1, Goal::Failure)?;
     plan.criteria.input_timeout = Some(triage::INPUT_TIMEOUT);
+    if sys::CAN_MEASURE_MEMORY {
+        let total = sys::total_memory();
+        plan.limits.default_memory = total.map(|total| plan.limits.share_of_memory(total));
+    }
     let condition = &mut plan.criteria.condition;
     condition.sorts = true;
     // Each failure gets a signature anyway, so what is stated says which runs are failures.
@@ -128,7 +139,7 @@ fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<S
     };
     let summary = triage::run(&triage)?;
     if triage.plan().edits.scrub {
-        for bucket in &summary.buckets {
+        for bucket in summary.buckets.iter().filter(|it| it.has_report()) {
             let path = args.output.join(&bucket.reduced);
             log.note(&format!("in {}:", path.display()));
             let case = if is_archive(&path) {
@@ -210,7 +221,7 @@ fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> E
     ));
     ExitCode::from(match new {
         1.. => NEW_BUGS,
-        0 if summary.count(Pending) > 0 || lacks_shard => UNSORTED,
+        0 if summary.has_unsorted() || lacks_shard => UNSORTED,
         0 => 0,
     })
 }

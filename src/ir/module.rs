@@ -192,6 +192,21 @@ impl Module {
         true
     }
 
+    /// This module with each id one higher. There is none while any word is opaque.
+    pub(crate) fn with_next_ids(&self) -> Option<Self> {
+        if self.insts.iter().any(Inst::is_opaque) {
+            return None;
+        }
+        let next = |inst: &Inst| inst.clone().renamed(|id: Id| Id(id.0.wrapping_add(1)));
+        let mut header = self.header;
+        header.bound = header.bound.checked_add(1)?;
+        Some(Self::new(
+            header,
+            self.names,
+            self.insts.iter().map(next).collect(),
+        ))
+    }
+
     /// This module with ids counted from 1 in order of appearance, as an assembler counts them.
     /// There is none while any word is opaque, since that word may be an id.
     pub(crate) fn renumbered(&self) -> Option<Self> {

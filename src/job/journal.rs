@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::Job;
 use crate::case::Case;
-use crate::oracle::{Care, Signature};
+use crate::oracle::{Care, Signature, signature};
 use crate::plan::Key;
 use crate::reduce::{Event, Ledger, Observer, Owner, Resumption, Side};
 
@@ -72,8 +72,12 @@ impl Job<'_> {
             (None, None) => (Ledger::in_memory(), Resumption::NoJournal),
         };
         let earlier_signature = ledger.owner().and_then(|(_, signature)| signature);
+        let is_same_failure = match (&signature, &earlier_signature) {
+            (Some(now), Some(earlier)) => signature::was_called(now, earlier),
+            (now, earlier) => now == earlier,
+        };
         let is_own = match self.standing(&ledger, &self.input) {
-            Standing::Own if earlier_signature != signature => bail!(
+            Standing::Own if !is_same_failure => bail!(
                 "the input now fails with `{}`, but with `{}` when {} was written. If the device \
                  is down, restore it; to reduce this failure instead, give --restart",
                 signature.unwrap_or_default(),
@@ -81,7 +85,7 @@ impl Job<'_> {
                 self.journal.clone().unwrap_or_default().display()
             ),
             Standing::Own => true,
-            Standing::Unproven => earlier_signature == signature && self.output_passes(tested)?,
+            Standing::Unproven => is_same_failure && self.output_passes(tested)?,
             Standing::Outdated(name) => {
                 observer(Event::Note(&format!(
                     "{name} has changed since the journal was written"

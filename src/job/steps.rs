@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use super::{Conclusion, Job};
 use crate::case::Case;
-use crate::oracle::{Care, Examination};
+use crate::ir::Set;
+use crate::oracle::{Answer, Care, Examination};
 use crate::reduce::{
-    Event, Failure, Observer, PassStats, Resumption, Search, Searched, Setup, StartError, Stop,
+    Event, Failure, Observer, PassStats, Rejection, Resumption, Search, Searched, Setup,
+    StartError, Stop,
 };
 
 /// The searches of one job so far. Each goes on from the one before.
@@ -48,7 +50,7 @@ impl Job<'_> {
             resumption,
         };
         let reduced = observer(started).map_err(Failure::from);
-        if let Err(failure) = reduced.and_then(|()| course.reduce(search, observer)) {
+        if let Err(failure) = reduced.and_then(|()| self.reduce(&mut course, search, observer)) {
             course.searched.ending = Err(failure);
         }
 
@@ -68,6 +70,34 @@ impl Job<'_> {
             _ = ledger.remove_journal();
         }
         Ok(conclusion)
+    }
+
+    /// Reduces, and once more if that has shown the signature to hold too much.
+    fn reduce(
+        &self,
+        course: &mut Course,
+        search: Search,
+        observer: &mut Observer,
+    ) -> Result<(), Failure> {
+        let before = course.searched.tried();
+        let mut others = Set::default();
+        course.reduce(search, before, &mut |event| {
+            if let Event::Rejected {
+                reason: Rejection::Answered(Answer::Other(signature)),
+                ..
+            } = event
+            {
+                others.insert(signature.clone());
+            }
+            observer(event)
+        })?;
+        if course.searched.is_finished()
+            && let Some(widened) = self.tester.and_then(|tester| tester.widen(&others))
+        {
+            observer(Event::Widened(widened))?;
+            course.reduce(search, before, observer)?;
+        }
+        Ok(())
     }
 
     fn examine(&self, input: &Case, observer: &mut Observer) -> Result<Examination, StartError> {
@@ -174,9 +204,14 @@ impl Course {
         }
     }
 
-    fn reduce(&mut self, search: Search, observer: &mut Observer) -> Result<(), Failure> {
+    /// The first `before` candidates that were tried do not count towards the step limit.
+    fn reduce(
+        &mut self,
+        search: Search,
+        before: usize,
+        observer: &mut Observer,
+    ) -> Result<(), Failure> {
         let start = self.searched.best.clone();
-        let before = self.searched.tried();
         match self.select_pipelines(search, observer) {
             Err(StartError::Stopped(stop)) => self.searched.ending = Ok(stop),
             Err(error) => return Err(Failure::Other(error.into())),

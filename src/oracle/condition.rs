@@ -25,21 +25,22 @@ impl Condition {
     /// Why the run is not interesting, if it shows a reason other than its signature.
     pub fn objection(&self, run: &Run) -> Option<String> {
         let end = &run.ending;
-        let is_any_failure =
-            self.goal == Goal::Failure || (self.sorts && self.goal == Goal::Stated);
+        let is_any_failure = self.goal == Goal::Failure || self.sorts;
         match (self.goal, end) {
+            (_, Ending::TimedOut(_) | Ending::OutOfMemory(_))
+                if is_any_failure && self.status.is_none() => {}
             (Goal::Acceptance, _) if !end.is_success() => {
                 return Some(format!("the test {end}, and 0 means interesting"));
             }
             (Goal::WrongResult, Ending::Wrong(_)) | (Goal::Hang, Ending::TimedOut(_)) => {}
             (Goal::WrongResult, &Ending::SUCCESS) => return Some("the result is right".into()),
-            (_, Ending::TimedOut(_) | Ending::OutOfMemory(_))
-                if is_any_failure && self.status.is_none() => {}
             (_, Ending::TimedOut(_) | Ending::Cancelled) => {
                 return Some(format!("the command {end}; if that is the bug, use --hang"));
             }
+            // A night that looks for wrong results must not pass over a crash.
+            (Goal::WrongResult, _) if self.sorts && !matches!(end, Ending::Undefined(_)) => {}
             (_, Ending::OutOfMemory(_)) | (Goal::WrongResult, _) => {
-                return Some(format!("the command {end}"));
+                return Some(end.tools_fault().unwrap_or(format!("the command {end}")));
             }
             (Goal::Hang, _) => return Some(format!("the command did not hang: it {end}")),
             _ => {

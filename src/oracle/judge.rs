@@ -84,6 +84,11 @@ pub trait Judge: Sync {
     /// Once `cancel` is set, the answer means nothing.
     fn ask(&self, subject: &Subject, care: Care, cancel: &Cancel) -> io::Result<Reply>;
 
+    /// What an answer that it has given earlier means now.
+    fn reconsider(&self, answer: Answer) -> Answer {
+        answer
+    }
+
     /// The test's key, with the files that it has been seen to write so far.
     fn key(&self) -> Key {
         Key::default()

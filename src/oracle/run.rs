@@ -15,6 +15,8 @@ pub struct Run {
     pub(super) was_kept: bool,
     /// Why spvmin's own task, be that the test or within it, never got to the module.
     pub(super) excuse: Option<String>,
+    /// Whether the excuse is that the module takes spvmin or the machine down.
+    pub is_set_aside: bool,
     /// The names under which the command got the modules.
     pub(super) files: Vec<PathBuf>,
 }

@@ -37,6 +37,8 @@ pub(super) struct RunOptions<'a> {
     pub alone: bool,
     /// Find the place of a crash, if the output is read.
     pub traced: bool,
+    /// See [`RunLimits::places_hang`].
+    pub places_hang: bool,
     /// Whether a worker that keeps its device will do.
     pub may_keep: bool,
     /// Give the arguments to this program, in place of the command's own.
@@ -270,6 +272,7 @@ impl Runner {
             was_alone: true,
             was_kept: false,
             excuse: Some(cause),
+            is_set_aside: true,
             files: Vec::new(),
         }
     }
@@ -386,8 +389,9 @@ impl Runner {
             temporary: &folder.temporary,
             limits: RunLimits {
                 time: options.timeout,
-                memory: self.plan.criteria.memory_limit,
+                memory: self.plan.memory_limit(),
                 grace: Duration::ZERO,
+                places_hang: options.places_hang,
             },
             is_traced: is_traced && options.reading.is_some(),
             is_fresh: !options.may_keep || self.driver.is_none() || self.has_stopped_keeping(),
@@ -428,10 +432,11 @@ impl Runner {
         match &ran.ending {
             Ending::TimedOut(_) => self.counts.lock().timeouts += 1,
             Ending::OutOfMemory(_) => self.counts.lock().out_of_memory += 1,
-            Ending::NotTried(cause) => excuse = Some(cause.clone()),
+            Ending::NotTried(cause) | Ending::Panicked(cause) => excuse = Some(cause.clone()),
             _ => {}
         }
         Ok(Run {
+            is_set_aside: matches!(ran.ending, Ending::Panicked(_)),
             ran,
             time: start.elapsed(),
             was_alone: others_at_start == 0 && started_since == 0,

@@ -36,6 +36,9 @@ pub struct Tester<'a> {
     pub given_signature: Option<Signature>,
     /// With a crash condition: the given signature, or else what the input's run gave.
     signature: OnceLock<Signature>,
+    /// The same without its payload, once candidates have shown what that is.
+    widened: OnceLock<Signature>,
+    repeats: Repeats,
     /// With a crash condition.
     identifier: Option<Identifier<'a>>,
     timeouts: Timeouts,
@@ -67,17 +70,28 @@ pub struct Showing {
 impl<'a> Tester<'a> {
     /// With a crash condition and no `signature`, the input's run gives it.
     pub fn new(runner: &'a Runner, signature: Option<Signature>) -> Self {
+        Self::with_retries(runner, signature, 1)
+    }
+
+    /// With at least so many retries, for a failure that is known to be flaky.
+    pub fn with_retries(runner: &'a Runner, signature: Option<Signature>, retries: usize) -> Self {
         let criteria = &runner.plan.criteria;
+        let repeats = Repeats {
+            retries: retries.max(criteria.repeats.retries),
+            ..criteria.repeats
+        };
         let signer = runner.signer.as_ref();
         let expects_crash = signature
             .as_ref()
             .is_some_and(|it| Kind::of(it) == Kind::Crash);
-        let tries = FLAKY_RUNS * criteria.repeats.retries;
+        let tries = FLAKY_RUNS * repeats.retries;
         Self {
             runner,
             criteria,
             signature: signature.clone().map(OnceLock::from).unwrap_or_default(),
             given_signature: signature,
+            widened: OnceLock::new(),
+            repeats,
             identifier: signer.map(|signer| Identifier::new(runner, signer, tries, expects_crash)),
             timeouts: Timeouts::new(criteria.timeout, criteria.input_timeout),
             wanted: signature::wanted_patterns(&criteria.condition),
@@ -87,7 +101,25 @@ impl<'a> Tester<'a> {
     }
 
     pub fn signature(&self) -> Option<&Signature> {
-        self.signature.get()
+        self.widened.get().or(self.signature.get())
+    }
+
+    /// Takes the payload out of the signature, if the other failures of a whole search show one.
+    /// Returns the new signature. No run may be going on.
+    pub fn widen(&self, others: &Set<Signature>) -> Option<&Signature> {
+        if self.criteria.condition.signature.is_some() {
+            return None;
+        }
+        let widened = signature::without_payload(self.signature()?, others)?;
+        self.widened.set(widened).ok()?;
+        self.widened.get()
+    }
+
+    /// How many programs the command tries in vain to start. 0 where it cannot be traced.
+    pub fn count_failed_starts(&self, subject: &Subject, cancel: &Cancel) -> io::Result<usize> {
+        let mut options = self.options(Care::Patient);
+        options.traced = true;
+        Ok(self.runner.run(subject, options, cancel)?.failed_starts)
     }
 
     /// How long a candidate's run may take at present.
@@ -102,7 +134,7 @@ impl<'a> Tester<'a> {
         tries: usize,
         cancel: &Cancel,
     ) -> io::Result<Showing> {
-        let mut left = tries * self.criteria.repeats.retries;
+        let mut left = tries * self.repeats.retries;
         loop {
             let seen = self.observe(subject, cancel)?;
             let has_failure = self.answer(&seen, self.signature()).is_interesting();
@@ -183,6 +215,8 @@ impl<'a> Tester<'a> {
             },
             reading: (!self.wanted.is_empty() || care != Care::Usual).then_some(reading),
             alone: care == Care::Alone,
+            places_hang: self.identifier.is_some()
+                && (self.signature().is_none() || self.wants_hang()),
             ..RunOptions::default()
         }
     }
@@ -368,7 +402,7 @@ impl<'a> Tester<'a> {
 
 impl Judge for Tester<'_> {
     fn examine(&self, input: &Subject, echo: &Echo, cancel: &Cancel) -> io::Result<Examination> {
-        let Repeats { retries, confirm } = self.criteria.repeats;
+        let Repeats { retries, confirm } = self.repeats;
         let mut runs = 0;
         let mut hits = 0;
         let mut objection = String::new();
@@ -446,7 +480,7 @@ impl Judge for Tester<'_> {
                 last_words: String::new(),
             });
         }
-        let Repeats { retries, confirm } = self.criteria.repeats;
+        let Repeats { retries, confirm } = self.repeats;
         let mut passes = 0;
         let mut misses = 0;
         let mut refusal = Answer::Boring;
@@ -481,6 +515,15 @@ impl Judge for Tester<'_> {
                     last_words: seen.run.last_words(),
                 });
             }
+        }
+    }
+
+    fn reconsider(&self, answer: Answer) -> Answer {
+        match (&answer, self.widened.get()) {
+            (Answer::Other(other), Some(own)) if signature::shows(own, other) => {
+                Answer::Interesting
+            }
+            _ => answer,
         }
     }
 

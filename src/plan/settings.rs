@@ -43,6 +43,8 @@ pub struct Limits {
     pub jobs: Option<NonZeroUsize>,
     pub step_limit: Option<usize>,
     pub max_time: Option<Duration>,
+    /// In bytes: what a run may hold if the user has set no limit.
+    pub default_memory: Option<u64>,
     pub fail_on_invalid: bool,
     /// Run tests in parallel without first watching whether they write one file.
     pub is_parallel_safe: bool,
@@ -67,9 +69,21 @@ impl Limits {
             (None, None) => cores,
         }
     }
+
+    /// What each run may have of the machine's memory, so that all of them at once leave some. With
+    /// many jobs each gets more than its share, since few runs are large at a time.
+    pub fn share_of_memory(&self, total: u64) -> u64 {
+        const ENOUGH_FOR_MOST: u64 = 2 << 30;
+        let share = total / 4 * 3 / self.job_count() as u64;
+        share.max(ENOUGH_FOR_MOST).min(total / 2)
+    }
 }
 
 impl Plan {
+    pub fn memory_limit(&self) -> Option<u64> {
+        self.criteria.memory_limit.or(self.limits.default_memory)
+    }
+
     /// Fails if the test has no meaning for an archive, whose modules are read only once its
     /// pipelines have been chosen.
     pub fn check_for_archive(&self) -> Result<()> {
@@ -84,5 +98,21 @@ impl Plan {
             "--keep-op and --breaks-validity take modules; {ADVICE}"
         );
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_run_gets_more_than_half_of_the_memory() {
+        for (jobs, total, share) in [(1, 16, 8), (4, 16, 3), (64, 16, 2), (4, 2, 1)] {
+            let limits = Limits {
+                jobs: NonZeroUsize::new(jobs),
+                ..Limits::default()
+            };
+            assert_eq!(limits.share_of_memory(total << 30), share << 30);
+        }
     }
 }

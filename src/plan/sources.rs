@@ -27,6 +27,9 @@ pub struct Sources {
     fixed: BTreeMap<String, PathBuf>,
     /// These need not exist, and some may be what the test writes.
     pub named: BTreeMap<String, PathBuf>,
+    /// The words of the command and its scripts that name a program, and all the others.
+    pub programs: BTreeSet<String>,
+    pub not_programs: BTreeSet<String>,
 }
 
 impl Sources {
@@ -54,6 +57,7 @@ impl Sources {
                 sources.named.insert(name_of(&entry.path()), entry.path());
             }
         }
+        sources.not_programs = &sources.not_programs - &sources.programs;
         sources
             .named
             .retain(|name, _| !sources.fixed.contains_key(name));
@@ -77,6 +81,8 @@ impl Sources {
             for path in paths {
                 if let Some(program) = program_at(&path) {
                     self.add_program(name_of(&path), &program, cancel);
+                } else {
+                    self.not_programs.insert(name_of(&path));
                 }
                 self.named.insert(name_of(&path), path);
             }
@@ -91,6 +97,7 @@ impl Sources {
         {
             return;
         }
+        self.programs.insert(name.clone());
         self.fixed.insert(name, path.into());
         // What is under `/usr/local` and `/opt` is often the user's own build.
         let is_packaged = |path: &Path| {
@@ -117,6 +124,8 @@ impl Sources {
             let beside = is_beside.then(|| path.with_file_name(rest));
             if let Some(program) = program_at(&named).or_else(|| program_at(&beside?)) {
                 self.add_program(name_of(&named), &program, cancel);
+            } else {
+                self.not_programs.insert(name_of(&named));
             }
         }
     }

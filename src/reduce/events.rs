@@ -1,7 +1,7 @@
 //! What the engine tells its clients, during a job and at its end.
 
 use crate::case::Case;
-use crate::oracle::{Answer, Examination, LOST_CONNECTION};
+use crate::oracle::{Answer, Examination, LOST_CONNECTION, Signature};
 use crate::tools::{Cancel, Validity};
 
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -41,6 +41,9 @@ pub enum Event<'a> {
         case: &'a Case,
         unconfirmed: &'a [Case],
     },
+    /// The signature has held text that shrinks with the module. This is the same without that, and
+    /// some of the other failures so far may be this one after all.
+    Widened(&'a Signature),
     /// The readable form, which is to be the output.
     Readable(&'a Case),
     Note(&'a str),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::case::Case;
-use crate::oracle::Signature;
+use crate::oracle::{Signature, signature};
 
 /// A message that varies in a way that no rule knows must not fill the disk.
 const MAX_SIGNATURES: usize = 100;
@@ -25,6 +25,14 @@ impl Findings {
             self.0.insert(signature.clone(), case.clone());
         }
         is_kept
+    }
+
+    /// Drops those that show this failure, and returns their signatures.
+    pub fn take_those_of(&mut self, signature: &str) -> Vec<Signature> {
+        let taken = self
+            .0
+            .extract_if(.., |other, _| signature::shows(signature, other));
+        taken.map(|(other, _)| other).collect()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Signature, &Case)> {

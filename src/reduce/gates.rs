@@ -96,7 +96,7 @@ impl<'a> Gates<'a> {
         let subject = candidate.case().subject();
         let digest = subject.digest();
         let verdict = match self.ledger.recall(digest) {
-            Recollection::Known(answer) => Ok(answer.into()),
+            Recollection::Known(answer) => Ok(self.judge.reconsider(answer).into()),
             Recollection::SetAside => Ok(Verdict::Rejected(Rejection::SetAside)),
             Recollection::Suspect => self.test(&subject, digest, Care::Alone, cancel),
             Recollection::Unknown => {

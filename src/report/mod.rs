@@ -16,7 +16,7 @@ mod versions;
 mod vkrunner;
 
 pub use folder::{
-    ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, copy, file_names, prepare,
+    ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, copy, file_names, prepare, script_name,
 };
 pub use listing::{Language, LeftOut, Listing};
 pub use origin::Origin;

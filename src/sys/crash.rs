@@ -2,6 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+/// What tracing has seen of a command.
+#[derive(Default)]
+pub struct Trace {
+    pub crash: Option<Crash>,
+    /// How many of its processes were to start a program that is missing or cannot be run.
+    pub failed_starts: usize,
+}
+
 /// The death of one of the command's processes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Crash {

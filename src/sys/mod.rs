@@ -12,7 +12,7 @@ mod watch;
 #[cfg(windows)]
 mod windows;
 
-pub use crash::{Crash, EXCEPTIONS, Frame};
+pub use crash::{Crash, EXCEPTIONS, Frame, Trace};
 pub use libraries::{flush_c_streams, loaded_libraries};
 pub use shell::{CMD_PERCENT, Shell, quoted_for_cmd};
 #[cfg(unix)]

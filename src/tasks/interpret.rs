@@ -70,27 +70,32 @@ pub(super) fn perform(args: &Interpret) -> Result<Ending> {
     let prepared = prepare(&args.run, &shader, saved.as_ref(), options)?;
     warn_of_unused(&args.run, &prepared.resources);
     let run = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
-    if args.values {
-        run.outputs.iter().try_for_each(print_values)?;
-    } else {
-        summarize(&run)?;
-    }
     let reference = Reference {
         shader: &shader,
         prepared: &prepared,
         run: &run,
         options,
     };
+    // If the tool fails, all the output is its own.
+    let mut of_tool = None;
+    if args.against.is_none() && !args.tool.is_empty() {
+        check_words(&args.tool)?;
+        of_tool = Some(reference.judge_tool(&args.tool, &args.validation.validation())?);
+    }
+    if args.values {
+        run.outputs.iter().try_for_each(print_values)?;
+    } else {
+        summarize(&run)?;
+    }
+    if let Some(ending) = of_tool {
+        return Ok(ending);
+    }
     if let Some(path) = &args.against {
         let other = read_source(path)?.runnable(Some(&shader.name()))?;
         let theirs = reference
             .run_other(&other)
             .with_context(|| path.display().to_string())?;
         return Ok(report_mismatches(&run.mismatches_with(&theirs)));
-    }
-    if !args.tool.is_empty() {
-        check_words(&args.tool)?;
-        return reference.judge_tool(&args.tool, &args.validation.validation());
     }
     let Some(saved) = saved else {
         return Ok(Ending::SUCCESS);

@@ -59,6 +59,10 @@ impl Validate {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the tool {0}")]
+pub(super) struct ToolFailed(pub Ending);
+
 enum Rewritten {
     Valid(Module),
     /// With what is wrong by the rules that the tool's input meets.
@@ -92,11 +96,10 @@ fn run_tool(tool: &[OsString], module: &Module) -> Result<Vec<u8>> {
         .stdin(Stdio::null())
         .status()
         .context("cannot run the tool")?;
-    ensure!(
-        status.success(),
-        "the tool failed ({status}); --crash reduces that"
-    );
-    std::fs::read(&output).with_context(|| format!("the tool wrote nothing to {TOOL_OUTPUT}"))
+    match std::fs::read(&output) {
+        Ok(bytes) if status.success() => Ok(bytes),
+        _ => Err(ToolFailed(Ending::of(status)).into()),
+    }
 }
 
 fn rewrite(

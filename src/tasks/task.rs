@@ -10,13 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use super::args::{FIRST_DEVICE, ValidationArgs};
 use super::compile::Compile;
-use super::console::{could_not_try, print_error};
+use super::console::{could_not_try, leave_excuse, print_error};
 use super::execute::{Execution, Run};
+use super::rewriter::ToolFailed;
 use super::{HeldDevice, Interpret, Opening, Validate, interpret};
 use crate::archive::Archive;
 use crate::interpret::Stop;
 use crate::plan::{FilePath, Rewriter, RunSettings, Test};
-use crate::tools::{Ending, TestCommand};
+use crate::tools::{Ending, TestCommand, surviving_panic};
 use crate::vulkan::{Refused, TimedOut};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,7 +172,7 @@ impl Task {
     /// Does it, and prints what it finds. The device is closed afterwards, unless `keeps_device` and
     /// all has gone as usual.
     pub fn perform(&self, held: &mut HeldDevice, keeps_device: bool) -> Ending {
-        let result = match self {
+        let result = surviving_panic(|| match self {
             Self::Device(DeviceTask::Compile(compile)) => {
                 compile.perform(held).map(|()| Ending::SUCCESS)
             }
@@ -179,8 +180,11 @@ impl Task {
             Self::Device(DeviceTask::Check(check)) => check.check(held),
             Self::Interpret(args) => interpret::perform(args),
             Self::Validate(validate) => validate.perform(),
+        });
+        let ending = match result {
+            Ok(result) => result.unwrap_or_else(|error| report_error(&error)),
+            Err(panic) => Ending::Panicked(leave_excuse(&panic.to_string())),
         };
-        let ending = result.unwrap_or_else(|error| report_error(&error));
         match ending {
             Ending::Unfinished => held.abandon(),
             _ if keeps_device && is_routine(&ending) => held.tidy(),
@@ -191,6 +195,9 @@ impl Task {
 }
 
 fn report_error(error: &anyhow::Error) -> Ending {
+    if let Some(ToolFailed(ending)) = error.downcast_ref() {
+        return Ending::ToolFailed(ending.clone().into());
+    }
     let ending = if let Some(Stop::Undefined(_)) = error.downcast_ref() {
         Ending::Undefined(format!("{error:#}"))
     } else if let Some(Refused { result, .. }) = error.downcast_ref() {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::TOOL_OUTPUT;
 use crate::sys;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +24,10 @@ pub enum Ending {
     Cancelled,
     /// The task never got to the module, for this cause.
     NotTried(String),
+    /// The tool that was to rewrite the module has ended so. With success, it has written nothing.
+    ToolFailed(Box<Ending>),
+    /// spvmin's own code has panicked, with this message.
+    Panicked(String),
     /// The driver has returned an error other than the next.
     Refused,
     DeviceLost,
@@ -97,7 +102,7 @@ impl Ending {
             Self::Crashed { signal, .. } => Some(signal.wrapping_add(128)),
             Self::TimedOut(_) | Self::OutOfMemory(_) | Self::Cancelled => None,
             // Status 1 is left to drivers, some of which exit with it on an internal error.
-            Self::NotTried(_) => Some(2),
+            Self::NotTried(_) | Self::ToolFailed(_) | Self::Panicked(_) => Some(2),
             Self::Refused | Self::DeviceLost => Some(3),
             Self::Wrong(_) => Some(Self::DIFFERS),
             Self::Undefined(_) => Some(5),
@@ -110,6 +115,19 @@ impl Ending {
         match self {
             Self::Crashed { .. } => None,
             _ => self.status(),
+        }
+    }
+
+    /// Why a task has judged nothing, if that is its tool's fault.
+    pub fn tools_fault(&self) -> Option<String> {
+        match self {
+            Self::ToolFailed(own) if own.is_success() => {
+                Some(format!("the tool wrote nothing to {TOOL_OUTPUT}"))
+            }
+            Self::ToolFailed(own) => {
+                Some(format!("the tool failed: it {own}. --crash reduces that"))
+            }
+            _ => None,
         }
     }
 

@@ -7,6 +7,8 @@ mod digest;
 mod ending;
 mod environment;
 pub mod lldb;
+#[cfg(feature = "cli")]
+mod panic;
 mod process;
 mod programs;
 mod scratch;
@@ -22,6 +24,8 @@ pub use command::{
 pub use digest::{Digest, Stamp, digest, digest_of_all, digest_of_file, digest_of_value, stamp};
 pub use ending::{Ending, Wrong, WrongKind, WrongNumber};
 pub use environment::{EXCUSE_FILE, Settings, cache_switches, driver_settings, set_for_test};
+#[cfg(feature = "cli")]
+pub use panic::surviving_panic;
 pub use process::{Child, Ran, Reading, RunLimits, execute, execute_traced};
 pub use programs::{ToolError, Tools, output_of, version_of};
 pub use scratch::{Scratch, nameless_file};

@@ -9,13 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::capture::{Capture, Echo};
 use super::{Cancel, Ending};
-use crate::sys::{self, Crash, ProcessGroup};
+use crate::sys::{self, Crash, Frame, ProcessGroup};
 
 /// How soon a child is stopped once it is cancelled. Its own exit is noticed at once.
 const POLL: Duration = Duration::from_millis(5);
 
-/// How often memory is measured, which takes a look at every process of the machine.
+/// Measuring memory takes a look at every process of the machine. So it is done no more often than
+/// this, and only once the limit may have been reached at so many bytes a second.
 const MEMORY_POLL: Duration = Duration::from_millis(20);
+const FASTEST_GROWTH: f64 = 10e9;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct RunLimits {
@@ -24,6 +26,8 @@ pub struct RunLimits {
     pub memory: Option<u64>,
     /// A run is not cancelled before it has had so long.
     pub grace: Duration,
+    /// Whether to find out where a run is stuck once its time is up, which takes a moment.
+    pub places_hang: bool,
 }
 
 impl RunLimits {
@@ -59,6 +63,10 @@ pub struct Ran {
     /// False also where tracing is forbidden.
     pub was_traced: bool,
     pub crash: Option<Crash>,
+    /// See [`sys::Trace::failed_starts`].
+    pub failed_starts: usize,
+    /// After a timeout: the calls that did not return, the innermost first, if they were found.
+    pub hang: Vec<Frame>,
 }
 
 impl Ran {
@@ -68,6 +76,8 @@ impl Ran {
             streams,
             was_traced: false,
             crash: None,
+            failed_starts: 0,
+            hang: Vec::new(),
         }
     }
 
@@ -178,7 +188,7 @@ impl Child {
         let was_traced = group.is_traced();
         let mut output = Capture::new(&mut self.pipes, reading.wanted, reading.echo);
         let start = Instant::now();
-        let mut last_measured = start;
+        let mut next_measurement = MEMORY_POLL;
         let ending = loop {
             let status = if output.is_open() {
                 output.read(POLL);
@@ -202,21 +212,28 @@ impl Child {
                 break Ending::TimedOut(limit);
             }
             if let Some(limit) = limits.memory
-                && last_measured.elapsed() >= MEMORY_POLL
+                && start.elapsed() >= next_measurement
             {
-                if group.resident_bytes() > limit {
+                let Some(room) = limit.checked_sub(group.resident_bytes()) else {
                     break Ending::OutOfMemory(limit);
-                }
-                last_measured = Instant::now();
+                };
+                let safe_time = Duration::from_secs_f64(room as f64 / FASTEST_GROWTH);
+                next_measurement = start.elapsed() + safe_time.max(MEMORY_POLL);
             }
         };
-        let crash = group.take_crash();
+        let trace = group.take_trace();
+        let mut hang = Vec::new();
+        if ending.is_timeout() && limits.places_hang {
+            hang = group.stack_of_hang();
+        }
         self.group = None;
         let ran = Ran {
             ending,
             streams: output.finish(Duration::from_millis(20)),
             was_traced,
-            crash,
+            crash: trace.crash,
+            failed_starts: trace.failed_starts,
+            hang,
         };
         Ok((None, ran))
     }

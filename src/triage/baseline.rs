@@ -8,7 +8,7 @@
 //! | passes                                     | fixed                      |
 //!
 //! A signature changes while the bug does not if a rebuild moves an offset or a line, or if the
-//! baseline's signatures are of version 1.
+//! baseline's signatures are of an older version.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -28,6 +28,7 @@ use crate::tools::Cancel;
 
 /// A reproducer counts as fixed once it has passed so many times.
 const ATTEMPTS: usize = 3;
+const FLAKY_ATTEMPTS: usize = 20;
 
 #[derive(Default)]
 pub struct Known<'a> {
@@ -37,6 +38,8 @@ pub struct Known<'a> {
     /// The reproducers that have not been seen to pass, by their signatures of tonight.
     pub failing: BTreeMap<Signature, Old<'a>>,
     pub fixed: Vec<Fate>,
+    /// The reproducers of those.
+    pub passing: Vec<Stored>,
     pub changed: Vec<Fate>,
 }
 
@@ -106,8 +109,13 @@ pub fn recheck<'a>(
             }
         }
     }
-    let attempts = triage.retries().max(ATTEMPTS);
     in_turn(olds.iter(), &budget.share(0.25), |old| {
+        let attempts = if old.bucket.flaky {
+            FLAKY_ATTEMPTS
+        } else {
+            ATTEMPTS
+        };
+        let attempts = attempts.max(triage.retries());
         let subject = state.load(old.reproducer)?.subject();
         verdict::judge(state, &subject, attempts, &budget.share(1.0)).map(drop)
     })?;
@@ -173,7 +181,10 @@ impl<'a> Known<'a> {
         };
         let Some(now) = &verdict.signature else {
             match (verdict.outcome, &fate.new_signature) {
-                (InputStatus::Passed, None) => self.fixed.push(fate),
+                (InputStatus::Passed, None) => {
+                    self.fixed.push(fate);
+                    self.passing.push(old.reproducer);
+                }
                 (InputStatus::Passed, Some(_)) => {
                     fate.outcome = InputStatus::Failed;
                     self.changed.push(fate);
@@ -183,15 +194,21 @@ impl<'a> Known<'a> {
             return Ok(());
         };
 
-        if signature::shows(before, now) {
+        // An older signature may show too much, as `hang` does.
+        let was_called_so = match bucket.signature_version {
+            _ if before == now => false,
+            SIGNATURE_VERSION => false,
+            1 => old_signatures(state, old.reproducer, &[before], cancel)?.contains(&before),
+            _ => signature::was_called(now, before),
+        };
+        if signature::shows(before, now) && !was_called_so {
             old.signature_version = SIGNATURE_VERSION;
             self.keep(before, old);
             return Ok(());
         }
-        let is_renamed = signature::has_only_moved(before, now)
-            || signature::shows(now, before)
-            || (bucket.signature_version < SIGNATURE_VERSION
-                && old_signatures(state, old.reproducer, &[before], cancel)?.contains(&before));
+        let is_renamed = was_called_so
+            || signature::has_only_moved(before, now)
+            || signature::shows(now, before);
         if is_renamed {
             self.descend(now, bucket);
         } else if verdict.outcome == InputStatus::Flaky {
@@ -223,7 +240,11 @@ impl<'a> Known<'a> {
 
     pub fn lineage(&self, signature: &str) -> Lineage {
         let mut lineage = Lineage::default();
-        if let Some(ancestors) = self.ancestors.get(signature) {
+        // Tonight's signature may have lost a payload that the baseline's has.
+        let is_same = |known: &str| known == signature || signature::fits(signature, known);
+        let same = Vec::from_iter(self.ancestors.iter().filter(|(known, _)| is_same(known)));
+        if !same.is_empty() {
+            let ancestors = Vec::from_iter(same.into_iter().flat_map(|(_, buckets)| buckets));
             let dates = ancestors.iter().map(|bucket| &bucket.first_seen);
             let baseline_date = self.baseline.map(|baseline| &baseline.date);
             lineage.history = History::Known;

@@ -20,11 +20,19 @@ pub struct Classification {
     pub cause: Option<String>,
     /// Whether the failure was repeated, to see if it is flaky.
     pub repeated: bool,
+    /// Whether some run has missed it.
+    #[serde(default)]
+    pub is_flaky: bool,
     /// What a pass and a timeout are worth: a rerun that allows more asks again.
     #[serde(default)]
     pub retries: usize,
     #[serde(default)]
     pub timeout: Duration,
+    /// The same for running out of memory.
+    pub memory_limit: Option<u64>,
+    /// It was not tried because it takes spvmin or the machine down.
+    #[serde(default)]
+    pub is_set_aside: bool,
 }
 
 impl Classification {
@@ -33,6 +41,13 @@ impl Classification {
             outcome: InputStatus::NotTried,
             cause: Some(cause),
             ..Self::default()
+        }
+    }
+
+    pub fn set_aside(cause: String) -> Self {
+        Self {
+            is_set_aside: true,
+            ..Self::not_tried(cause)
         }
     }
 

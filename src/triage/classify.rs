@@ -14,7 +14,7 @@ use crate::case::{Case, Subject};
 use crate::files::read_binary;
 use crate::ir::{Module, Set};
 use crate::oracle::Signature;
-use crate::tools::Cancel;
+use crate::tools::{Cancel, surviving_panic};
 
 /// So many modules go to one run of the validator.
 const BATCH: usize = 128;
@@ -83,7 +83,8 @@ pub fn classify(state: &State, entries: &mut [Entry], budget: &Budget) -> Result
     }
     let unsorted = entries.iter_mut().filter(|entry| !entry.is_classified());
     in_turn(unsorted, &budget.share(0.5), |entry| {
-        entry.contents = match triage.subject_of(entry) {
+        let subject = surviving_panic(|| triage.subject_of(entry));
+        entry.contents = match subject.unwrap_or_else(|panic| Err(panic.into())) {
             Err(_) if cancel.is_set() => return Ok(()),
             Err(error) => Contents::Unreadable(error.root_cause().to_string()),
             Ok((subject, bytes)) => {
@@ -112,7 +113,7 @@ impl Tally {
         let triage = state.triage;
         self.sorted += 1;
         if let Some((_, digest)) = entry.size_and_digest()
-            && let Some(signature) = triage.bucket_of(&state.known().classifications[&digest])
+            && let Some(signature) = &state.known().classifications[&digest].signature
         {
             self.failures += 1;
             if !triage.is_ignored(signature) {
@@ -153,7 +154,8 @@ pub fn validate(
         // An input may have gone since it was sorted.
         let mut digests = Vec::new();
         let modules = batch.iter().flat_map(|&((_, digest), entry)| {
-            let own = triage.binaries_of(entry).unwrap_or_default();
+            let own = surviving_panic(|| triage.binaries_of(entry).unwrap_or_default());
+            let own = own.unwrap_or_default();
             digests.extend(own.iter().map(|_| digest));
             own
         });

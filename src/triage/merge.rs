@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::summary::{self, Bucket, Fate, History, Input, SCHEMA_VERSION, SIGNATURE_VERSION};
-use super::{InputStatus, Shard, Summary, pages, state};
-use crate::report;
+use super::{InputStatus, Shard, Summary, pages, reports, state};
+use crate::oracle::signature::General;
 
 pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<Summary> {
     let parts = folders.iter().map(|folder| Summary::read(folder));
@@ -28,11 +28,15 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
     }
     let (_lock, name) = (state::lock(output)?, output.display());
     ensure!(
-        !output.join(state::FOLDER).exists(),
+        !output.join(state::JOURNAL).exists(),
         "{name} is the folder of a triage; give the merge one of its own"
     );
     if let Some(file) = summary::foreign_file(output) {
         bail!("{name} has a {file} that no merge wrote there");
+    }
+    let scrubbed = parts.iter().any(|part| part.scrubbed);
+    if scrubbed {
+        reports::withdraw_unscrubbed(output)?;
     }
     let versions = BTreeSet::from_iter(parts.iter().map(|part| part.signature_version));
     if versions.len() > 1 {
@@ -53,12 +57,20 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
         }
     }
 
-    let mut by_signature: BTreeMap<&str, Vec<(&Bucket, &PathBuf)>> = BTreeMap::new();
+    let mut by_signature: BTreeMap<&str, Vec<Share>> = BTreeMap::new();
     let mut inputs: Vec<Input> = parts.iter().flat_map(|part| part.inputs.clone()).collect();
+    let buckets = parts.iter().flat_map(|part| &part.buckets);
+    let general = General::among(buckets.map(|bucket| &bucket.signature));
     for (part, folder) in parts.iter().zip(folders) {
         for bucket in &part.buckets {
-            let same = by_signature.entry(&bucket.signature).or_default();
-            same.push((bucket, folder));
+            let same = by_signature
+                .entry(general.of(&bucket.signature))
+                .or_default();
+            same.push(Share {
+                bucket,
+                folder,
+                may_publish: part.scrubbed || !scrubbed,
+            });
         }
     }
     let is_pending = |input: &Input| input.outcome == InputStatus::Pending;
@@ -72,13 +84,20 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
         Vec::from_iter(by_signature.into_values())
     };
     let dates = parts.iter().map(|part| &part.date);
-    let buckets = by_signature.into_values().map(|same| join(&same, output));
+    let buckets = by_signature
+        .iter()
+        .map(|(signature, same)| join(signature, same, output));
     let mut summary = Summary {
         schema_version: SCHEMA_VERSION,
         signature_version: versions.first().copied().unwrap_or(SIGNATURE_VERSION),
         date: dates.min().cloned().unwrap_or_default(),
         error: (!errors.is_empty()).then(|| errors.join("\n")),
         command,
+        program_digests: parts
+            .iter()
+            .flat_map(|it| it.program_digests.clone())
+            .collect(),
+        scrubbed,
         shards: sorted_set(parts.iter().flat_map(|part| &part.shards)),
         complete: parts.iter().all(|part| part.complete),
         buckets: buckets.collect::<Result<_>>()?,
@@ -103,15 +122,30 @@ impl Summary {
     }
 }
 
-/// One bucket from those with one signature. The report of the smallest reproducer is copied.
-fn join(same: &[(&Bucket, &PathBuf)], output: &Path) -> Result<Bucket> {
-    let &(smallest, home) = same
+/// One shard's part of a bucket.
+struct Share<'a> {
+    bucket: &'a Bucket,
+    folder: &'a Path,
+    may_publish: bool,
+}
+
+/// One bucket from those of one bug. The report of the smallest reproducer is copied.
+fn join(signature: &str, same: &[Share], output: &Path) -> Result<Bucket> {
+    let rank = |share: &&Share| {
+        let has_report = share.may_publish && share.bucket.has_report();
+        (
+            share.bucket.signature != signature,
+            !has_report,
+            share.bucket.reduced_bytes,
+        )
+    };
+    let best = same
         .iter()
-        .min_by_key(|(bucket, _)| bucket.reduced_bytes)
+        .min_by_key(rank)
         .expect("a signature has a bucket");
-    let folder = smallest.folder();
-    report::copy(&home.join(folder), &output.join(folder))?;
-    let buckets = || same.iter().map(|&(bucket, _)| bucket);
+    let mut smallest = best.bucket.clone();
+    reports::hand_on(&mut smallest, best.folder, output, best.may_publish)?;
+    let buckets = || same.iter().map(|share| share.bucket);
     let inputs = BTreeSet::from_iter(buckets().flat_map(|bucket| &bucket.inputs).map(Path::new));
     // What any shard can say of its past holds for all.
     let histories = buckets().map(|bucket| bucket.history);
@@ -125,7 +159,7 @@ fn join(same: &[(&Bucket, &PathBuf)], output: &Path) -> Result<Bucket> {
         previous_signatures: sorted_set(buckets().flat_map(|it| &it.previous_signatures)),
         found_while_reducing: buckets().all(|bucket| bucket.found_while_reducing),
         inputs: Vec::from_iter(inputs.iter().map(|path| path.display().to_string())),
-        ..smallest.clone()
+        ..smallest
     })
 }
 

@@ -3,20 +3,26 @@
 //! A missing library or device makes the tool fail on everything. Taken at its word, that would be
 //! one new bug, and the end of all known ones. So it is triage's own failure, and the baseline goes
 //! on to the next night as it is.
+//!
+//! A missing program can also make the tool pass everything, as in `cc {} 2>&1 | grep -q bug`.
+//! Two things give that away: a traced run, in which a process fails to start it, and a baseline
+//! that had it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use super::baseline::Known;
 use super::classification::Classification;
 use super::entry::{Contents, Entry};
 use super::state::{self, Record, State};
 use super::summary::{self, History};
 use super::verdict::{self, empty_shader};
-use super::{InputStatus, Shard, Status, Summary, Triage, pages};
-use crate::plan::Goal;
-use crate::report;
-use crate::tools::Cancel;
+use super::{InputStatus, Shard, Status, Summary, Triage, pages, reports};
+use crate::oracle::Tester;
+use crate::plan::{Goal, Sources};
+use crate::tools::{Cancel, digest};
 
 /// After the inputs have been sorted. A tool that fails on the empty shader may just want another
 /// kind of module, so it is broken only if it treats all the others in the same way.
@@ -56,6 +62,66 @@ pub fn check(state: &State, entries: &[Entry], cancel: &Cancel) -> Result<()> {
     bail!("{cause}: {trouble}")
 }
 
+/// After the inputs have been sorted, if the night is to say that a bug is fixed or that none was found.
+pub fn check_passes(state: &State, known: &Known, cancel: &Cancel) -> Result<()> {
+    let triage = state.triage;
+    let (passed, failed) = {
+        let knowledge = state.known();
+        let has_failed = |verdict: &Classification| verdict.outcome == InputStatus::Failed;
+        let has_failures = knowledge.classifications.values().any(has_failed);
+        if has_failures && known.fixed.is_empty() {
+            return Ok(());
+        }
+        (knowledge.last_passed.clone(), knowledge.last_failed.clone())
+    };
+    if let Some(baseline) = known.baseline.filter(|_| !known.fixed.is_empty()) {
+        let sources = Sources::of(triage.plan(), cancel);
+        let had = |name: &&String| baseline.program_digests.contains(&digest_of_name(name));
+        if let Some(name) = sources.not_programs.iter().find(had) {
+            state.record(Record::Void)?;
+            bail!("the command runs {name}, which the baseline's night had and this one has not");
+        }
+    }
+    if triage.plan().test.opens_device() {
+        return Ok(());
+    }
+    let tester = Tester::new(&triage.runner, None);
+    let mut passing = Vec::from_iter(passed);
+    for &reproducer in &known.passing {
+        passing.push(state.load(reproducer)?.subject());
+    }
+    let mut missed = 0;
+    for subject in &passing {
+        missed = missed.max(tester.count_failed_starts(subject, cancel)?);
+    }
+    // What a run can miss and still find a bug is optional.
+    if let Some(failed) = failed.filter(|_| missed > 0) {
+        missed = missed.saturating_sub(tester.count_failed_starts(&failed, cancel)?);
+    }
+    if missed > 0 && !cancel.is_set() {
+        state.record(Record::Void)?;
+        bail!(
+            "a program that the command starts is not found or cannot be run, and the command hides \
+             that, so its passes mean nothing. If the program is optional, look for it with `command -v`"
+        );
+    }
+    Ok(())
+}
+
+/// For the next night. A name may be a private path, so only its digest is published.
+pub fn program_digests(triage: &Triage) -> BTreeSet<String> {
+    let sources = Sources::of(triage.plan(), triage.interrupt);
+    sources
+        .programs
+        .iter()
+        .map(|name| digest_of_name(name))
+        .collect()
+}
+
+fn digest_of_name(name: &str) -> String {
+    format!("{:032x}", digest(name.as_bytes()))
+}
+
 /// Such a test says no with a silent exit status 1, and would get a bucket for all that is boring.
 fn warn_of_interestingness_test(triage: &Triage, on_empty: &Classification) {
     let command = triage.plan().test.users_command();
@@ -75,6 +141,7 @@ pub fn carry_over(
     baseline: Option<&Path>,
     output: &Path,
     shard: Option<Shard>,
+    scrub: bool,
     cause: &str,
 ) -> Result<()> {
     let mut summary = match baseline {
@@ -82,15 +149,20 @@ pub fn carry_over(
         None => Summary::empty(),
     };
     let _lock = state::lock(output)?;
+    if scrub {
+        reports::withdraw_unscrubbed(output)?;
+    }
     let has_results = Summary::read(output).is_ok_and(|earlier| earlier.error.is_none());
     if has_results || summary::foreign_file(output).is_some() {
         return Ok(());
     }
+    let may_publish = summary.scrubbed || !scrub;
+    summary.scrubbed = scrub;
     for bucket in &mut summary.buckets {
         bucket.status = Status::Known;
         bucket.history = History::Known;
         if let Some(folder) = baseline.filter(|folder| folder.join(&bucket.reduced).exists()) {
-            report::copy(&folder.join(bucket.folder()), &output.join(bucket.folder()))?;
+            reports::hand_on(bucket, folder, output, may_publish)?;
         }
     }
     summary.fixed_earlier.append(&mut summary.fixed);

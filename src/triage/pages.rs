@@ -13,8 +13,8 @@ use regex::Regex;
 use super::Summary;
 use super::summary::{Bucket, INDEX, JSON, JUNIT};
 use crate::files::Destination;
-use crate::report;
 use crate::tools::printable;
+use crate::{report, sys};
 
 /// So much of a file is shown in the page, which links to the whole.
 const SHOWN_BYTES: usize = 20_000;
@@ -22,7 +22,7 @@ const SHOWN_BYTES: usize = 20_000;
 /// The plot's size, inside its axes.
 const PLOT: (f64, f64) = (400.0, 140.0);
 
-/// Puts the buckets in order, and writes the summary in each of its forms. The reports must be there.
+/// Puts the buckets in order, and writes the summary in each of its forms.
 pub fn write(summary: &mut Summary, folder: &Path) -> Result<()> {
     summary.buckets.sort_by_key(|it| {
         let size = std::cmp::Reverse(it.inputs.len());
@@ -52,6 +52,9 @@ fn index(summary: &Summary, folder: &Path) -> Result<String> {
 
 fn details(bucket: &Bucket, folder: &Path) -> Value {
     let shown = |name| {
+        if !bucket.has_report() {
+            return String::new();
+        }
         let path = folder.join(bucket.folder()).join(name);
         let text = std::fs::read_to_string(path).unwrap_or_default();
         let (start, rest) = text.split_at(text.floor_char_boundary(SHOWN_BYTES));
@@ -59,6 +62,8 @@ fn details(bucket: &Bucket, folder: &Path) -> Value {
     };
     context! {
         folder => bucket.folder().display().to_string(),
+        has_report => bucket.has_report(),
+        script => report::script_name(sys::SHELL),
         assembly => shown(report::ASSEMBLY),
         output => shown(report::OUTPUT),
         points => plot(&bucket.trace),

@@ -1,67 +1,92 @@
-//! From the state to what people read: a report for each bucket, and the summary.
+//! From the state to what people read: the summary, and a report for each bucket.
+//!
+//! The summary is a function of the state, and takes no run of the command. So it is written as soon
+//! as the inputs are sorted, and again after the reductions and after the reports.
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use parking_lot::Mutex;
+use anyhow::{Result, ensure};
 
 use super::baseline::Known;
 use super::entry::{Contents, Entry};
 use super::plan::{self, Group};
-use super::state::{Record, State, Stored};
-use super::summary::{Bucket, Input, SIGNATURE_VERSION};
-use super::{InputStatus, Summary, Triage, in_turn, pages, shrink, verdict};
+use super::reproducer::{Reproducer, choose};
+use super::state::{self, Record, State, Stored};
+use super::summary::{BUCKETS, Bucket, Input, SIGNATURE_VERSION};
+use super::{InputStatus, Summary, Triage, in_turn, night, pages, scrub, verdict};
 use crate::case::Case;
 use crate::ir::Module;
 use crate::job::{Conclusion, Job, ReportOrder};
-use crate::oracle::signature::{self, Kind};
-use crate::oracle::{Signature, Tester};
+use crate::oracle::Signature;
+use crate::oracle::signature::{self, General, Kind};
 use crate::reduce::{Event, Failure, Searched, Stop};
 use crate::report::{self, Provenance, Reporter};
-use crate::tools::{Cancel, file_stem};
+use crate::tools::{Cancel, file_stem, surviving_panic};
 
-pub fn publish(
+/// Writes the reports, and the summary before and after them.
+pub fn publish(state: &State, entries: &[Entry], known: &Known) -> Result<Summary> {
+    let (triage, cancel) = (state.triage, state.triage.interrupt);
+    write_summary(state, entries, known, Reports::ToCome)?;
+    let mut groups = plan::groups(state, entries, known);
+    groups.retain(|signature, _| !triage.is_ignored(signature));
+    let reporter = Reporter::default();
+    let written = in_turn(groups.iter(), cancel, |(signature, group)| {
+        let reproducer = choose(state, known, signature, group);
+        let module = reproducer.module;
+        let written = surviving_panic(|| report_on(state, &reporter, signature, reproducer));
+        if let Err(error) = written.unwrap_or_else(|panic| Err(panic.into()))
+            && !cancel.is_set()
+        {
+            verdict::check_on_tool_after(state, module, cancel)?;
+            (triage.warn)(&format!("{signature}: there is no report: {error:#}"));
+        }
+        Ok(())
+    });
+    let reports = match written {
+        Ok(()) if !cancel.is_set() => Reports::Written,
+        _ => Reports::ToCome,
+    };
+    let summary = write_summary(state, entries, known, reports)?;
+    written?;
+    ensure!(!cancel.is_set(), "stopped on a signal");
+    warn_of_weak_signatures(triage, &summary.buckets);
+    Ok(summary)
+}
+
+#[derive(PartialEq)]
+pub enum Reports {
+    ToCome,
+    Written,
+}
+
+pub fn write_summary(
     state: &State,
     entries: &[Entry],
     known: &Known,
-    cancel: &Cancel,
+    reports: Reports,
 ) -> Result<Summary> {
     let triage = state.triage;
-    let mut groups = plan::groups(state, entries, known);
+    let groups = plan::groups(state, entries, known);
     let is_reduced = |group: &Group| group.is_reduced(&state.known());
-    let complete = entries.iter().all(Entry::is_classified) && groups.values().all(is_reduced);
-    let ignored = groups.extract_if(.., |signature, _| triage.is_ignored(signature));
-    let ignored = Vec::from_iter(ignored.map(|(signature, _)| signature));
-
-    let (reporter, buckets) = (Reporter::default(), Mutex::new(Vec::new()));
-    in_turn(groups.into_iter(), cancel, |(signature, group)| {
-        let mut reproducer = choose(state, known, &signature, &group);
-        if triage.plan().edits.scrub {
-            reproducer.module = shrink::scrubbed(state, &signature, reproducer.module, cancel)?;
+    let complete = reports == Reports::Written
+        && entries.iter().all(Entry::is_classified)
+        && groups.values().all(is_reduced);
+    let (mut buckets, mut ignored) = (Vec::new(), Vec::new());
+    for (signature, group) in groups {
+        match triage.is_ignored(&signature) {
+            true => ignored.push(signature),
+            false => buckets.push(bucket(state, known, signature, group)?),
         }
-        let bucket = bucket(state, known, signature, group, &reproducer)?;
-        let digest = reproducer.module.digest;
-        let is_current = state.known().reported.get(&bucket.signature) == Some(&digest);
-        if !is_current || !triage.output.join(&bucket.reduced).exists() {
-            let has_shown = write_report(state, &reporter, &bucket, &reproducer, cancel)?;
-            anyhow::ensure!(!cancel.is_set(), "stopped on a signal");
-            if has_shown {
-                state.record(Record::Reported(bucket.signature.clone(), digest))?;
-            }
-        }
-        buckets.lock().push(bucket);
-        Ok(())
-    })?;
-    anyhow::ensure!(!cancel.is_set(), "stopped on a signal");
-
-    let buckets = buckets.into_inner();
-    warn_of_weak_signatures(triage, &buckets);
+    }
     let versions = buckets.iter().map(|bucket| bucket.signature_version);
     let date = state.known().date.clone();
+    let general = plan::general(&state.known(), known);
     let mut summary = Summary {
         signature_version: versions.min().unwrap_or(SIGNATURE_VERSION),
         date,
         command: triage.command_line(),
+        program_digests: night::program_digests(triage),
+        scrubbed: triage.plan().edits.scrub,
         shards: Vec::from_iter(triage.shard),
         complete,
         buckets,
@@ -69,12 +94,55 @@ pub fn publish(
         changed: known.changed.clone(),
         fixed_earlier: known.fixed_earlier().cloned().collect(),
         ignored,
-        inputs: entries.iter().map(|entry| describe(state, entry)).collect(),
+        inputs: Vec::from_iter(entries.iter().map(|it| describe(state, it, &general))),
         ..Summary::empty()
     };
     summary.drop_false_fixes();
     pages::write(&mut summary, &triage.output)?;
     Ok(summary)
+}
+
+fn report_folder(signature: &str) -> String {
+    format!("{BUCKETS}/{}", file_stem(signature))
+}
+
+/// Where the bucket's report has this module, from the output folder, if it has.
+fn path_in_report(state: &State, signature: &str, module: Stored) -> Option<String> {
+    let is_archive = state.file_of(module.digest) == state.path(module.digest, "foz");
+    let file = if is_archive {
+        report::ARCHIVE
+    } else {
+        report::MODULE
+    };
+    let path = format!("{}/{file}", report_folder(signature));
+    let is_current = state.known().shown(signature) == Some(module.digest);
+    (is_current && state.triage.output.join(&path).exists()).then_some(path)
+}
+
+fn report_on(
+    state: &State,
+    reporter: &Reporter,
+    signature: &Signature,
+    mut reproducer: Reproducer,
+) -> Result<()> {
+    let cancel = state.triage.interrupt;
+    if state.triage.plan().edits.scrub {
+        reproducer.module = scrub::scrubbed(state, signature, &reproducer, cancel)?;
+    }
+    let digest = reproducer.module.digest;
+    let is_whole = state.known().reported.contains_key(signature);
+    if is_whole && path_in_report(state, signature, reproducer.module).is_some() {
+        return Ok(());
+    }
+    let has_shown = write_report(state, reporter, signature, &reproducer, cancel)?;
+    if cancel.is_set() {
+        Ok(())
+    } else if has_shown {
+        state.record(Record::Reported(signature.clone(), digest))
+    } else {
+        state.known().unproven.insert(signature.clone(), digest);
+        Ok(())
+    }
 }
 
 fn warn_of_weak_signatures(triage: &Triage, buckets: &[Bucket]) {
@@ -85,75 +153,22 @@ fn warn_of_weak_signatures(triage: &Triage, buckets: &[Bucket]) {
     }
 }
 
-struct Reproducer {
-    module: Stored,
-    /// The module that it was reduced from.
-    original: PathBuf,
-    /// Whether that is no input, but a candidate in the reduction of one.
-    is_found: bool,
-    /// See [`super::state::Progress::lineage`].
-    lineage: Vec<u32>,
-    /// The input that it comes from.
-    origin: String,
-    finished: bool,
-    trace: Vec<(usize, usize)>,
-}
-
-/// The best result that there is, else the baseline's reproducer, else the best module as it is.
-fn choose(state: &State, known: &Known, signature: &str, group: &Group) -> Reproducer {
-    let unreduced = |source: &plan::Source| Reproducer {
-        module: source.module,
-        original: state.file_of(source.module.digest),
-        is_found: !group.inputs.contains(&source.origin),
-        lineage: Vec::new(),
-        origin: source.origin.clone(),
-        finished: false,
-        trace: Vec::new(),
-    };
-    let knowledge = state.known();
-    let results = group.sources.iter().filter_map(|source| {
-        let progress = knowledge.reductions.get(&source.module.digest)?;
-        Some(Reproducer {
-            module: progress.best?,
-            lineage: progress.lineage.clone(),
-            finished: progress.finished,
-            trace: progress.trace.clone(),
-            ..unreduced(source)
-        })
-    });
-    if let Some(best) = results.min_by_key(|result| result.module) {
-        return best;
+fn bucket(state: &State, known: &Known, signature: Signature, group: Group) -> Result<Bucket> {
+    let mut reproducer = choose(state, known, &signature, &group);
+    if let Some(&scrubbed) = state.known().scrubbed.get(&reproducer.module.digest) {
+        reproducer.module = scrubbed;
     }
-    match known.failing.get(signature) {
-        Some(old) if !old.is_changed => Reproducer {
-            module: old.reproducer,
-            original: old.original.clone(),
-            is_found: old.bucket.found_while_reducing,
-            lineage: Vec::new(),
-            origin: old.bucket.origin.clone(),
-            finished: old.bucket.finished,
-            trace: old.bucket.trace.clone(),
-        },
-        _ => unreduced(&group.sources[0]),
-    }
-}
-
-fn bucket(
-    state: &State,
-    known: &Known,
-    signature: Signature,
-    group: Group,
-    reproducer: &Reproducer,
-) -> Result<Bucket> {
     let old = known.failing.get(&signature);
     let lineage = known.lineage(&signature);
-    let subject = state.load(reproducer.module)?.subject();
-    let words = || state.triage.runner.command_for(&subject).words_as_text();
-    let reduced_command = subject.args.is_some().then(words);
-    let file = match subject.archive {
-        Some(_) => report::ARCHIVE,
-        None => report::MODULE,
-    };
+    let mut reduced_command = None;
+    if state.path(reproducer.module.digest, "args").exists() {
+        let subject = state.load(reproducer.module)?.subject();
+        reduced_command = Some(state.triage.runner.command_for(&subject).words_as_text());
+    }
+    let stored = state.file_of(reproducer.module.digest);
+    let name = stored.file_name().unwrap_or_default().display();
+    let reduced = path_in_report(state, &signature, reproducer.module)
+        .unwrap_or(format!("{}/{name}", state::FOLDER));
     let knowledge = state.known();
     // A signature that the user has picked does not show its kind.
     let sources = group.sources.iter();
@@ -170,7 +185,8 @@ fn bucket(
         previous_signatures: Vec::from_iter(lineage.previous_signatures),
         found_while_reducing: group.inputs.is_empty()
             && old.is_none_or(|old| old.bucket.found_while_reducing),
-        reduced: format!("buckets/{}/{file}", file_stem(&signature)),
+        flaky: reproducer.is_flaky,
+        reduced,
         reduced_bytes: reproducer.module.bytes,
         reduced_command,
         origin: reproducer.origin.clone(),
@@ -185,7 +201,7 @@ fn bucket(
 fn write_report(
     state: &State,
     reporter: &Reporter,
-    bucket: &Bucket,
+    signature: &Signature,
     reproducer: &Reproducer,
     cancel: &Cancel,
 ) -> Result<bool> {
@@ -203,27 +219,27 @@ fn write_report(
         *module = descendant;
         has_lineage = true;
     }
-    let tester = Tester::new(&triage.runner, Some(bucket.signature.clone()));
+    let tester = triage.tester(signature, reproducer.is_flaky);
     let mut job = Job::new(triage.plan(), case.clone(), &tester, cancel.clone());
     job.journal = Some(state.path(reproducer.module.digest, "report"));
     job.report = Some(ReportOrder {
         reporter,
-        folder: triage.output.join(bucket.folder()),
+        folder: triage.output.join(report_folder(signature)),
         provenance: Provenance {
-            inputs: vec![PathBuf::from(&bucket.origin)],
+            inputs: vec![PathBuf::from(&reproducer.origin)],
             is_found_while_reducing: reproducer.is_found,
         },
     });
     let empty = Case::of_module(Module::empty_shader());
     let on_empty = state.verdict(empty.subject().digest());
-    let stop = match bucket.finished {
+    let stop = match reproducer.finished {
         true => Stop::Finished,
         false => Stop::TimeLimit,
     };
     let searched = Searched {
         ending: Ok(stop),
         rejected: on_empty.is_some_and(|it| it.is_clean()).then_some(empty),
-        ..Searched::at(case, triage.retries() > 1)
+        ..Searched::at(case, reproducer.is_flaky || triage.retries() > 1)
     };
     let mut conclusion = Conclusion::new(searched, originals, has_lineage);
     let mut tell = |event: Event| {
@@ -242,7 +258,7 @@ fn write_report(
     }
 }
 
-fn describe(state: &State, entry: &Entry) -> Input {
+fn describe(state: &State, entry: &Entry, general: &General) -> Input {
     let mut input = Input {
         path: entry.name.clone(),
         ..Input::default()
@@ -257,7 +273,8 @@ fn describe(state: &State, entry: &Entry) -> Input {
             let knowledge = state.known();
             let verdict = &knowledge.classifications[digest];
             input.outcome = verdict.outcome;
-            input.signature = verdict.signature.clone();
+            input.signature = verdict.signature.as_ref().map(|it| general.of(it).clone());
+            input.set_aside = verdict.is_set_aside;
             input.cause = verdict.cause.clone();
             input.valid = knowledge.validity.get(digest).copied();
         }

@@ -4,10 +4,13 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 
+use super::baseline::Known;
 use super::entry::{Contents, Entry};
+use super::publish::Reports;
 use super::state::{Record, State};
 use super::{
-    Budget, Summary, Triage, baseline, classify, night, plan, publish, scan, shrink, upgrade,
+    Budget, Summary, Triage, baseline, classify, night, plan, publish, reports, scan, shrink,
+    upgrade,
 };
 
 pub fn run(triage: &Triage) -> Result<Summary> {
@@ -21,6 +24,9 @@ pub fn run(triage: &Triage) -> Result<Summary> {
     }
     let baseline = triage.baseline.as_deref().map(Summary::read).transpose()?;
     let state = State::open(triage)?;
+    if triage.plan().edits.scrub {
+        reports::withdraw_unscrubbed(&triage.output)?;
+    }
     let mut entries = scan::scan(triage)?;
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(limits.job_count())
@@ -31,6 +37,11 @@ pub fn run(triage: &Triage) -> Result<Summary> {
         while !budget.share(1.0).is_set() {
             sort(&state, &mut entries, &budget)?;
             night::check(&state, &entries, &budget.share(1.0))?;
+            night::check_passes(&state, &known, &budget.share(1.0))?;
+            if !interrupt.is_set() {
+                settle(&state, &mut entries, &mut known)?;
+                publish::write_summary(&state, &entries, &known, Reports::ToCome)?;
+            }
             upgrade::adopt_reductions(&state, &budget.share(1.0))?;
             let is_classified = entries.iter().all(Entry::is_classified);
             classify::validate(&state, &entries, true, &budget.share(0.25))?;
@@ -45,10 +56,15 @@ pub fn run(triage: &Triage) -> Result<Summary> {
         if interrupt.is_set() {
             bail!("stopped on a signal; a rerun with the same output folder carries on");
         }
-        plan::copy_inputs(&state, &mut entries, &known)?;
-        upgrade::recognize_buckets(&state, &entries, &mut known, interrupt)?;
-        publish::publish(&state, &entries, &known, interrupt)
+        settle(&state, &mut entries, &mut known)?;
+        publish::publish(&state, &entries, &known)
     })
+}
+
+/// Gets ready for a summary: each bucket has its module in the state, and knows its past.
+fn settle(state: &State, entries: &mut [Entry], known: &mut Known) -> Result<()> {
+    plan::copy_inputs(state, entries, known)?;
+    upgrade::recognize_buckets(state, entries, known, state.triage.interrupt)
 }
 
 /// If what a driver remembers turns out to decide a verdict, the passes so far are in doubt too.

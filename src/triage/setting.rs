@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::classification::Classification;
-use super::{InputStatus, Shard};
-use crate::oracle::{Runner, Signature};
+use super::Shard;
+use crate::oracle::{Runner, Signature, Tester};
 use crate::plan::{Goal, Plan};
 use crate::report::{MODULE, command_line};
 use crate::tools::{Cancel, driver_settings};
 
 /// For a run on an input, which is not known to end.
 pub const INPUT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A flaky failure gets so many runs to show itself, unless `--retries` gives more.
+const FLAKY_RETRIES: usize = 4;
 
 pub struct Triage<'a> {
     /// Files and folders.
@@ -55,12 +57,10 @@ impl Triage<'_> {
         self.plan().criteria.timeout.unwrap_or(INPUT_TIMEOUT)
     }
 
-    /// A flaky failure has a bucket only if there are retries to reduce it with.
-    pub(super) fn bucket_of<'v>(&self, verdict: &'v Classification) -> Option<&'v Signature> {
-        match verdict.outcome {
-            InputStatus::Flaky if self.retries() <= 1 => None,
-            _ => verdict.signature.as_ref(),
-        }
+    /// For runs that are to show a bucket's failure.
+    pub(super) fn tester(&self, signature: &Signature, is_flaky: bool) -> Tester<'_> {
+        let retries = if is_flaky { FLAKY_RETRIES } else { 1 };
+        Tester::with_retries(&self.runner, Some(signature.clone()), retries)
     }
 
     pub(super) fn is_ignored(&self, signature: &str) -> bool {

@@ -8,19 +8,19 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
 use super::baseline::Known;
 use super::entry::Entry;
 use super::plan::{self, Source};
-use super::state::{Progress, Record, State, Stored};
+use super::state::{Progress, Record, State};
 use super::{Budget, in_turn, verdict};
 use crate::case::Case;
 use crate::files::Journal;
 use crate::job::Job;
-use crate::oracle::{Answer, Signature, Tester};
+use crate::oracle::{Answer, Signature};
 use crate::reduce::{Event, Findings, Rejection, StartError};
-use crate::tools::{Cancel, Digest, Validity};
+use crate::tools::{Digest, Validity, surviving_panic};
 
 pub fn shrink(state: &State, entries: &[Entry], known: &Known, budget: &Budget) -> Result<()> {
     while !budget.share(1.0).is_set() {
@@ -56,7 +56,10 @@ pub fn shrink(state: &State, entries: &[Entry], known: &Known, budget: &Budget) 
                 let share = (workers as f64 / (round.len() - index) as f64).min(1.0);
                 let progress = format!("reducing {} of {}: {signature}", index + 1, round.len());
                 (state.triage.tell)(&progress, false);
-                reduce(state, signature, source, jobs, budget, share)
+                match surviving_panic(|| reduce(state, signature, source, jobs, budget, share)) {
+                    Ok(reduced) => reduced,
+                    Err(panic) => put_off(state, source, &panic.to_string(), budget),
+                }
             },
         )?;
     }
@@ -69,6 +72,7 @@ struct Course {
     tested: usize,
     trace: Vec<(usize, usize)>,
     findings: Findings,
+    widened: Option<Signature>,
 }
 
 impl Course {
@@ -88,6 +92,10 @@ impl Course {
             Event::Gain { case, .. } | Event::FellBack { case, .. } => {
                 self.tested += 1;
                 self.trace.push((self.tested, case.size()));
+            }
+            Event::Widened(signature) => {
+                self.findings.take_those_of(signature);
+                self.widened = Some(signature.clone());
             }
             Event::Warning(text) => warn(text),
             Event::Rejected { .. }
@@ -112,7 +120,7 @@ fn reduce(
     let key = source.module.digest;
     let mut plan = triage.plan().clone();
     plan.limits.jobs = NonZeroUsize::new(jobs);
-    let tester = Tester::new(&triage.runner, Some(signature.clone()));
+    let tester = triage.tester(signature, source.is_flaky);
     let input = state.load(source.module)?;
     let mut job = Job::new(&plan, input, &tester, budget.share(1.0));
     job.journal = Some(state.path(key, "journal"));
@@ -134,9 +142,11 @@ fn reduce(
         Err(StartError::Stopped(_)) => return Ok(()),
         Err(StartError::Refused(cause)) => return give_up(state, source, &cause),
         Err(StartError::NotInteresting(_)) => {
-            return put_off(state, source, &budget.share(1.0));
+            return put_off(state, source, "it does not fail again", budget);
         }
-        Err(error @ StartError::Failed(_)) => return Err(error.into()),
+        Err(StartError::Failed(cause)) => {
+            return put_off(state, source, &cause.to_string(), budget);
+        }
     };
     if bare_answers.exists() {
         std::fs::remove_file(bare_answers)?;
@@ -162,6 +172,7 @@ fn reduce(
             best: Some(best),
             trace,
             found,
+            widened: course.widened,
             lineage: Vec::new(),
         };
         if finished && result.pipelines.is_none() {
@@ -170,7 +181,7 @@ fn reduce(
         state.record(Record::Reduced(key, progress))?;
     }
     if let Err(failure) = conclusion.searched.ending {
-        bail!("reducing {origin}: {failure}\nA rerun with the same output folder carries on.");
+        return put_off(state, source, &failure.to_string(), budget);
     }
     if finished {
         let sizes = format!("from {} to {} bytes", source.module.bytes, best.bytes);
@@ -179,39 +190,13 @@ fn reduce(
     Ok(())
 }
 
-/// The reproducer without its strings, however far its reduction has got, and whichever night made
-/// it. If it does not fail again, it has to stay as it is.
-pub fn scrubbed(
-    state: &State,
-    signature: &Signature,
-    reproducer: Stored,
-    cancel: &Cancel,
-) -> Result<Stored> {
-    if let Some(&scrubbed) = state.known().scrubbed.get(&reproducer.digest) {
-        return Ok(scrubbed);
-    }
-    // Scrubbing comes first, and knows no limit.
-    let mut plan = state.triage.plan().clone();
-    plan.limits.jobs = NonZeroUsize::new(1);
-    plan.limits.step_limit = Some(0);
-    plan.edits.reduce_args = false;
-    let tester = Tester::new(&state.triage.runner, Some(signature.clone()));
-    let job = Job::new(&plan, state.load(reproducer)?, &tester, cancel.clone());
-    let Ok(conclusion) = job.run(&mut |_| Ok(())) else {
-        return Ok(reproducer);
-    };
-    let scrubbed = state.store(&conclusion.searched.best, reproducer.invalid)?;
-    if conclusion.searched.ending.is_ok() {
-        state.record(Record::Scrubbed(reproducer.digest, scrubbed))?;
-    }
-    Ok(scrubbed)
-}
-
-/// For a module that does not fail again. The device may be down, so a rerun tries once more.
-fn put_off(state: &State, source: &Source, cancel: &Cancel) -> Result<()> {
-    verdict::check_on_tool_after(state, source.module, cancel)?;
-    let news = format!("cannot reduce {}: it does not fail again", source.origin);
-    (state.triage.tell)(&news, true);
+/// For a module whose reduction has gone wrong. That costs only this module, unless the tool is the
+/// cause. A rerun tries once more.
+fn put_off(state: &State, source: &Source, cause: &str, budget: &Budget) -> Result<()> {
+    let news = format!("cannot reduce {}: {cause}", source.origin);
+    verdict::check_on_tool_after(state, source.module, &budget.share(1.0))
+        .with_context(|| news.clone())?;
+    (state.triage.warn)(&news);
     state.known().put_off.insert(source.module.digest);
     Ok(())
 }

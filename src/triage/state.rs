@@ -22,9 +22,10 @@ use crate::sys;
 use crate::tools::{Digest, digest_of_value};
 
 /// The version of all that is under `state/`. An older journal is carried on, with a record of the
-/// new version. After version 1, that record sets aside all that depends on its signatures.
+/// new version. That record sets aside all that depends on the older signatures.
 const FORMAT: u32 = 3;
 pub const FOLDER: &str = "state";
+pub const JOURNAL: &str = "state/journal.jsonl";
 pub const LOCK: &str = ".lock";
 
 #[derive(Serialize, Deserialize)]
@@ -80,6 +81,8 @@ pub struct Progress {
     pub trace: Vec<(usize, usize)>,
     /// The smallest candidate for each other signature.
     pub found: BTreeMap<Signature, Stored>,
+    /// The signature of the best module, if the reduction has taken a payload out of it.
+    pub widened: Option<Signature>,
     /// Once finished: for each instruction of the best module, its place in the module that was reduced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lineage: Vec<u32>,
@@ -113,12 +116,15 @@ pub struct Knowledge {
     older_criteria: String,
     older_edits: String,
     format: u32,
-    /// What a journal of version 1 or an earlier tool had, until `upgrade.rs` has looked at it.
+    /// What an older journal or an earlier tool had, until `upgrade.rs` has looked at it.
     pub old_reductions: Map<Digest, Progress>,
     pub old_signatures: Map<Digest, Signature>,
-    /// This and the next hold for one process, and are not stored.
+    /// These four hold for one process, and are not stored.
     pub last_passed: Option<Subject>,
-    /// The sources that did not fail again.
+    pub last_failed: Option<Subject>,
+    /// As `reported`, for reports that say that the failure has not shown. A rerun tries again.
+    pub unproven: Map<Signature, Digest>,
+    /// The sources whose reduction has gone wrong.
     pub put_off: Set<Digest>,
     /// How many modules have repeated each failure; `None` once one has not.
     pub steady: Map<Signature, Option<usize>>,
@@ -130,14 +136,23 @@ impl Knowledge {
         progress.is_some_and(|progress| progress.finished) || self.put_off.contains(&source)
     }
 
+    /// The module in the bucket's report.
+    pub fn shown(&self, signature: &str) -> Option<Digest> {
+        let digest = self
+            .unproven
+            .get(signature)
+            .or(self.reported.get(signature));
+        digest.copied()
+    }
+
     fn set_aside_signatures(&mut self) {
-        let has_failed =
-            |_: &Digest, verdict: &mut Classification| verdict.outcome != InputStatus::Passed;
+        let has_failed = |_: &Digest, verdict: &mut Classification| !verdict.is_clean();
         for (digest, verdict) in self.classifications.extract_if(has_failed) {
-            self.old_signatures
-                .extend(verdict.signature.map(|signature| (digest, signature)));
+            if let Some(signature) = verdict.signature {
+                self.old_signatures.entry(digest).or_insert(signature);
+            }
         }
-        self.old_reductions = std::mem::take(&mut self.reductions);
+        self.old_reductions.extend(self.reductions.drain());
         self.steady.clear();
         self.troubles.clear();
     }
@@ -213,9 +228,7 @@ impl Knowledge {
     fn learn(&mut self, record: Record) {
         match record {
             Record::Format(format) => {
-                if self.format < 2 {
-                    self.set_aside_signatures();
-                }
+                self.set_aside_signatures();
                 self.format = format;
             }
             Record::Test { words, key } => {
@@ -298,7 +311,7 @@ impl<'a> State<'a> {
         let lock = lock(output)?;
         let name = output.display();
         let folder = output.join(FOLDER);
-        let path = folder.join("journal.jsonl");
+        let path = output.join(JOURNAL);
         if !path.exists() {
             if let Some(file) = summary::foreign_file(output) {
                 bail!("{name} has a {file} that no triage wrote there");

@@ -1,5 +1,6 @@
 //! `summary.json`: all that a triage has found. It is also what a baseline and a merge read.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path};
 use std::time::SystemTime;
 
@@ -14,8 +15,9 @@ use crate::oracle::signature::Kind;
 pub const SCHEMA_VERSION: u32 = 1;
 
 /// Raised when one failure gets another signature than before. See `upgrade.rs`.
-pub const SIGNATURE_VERSION: u32 = 2;
+pub const SIGNATURE_VERSION: u32 = 3;
 
+pub(super) const BUCKETS: &str = "buckets";
 pub(super) const JSON: &str = "summary.json";
 pub(super) const JUNIT: &str = "junit.xml";
 pub(super) const INDEX: &str = "index.html";
@@ -63,9 +65,15 @@ pub struct Summary {
     /// Why triage itself failed. All that follows is then the baseline's.
     pub error: Option<String>,
     pub command: String,
+    /// Of the name of each program that the command runs. See `night.rs`.
+    #[serde(default)]
+    pub program_digests: BTreeSet<String>,
+    /// Whether all under `buckets/` is scrubbed.
+    #[serde(default)]
+    pub scrubbed: bool,
     /// Which shares of the inputs this covers; all of them if it is empty.
     pub shards: Vec<Shard>,
-    /// False if inputs are left to sort, or modules to reduce.
+    /// False if inputs are left to sort, modules to reduce, or reports to write.
     pub complete: bool,
     pub buckets: Vec<Bucket>,
     /// The baseline's buckets whose reproducer passes, and that no input hits.
@@ -97,8 +105,12 @@ pub struct Bucket {
     #[serde(default)]
     pub previous_signatures: Vec<Signature>,
     pub found_while_reducing: bool,
+    /// Whether some run on its reproducer, or on the source of that, has missed the failure.
+    #[serde(default)]
+    pub flaky: bool,
     pub inputs: Vec<String>,
-    /// The reproducer's path from the output folder. The rest of its report is beside it.
+    /// The reproducer's path from the output folder. Under `buckets/`, the rest of its report is
+    /// beside it. One that has no report is under `state/`.
     pub reduced: String,
     pub reduced_bytes: usize,
     /// With `--reduce-args`, the words of the command that the reproducer needs.
@@ -160,6 +172,9 @@ pub struct Input {
     pub cause: Option<String>,
     /// What the validator says, if it was asked.
     pub valid: Option<bool>,
+    /// Whether it was not tried because it takes spvmin or the machine down.
+    #[serde(default)]
+    pub set_aside: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -244,6 +259,12 @@ impl Summary {
         self.fixed_earlier.retain(|fate| !is_open(&fate.signature));
     }
 
+    /// Whether some input has no verdict, and should have one.
+    pub fn has_unsorted(&self) -> bool {
+        let is_unsorted = |input: &Input| input.outcome == InputStatus::Pending || input.set_aside;
+        self.inputs.iter().any(is_unsorted)
+    }
+
     pub fn count(&self, outcome: InputStatus) -> usize {
         let inputs = self.inputs.iter();
         inputs.filter(|input| input.outcome == outcome).count()
@@ -251,6 +272,10 @@ impl Summary {
 }
 
 impl Bucket {
+    pub fn has_report(&self) -> bool {
+        Path::new(&self.reduced).starts_with(BUCKETS)
+    }
+
     /// The report's folder, from the output folder.
     pub(super) fn folder(&self) -> &Path {
         Path::new(&self.reduced).parent().unwrap_or(Path::new(""))

@@ -1,6 +1,6 @@
-//! Carries on from folders whose signatures are of version 1. Those held less: all silent crashes
-//! were `SIGSEGV`, and an error could be named after a warning. So one old bucket may be several
-//! new ones, and an old reproducer may not show its input's bug.
+//! Carries on from folders with older signatures. In version 1 all silent crashes were `SIGSEGV`,
+//! and an error could be named after a warning. In version 2 all hangs were `hang`. So one old bucket
+//! may be several new ones, and an old reproducer may not show its input's bug.
 
 use anyhow::Result;
 
@@ -9,7 +9,8 @@ use super::entry::Entry;
 use super::state::{Progress, Record, State};
 use super::summary::SIGNATURE_VERSION;
 use super::{InputStatus, in_turn, plan, verdict};
-use crate::oracle::{Signature, signature};
+use crate::oracle::Signature;
+use crate::oracle::signature::{self, Kind};
 use crate::tools::{Cancel, Digest};
 
 /// Marks as known those of tonight's buckets that an old baseline has under another name.
@@ -23,17 +24,28 @@ pub fn recognize_buckets(
     let Some(baseline) = known.baseline.filter(|it| is_old(it.signature_version)) else {
         return Ok(());
     };
-    // A hang had no bucket.
-    if baseline.count(InputStatus::TimedOut) > 0 {
-        known.ancestors.entry(signature::HANG.into()).or_default();
-    }
-    let buckets = baseline.buckets.iter();
-    let buckets = Vec::from_iter(buckets.filter(|bucket| is_old(bucket.signature_version)));
+    let of_version = |version| {
+        let buckets = baseline.buckets.iter();
+        Vec::from_iter(buckets.filter(|bucket| bucket.signature_version == version))
+    };
+    let (buckets, second) = (of_version(1), of_version(2));
     let mut candidates = Vec::from_iter(buckets.iter().map(|bucket| &bucket.signature));
     candidates.extend(&baseline.ignored);
 
     for (new, group) in plan::groups(state, entries, known) {
-        if new == signature::HANG {
+        for &bucket in &second {
+            if signature::was_called(&new, &bucket.signature) {
+                known.descend(&new, bucket);
+            }
+        }
+        if baseline.signature_version > 1 {
+            continue;
+        }
+        // A hang had no bucket.
+        if Kind::of(&new) == Kind::Hang {
+            if baseline.count(InputStatus::TimedOut) > 0 {
+                known.ancestors.entry(new).or_default();
+            }
             continue;
         }
         for source in group.chosen() {
@@ -68,12 +80,20 @@ pub fn adopt_reductions(state: &State, cancel: &Cancel) -> Result<()> {
         let Some(best) = old.best else {
             return Ok(());
         };
-        let wanted = signature_of(source)?;
-        if wanted.is_none() || signature_of(best.digest)? != wanted {
+        let Some(wanted) = signature_of(source)? else {
+            return Ok(());
+        };
+        let widened = old
+            .widened
+            .clone()
+            .filter(|it| signature::fits(it, &wanted));
+        let wanted = widened.as_ref().unwrap_or(&wanted);
+        if !signature_of(best.digest)?.is_some_and(|it| signature::shows(wanted, &it)) {
             return Ok(());
         }
         let mut progress = Progress {
             found: Default::default(),
+            widened,
             ..old
         };
         for module in old.found.into_values() {

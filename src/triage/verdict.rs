@@ -7,9 +7,9 @@ use super::classification::Classification;
 use super::state::{Record, State, Stored};
 use crate::case::Subject;
 use crate::ir::Module;
-use crate::oracle::signature::{self, Failure, Finding};
+use crate::oracle::signature::{self, Failure, Finding, Kind};
 use crate::oracle::{Observation, Tester};
-use crate::tools::Cancel;
+use crate::tools::{Cancel, surviving_panic};
 
 /// A failure is run so many times more, to see if it is flaky,
 const REPEATS: usize = 2;
@@ -35,6 +35,9 @@ pub fn judge(
         InputStatus::Passed => earlier.retries.max(1) >= retries,
         InputStatus::TimedOut => earlier.timeout >= triage.input_timeout(),
         InputStatus::NotTried => false,
+        _ if earlier.kind == Some(Kind::OutOfMemory) => {
+            earlier.memory_limit >= triage.plan().memory_limit()
+        }
         _ => true,
     };
     if earlier.as_ref().is_some_and(stands) {
@@ -44,7 +47,7 @@ pub fn judge(
     if deaths >= DEATHS {
         let warning = format!("an input is {SET_ASIDE}; the summary lists it as not tried");
         (triage.warn)(&warning);
-        let verdict = Classification::not_tried(SET_ASIDE.into());
+        let verdict = Classification::set_aside(SET_ASIDE.into());
         state.record(Record::Sorted(digest, verdict.clone()))?;
         return Ok(Some(verdict));
     }
@@ -57,7 +60,8 @@ pub fn judge(
         if state.has_resumed {
             state.sync()?;
         }
-        let verdict = reach(state, subject, retries, cancel);
+        let verdict = surviving_panic(|| reach(state, subject, retries, cancel));
+        let verdict = verdict.unwrap_or_else(|it| Ok(Classification::set_aside(it.to_string())));
         state.record(Record::Ended(digest))?;
         state.note_written()?;
         verdict
@@ -75,13 +79,19 @@ pub fn judge(
             verdict = alone;
         }
     }
-    check_that_tool_still_works(state, &verdict, cancel)?;
+    // A trouble that is the first of its kind may be the tool's breakdown.
+    let trouble = verdict.trouble();
+    if trouble.is_some_and(|trouble| !state.known().troubles.contains(trouble)) {
+        check_that_tool_still_works(state, &verdict, cancel)?;
+    }
     if cancel.is_set() {
         return Ok(None);
     }
     state.record(Record::Sorted(digest, verdict.clone()))?;
     if verdict.is_clean() {
         state.known().last_passed = Some(subject.clone());
+    } else if verdict.outcome == InputStatus::Failed {
+        state.known().last_failed = Some(subject.clone());
     }
     Ok(Some(verdict))
 }
@@ -90,8 +100,7 @@ pub fn empty_shader() -> Subject {
     Subject::of_module(Module::empty_shader().to_bytes())
 }
 
-/// Before a verdict is recorded. If it is the first of its kind, the tool may have broken down just
-/// now, and then a module that has passed fails in the same way.
+/// If the verdict comes from a tool that has broken down, a module that has passed fails in the same way.
 fn check_that_tool_still_works(
     state: &State,
     verdict: &Classification,
@@ -102,7 +111,7 @@ fn check_that_tool_still_works(
     };
     let passed = {
         let known = state.known();
-        if verdict.outcome == InputStatus::Flaky || known.troubles.contains(trouble) {
+        if verdict.outcome == InputStatus::Flaky || verdict.is_set_aside {
             return Ok(());
         }
         let empty = empty_shader();
@@ -121,10 +130,12 @@ fn check_that_tool_still_works(
     Ok(())
 }
 
-/// For a stored module that does not fail again. That is an error if the tool is the cause.
+/// For a stored module whose job has gone wrong. That is an error if the tool is the cause.
 pub fn check_on_tool_after(state: &State, module: Stored, cancel: &Cancel) -> Result<()> {
-    let now = reach(state, &state.load(module)?.subject(), 1, cancel)?;
-    check_that_tool_still_works(state, &now, cancel)
+    match surviving_panic(|| reach(state, &state.load(module)?.subject(), 1, cancel)) {
+        Ok(now) => check_that_tool_still_works(state, &now?, cancel),
+        Err(_) => Ok(()),
+    }
 }
 
 /// A fresh verdict, which means nothing if `cancel` is set.
@@ -151,6 +162,8 @@ fn reach(
         outcome: InputStatus::Passed,
         retries,
         timeout: triage.input_timeout(),
+        memory_limit: triage.plan().memory_limit(),
+        is_set_aside: seen.run.is_set_aside,
         ..Classification::default()
     };
     let Some(mut failure) = failure_in(&seen).cloned() else {
@@ -171,10 +184,14 @@ fn reach(
 
     let steady_modules = state.known().steady.get(&failure.signature).copied();
     verdict.repeated = misses > 0 || steady_modules.flatten() < Some(TRUSTED);
+    let mut other = None;
     if verdict.repeated {
         for _ in 0..REPEATS {
             let again = test.observe_again(subject, &mut failure, cancel)?;
-            misses += usize::from(!repeats(&mut failure, &again));
+            if !repeats(&mut failure, &again) {
+                misses += 1;
+                other = other.or(failure_in(&again).cloned());
+            }
         }
     }
     verdict.outcome = match misses {
@@ -182,11 +199,17 @@ fn reach(
         0 => InputStatus::Failed,
         _ => InputStatus::Flaky,
     };
-    // A module that is slow only now and then does not hang.
-    if misses == 0 || !has_timed_out(&seen) {
-        verdict.signature = Some(failure.signature);
-        verdict.kind = Some(failure.kind);
+    // A module that is slow just once does not hang.
+    if has_timed_out(&seen) && misses >= REPEATS {
+        let Some(other) = other else {
+            return Ok(verdict);
+        };
+        verdict.outcome = InputStatus::Flaky;
+        failure = other;
     }
+    verdict.is_flaky = misses > 0;
+    verdict.signature = Some(failure.signature);
+    verdict.kind = Some(failure.kind);
     Ok(verdict)
 }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{LazyRegex, regex};
+use super::{LazyRegex, payload, regex};
 
 /// One line of text.
 pub type Signature = String;
@@ -49,7 +49,7 @@ impl Kind {
             regex(&format!("^(?:{})|{others}", *DEATH))
         });
         match signature {
-            HANG | RUNAWAY => Self::Hang,
+            _ if is_hang(signature) => Self::Hang,
             OUT_OF_MEMORY => Self::OutOfMemory,
             _ if SANITIZER.is_match(signature) => Self::Sanitizer,
             _ if CRASH.is_match(signature) => Self::Crash,
@@ -58,15 +58,24 @@ impl Kind {
     }
 }
 
-/// What is stable, if one module has given both signatures. A corrupt heap, for one, brings a
-/// program down wherever it is next used, and by any signal.
+fn is_hang(signature: &str) -> bool {
+    [HANG, RUNAWAY].contains(&signature) || signature.starts_with("hang in ")
+}
+
+/// What is stable, if one module has given both signatures.
 pub(super) fn common(first: &str, second: &str) -> Option<Signature> {
-    if first == second {
+    if shows(first, second) {
         return Some(first.into());
     }
-    let is_runaway = |signature| [HANG, OUT_OF_MEMORY, RUNAWAY].contains(&signature);
-    if is_runaway(first) && is_runaway(second) {
-        return Some(RUNAWAY.into());
+    common_place(first, second).or_else(|| payload::common(first, second))
+}
+
+/// A corrupt heap, for one, brings a program down wherever it is next used, and by any signal.
+fn common_place(first: &str, second: &str) -> Option<Signature> {
+    let both = [first, second];
+    if both.iter().all(|it| is_hang(it) || *it == OUT_OF_MEMORY) {
+        let is_only_time = both.iter().all(|it| ![OUT_OF_MEMORY, RUNAWAY].contains(it));
+        return Some(if is_only_time { HANG } else { RUNAWAY }.into());
     }
     let (signal, words) = without_place(first)?;
     let (second_signal, second_words) = without_place(second)?;
@@ -91,7 +100,9 @@ pub(super) fn without_place(signature: &str) -> Option<(&str, &str)> {
 
 /// Whether a run that has given `found` shows the failure `wanted`.
 pub fn shows(wanted: &str, found: &str) -> bool {
-    common(wanted, found).is_some_and(|common| common == wanted)
+    wanted == found
+        || payload::fits(wanted, found)
+        || common_place(wanted, found).is_some_and(|common| common == wanted)
 }
 
 /// A warning, if other crashes may well have this signature too.
@@ -100,6 +111,12 @@ pub fn weakness(signature: &str) -> Option<&'static str> {
         return Some(
             "the place of the crash differs from run to run, as with a corrupt heap, so it is not \
              held and the bug may drift. A build with AddressSanitizer would tell such crashes apart",
+        );
+    }
+    if signature == HANG {
+        return Some(
+            "the place of the hang was not found, or differs from run to run. Any hang will do, so \
+             the bug may drift",
         );
     }
     static BARE: LazyLock<Regex> = LazyLock::new(|| regex(&format!("^(?:{})$", *DEATH)));

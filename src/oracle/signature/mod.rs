@@ -2,23 +2,27 @@
 //!
 //! The first of these that applies gives the signature:
 //!
-//! 1. The run outlasted its time, or its memory.
+//! 1. The run outlasted its time, in some place, or its memory.
 //! 2. The user's `--signature` matches.
 //! 3. The output has a known form, such as an assertion's (`forms.rs`).
 //! 4. The signal or exit status, with the place of a crash (`place.rs`) and the message that the
 //!    output is found to have (`message.rs`).
 //!
-//! Lines that the tool also prints when it succeeds are taken out first.
+//! Lines that the tool also prints when it succeeds are taken out first. Further runs show which numbers
+//! are those of features (`features.rs`), and which text is a piece of the module (`payload.rs`).
 
 mod compare;
+mod features;
 mod forms;
 mod lines;
 mod message;
 mod normalize;
 mod output;
 mod pattern;
+mod payload;
 mod place;
 mod version_1;
+mod version_2;
 
 use std::sync::OnceLock;
 
@@ -32,12 +36,15 @@ use crate::sys::{self, Crash};
 use crate::tools;
 use compare::OUT_OF_MEMORY;
 pub use compare::{HANG, Kind, Signature, has_only_moved, shows, weakness};
+use features::Features;
 use forms::Severity;
 use message::Ending;
 use normalize::Names;
 use output::Output;
 use pattern::{LazyRegex, regex};
+pub use payload::{General, fits, without_payload};
 pub use version_1::had_signature;
+pub use version_2::was_called;
 
 /// The deaths that take a program by surprise, so that its last words are not about them.
 const FAULTS: [&str; 7] = [
@@ -92,6 +99,11 @@ impl Failure {
         }
     }
 
+    /// Whether the signature has lost a number that may be that of a feature.
+    pub(super) fn may_lack_feature(&self) -> bool {
+        !self.is_picked && self.signature.contains('_') && normalize::lacks_feature(&self.signature)
+    }
+
     /// Whether it has a place, which another run may not share.
     pub fn may_vary(&self) -> bool {
         compare::without_place(&self.signature).is_some()
@@ -121,6 +133,7 @@ pub struct Signer {
     names_wrong_results: bool,
     /// The normalized sentences that the tool prints when it succeeds.
     chatter: OnceLock<Set<String>>,
+    pub(super) features: Features,
 }
 
 impl Signer {
@@ -129,6 +142,7 @@ impl Signer {
             pattern: condition.signature.clone(),
             names_wrong_results: condition.goal == Goal::WrongResult,
             chatter: OnceLock::new(),
+            features: Features::default(),
         }
     }
 
@@ -149,9 +163,27 @@ impl Signer {
     }
 
     pub fn sign(&self, subject: &Subject, run: &Run) -> Finding {
-        let ending = &run.ending;
+        self.sign_keeping(subject, run, false)
+    }
+
+    /// The signature with each number that may be that of a feature.
+    pub fn numbered_signature(&self, subject: &Subject, run: &Run) -> Option<Signature> {
+        match self.sign_keeping(subject, run, true) {
+            Finding::Failed(failure) => Some(failure.signature),
+            _ => None,
+        }
+    }
+
+    fn sign_keeping(&self, subject: &Subject, run: &Run, keeps_numbers: bool) -> Finding {
+        let ending = match &run.ending {
+            tools::Ending::ToolFailed(own) => own,
+            ending => ending,
+        };
         match ending {
-            tools::Ending::TimedOut(_) => return Finding::Failed(Failure::new(HANG.into(), false)),
+            tools::Ending::TimedOut(_) => {
+                let signature = death(HANG, place::of_hang(&run.hang), None);
+                return Finding::Failed(Failure::new(signature, false));
+            }
             tools::Ending::OutOfMemory(_) => {
                 return Finding::Failed(Failure::new(OUT_OF_MEMORY.into(), false));
             }
@@ -175,17 +207,21 @@ impl Signer {
             return Finding::NotTried(cause);
         }
         if ending.is_success() && forms::find(&text, false).is_none() {
-            return Finding::Passed;
+            return match run.ending.tools_fault() {
+                Some(fault) => Finding::Failed(Failure::new(fault, false)),
+                None => Finding::Passed,
+            };
         }
         // A silent crash is spared the decoding.
         let is_silent = text.trim().is_empty();
-        let names = match is_silent {
+        let mut names = match is_silent {
             true => Names::default(),
             false => Names::in_modules(subject.lone_modules()),
         };
         if let Some(chatter) = self.chatter.get() {
             output.remove(chatter, &names);
         }
+        names.keeps_numbers = keeps_numbers;
         let mut failure = name(ending, run.crash.as_ref(), &output, &names);
         if let Some(pattern) = &self.pattern
             && let Some(chosen) = picked(pattern, &text, &names)
@@ -261,7 +297,11 @@ fn name(ending: &tools::Ending, crash: Option<&Crash>, output: &Output, names: &
         None => crash.and_then(place::of_silent_crash),
     };
     let Some(signal) = signal else {
-        let message = said(Ending::Exit);
+        let exception = place::after_traceback(&output.stderr);
+        let exception = exception.map(|text| message::whole(text, names));
+        let message = exception
+            .filter(|it| !it.is_empty())
+            .or_else(|| said(Ending::Exit));
         let has_message = message.is_some();
         // A wrapper or a handler has turned the crash into an exit status.
         if is_unplaced && let Some(crash) = crash {

@@ -21,7 +21,7 @@ static TOKEN: LazyRegex = LazyRegex::new(concat!(
     r"|(?:\b[\d-]+T|\b[IWEF]\d{4,8} |\b(?:[A-Z][a-z]{2} +){1,2}\d\d? )?\d+:\d\d:\d\d(?:[.,]\d+)?Z?",
     r"|\b\d+(?:\.\d+)? ?(?:[mnuµ]?s|[KMG]i?B)\b|\b\d+\.\d{3,}\b",
     r"|\d+\[%[\w.]+\]|%[\w.]+)",
-    r"|(?<keep>\b\d+(?:\.\d+)+\b|\b\d+[- ]bit\b|\bVUID-[\w-]+)",
+    r"|(?<keep>\b\d+(?:\.\d+)+\b|\b\d+[- ]bit\b|\bVUID-[\w-]+|\b(?:GLSL|OpenCL)\.\w+\.\d+)",
     r"|(?<word>\w+)",
 ));
 static LABELLED: LazyRegex = LazyRegex::new(r#"(\(name: )[^)]*(\))|(\B')('\B)|(\B")("\B)"#);
@@ -46,6 +46,15 @@ static BEFORE_FEATURE: LazyRegex = LazyRegex::new(concat!(
     r"(?i)\bun(?:supported|implemented|handled|recogni[sz]ed) (?:[a-z-]+ )*",
     r"(?:model?|class|built-?in|dim(?:ension)?|format|scope|kind|opcode|instantiation|capability|decoration)[ :=#(]+$",
 ));
+/// A sentence in which a number may be that of a feature; see `features.rs`.
+static LACKS_FEATURE: LazyRegex = LazyRegex::new(
+    r"(?i)\bun(?:supported|implemented|handled|recogni[sz]ed)|\bnot (?:yet )?(?:supported|implemented|handled)",
+);
+/// What comes before a number that counts or points, and so changes as a module shrinks.
+static BEFORE_POSITION: LazyRegex = LazyRegex::new(concat!(
+    r"(?i)(?:^|\S|\b(?:at|line|column|offset|word|byte|index|id|member|element|operand|argument",
+    r"|parameter|block|length|size|count|location|binding|set):? +)$",
+));
 static BEFORE_NAME: LazyRegex = LazyRegex::new(
     r"(?i)\b(?:named?|var|variable|function|member|struct|uniform|entry point|symbol|parameter|shader)[ :=]+$",
 );
@@ -56,6 +65,8 @@ pub(super) struct Names {
     words: Set<String>,
     /// Those that are more than a word, such as `shade(vf3;`, the longest first.
     phrases: Vec<String>,
+    /// Whether to keep the numbers that may be those of features.
+    pub keeps_numbers: bool,
 }
 
 impl Names {
@@ -83,12 +94,14 @@ impl Names {
         Self {
             words: words.into_iter().collect(),
             phrases,
+            keeps_numbers: false,
         }
     }
 }
 
 pub(super) fn message(text: &str, names: &Names) -> String {
-    let text: String = text.trim().chars().take(4 * MAX_CHARS).collect();
+    let text = without_types(text.trim());
+    let text: String = text.chars().take(4 * MAX_CHARS).collect();
     let labelled = LABELLED.replace_all(&text, "${1}${3}${5}_${2}${4}${6}");
     let mut text = labelled.into_owned();
     for phrase in &names.phrases {
@@ -114,10 +127,60 @@ pub(super) fn message(text: &str, names: &Names) -> String {
     normalized.chars().take(MAX_CHARS).collect()
 }
 
+pub(super) fn lacks_feature(text: &str) -> bool {
+    LACKS_FEATURE.is_match(text)
+}
+
+/// With `_` for each type that is made of others, as compilers write those: `array<4 x f32>` and
+/// `[4 x float]`. A type in quotes goes whole, and so does one that is cut off.
+pub(super) fn without_types(text: &str) -> String {
+    static START: LazyRegex =
+        LazyRegex::new(r"(?:^|[^\w.:!])(?<type>!?[a-z][\w.]*<[^<= ]|[<\[][\d_]+ x )");
+    static QUOTED: LazyRegex =
+        LazyRegex::new(r"\B'(?:_|[suf]?i(?:1|8|16|32|64)|b?f(?:16|32|64))[ *]*'\B");
+    let mut kept = String::new();
+    let mut rest = text;
+    while let Some(start) = START.captures(rest).and_then(|found| found.name("type")) {
+        let mut depth = 0;
+        let is_last = |character| {
+            depth += i32::from(matches!(character, '<' | '['));
+            depth -= i32::from(matches!(character, '>' | ']'));
+            depth == 0 && matches!(character, '>' | ']')
+        };
+        let from_type = &rest[start.start()..];
+        let length = match from_type.find(is_last) {
+            Some(last) => last + 1,
+            None if from_type.len() > MAX_CHARS / 2 => from_type.len(),
+            // It is a comparison.
+            None => {
+                kept += &rest[..start.end()];
+                rest = &rest[start.end()..];
+                continue;
+            }
+        };
+        kept += &rest[..start.start()];
+        kept += "_";
+        rest = &from_type[length..];
+    }
+    kept += rest;
+    match LACKS_FEATURE.is_match(&kept) {
+        true => kept,
+        false => QUOTED.replace_all(&kept, "'_'").into_owned(),
+    }
+}
+
 fn word(word: &str, before: &str, after: &str, names: &Names) -> String {
     if is_number(word) {
         let is_feature = BEFORE_ENUMERANT.is_match(before) || BEFORE_FEATURE.is_match(before);
-        return if is_feature { word } else { "_" }.into();
+        let may_be_feature = names.keeps_numbers
+            && !BEFORE_POSITION.is_match(before)
+            && (LACKS_FEATURE.is_match(before) || LACKS_FEATURE.is_match(after));
+        return if is_feature || may_be_feature {
+            word
+        } else {
+            "_"
+        }
+        .into();
     }
     // A shader's `color` or `input` is also an English word, so its place must say which.
     let is_quoted = before.ends_with(QUOTES) && after.starts_with(QUOTES);
@@ -125,6 +188,11 @@ fn word(word: &str, before: &str, after: &str, names: &Names) -> String {
         && (!is_plain(word) || is_quoted || BEFORE_NAME.is_match(before));
     if is_name || MADE_UP.is_match(word) {
         return "_".into();
+    }
+    // A tool may forget the space after an id.
+    let letters = word.trim_start_matches(|character: char| character.is_ascii_digit());
+    if letters != word && letters.len() > 1 && letters.bytes().all(|it| it.is_ascii_lowercase()) {
+        return format!("_{letters}");
     }
     // A part of a register is named after the whole: `vreg12_lo`.
     if let Some(part) = REGISTER_PART.captures(word)
@@ -218,6 +286,15 @@ mod tests {
             (
                 "0x7ffd1234abcd in /tmp/a/b and x/y.frag: input/output",
                 "_ in _ and _: input/output",
+            ),
+            ("the value 18has no 2D form", "the value _has no 2D form"),
+            (
+                "no null for '!ir.struct<(vector<4xf32>, i32 [0])>', 'i32' or [4 x <2 x i8>]",
+                "no null for '_', '_' or _",
+            ),
+            (
+                "<input>: std::vector<int>::at needs i<n in GLSL.std.450",
+                "<input>: std::vector<int>::at needs i<n in GLSL.std.450",
             ),
             ("at ../src/lower.cpp:12", "at lower.cpp:12"),
             (r"C:\src\lower.cpp:12 on C:\a\b.frag", "lower.cpp:12 on _"),

@@ -93,6 +93,12 @@ pub(super) fn of_crash(crash: &Crash) -> Option<String> {
     })
 }
 
+/// `calls` are those that do not return.
+pub(super) fn of_hang(calls: &[Frame]) -> Option<String> {
+    let own = calls.iter().map(Site::of).find(|site| !site.is_runtime());
+    own.as_ref().map(Site::name)
+}
+
 /// The place of a crash that has no message. Without symbols, what calls `abort` may be a helper
 /// that all of a tool's bugs share, so its caller is a part of the place.
 pub(super) fn of_silent_crash(crash: &Crash) -> Option<String> {
@@ -172,6 +178,12 @@ pub(super) fn in_printed_stack(output: &str) -> Option<String> {
     let own = sites[start..].iter().filter(|site| !site.is_runtime());
     let names: Vec<String> = own.take(count).map(Site::name).collect();
     (!names.is_empty()).then(|| names.join(" < "))
+}
+
+/// What follows a Python traceback: the exception, whose text may have several paragraphs.
+pub(super) fn after_traceback(output: &str) -> Option<&str> {
+    static FRAMES: LazyRegex = LazyRegex::new(r#"(?m)^  File ".+", line \d+.*\n(?:  .*\n)*"#);
+    Some(&output[FRAMES.find_iter(output).last()?.end()..])
 }
 
 /// The innermost frame in the traceback of a language whose programs exit after a fault.

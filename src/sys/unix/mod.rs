@@ -2,6 +2,7 @@
 
 mod files;
 mod kill;
+mod memory;
 mod pipes;
 mod process;
 mod process_table;
@@ -11,6 +12,7 @@ mod text;
 mod trace;
 
 pub use files::*;
+pub use memory::total_memory;
 pub use pipes::wait_readable;
 pub use process::{ProcessGroup, exit_at_once, quieten_crashes, with_large_stack};
 pub use process_table::CAN_MEASURE_MEMORY;

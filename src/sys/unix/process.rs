@@ -8,9 +8,9 @@ use std::time::Duration;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 use wait_timeout::ChildExt;
 
-use super::trace::Tracer;
+use super::trace::{Tracer, stack_of_hang};
 use super::{kill, process_table, signals};
-use crate::sys::Crash;
+use crate::sys::{Frame, Trace};
 
 /// A child in a process group of its own. Dropping it kills whatever is left of that.
 pub struct ProcessGroup {
@@ -38,9 +38,19 @@ impl ProcessGroup {
         self.tracer.is_some()
     }
 
-    /// Ends the tracing, and returns the crash that it has seen.
-    pub fn take_crash(&mut self) -> Option<Crash> {
-        self.tracer.take()?.finish()
+    /// Ends the tracing, and returns what it has seen.
+    pub fn take_trace(&mut self) -> Trace {
+        self.tracer.take().map(Tracer::finish).unwrap_or_default()
+    }
+
+    /// The calls that do not return, the innermost first. Tracing must have ended.
+    pub fn stack_of_hang(&mut self) -> Vec<Frame> {
+        let members = process_table::under(Pid::from_child(&self.child));
+        // A process that has a child is waiting for that.
+        let mut childless = Vec::from_iter(members.iter().map(|process| process.id));
+        childless.retain(|&id| members.iter().all(|process| process.parent != id));
+        let all = Vec::from_iter(members.iter().map(|process| process.id));
+        stack_of_hang(&all, &childless)
     }
 
     /// How the child has ended, if it has.
@@ -66,13 +76,14 @@ impl ProcessGroup {
 
     /// The memory that the child and its descendants hold; 0 unless `CAN_MEASURE_MEMORY`.
     pub fn resident_bytes(&self) -> u64 {
-        process_table::resident_bytes(Pid::from_child(&self.child))
+        let members = process_table::under(Pid::from_child(&self.child));
+        members.iter().map(|process| process.resident_bytes).sum()
     }
 }
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        self.take_crash();
+        self.take_trace();
         kill::everything_under(&mut self.child);
     }
 }

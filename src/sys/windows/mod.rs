@@ -20,7 +20,8 @@ use windows_sys::core::BOOL;
 pub use files::*;
 pub use pipes::wait_readable;
 pub use process::{
-    CAN_MEASURE_MEMORY, ProcessGroup, exit_at_once, held, quieten_crashes, with_large_stack,
+    CAN_MEASURE_MEMORY, ProcessGroup, exit_at_once, held, quieten_crashes, total_memory,
+    with_large_stack,
 };
 pub use programs::*;
 pub use signals::*;

@@ -10,12 +10,13 @@ use windows_sys::Win32::Foundation::STATUS_CONTROL_C_EXIT;
 use windows_sys::Win32::System::Diagnostics::Debug::{
     SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode,
 };
+use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
 
 use super::debugger::Debugger;
 use super::dialogs;
 use super::job::Job;
-use crate::sys::Crash;
+use crate::sys::{Frame, Trace};
 
 pub const CAN_MEASURE_MEMORY: bool = true;
 
@@ -64,10 +65,18 @@ impl ProcessGroup {
         self.debugger.is_some()
     }
 
-    pub fn take_crash(&mut self) -> Option<Crash> {
-        let debugger = self.debugger.take()?;
-        self.job.kill();
-        debugger.finish()
+    pub fn take_trace(&mut self) -> Trace {
+        let mut trace = Trace::default();
+        if let Some(debugger) = self.debugger.take() {
+            self.job.kill();
+            trace.crash = debugger.finish();
+        }
+        trace
+    }
+
+    /// No stack is read here but that of a crash.
+    pub fn stack_of_hang(&mut self) -> Vec<Frame> {
+        Vec::new()
     }
 
     pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
@@ -96,6 +105,17 @@ impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.job.kill();
     }
+}
+
+/// The machine's, in bytes.
+pub fn total_memory() -> Option<u64> {
+    let mut status = MEMORYSTATUSEX {
+        dwLength: size_of::<MEMORYSTATUSEX>() as u32,
+        ..Default::default()
+    };
+    // SAFETY: the call fills in the struct, whose length it is given.
+    let is_known = unsafe { GlobalMemoryStatusEx(&mut status) } != 0;
+    is_known.then_some(status.ullTotalPhys)
 }
 
 /// The command, made ready for [`ProcessGroup::start_traced`].

@@ -28,18 +28,15 @@ pub(super) fn add_child_groups(groups: &mut Vec<Pid>, processes: &[Process]) {
     }
 }
 
-/// The memory that a group and all its descendants hold.
-pub(super) fn resident_bytes(group: Pid) -> u64 {
-    let processes = list();
+/// The members of a group, and all their descendants.
+pub(super) fn under(group: Pid) -> Vec<Process> {
+    let mut processes = list();
     let mut groups = vec![group];
     let mut searched = 0;
     while searched < groups.len() {
         searched = groups.len();
         add_child_groups(&mut groups, &processes);
     }
+    processes.retain(|process| groups.contains(&process.group));
     processes
-        .iter()
-        .filter(|process| groups.contains(&process.group))
-        .map(|process| process.resident_bytes)
-        .sum()
 }

@@ -22,4 +22,4 @@ mod system;
 #[path = "unsupported.rs"]
 mod system;
 
-pub use system::{Tracer, held};
+pub use system::{Tracer, held, stack_of_hang};

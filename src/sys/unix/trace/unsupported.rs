@@ -4,11 +4,17 @@ use std::io;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use crate::sys::Crash;
+use rustix::process::Pid;
+
+use crate::sys::{Frame, Trace};
 
 pub fn held(mut command: Command) -> Command {
     command.stdin(Stdio::null());
     command
+}
+
+pub fn stack_of_hang(_: &[Pid], _: &[Pid]) -> Vec<Frame> {
+    Vec::new()
 }
 
 pub enum Tracer {}
@@ -22,7 +28,7 @@ impl Tracer {
         match *self {}
     }
 
-    pub fn finish(self) -> Option<Crash> {
+    pub fn finish(self) -> Trace {
         match self {}
     }
 }

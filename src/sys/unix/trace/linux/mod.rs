@@ -1,10 +1,11 @@
-//! The tracing thread, and which of a command's crashes counts.
+//! The tracing thread.
 
 mod binary;
+mod crashes;
+mod hang;
 mod ptrace;
 mod unwind;
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
@@ -12,13 +13,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::sys::Crash;
-use ptrace::{Event, Sender, Thread};
-
-const CRASH_SIGNALS: [i32; 7] = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];
+use crate::sys::Trace;
+use crashes::Crashes;
+pub use hang::stack_of_hang;
+use ptrace::{Event, Thread};
 
 /// A child that is stuck in the kernel cannot be let go, and is waited for no longer than this.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -48,8 +48,8 @@ pub fn held(command: Command) -> Command {
 pub struct Tracer {
     child: Pid,
     is_unwanted: Arc<AtomicBool>,
-    result: Receiver<Crash>,
-    crash: Option<Crash>,
+    result: Receiver<Trace>,
+    trace: Option<Trace>,
 }
 
 impl Tracer {
@@ -70,8 +70,8 @@ impl Tracer {
             }
             let is_traced = seized.is_ok();
             _ = tell_attached.send(seized);
-            if is_traced && let Some(crash) = follow(child, &flag) {
-                _ = tell_result.send(crash);
+            if is_traced {
+                _ = tell_result.send(follow(child, &flag));
             }
         })?;
         attached.recv().map_err(io::Error::other)??;
@@ -79,14 +79,14 @@ impl Tracer {
             child: pid,
             is_unwanted,
             result,
-            crash: None,
+            trace: None,
         })
     }
 
     /// Whether the child ends within `patience`. Its status is left for its owner to collect.
     pub fn has_ended(&mut self, patience: Duration) -> bool {
         match self.result.recv_timeout(patience) {
-            Ok(crash) => self.crash = Some(crash),
+            Ok(trace) => self.trace = Some(trace),
             Err(RecvTimeoutError::Timeout) => return false,
             Err(RecvTimeoutError::Disconnected) => {}
         }
@@ -94,95 +94,50 @@ impl Tracer {
     }
 
     /// Lets go of the child if it still runs.
-    pub fn finish(mut self) -> Option<Crash> {
-        if self.crash.is_none() && !self.has_ended(Duration::ZERO) {
+    pub fn finish(mut self) -> Trace {
+        if self.trace.is_none() && !self.has_ended(Duration::ZERO) {
             self.is_unwanted.store(true, Ordering::SeqCst);
             // This does nothing to the child, but it wakes the tracing thread.
             _ = kill_process(self.child, Signal::CONT);
             self.has_ended(PATIENCE);
         }
-        self.crash
+        self.trace.unwrap_or_default()
     }
 }
 
 /// Keeps the child and its descendants running until the child ends. Any that outlive it are let
 /// go when this thread ends.
-fn follow(child: Thread, is_unwanted: &AtomicBool) -> Option<Crash> {
+fn follow(child: Thread, is_unwanted: &AtomicBool) -> Trace {
     let mut crashes = Crashes::default();
+    let mut failed_starts = 0;
     while let Some((thread, event)) = ptrace::next_event(child) {
         let mut signal = 0;
         match event {
-            Event::Ended {
-                killed_by,
-                has_failed,
-            } => crashes.note_end(thread, killed_by, has_failed),
+            Event::Ended(end) => {
+                crashes.note_end(thread, end);
+                failed_starts += usize::from(end.has_failed_to_start);
+            }
             Event::Signal(number) => {
                 signal = number;
-                if CRASH_SIGNALS.contains(&signal) {
-                    crashes.note_signal(thread, signal);
-                }
+                crashes.note_signal(thread, signal);
             }
+            Event::SystemCall => crashes.note_system_call(thread),
             Event::Suspended | Event::Other => {}
         }
         match event {
-            Event::Ended { .. } if thread == child => break,
-            Event::Ended { .. } => {}
+            Event::Ended(_) if thread == child => break,
+            Event::Ended(_) => {}
             _ if thread == child && is_unwanted.load(Ordering::SeqCst) => {
                 child.detach(signal);
                 break;
             }
             Event::Suspended => thread.listen(),
-            Event::Signal(_) | Event::Other => thread.resume(signal),
+            _ if crashes.is_undecided(thread) => thread.resume_until_system_call(signal),
+            _ => thread.resume(signal),
         }
     }
-    crashes.last_death
-}
-
-/// A crash signal counts only if its process dies or fails, since some programs handle them and carry on.
-/// A signal that a program raises is often an echo: its own handler passes a fault on, or a
-/// wrapper such as `timeout` dies in the way that its child did. The original is kept then.
-#[derive(Default)]
-struct Crashes {
-    signalled: HashMap<Thread, (Crash, Sender)>,
-    last_death: Option<Crash>,
-}
-
-impl Crashes {
-    fn note_signal(&mut self, thread: Thread, signal: i32) {
-        let sender = thread.sender();
-        let mut crash = Crash {
-            signal,
-            frames: Vec::new(),
-            is_stack_overflow: false,
-        };
-        match sender {
-            Sender::Processor(address) => {
-                crash.frames = unwind::stack(thread);
-                crash.is_stack_overflow =
-                    signal == SIGSEGV && unwind::is_stack_overflow(thread, address);
-            }
-            _ if self.signalled.contains_key(&thread) => return,
-            Sender::Raise => crash.frames = unwind::stack(thread),
-            Sender::Kill => {}
-        }
-        self.signalled.insert(thread, (crash, sender));
-    }
-
-    fn note_end(&mut self, thread: Thread, killed_by: Option<i32>, has_failed: bool) {
-        let Some((crash, sender)) = self.signalled.remove(&thread) else {
-            return;
-        };
-        let is_fault = matches!(sender, Sender::Processor(_));
-        // Virtual machines let their generated code fault as a matter of course.
-        let is_compiled = crash.frames.first().is_some_and(|top| top.module.is_some());
-        let signal = match killed_by {
-            Some(signal) => signal,
-            None if has_failed && is_compiled => crash.signal,
-            None => return,
-        };
-        let repeats_last = matches!(&self.last_death, Some(last) if last.signal == signal);
-        if CRASH_SIGNALS.contains(&signal) && (is_fault || !repeats_last) {
-            self.last_death = Some(Crash { signal, ..crash });
-        }
+    Trace {
+        crash: crashes.last_death,
+        failed_starts,
     }
 }

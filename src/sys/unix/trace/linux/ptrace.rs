@@ -20,11 +20,23 @@ pub enum Event {
     Suspended,
     /// It has stopped for a reason that does not matter here, such as a fork.
     Other,
-    Ended {
-        killed_by: Option<c_int>,
-        has_failed: bool,
-    },
+    /// It is entering or leaving one.
+    SystemCall,
+    Ended(End),
 }
+
+#[derive(Clone, Copy)]
+pub struct End {
+    pub killed_by: Option<c_int>,
+    pub has_failed: bool,
+    /// Whether it was to become a program that is missing or cannot be run.
+    pub has_failed_to_start: bool,
+}
+
+#[cfg(target_arch = "x86_64")]
+pub const BREAKPOINT: [u8; 1] = [0xcc];
+#[cfg(target_arch = "aarch64")]
+pub const BREAKPOINT: [u8; 4] = 0xd420_0000_u32.to_le_bytes();
 
 /// Where a signal comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,28 +52,34 @@ pub enum Sender {
 /// that its owner can still wait for it.
 pub fn next_event(child: Thread) -> Option<(Thread, Event)> {
     let peeked = wait(libc::P_ALL, 0, libc::WEXITED | libc::WNOWAIT)?;
-    // SAFETY: `waitid` has filled in these fields.
-    let (thread, status) = unsafe { (Thread(peeked.si_pid()), peeked.si_status()) };
-    if peeked.si_code == libc::CLD_TRAPPED {
-        // A stop is cleared by resuming the thread. Its status is `event << 8 | signal`.
-        let event = match (status >> 8, status & 0xff) {
-            (0, signal) => Event::Signal(signal),
-            (libc::PTRACE_EVENT_STOP, signal) if signal != libc::SIGTRAP => Event::Suspended,
-            _ => Event::Other,
-        };
-        return Some((thread, event));
-    }
-    if thread != child {
+    let (thread, event) = event_in(&peeked);
+    // A stop is cleared by resuming the thread.
+    if matches!(event, Event::Ended(_)) && thread != child {
         wait(libc::P_PID, thread.0 as libc::id_t, libc::WEXITED)?;
     }
-    let killed_by = (peeked.si_code != libc::CLD_EXITED).then_some(status);
-    Some((
-        thread,
-        Event::Ended {
-            killed_by,
+    Some((thread, event))
+}
+
+fn event_in(peeked: &libc::siginfo_t) -> (Thread, Event) {
+    const SYSTEM_CALL: c_int = libc::SIGTRAP | 0x80;
+    // SAFETY: `waitid` has filled in these fields.
+    let (thread, status) = unsafe { (Thread(peeked.si_pid()), peeked.si_status()) };
+    // The status of a stop is `event << 8 | signal`.
+    let event = match (peeked.si_code, status >> 8, status & 0xff) {
+        (libc::CLD_TRAPPED, 0, SYSTEM_CALL) => Event::SystemCall,
+        (libc::CLD_TRAPPED, 0, signal) => Event::Signal(signal),
+        (libc::CLD_TRAPPED, libc::PTRACE_EVENT_STOP, signal) if signal != libc::SIGTRAP => {
+            Event::Suspended
+        }
+        (libc::CLD_TRAPPED, ..) => Event::Other,
+        (code, ..) => Event::Ended(End {
+            killed_by: (code != libc::CLD_EXITED).then_some(status),
             has_failed: status != 0,
-        },
-    ))
+            // A script's `command -v` ends so too, but in silence.
+            has_failed_to_start: matches!(status, 126 | 127) && !thread.has_written_nothing(),
+        }),
+    };
+    (thread, event)
 }
 
 fn wait(kind: libc::idtype_t, id: libc::id_t, flags: c_int) -> Option<libc::siginfo_t> {
@@ -103,8 +121,10 @@ macro_rules! request {
 impl Thread {
     /// Attaches without stopping it, and to every thread and process that it will start.
     pub fn seize(self) -> io::Result<()> {
-        let options =
-            libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK;
+        let options = libc::PTRACE_O_TRACECLONE
+            | libc::PTRACE_O_TRACEFORK
+            | libc::PTRACE_O_TRACEVFORK
+            | libc::PTRACE_O_TRACESYSGOOD;
         match request!(PTRACE_SEIZE, self, options) {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
@@ -114,6 +134,27 @@ impl Thread {
     /// 0 is no signal.
     pub fn resume(self, signal: c_int) {
         request!(PTRACE_CONT, self, signal);
+    }
+
+    pub fn resume_until_system_call(self, signal: c_int) {
+        request!(PTRACE_SYSCALL, self, signal);
+    }
+
+    /// Asks it to stop.
+    pub fn interrupt(self) {
+        request!(PTRACE_INTERRUPT, self, 0);
+    }
+
+    /// Does not wait, and leaves an end for the thread's owner to collect.
+    pub fn pending_event(self) -> Option<Event> {
+        let flags = libc::WEXITED | libc::WNOWAIT | libc::WNOHANG;
+        let (thread, event) = event_in(&wait(libc::P_PID, self.0 as libc::id_t, flags)?);
+        (thread == self).then_some(event)
+    }
+
+    fn has_written_nothing(self) -> bool {
+        let counts = std::fs::read_to_string(format!("/proc/{}/io", self.0));
+        counts.is_ok_and(|counts| counts.lines().any(|line| line == "wchar: 0"))
     }
 
     pub fn detach(self, signal: c_int) {
@@ -155,6 +196,54 @@ impl Thread {
             let set = libc::NT_PRSTATUS as usize;
             let result = libc::ptrace(libc::PTRACE_GETREGSET, self.0, set, &raw mut buffer);
             (result == 0 && buffer.iov_len == size).then_some(registers)
+        }
+    }
+
+    fn set_registers(self, mut registers: libc::user_regs_struct) {
+        let mut buffer = libc::iovec {
+            iov_base: (&raw mut registers).cast(),
+            iov_len: size_of_val(&registers),
+        };
+        let set = libc::NT_PRSTATUS as usize;
+        // SAFETY: the request reads `iov_len` bytes.
+        unsafe { libc::ptrace(libc::PTRACE_SETREGSET, self.0, set, &raw mut buffer) };
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Thread {
+    /// The number of the one at which it has stopped.
+    pub fn system_call(self) -> Option<libc::c_long> {
+        Some(self.registers()?.orig_rax as libc::c_long)
+    }
+
+    /// Where the breakpoint is, if it has stopped at one.
+    pub fn breakpoint_address(self) -> Option<u64> {
+        self.registers()?.rip.checked_sub(1)
+    }
+
+    pub fn go_to(self, rip: u64) {
+        if let Some(registers) = self.registers() {
+            self.set_registers(libc::user_regs_struct { rip, ..registers });
+        }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+impl Thread {
+    /// The number of the one at which it has stopped.
+    pub fn system_call(self) -> Option<libc::c_long> {
+        Some(self.registers()?.regs[8] as libc::c_long)
+    }
+
+    /// Where the breakpoint is, if it has stopped at one.
+    pub fn breakpoint_address(self) -> Option<u64> {
+        Some(self.registers()?.pc)
+    }
+
+    pub fn go_to(self, pc: u64) {
+        if let Some(registers) = self.registers() {
+            self.set_registers(libc::user_regs_struct { pc, ..registers });
         }
     }
 }

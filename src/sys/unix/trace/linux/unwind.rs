@@ -20,33 +20,62 @@ use crate::sys::Frame;
 /// Enough to see an endless recursion go round several times.
 const MAX_FRAMES: usize = 256;
 
+#[derive(Default)]
+pub struct Stack {
+    /// The innermost first.
+    pub calls: Vec<Call>,
+    /// Whether it was followed down to the thread's start. That of a signal handler never is.
+    pub is_whole: bool,
+}
+
+#[derive(Default)]
+pub struct Call {
+    pub frame: Frame,
+    /// As the module's file states it.
+    pub function_start: u64,
+    /// Where it goes on in memory.
+    pub resumes_at: u64,
+}
+
+impl Stack {
+    pub fn frames(self) -> Vec<Frame> {
+        self.calls.into_iter().map(|call| call.frame).collect()
+    }
+}
+
 /// As far as it can be followed.
-pub fn stack(thread: Thread) -> Vec<Frame> {
+pub fn stack(thread: Thread) -> Stack {
+    let mut stack = Stack::default();
     let (Some(mut process), Some(registers)) = (Process::open(thread), thread.registers()) else {
-        return Vec::new();
+        return stack;
     };
     let mut registers = Registers::from(registers);
-    let mut frames = Vec::new();
     let mut address = registers.pc;
     if process.mapping_at(address).is_none() {
         // A call through a bad pointer: the culprit is the caller.
         if registers.leave_empty_frame(&process).is_none() {
-            return frames;
+            return stack;
         }
         address = registers.pc.wrapping_sub(1);
     }
-    while frames.len() < MAX_FRAMES {
+    while stack.calls.len() < MAX_FRAMES {
         let Some(mapping) = process.mapping_at(address) else {
+            stack.is_whole = registers.pc == 0;
             break;
         };
         let Some((module, binary, stated)) = mapping.locate(thread, address) else {
-            frames.push(Frame::default());
+            stack.calls.push(Call::default());
             break;
         };
-        frames.push(Frame {
-            module: Some(module),
-            function: binary.function_at(stated),
-            offset: stated,
+        let entry = binary.entry_at(stated);
+        stack.calls.push(Call {
+            frame: Frame {
+                module: Some(module),
+                function: binary.function_at(stated),
+                offset: stated,
+            },
+            function_start: entry.map_or(stated, |entry| entry.initial_address()),
+            resumes_at: registers.pc,
         });
         match registers.of_caller(&process, &binary, stated) {
             Some(caller) => registers = caller,
@@ -55,7 +84,7 @@ pub fn stack(thread: Thread) -> Vec<Frame> {
         // After a call that never returns, the return address is already in the next function.
         address = registers.pc.wrapping_sub(1);
     }
-    frames
+    stack
 }
 
 /// Whether a fault at this address means that the thread's stack is used up.
