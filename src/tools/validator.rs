@@ -45,7 +45,17 @@ pub struct Validator {
     flags: Vec<String>,
 }
 
-const RELAXED_LAYOUTS: [&str; 2] = ["--scalar-block-layout", "--workgroup-scalar-block-layout"];
+/// Each flag by which the validator allows what a feature or an extension of Vulkan grants. One that
+/// allows all that another does comes before it.
+const RELAXATIONS: [&str; 7] = [
+    "--scalar-block-layout",
+    "--uniform-buffer-standard-layout",
+    "--relax-block-layout",
+    "--workgroup-scalar-block-layout",
+    "--allow-localsizeid",            // maintenance4
+    "--allow-offset-texture-operand", // maintenance8
+    "--allow-vulkan-32-bit-bitwise",  // maintenance9
+];
 
 impl Validation {
     /// Where the SPIRV-Tools are.
@@ -79,19 +89,64 @@ impl Validation {
 
     /// The one validator that accepts whatever [`Validity::of`] finds an environment for.
     pub(crate) fn most_lenient(&self, cancel: &Cancel) -> Result<Option<Validator>, ToolError> {
-        let extra = if self.target_env.is_none() {
-            &RELAXED_LAYOUTS[..]
-        } else {
-            &[]
+        let Some(tool) = self.tool() else {
+            return Ok(None);
         };
-        let validator = self
-            .tool()
-            .map(|tool| self.validator(&tool, self.target_env.as_deref(), extra));
-        validator
-            .iter()
-            .try_for_each(|validator| validator.check_arguments(cancel))?;
-        Ok(validator)
+        let extra = match self.target_env {
+            Some(_) => Vec::new(),
+            None => relaxations_of(&tool, cancel)?,
+        };
+        let validator = self.validator(&tool, self.target_env.as_deref(), &extra);
+        validator.check_arguments(cancel)?;
+        Ok(Some(validator))
     }
+
+    /// The first version of Vulkan that the module passes as it is, or else the first that it passes
+    /// with some features, and then with only those that it needs.
+    fn strictest_vulkan(
+        &self,
+        tool: &Tool,
+        module: &Module,
+        cancel: &Cancel,
+    ) -> Result<Option<Validator>, ToolError> {
+        let bytes = module.to_bytes();
+        let passes = |env, flags: &[&str]| {
+            let complaint = self
+                .validator(tool, Some(env), flags)
+                .complaint(&bytes, cancel);
+            complaint.map(|complaint| complaint.is_none())
+        };
+        let versions = vulkan_versions(module.version());
+        for &env in &versions {
+            if passes(env, &[])? {
+                return Ok(Some(self.validator(tool, Some(env), &[])));
+            }
+        }
+        let known = relaxations_of(tool, cancel)?;
+        for env in versions {
+            if !passes(env, &known)? {
+                continue;
+            }
+            let mut needed = known.clone();
+            for flag in &known {
+                let fewer = Vec::from_iter(needed.iter().copied().filter(|other| other != flag));
+                if passes(env, &fewer)? {
+                    needed = fewer;
+                }
+            }
+            return Ok(Some(self.validator(tool, Some(env), &needed)));
+        }
+        Ok(None)
+    }
+}
+
+/// Those that this validator lists in its help. An older one lacks some.
+fn relaxations_of(tool: &Tool, cancel: &Cancel) -> Result<Vec<&'static str>, ToolError> {
+    let (_, help, _) = tool.attempt(["--help"], &[], cancel)?;
+    let help = String::from_utf8_lossy(&help);
+    Ok(Vec::from_iter(
+        RELAXATIONS.into_iter().filter(|flag| help.contains(flag)),
+    ))
 }
 
 impl Validity {
@@ -104,35 +159,36 @@ impl Validity {
                 Self::NoValidator
             });
         };
-        let with = |env, extra| options.validator(&tool, env, extra);
-        let mut ladder = Vec::new();
+        match Self::by(&tool, module, options, cancel) {
+            Err(ToolError::Crashed(_, how)) => Ok(Self::ValidatorCrashed(how)),
+            other => other,
+        }
+    }
+
+    fn by(
+        tool: &Tool,
+        module: &Module,
+        options: &Validation,
+        cancel: &Cancel,
+    ) -> Result<Self, ToolError> {
+        let last = options.validator(tool, options.target_env.as_deref(), &[]);
+        if last.args().next().is_some() {
+            last.check_arguments(cancel)?;
+        }
         // Vulkan has neither of these, and asking about a large library takes seconds.
         let mut capabilities = module.insts().iter().map_while(Inst::capability);
         let is_kernel = capabilities
             .any(|capability| matches!(capability, Capability::Kernel | Capability::Linkage));
-        if options.target_env.is_none() && !is_kernel {
-            for extra in [&[][..], &RELAXED_LAYOUTS[..1], &RELAXED_LAYOUTS] {
-                ladder.extend(
-                    vulkan_versions(module.version())
-                        .into_iter()
-                        .map(|env| with(Some(env), extra)),
-                );
-            }
+        if options.target_env.is_none()
+            && !is_kernel
+            && let Some(validator) = options.strictest_vulkan(tool, module, cancel)?
+        {
+            return Ok(Self::Valid(validator));
         }
-        let last = with(options.target_env.as_deref(), &[]);
-        if last.args().next().is_some() {
-            last.check_arguments(cancel)?;
-        }
-        let (bytes, mut complaint) = (module.to_bytes(), String::new());
-        for validator in ladder.into_iter().chain([last]) {
-            match validator.complaint(&bytes, cancel) {
-                Ok(None) => return Ok(Self::Valid(validator)),
-                Ok(Some(words)) => complaint = words,
-                Err(ToolError::Crashed(_, how)) => return Ok(Self::ValidatorCrashed(how)),
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(Self::Invalid(complaint))
+        Ok(match last.complaint(&module.to_bytes(), cancel)? {
+            None => Self::Valid(last),
+            Some(complaint) => Self::Invalid(complaint),
+        })
     }
 
     pub fn validator(&self) -> Option<&Validator> {

@@ -51,6 +51,51 @@ fn the_strictest_environment_is_found() {
     }
 }
 
+/// Asserts that a shader which needs a feature is held to Vulkan's rules with just these flags.
+fn assert_held_to(flags: &str, stage: &str, body: &str, instruction: &str) {
+    let sandbox = Sandbox::new();
+    let source = format!("in.{stage}");
+    sandbox.write(&source, format!("#version 450\n{body}"));
+    sandbox
+        .command(tool("glslangValidator"))
+        .args(["-V", "--target-env", "vulkan1.1", &source, "-o", "in.spv"])
+        .run()
+        .succeeds();
+    assert!(!sandbox.is_valid("in.spv", "vulkan1.3"));
+    let check = format!(r#""$VAL" --target-env vulkan1.1 {flags} "$1" || touch invalid"#);
+    let wanted = format!(r#""$DIS" "$1" | grep -q '{instruction}'"#);
+    sandbox.script("test.sh", &format!("{check}\n{wanted}"));
+    sandbox
+        .run("in.spv -o out.spv -j1 ./test.sh")
+        .succeeds()
+        .says(&format!("validating for vulkan1.1 {flags}, with"));
+    assert!(!sandbox.has("invalid"));
+    assert!(sandbox.read("out.spv").len() < sandbox.read("in.spv").len());
+}
+
+#[test]
+fn a_standard_layout_is_not_held_to_the_looser_scalar_one() {
+    let body = "#extension GL_EXT_scalar_block_layout : require
+        layout(std430, binding = 0) uniform U { float a[2]; }; layout(location = 0) out float color;
+        void main() { color = a[1]; }";
+    assert_held_to("--uniform-buffer-standard-layout", "frag", body, "OpLoad");
+}
+
+#[test]
+fn newer_tools_hold_a_shader_to_each_feature_that_it_needs() {
+    let count = "#extension GL_EXT_shader_explicit_arithmetic_types : require
+        layout(binding = 0) buffer B { uint64_t wide; int count; };
+        void main() { count = int(bitCount(wide)); }";
+    assert_held_to("--allow-vulkan-32-bit-bitwise", "comp", count, "OpBitCount");
+    let offset = "#extension GL_EXT_texture_offset_non_const : require
+        #extension GL_EXT_scalar_block_layout : require
+        layout(scalar, binding = 0) buffer B { ivec2 shift; vec3 place[2]; };
+        layout(binding = 1) uniform sampler2D image; layout(location = 0) out vec4 color;
+        void main() { color = textureOffset(image, place[1].xy, shift); }";
+    let flags = "--scalar-block-layout --allow-offset-texture-operand";
+    assert_held_to(flags, "frag", offset, "OpImageSample");
+}
+
 #[test]
 fn flags_reach_the_validator_and_a_mistyped_one_is_an_error() {
     let sandbox = Sandbox::new();
