@@ -4,4 +4,4 @@ set -eu
 CDPATH='' cd -- "$(dirname -- "$0")/.."
 # The unit tests that are left out need SPIRV-Tools or lldb. tests/run.sh runs them.
 exec cargo test --locked --no-fail-fast --lib --test portable "$@" -- \
-    --skip analysis::propagator --skip passes::tests::property --skip readable::tests --skip oracle::lldb
+    --skip analysis::propagator --skip passes::tests::property --skip readable::tests --skip tools::lldb

@@ -13,11 +13,17 @@ defaults:
     shell: bash
 
 jobs:
+  # On Debian 12, as .ci/run is. Its validation layers are as new as its Mesa. Ubuntu updates only Mesa,
+  # and layers take each struct that is newer than they are for an error.
   linux:
     runs-on: ubuntu-24.04
+    container:
+      image: rust:1-bookworm
+      # The tests need an init that reaps orphans, and trace processes. lldb turns address randomization off.
+      options: --init --cap-add SYS_PTRACE --security-opt seccomp=unconfined
     steps:
       - uses: actions/checkout@v5
-      - run: rustup update stable
+      - run: rustup component add rustfmt clippy
       - run: cargo fmt --check
       - run: cargo clippy --all-targets --locked -- -D warnings
       - run: tests/run.sh
@@ -27,10 +33,10 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
-      - run: rustup update stable && rustup target add aarch64-linux-android
+      - run: rustup update --no-self-update stable && rustup target add aarch64-linux-android
       - run: cargo clippy --locked --target aarch64-linux-android -- -D warnings
       - run: python3 scripts/package.py --target aarch64-linux-android --out dist
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v7
         with:
           name: android
           path: dist/*
@@ -39,11 +45,11 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04-arm, windows-2025, macos-15]
+        os: [ubuntu-24.04-arm, windows-2025, macos-26]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v5
-      - run: rustup update stable
+      - run: rustup update --no-self-update stable
       - run: cargo clippy --all-targets --locked -- -D warnings
       - run: tests/portable.sh
 
@@ -52,22 +58,31 @@ jobs:
     needs: [linux, portable]
     strategy:
       matrix:
+        os: [ubuntu-24.04, ubuntu-24.04-arm, windows-2025, macos-26, macos-26-intel]
         # A program that is built on an older Linux runs on newer ones too.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, windows-2025, macos-15, macos-15-intel]
+        include:
+          - os: ubuntu-24.04
+            container: rust:1-bookworm
+          - os: ubuntu-24.04-arm
+            container: rust:1-bookworm
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     env:
       # So that the program needs no Visual C++ redistributable.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      # The container has its own Python and Rust.
+      - if: ${{ !matrix.container }}
+        uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: rustup update stable
-      - run: python scripts/package.py --out dist
+      - if: ${{ !matrix.container }}
+        run: rustup update --no-self-update stable
+      - run: python3 scripts/package.py --out dist
       - name: The tag must be the version in Cargo.toml
         run: ls dist/spvmin-*-"$GITHUB_REF_NAME".*
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.os }}
           path: dist/*
@@ -78,7 +93,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - run: sha256sum spvmin-* >SHA256SUMS
