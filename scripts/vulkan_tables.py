@@ -45,11 +45,17 @@ ALSO_WANTED = {
     "VK_KHR_uniform_buffer_standard_layout",
 }
 
+# Fossilize records the features of these. As src/vulkan/application.rs says, only an archive turns them on.
+RECORDED = {
+    "VK_EXT_image_2d_view_of_3d",
+    "VK_EXT_primitives_generated_query",
+    "VK_EXT_shader_object",
+}
+
 # The first may not be enabled beside its successor. The others change how a driver compiles any shader.
 UNWANTED = {
     "VK_EXT_buffer_device_address",
     "VK_EXT_device_generated_commands",
-    "VK_EXT_shader_object",
     "VK_NV_device_generated_commands",
     "VK_NV_device_generated_commands_compute",
 }
@@ -115,7 +121,7 @@ class Registry:
 
     def wanted_extensions(self) -> dict[str, list[str]]:
         """Each with those that depend on it, or with none if it is wanted for its own sake."""
-        wanted = set(ALSO_WANTED)
+        wanted = ALSO_WANTED | RECORDED
         for enable in self.root.findall("spirvextensions/*/enable") + self.root.findall("spirvcapabilities/*/enable"):
             wanted.update(enable.get("extension", enable.get("requires", "")).split(","))
         for name, extension in self.extensions.items():

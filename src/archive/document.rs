@@ -87,7 +87,7 @@ impl Document {
     }
 
     /// The entries that it names. `tag` is its own.
-    pub(super) fn references(&self, tag: Tag) -> Vec<Key> {
+    pub fn references(&self, tag: Tag) -> Vec<Key> {
         let mut found = Vec::new();
         let mut pending = vec![(None, self.object())];
         while let Some((target, value)) = pending.pop() {

@@ -14,6 +14,10 @@ use super::{Document, Key, Members, Tag};
 use crate::ir::MAX_BYTES;
 
 pub(super) const HEADER_BYTES: usize = 56;
+/// A header starts with so many hex digits of tag and hash.
+pub(super) const NAME_BYTES: usize = 40;
+/// Every known tag starts with these zeros.
+pub(super) const START_OF_A_TAG: &[u8] = &[b'0'; 22];
 const PLAIN: u32 = 1;
 const ZLIB: u32 = 2;
 
@@ -51,22 +55,28 @@ pub(super) struct Header {
 }
 
 impl Header {
-    /// Whether bytes from anywhere in a file are a header. Every known tag starts with these zeros.
+    /// Whether bytes from anywhere in a file are a header.
     pub fn is_likely(bytes: &[u8]) -> bool {
-        bytes.starts_with(&[b'0'; 22]) && Self::parse(bytes).is_ok()
+        bytes.starts_with(START_OF_A_TAG)
+            && Self::parse(bytes).is_ok_and(|header| matches!(header.format, PLAIN | ZLIB))
     }
 
-    /// `bytes` start with a whole header.
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
+    /// What a header names, even if its sizes make no sense.
+    pub fn key(bytes: &[u8]) -> Option<Key> {
         let hex = |digits| u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
-        let tag = hex(&bytes[..24]).and_then(|tag| u32::try_from(tag).ok());
-        let (tag, hash) = tag
-            .zip(hex(&bytes[24..40]))
+        let (tag, hash) = bytes.get(..NAME_BYTES)?.split_at(24);
+        Some(Tag(hex(tag)?.try_into().ok()?).key(hex(hash)? as u64))
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let words = bytes.get(NAME_BYTES..HEADER_BYTES);
+        let (key, words) = Self::key(bytes)
+            .zip(words)
             .context("it is damaged: it does not start with a tag and a hash")?;
-        let (words, _) = bytes[40..HEADER_BYTES].as_chunks();
+        let (words, _) = words.as_chunks();
         let word = |index: usize| u32::from_le_bytes(words[index]);
         let header = Self {
-            key: Tag(tag).key(hash as u64),
+            key,
             stored_size: word(0) as usize,
             format: word(1),
             crc: word(2),

@@ -6,9 +6,12 @@
 //! hold gigabytes, so an [`Archive`] is only an index: an entry stays in its file until it is
 //! needed, and one that is not edited is copied byte for byte.
 
+mod companions;
 mod container;
+mod damage;
 mod document;
 mod entry;
+mod gather;
 mod key;
 pub mod numbers;
 mod pipeline;
@@ -16,19 +19,31 @@ mod pipeline;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use xxhash_rust::xxh3::Xxh3;
 
 pub use container::{MAGIC, is_archive};
 pub use document::{Document, Members, Objects, handle};
 pub use entry::Entry;
+pub use gather::is_archive_or_folder;
 pub use key::{Key, Tag};
-pub use pipeline::{Pipeline, SHADERS_OF_A_GROUP, Stage, specialization_info};
+pub use pipeline::{
+    Pipeline, SHADERS_OF_A_GROUP, Stage, keep_flags, remove_base, specialization_info,
+};
 
 /// A clone shares the entries.
 #[derive(Clone, Default)]
 pub struct Archive {
     entries: Arc<BTreeMap<Key, Arc<Entry>>>,
+    damage: Arc<Damage>,
+}
+
+#[derive(Clone, Default)]
+struct Damage {
+    /// The entries that are left out, each with the cause.
+    entries: BTreeMap<Key, String>,
+    /// See [`Archive::gaps`].
+    gaps: Vec<String>,
 }
 
 impl Archive {
@@ -50,6 +65,9 @@ impl Archive {
     }
 
     pub fn entry(&self, key: Key) -> Result<&Entry> {
+        if let Some(cause) = self.damage.entries.get(&key) {
+            bail!("{cause}");
+        }
         let entry = self.entries.get(&key).map(Arc::as_ref);
         entry.with_context(|| format!("the archive lacks {key}, which may be in another file"))
     }
@@ -97,23 +115,8 @@ impl Archive {
         }
         Self {
             entries: kept.into(),
+            damage: Arc::default(),
         }
-    }
-
-    /// With the entries that it refers to but lacks, as far as one of `others` has them.
-    pub fn completed_from(&self, others: &[&Self]) -> Self {
-        let mut whole = self.clone();
-        let references = self.entries.values().flat_map(|entry| &entry.references);
-        let mut wanted = Vec::from_iter(references.copied());
-        while let Some(key) = wanted.pop() {
-            if !whole.has(key)
-                && let Some(entry) = others.iter().find_map(|other| other.entries.get(&key))
-            {
-                wanted.extend(&entry.references);
-                Arc::make_mut(&mut whole.entries).insert(key, entry.clone());
-            }
-        }
-        whole
     }
 
     /// Reads all its documents into memory.

@@ -14,10 +14,15 @@ pub mod stage {
 pub mod flag {
     pub const ALLOW_DERIVATIVES: u64 = 0x2;
     pub const DERIVATIVE: u64 = 0x4;
+    pub const CAPTURE_STATISTICS: u64 = 0x40;
+    pub const CAPTURE_INTERNAL_REPRESENTATIONS: u64 = 0x80;
+    pub const FAIL_ON_COMPILE_REQUIRED: u64 = 0x100;
+    pub const EARLY_RETURN_ON_FAILURE: u64 = 0x200;
     pub const LINK_TIME_OPTIMIZATION: u64 = 0x400;
     pub const LIBRARY: u64 = 0x800;
     pub const RETAIN_LINK_TIME_INFO: u64 = 0x80_0000;
     pub const DESCRIPTOR_BUFFER: u64 = 0x2000_0000;
+    pub const CAPTURE_DATA: u64 = 0x8000_0000;
     pub const DESCRIPTOR_HEAP: u64 = 0x10_0000_0000;
 }
 
@@ -27,13 +32,19 @@ pub mod chained {
     pub const BINDING_FLAGS: u64 = 1_000_161_000;
     pub const VERTEX_DIVISORS: u64 = 1_000_190_001;
     pub const SUBGROUP_SIZE: u64 = 1_000_225_001;
+    pub const SHADING_RATE_FEATURES: u64 = 1_000_226_003;
     pub const ROBUSTNESS_2_FEATURES: u64 = 1_000_286_000;
     pub const LIBRARIES: u64 = 1_000_290_000;
+    pub const DESCRIPTOR_BUFFER_FEATURES: u64 = 1_000_316_002;
     pub const LIBRARY_PARTS: u64 = 1_000_320_002;
     pub const IMAGE_ROBUSTNESS_FEATURES: u64 = 1_000_335_000;
     pub const MUTABLE_TYPES: u64 = 1_000_351_002;
     pub const COLOR_WRITES: u64 = 1_000_381_001;
+    pub const PRIMITIVES_QUERY_FEATURES: u64 = 1_000_382_000;
+    pub const VIEW_OF_3D_FEATURES: u64 = 1_000_393_000;
     pub const FLAGS_2: u64 = 1_000_470_005;
+    pub const SHADER_OBJECT_FEATURES: u64 = 1_000_482_000;
+    pub const MAINTENANCE_8_FEATURES: u64 = 1_000_574_000;
 }
 
 pub mod dynamic {

@@ -1,10 +1,10 @@
-//! Reads a pipeline's object: its stages, their specialization, and the libraries that it links.
+//! Reads and changes a pipeline's object: its stages, their specialization, and the libraries that it links.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::numbers::{chained, flag};
-use super::{Key, Members, Objects, Tag};
+use super::{Key, Members, Objects, Tag, handle};
 
 /// The members of a ray tracing group that index the stages.
 pub const SHADERS_OF_A_GROUP: [&str; 4] = [
@@ -119,6 +119,21 @@ impl<'a> Stage<'a> {
         };
         info.list("mapEntries").iter().map(value).collect()
     }
+}
+
+/// Clears the flags of a pipeline that are not in `mask`.
+pub fn keep_flags(pipeline: &mut Value, mask: u64) {
+    pipeline.set("flags", pipeline.number("flags") & mask);
+    if let Some(wide) = pipeline.chained_mut(chained::FLAGS_2) {
+        wide.set("flags", wide.number("flags") & mask);
+    }
+}
+
+/// Makes a pipeline no derivative of another.
+pub fn remove_base(pipeline: &mut Value) {
+    pipeline.set("basePipelineHandle", handle(None));
+    pipeline.set("basePipelineIndex", -1);
+    keep_flags(pipeline, !flag::DERIVATIVE);
 }
 
 /// The member of a stage that sets these constants.

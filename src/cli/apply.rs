@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::args::ApplyArgs;
 use super::{Signals, apply_archive};
 use crate::analysis::{Facts, Rules, check_limits};
-use crate::archive::is_archive;
+use crate::archive::is_archive_or_folder;
 use crate::case::{Case, Constraints, Guide, Offer};
 use crate::files::{Contents, InputFile, Output};
 use crate::ir::Module;
@@ -36,7 +36,7 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
         }
         Ok(case)
     };
-    if is_archive(&args.input) {
+    if is_archive_or_folder(&args.input) {
         let edit = |case| edit(case, &Cancel::default());
         return apply_archive::run(&args.input, &args.output, &passes, &edit);
     }

@@ -56,7 +56,7 @@ pub enum VulkanCommand {
 
 #[derive(Args)]
 pub struct ApplyArgs {
-    /// The module: binary, assembly, or a list of numbers; or a Fossilize archive
+    /// The module: binary, assembly, or a list of numbers; or a Fossilize archive, or a folder of archives
     pub input: PathBuf,
     /// Where to write the result: assembly if it ends in .spvasm, standard output for -. For an archive, a folder for its modules, unless it ends in .foz
     #[arg(short, long)]
@@ -74,7 +74,7 @@ pub struct ApplyArgs {
 
 #[derive(Args)]
 pub struct ReduceArgs {
-    /// The module, or a Fossilize archive
+    /// The module, or a Fossilize archive, or a folder of archives
     ///
     /// A module is binary, assembly, or a list of numbers.
     pub input: PathBuf,

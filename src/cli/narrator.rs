@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::log::{Log, indented, percent};
 use crate::analysis::{Facts, Rules};
-use crate::archive::is_archive;
+use crate::archive::is_archive_or_folder;
 use crate::case::{Case, Pipelines};
 use crate::ir::Module;
 use crate::oracle::{Answer, Examination, Tester};
@@ -76,7 +76,7 @@ impl Narrator<'_> {
             self.log
                 .warn(&format!("{} holds no spirv-val", folder.display()));
         }
-        let is_archive = self.inputs.iter().any(|input| is_archive(input));
+        let is_archive = self.inputs.iter().any(|input| is_archive_or_folder(input));
         for (index, validity) in validity.iter().enumerate() {
             let which = match self.inputs {
                 _ if is_archive => format!("module {}: ", index + 1),

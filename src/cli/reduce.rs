@@ -10,7 +10,7 @@ use super::log::Log;
 use super::narrator::{Narrator, strings_left};
 use super::result_files::ResultFiles;
 use super::summary::Summary;
-use crate::archive::{Archive, is_archive};
+use crate::archive::{Archive, is_archive_or_folder};
 use crate::case::Case;
 use crate::files::{Contents, Destination, InputFile, Output, backups, read_module};
 use crate::job::{Job, ReportOrder, runner_for};
@@ -122,9 +122,9 @@ fn read_job(args: &ReduceArgs, log: &Log, signals: &Signals) -> Result<(Plan, Ca
     Ok((plan, Case::of(Contents::Modules(modules)), cancel))
 }
 
-/// Several files make one archive.
+/// Several files and folders make one archive.
 fn read_archive(paths: &[PathBuf], log: &Log) -> Result<Option<Archive>> {
-    if !paths.iter().any(|path| is_archive(path)) {
+    if !paths.iter().any(|path| is_archive_or_folder(path)) {
         return Ok(None);
     }
     let archive = Archive::open(paths, &|text| log.warn(text))?;
@@ -189,6 +189,18 @@ fn refuse_clashes(
         !in_place.any(|input| words.iter().any(|word| is_same_file(input, word))),
         "the command names the file that is reduced in place; {{}} stands for the candidate"
     );
+    // An archive that is written there would be part of the input when the command carries on.
+    let report = args.report.clone().map(Destination::File);
+    for input in &inputs {
+        ensure!(
+            !output
+                .destinations()
+                .chain(&report)
+                .any(|file| file.is_within(input)),
+            "the output or the report is in the input folder {}; put it elsewhere",
+            input.display()
+        );
+    }
     if let Some(json) = json {
         let is_stdout = |file: &Destination| matches!(file, Destination::Stdout);
         let is_output = json.file().is_some_and(|path| output.replaces(path))

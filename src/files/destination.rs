@@ -65,6 +65,17 @@ impl Destination {
             || sys::is_same_file(path, other)
     }
 
+    /// Whether the file is in this folder, or below it. Its own folder need not exist yet.
+    pub fn is_within(&self, folder: &Path) -> bool {
+        let path = self.file().and_then(|path| std::path::absolute(path).ok());
+        let mut ancestors = path.iter().flat_map(|path| path.ancestors());
+        let nearest = ancestors.find_map(|path| path.canonicalize().ok());
+        folder.is_dir()
+            && nearest
+                .zip(folder.canonicalize().ok())
+                .is_some_and(|(nearest, folder)| nearest.starts_with(folder))
+    }
+
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         Self::write_together(&[(self, bytes)])
     }

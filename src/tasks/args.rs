@@ -12,7 +12,7 @@ pub(super) const FIRST_DEVICE: &str = "0";
 
 #[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ShaderArgs {
-    /// The module: binary, assembly, or a C array of words; for compile, also an archive
+    /// The module: binary, assembly, or a C array of words; for compile, also an archive, or a folder of them
     pub file: FilePath,
     /// A number from `spvmin vulkan devices`, or part of the name of a device or its driver
     #[arg(long, default_value = FIRST_DEVICE)]

@@ -11,7 +11,7 @@ use super::args::{ShaderArgs, subgroup_size};
 use super::console::{print, warn};
 use super::inputs::read_source;
 use super::{HeldDevice, Opening};
-use crate::archive::{Archive, is_archive};
+use crate::archive::{Archive, is_archive_or_folder};
 use crate::files::Destination;
 use crate::plan::FilePath;
 use crate::reflect::Source;
@@ -24,7 +24,7 @@ pub struct Compile {
     /// The name of the entry point [default: each one]
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
-    /// Take other stages from this module, and do not generate them; or more entries from this archive; may be repeated
+    /// Take other stages from this module, and do not generate them; or more entries from this archive or folder; may be repeated
     #[arg(long, value_name = "FILE")]
     pub(super) with: Vec<FilePath>,
     /// Turn on robust buffer and image access, which changes the code that drivers generate
@@ -60,7 +60,7 @@ impl Compile {
                 .chain(&self.with)
                 .map(|path| &**path),
         );
-        if is_archive(&self.shader.file) {
+        if is_archive_or_folder(&self.shader.file) {
             compile_archive(self, &paths, held)
         } else {
             compile_modules(self, &paths, held)
@@ -123,7 +123,7 @@ fn compile_archive(args: &Compile, paths: &[&Path], held: &mut HeldDevice) -> Re
         "an archive has its own entry points, constants and subgroup sizes"
     );
     let archive = Archive::open(paths, &warn)?;
-    let count = archive.pipelines().count();
+    let count = archive.pipelines().count() + archive.broken_pipelines().count();
     ensure!(
         count > 0,
         "{} holds no pipeline",
@@ -138,6 +138,10 @@ fn compile_archive(args: &Compile, paths: &[&Path], held: &mut HeldDevice) -> Re
     let mut skipped = 0;
     let mut built = 0;
     let mut refusal = None;
+    for (key, cause) in archive.broken_pipelines() {
+        print(&format!("skipped {key}: {cause}"))?;
+        skipped += 1;
+    }
     for key in archive.pipelines() {
         match replay.build(key) {
             Ok(()) => built += 1,
@@ -159,7 +163,10 @@ fn compile_archive(args: &Compile, paths: &[&Path], held: &mut HeldDevice) -> Re
     match refusal {
         Some(error) => Err(error),
         None if skipped > 0 => bail!("{skipped} of {count} pipelines had to be skipped"),
-        None => Ok(()),
+        None => match archive.gaps().first() {
+            Some(gap) => bail!("pipelines may be missing, since not all could be read: {gap}"),
+            None => Ok(()),
+        },
     }
 }
 
@@ -169,6 +176,11 @@ fn save(archive: &Archive, path: &Path, inputs: &[&Path], device: &Device) -> Re
     ensure!(
         !inputs.iter().any(|input| destination.is(input)),
         "--save would replace the input {}",
+        path.display()
+    );
+    ensure!(
+        !inputs.iter().any(|input| destination.is_within(input)),
+        "--save would add {} to the folder that is the input",
         path.display()
     );
     destination.write_archive(archive)?;

@@ -76,13 +76,44 @@ impl Features {
             .map(|(&name, _)| name)
     }
 
+    /// Whether a member of this struct is set. `None` if the struct is not in the chain.
+    pub fn is_set_in(&self, structure_type: u64, feature: &str) -> Option<bool> {
+        let index = self.index_of(structure_type)?;
+        let mut members = self.names[index].iter().zip(self.structs[index].flags);
+        Some(members.any(|(&name, flag)| name == feature && flag != vk::FALSE))
+    }
+
     pub fn clear(&mut self, is_unwanted: impl Fn(&str) -> bool) {
-        for (raw, names) in self.structs.iter_mut().zip(&self.names) {
-            for (flag, name) in raw.flags.iter_mut().zip(names) {
-                if is_unwanted(name) {
-                    *flag = vk::FALSE;
-                }
+        for index in 0..self.structs.len() {
+            self.clear_at(index, &is_unwanted);
+        }
+    }
+
+    /// Two structs may have members of one name, as those for mesh shaders do.
+    pub fn clear_in(&mut self, structure_type: u64, is_unwanted: impl Fn(&str) -> bool) {
+        if let Some(index) = self.index_of(structure_type) {
+            self.clear_at(index, is_unwanted);
+        }
+    }
+
+    /// Takes a struct out of the chain.
+    pub fn remove(&mut self, structure_type: u64) {
+        if let Some(index) = self.index_of(structure_type) {
+            self.structs.remove(index);
+            self.names.remove(index);
+        }
+    }
+
+    fn clear_at(&mut self, index: usize, is_unwanted: impl Fn(&str) -> bool) {
+        for (flag, name) in self.structs[index].flags.iter_mut().zip(&self.names[index]) {
+            if is_unwanted(name) {
+                *flag = vk::FALSE;
             }
         }
+    }
+
+    fn index_of(&self, structure_type: u64) -> Option<usize> {
+        let mut types = self.structs.iter().map(|raw| raw.structure_type.as_raw());
+        types.position(|own| own as u64 == structure_type)
     }
 }

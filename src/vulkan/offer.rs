@@ -7,9 +7,10 @@ use std::ptr::null_mut;
 use anyhow::{Context, Result};
 use ash::vk::{self, SubgroupFeatureFlags as Subgroup};
 
-use super::application::{Application, ROBUSTNESS};
+use super::application::{Application, RECORDED_FEATURES, ROBUSTNESS, Unrecorded};
 use super::features::Features;
-use super::registry::{EXTENSIONS, first_of};
+use super::registry::{EXTENSIONS, features_in, first_of};
+use crate::archive::numbers::chained;
 
 /// The newest minor version of Vulkan that we ask for.
 pub const NEWEST_MINOR: u32 = 3;
@@ -30,6 +31,8 @@ pub struct Offer {
     /// Its versions, the extensions that spvmin enables, and the properties that are flags, all by
     /// their names in the registry.
     names: BTreeSet<String>,
+    /// The extensions that it has, and that are off only because an archive's application had them off.
+    pub(super) unrecorded: Vec<&'static str>,
 }
 
 impl Offer {
@@ -133,10 +136,17 @@ impl Offer {
         known.filter(|&name| self.names.contains(name))
     }
 
-    /// Takes out the robustness that the application has not asked for, and one of each pair that
-    /// the valid usage of `VkDeviceCreateInfo` forbids.
+    /// For a member of one of the structs that Fossilize records.
+    pub(super) fn has_in(&self, structure_type: u64, feature: &str) -> bool {
+        let own = self.features.is_set_in(structure_type, feature);
+        // Vulkan 1.3's own struct speaks for that of image robustness.
+        own.unwrap_or_else(|| ROBUSTNESS.contains(&feature) && self.has(feature))
+    }
+
+    /// Takes out what the application has not asked for, and one of each pair that the valid usage of
+    /// `VkDeviceCreateInfo` forbids.
     pub(super) fn keep_wanted(&mut self, application: &Application) {
-        self.withdraw(|name| ROBUSTNESS.contains(&name) && !application.asks_for(name));
+        self.keep_recorded(application);
         if self.has("robustBufferAccess") && !self.has(ROBUST_AFTER_BIND) {
             self.withdraw(|name| name.ends_with("BufferUpdateAfterBind"));
         }
@@ -149,10 +159,42 @@ impl Offer {
             self.withdraw(|name| name == "accelerationStructureHostCommands");
         }
         const FRAGMENT_MASK: &str = "VK_AMD_shader_fragment_mask";
-        if application.asks_for("descriptorBuffer") {
+        if application.asks_for(chained::DESCRIPTOR_BUFFER_FEATURES, "descriptorBuffer") {
             self.withdraw(|name| name == FRAGMENT_MASK);
         } else if self.has(FRAGMENT_MASK) {
             self.withdraw(|name| name.starts_with("descriptorBuffer"));
+        }
+    }
+
+    /// An extension goes with the last of its features, since some drivers look only at the former.
+    fn keep_recorded(&mut self, application: &Application) {
+        if !application.asks_for_robust_buffers() {
+            self.withdraw(|name| name == "robustBufferAccess");
+        }
+        for (structure_type, extension, unrecorded) in RECORDED_FEATURES {
+            if unrecorded == Unrecorded::On && !application.has_recorded_features() {
+                continue;
+            }
+            let is_unwanted = |name: &str| !application.asks_for(structure_type, name);
+            self.features.clear_in(structure_type, is_unwanted);
+            for name in features_in(structure_type) {
+                if ROBUSTNESS.contains(&name) && is_unwanted(name) {
+                    self.withdraw(|other| other == name);
+                }
+            }
+            if features_in(structure_type).all(is_unwanted) {
+                self.features.remove(structure_type);
+                if self.names.remove(extension) && unrecorded == Unrecorded::On {
+                    self.unrecorded.push(extension);
+                }
+            }
+        }
+        // These two build on the shading rate.
+        if !self.has("primitiveFragmentShadingRate") {
+            self.withdraw(|name| name == "primitiveFragmentShadingRateMeshShader");
+        }
+        if self.has("VK_NV_fragment_shading_rate_enums") {
+            self.names.insert("VK_KHR_fragment_shading_rate".into());
         }
     }
 
@@ -274,12 +316,23 @@ mod tests {
         assert_eq!(withdrawn(&offered, &Application::spvmin(false)), robust);
         assert_eq!(withdrawn(&offered, &Application::spvmin(true)), AFTER_BIND);
         let recorded = Application {
-            recorded: serde_json::json!({"physicalDeviceFeatures": {"pNext": [{"robustBufferAccess2": 1}]}}),
+            recorded: serde_json::json!({"physicalDeviceFeatures": {"pNext": [
+                {"sType": chained::ROBUSTNESS_2_FEATURES, "robustBufferAccess2": 1},
+            ]}}),
             is_robust: false,
         };
         assert_eq!(withdrawn(&offered, &recorded), AFTER_BIND);
         offered.push(ROBUST_AFTER_BIND);
         assert!(withdrawn(&offered, &Application::spvmin(true)).is_empty());
+    }
+
+    #[test]
+    fn the_registry_has_each_recorded_struct_under_its_extension() {
+        for (structure_type, extension, _) in RECORDED_FEATURES {
+            let sources = super::super::registry::sources_of(structure_type);
+            assert_eq!(sources.map(first_of), Some(extension));
+            assert_ne!(features_in(structure_type).count(), 0, "{extension}");
+        }
     }
 
     #[test]

@@ -40,7 +40,11 @@ impl<'a> Recording<'a> {
             offer,
         };
         let version = vk::make_api_version(0, 1, offer.minor(), 0);
-        let application = application::record(version, |feature| offer.has(feature));
+        let application = application::record(
+            version,
+            offer.has("robustBufferAccess"),
+            |structure_type, feature| offer.has_in(structure_type, feature),
+        );
         recording.insert(Tag::APPLICATION, application);
         recording
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::device::Device;
 use super::limits::Excess;
 use super::offer::ROBUST_AFTER_BIND;
-use super::registry::{FEATURE_STRUCTS, first_of, sources_of};
+use super::registry::{features_in, first_of, sources_of};
 use crate::archive::numbers::{UNUSED, chained, descriptor, flag, stage};
 use crate::archive::{Members, Objects, Pipeline, Tag};
 
@@ -39,7 +39,7 @@ const ENUMERANTS: [(u64, &str); 6] = [
 
 /// `VK_EXT_extended_dynamic_state3` has a feature for each of its states, in the same order.
 const FIRST_OF_DYNAMIC_STATE_3: u64 = 1_000_455_002;
-const DYNAMIC_STATE_3_FEATURES: i32 = 1_000_455_000;
+const DYNAMIC_STATE_3_FEATURES: u64 = 1_000_455_000;
 
 /// What the device lacks for these objects, apart from their modules.
 pub fn lacks(device: &Device, objects: &Objects) -> BTreeSet<String> {
@@ -102,11 +102,8 @@ impl Check<'_> {
         {
             self.lacks.insert(first_of(sources).into());
         }
-        let features = FEATURE_STRUCTS
-            .iter()
-            .find(|row| row.0 == DYNAMIC_STATE_3_FEATURES);
         if let Some(index) = number.checked_sub(FIRST_OF_DYNAMIC_STATE_3)
-            && let Some(feature) = features.and_then(|row| row.3.split(' ').nth(index as usize))
+            && let Some(feature) = features_in(DYNAMIC_STATE_3_FEATURES).nth(index as usize)
         {
             self.need(feature);
         }

@@ -32,9 +32,14 @@ pub fn check(device: &Device, plan: &Plan) -> Result<()> {
 
 pub fn ensure_none(offer: &Offer, lacks: BTreeSet<String>) -> Result<()> {
     let list = Vec::from_iter(lacks).join("; ");
+    let mut unrecorded = String::new();
+    if !offer.unrecorded.is_empty() {
+        let names = offer.unrecorded.join(", ");
+        unrecorded = format!("\nthese are off, as they were for the recorded application: {names}");
+    }
     ensure!(
         list.is_empty(),
-        "{} lacks: {list}\n--force tries anyway",
+        "{} lacks: {list}{unrecorded}\n--force tries anyway",
         offer.name()
     );
     Ok(())

@@ -54,7 +54,7 @@ fn a_missing_input_or_a_folder_is_named() {
         .fails_with("gone.spv: No such file");
     sandbox
         .run(". -o out.spv true")
-        .fails_with("Is a directory");
+        .fails_with(". is a folder with no Fossilize archive");
 }
 
 #[test]

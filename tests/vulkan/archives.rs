@@ -15,7 +15,7 @@ fn recorded(name: &str) -> PathBuf {
 
 impl Sandbox {
     /// One graphics pipeline, whose fragment shader discards only if constant 3 is 2.
-    fn scene(&self) -> Vec<Entry> {
+    pub fn scene(&self) -> Vec<Entry> {
         self.glsl(
             "scene.vert",
             "layout(location = 0) in vec4 position; layout(location = 1) in vec2 uv;
@@ -138,55 +138,15 @@ fn apply_takes_the_modules_out_or_edits_them_in_place() {
 }
 
 #[test]
-fn damage_is_named_and_a_cut_off_entry_is_left_out() {
+fn a_file_that_is_no_one_archive_is_refused_and_a_cut_off_entry_is_left_out() {
     let sandbox = Sandbox::new();
     let entries = sandbox.scene();
     let whole = foz::compressed(&entries);
-    let changed = |at: usize, bytes: &[u8]| {
-        let mut archive = whole.clone();
-        archive[at..at + bytes.len()].copy_from_slice(bytes);
-        archive
-    };
-    let lone = |tag, payload: &str| {
-        let entry = Entry {
-            tag,
-            hash: 1,
-            payload: payload.into(),
-        };
-        foz::compressed(&[entry])
-    };
-    let short_code =
-        r#"{"version":6,"shaderModules":{"0000000000000001":{"codeSize":8,"code":"AAAAAA=="}}}"#;
+    let mut newer = whole.clone();
+    newer[15] = 9;
     for (archive, cause) in [
-        (changed(15, &[9]), "version 9"),
-        (changed(16, b"xx"), "the entry at byte 16: it is damaged"),
-        (changed(80, b"garbage"), "its checksum is wrong"),
-        (
-            changed(16 + 52, &[0, 0, 0, 0x40]),
-            "past the limit of 128 MiB",
-        ),
-        (
-            changed(16 + 52, &[1, 0, 0, 0]),
-            "does not unpack to the stated size",
-        ),
-        (
-            lone(GRAPHICS, "{"),
-            "cannot read graphics pipeline 0000000000000001",
-        ),
-        (
-            lone(GRAPHICS, r#"{"version":6,"graphicsPipelines":{}}"#),
-            "no object with that hash",
-        ),
-        (lone(MODULE, short_code), "does not have the stated size"),
-        (
-            changed(16 + 42, &[1]),
-            "reaches past the entries that follow it",
-        ),
+        (newer, "version 9"),
         (whole.repeat(2), "another archive starts at byte"),
-        (
-            [&whole[..], &[0; 99], &whole[16..]].concat(),
-            &format!("`head -c {}` gives an archive", whole.len()),
-        ),
     ] {
         sandbox.write("bad.foz", archive);
         sandbox
@@ -240,8 +200,8 @@ fn what_cannot_be_built_is_named_and_the_rest_is_built() {
             "cannot give a driver the struct",
         ),
         (
-            "/basePipelineHandle",
-            json!("0000000000000008"),
+            "/viewportState",
+            json!({"libraries": ["0000000000000008"]}),
             "refers to itself",
         ),
     ];

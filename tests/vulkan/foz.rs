@@ -7,13 +7,16 @@ use serde_json::Value;
 use crate::common::Sandbox;
 
 pub const APPLICATION: u32 = 0;
+pub const SAMPLER: u32 = 1;
 pub const SET_LAYOUT: u32 = 2;
+pub const LAYOUT: u32 = 3;
 pub const MODULE: u32 = 4;
 pub const RENDER_PASS: u32 = 5;
 pub const GRAPHICS: u32 = 6;
 pub const COMPUTE: u32 = 7;
+pub const LINK: u32 = 8;
 pub const RAY_TRACING: u32 = 9;
-const START: &[u8] = b"\x81FOSSILIZEDB\0\0\0\x06";
+pub const START: &[u8] = b"\x81FOSSILIZEDB\0\0\0\x06";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
@@ -23,6 +26,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn new(tag: u32, hash: u64, payload: impl Into<Vec<u8>>) -> Self {
+        let payload = payload.into();
+        Self { tag, hash, payload }
+    }
+
     fn document(&self) -> Value {
         let json = self.payload.split(|&byte| byte == 0).next().unwrap();
         serde_json::from_slice(json).unwrap()

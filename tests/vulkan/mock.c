@@ -6,6 +6,7 @@
 //   first     the same as `kill`, but only on the first pipeline of its process
 //   closing   it aborts as it closes a device that has had such a shader
 //   loop      it loses the device on a shader with a loop
+//   telling   none, but it writes the extensions and features of its device to $WORK/told
 //
 // It adds a line to $WORK/opened for each device, and runs $WORK/hook, if that exists, for each module.
 #include <dlfcn.h>
@@ -18,6 +19,11 @@
 enum { OP_F_SUB = 131, OP_LOOP_MERGE = 246, OP_KILL = 252, DEVICE_LOST = -4 };
 
 struct module_info { int type; void *next; uint32_t flags; size_t size; const uint32_t *code; };
+struct features { int type; const struct features *next; uint32_t flags[2]; };
+struct device_info {
+    int type; const struct features *next; uint32_t flags, queue_count; void *queues;
+    uint32_t layer_count; char **layers; uint32_t extension_count; char **extensions;
+};
 
 static int (*real_CreateDevice)(void *, void *, void *, void *);
 static void (*real_DestroyDevice)(void *, void *);
@@ -51,7 +57,17 @@ int lower_discard(int *volatile place) {
     return *place;
 }
 
+// Each struct has its type and its first two features. The loader's own structs have lower types.
+static void tell(const struct device_info *info) {
+    FILE *told = fopen(in_work("told"), "w");
+    for (uint32_t index = 0; index < info->extension_count; index++) fprintf(told, "%s\n", info->extensions[index]);
+    for (const struct features *own = info->next; own; own = own->next)
+        if (own->type > 48) fprintf(told, "%d %u %u\n", own->type, own->flags[0], own->flags[1]);
+    fclose(told);
+}
+
 static int CreateDevice(void *gpu, void *info, void *allocator, void *device) {
+    if (is("telling")) tell(info);
     FILE *log = fopen(in_work("opened"), "a");
     fprintf(log, "cache off: %s\n", getenv("MESA_SHADER_CACHE_DISABLE"));
     fclose(log);

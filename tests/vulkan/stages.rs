@@ -8,7 +8,7 @@ use crate::manifest;
 
 impl Sandbox {
     /// On AMD's compiler, which needs no GPU, and has ray tracing and mutable descriptors.
-    fn on_radv(&self, args: &str) -> Ran {
+    pub fn on_radv(&self, args: &str) -> Ran {
         let mut command = self.on_lavapipe(SPVMIN, &format!("vulkan {args}"));
         command.env("VK_ICD_FILENAMES", manifest("icd.d", "radeon_icd"));
         command

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::draft::{Changes, Draft};
-use super::state::keep_flags;
 use crate::archive::numbers::{TRIANGLE_LIST, TRIANGLES_HIT_GROUP, UNUSED, chained, flag, stage};
-use crate::archive::{Key, Members, Objects, Pipeline, SHADERS_OF_A_GROUP, Tag, handle};
+use crate::archive::{
+    Key, Members, Objects, Pipeline, SHADERS_OF_A_GROUP, Tag, keep_flags, remove_base,
+};
 
 pub(super) fn remove_libraries(objects: &Objects, changes: &mut Changes) {
     for pipeline in objects.pipelines() {
@@ -14,11 +15,7 @@ pub(super) fn remove_libraries(objects: &Objects, changes: &mut Changes) {
             .as_key(key.tag)
             .is_some()
         {
-            changes.add_to(key, "base", |pipeline| {
-                pipeline.set("basePipelineHandle", handle(None));
-                pipeline.set("basePipelineIndex", -1);
-                keep_flags(pipeline, !flag::DERIVATIVE);
-            });
+            changes.add_to(key, "base", remove_base);
         }
         // The bug may show when one library is built, before anything is linked.
         for library in pipeline.libraries() {

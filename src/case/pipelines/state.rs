@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::draft::Changes;
 use crate::archive::numbers::{TRIANGLE_LIST, chained, dynamic, flag, stage};
-use crate::archive::{Members, Objects, Pipeline, Tag};
+use crate::archive::{Members, Objects, Pipeline, Tag, keep_flags};
 
 pub(super) const NAMES: [&str; 2] = ["applicationName", "engineName"];
 
@@ -58,11 +58,14 @@ const CHAINS: [&str; 10] = [
     "/colorBlendState",
 ];
 
-/// The structs in those that only refine the state, so that it is whole without them. Features other
-/// than robustness stay, since `fossilize-replay` would skip a pipeline that needs one.
-const OPTIONAL_STRUCTS: [u64; 20] = [
+/// The structs in those that only refine the state, so that it is whole without them. A feature that a
+/// pipeline can need stays, since a replay would skip that pipeline.
+const OPTIONAL_STRUCTS: [u64; 23] = [
     chained::IMAGE_ROBUSTNESS_FEATURES,
     chained::ROBUSTNESS_2_FEATURES,
+    chained::PRIMITIVES_QUERY_FEATURES,
+    chained::VIEW_OF_3D_FEATURES,
+    chained::SHADER_OBJECT_FEATURES,
     1_000_028_002, // The stream to rasterize
     1_000_068_000, // Robustness
     1_000_099_001, // Discard rectangles
@@ -167,14 +170,6 @@ fn reset_flags(pipeline: Pipeline, changes: &mut Changes) {
                 }
             });
         }
-    }
-}
-
-/// Clears the flags of a pipeline that are not in `mask`.
-pub(super) fn keep_flags(pipeline: &mut Value, mask: u64) {
-    pipeline.set("flags", pipeline.number("flags") & mask);
-    if let Some(wide) = pipeline.chained_mut(chained::FLAGS_2) {
-        wide.set("flags", wide.number("flags") & mask);
     }
 }
 

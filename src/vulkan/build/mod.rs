@@ -10,12 +10,21 @@ use ash::vk::{self, Handle};
 
 use super::device::Device;
 use crate::archive::numbers::flag;
-use crate::archive::{Archive, Document, Key, Pipeline, Tag};
+use crate::archive::{Archive, Document, Key, Pipeline, Tag, keep_flags, remove_base};
 use crate::ir::Map;
 use marshal::Marshal;
 
-/// Of references: past any real chain of libraries and derivatives, and soon reached by a cycle.
+/// Of references: past any real chain of libraries, and soon reached by a cycle.
 const MAX_DEPTH: usize = 64;
+
+/// These flags say how the application kept its pipelines, and not what they are. One even forbids
+/// compiling. Like `fossilize-replay`, we build without them, and without a base pipeline.
+const IGNORED_FLAGS: u64 = flag::FAIL_ON_COMPILE_REQUIRED
+    | flag::EARLY_RETURN_ON_FAILURE
+    | flag::CAPTURE_STATISTICS
+    | flag::CAPTURE_INTERNAL_REPRESENTATIONS
+    | flag::CAPTURE_DATA
+    | flag::ALLOW_DERIVATIVES;
 
 /// The driver was given the shader, and returned an error.
 #[derive(Debug, thiserror::Error)]
@@ -76,10 +85,14 @@ impl<'a> Builder<'a> {
             "{key} refers to itself, or through too many others"
         );
         let entry = self.archive.entry(key)?;
-        for &other in &entry.references {
+        let mut document = entry.document()?;
+        if key.tag.is_pipeline() {
+            keep_flags(document.object_mut(), !IGNORED_FLAGS);
+            remove_base(document.object_mut());
+        }
+        for other in document.references(key.tag) {
             self.get_within(other, depth - 1)?;
         }
-        let document = entry.document()?;
         let created = match key.tag {
             Tag::MODULE => self.create_module(&entry.code()?),
             _ => self
@@ -102,8 +115,7 @@ impl<'a> Builder<'a> {
         };
         self.handles.insert(key, raw);
         let object = document.object();
-        let is_built_on =
-            Pipeline { key, object }.flags() & (flag::LIBRARY | flag::ALLOW_DERIVATIVES) != 0;
+        let is_built_on = Pipeline { key, object }.is_library();
         if key.tag == Tag::MODULE || (key.tag.is_pipeline() && !is_built_on) {
             self.passing.push(key);
         } else {

@@ -22,6 +22,14 @@ pub const CORE_FEATURES: &[&str] = include!("core_features.in");
 /// which another struct speaks for it, and the names of its members.
 pub const FEATURE_STRUCTS: &[(i32, Sources, Option<u32>, &str)] = include!("features.in");
 
+/// The members of one of those structs.
+pub fn features_in(structure_type: u64) -> impl Iterator<Item = &'static str> {
+    let row = FEATURE_STRUCTS
+        .iter()
+        .find(|row| row.0 as u64 == structure_type);
+    row.into_iter().flat_map(|row| row.3.split(' '))
+}
+
 /// What brings an enumerant that an extension has added: its value holds that extension's number.
 /// `None` for the others, and for an extension that is not in the table.
 pub fn sources_of(enumerant: u64) -> Option<Sources> {
