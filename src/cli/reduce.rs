@@ -37,6 +37,9 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     };
     let json = args.json.as_deref().map(Destination::open).transpose()?;
     refuse_clashes(args, &plan, &output, json.as_ref())?;
+    if let Some(folder) = args.report.as_ref().filter(|_| plan.edits.scrub) {
+        report::remove_unscrubbed(folder)?;
+    }
 
     let runner = runner_for(plan, input.file_count(), &cancel)?;
     let (plan, tester) = (&runner.plan, Tester::new(&runner, None));

@@ -10,7 +10,7 @@ use crate::oracle::{Answer, Run, Showing, Tester};
 use crate::readable::near_misses;
 use crate::reduce::{Event, Failure, Observer, Prober};
 use crate::report::{Language, LeftOut, Listing, ModuleStudy, Origin, Source, Study};
-use crate::tasks;
+use crate::tasks::{self, DeviceTask};
 use crate::tools::{Cancel, Scratch, Validity};
 
 /// Nearly every neighbour of a smallest module loses the failure, so more are seldom needed.
@@ -51,8 +51,14 @@ impl Job<'_> {
                 original: &conclusion.originals[index],
                 origin: traceable.map(|original| Origin::of(original, module)),
                 validity: match prober {
-                    Some(prober) => prober.validity()[index].clone(),
-                    None => Validity::of(module, &self.plan.edits.validation, cancel)
+                    // A complaint about the input may quote its names.
+                    Some(prober)
+                        if !self.plan.edits.scrub
+                            || prober.validity()[index].validator().is_some() =>
+                    {
+                        prober.validity()[index].clone()
+                    }
+                    _ => Validity::of(module, &self.plan.edits.validation, cancel)
                         .context("cannot validate the result")?,
                 },
                 undefined: readable.map_or(&[], |(_, undefined)| &undefined[index]),
@@ -133,10 +139,20 @@ impl Job<'_> {
         {
             return Ok(None);
         }
+        // It would hold the stages of `--with` as they are, with their strings.
+        if self.plan.edits.scrub && self.builds_other_stages(case) {
+            return Ok(None);
+        }
         let scratch = Scratch::new()?;
         let path = scratch.path().join("pipeline.foz");
         tester.save_built(&case.subject(), &path, cancel)?;
         Ok(std::fs::read(path).ok())
+    }
+
+    fn builds_other_stages(&self, case: &Case) -> bool {
+        let (command, own) = (self.plan.test.users_command(), case.modules.len());
+        let task = command.and_then(|it| DeviceTask::typed_for(it, own));
+        task.is_some_and(|mut task| task.sources_mut().len() > own)
     }
 }
 

@@ -16,5 +16,5 @@ pub use file_path::FilePath;
 pub use key::Key;
 pub use run::RunSettings;
 pub use settings::{Edits, Limits, Plan};
-pub use sources::{SCRIPT_EXTENSIONS, Sources};
+pub use sources::{SCRIPT_EXTENSIONS, Sources, is_packaged};
 pub use test::{Rewriter, Test};

@@ -99,12 +99,6 @@ impl Sources {
         }
         self.programs.insert(name.clone());
         self.fixed.insert(name, path.into());
-        // What is under `/usr/local` and `/opt` is often the user's own build.
-        let is_packaged = |path: &Path| {
-            sys::is_system_path(path)
-                && !path.starts_with("/usr/local")
-                && !path.starts_with("/opt")
-        };
         if is_packaged(path) {
             return;
         }
@@ -129,6 +123,11 @@ impl Sources {
             }
         }
     }
+}
+
+/// Whether the system has installed it. What is under `/usr/local` and `/opt` is often the user's own build.
+pub fn is_packaged(path: &Path) -> bool {
+    sys::is_system_path(path) && !path.starts_with("/usr/local") && !path.starts_with("/opt")
 }
 
 fn name_of(path: &Path) -> String {

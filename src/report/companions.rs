@@ -1,11 +1,12 @@
-//! The files that the command names: a wrapper script, its settings, another shader. A report
-//! carries copies, so that it reproduces on a machine that has none of them.
+//! The files that a report copies, so that it reproduces on a machine that has none of them: the
+//! scripts that the command runs, and the data that the command itself names. A file that a script
+//! only sources or reads is where people keep their settings, so it is listed and not copied.
 //!
 //! The copies are laid out as the working folder was, so a relative path still finds its file.
 //! A file that is named by any other path goes to `outside/N/`, with one N for each folder, and the
-//! command is given its new place. A copied script is searched for the files that it names in turn.
+//! command is given its new place. A copied script is searched for the scripts that it runs in turn.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
@@ -13,16 +14,26 @@ use std::time::SystemTime;
 use regex::bytes::Captures;
 
 use super::folder::{COMPANIONS, Files};
+use super::privacy::{Privacy, is_credential_name};
+use super::scripts::{Kind, imported_by, run_by, sourced_by, without_comments};
+use crate::plan::SCRIPT_EXTENSIONS;
 use crate::sys;
 use crate::tools::{TOKEN, is_own_program, stamp};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 64;
+/// A file that is left out is searched for private values only up to this size.
+const MAX_SETTINGS_BYTES: u64 = 64 << 10;
+
+const KEY_EXTENSIONS: [&str; 7] = ["env", "jks", "key", "lic", "p12", "pem", "pfx"];
+const ONLY_READ: &str = "a script only sources or reads it";
 
 #[derive(Default)]
 pub struct Companions {
     /// By their places in the folder of copies.
     copies: BTreeMap<PathBuf, Copy>,
+    /// The places of those from which something private has been taken.
+    edited: BTreeSet<PathBuf>,
     /// The paths that the command must be given anew, each with its place.
     moved: Vec<(PathBuf, PathBuf)>,
     /// What the command names and the report lacks, each with the reason.
@@ -36,14 +47,14 @@ pub struct Companions {
 struct Copy {
     contents: Vec<u8>,
     is_executable: bool,
+    kind: Kind,
 }
 
 /// What decides whether a file is copied.
 pub struct Policy<'a> {
     /// A file that has changed since then is one that the command writes.
     pub first_run: SystemTime,
-    /// Whether a file with this place and these contents must stay out of the report.
-    pub is_private: &'a dyn Fn(&Path, &[u8]) -> bool,
+    pub privacy: &'a Privacy,
 }
 
 impl Companions {
@@ -61,21 +72,54 @@ impl Companions {
             }
             if whole.exists() {
                 companions.add_named(&whole, policy);
-            } else {
-                paths_in(word).for_each(|path| companions.add_named(&path, policy));
+                continue;
+            }
+            let sourced = sourced_by(&String::from_utf8_lossy(word));
+            for path in paths_in(word) {
+                if is_among(&path, &sourced) && path.is_file() {
+                    companions.left_behind.insert(path, ONLY_READ);
+                } else {
+                    companions.add_named(&path, policy);
+                }
             }
         }
         companions
     }
 
-    /// Whether the command still needs the working folder in which it was run.
-    pub fn needs_working_folder(&self) -> bool {
-        self.left_behind.keys().any(|path| path.is_relative())
+    /// Has `privacy` learn from the files, whether they are copied or not.
+    pub fn teach(&self, privacy: &mut Privacy) {
+        for copy in self.copies.values().filter(|copy| copy.is_text()) {
+            privacy.learn_copy(&String::from_utf8_lossy(&copy.contents), copy.kind);
+        }
+        for path in self.left_behind.keys() {
+            privacy.learn_path(&path.to_string_lossy());
+            if stamp(path).is_some_and(|(size, _)| size <= MAX_SETTINGS_BYTES)
+                && let Ok(text) = fs::read_to_string(path)
+            {
+                privacy.learn_left_out(&text);
+            }
+        }
+    }
+
+    /// Has `edit` take what is private out of each copy that is text.
+    pub fn edit_copies(&mut self, mut edit: impl FnMut(&[u8], Kind) -> Vec<u8>) {
+        for (place, copy) in self.copies.iter_mut().filter(|(_, copy)| copy.is_text()) {
+            let contents = edit(&copy.contents, copy.kind);
+            if contents != copy.contents {
+                copy.contents = contents;
+                self.edited.insert(place.clone());
+            }
+        }
+    }
+
+    /// What the command needs from the working folder in which it was run.
+    pub fn left_in_working_folder(&self) -> impl Iterator<Item = &PathBuf> {
+        self.left_behind.keys().filter(|path| path.is_relative())
     }
 
     /// The text of the copied scripts.
     pub fn scripts(&self) -> impl Iterator<Item = &[u8]> {
-        let scripts = self.copies.values().filter(|copy| copy.is_script());
+        let scripts = self.copies.values().filter(|copy| copy.kind != Kind::Data);
         scripts.map(|copy| &copy.contents[..])
     }
 
@@ -115,7 +159,13 @@ impl Companions {
 
     /// A line for each copy.
     pub fn copied(&self) -> String {
-        let line = |place: &PathBuf| format!("{}\n", place.display());
+        let line = |place: &PathBuf| match self.edited.contains(place) {
+            true => format!(
+                "{}: with ${{NAME:?}} for each private part\n",
+                place.display()
+            ),
+            false => format!("{}\n", place.display()),
+        };
         self.copies.keys().map(line).collect()
     }
 
@@ -125,27 +175,9 @@ impl Companions {
         String::from_iter(self.left_behind.iter().map(line))
     }
 
-    pub fn warnings(&self, is_scrubbed: bool) -> Vec<String> {
-        let list =
-            |lines: String| String::from_iter(lines.lines().map(|line| format!("\n    {line}")));
-        let mut warnings = Vec::new();
-        if is_scrubbed && !self.copies.is_empty() {
-            warnings.push(format!(
-                "the report has unchanged copies of files that the command names; read them before you share it:{}",
-                list(self.copied())
-            ));
-        }
-        if !self.left_behind.is_empty() {
-            warnings.push(format!(
-                "the report lacks some of what the command names:{}",
-                list(self.not_copied())
-            ));
-        }
-        warnings
-    }
-
     fn add_named(&mut self, path: &Path, policy: &Policy) {
-        if sys::is_system_path(path) || path.file_name().is_none() || !path.exists() {
+        let is_named = path.file_name().is_some() && !policy.privacy.is_secret(path);
+        if sys::is_system_path(path) || !is_named || !path.exists() {
             return;
         }
         if !path.is_file() {
@@ -155,7 +187,7 @@ impl Companions {
         let place = below(path).unwrap_or_else(|| self.place_outside(path));
         let since_first_run = |time| (policy.first_run..=SystemTime::now()).contains(&time);
         let is_output = stamp(path).is_some_and(|(_, time)| since_first_run(time));
-        if is_output && !(policy.is_private)(&place, &[]) {
+        if is_output && !policy.privacy.withholds(&place, &[]) {
             self.output_folders
                 .extend(place.parent().map(Path::to_path_buf));
         } else if is_output || !self.copy(path, &place, policy) {
@@ -178,7 +210,7 @@ impl Companions {
             .join(path.file_name().unwrap_or_default())
     }
 
-    /// Copies a file with those that it names, and says whether it could.
+    /// Copies a file with the scripts that it runs, and says whether it could.
     fn copy(&mut self, path: &Path, place: &Path, policy: &Policy) -> bool {
         if self.copies.contains_key(place) {
             return true;
@@ -190,42 +222,48 @@ impl Companions {
                 return false;
             }
         };
-        let is_python = path.extension().is_some_and(|extension| extension == "py");
-        let mut named: Vec<PathBuf> = Vec::new();
-        if copy.is_script() || is_python {
-            named.extend(paths_in(&copy.contents));
-        }
-        // `import helper` names helper.py.
-        if is_python {
-            named.extend(paths_in(&copy.contents).map(|name| name.with_extension("py")));
-        }
+        let (text, kind) = (
+            String::from_utf8_lossy(&copy.contents).into_owned(),
+            copy.kind,
+        );
         self.copies.insert(place.into(), copy);
-        for name in named {
-            // In `"$(dirname "$0")/helper"` and `$here/helper`, the name follows the script's folder.
-            // So it does in a batch file's `%~dp0helper`.
-            let bytes = name.as_os_str().as_encoded_bytes();
-            let beside: PathBuf = path_of(bytes.strip_prefix(b"%~dp0").unwrap_or(bytes))
-                .components()
-                .skip_while(|part| {
-                    *part == Component::RootDir
-                        || part.as_os_str().as_encoded_bytes().starts_with(b"$")
-                })
-                .collect();
-            let from_working = below(&name).map(|name| (name.clone(), name));
-            let from_script = below(&beside)
-                .map(|name| (path.with_file_name(&name), place.with_file_name(&name)));
-            for (path, place) in from_working.into_iter().chain(from_script) {
-                let is_input = stamp(&path).is_some_and(|(_, time)| time < policy.first_run);
-                if is_input {
-                    self.copy(&path, &place, policy);
-                }
-            }
-            if name.is_absolute() && name.is_file() && !sys::is_system_path(&name) {
-                self.left_behind
-                    .insert(name, "a script names it by its full path");
-            }
+        // Another script may have only read it.
+        self.left_behind
+            .retain(|other, _| !sys::is_same_file(other, path));
+        if kind != Kind::Data {
+            self.follow(path, place, &without_comments(&text), kind, policy);
         }
         true
+    }
+
+    /// Copies or lists each file that a script names.
+    fn follow(&mut self, script: &Path, place: &Path, code: &str, kind: Kind, policy: &Policy) {
+        let run = run_by(code, kind);
+        let imports = match kind {
+            Kind::OtherScript => BTreeSet::from_iter(imported_by(code)),
+            _ => BTreeSet::new(),
+        };
+        for name in paths_in(code.as_bytes()).chain(imports.iter().map(PathBuf::from)) {
+            let from_working = below(&name).map(|name| (name.clone(), name));
+            let from_script = below(&beside_script(&name))
+                .map(|name| (script.with_file_name(&name), place.with_file_name(&name)));
+            for (path, place) in from_working.into_iter().chain(from_script) {
+                let is_input = stamp(&path).is_some_and(|(_, time)| time < policy.first_run);
+                if !is_input || self.copies.contains_key(&place) {
+                    continue;
+                }
+                let is_run = is_among(&name, &run) && is_program(&path);
+                if is_run || (is_among(&name, &imports) && has_functions(&path)) {
+                    self.copy(&path, &place, policy);
+                } else {
+                    self.left_behind.entry(path).or_insert(ONLY_READ);
+                }
+            }
+            if below(&name).is_none() && name.is_file() && !sys::is_system_path(&name) {
+                self.left_behind
+                    .insert(name, "a script names it in another folder");
+            }
+        }
     }
 
     fn read(&self, path: &Path, place: &Path, policy: &Policy) -> Result<Copy, &'static str> {
@@ -234,29 +272,62 @@ impl Companions {
         if metadata.len() > MAX_FILE_BYTES || self.copies.len() >= MAX_FILES {
             return Err("it would make the report too large");
         }
-        let copy = Copy {
-            contents: fs::read(path).map_err(unreadable)?,
-            is_executable: sys::is_executable(path),
-        };
-        let name = path.file_name().unwrap_or_default();
-        let is_hidden = name.as_encoded_bytes().starts_with(b".");
-        let has_key = || copy.contents.windows(11).any(|it| it == b"PRIVATE KEY");
-        if copy.is_executable && copy.contents.contains(&0) {
+        let contents = fs::read(path).map_err(unreadable)?;
+        let is_executable = sys::is_executable(path);
+        let kind = Kind::of(path, &contents, is_executable);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+        let is_named_as_key =
+            KEY_EXTENSIONS.contains(&extension) || (kind == Kind::Data && is_credential_name(stem));
+        let has_key = contents.windows(11).any(|it| it == b"PRIVATE KEY");
+        if is_executable && contents.contains(&0) {
             Err("it is a compiled program")
-        } else if is_hidden || has_key() {
+        } else if name.starts_with('.') || is_named_as_key || has_key {
             Err("it may hold a key or a password")
-        } else if (policy.is_private)(place, &copy.contents) {
+        } else if policy.privacy.withholds(place, &contents) {
             Err("it cannot be scrubbed")
         } else {
-            Ok(copy)
+            Ok(Copy {
+                contents,
+                is_executable,
+                kind,
+            })
         }
     }
 }
 
 impl Copy {
-    fn is_script(&self) -> bool {
-        self.is_executable || self.contents.starts_with(b"#!")
+    fn is_text(&self) -> bool {
+        !self.contents.contains(&0)
     }
+}
+
+fn is_among(path: &Path, names: &BTreeSet<String>) -> bool {
+    let name = beside_script(path);
+    names.contains(&*name.file_name().unwrap_or_default().to_string_lossy())
+}
+
+fn is_program(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    sys::is_executable(path) || SCRIPT_EXTENSIONS.iter().any(|known| extension == *known)
+}
+
+/// A Python module without any is a file of settings.
+fn has_functions(path: &Path) -> bool {
+    let code = fs::read_to_string(path).unwrap_or_default();
+    code.lines()
+        .any(|line| line.trim_start().starts_with("def "))
+}
+
+/// In `"$(dirname "$0")/helper"` and `$here/helper`, the name follows the script's folder. So it
+/// does in a batch file's `%~dp0helper`.
+fn beside_script(name: &Path) -> PathBuf {
+    let bytes = name.as_os_str().as_encoded_bytes();
+    let is_folder_of_script = |part: &Component| {
+        *part == Component::RootDir || part.as_os_str().as_encoded_bytes().starts_with(b"$")
+    };
+    let name = path_of(bytes.strip_prefix(b"%~dp0").unwrap_or(bytes));
+    name.components().skip_while(is_folder_of_script).collect()
 }
 
 fn path_of(bytes: &[u8]) -> PathBuf {

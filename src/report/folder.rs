@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::listing::Language;
 use crate::case::Case;
-use crate::files::Destination;
+use crate::files::{Destination, remove_abandoned_drafts};
 use crate::sys::{self, Shell};
 
 /// The start of the page's last line, which ends with the version of the folder's layout.
@@ -104,6 +104,30 @@ pub fn prepare(folder: &Path, modules: usize) -> Result<()> {
     Destination::open(&nearest.join(PAGE)).map(drop)
 }
 
+/// Removes a report that was not scrubbed. A run with `--scrub` may end without a report of its own,
+/// and the folder would then be taken for that.
+pub fn remove_unscrubbed(folder: &Path) -> Result<()> {
+    if folder.join(ORIGINAL).exists() {
+        remove_all_but_page(folder)?;
+        sys::despite_scanners(|| fs::remove_file(folder.join(PAGE)))?;
+    }
+    Ok(())
+}
+
+/// The page marks the folder as a report, so it is the last to go.
+fn remove_all_but_page(folder: &Path) -> Result<()> {
+    remove_abandoned_drafts(folder);
+    for name in names_in(folder).into_iter().filter(|name| name != PAGE) {
+        let path = folder.join(&name);
+        let removed = sys::despite_scanners(|| match path.is_dir() {
+            true => fs::remove_dir_all(&path),
+            false => fs::remove_file(&path),
+        });
+        removed.with_context(|| format!("cannot remove {}", path.display()))?;
+    }
+    Ok(())
+}
+
 /// The files of a report, before they are written.
 #[derive(Default)]
 pub(super) struct Files {
@@ -128,14 +152,7 @@ impl Files {
     /// Replaces whatever report the folder holds.
     pub fn write(mut self, folder: &Path) -> Result<()> {
         // What an earlier report has left may hold secrets, so it goes before this one speaks.
-        for name in names_in(folder) {
-            let path = folder.join(&name);
-            if name == COMPANIONS {
-                sys::despite_scanners(|| fs::remove_dir_all(&path))?;
-            } else if self.files.iter().all(|(new, ..)| *new != name) {
-                sys::despite_scanners(|| fs::remove_file(&path))?;
-            }
-        }
+        remove_all_but_page(folder)?;
         // The page goes first, since it marks the folder as a report.
         self.files.sort_by_key(|(name, ..)| name != PAGE);
         for (name, contents, is_executable) in self.files {
@@ -177,7 +194,11 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
 
 /// The names of the report that a folder holds.
 fn names_in(folder: &Path) -> Vec<String> {
-    let further = (1..).take_while(|&index| folder.join(numbered(MODULE, index)).exists());
+    let has_module = |&index: &usize| {
+        let mut files = MODULE_FILES.iter();
+        files.any(|name| folder.join(numbered(name, index)).exists())
+    };
+    let further = (1..).take_while(has_module);
     let mut names = file_names(1 + further.count());
     names.retain(|name| folder.join(name).exists());
     names

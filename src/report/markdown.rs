@@ -5,6 +5,7 @@ use super::folder::{
     READABLE_ASSEMBLY, numbered, script_name,
 };
 use super::listing::Language;
+use super::privacy::Privacy;
 use super::{Origin, Source, Study};
 use crate::analysis::{Facts, Rules};
 use crate::sys::{self, Shell};
@@ -31,7 +32,9 @@ pub struct Page<'a> {
     pub cautions: Vec<&'static str>,
     /// The files that the command names, a line for each.
     pub copied: String,
-    pub left_behind: String,
+    /// The paragraphs on what is left out.
+    pub omissions: Vec<String>,
+    pub privacy: &'a Privacy,
     pub versions: String,
     /// For a wrong result, the part about the inputs and the expected outputs.
     pub execution: Option<String>,
@@ -66,7 +69,11 @@ impl Page<'_> {
             for (language, source) in &own.sources {
                 parts.push(source_part(index, *language, source));
             }
-            parts.extend(own.origin.as_ref().and_then(origin_part));
+            parts.extend(
+                own.origin
+                    .as_ref()
+                    .and_then(|it| origin_part(it, self.privacy)),
+            );
             if let Some(diff) = &section.near_miss {
                 parts.push(near_miss_part(index, diff));
             }
@@ -107,14 +114,10 @@ impl Page<'_> {
         }
         parts.extend(self.cautions.iter().map(|caution| format!("**{caution}**")));
         if !self.copied.is_empty() {
-            let caption =
-                format!("It uses these files, which are in `{COMPANIONS}/` as they were:");
+            let caption = format!("It uses these files, which are in `{COMPANIONS}/`:");
             parts.push(captioned(&caption, &self.copied));
         }
-        if !self.left_behind.is_empty() {
-            let caption = "It names these, which are not here:";
-            parts.push(captioned(caption, &self.left_behind));
-        }
+        parts.extend(self.omissions.iter().cloned());
         parts
     }
 
@@ -129,7 +132,7 @@ impl Page<'_> {
             let key = pipelines.module_keys().nth(index);
             input = key.map(|key| format!("{key} of {}", files.join(", ")));
         }
-        let input = block("text", &input.unwrap_or_default());
+        let input = block("text", &self.privacy.hide(&input.unwrap_or_default()));
         let found = "The failure turned up while another one was being reduced";
         let mut source = match (provenance.is_found_while_reducing, study.plan.edits.scrub) {
             (true, true) => format!("{found}. "),
@@ -163,10 +166,12 @@ impl Page<'_> {
                 let command = block("sh", &validator.command_line());
                 format!("The module passes:\n\n{command}")
             }
-            Validity::Invalid(complaint) => captioned("The module is **invalid**:", complaint),
+            Validity::Invalid(complaint) => {
+                captioned("The module is **invalid**:", &self.privacy.hide(complaint))
+            }
             Validity::ValidatorCrashed(how) => captioned(
                 "The module could not be validated:",
-                &format!("spirv-val {how}"),
+                &self.privacy.hide(&format!("spirv-val {how}")),
             ),
             Validity::NoValidator | Validity::Disabled => "The module was not validated.".into(),
         };
@@ -237,7 +242,7 @@ fn source_part(index: usize, language: Language, source: &Source) -> String {
     )
 }
 
-fn origin_part(origin: &Origin) -> Option<String> {
+fn origin_part(origin: &Origin, privacy: &Privacy) -> Option<String> {
     let mut parts = vec!["### Where it was in the original".into()];
     if !origin.functions.is_empty() {
         let caption = "The code is from these functions:";
@@ -245,7 +250,10 @@ fn origin_part(origin: &Origin) -> Option<String> {
     }
     if !origin.lines.is_empty() {
         let lines = Vec::from_iter(origin.lines.iter().map(ToString::to_string));
-        parts.push(captioned("These source lines are left:", &lines.join("\n")));
+        parts.push(captioned(
+            "These source lines are left:",
+            &privacy.hide(&lines.join("\n")),
+        ));
     }
     (parts.len() > 1).then(|| parts.join("\n\n"))
 }
@@ -261,7 +269,7 @@ fn near_miss_part(index: usize, diff: &str) -> String {
 }
 
 /// A paragraph, and the text as a block under it.
-fn captioned(caption: &str, text: &str) -> String {
+pub(super) fn captioned(caption: &str, text: &str) -> String {
     format!("{caption}\n\n{}", block("text", text))
 }
 

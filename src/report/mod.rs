@@ -6,20 +6,26 @@ mod execution;
 mod folder;
 mod listing;
 mod markdown;
+mod omissions;
 mod origin;
 mod pipeline;
 mod privacy;
 mod reporter;
 mod reproducer;
+mod scripts;
+mod settings;
+mod shell_code;
 mod study;
 mod versions;
 mod vkrunner;
 
 pub use folder::{
-    ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, copy, file_names, prepare, script_name,
+    ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, copy, file_names, prepare,
+    remove_unscrubbed, script_name,
 };
 pub use listing::{Language, LeftOut, Listing};
 pub use origin::Origin;
+pub use privacy::Privacy;
 pub use reporter::Reporter;
-pub use reproducer::command_line;
+pub use reproducer::{command_line, public_command_line};
 pub use study::{ModuleStudy, Provenance, Source, Study};

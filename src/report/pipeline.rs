@@ -32,14 +32,9 @@ pub(super) fn section(study: &Study, files: &mut Files) -> Result<Option<String>
 fn built_around_modules(study: &Study, files: &mut Files) -> Option<String> {
     let device = &study.driver?.description;
     files.add(BUILT_ARCHIVE, study.built_archive.clone()?);
-    let caveat = if study.plan.edits.scrub {
-        " A stage that was not reduced is in it as it was, with its strings."
-    } else {
-        ""
-    };
     Some(format!(
         "## Pipeline\n\n`{BUILT_ARCHIVE}` is a Fossilize archive of what the driver was given, with the other \
-         stages and the state.{caveat} `fossilize-replay --num-threads 1 --disable-signal-handler {BUILT_ARCHIVE}` \
+         stages and the state. `fossilize-replay --num-threads 1 --disable-signal-handler {BUILT_ARCHIVE}` \
          builds it without spvmin. The device was:\n\n{}",
         block("text", device)
     ))

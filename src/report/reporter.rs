@@ -1,5 +1,6 @@
 //! Renders a study as the files of a report. It runs no test.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -14,13 +15,16 @@ use super::folder::{
     numbered, subject_names,
 };
 use super::markdown::{Page, Section};
+use super::omissions::Omissions;
 use super::privacy::Privacy;
-use super::reproducer::{self, Reproducer, command_line};
+use super::reproducer::{self, Reproducer, command_line, without_private_parts};
+use super::settings::Recorded;
+use super::shell_code::{commands, from_program, unquoted};
 use super::{Source, Study, pipeline, versions, vkrunner};
 use crate::files::disassemble;
 use crate::ir::{Module, Set};
 use crate::plan::{Goal, Test};
-use crate::tools::{Cancel, Ending, TestCommand, Tools, driver_settings};
+use crate::tools::{Cancel, Ending, Settings, TestCommand, Tools, driver_settings};
 
 /// What all reports on one program share.
 #[derive(Default)]
@@ -41,26 +45,26 @@ impl Reporter {
         let settings = study
             .driver
             .map_or_else(driver_settings, |driver| driver.settings.clone());
-        let line = command_line(command, &names, &settings);
-        let mut privacy = Privacy::default();
-        if is_scrubbed {
-            let originals = Vec::from_iter(study.modules.iter().map(|it| it.original.clone()));
-            privacy = Privacy::new(&study.provenance.inputs, &originals)?;
-        }
+        let recorded = Recorded::of(&settings);
+        let mut privacy = privacy_of(study, &settings)?;
         let policy = Policy {
             first_run: study.first_run,
-            is_private: &|place, contents| privacy.withholds(place, contents),
+            privacy: &privacy,
         };
-        let companions = Companions::of(&reproducer::named_words(command, &names), &policy);
+        let mut companions = Companions::of(&reproducer::named_words(command, &names), &policy);
         let versions = self.versions.get_or_init(|| {
             let is_tool = condition.goal != Goal::Acceptance && condition.status != Some(0);
             let program = command.compiled_program().filter(|_| is_tool);
-            let mut text = line.clone().into_bytes();
+            let mut text = command_line(command, &names, &settings).into_bytes();
             for script in companions.scripts() {
                 text.extend([b"\n", script].concat());
             }
             versions::versions(program, &text, study.driver, &tools, cancel)
         });
+        companions.teach(&mut privacy);
+        let mut in_copies = BTreeSet::new();
+        companions
+            .edit_copies(|text, kind| without_private_parts(text, kind, &privacy, &mut in_copies));
 
         folder::make_folder(folder)?;
         let mut files = Files::default();
@@ -69,11 +73,18 @@ impl Reporter {
         let sections = sections.collect();
         let reproducer = Reproducer {
             command,
-            settings: &settings,
+            recorded: &recorded,
             modules: &names,
             ending: run.map(|run| &run.ending),
             companions: &companions,
             folder,
+            privacy: &privacy,
+            in_copies: &in_copies,
+        };
+        let omissions = Omissions {
+            companions: &companions,
+            recorded: &recorded,
+            stand_ins: reproducer.variables(),
             privacy: &privacy,
         };
         let output = run.map(|run| run.output_naming(|index| names[index].clone()));
@@ -86,15 +97,22 @@ impl Reporter {
             execution: execution(study, &mut files, cancel),
             tool: privacy.hide(&culprit(study)),
             failure: privacy.hide(&failure.unwrap_or_else(|| condition.to_string())),
-            command: privacy.hide(&line),
+            command: reproducer.command_line(),
             output: privacy.hide(&output.unwrap_or_default()),
             copied: companions.copied(),
-            left_behind: privacy.hide(&companions.not_copied()),
+            omissions: omissions.markdown(),
+            privacy: &privacy,
             versions: privacy.hide(&versions.join("\n")),
             pipeline: pipeline::section(study, &mut files)?,
             sections,
         };
-        let mut warnings = companions.warnings(is_scrubbed);
+        let mut warnings = omissions.warnings();
+        if is_scrubbed && !page.copied.is_empty() {
+            let list = String::from_iter(page.copied.lines().map(|line| format!("\n    {line}")));
+            warnings.push(format!(
+                "the report has copies of files that the command names; read them before you share it:{list}"
+            ));
+        }
         if run.is_none() {
             warnings.push("the failure did not show in the report's run: the test is flaky, or has stopped working".into());
         }
@@ -105,23 +123,30 @@ impl Reporter {
         let left =
             privacy.names_left_in(&[&page.command[..], &page.output, &page.failure].join("\n"));
         if !left.is_empty() {
-            page.cautions.push(
-                "The command or its output has names from the input, which are not scrubbed.",
-            );
             let names = Vec::from_iter(left).join(", ");
             warnings.push(format!(
-                "the report's command or output has these names from the input: {names}"
+                "the report's command or output has plain words that are also names in the input: {names}"
             ));
         }
         files.add(PAGE, page.render());
         files.add(OUTPUT, page.output);
-        reproducer.add_to(&mut files)?;
+        reproducer.add_to(&mut files);
         companions.add_to(&mut files);
         files.write(folder)?;
         let mut warned = self.warned.lock();
         warnings.retain(|warning| warned.insert(warning.clone()));
         Ok(warnings)
     }
+}
+
+fn privacy_of(study: &Study, settings: &Settings) -> Result<Privacy> {
+    let mut privacy = Privacy::new(study.plan, settings);
+    if study.plan.edits.scrub {
+        let originals = Vec::from_iter(study.modules.iter().map(|it| it.original.clone()));
+        let (inputs, published) = (&study.provenance.inputs, &study.smallest.modules);
+        privacy.learn_inputs(inputs, &originals, published, &study.command)?;
+    }
+    Ok(privacy)
 }
 
 /// Adds one module's files, and returns the texts that the page shows of it.
@@ -206,11 +231,16 @@ fn culprit(study: &Study) -> String {
 }
 
 fn tool_name(command: &TestCommand) -> String {
-    let first = command.name();
-    let path = match command.program() {
-        Some(_) => &first,
-        None => first.split_whitespace().next().unwrap_or_default(),
-    };
-    let name = Path::new(path).file_name().unwrap_or_default();
+    let mut words = command.words_as_text();
+    if command.program().is_none() {
+        words = commands(&words[0]).concat();
+    }
+    let program = from_program(&words)
+        .first()
+        .unwrap_or(&command.name())
+        .clone();
+    let name = Path::new(unquoted(&program))
+        .file_name()
+        .unwrap_or_default();
     name.to_string_lossy().into_owned()
 }

@@ -57,7 +57,8 @@ pub fn set_for_test(command: &mut Command, temporary: &Path, limit: Option<Durat
     };
 }
 
-/// Those that this process has, and that steer a driver or a sanitizer.
+/// Those that this process has, and that may steer a driver or a sanitizer. They are for keys: some
+/// may be private, so `report/settings.rs` picks those that can be shown.
 pub fn driver_settings() -> Settings {
     let is_setting = |name: &String| {
         SETTINGS.iter().any(|start| name.starts_with(start))

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::Shard;
 use crate::oracle::{Runner, Signature, Tester};
 use crate::plan::{Goal, Plan};
-use crate::report::{MODULE, command_line};
+use crate::report::{MODULE, Privacy, public_command_line};
 use crate::tools::{Cancel, driver_settings};
 
 /// For a run on an input, which is not known to end.
@@ -44,8 +44,9 @@ impl Triage<'_> {
     }
 
     pub(super) fn command_line(&self) -> String {
-        let command = self.plan().test.command(None, self.plan().run.as_ref());
-        command_line(&command, &[MODULE.into()], &driver_settings())
+        let settings = driver_settings();
+        let privacy = Privacy::new(self.plan(), &settings);
+        public_command_line(self.plan(), &[MODULE.into()], &settings, &privacy)
     }
 
     /// Whether the command is an interestingness test.

@@ -7,6 +7,7 @@ mod common;
 
 mod conditions;
 mod flaky;
+mod markers;
 mod places;
 mod readable;
 mod report;

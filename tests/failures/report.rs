@@ -120,9 +120,9 @@ fn a_moved_report_reproduces_once_all_that_the_command_names_is_gone() {
     sandbox.script("../far/run", r#"exec "$(dirname "$0")/compiler" "$1""#);
     sandbox.script(
         "bin/wrapper",
-        r#"grep -q strict "${2#*=}" && : .token >"$3" && . bin/last && "$4" "$1""#,
+        r#"grep -q strict "${2#*=}" && : .token >"$3" && bin/last && "$4" "$1""#,
     );
-    sandbox.write("bin/last", "true");
+    sandbox.script("bin/last", "true");
     let command = "bin/wrapper {} --options=options results/log";
     let mut reduce = sandbox.spvmin(&format!(
         "in.spv -o out.spv --crash --report bug -- {command}"
@@ -133,7 +133,7 @@ fn a_moved_report_reproduces_once_all_that_the_command_names_is_gone() {
         .arg(sandbox.path("../far/run"))
         .run()
         .succeeds()
-        .says(".token: it may hold a key");
+        .says(".token: a script only sources or reads it");
     assert_eq!(
         sandbox.list("bug/command-files"),
         ["bin", "options", "outside", "results"]
@@ -160,14 +160,152 @@ fn the_versions_of_a_wrapped_tool_and_of_the_driver_are_given() {
 }
 
 #[test]
-fn a_python_script_brings_its_imports() {
+fn a_python_script_brings_the_code_that_it_imports_and_runs() {
     let sandbox = Sandbox::new();
-    sandbox.write("test.py", "import helper");
-    sandbox.write("helper.py", "");
+    let code = "import helper, settings\nsubprocess.run(['./tool.sh'])\nopen('notes.sh').read()";
+    sandbox.write("test.py", code);
+    sandbox.write("helper.py", "def check(): pass");
+    for name in ["settings.py", "tool.sh", "notes.sh"] {
+        sandbox.write(name, "lab = 7");
+    }
     sandbox
         .run("in.spv -o out.spv --step-limit 0 --report bug ./kill.sh {} test.py")
+        .succeeds()
+        .says("settings.py: a script only sources or reads it");
+    let copies = ["helper.py", "kill.sh", "test.py", "tool.sh"];
+    assert_eq!(sandbox.list("bug/command-files"), copies);
+}
+
+#[test]
+fn only_the_scripts_that_a_script_runs_are_copied() {
+    let sandbox = Sandbox::new();
+    let run = [
+        "direct",
+        "in-substitution",
+        "interpreted",
+        "variable",
+        "wrapped",
+    ];
+    let not_run = ["commented", "indirect", "read", "redirected", "sourced"];
+    for name in run.iter().chain(&not_run) {
+        sandbox.script(name, "true");
+    }
+    let body = r#"# ./commented
+        . "$(dirname "$0")/sourced"; settings=./indirect; . "$settings"
+        cat ./read >/dev/null; true <./redirected
+        "${0%/*}/direct" && x="$(./in-substitution)" && sh -e interpreted
+        program=./variable; "$program"; A=1 timeout 100 ./wrapped
+        exec ./kill.sh "$1""#;
+    sandbox.script("test", body);
+    sandbox
+        .run("in.spv -o out.spv --step-limit 0 --report bug ./test")
         .succeeds();
-    assert!(sandbox.has("bug/command-files/helper.py"));
+    let mut copies = [&run[..], &["kill.sh", "test"]].concat();
+    copies.sort();
+    assert_eq!(sandbox.list("bug/command-files"), copies);
+}
+
+#[test]
+fn a_sourced_file_is_found_where_the_command_ran_or_where_the_reader_puts_it() {
+    let sandbox = with_compiler();
+    sandbox.write("settings", "tool=./compiler");
+    let command = r#"'. ./settings && "$tool" {} ./compiler'"#;
+    sandbox
+        .run(&format!(
+            "in.spv -o out.spv --crash --step-limit 0 --report bug {command}"
+        ))
+        .succeeds()
+        .says("settings: a script only sources or reads it");
+    sandbox
+        .shell("cd / && \"$TMPDIR/../work/bug/reproduce.sh\"")
+        .exits(134);
+    let moved = sandbox.shell("mv bug .. && ../bug/reproduce.sh");
+    moved.says("settings").never_says("!is_kill");
+    sandbox
+        .shell("COMMAND_DIR=$PWD ../bug/reproduce.sh")
+        .exits(134);
+    sandbox
+        .shell("mv settings ../bug/command-files && ../bug/reproduce.sh")
+        .exits(134);
+}
+
+#[test]
+fn a_report_reproduces_once_its_reader_gives_the_private_values() {
+    let sandbox = with_compiler();
+    sandbox
+        .shell("mkdir ../tools && mv compiler ../tools")
+        .succeeds();
+    let tools = sandbox.path("../tools").canonicalize().unwrap();
+    let body = format!(
+        r#"[ "$SEAT $2 $3" = "a b c'd 20100" ] && exec '{}/compiler' "$1""#,
+        tools.display()
+    );
+    sandbox.script("wrapper", &body.replace("a b c'd", "$EXPECTED"));
+    let command = r#"env 'SEAT=a b' sh -c './wrapper "$0" "$2" 20100' {} --token "c'd""#;
+    let mut reduce = sandbox.spvmin(&format!(
+        "in.spv -o out.spv --crash --step-limit 0 --report bug -- {command}"
+    ));
+    reduce.env("EXPECTED", "a b c'd").run().succeeds();
+
+    let mut reproduce = sandbox.command("bug/reproduce.sh");
+    reproduce.env("EXPECTED", "a b c'd");
+    for (name, value) in [
+        ("ARG_TOKEN", "c'd"),
+        ("SEAT", "a b"),
+        ("FOLDER", tools.to_str().unwrap()),
+    ] {
+        reproduce
+            .run()
+            .says(&format!("{name}: "))
+            .never_says("!is_kill");
+        reproduce.env(name, value);
+    }
+    reproduce.run().exits(134).says("!is_kill");
+}
+
+#[test]
+fn a_variable_is_recorded_by_its_whole_name_and_with_a_path_only_of_the_system() {
+    let sandbox = Sandbox::new();
+    let mut reduce =
+        sandbox.spvmin("in.spv -o out.spv --step-limit 0 --report bug --keep-op OpKill");
+    reduce.envs([
+        ("VK_LAYER_PATH", "/usr/share/vulkan/explicit_layer.d"),
+        ("VK_ADD_LAYER_PATH", "/usr/share/vulkan:/usr/../srv/layers"),
+        ("RADV_DEBUG_OWNER", "somebody"),
+    ]);
+    reduce.run().succeeds().says("RADV_DEBUG_OWNER: it was set");
+    let script = sandbox.text("bug/reproduce.sh");
+    assert!(
+        script.contains("export VK_LAYER_PATH=/usr/share/vulkan/"),
+        "{script}"
+    );
+    assert!(
+        !script.contains("somebody") && !script.contains("srv"),
+        "{script}"
+    );
+    let ran = sandbox.command("bug/reproduce.sh").run();
+    ran.succeeds()
+        .says("VK_ADD_LAYER_PATH was set when the command failed");
+}
+
+#[test]
+fn the_machine_that_a_script_logs_in_to_is_not_named() {
+    let sandbox = Sandbox::new();
+    // It only prints, and runs nothing on any machine.
+    sandbox.script("ssh", r#"echo "connected to $4""#);
+    let body = "# Needs ssh keys, see https://example.org/keys\n./ssh -p 22 -q gpubox true; ./kill.sh \"$1\"";
+    sandbox.script("test", body);
+    sandbox
+        .run("in.spv -o out.spv --step-limit 0 --report bug ./test")
+        .succeeds();
+    assert_eq!(
+        sandbox.text("bug/output.txt"),
+        "connected to $REMOTE_HOST\n"
+    );
+    let expected = sandbox
+        .text("test")
+        .replace("gpubox", r#""${REMOTE_HOST:?}""#);
+    assert_eq!(sandbox.text("bug/command-files/test"), expected);
 }
 
 #[test]

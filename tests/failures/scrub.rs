@@ -254,10 +254,26 @@ fn assert_report_has_no_secret(sandbox: &Sandbox) {
 }
 
 #[test]
-fn a_name_that_the_command_is_given_is_owned_up_to() {
+fn a_name_that_the_command_is_given_is_left_to_the_reader() {
     let sandbox = with_secrets();
     let args = "secret-project/secret.spv -o out.spv --crash --scrub --step-limit 0 --report bug";
     let ran = sandbox.run(&format!("{args} ./compiler {{}} --var secretLevel"));
-    ran.succeeds().says("names from the input: secretLevel");
-    assert!(sandbox.text("bug/report.md").contains("are not scrubbed"));
+    ran.succeeds().says("SHADER_NAME: a private value");
+    assert_report_has_no_secret(&sandbox);
+}
+
+#[test]
+fn the_validator_quotes_no_name_of_an_invalid_input() {
+    let sandbox = Sandbox::new();
+    let module = r#"
+        OpCapability Shader
+        OpMemoryModel Logical GLSL450
+        OpName %int "secret"
+        %int = OpTypeInt 13 1"#;
+    sandbox.assemble("bad.spv", module);
+    sandbox
+        .run("bad.spv -o out.spv --scrub --step-limit 0 --report bug --keep-op OpTypeInt")
+        .succeeds();
+    assert!(sandbox.text("bug/report.md").contains("OpTypeInt 13"));
+    assert_report_has_no_secret(&sandbox);
 }

@@ -1,6 +1,6 @@
 //! `reproduce.cmd`. A batch file runs on any Windows, whereas a PowerShell script may be forbidden.
 
-use super::script::{Piece, Script, Word};
+use super::script::{Piece, SHADER_STEM, Script, WORKING_FOLDER, Word};
 use crate::report::COMPANIONS;
 use crate::sys::{CMD_PERCENT, quoted_for_cmd};
 
@@ -22,16 +22,13 @@ exit /b %status%
 :run"#;
 
 /// For shell code, `words` are `cmd.exe`, `/c` and the code.
-pub fn command_line(
-    settings: &[(String, Vec<u8>)],
-    words: &[Vec<u8>],
-    is_shell_code: bool,
-) -> String {
+pub fn command_line(settings: &[(String, Vec<u8>)], words: &[Word], is_shell_code: bool) -> String {
     let mut lines = Vec::new();
     for (name, value) in settings {
         lines.push(set(name, &String::from_utf8_lossy(value)));
     }
-    let words = Vec::from_iter(words.iter().map(|word| String::from_utf8_lossy(word)));
+    let as_typed = |text: &[u8]| String::from_utf8_lossy(text).into_owned();
+    let words = Vec::from_iter(words.iter().map(|word| joined(word, as_typed)));
     lines.push(if is_shell_code {
         words[2].to_string()
     } else {
@@ -42,6 +39,24 @@ pub fn command_line(
 
 pub fn script(plan: &Script) -> String {
     let mut lines = vec![String::from(START)];
+    for name in plan.required_variables() {
+        lines.push(format!(
+            r#"if not defined {name} echo {name}: see report.md 1>&2& rmdir "%scratch%" & exit /b 1"#
+        ));
+    }
+    for name in plan.unrecorded {
+        lines.push(format!(
+            "if not defined {name} echo {name} was set when the command failed; see report.md 1>&2"
+        ));
+    }
+    if plan.needs_working_folder {
+        let guess = match plan.levels_to_working_folder {
+            Some(levels) => text_of(&vec![Piece::Above(levels)]),
+            None => "%CD%".into(),
+        };
+        let guess = set(WORKING_FOLDER, &guess);
+        lines.push(format!("if not defined {WORKING_FOLDER} {guess}"));
+    }
     for (index, name) in plan.modules.iter().enumerate() {
         lines.push(format!(r#"set "module=%here%\{name}""#));
         // A batch file sees only nine arguments.
@@ -59,14 +74,17 @@ pub fn script(plan: &Script) -> String {
     }
     let is_stem = |piece: &Piece| matches!(piece, Piece::ShaderStem);
     if plan.words.iter().flatten().any(is_stem) {
-        lines.push("if not defined SHADER_STEM set SHADER_STEM=INPUT".into());
+        lines.push(format!(
+            "if not defined {SHADER_STEM} set {SHADER_STEM}=INPUT"
+        ));
     }
     for (name, value) in &plan.settings {
         // A quote would let the rest of the value out, as code.
-        lines.push(set(name, &text_of(value).replace('"', "")));
+        lines.push(set(name, &literal(value).replace('"', "")));
     }
-    if let Some(folder) = plan.working_folder.as_ref().map(text_of) {
-        lines.push(format!(r#"if exist "{folder}" cd /d "{folder}""#));
+    if let Some(file) = plan.missing_file.as_ref().map(text_of) {
+        let folder = format!("%{WORKING_FOLDER}%");
+        lines.push(format!(r#"if exist "{folder}\{file}" cd /d "{folder}""#));
     }
     let mut command = Vec::from_iter(plan.words.iter().map(|word| quoted(&text_of(word))));
     // cmd.exe would take `./tool` for the command `.` with an option.
@@ -108,8 +126,9 @@ fn joined(word: &Word, write_text: impl Fn(&[u8]) -> String) -> String {
         Piece::Text(text) => write_text(text),
         Piece::Scratch => "%scratch%".into(),
         Piece::Above(levels) => format!("%here%{}", r"\..".repeat(*levels)),
-        Piece::ShaderFolder => "%SHADER_DIR%".into(),
-        Piece::ShaderStem => "%SHADER_STEM%".into(),
+        Piece::WorkingFolder => format!("%{WORKING_FOLDER}%"),
+        Piece::Variable(name) => format!("%{name}%"),
+        Piece::ShaderStem => format!("%{SHADER_STEM}%"),
     };
     word.iter().map(code).collect()
 }

@@ -1,6 +1,6 @@
 //! `reproduce.sh`.
 
-use super::script::{Piece, Script, Word};
+use super::script::{Piece, SHADER_STEM, Script, WORKING_FOLDER, Word};
 use crate::report::COMPANIONS;
 
 const START: &str = r#"#!/bin/sh
@@ -10,17 +10,31 @@ here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd -P) || exit
 scratch=$(mktemp -d) || exit
 trap 'rm -rf "$scratch"' EXIT"#;
 
-pub fn command_line(settings: &[(String, Vec<u8>)], words: &[Vec<u8>]) -> String {
+pub fn command_line(settings: &[(String, Vec<u8>)], words: &[Word]) -> String {
     let mut line = Vec::new();
     for (name, value) in settings {
         line.push([name.as_bytes(), b"=", &quoted(value)].concat());
     }
-    line.extend(words.iter().map(|word| quoted(word)));
+    line.extend(words.iter().map(code_for));
     String::from_utf8_lossy(&line.join(&b' ')).into_owned()
 }
 
 pub fn script(plan: &Script) -> Vec<u8> {
     let mut lines = vec![Vec::from(START)];
+    for name in plan.required_variables() {
+        lines.push(format!(r#": "${{{name}:?see report.md}}""#).into());
+    }
+    for name in plan.unrecorded {
+        let note = format!("{name} was set when the command failed; see report.md");
+        lines.push(format!(r#"[ -n "${{{name}+set}}" ] || echo '{note}' >&2"#).into());
+    }
+    if plan.needs_working_folder {
+        let guess = match plan.levels_to_working_folder {
+            Some(levels) => format!("$here{}", "/..".repeat(levels)),
+            None => "$PWD".into(),
+        };
+        lines.push(format!(r#"export {WORKING_FOLDER}="${{{WORKING_FOLDER}:-{guess}}}""#).into());
+    }
     for (index, name) in plan.modules.iter().enumerate() {
         let given = index + 1;
         let copy = format!(r#"cp -- "${{{given}:-$here/{name}}}" "$scratch/{name}" || exit"#);
@@ -33,11 +47,12 @@ pub fn script(plan: &Script) -> Vec<u8> {
         lines.push(copy.into());
     }
     for (name, value) in &plan.settings {
-        lines.push([b"export ", name.as_bytes(), b"=", &code_for(value)].concat());
+        lines.push([b"export ", name.as_bytes(), b"=", &quoted(value)].concat());
     }
-    if let Some(folder) = plan.working_folder.as_ref().map(code_for) {
-        let test = [b"if [ -d ", &folder[..], b" ]"].concat();
-        lines.push([&test[..], b"; then cd ", &folder, b" || exit; fi"].concat());
+    if let Some(file) = plan.missing_file.as_ref().map(code_for) {
+        let test = format!(r#"if [ -e "${WORKING_FOLDER}"/"#);
+        let action = format!(r#" ]; then cd "${WORKING_FOLDER}" || exit; fi"#);
+        lines.push([test.as_bytes(), &file, action.as_bytes()].concat());
     }
     let mut command = Vec::from_iter(plan.words.iter().map(code_for));
     if let Some(name) = &plan.tool_name {
@@ -57,8 +72,9 @@ fn code_for(word: &Word) -> Vec<u8> {
         Piece::Text(text) => quoted(text),
         Piece::Scratch => br#""$scratch""#.into(),
         Piece::Above(levels) => format!(r#""$here{}""#, "/..".repeat(*levels)).into(),
-        Piece::ShaderFolder => br#""${SHADER_DIR:?}""#.into(),
-        Piece::ShaderStem => br#""${SHADER_STEM:-INPUT}""#.into(),
+        Piece::WorkingFolder => format!(r#""${WORKING_FOLDER}""#).into(),
+        Piece::Variable(name) => format!(r#""${name}""#).into(),
+        Piece::ShaderStem => format!(r#""${{{SHADER_STEM}:-INPUT}}""#).into(),
     };
     word.iter().flat_map(code).collect()
 }
