@@ -31,7 +31,7 @@ tell() {
     echo "settings: $LAB_PASSWORD $LAB_NAME $(cat lab-id) $INLINE_TOKEN"
     echo "environment: $AMD_LICENSE_KEY $VK_LAYER_PATH $ASAN_OPTIONS $BUILD_TAG $CUSTOMER"
     echo "built from /srv/qzx-tree/src/lower.c and $HOME/qzx-checkout/lower.c"
-    cat "$SHADERS"/*.frag; ls "$SHADERS"
+    cat "$SHADERS"/*.frag; ls "$SHADERS"/*-effect.*; cd "$SHADERS" && ls *-effect.*
 }
 is_input() { cmp -s "$file" "$SHADERS"/*-effect.spv; }
 count() { echo >>runs; wc -l <runs; }
@@ -499,7 +499,7 @@ fn a_merge_of_shards_of_which_one_is_broken() {
         user.triage("-o one --per-bucket 0", "")
             .run()
             .exits(NEW_BUGS);
-        user.triage("-o two", r#"tell "$@" >&2; exit 127"#)
+        user.triage("-o two", r#"echo "error: no seat for $USER" >&2; exit 1"#)
             .run()
             .exits(1);
         let mut merge = user.command(SPVMIN);

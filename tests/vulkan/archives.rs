@@ -411,6 +411,10 @@ fn a_report_on_a_lone_module_holds_its_pipeline_and_names_the_driver() {
     );
     assert_eq!(sandbox.objects("report/pipeline.foz", MODULE).len(), 2);
     sandbox.vulkan("compile report/pipeline.foz").succeeds();
+
+    // The other stage is not scrubbed.
+    sandbox.reduce_on_lavapipe(&format!("--scrub {args}"));
+    assert!(sandbox.has("report/reduced.spv") && !sandbox.has("report/pipeline.foz"));
 }
 
 #[test]

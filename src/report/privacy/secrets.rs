@@ -221,14 +221,14 @@ impl Secrets {
     fn search_addresses(&mut self, text: &str) {
         for url in URL.captures_iter(text) {
             self.add("URL", &url[0]);
-            self.add("REMOTE_HOST", &url[2]);
+            self.add("URL_HOST", &url[2]);
             for part in url.get(1).iter().flat_map(|it| it.as_str().split(':')) {
-                self.add("REMOTE_LOGIN", part);
+                self.add("URL_LOGIN", part);
             }
         }
-        for address in AT_HOST.captures_iter(text) {
-            self.add("REMOTE_LOGIN", &address[0]);
-            self.add("REMOTE_HOST", &address[1]);
+        for address in AT_HOST.captures_iter(&URL.replace_all(text, "")) {
+            self.add("ADDRESS", &address[0]);
+            self.add("ADDRESS_HOST", &address[1]);
         }
         for token in BEARER.captures_iter(text) {
             self.add("TOKEN", &token[1]);
