@@ -31,6 +31,7 @@ tell() {
     echo "settings: $LAB_PASSWORD $LAB_NAME $(cat lab-id) $INLINE_TOKEN"
     echo "environment: $AMD_LICENSE_KEY $VK_LAYER_PATH $ASAN_OPTIONS $BUILD_TAG $CUSTOMER"
     echo "built from /srv/qzx-tree/src/lower.c and $HOME/qzx-checkout/lower.c"
+    printf '\033[1m/srv/qzx-coloured/lower.c:7\033[0m\n'
     cat "$SHADERS"/*.frag; ls "$SHADERS"/*-effect.*; cd "$SHADERS" && ls *-effect.*
 }
 is_input() { cmp -s "$file" "$SHADERS"/*-effect.spv; }
@@ -308,7 +309,7 @@ fn a_reduction_at_the_time_limit() {
 #[test]
 fn a_flaky_reduction() {
     for user in users() {
-        let stage = "[ $(($(count) % 2)) = 0 ] && exit 0";
+        let stage = r#"is_input && [ "$(count)" = 1 ] && exit 0"#;
         let ran = user.reduce("--retries 4 --step-limit 2", stage).run();
         ran.succeeds().says("the failure is flaky");
         user.assert_clean_report("bug");

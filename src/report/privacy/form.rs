@@ -31,7 +31,9 @@ pub enum Edges {
     Stem,
     /// It does not start in the middle of another path.
     Folder,
-    /// The same, and a separator follows. Without one it may be any word.
+    /// A path of several folders from the root, which is no part of another by chance.
+    DeepFolder,
+    /// A separator follows it, since without one it may be any word.
     RelativeFolder,
 }
 
@@ -53,7 +55,7 @@ impl Form {
         Self::new(&pattern, Edges::Any, private)
     }
 
-    pub fn of_path(path: &Path, edges: Edges, private: Private) -> Option<Self> {
+    pub fn of_path(path: &Path, mut edges: Edges, private: Private) -> Option<Self> {
         let separator = format!("[{}]", regex::escape(sys::SEPARATORS));
         let case = if sys::PATHS_IGNORE_CASE { "(?i)" } else { "" };
         let text = path.strip_prefix(".").unwrap_or(path).to_string_lossy();
@@ -61,8 +63,10 @@ impl Form {
         let parts = Vec::from_iter(parts.split(std::path::is_separator).map(escaped));
         // A program that prints a Windows path in quotes doubles its backslashes.
         let mut pattern = parts.join(&format!("{separator}+"));
-        if let Edges::RelativeFolder = edges {
-            pattern = format!(r"(?:\.{separator})?{pattern}");
+        match edges {
+            Edges::RelativeFolder => pattern = format!(r"(?:\.{separator})?{pattern}"),
+            Edges::Folder if parts.len() > 2 => edges = Edges::DeepFolder,
+            _ => {}
         }
         Self::new(&format!("{case}({pattern})"), edges, private)
     }
@@ -86,6 +90,7 @@ impl Form {
 
 impl Edges {
     fn hold(self, before: &[u8], after: &[u8]) -> bool {
+        let before = without_colour(before);
         let starts_word = !before
             .last()
             .is_some_and(|&it| is_in_name(it) || it == b'.');
@@ -95,6 +100,7 @@ impl Edges {
             Self::Word => starts_word && ends_word,
             Self::Stem => starts_word && matches!(after, [b'.', next, ..] if is_in_name(*next)),
             Self::Folder => can_start_path(before) && ends_word,
+            Self::DeepFolder => ends_word,
             Self::RelativeFolder => {
                 can_start_path(before) && after.first().is_some_and(is_separator)
             }
@@ -105,6 +111,7 @@ impl Edges {
 /// Whether a path that follows this text is a whole one, as after `-I` and unlike after `"$here"`.
 pub fn can_start_path(before: &[u8]) -> bool {
     let ends_name = |byte: u8| is_in_name(byte) || b".)}%~*".contains(&byte);
+    let before = without_colour(before);
     match before {
         [] => true,
         _ if before.ends_with(b"file://") => true,
@@ -114,6 +121,17 @@ pub fn can_start_path(before: &[u8]) -> bool {
         [.., last, b'"' | b'\''] => !ends_name(*last),
         [.., last] => !ends_name(*last) && !is_separator(last),
     }
+}
+
+/// The text without a terminal's code for a colour at its end.
+fn without_colour(text: &[u8]) -> &[u8] {
+    let Some(mut rest) = text.strip_suffix(b"m") else {
+        return text;
+    };
+    while let [start @ .., b'0'..=b'9' | b';'] = rest {
+        rest = start;
+    }
+    rest.strip_suffix(b"\x1b[").map_or(text, without_colour)
 }
 
 fn is_in_name(byte: u8) -> bool {

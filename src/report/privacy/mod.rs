@@ -112,13 +112,27 @@ pub enum Part<'a> {
 impl Privacy {
     /// `settings` are all those of the driver.
     pub fn new(plan: &Plan, settings: &Settings) -> Self {
-        let mut privacy = Self::default();
-        privacy.learn_own_folders();
+        let mut privacy = Self::without_plan(settings);
         // With `--reduce-args`, a value may outlast the option that tells what it is.
         privacy.learn_command(&plan.test.command(None, plan.run.as_ref()));
         if let Some(tool) = plan.test.users_command() {
             privacy.learn_command(tool);
         }
+        let limits = &plan.limits;
+        let codes = [&limits.remote, &limits.health, &limits.reset];
+        for code in codes.into_iter().flatten() {
+            let code = [code.to_string_lossy().into_owned()];
+            let mut secrets = Secrets::in_command(&code, true);
+            secrets.add("COMMAND", &code[0]);
+            privacy.learn_for_prose(secrets);
+        }
+        privacy
+    }
+
+    /// It knows only what the environment tells.
+    pub fn without_plan(settings: &Settings) -> Self {
+        let mut privacy = Self::default();
+        privacy.learn_own_folders();
         let mut unrecorded = Secrets::default();
         let left_out = Recorded::of(settings).left_out;
         for (name, value) in settings.iter().filter(|(name, _)| left_out.contains(name)) {
@@ -134,14 +148,6 @@ impl Privacy {
             }
         }
         privacy.learn(credentials);
-        let limits = &plan.limits;
-        let codes = [&limits.remote, &limits.health, &limits.reset];
-        for code in codes.into_iter().flatten() {
-            let code = [code.to_string_lossy().into_owned()];
-            let mut secrets = Secrets::in_command(&code, true);
-            secrets.add("COMMAND", &code[0]);
-            privacy.learn_for_prose(secrets);
-        }
         for (variable, name) in IDENTITY.iter() {
             let private = Private::Variable(variable.to_string());
             privacy
