@@ -25,13 +25,15 @@ void main() {
 /// It fails on `OpKill`, and then prints all that it knows. A test stages its ending in `$STAGE`.
 const COMPILER: &str = r#". ./lab.env
 INLINE_TOKEN=qzx-in-the-script
+PATH=$PATH:$HOME/qzx-programs/bin
 for file; do :; done
 tell() {
     echo "run as $USER on $HOSTNAME in $PWD with $*"
     echo "settings: $LAB_PASSWORD $LAB_NAME $(cat lab-id) $INLINE_TOKEN"
     echo "environment: $AMD_LICENSE_KEY $VK_LAYER_PATH $ASAN_OPTIONS $BUILD_TAG $CUSTOMER"
-    echo "built from /srv/qzx-tree/src/lower.c and $HOME/qzx-checkout/lower.c"
-    printf '\033[1m/srv/qzx-coloured/lower.c:7\033[0m\n'
+    root=/ mark=$(printf qz%s x)
+    echo "built from ${root}srv/$mark-tree/lower.c and ${HOME}${root}$mark-checkout/lower.c"
+    printf '\033[1m%s\033[0m\n' "${root}srv/$mark-coloured/lower.c:7"
     cat "$SHADERS"/*.frag; ls "$SHADERS"/*-effect.*; cd "$SHADERS" && ls *-effect.*
 }
 is_input() { cmp -s "$file" "$SHADERS"/*-effect.spv; }

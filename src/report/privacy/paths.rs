@@ -40,9 +40,11 @@ pub fn private_folder_of(path: &str) -> Option<&str> {
 }
 
 pub fn is_private_folder(folder: &Path) -> bool {
-    let is_temporary = folder == Path::new("/tmp") || folder == Path::new("/var/tmp");
-    let is_root = folder.file_name().is_none();
-    !is_root && !is_temporary && !is_public_path(folder)
+    const USUAL: [&str; 7] = [
+        "/Users", "/home", "/mnt", "/opt", "/srv", "/tmp", "/var/tmp",
+    ];
+    let is_usual = USUAL.iter().any(|usual| folder == Path::new(usual));
+    folder.file_name().is_some() && !is_usual && !is_public_path(folder)
 }
 
 /// Whether it starts in a folder of this machine, unlike the `/error/d` that sed takes.
