@@ -30,6 +30,10 @@ OWN void pass_on(int number) { signal(number, SIG_DFL); raise(number); }
 OWN void apologize(int number) { _exit(number); }
 OWN void release_twice(void) { void *volatile block = malloc(8); free(block); free(block); depth++; }
 OWN void recover(int number) { siglongjmp(recovery, number); }
+OWN void hash(void) { for (int i = 0; i < 1000; i++) depth += i; }
+OWN void fold(void) { for (;;) hash(); }
+OWN void unroll(void) { for (;;) hash(); }
+OWN void await(void) { for (;;) pause(); }
 
 /* Whether the module has a word that is this instruction without operands. */
 static int has(const char *path, unsigned opcode) {
@@ -70,6 +74,20 @@ int main(int count, char **args) {
         if (!sigsetjmp(recovery, 1)) lower();
         signal(SIGSEGV, SIG_DFL);
         schedule();
+    }
+    if (IS("probes") && has(args[2], 252)) {
+        signal(SIGSEGV, recover);
+        if (!sigsetjmp(recovery, 1)) lower();
+        has(args[2], 252);
+        fputs("error: cannot discard\n", stderr);
+        raise(SIGABRT);
+    }
+    if (IS("spins") && has(args[2], 252)) fold();
+    if (IS("waits") && has(args[2], 252)) await();
+    if (IS("two-hangs")) {
+        if (has(args[2], 252)) fold();
+        /* Only the first of the other modules hangs, since each costs the whole time limit. */
+        if (mkdir("other", 0777) == 0) unroll();
     }
     /* The user's bug needs an OpKill. Every other module meets another. */
     if (IS("two-bugs")) has(args[2], 252) ? lower() : schedule();

@@ -6,6 +6,7 @@
 mod common;
 
 mod conditions;
+mod evidence;
 mod flaky;
 mod markers;
 mod places;

@@ -127,3 +127,36 @@ fn a_traced_run_that_hangs_is_killed() {
     sandbox.assert_reduced("out.spv");
     wait_until_ended(sandbox.text("hung/pid").trim());
 }
+
+#[test]
+fn a_fault_that_the_tool_gets_over_does_not_name_a_later_crash() {
+    let found = signature(&with_crashing(), "./crashing probes");
+    assert_eq!(found, "SIGABRT in crashing!main after error: cannot discard");
+}
+
+#[test]
+fn a_hang_is_named_by_the_call_that_never_returns() {
+    let sandbox = with_crashing();
+    sandbox.script("wrapper", r#"./crashing "$@" | cat"#);
+    for (command, expected) in [
+        ("./crashing spins", "hang in crashing!fold"),
+        ("./wrapper waits", "hang in crashing!await"),
+    ] {
+        let found = signature(&sandbox, &format!("--timeout 1 {command}"));
+        assert_eq!(found, expected);
+    }
+}
+
+#[test]
+fn a_candidate_that_hangs_elsewhere_is_another_failure() {
+    let sandbox = with_crashing();
+    // The empty shader must not be the one that hangs elsewhere.
+    let body = r#"[ $(wc -c <"$1") -lt 120 ] || exec ./crashing two-hangs "$1""#;
+    sandbox.script("compiler", body);
+    sandbox
+        .run("in.spv -o out.spv -j1 --timeout 1 --step-limit 4 --crash ./compiler")
+        .succeeds()
+        .says("signature: hang in crashing!fold")
+        .says("hang in crashing!unroll");
+    assert!(opcodes(&sandbox.read("out.spv")).contains(&252));
+}

@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod mishaps;
 mod nights;
 mod options;
 mod pages;

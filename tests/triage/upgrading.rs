@@ -16,6 +16,13 @@ if has 140; then echo "no rule for a remainder"; kill -ILL $$; fi
 if has 141; then echo "no rule for a modulus"; kill -ILL $$; fi
 if has 133; then exec sleep 1000; fi"#;
 
+/// The compiler of `stored/hangs-2`, in which its hang has no place, and its error two buckets.
+const TYPED: &str = r#"has() { "$SCRIPTS/has-opcodes.sh" "$1" "$file"; }
+file=$1
+if has 136; then echo "error: no null for '!ir.struct<(i32)>'"; exit 1; fi
+if has 131; then echo "error: no null for '!ir.array<4 x vector<2xf32>>'"; exit 1; fi
+if has 133; then exec sleep 1000; fi"#;
+
 fn with_stored_folders() -> Sandbox {
     let sandbox = Sandbox::for_triage();
     let mut copy = sandbox.command("cp");
@@ -99,4 +106,27 @@ fn a_report_in_the_first_format_is_merged_unchanged_and_can_be_replaced() {
         .run(&format!("in.spv -o out.spv --report {report} ./kill.sh"))
         .succeeds();
     assert!(page().ends_with("format 2 -->\n"));
+}
+
+#[test]
+fn signatures_of_version_2_stay_known() {
+    let sandbox = with_stored_folders();
+    sandbox
+        .shell("rm -r shaders; mv coarse-shaders shaders")
+        .succeeds();
+    sandbox.script("compiler", TYPED);
+    sandbox
+        .triage("-o next --baseline hangs-2 --per-bucket 0 --timeout 1")
+        .succeeds()
+        .says("2 buckets, 0 new")
+        .never_says("fixed")
+        .never_says("changed");
+    let previous = |text| sandbox.bucket("next", text)["previous_signatures"].clone();
+    assert_eq!(previous("hang in sleep"), json!(["hang"]));
+    assert_eq!(previous("no null").as_array().unwrap().len(), 2);
+
+    sandbox
+        .triage("-o hangs-2 --per-bucket 0 --timeout 1")
+        .exits(NEW_BUGS)
+        .says("2 buckets");
 }
