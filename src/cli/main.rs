@@ -25,7 +25,6 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command, signals: &Signals) -> Result<ExitCode> {
-    let perform = |task: Task| exit_code(task.perform(&mut HeldDevice::default(), false));
     match command {
         Command::Reduce(args) => reduce::run(&args, signals)?,
         Command::Apply(args) => apply::run(&args, signals)?,
@@ -62,11 +61,17 @@ fn list_devices() -> Result<Ending> {
     Ok(Ending::SUCCESS)
 }
 
-fn exit_code(ending: Ending) -> ExitCode {
-    let status = ending.status().unwrap_or(1) as u8;
+fn perform(task: Task) -> ExitCode {
+    let ending = task.perform(&mut HeldDevice::default(), false);
+    // A worker does not print this, so that a failing tool's output stays the tool's alone.
     if let Some(fault) = ending.tools_fault() {
         could_not_try(&anyhow::Error::msg(fault));
     }
+    exit_code(ending)
+}
+
+fn exit_code(ending: Ending) -> ExitCode {
+    let status = ending.status().unwrap_or(1) as u8;
     if ending == Ending::Unfinished {
         // The driver's own exit handlers would wait for the shader.
         sys::exit_at_once(status);

@@ -17,7 +17,8 @@ use crate::case::Case;
 use crate::files::Contents;
 use crate::ir::Module;
 use crate::job::runner_for;
-use crate::plan::Goal;
+use crate::plan::{Goal, Plan};
+use crate::report::{Privacy, privacy_of_plan};
 use crate::sys;
 use crate::tools::Cancel;
 use crate::triage::{self, History, InputStatus, Shard, Status, Summary, Triage};
@@ -79,14 +80,16 @@ pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
     let mut log = Log::new(args.quiet, false);
     let interrupt = signals.catch()?;
     log.start_progress("looking for inputs");
-    let result = sort_and_reduce(args, &log, &interrupt);
+    let plan = plan_of(args);
+    let privacy = plan.as_ref().map(privacy_of_plan).unwrap_or_default();
+    let result = plan.and_then(|plan| sort_and_reduce(args, plan, &privacy, &log, &interrupt));
     log.end_progress();
     let summary = match result {
         Ok(summary) => summary,
         Err(error) if interrupt.is_set() => return Err(error),
         Err(error) => {
             let baseline = args.baseline.as_deref();
-            let cause = format!("{error:#}");
+            let cause = privacy.hide(&format!("{error:#}"));
             let carried = triage::carry_over(
                 baseline,
                 &args.output,
@@ -106,7 +109,7 @@ pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
     Ok(conclude(&log, &summary, &args.output, false))
 }
 
-fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<Summary> {
+fn plan_of(args: &TriageArgs) -> Result<Plan> {
     let mut plan = args.plan.plan(&args.command, 1, Goal::Failure)?;
     plan.criteria.input_timeout = Some(triage::INPUT_TIMEOUT);
     if sys::CAN_MEASURE_MEMORY {
@@ -124,6 +127,16 @@ fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<S
     {
         condition.goal = Goal::Stated;
     }
+    Ok(plan)
+}
+
+fn sort_and_reduce(
+    args: &TriageArgs,
+    plan: Plan,
+    privacy: &Privacy,
+    log: &Log,
+    interrupt: &Cancel,
+) -> Result<Summary> {
     let cancel = interrupt.with_time_limit(plan.limits.max_time);
     let triage = Triage {
         inputs: args.inputs.clone(),
@@ -134,6 +147,7 @@ fn sort_and_reduce(args: &TriageArgs, log: &Log, interrupt: &Cancel) -> Result<S
         baseline: args.baseline.clone(),
         ignore: args.ignore.clone(),
         shard: args.shard,
+        privacy,
         tell: &|state, is_news| log.progress(state, is_news),
         warn: &|text| log.warn(text),
     };

@@ -26,6 +26,6 @@ pub use folder::{
 pub use listing::{Language, LeftOut, Listing};
 pub use origin::Origin;
 pub use privacy::Privacy;
-pub use reporter::Reporter;
+pub use reporter::{Reporter, privacy_of_plan};
 pub use reproducer::{command_line, public_command_line};
 pub use study::{ModuleStudy, Provenance, Source, Study};

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -23,7 +24,7 @@ use super::shell_code::{commands, from_program, unquoted};
 use super::{Source, Study, pipeline, versions, vkrunner};
 use crate::files::disassemble;
 use crate::ir::{Module, Set};
-use crate::plan::{Goal, Test};
+use crate::plan::{Goal, Plan, Test};
 use crate::tools::{Cancel, Ending, Settings, TestCommand, Tools, driver_settings};
 
 /// What all reports on one program share.
@@ -137,6 +138,22 @@ impl Reporter {
         warnings.retain(|warning| warned.insert(warning.clone()));
         Ok(warnings)
     }
+}
+
+/// What is private in any report on this plan's command, whatever the input.
+pub fn privacy_of_plan(plan: &Plan) -> Privacy {
+    let mut privacy = Privacy::new(plan, &driver_settings());
+    let command = plan.test.command(None, plan.run.as_ref());
+    let policy = Policy {
+        first_run: SystemTime::now(),
+        privacy: &privacy,
+    };
+    Companions::of(
+        &reproducer::named_words(&command, &[MODULE.into()]),
+        &policy,
+    )
+    .teach(&mut privacy);
+    privacy
 }
 
 fn privacy_of(study: &Study, settings: &Settings) -> Result<Privacy> {

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::TOOL_OUTPUT;
 use crate::sys;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,7 +121,7 @@ impl Ending {
     pub fn tools_fault(&self) -> Option<String> {
         match self {
             Self::ToolFailed(own) if own.is_success() => {
-                Some(format!("the tool wrote nothing to {TOOL_OUTPUT}"))
+                Some("the tool wrote nothing to its output file".into())
             }
             Self::ToolFailed(own) => {
                 Some(format!("the tool failed: it {own}. --crash reduces that"))

@@ -29,5 +29,5 @@ pub use panic::surviving_panic;
 pub use process::{Child, Ran, Reading, RunLimits, execute, execute_traced};
 pub use programs::{ToolError, Tools, output_of, version_of};
 pub use scratch::{Scratch, nameless_file};
-pub use text::{file_stem, printable};
+pub use text::{file_stem, file_stem_showing, printable};
 pub use validator::{Validation, Validity};

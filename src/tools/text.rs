@@ -18,7 +18,12 @@ pub fn printable(text: &str) -> String {
 
 /// A short, portable name that no other text has.
 pub fn file_stem(text: &str) -> String {
-    let words = text
+    file_stem_showing(text, text)
+}
+
+/// The same, in which only the words of `shown` can be read.
+pub fn file_stem_showing(text: &str, shown: &str) -> String {
+    let words = shown
         .split(|character: char| !character.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty());
     let start: String = words

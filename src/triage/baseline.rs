@@ -84,8 +84,11 @@ pub fn recheck<'a>(
     };
     // Where spvmin is installed is no part of the command.
     let own_path = Regex::new(r#"[^\s=]*\bspvmin(\.exe)?['"]? "#).expect("it is valid");
-    let is_same_command =
-        own_path.replace(&baseline.command, "") == own_path.replace(&triage.command_line(), "");
+    let is_old =
+        |line: &String| own_path.replace(&baseline.command, "") == own_path.replace(line, "");
+    let is_same_command = [triage.command_line(), triage.whole_command_line()]
+        .iter()
+        .any(is_old);
     if !is_same_command && !baseline.buckets.is_empty() {
         let command = &baseline.command;
         (triage.warn)(&format!("the baseline is of another command: {command}"));
@@ -248,6 +251,10 @@ impl<'a> Known<'a> {
             let dates = ancestors.iter().map(|bucket| &bucket.first_seen);
             let baseline_date = self.baseline.map(|baseline| &baseline.date);
             lineage.history = History::Known;
+            if self.baseline.is_some_and(|baseline| baseline.cut_short) {
+                let histories = ancestors.iter().map(|bucket| bucket.history);
+                lineage.history = histories.max().unwrap_or(History::Known);
+            }
             lineage.first_seen = dates.min().or(baseline_date).cloned();
             lineage.previous_signatures = ancestors.iter().map(|it| it.signature.clone()).collect();
         } else if let Some(fixed) = self.fixed_earlier().find(|it| it.signature == signature) {

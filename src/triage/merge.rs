@@ -49,7 +49,7 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
     for (part, folder) in parts.iter_mut().zip(folders) {
         if let Some(error) = &part.error {
             errors.push(format!("{}: {error}", folder.display()));
-            // These are the baseline's, and not of tonight.
+            // These may be the baseline's, and not of tonight.
             part.inputs.clear();
             for bucket in &mut part.buckets {
                 bucket.inputs.clear();
@@ -100,6 +100,7 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
         scrubbed,
         shards: sorted_set(parts.iter().flat_map(|part| &part.shards)),
         complete: parts.iter().all(|part| part.complete),
+        cut_short: !errors.is_empty(),
         buckets: buckets.collect::<Result<_>>()?,
         fixed: fates(|part| &part.fixed),
         changed: fates(|part| &part.changed),

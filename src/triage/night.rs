@@ -136,7 +136,7 @@ fn warn_of_interestingness_test(triage: &Triage, on_empty: &Classification) {
 }
 
 /// Writes the summary of a night that has failed for `cause`, with the baseline's buckets and
-/// reports. Results that the folder has from an earlier run stay as they are.
+/// reports. Results that the folder has, from this run or an earlier one, stay as they are.
 pub fn carry_over(
     baseline: Option<&Path>,
     output: &Path,
@@ -152,15 +152,25 @@ pub fn carry_over(
     if scrub {
         reports::withdraw_unscrubbed(output)?;
     }
-    let has_results = Summary::read(output).is_ok_and(|earlier| earlier.error.is_none());
-    if has_results || summary::foreign_file(output).is_some() {
+    if summary::foreign_file(output).is_some() {
         return Ok(());
+    }
+    if let Ok(mut own) = Summary::read(output) {
+        if own.cut_short {
+            own.error = Some(cause.into());
+            return pages::write(&mut own, output);
+        }
+        if own.error.is_none() {
+            return Ok(());
+        }
     }
     let may_publish = summary.scrubbed || !scrub;
     summary.scrubbed = scrub;
     for bucket in &mut summary.buckets {
-        bucket.status = Status::Known;
-        bucket.history = History::Known;
+        if !summary.cut_short {
+            bucket.status = Status::Known;
+            bucket.history = History::Known;
+        }
         if let Some(folder) = baseline.filter(|folder| folder.join(&bucket.reduced).exists()) {
             reports::hand_on(bucket, folder, output, may_publish)?;
         }

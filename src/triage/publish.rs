@@ -21,7 +21,7 @@ use crate::oracle::Signature;
 use crate::oracle::signature::{self, General, Kind};
 use crate::reduce::{Event, Failure, Searched, Stop};
 use crate::report::{self, Provenance, Reporter};
-use crate::tools::{Cancel, file_stem, surviving_panic};
+use crate::tools::{Cancel, file_stem_showing, surviving_panic};
 
 /// Writes the reports, and the summary before and after them.
 pub fn publish(state: &State, entries: &[Entry], known: &Known) -> Result<Summary> {
@@ -89,6 +89,7 @@ pub fn write_summary(
         scrubbed: triage.plan().edits.scrub,
         shards: Vec::from_iter(triage.shard),
         complete,
+        cut_short: reports == Reports::ToCome,
         buckets,
         fixed: known.fixed.clone(),
         changed: known.changed.clone(),
@@ -102,8 +103,9 @@ pub fn write_summary(
     Ok(summary)
 }
 
-fn report_folder(signature: &str) -> String {
-    format!("{BUCKETS}/{}", file_stem(signature))
+fn report_folder(triage: &Triage, signature: &str) -> String {
+    let shown = triage.privacy.hide(signature);
+    format!("{BUCKETS}/{}", file_stem_showing(signature, &shown))
 }
 
 /// Where the bucket's report has this module, from the output folder, if it has.
@@ -114,7 +116,7 @@ fn path_in_report(state: &State, signature: &str, module: Stored) -> Option<Stri
     } else {
         report::MODULE
     };
-    let path = format!("{}/{file}", report_folder(signature));
+    let path = format!("{}/{file}", report_folder(state.triage, signature));
     let is_current = state.known().shown(signature) == Some(module.digest);
     (is_current && state.triage.output.join(&path).exists()).then_some(path)
 }
@@ -224,7 +226,7 @@ fn write_report(
     job.journal = Some(state.path(reproducer.module.digest, "report"));
     job.report = Some(ReportOrder {
         reporter,
-        folder: triage.output.join(report_folder(signature)),
+        folder: triage.output.join(report_folder(triage, signature)),
         provenance: Provenance {
             inputs: vec![PathBuf::from(&reproducer.origin)],
             is_found_while_reducing: reproducer.is_found,

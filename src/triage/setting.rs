@@ -8,7 +8,7 @@ use regex::Regex;
 use super::Shard;
 use crate::oracle::{Runner, Signature, Tester};
 use crate::plan::{Goal, Plan};
-use crate::report::{MODULE, Privacy, public_command_line};
+use crate::report::{MODULE, Privacy, command_line, public_command_line};
 use crate::tools::{Cancel, driver_settings};
 
 /// For a run on an input, which is not known to end.
@@ -29,6 +29,7 @@ pub struct Triage<'a> {
     pub baseline: Option<PathBuf>,
     pub ignore: Vec<Regex>,
     pub shard: Option<Shard>,
+    pub privacy: &'a Privacy,
     /// Is told of progress, and whether that is worth a line in a log.
     pub tell: &'a (dyn Fn(&str, bool) + Sync),
     pub warn: &'a (dyn Fn(&str) + Sync),
@@ -43,10 +44,20 @@ impl Triage<'_> {
         self.plan().criteria.repeats.retries
     }
 
+    /// Without what is private.
     pub(super) fn command_line(&self) -> String {
-        let settings = driver_settings();
-        let privacy = Privacy::new(self.plan(), &settings);
-        public_command_line(self.plan(), &[MODULE.into()], &settings, &privacy)
+        public_command_line(
+            self.plan(),
+            &[MODULE.into()],
+            &driver_settings(),
+            self.privacy,
+        )
+    }
+
+    /// As the summaries of older releases have it.
+    pub(super) fn whole_command_line(&self) -> String {
+        let command = self.plan().test.command(None, self.plan().run.as_ref());
+        command_line(&command, &[MODULE.into()], &driver_settings())
     }
 
     /// Whether the command is an interestingness test.

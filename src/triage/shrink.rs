@@ -156,8 +156,11 @@ fn reduce(
     let is_invalid = validity.any(|own| matches!(own, Validity::Invalid(_)));
     let store = |case: &Case| state.store(case, is_invalid);
     let mut found = BTreeMap::new();
-    for (signature, case) in course.findings.iter() {
-        found.insert(signature.clone(), store(case)?);
+    // What candidates have met during an outage is no bug.
+    if conclusion.searched.ending.is_ok() {
+        for (signature, case) in course.findings.iter() {
+            found.insert(signature.clone(), store(case)?);
+        }
     }
     let result = &conclusion.searched.best;
     let best = store(result)?;

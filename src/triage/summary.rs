@@ -62,7 +62,7 @@ pub struct Summary {
     /// The day on which the triage began.
     #[serde(default)]
     pub date: String,
-    /// Why triage itself failed. All that follows is then the baseline's.
+    /// Why triage itself failed. All that follows is then the baseline's, unless the inputs had been sorted.
     pub error: Option<String>,
     pub command: String,
     /// Of the name of each program that the command runs. See `night.rs`.
@@ -75,6 +75,10 @@ pub struct Summary {
     pub shards: Vec<Shard>,
     /// False if inputs are left to sort, modules to reduce, or reports to write.
     pub complete: bool,
+    /// Whether the night has not come to its end. No exit status has told of its new buckets then,
+    /// so they are new in the next night too.
+    #[serde(default)]
+    pub cut_short: bool,
     pub buckets: Vec<Bucket>,
     /// The baseline's buckets whose reproducer passes, and that no input hits.
     pub fixed: Vec<Fate>,

@@ -84,11 +84,7 @@ int main(int count, char **args) {
     }
     if (IS("spins") && has(args[2], 252)) fold();
     if (IS("waits") && has(args[2], 252)) await();
-    if (IS("two-hangs")) {
-        if (has(args[2], 252)) fold();
-        /* Only the first of the other modules hangs, since each costs the whole time limit. */
-        if (mkdir("other", 0777) == 0) unroll();
-    }
+    if (IS("two-hangs")) has(args[2], 252) ? fold() : unroll();
     /* The user's bug needs an OpKill. Every other module meets another. */
     if (IS("two-bugs")) has(args[2], 252) ? lower() : schedule();
     if (IS("wanders") && has(args[2], 252)) {

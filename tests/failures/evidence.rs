@@ -26,7 +26,10 @@ fn a_list_that_shrinks_with_the_module_does_not_hold_it_back() {
     assert_eq!(sandbox.json("json")["signature"], WITHOUT_LIST);
     assert!(!sandbox.has("out.spv.other") || sandbox.list("out.spv.other").is_empty());
     sandbox.run("in.spv -o best.spv ./kill.sh").succeeds();
-    assert_eq!(sandbox.read("out.spv").len(), sandbox.read("best.spv").len());
+    assert_eq!(
+        sandbox.read("out.spv").len(),
+        sandbox.read("best.spv").len()
+    );
 }
 
 #[test]
@@ -34,9 +37,11 @@ fn inputs_that_differ_only_in_their_payload_share_a_bucket_night_after_night() {
     let sandbox = with_lists();
     sandbox.run("in.spv -o small.spv ./kill.sh").succeeds();
     let night = |options: &str| {
-        sandbox.run(&format!("triage in.spv small.spv {options} -- ./compiler {{}}"))
+        sandbox.run(&format!(
+            "triage in.spv small.spv {options} -- ./compiler {{}}"
+        ))
     };
-    night("-o monday").exits(3).says(" 1 buckets");
+    night("-o monday").exits(3).says("\n1 buckets");
     let bucket = &sandbox.json("monday/summary.json")["buckets"][0];
     assert_eq!(bucket["signature"], WITHOUT_LIST);
     assert_eq!(bucket["inputs"].as_array().unwrap().len(), 2);
@@ -50,11 +55,11 @@ fn a_number_that_other_ids_leave_alone_names_a_feature() {
     let sandbox = Sandbox::new();
     let disassembler = tool("spirv-dis").display().to_string();
     let id = format!(r#"{disassembler} --raw-id "$1" | sed -n 's/ *%\(.*\) = OpTypeVoid/\1/p'"#);
-    let message = format!("error: no translation of 252 is implemented for $({id})");
+    let message = format!("error: unhandled translation of 252 for $({id})");
     let body = format!("{HAS_KILL} \"$1\" || exit 0; echo \"{message}\"; exit 1");
     sandbox.script("compiler", &body);
     assert_eq!(
         signature(&sandbox, "./compiler"),
-        "exit status 1: error: no translation of 252 is implemented for _"
+        "exit status 1: error: unhandled translation of 252 for _"
     );
 }

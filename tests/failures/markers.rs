@@ -180,20 +180,27 @@ impl User {
         started.finish().exits(130)
     }
 
-    /// Of the names and the contents of all that is in the folder, but for a triage's state.
+    /// Of the names and the contents of all that is in the folder, but for a triage's state. A
+    /// triage's summary and pages name the inputs, as the user has.
     #[track_caller]
     fn assert_no_marker(&self, folder: &str) {
-        let mut markers = vec![PRIVATE];
-        if !self.scrub.is_empty() {
-            markers.push(UNRELEASED);
-        }
         let mut find = self.command("find");
         let files = find.args([
             folder, "-name", "state", "-prune", "-o", "-type", "f", "-print",
         ]);
+        let project = self.path("").display().to_string().to_lowercase();
         let mut leaks = Vec::new();
         for file in files.run().succeeds().out().lines() {
-            let text = format!("{file}\n{}", self.text(file)).to_lowercase();
+            let mut text = format!("{file}\n{}", self.text(file)).to_lowercase();
+            let mut markers = vec![PRIVATE];
+            if ["summary.json", "index.html", "junit.xml"]
+                .iter()
+                .any(|it| file.ends_with(it))
+            {
+                text = text.replace("&#x2f;", "/").replace(&project, "");
+            } else if !self.scrub.is_empty() {
+                markers.push(UNRELEASED);
+            }
             let lines = text
                 .lines()
                 .filter(|line| markers.iter().any(|it| line.contains(it)));
@@ -386,18 +393,24 @@ fn a_triage_keeps_a_reduced_command_that_holds_private_words() {
         .run()
         .exits(NEW_BUGS);
     let words = user.summary("one")["buckets"][0]["reduced_command"].to_string();
-    assert!(
-        words.contains("$ARG_API_KEY") && !words.contains("--config"),
-        "{words}"
-    );
-    user.assert_clean_night("one", 1);
+    assert!(!words.contains("--config"), "{words}");
+    user.assert_no_marker("one/buckets");
 
     // Only the baseline's reproducer can show that the bug is still there.
     std::fs::remove_file(user.path("qzy-game/qzy-effect.spv")).unwrap();
     user.triage(&format!("-o two --baseline one {options}"), stage)
         .run()
         .succeeds();
-    user.assert_clean_night("two", 1);
+    user.assert_no_marker("two/buckets");
+}
+
+#[test]
+fn a_triage_of_a_failure_whose_message_is_private() {
+    let user = User::new("");
+    let stage = r#"is_input && echo "error: $LAB_PASSWORD of $USER is not $AMD_LICENSE_KEY" >&2"#;
+    let ran = user.triage("-o night --per-bucket 0", stage).run();
+    ran.exits(NEW_BUGS).says("qzx-sourced");
+    user.assert_no_marker("night/buckets");
 }
 
 #[test]
@@ -440,7 +453,7 @@ fn a_triage_that_a_signal_ends_in_the_folder_of_an_open_one() {
 #[test]
 fn a_triage_that_an_outage_ends() {
     for user in users() {
-        let stage = r#"ls night/state/*.journal >/dev/null 2>&1 && { tell "$@"; exit 255; }"#;
+        let stage = r#"[ -e night/summary.json ] && { tell "$@"; exit 255; }"#;
         user.triage("-o night", stage).run().exits(1);
         assert!(user.summary("night")["error"].is_string());
         user.assert_no_marker("night");

@@ -131,7 +131,10 @@ fn a_traced_run_that_hangs_is_killed() {
 #[test]
 fn a_fault_that_the_tool_gets_over_does_not_name_a_later_crash() {
     let found = signature(&with_crashing(), "./crashing probes");
-    assert_eq!(found, "SIGABRT in crashing!main after error: cannot discard");
+    assert_eq!(
+        found,
+        "SIGABRT in crashing!main after error: cannot discard"
+    );
 }
 
 #[test]
@@ -150,11 +153,11 @@ fn a_hang_is_named_by_the_call_that_never_returns() {
 #[test]
 fn a_candidate_that_hangs_elsewhere_is_another_failure() {
     let sandbox = with_crashing();
-    // The empty shader must not be the one that hangs elsewhere.
-    let body = r#"[ $(wc -c <"$1") -lt 120 ] || exec ./crashing two-hangs "$1""#;
+    // Only a fragment shader hangs.
+    let body = r#""$SCRIPTS/has-opcodes.sh" 16 "$1" || exit 0; exec ./crashing two-hangs "$1""#;
     sandbox.script("compiler", body);
     sandbox
-        .run("in.spv -o out.spv -j1 --timeout 1 --step-limit 4 --crash ./compiler")
+        .run("in.spv -o out.spv -j1 --timeout 1 --step-limit 3 --crash ./compiler")
         .succeeds()
         .says("signature: hang in crashing!fold")
         .says("hang in crashing!unroll");

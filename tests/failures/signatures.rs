@@ -120,7 +120,7 @@ fn the_user_can_say_which_text_is_the_identity() {
 #[test]
 fn a_hang_and_exhausted_memory_are_failures() {
     let options = "--crash --timeout 1 --step-limit 3";
-    reduce_between("", "sleep 100", "exit 1", options).says("signature: hang\n");
+    reduce_between("", "sleep 100", "exit 1", options).says("signature: hang in sleep");
     let options = "--crash --memory-limit 30M --step-limit 3";
     reduce_between("", "tail /dev/zero", "exit 1", options).says("signature: out of memory\n");
 }

@@ -65,18 +65,36 @@ fn a_journal_of_version_1_serves_no_other_test() {
 }
 
 #[test]
-fn a_triage_of_version_2_carries_on_with_no_run() {
+fn a_triage_of_version_2_carries_on_and_keeps_its_reductions() {
     let sandbox = with_stored_files();
-    let buckets = || sandbox.json("tool-2/summary.json")["buckets"].clone();
+    let buckets = || {
+        let summary = sandbox.json("tool-2/summary.json");
+        let fields = [
+            "signature",
+            "inputs",
+            "reduced",
+            "reduced_bytes",
+            "finished",
+            "first_seen",
+            "trace",
+        ];
+        let buckets = summary["buckets"].as_array().unwrap().iter();
+        Vec::from_iter(buckets.map(|bucket| fields.map(|field| bucket[field].clone())))
+    };
     let stored = buckets();
     sandbox
         .run("triage shaders -o tool-2 --no-validate --status 1 -- ./compiler.sh {}")
         .fails_with("other values");
-    for _ in 0..2 {
+    // Its failures are signed again, once.
+    for has_runs in [true, false] {
         sandbox
             .run("triage shaders -o tool-2 --no-validate -- ./compiler.sh {}")
-            .exits(3);
-        assert_eq!((buckets(), sandbox.take_runs()), (stored.clone(), 0));
+            .exits(3)
+            .never_says("reduced ");
+        assert_eq!(
+            (buckets(), sandbox.take_runs() > 0),
+            (stored.clone(), has_runs)
+        );
     }
     sandbox
         .run("triage shaders -o next --baseline tool-2 -- ./compiler.sh {}")

@@ -6,7 +6,12 @@ use crate::stand_in::REACHED;
 pub fn a_hang_is_ended_with_its_grandchild() {
     let folder = Folder::new();
     folder.reduce("--step-limit 0 --crash --timeout 3 -- tool hang 0");
-    assert_eq!(folder.json("json")["signature"], "hang");
+    let signature = folder.json("json")["signature"].to_string();
+    // Only Linux finds the place.
+    assert!(
+        signature == r#""hang""# || signature.contains("hang in tool"),
+        "{signature}"
+    );
     folder.assert_grandchildren_end();
 }
 

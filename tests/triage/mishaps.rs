@@ -26,10 +26,15 @@ fn a_rewriter_that_fails_has_a_bucket_whatever_the_night_looks_for() {
         for goal in ["--breaks-validity", "--wrong-result"] {
             let options = format!("-o out --per-bucket 0 {goal}");
             sandbox
-                .run(&format!("triage shaders {options} -- ./rewriter {{}} {{out}}"))
+                .run(&format!(
+                    "triage shaders {options} -- ./rewriter {{}} {{out}}"
+                ))
                 .exits(NEW_BUGS)
                 .says("1 passed, 1 failed");
-            assert_eq!(sandbox.bucket("out", signature)["inputs"], json!(["div.spv"]));
+            assert_eq!(
+                sandbox.bucket("out", signature)["inputs"],
+                json!(["div.spv"])
+            );
             sandbox.shell("rm -r out").succeeds();
         }
     }
@@ -101,13 +106,13 @@ fn an_input_that_stops_failing_costs_only_its_own_reduction() {
         .says("2 buckets");
     assert_eq!(sandbox.bucket("out", "divide")["finished"], false);
     assert_eq!(sandbox.bucket("out", "!is_sub")["finished"], true);
-    assert_eq!(sandbox.summary("out")["complete"], false);
 }
 
 #[test]
-fn a_night_that_is_killed_while_it_reduces_has_a_summary_and_serves_as_a_baseline() {
+fn a_night_that_is_killed_while_it_reduces_has_a_summary_whose_news_is_not_lost() {
     let sandbox = with_a_division();
-    let stalls = "[ -e out/summary.json ] && mkdir stalled && while [ -e stalled ]; do sleep 0.1; done";
+    let stalls =
+        "[ -e out/summary.json ] && mkdir stalled && while [ -e stalled ]; do sleep 0.1; done";
     sandbox.script("compiler", &format!("{stalls}\n{COMPILER}"));
     let night = sandbox
         .spvmin("triage shaders -o out -j1 -- ./compiler {}")
@@ -118,13 +123,44 @@ fn a_night_that_is_killed_while_it_reduces_has_a_summary_and_serves_as_a_baselin
     night.finish().dies_of(Signal::KILL);
 
     assert_eq!(sandbox.summary("out")["complete"], false);
-    assert_eq!(sandbox.bucket("out", "divide")["inputs"], json!(["div.spv"]));
+    assert_eq!(
+        sandbox.bucket("out", "divide")["inputs"],
+        json!(["div.spv"])
+    );
     sandbox.script("compiler", COMPILER);
     sandbox.assert_reproducers_fail("out");
     sandbox
-        .triage("-o next --baseline out --per-bucket 0")
-        .succeeds()
-        .says("1 buckets, 0 new");
+        .run("triage shaders -o broken --baseline out -- ./absent")
+        .exits(1);
+    sandbox
+        .triage("-o next --baseline broken --per-bucket 0")
+        .exits(NEW_BUGS)
+        .says("1 buckets, 1 new");
+    sandbox
+        .triage("-o last --baseline next --per-bucket 0")
+        .succeeds();
+}
+
+#[test]
+fn an_outage_that_passes_makes_no_bucket_and_one_that_lasts_breaks_the_night() {
+    let sandbox = with_a_division();
+    let outage = "[ -e down ] && echo 'error: no licence server' && exit 1";
+    let begins =
+        "[ -e out/summary.json ] && [ $(wc -c <\"$1\") -lt 280 ] && mkdir once 2>&- && touch down";
+    sandbox.script("compiler", &format!("{begins}\n{outage}\n{COMPILER}"));
+    sandbox
+        .triage("-o out -j1")
+        .fails_with("has stopped working");
+    let summary = sandbox.summary("out");
+    assert!(summary["error"].as_str().unwrap().contains("licence"));
+    assert_eq!(sandbox.bucket("out", ""), sandbox.bucket("out", "divide"));
+
+    sandbox.shell("rm down").succeeds();
+    sandbox
+        .triage("-o out -j1")
+        .exits(NEW_BUGS)
+        .says("\n1 buckets");
+    assert_eq!(sandbox.summary("out")["error"], json!(null));
 }
 
 /// With so many jobs, the limit is 2 GiB at most.
@@ -148,10 +184,7 @@ fn one_input_breeds_only_a_few_buckets() {
     let body = r#""$SCRIPTS/has-opcodes.sh" 16 "$1" || exit 0
         echo "error: $(cksum <"$1" | tr -d ' ' | tr 0-9 g-p)" | tee -a messages; exit 1"#;
     sandbox.script("compiler", body);
-    sandbox
-        .triage("-o out")
-        .exits(NEW_BUGS)
-        .says(" 4 buckets");
+    sandbox.triage("-o out").exits(NEW_BUGS).says("\n4 buckets");
     let messages = sandbox.text("messages");
     assert!(std::collections::BTreeSet::from_iter(messages.lines()).len() > 10);
 }

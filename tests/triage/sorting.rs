@@ -84,10 +84,17 @@ fn every_input_gets_an_outcome_and_none_stops_the_run() {
         [&field("valid")["invalid.spv"], &field("valid")["hang.spv"]],
         [false, true]
     );
-    assert_eq!(
-        json!(sandbox.buckets("shaders/out", "inputs")),
-        json!({ "SIGSEGV": ["crash.SPV"], "hang": ["hang.spv"] })
-    );
+    assert_eq!(sandbox.buckets("shaders/out", "inputs").len(), 3);
+    for (signature, input) in [
+        ("SIGSEGV", "crash.SPV"),
+        ("hang in sleep", "hang.spv"),
+        ("now and then", "flaky.spv"),
+    ] {
+        assert_eq!(
+            sandbox.bucket("shaders/out", signature)["inputs"],
+            json!([input])
+        );
+    }
 
     // The results that now lie among the inputs are no inputs.
     sandbox

@@ -1,6 +1,6 @@
 //! Tells the number of a feature from an id, where a message does not say which it is.
 //!
-//! In "no translation of 69 is implemented for 146", one number may be an instruction that the tool
+//! In "unhandled translation of 69 for 146", one number may be an instruction that the tool
 //! lacks, and so the bug's identity. A run on the same module with other ids shows which: a number
 //! that stays as it is was no id.
 

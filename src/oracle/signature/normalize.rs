@@ -4,10 +4,10 @@
 use regex::Captures;
 use spirv::Op;
 
-use super::LazyRegex;
+use super::{LazyRegex, payload};
 use crate::ir::{Module, Set};
 
-const MAX_CHARS: usize = 240;
+pub(super) const MAX_CHARS: usize = 240;
 const QUOTES: [char; 3] = ['\'', '"', '`'];
 
 /// The alternatives are tried in order at each place. Those in `keep` tell bugs apart.
@@ -101,7 +101,7 @@ impl Names {
 
 pub(super) fn message(text: &str, names: &Names) -> String {
     let text = without_types(text.trim());
-    let text: String = text.chars().take(4 * MAX_CHARS).collect();
+    let text: String = text.chars().take(32 * MAX_CHARS).collect();
     let labelled = LABELLED.replace_all(&text, "${1}${3}${5}_${2}${4}${6}");
     let mut text = labelled.into_owned();
     for phrase in &names.phrases {
@@ -123,8 +123,7 @@ pub(super) fn message(text: &str, names: &Names) -> String {
             "_".into()
         }
     };
-    let normalized = TOKEN.replace_all(&text, replace);
-    normalized.chars().take(MAX_CHARS).collect()
+    payload::shortened(&TOKEN.replace_all(&text, replace), MAX_CHARS)
 }
 
 pub(super) fn lacks_feature(text: &str) -> bool {

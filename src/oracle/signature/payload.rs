@@ -18,7 +18,7 @@ use std::ops::Range;
 
 use regex::Regex;
 
-use super::{LazyRegex, Signature};
+use super::LazyRegex;
 use crate::ir::Set;
 
 /// Stands in a signature for any data.
@@ -76,24 +76,51 @@ fn message_start(signature: &str) -> Option<usize> {
     Some(HEAD.find(signature)?.end())
 }
 
-/// The places of the longest stretches of data in the message.
-fn data_in(signature: &str) -> Vec<Range<usize>> {
-    let Some(start) = message_start(signature) else {
-        return Vec::new();
-    };
-    let message = &signature[start..];
+/// The places of the longest stretches of data.
+fn data_in_message(message: &str) -> Vec<Range<usize>> {
     let mut places = Vec::new();
     for run in chunks(message).chunk_by(|one, next| one.is_prose == next.is_prose) {
         let place = run[0].place.start..run[run.len() - 1].place.end;
         if !run[0].is_prose && is_data(&message[place.clone()]) {
-            places.push(start + place.start..start + place.end);
+            places.push(place);
         }
     }
     places
 }
 
+fn data_in(signature: &str) -> Vec<Range<usize>> {
+    let Some(start) = message_start(signature) else {
+        return Vec::new();
+    };
+    let places = data_in_message(&signature[start..]).into_iter();
+    Vec::from_iter(places.map(|place| start + place.start..start + place.end))
+}
+
+/// Cuts a message down to `length` characters. Data that fills half of those counts as payload at
+/// once: no candidate could be seen to shrink what is cut off, and the prose after it would be lost.
+pub(super) fn shortened(message: &str, length: usize) -> String {
+    let mut kept = message.to_owned();
+    if message.chars().count() > length {
+        for place in data_in_message(message).into_iter().rev() {
+            if place.len() > length / 2 {
+                kept.replace_range(place, PAYLOAD);
+            }
+        }
+    }
+    if prose_count(&kept) < LEAST_PROSE {
+        kept = message.into();
+    }
+    kept.chars().take(length).collect()
+}
+
+/// Whether `old` was cut off, and `new` is what [`shortened`] makes of the same message.
+pub(super) fn was_cut_off(new: &str, old: &str, length: usize) -> bool {
+    let start = new.split_once(PAYLOAD).map(|(start, _)| start);
+    old.chars().count() >= length && start.is_some_and(|start| old.starts_with(start))
+}
+
 /// `None` if too little would be left.
-fn with_payload_at(signature: &str, places: &[Range<usize>]) -> Option<Signature> {
+fn with_payload_at(signature: &str, places: &[Range<usize>]) -> Option<String> {
     let mut general = signature.to_owned();
     for place in places.iter().rev() {
         general.replace_range(place.clone(), PAYLOAD);
@@ -121,10 +148,10 @@ pub fn fits(general: &str, found: &str) -> bool {
 }
 
 /// Signatures that have lost their payload, the most general first.
-pub struct General(Vec<Signature>);
+pub struct General(Vec<String>);
 
 impl General {
-    pub fn among<'a>(signatures: impl Iterator<Item = &'a Signature>) -> Self {
+    pub fn among<'a>(signatures: impl Iterator<Item = &'a String>) -> Self {
         let mut all = Vec::from_iter(signatures.filter(|it| it.contains(PAYLOAD)).cloned());
         all.sort_by_key(|signature| (signature.len(), signature.clone()));
         all.dedup();
@@ -132,14 +159,14 @@ impl General {
     }
 
     /// The one that a signature fits, or else that signature.
-    pub fn of<'a>(&'a self, signature: &'a Signature) -> &'a Signature {
+    pub fn of<'a>(&'a self, signature: &'a String) -> &'a String {
         let fitting = self.0.iter().find(|general| fits(general, signature));
         fitting.unwrap_or(signature)
     }
 }
 
 /// `others` are the signatures of candidates that were made from a module with `own`.
-pub fn without_payload(own: &str, others: &Set<Signature>) -> Option<Signature> {
+pub fn without_payload(own: &str, others: &Set<String>) -> Option<String> {
     let places = data_in(own);
     let outline = with_payload_at(own, &places)?;
     let variants = Vec::from_iter(others.iter().filter_map(|other| payloads(&outline, other)));
@@ -163,7 +190,7 @@ fn is_part_of(part: &str, whole: &str) -> bool {
 
 /// What two runs on one module have in common, if they differ in one piece of data, such as the
 /// random name of a file.
-pub(super) fn common(first: &str, second: &str) -> Option<Signature> {
+pub(super) fn common(first: &str, second: &str) -> Option<String> {
     let mut general = data_in(first)
         .into_iter()
         .filter_map(|place| with_payload_at(first, &[place]));
@@ -221,6 +248,16 @@ mod tests {
         ] {
             assert_eq!(learned(&messages), None, "{messages:?}");
         }
+    }
+
+    #[test]
+    fn data_that_fills_a_long_message_is_payload() {
+        let list = ["f32"; 20].join(", ");
+        let message = format!("no layout for [{list}] in a block");
+        assert_eq!(shortened(&message, 200), message);
+        assert_eq!(shortened(&message, 60), "no layout for … in a block");
+        assert!(was_cut_off(&shortened(&message, 60), &message[..60], 60));
+        assert_eq!(shortened(&list, 60), list[..60]);
     }
 
     #[test]

@@ -2,11 +2,11 @@
 //! have in their stored triages and journals.
 //!
 //! That gave a hang no place, kept types and the digits before a word, dropped some numbers of
-//! features, and left out the later paragraphs of an exception's text.
+//! features, left out the later paragraphs of an exception's text, and cut off long data.
 
 use regex::Regex;
 
-use super::{HANG, LazyRegex, normalize, shows};
+use super::{HANG, LazyRegex, normalize, payload, shows};
 
 /// Whether a failure whose signature is now `new` has had the signature `old`, or has it still.
 pub fn was_called(new: &str, old: &str) -> bool {
@@ -23,7 +23,7 @@ pub fn was_called(new: &str, old: &str) -> bool {
         "$"
     };
     let is_same = Regex::new(&format!("^{pattern}{end}")).is_ok_and(|it| it.is_match(new));
-    is_same || shows(new, &updated)
+    is_same || shows(new, &updated) || payload::was_cut_off(new, old, normalize::MAX_CHARS)
 }
 
 #[cfg(test)]

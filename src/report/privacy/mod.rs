@@ -130,7 +130,7 @@ impl Privacy {
     }
 
     /// It knows only what the environment tells.
-    pub fn without_plan(settings: &Settings) -> Self {
+    fn without_plan(settings: &Settings) -> Self {
         let mut privacy = Self::default();
         privacy.learn_own_folders();
         let mut unrecorded = Secrets::default();
