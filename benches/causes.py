@@ -6,12 +6,16 @@
 naga         `naga {} {}.wgsl`: the last cause that it prints
 spirv-opt    22 passes: the last pass that `--print-all` reaches before a crash, or else the error
 spirv-cross  `--hlsl`: its exception's text
+spirv-remap, ocloc, mlir-translate-19
+             the first error; or else the calls in which gdb finds the tool when it crashes or exits
 
-Causes are compared without their numbers and quoted names. The tools are those on PATH.
+Causes are compared without their quoted names, and without their numbers unless they are about a feature that one
+of the last three tools lacks. The tools are those on PATH.
 With `--cost MODULE`, it instead times a silent crash of the command with and without finding its place.
 """
 
 import argparse
+import contextlib
 import json
 import re
 import resource
@@ -32,14 +36,46 @@ COMMANDS = {
     "naga": ["naga", "{}", "{}.wgsl"],
     "spirv-opt": ["spirv-opt", *PASSES.split(), "{}", "-o", "/dev/null"],
     "spirv-cross": ["spirv-cross", "--hlsl", "{}"],
+    "spirv-remap": ["spirv-remap", "--do-everything", "-i", "{}", "-o", "written"],
+    "ocloc": ["ocloc", "compile", "-spirv_input", "-device", "tgllp", "-file", "{}", "-out_dir", "{}.out"],
+    "mlir-translate-19": ["mlir-translate-19", "--deserialize-spirv", "{}", "-o", "/dev/null"],
 }
+UNDER_GDB = ("spirv-remap", "ocloc", "mlir-translate-19")
+NOT_AN_ERROR = ("Compilation from IR", "Build failed", "Command was")
 NOT_A_CAUSE = ("[WARN", "[ERROR", "Generating wgsl output requires")
+
+
+def place_by_gdb(command: list[str]) -> str:
+    """The first of the tool's own calls. gdb loads each module at the same address every time."""
+    script = ["set breakpoint pending on", "break exit", "run", "backtrace 40"]
+    options = [word for line in script for word in ("-ex", line)]
+    done = subprocess.run(["gdb", "-q", "-batch", *options, "--args", *command], capture_output=True, check=False)
+    frames = [line for line in done.stdout.decode(errors="replace").splitlines() if line.startswith("#")]
+    own = [line.split()[1] for line in frames if not re.search(r"libc\.so|libstdc\+\+| at \.", line)]
+    if len(frames) == 40 and len(set(own)) < 10:
+        return "a recursion"
+    return own[0] if own else "main"
+
+
+def cause_of_other_tool(command: list[str]) -> str:
+    done = subprocess.run(command, capture_output=True, check=False)
+    lines = (done.stderr + done.stdout).decode(errors="replace").splitlines()
+    errors = [line for line in lines if line.strip() and not line.startswith(NOT_AN_ERROR)]
+    if done.returncode == 0:
+        return "passes"
+    if done.returncode < 0 or not errors:
+        return f"status {done.returncode} in {place_by_gdb(command)}"
+    text = re.sub(r"(?<=type: )'.*|`[^']*'", "_", errors[0])
+    is_about_feature = re.search(r"opcode|capability|extension|version", text)
+    return text if is_about_feature else re.sub(r"\d+", "_", text)
 
 
 def cause(tool: str, module: Path, scratch: Path) -> str:
     copy = scratch / "module.spv"
     copy.write_bytes(module.read_bytes())
     command = [word.replace("{}", str(copy)) for word in COMMANDS[tool]]
+    if tool in UNDER_GDB:
+        return cause_of_other_tool(command)
     if tool == "spirv-opt":
         command.append("--print-all")
     done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
@@ -58,7 +94,7 @@ def cause(tool: str, module: Path, scratch: Path) -> str:
 
 def check(spvmin: Path, folder: Path, tool: str, per_bucket: int, scratch: Path) -> None:
     out = scratch / "out"
-    options = ["-q", "-o", str(out), "--per-bucket", str(per_bucket)]
+    options = ["-q", "-o", str(out), "--per-bucket", str(per_bucket), "--memory-limit", "1G"]
     subprocess.run([spvmin, "triage", folder, *options, "--", *COMMANDS[tool]], check=False)
     buckets = [bucket for bucket in json.loads((out / "summary.json").read_text())["buckets"] if bucket["inputs"]]
     signatures = defaultdict(list)
@@ -122,11 +158,13 @@ def main() -> None:
     parser.add_argument("--cost", metavar="MODULE", help="a file in FOLDER")
     args = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with tempfile.TemporaryDirectory() as name:
+    spvmin, folder = args.spvmin.resolve(), args.folder.resolve()
+    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+        Path("written").mkdir()
         if args.cost:
-            cost(args.spvmin, args.folder / args.cost, args.tool, Path(name))
+            cost(spvmin, folder / args.cost, args.tool, Path(name))
         else:
-            check(args.spvmin, args.folder, args.tool, args.per_bucket, Path(name))
+            check(spvmin, folder, args.tool, args.per_bucket, Path(name))
 
 
 if __name__ == "__main__":

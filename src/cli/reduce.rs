@@ -53,6 +53,7 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         provenance: Provenance {
             inputs: paths.clone(),
             is_found_while_reducing: false,
+            ancestor: None,
         },
     });
     let is_from_backups = resume_in_place(&mut job, &paths, &output);

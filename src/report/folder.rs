@@ -27,7 +27,7 @@ pub(super) const READABLE_ARCHIVE: &str = "readable.foz";
 /// What `spvmin vulkan compile` has built around the modules.
 pub(super) const BUILT_ARCHIVE: &str = "pipeline.foz";
 pub(super) const NEAR_MISS: &str = "near-miss.spv";
-pub(super) const PAGE: &str = "report.md";
+pub const PAGE: &str = "report.md";
 
 /// The files that each module may have one of.
 const MODULE_FILES: [&str; 8] = [

@@ -20,7 +20,7 @@ mod versions;
 mod vkrunner;
 
 pub use folder::{
-    ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, copy, file_names, prepare,
+    ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, PAGE, copy, file_names, prepare,
     remove_unscrubbed, script_name,
 };
 pub use listing::{Language, LeftOut, Listing};

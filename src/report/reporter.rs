@@ -159,9 +159,13 @@ pub fn privacy_of_plan(plan: &Plan) -> Privacy {
 fn privacy_of(study: &Study, settings: &Settings) -> Result<Privacy> {
     let mut privacy = Privacy::new(study.plan, settings);
     if study.plan.edits.scrub {
-        let originals = Vec::from_iter(study.modules.iter().map(|it| it.original.clone()));
-        let (inputs, published) = (&study.provenance.inputs, &study.smallest.modules);
-        privacy.learn_inputs(inputs, &originals, published, &study.command)?;
+        let mut originals = Vec::from_iter(study.modules.iter().map(|it| it.original.clone()));
+        let mut inputs = study.provenance.inputs.clone();
+        if let Some((path, modules)) = &study.provenance.ancestor {
+            inputs.push(path.clone());
+            originals.extend(modules.iter().cloned());
+        }
+        privacy.learn_inputs(&inputs, &originals, &study.smallest.modules, &study.command)?;
     }
     Ok(privacy)
 }

@@ -38,6 +38,8 @@ pub struct Provenance {
     /// Whether the originals are not those files, but candidates that were made of them in the
     /// search for another failure.
     pub is_found_while_reducing: bool,
+    /// The file and the modules of the user's input, if the originals may have lost names that it has.
+    pub ancestor: Option<(PathBuf, Vec<Module>)>,
 }
 
 pub struct ModuleStudy<'a> {

@@ -8,6 +8,8 @@ pub struct Trace {
     pub crash: Option<Crash>,
     /// How many of its processes were to start a program that is missing or cannot be run.
     pub failed_starts: usize,
+    /// The stack of the last process that has exited with a failure from within a library.
+    pub library_exit: Vec<Frame>,
 }
 
 /// The death of one of the command's processes.

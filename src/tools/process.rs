@@ -65,6 +65,8 @@ pub struct Ran {
     pub crash: Option<Crash>,
     /// See [`sys::Trace::failed_starts`].
     pub failed_starts: usize,
+    /// See [`sys::Trace::library_exit`].
+    pub library_exit: Vec<Frame>,
     /// After a timeout: the calls that did not return, the innermost first, if they were found.
     pub hang: Vec<Frame>,
 }
@@ -77,6 +79,7 @@ impl Ran {
             was_traced: false,
             crash: None,
             failed_starts: 0,
+            library_exit: Vec::new(),
             hang: Vec::new(),
         }
     }
@@ -233,6 +236,7 @@ impl Child {
             was_traced,
             crash: trace.crash,
             failed_starts: trace.failed_starts,
+            library_exit: trace.library_exit,
             hang,
         };
         Ok((None, ran))

@@ -21,7 +21,7 @@ use crate::oracle::Signature;
 use crate::oracle::signature::{self, General, Kind};
 use crate::reduce::{Event, Failure, Searched, Stop};
 use crate::report::{self, Provenance, Reporter};
-use crate::tools::{Cancel, file_stem_showing, surviving_panic};
+use crate::tools::{file_stem_showing, surviving_panic};
 
 /// Writes the reports, and the summary before and after them.
 pub fn publish(state: &State, entries: &[Entry], known: &Known) -> Result<Summary> {
@@ -33,7 +33,10 @@ pub fn publish(state: &State, entries: &[Entry], known: &Known) -> Result<Summar
     let written = in_turn(groups.iter(), cancel, |(signature, group)| {
         let reproducer = choose(state, known, signature, group);
         let module = reproducer.module;
-        let written = surviving_panic(|| report_on(state, &reporter, signature, reproducer));
+        let written = surviving_panic(|| {
+            let input = entries.iter().find(|entry| entry.name == reproducer.origin);
+            report_on(state, known, &reporter, signature, reproducer, input)
+        });
         if let Err(error) = written.unwrap_or_else(|panic| Err(panic.into()))
             && !cancel.is_set()
         {
@@ -123,9 +126,11 @@ fn path_in_report(state: &State, signature: &str, module: Stored) -> Option<Stri
 
 fn report_on(
     state: &State,
+    known: &Known,
     reporter: &Reporter,
     signature: &Signature,
     mut reproducer: Reproducer,
+    input: Option<&Entry>,
 ) -> Result<()> {
     let cancel = state.triage.interrupt;
     if state.triage.plan().edits.scrub {
@@ -136,7 +141,15 @@ fn report_on(
     if is_whole && path_in_report(state, signature, reproducer.module).is_some() {
         return Ok(());
     }
-    let has_shown = write_report(state, reporter, signature, &reproducer, cancel)?;
+    if let Some(earlier) = scrubbed_report_of_baseline(state, known, signature, reproducer.module) {
+        let folder = state
+            .triage
+            .output
+            .join(report_folder(state.triage, signature));
+        report::copy(&earlier, &folder)?;
+        return state.record(Record::Reported(signature.clone(), digest));
+    }
+    let has_shown = write_report(state, reporter, signature, &reproducer, input)?;
     if cancel.is_set() {
         Ok(())
     } else if has_shown {
@@ -145,6 +158,21 @@ fn report_on(
         state.known().unproven.insert(signature.clone(), digest);
         Ok(())
     }
+}
+
+/// Its folder, if it shows this module. A new report could not keep out the names of an input that has gone.
+fn scrubbed_report_of_baseline(
+    state: &State,
+    known: &Known,
+    signature: &Signature,
+    module: Stored,
+) -> Option<PathBuf> {
+    let old = known.failing.get(signature)?;
+    let are_scrubbed = state.triage.plan().edits.scrub && known.baseline?.scrubbed;
+    let is_same = old.bucket.signature == *signature && old.reproducer.digest == module.digest;
+    let folder = state.triage.baseline.as_ref()?.join(old.bucket.folder());
+    (are_scrubbed && is_same && old.bucket.has_report() && folder.join(report::PAGE).exists())
+        .then_some(folder)
 }
 
 fn warn_of_weak_signatures(triage: &Triage, buckets: &[Bucket]) {
@@ -205,9 +233,9 @@ fn write_report(
     reporter: &Reporter,
     signature: &Signature,
     reproducer: &Reproducer,
-    cancel: &Cancel,
+    input: Option<&Entry>,
 ) -> Result<bool> {
-    let triage = state.triage;
+    let (triage, cancel) = (state.triage, state.triage.interrupt);
     let mut case = state.load(reproducer.module)?.opened()?;
     // A baseline may have been trimmed.
     let originals = match triage.read(&reproducer.original).and_then(Case::opened) {
@@ -221,6 +249,13 @@ fn write_report(
         *module = descendant;
         has_lineage = true;
     }
+    let mut ancestor = None;
+    if triage.plan().edits.scrub
+        && let Some(input) = input
+        && let Ok(case) = triage.read_input(input).and_then(Case::opened)
+    {
+        ancestor = Some((input.path.clone(), case.modules));
+    }
     let tester = triage.tester(signature, reproducer.is_flaky);
     let mut job = Job::new(triage.plan(), case.clone(), &tester, cancel.clone());
     job.journal = Some(state.path(reproducer.module.digest, "report"));
@@ -230,6 +265,7 @@ fn write_report(
         provenance: Provenance {
             inputs: vec![PathBuf::from(&reproducer.origin)],
             is_found_while_reducing: reproducer.is_found,
+            ancestor,
         },
     });
     let empty = Case::of_module(Module::empty_shader());

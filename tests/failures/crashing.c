@@ -32,7 +32,7 @@ OWN void release_twice(void) { void *volatile block = malloc(8); free(block); fr
 OWN void recover(int number) { siglongjmp(recovery, number); }
 OWN void hash(void) { for (int i = 0; i < 1000; i++) depth += i; }
 OWN void fold(void) { for (;;) hash(); }
-OWN void unroll(void) { for (;;) hash(); }
+OWN void unroll(void) { mkdir("unrolled", 0777); for (;;) hash(); }
 OWN void await(void) { for (;;) pause(); }
 
 /* Whether the module has a word that is this instruction without operands. */

@@ -151,7 +151,7 @@ fn a_hang_is_named_by_the_call_that_never_returns() {
 }
 
 #[test]
-fn a_candidate_that_hangs_elsewhere_is_another_failure() {
+fn a_reduction_stays_in_its_hang() {
     let sandbox = with_crashing();
     // Only a fragment shader hangs.
     let body = r#""$SCRIPTS/has-opcodes.sh" 16 "$1" || exit 0; exec ./crashing two-hangs "$1""#;
@@ -159,7 +159,29 @@ fn a_candidate_that_hangs_elsewhere_is_another_failure() {
     sandbox
         .run("in.spv -o out.spv -j1 --timeout 1 --step-limit 3 --crash ./compiler")
         .succeeds()
-        .says("signature: hang in crashing!fold")
-        .says("hang in crashing!unroll");
+        .says("signature: hang in crashing!fold");
+    assert!(sandbox.has("unrolled"));
     assert!(opcodes(&sandbox.read("out.spv")).contains(&252));
+}
+
+#[test]
+fn a_library_that_exits_without_a_word_is_known_by_its_place() {
+    let sandbox = Sandbox::new();
+    let library = "#include <stdlib.h>\nvoid lower(void) { exit(1); }\nvoid quick_exit_now(void) { exit(1); }";
+    sandbox.write("library.c", library);
+    let main = r#"void lower(void), quick_exit_now(void), exit(int);
+        int main(int count, char **args) { if (*args[1] == 'l') lower(); if (*args[1] == 'q') quick_exit_now(); exit(1); }"#;
+    sandbox.write("main.c", main);
+    sandbox
+        .shell("cc -shared -fPIC library.c -o libcc.so && cc main.c ./libcc.so -o tool")
+        .succeeds();
+    sandbox.script("wrapper", r#"./tool "$@" || exit 1"#);
+    for (command, expected) in [
+        ("./tool lower", "exit status 1 in libcc.so!lower"),
+        ("./wrapper lower", "exit status 1 in libcc.so!lower"),
+        ("./tool quick", "exit status 1"),
+        ("./wrapper main", "exit status 1"),
+    ] {
+        assert_eq!(signature(&sandbox, command), expected);
+    }
 }

@@ -32,7 +32,7 @@ use super::Run;
 use crate::case::Subject;
 use crate::ir::Set;
 use crate::plan::{Condition, Goal, Pattern};
-use crate::sys::{self, Crash};
+use crate::sys;
 use crate::tools;
 use compare::OUT_OF_MEMORY;
 pub use compare::{HANG, Kind, Signature, has_only_moved, shows, weakness};
@@ -222,7 +222,7 @@ impl Signer {
             output.remove(chatter, &names);
         }
         names.keeps_numbers = keeps_numbers;
-        let mut failure = name(ending, run.crash.as_ref(), &output, &names);
+        let mut failure = name(ending, run, &output, &names);
         if let Some(pattern) = &self.pattern
             && let Some(chosen) = picked(pattern, &text, &names)
         {
@@ -271,7 +271,8 @@ fn on_one_line(text: &str) -> Signature {
 }
 
 /// The signature of a run that has ended by itself.
-fn name(ending: &tools::Ending, crash: Option<&Crash>, output: &Output, names: &Names) -> Failure {
+fn name(ending: &tools::Ending, run: &Run, output: &Output, names: &Names) -> Failure {
+    let crash = run.crash.as_ref();
     let text = output.both();
     let printed_place = place::in_printed_stack(&text);
     let is_unplaced = printed_place.is_none();
@@ -308,9 +309,12 @@ fn name(ending: &tools::Ending, crash: Option<&Crash>, output: &Output, names: &
             let signature = death(&sys::signal_name(crash.signal), traced_place, message);
             return Failure::new(signature, true).with_message(has_message);
         }
-        let printed_place = printed_place.or_else(|| place::in_traceback(&text));
+        let mut place = printed_place.or_else(|| place::in_traceback(&text));
+        if !has_message {
+            place = place.or_else(|| place::of_exit(&run.library_exit));
+        }
         let mut signature = format!("exit status {}", ending.status().unwrap_or_default());
-        signature.extend(printed_place.map(|place| format!(" in {place}")));
+        signature.extend(place.map(|place| format!(" in {place}")));
         signature.extend(message.map(|message| format!(": {message}")));
         return Failure {
             may_hide_crash: is_unplaced && has_message,

@@ -24,7 +24,8 @@ static TOKEN: LazyRegex = LazyRegex::new(concat!(
     r"|(?<keep>\b\d+(?:\.\d+)+\b|\b\d+[- ]bit\b|\bVUID-[\w-]+|\b(?:GLSL|OpenCL)\.\w+\.\d+)",
     r"|(?<word>\w+)",
 ));
-static LABELLED: LazyRegex = LazyRegex::new(r#"(\(name: )[^)]*(\))|(\B')('\B)|(\B")("\B)"#);
+static LABELLED: LazyRegex =
+    LazyRegex::new(r#"(\(name: )[^)]*(\))|(\B')('\B)|(\B")("\B)|(\B`)('\B)"#);
 /// A name that a compiler makes up, a hash, or an ordinal.
 static MADE_UP: LazyRegex =
     LazyRegex::new(r"^(?:\w*_m?\d+|t\d+|(?:\w*_)?[[:xdigit:]]{8,}|\d+(?:st|nd|rd|th))$");
@@ -102,7 +103,7 @@ impl Names {
 pub(super) fn message(text: &str, names: &Names) -> String {
     let text = without_types(text.trim());
     let text: String = text.chars().take(32 * MAX_CHARS).collect();
-    let labelled = LABELLED.replace_all(&text, "${1}${3}${5}_${2}${4}${6}");
+    let labelled = LABELLED.replace_all(&text, "${1}${3}${5}${7}_${2}${4}${6}${8}");
     let mut text = labelled.into_owned();
     for phrase in &names.phrases {
         text = text.replace(phrase, "_");
@@ -279,8 +280,8 @@ mod tests {
                 "cannot lower _ or _ in _",
             ),
             (
-                "no 'color', no '', no 'Float16'",
-                "no '_', no '_', no 'Float16'",
+                "no 'color', no '', no `', no 'Float16'",
+                "no '_', no '_', no `_', no 'Float16'",
             ),
             (
                 "0x7ffd1234abcd in /tmp/a/b and x/y.frag: input/output",

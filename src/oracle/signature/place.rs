@@ -99,6 +99,18 @@ pub(super) fn of_hang(calls: &[Frame]) -> Option<String> {
     own.as_ref().map(Site::name)
 }
 
+/// A library that ends its process has given up, as with `abort`. A program's own exit tells nothing,
+/// and nor does an interpreter's, which comes from a function that is named for it.
+pub(super) fn of_exit(frames: &[Frame]) -> Option<String> {
+    let caller = frames
+        .iter()
+        .map(Site::of)
+        .find(|site| !site.is_runtime())?;
+    let is_library = caller.module.as_ref().is_some_and(|it| it.ends_with(".so"));
+    let function = caller.function.as_deref().unwrap_or_default();
+    (is_library && !function.to_lowercase().contains("exit")).then(|| caller.name())
+}
+
 /// The place of a crash that has no message. Without symbols, what calls `abort` may be a helper
 /// that all of a tool's bugs share, so its caller is a part of the place.
 pub(super) fn of_silent_crash(crash: &Crash) -> Option<String> {

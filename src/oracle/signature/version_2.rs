@@ -1,7 +1,7 @@
 //! Recognizes a failure by the signature that the second version of the rules gave it, which users
 //! have in their stored triages and journals.
 //!
-//! That gave a hang no place, kept types and the digits before a word, dropped some numbers of
+//! That gave a hang and a silent exit no place, kept types and the digits before a word, dropped some numbers of
 //! features, left out the later paragraphs of an exception's text, and cut off long data.
 
 use regex::Regex;
@@ -12,7 +12,11 @@ use super::{HANG, LazyRegex, normalize, payload, shows};
 pub fn was_called(new: &str, old: &str) -> bool {
     static RUN_IN_ID: LazyRegex = LazyRegex::new(r"\b\d+([a-z]{2,})\b");
     static TRACEBACK: LazyRegex = LazyRegex::new(r"^exit status \d+ in \S+\.py!");
+    static SILENT_EXIT: LazyRegex = LazyRegex::new(r"^exit status \d+$");
     if new == old || shows(new, old) || (old.starts_with(HANG) && shows(old, new)) {
+        return true;
+    }
+    if SILENT_EXIT.is_match(old) && new.starts_with(&format!("{old} in ")) && !new.contains(": ") {
         return true;
     }
     let updated = normalize::without_types(&RUN_IN_ID.replace_all(old, "_$1"));
@@ -35,6 +39,7 @@ mod tests {
         let python = "exit status 1 in a.py!f: CheckError: Check Error";
         for (old, new, is_same) in [
             ("hang", "hang in cc!fold", true),
+            ("exit status 1", "exit status 1 in libcc.so!fold", true),
             ("hang in cc!lower", "hang in cc!fold", false),
             ("no null for '!ir.struct<(i32)>'", "no null for '_'", true),
             ("value 18has no type", "value _has no type", true),

@@ -136,7 +136,13 @@ impl Privacy {
         let mut unrecorded = Secrets::default();
         let left_out = Recorded::of(settings).left_out;
         for (name, value) in settings.iter().filter(|(name, _)| left_out.contains(name)) {
-            unrecorded.add(name, &String::from_utf8_lossy(value));
+            let value = String::from_utf8_lossy(value);
+            unrecorded.add(name, &value);
+            // A tool may print only one of several options or paths.
+            let parts = value.split([':', ';', ',', '=', ' ']);
+            for part in parts.filter(|part| part.len() >= 6 && !is_plain_word(part)) {
+                unrecorded.add(name, part);
+            }
         }
         privacy.learn_for_prose(unrecorded);
         // The user's shell may have put one of these in the command.

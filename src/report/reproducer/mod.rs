@@ -129,6 +129,12 @@ impl Reproducer<'_> {
             names.insert(WORKING_FOLDER.into());
         }
         names.remove("HOME");
+        // Its reader has spvmin on PATH.
+        if !plan.required_variables().contains(&"SPVMIN".to_owned())
+            && !self.in_copies.contains("SPVMIN")
+        {
+            names.remove("SPVMIN");
+        }
         let described = |name: String| {
             let is_required =
                 plan.required_variables().contains(&name) || self.in_copies.contains(&name);

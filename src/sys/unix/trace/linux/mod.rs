@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::sys::Trace;
+use crate::sys::{Frame, Trace};
 use crashes::Crashes;
 pub use hang::stack_of_hang;
 use ptrace::{Event, Thread};
@@ -110,6 +110,7 @@ impl Tracer {
 fn follow(child: Thread, is_unwanted: &AtomicBool) -> Trace {
     let mut crashes = Crashes::default();
     let mut failed_starts = 0;
+    let mut library_exit = Vec::new();
     while let Some((thread, event)) = ptrace::next_event(child) {
         let mut signal = 0;
         match event {
@@ -122,7 +123,13 @@ fn follow(child: Thread, is_unwanted: &AtomicBool) -> Trace {
                 crashes.note_signal(thread, signal);
             }
             Event::SystemCall => crashes.note_system_call(thread),
-            Event::Suspended | Event::Other => {}
+            Event::Ending if thread.is_giving_up() => {
+                let frames = unwind::stack(thread).frames();
+                if frames.iter().any(is_in_library) {
+                    library_exit = frames;
+                }
+            }
+            Event::Ending | Event::Suspended | Event::Other => {}
         }
         match event {
             Event::Ended(_) if thread == child => break,
@@ -139,5 +146,12 @@ fn follow(child: Thread, is_unwanted: &AtomicBool) -> Trace {
     Trace {
         crash: crashes.last_death,
         failed_starts,
+        library_exit,
     }
+}
+
+/// Every exit goes through the C library.
+fn is_in_library(frame: &Frame) -> bool {
+    let module = frame.module.as_deref().unwrap_or_default();
+    module.contains(".so") && !module.starts_with("libc.")
 }

@@ -22,6 +22,8 @@ pub enum Event {
     Other,
     /// It is entering or leaving one.
     SystemCall,
+    /// It is about to end, and still has its stack.
+    Ending,
     Ended(End),
 }
 
@@ -71,6 +73,7 @@ fn event_in(peeked: &libc::siginfo_t) -> (Thread, Event) {
         (libc::CLD_TRAPPED, libc::PTRACE_EVENT_STOP, signal) if signal != libc::SIGTRAP => {
             Event::Suspended
         }
+        (libc::CLD_TRAPPED, libc::PTRACE_EVENT_EXIT, _) => Event::Ending,
         (libc::CLD_TRAPPED, ..) => Event::Other,
         (code, ..) => Event::Ended(End {
             killed_by: (code != libc::CLD_EXITED).then_some(status),
@@ -124,6 +127,7 @@ impl Thread {
         let options = libc::PTRACE_O_TRACECLONE
             | libc::PTRACE_O_TRACEFORK
             | libc::PTRACE_O_TRACEVFORK
+            | libc::PTRACE_O_TRACEEXIT
             | libc::PTRACE_O_TRACESYSGOOD;
         match request!(PTRACE_SEIZE, self, options) {
             0 => Ok(()),
@@ -150,6 +154,21 @@ impl Thread {
         let flags = libc::WEXITED | libc::WNOWAIT | libc::WNOHANG;
         let (thread, event) = event_in(&wait(libc::P_PID, self.0 as libc::id_t, flags)?);
         (thread == self).then_some(event)
+    }
+
+    /// At [`Event::Ending`]: whether this is the thread that ends its process, and not with success.
+    pub fn is_giving_up(self) -> bool {
+        let mut status: libc::c_ulong = 0;
+        // SAFETY: the request writes one `c_ulong`.
+        unsafe {
+            libc::ptrace(
+                libc::PTRACE_GETEVENTMSG,
+                self.0,
+                null_mut::<c_void>(),
+                &raw mut status,
+            );
+        }
+        status != 0 && self.system_call() == Some(libc::SYS_exit_group)
     }
 
     fn has_written_nothing(self) -> bool {
