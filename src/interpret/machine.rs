@@ -2,9 +2,10 @@
 
 use super::buffer::Buffer;
 use super::fault::{Fault, Halt, Stop, Undefined, describe};
+use super::history::Trace;
 use super::program::Program;
 use super::races::{Clock, Contended, Races, Who};
-use super::run::{Options, Run, Trace};
+use super::run::{Options, Run};
 use super::step::{Register, Step};
 use crate::ir::{Map, Set};
 use crate::reflect::{Inputs, Resource, Stage};

@@ -19,6 +19,7 @@ mod buffer;
 mod compare;
 mod execute;
 mod fault;
+mod history;
 mod images;
 mod inputs;
 mod machine;
@@ -38,8 +39,9 @@ mod types;
 pub use buffer::Output;
 pub use compare::Mismatch;
 pub use fault::{Fault, Stop};
+pub use history::Trace;
 pub use inputs::safe_resources;
-pub use run::{DEFAULT_SUBGROUP_SIZE, Options, Run, Trace};
+pub use run::{DEFAULT_SUBGROUP_SIZE, Options, Run};
 
 use crate::reflect::{Inputs, Resource, Shader};
 use machine::Machine;

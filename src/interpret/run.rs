@@ -1,10 +1,8 @@
 //! What a run is asked for, and what it gives.
 
-use std::collections::BTreeMap;
-
 use super::buffer::Output;
-use crate::ir::{Id, InstId, Map, Set};
-use crate::semantics::Number;
+use super::history::Trace;
+use crate::ir::Set;
 
 pub(super) const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
 pub const DEFAULT_SUBGROUP_SIZE: u32 = 32;
@@ -39,16 +37,4 @@ pub struct Run {
     pub trace: Option<Trace>,
     /// The workgroups, quads or vertices that make it incomplete.
     pub(super) unfollowed: Set<u64>,
-}
-
-#[derive(Default)]
-pub struct Trace {
-    /// For each branch that has run, the label to which it went, or `None` if that varied.
-    pub targets: Map<InstId, Option<Id>>,
-    /// For each instruction that the first invocation has run, its result, or `None` if that varied.
-    pub results: Map<InstId, Option<Vec<Number>>>,
-    /// The last instruction to write each number, by the name of its resource and its offset.
-    pub writers: BTreeMap<(String, usize), InstId>,
-    /// The inputs outside images that have been read, by the index of their resource and their offset.
-    pub reads: BTreeMap<(usize, usize), Number>,
 }
