@@ -1,4 +1,4 @@
-//! `spvmin vulkan run` and `spvmin vulkan check`.
+//! `spvmin vulkan run`, and the run on a device that `spvmin vulkan check` has too.
 
 use std::time::Duration;
 
@@ -7,11 +7,9 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 
 use super::args::{ShaderArgs, seconds};
-use super::console::{print, print_error, report_mismatches};
-use super::inputs::{Prepared, check_used, prepare, read_source, warn_of_unused};
-use super::interpret::summarize;
+use super::console::{print, print_error};
+use super::inputs::{Prepared, check_used, prepare, read_source};
 use super::{HeldDevice, Opening};
-use crate::interpret;
 use crate::plan::{FilePath, RunSettings};
 use crate::reflect::Shader;
 use crate::tools::Ending;
@@ -94,24 +92,6 @@ impl Execution {
         }
     }
 
-    /// The device sees the shader only if the run is defined.
-    pub(super) fn check(&self, held: &mut HeldDevice) -> Result<Ending> {
-        let shader = self.runnable()?;
-        let device = held.open(self.opening())?;
-        let options = self.run.interpreter_options(device.subgroup_size());
-        let prepared = prepare(&self.run, &shader, None, options)?;
-        let (resources, inputs) = (&prepared.resources, &prepared.inputs);
-        warn_of_unused(&self.run, resources);
-        let expected = interpret::interpret(&shader, resources, inputs, options)?;
-        let results = self.execute(device, &shader, prepared, true)?;
-        self.save(&results)?;
-        let offer = &device.offer;
-        print(&format!("on {}, {}", offer.name(), offer.driver()))?;
-        summarize(&expected)?;
-        let mismatches = expected.mismatches(|name| results.output(name));
-        Ok(report_mismatches(&mismatches))
-    }
-
     pub(super) fn opening(&self) -> Opening {
         Opening {
             choice: self.shader.device.clone(),
@@ -119,11 +99,11 @@ impl Execution {
         }
     }
 
-    fn runnable(&self) -> Result<Shader> {
+    pub(super) fn runnable(&self) -> Result<Shader> {
         read_source(&self.shader.file)?.runnable(self.run.entry.as_deref())
     }
 
-    fn execute(
+    pub(super) fn execute(
         &self,
         device: &Device,
         shader: &Shader,
@@ -144,7 +124,7 @@ impl Execution {
         )
     }
 
-    fn save(&self, results: &Results) -> Result<()> {
+    pub(super) fn save(&self, results: &Results) -> Result<()> {
         self.save
             .as_deref()
             .map_or(Ok(()), |folder| results.save(folder))

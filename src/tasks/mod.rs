@@ -4,6 +4,7 @@
 //! own and what a worker does, through the same code, so a report's command does what the reduction did.
 
 mod args;
+mod check;
 mod compile;
 mod console;
 mod device;
