@@ -16,7 +16,7 @@ pub struct Mismatch {
 
 impl Number {
     /// Whether one result on one device could be both.
-    fn agrees_with(self, other: Self) -> bool {
+    pub fn agrees_with(self, other: Self) -> bool {
         match (self.value, other.value) {
             (Value::Doubt(_) | Value::Pointer(_), _) | (_, Value::Doubt(_) | Value::Pointer(_)) => {
                 true

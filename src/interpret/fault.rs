@@ -102,7 +102,7 @@ impl fmt::Display for Undefined {
 }
 
 /// An instruction as `spirv-dis --raw-id` has it, with its place in the source if that is known.
-pub(super) fn describe(facts: &Facts, inst: &Inst) -> String {
+pub fn describe(facts: &Facts, inst: &Inst) -> String {
     const MAX_OPERANDS: usize = 8;
     let mut text = inst
         .result()

@@ -13,6 +13,8 @@ pub struct Trace {
     pub results: Map<InstId, Option<Vec<Number>>>,
     /// The last instruction to write each number, by the name of its resource and its offset.
     pub writers: BTreeMap<(String, usize), InstId>,
+    /// The invocation of each of those: its pixel, its vertex's index, or its global id.
+    pub authors: BTreeMap<(String, usize), [u32; 3]>,
     /// The inputs outside images that have been read, by the index of their resource and their offset.
     pub reads: BTreeMap<(usize, usize), Number>,
 }

@@ -280,22 +280,6 @@ impl<'a> Machine<'a> {
             unfollowed: self.unfollowed,
         })
     }
-
-    /// The trace of a run that has ended.
-    fn take_trace(&mut self) -> Option<Trace> {
-        let mut trace = self.trace.take()?;
-        for (buffer, resource) in self.buffers.iter().zip(self.resources) {
-            for (&offset, written) in &buffer.written {
-                if let Some(step) = written.step {
-                    let writer = self.program.steps[step as usize].inst.name();
-                    trace
-                        .writers
-                        .insert((resource.name.clone(), offset), writer);
-                }
-            }
-        }
-        Some(trace)
-    }
 }
 
 /// Splits an index into its place along each axis, the first of which changes fastest.

@@ -38,7 +38,7 @@ mod types;
 
 pub use buffer::Output;
 pub use compare::Mismatch;
-pub use fault::{Fault, Stop};
+pub use fault::{Fault, Stop, describe};
 pub use history::Trace;
 pub use inputs::safe_resources;
 pub use run::{DEFAULT_SUBGROUP_SIZE, Options, Run};

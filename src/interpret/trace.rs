@@ -1,9 +1,11 @@
 //! Notes what a run has done, for a reduction to cut by and a report to tell.
 
-use super::machine::{Invocation, Machine};
+use super::history::Trace;
+use super::machine::{Invocation, Machine, split};
 use super::races::Who;
 use super::step::Step;
 use crate::ir::{InstId, Map};
+use crate::reflect::Stage;
 use crate::semantics::{Number, Scalar, Value};
 
 /// Larger values are not recorded.
@@ -51,6 +53,40 @@ impl Machine<'_> {
             trace
                 .reads
                 .insert((resource, offset), Number::new(value, ty));
+        }
+    }
+
+    /// The trace of a run that has ended.
+    pub fn take_trace(&mut self) -> Option<Trace> {
+        let mut trace = self.trace.take()?;
+        for (buffer, resource) in self.buffers.iter().zip(self.resources) {
+            for (&offset, written) in &buffer.written {
+                if let Some(step) = written.step {
+                    let key = (resource.name.clone(), offset);
+                    let writer = self.program.steps[step as usize].inst.name();
+                    trace
+                        .authors
+                        .insert(key.clone(), self.coordinates(written.who));
+                    trace.writers.insert(key, writer);
+                }
+            }
+        }
+        Some(trace)
+    }
+
+    fn coordinates(&self, who: Who) -> [u32; 3] {
+        match self.program.shader.stage {
+            Stage::Fragment => {
+                let [x, y] = self.pixel(who);
+                [x, y, 0]
+            }
+            Stage::Vertex => [who.group as u32, 0, 0],
+            _ => {
+                let sizes = self.workgroup_size();
+                let local = split(who.index.into(), sizes);
+                let group = split(who.group, self.inputs.groups);
+                [0, 1, 2].map(|axis| (group[axis] * u64::from(sizes[axis]) + local[axis]) as u32)
+            }
         }
     }
 }
