@@ -66,7 +66,7 @@ impl Machine<'_> {
                     let writer = self.program.steps[step as usize].inst.name();
                     trace
                         .authors
-                        .insert(key.clone(), self.coordinates(written.who));
+                        .insert(key.clone(), self.place_of(written.who));
                     trace.writers.insert(key, writer);
                 }
             }
@@ -74,7 +74,7 @@ impl Machine<'_> {
         Some(trace)
     }
 
-    fn coordinates(&self, who: Who) -> [u32; 3] {
+    fn place_of(&self, who: Who) -> [u32; 3] {
         match self.program.shader.stage {
             Stage::Fragment => {
                 let [x, y] = self.pixel(who);
