@@ -32,8 +32,9 @@ pub struct Guide {
 impl Guide {
     /// The entry point of a module, and what it runs on.
     pub fn prepare(&self, module: &Module) -> Result<(Shader, Vec<Resource>)> {
-        let shader = Source::new("the module".into(), module.clone())?
-            .runnable(self.settings.entry.as_deref())?;
+        let shader = self
+            .settings
+            .shader_in(Source::new("the module".into(), module.clone())?)?;
         let (resources, _) =
             interpret::safe_resources(&shader, &mut self.inputs.clone(), self.options)?;
         Ok((shader, resources))

@@ -7,6 +7,8 @@ use crate::semantics::Number;
 
 #[derive(Default)]
 pub struct Trace {
+    /// How often each block has been entered, by its label.
+    pub blocks: Map<Id, u64>,
     /// For each branch that has run, the label to which it went, or `None` if that varied.
     pub targets: Map<InstId, Option<Id>>,
     /// For each instruction that the first invocation has run, its result, or `None` if that varied.

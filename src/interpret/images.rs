@@ -1,4 +1,4 @@
-//! Reads, writes and queries of images and texel buffers. Every image has one level and one sample.
+//! Reads, writes and queries of images and texel buffers. Every image has one sample.
 
 use spirv::{Dim, ImageFormat, ImageOperands, Op};
 
@@ -22,6 +22,8 @@ pub fn handles(op: Op) -> bool {
 pub struct View {
     pub resource: usize,
     pub image: Image,
+    /// The offset of its first texel in the resource.
+    start: usize,
     is_attachment: bool,
 }
 
@@ -38,6 +40,28 @@ impl View {
         }
     }
 
+    /// One of its mip levels, as an image of its own.
+    pub fn level(self, level: u32) -> Self {
+        Self {
+            image: self.image.level(level),
+            start: self.image.level_offset(level),
+            ..self
+        }
+    }
+
+    /// The level that an operand names, or the first if there is none.
+    fn named_level(self, own: &Invocation, level: Option<Register>) -> Result<Self, Doubt> {
+        let Some(level) = level else {
+            return Ok(self);
+        };
+        match integers(own, level)?[..] {
+            [level] if (0..self.image.levels.into()).contains(&level) => {
+                Ok(self.level(level as u32))
+            }
+            _ => Err(Cause::Texel.into()),
+        }
+    }
+
     fn offset(&self, coordinates: Coordinates) -> Result<usize, Doubt> {
         let [width, height, depth] = self.image.extent;
         let mut index = 0;
@@ -51,7 +75,7 @@ impl View {
             }
             index = index * size as usize + at as usize;
         }
-        Ok(index * self.image.texel.bytes())
+        Ok(self.start + index * self.image.texel.bytes())
     }
 
     /// The widths of the fields of a packed format.
@@ -66,6 +90,11 @@ impl View {
 
 /// The operand that follows for one bit of an instruction's image operands, if that is set.
 pub fn image_operand(step: &Step, wanted: ImageOperands) -> Option<Register> {
+    image_operands_from(step, wanted)?.first().copied()
+}
+
+/// The same operand, and all after it. `Grad` has two.
+pub fn image_operands_from(step: &Step, wanted: ImageOperands) -> Option<&[Register]> {
     use ImageOperands as Bit;
     let present = step
         .inst
@@ -80,8 +109,7 @@ pub fn image_operand(step: &Step, wanted: ImageOperands) -> Option<Register> {
     let before = (present.bits() & (wanted.bits() - 1)).count_ones() as usize;
     let second_gradient = present.contains(Bit::GRAD) && wanted.bits() > Bit::GRAD.bits();
     step.operands
-        .get(first + before + usize::from(second_gradient))
-        .copied()
+        .get(first + before + usize::from(second_gradient)..)
 }
 
 pub fn integers(own: &Invocation, register: Register) -> Result<Vec<i64>, Doubt> {
@@ -105,18 +133,6 @@ pub fn texel_offset(own: &Invocation, step: &Step) -> Result<Vec<i64>, Doubt> {
     Ok(offset)
 }
 
-/// Fails unless a level, if there is one, is the image's only level.
-fn check_level(own: &Invocation, level: Option<Register>) -> Result<(), Doubt> {
-    match level
-        .map(|level| integers(own, level))
-        .transpose()?
-        .as_deref()
-    {
-        None | Some([0]) => Ok(()),
-        Some(_) => Err(Cause::Texel.into()),
-    }
-}
-
 impl Machine<'_> {
     pub fn image_operation(
         &mut self,
@@ -127,21 +143,21 @@ impl Machine<'_> {
         let handle = self.target(own.scalar(step, 0)?.value)?;
         let (view, count) = (self.view(handle)?, step.result.shape.count);
         match step.inst.op() {
-            Op::ImageQueryLevels => result.push(Value::Exact(1)),
+            Op::ImageQueryLevels => result.push(Value::Exact(view.image.levels.into())),
             Op::ImageQueryLod => result.resize(count, Value::UNSPECIFIED),
             Op::ImageQuerySize | Op::ImageQuerySizeLod => {
-                let Image { extent, layers, .. } = view.image;
+                let level = view.named_level(own, step.operands.get(1).copied());
+                let Image { extent, layers, .. } = level.unwrap_or(view).image;
                 let elements = if view.image.dim == Dim::DimCube {
                     layers / 6
                 } else {
                     layers
                 };
                 let sizes = extent[..view.axes()].iter().chain([&elements]).take(count);
-                let level = check_level(own, step.operands.get(1).copied());
-                result.extend(sizes.map(|&size| Value::from_bits(level.map(|()| size.into()))));
+                result.extend(sizes.map(|&size| Value::from_bits(level.map(|_| size.into()))));
             }
             Op::ImageFetch | Op::ImageRead => match self.coordinates(own, step, view)? {
-                Ok(at) => {
+                Ok((view, at)) => {
                     let texel = self.read_texel(own, view, at, step.result.shape.scalar)?;
                     result.extend(texel.iter().take(count));
                 }
@@ -151,7 +167,7 @@ impl Machine<'_> {
             Op::ImageTexelPointer => {
                 let offset = self
                     .coordinates(own, step, view)?
-                    .and_then(|at| view.offset(at));
+                    .and_then(|(view, at)| view.offset(at));
                 result.push(match offset {
                     Ok(_) | Err(Doubt::Unspecified) => Value::Pointer(Pointer {
                         offset: offset.ok().map(|offset| offset as u32),
@@ -186,21 +202,22 @@ impl Machine<'_> {
         Ok(View {
             resource: index,
             image,
+            start: 0,
             is_attachment: matches!(resource.shape, Shape::Image(_, Usage::Input)),
         })
     }
 
-    /// The texel that an instruction with integer coordinates means.
+    /// The level and the texel that an instruction with integer coordinates means.
     fn coordinates(
         &self,
         own: &Invocation,
         step: &Step,
         view: View,
-    ) -> Result<Result<Coordinates, Doubt>, Halt> {
+    ) -> Result<Result<(View, Coordinates), Doubt>, Halt> {
         let given = step.operand(1)?;
         let work_out = || {
             let (given, offset) = (integers(own, given)?, texel_offset(own, step)?);
-            check_level(own, image_operand(step, ImageOperands::LOD))?;
+            let level = view.named_level(own, image_operand(step, ImageOperands::LOD))?;
             let part = |parts: &[i64], axis: usize| parts.get(axis).copied().unwrap_or(0);
             let mut at = [0; 4];
             for (axis, at) in at.iter_mut().enumerate().take(view.axes()) {
@@ -213,7 +230,7 @@ impl Machine<'_> {
                 let [x, y] = self.pixel(own.who);
                 at = [x.into(), y.into(), 0, 0];
             }
-            Ok(at)
+            Ok((level, at))
         };
         Ok(work_out())
     }
@@ -256,7 +273,10 @@ impl Machine<'_> {
         if view.fields().is_some() {
             return Err(Halt::not_supported("writing an image in a packed format"));
         }
-        let offset = match self.coordinates(own, step, view)?.map(|at| view.offset(at)) {
+        let offset = match self
+            .coordinates(own, step, view)?
+            .map(|(view, at)| view.offset(at))
+        {
             _ if own.is_helper => return Ok(()),
             Ok(Ok(offset)) => offset,
             // A write outside an image has no effect.

@@ -46,6 +46,21 @@ pub fn safe_resources(
     }
 }
 
+/// Whether the run is known to need no robust access. One that takes long is not followed.
+pub fn stays_in_bounds(
+    shader: &Shader,
+    resources: &[Resource],
+    inputs: &Inputs,
+    mut options: Options,
+) -> bool {
+    const STEPS: u64 = 5_000_000;
+    const MAX_INVOCATIONS: u64 = 1 << 16;
+    let invocations = shader.invocations(inputs);
+    options.step_limit = options.step_limit.min(STEPS / invocations);
+    invocations <= MAX_INVOCATIONS
+        && interpret(shader, resources, inputs, options).is_ok_and(|run| run.is_complete)
+}
+
 /// The length of the shortest array of descriptors that the shader indexes with a variable.
 fn shortest_indexed_array(shader: &Shader) -> Result<Option<u32>> {
     let facts = &shader.source.facts;

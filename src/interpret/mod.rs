@@ -40,7 +40,7 @@ pub use buffer::Output;
 pub use compare::Mismatch;
 pub use fault::{Fault, Stop, describe};
 pub use history::Trace;
-pub use inputs::safe_resources;
+pub use inputs::{safe_resources, stays_in_bounds};
 pub use run::{DEFAULT_SUBGROUP_SIZE, Options, Run};
 
 use crate::reflect::{Inputs, Resource, Shader};

@@ -8,7 +8,10 @@ use spirv::{Decoration, Op, StorageClass};
 
 use super::types::{MAX_CELLS, Node, NodeId, Types};
 use crate::ir::{Id, Map};
-use crate::reflect::{Address, Descriptors, Layout, PUSH, Resource, Shader, Source, Variable};
+use crate::reflect::{
+    Address, Descriptors, Layout, PUSH, Resource, Shader, Source, Variable, loose_uniform_layout,
+    loose_uniform_name,
+};
 use crate::semantics::Pointer;
 
 #[derive(Clone)]
@@ -57,7 +60,12 @@ impl Objects {
                 source.def(variable.id)?.op() == Op::Variable,
                 "it has untyped variables"
             );
+            let loose_name = loose_uniform_name(source, variable);
             let layout = match variable.class {
+                _ if loose_name.is_some() => {
+                    objects.all.extend(loose_name.as_deref().map(named));
+                    types.add_layout(&loose_uniform_layout(source, variable.ty)?)
+                }
                 StorageClass::PushConstant => {
                     objects.all.push(named(PUSH));
                     types.add_layout(&Layout::of(source, variable.ty)?)

@@ -2,19 +2,23 @@
 //!
 //! A device need only know a coordinate to a sixteenth of a texel. So near the edge of a texel, or
 //! with a wide range for a coordinate, the result covers all the texels that it could be.
-//! An image has one level, so the level of detail, and the derivatives behind it, change nothing.
+//! The same goes for the nearest mip level. Where that hangs on the derivatives of the coordinates,
+//! the result covers every level.
 
+use std::f64::consts::SQRT_2;
 use std::ops::RangeInclusive;
 
 use spirv::{Dim, ImageOperands, Op};
 
 use super::fault::Halt;
-use super::images::{View, image_operand, integers, texel_offset};
+use super::images::{View, image_operand, image_operands_from, integers, texel_offset};
 use super::machine::{Invocation, Machine};
-use super::step::Step;
-use crate::semantics::{Doubt, Format, Interval, Number, Value};
+use super::step::{Register, Step};
+use crate::semantics::{Doubt, Format, Interval, Number, Scalar, Value};
 
 const SUBTEXEL: f64 = 1.0 / 16.0;
+/// A level of detail has at least four bits of fraction, and may come from a rough logarithm.
+const SUBLEVEL: f64 = 1.0 / 8.0;
 /// Past this many candidates, a texel is unspecified.
 const MAX_TEXELS: usize = 64;
 /// Where each component of a gather is, from the first of the four texels.
@@ -50,10 +54,30 @@ impl Machine<'_> {
             if compares != position.reference.is_some() {
                 return Err(Doubt::Unspecified);
             }
-            Ok((footprints(own, step, view, &position)?, position.reference))
+            Ok((position, levels(own, step, view)?))
         });
-        let (footprints, reference) = match located {
+        let (position, levels) = match located {
             Ok(located) => located,
+            Err(doubt) => return Ok([doubt.into(); 4]),
+        };
+        let mut all = None;
+        for level in levels {
+            let texel = self.sample_level(own, step, view.level(level), &position)?;
+            all = Some(covering(all, texel, step.result.shape.scalar));
+        }
+        Ok(all.unwrap_or([Value::UNSPECIFIED; 4]))
+    }
+
+    fn sample_level(
+        &mut self,
+        own: &Invocation,
+        step: &Step,
+        view: View,
+        position: &Position,
+    ) -> Result<[Value; 4], Halt> {
+        let reference = position.reference;
+        let footprints = match footprints(own, step, view, position) {
+            Ok(footprints) => footprints,
             Err(doubt) => return Ok([doubt.into(); 4]),
         };
         let [first, ..] = &footprints[..] else {
@@ -106,11 +130,66 @@ impl Machine<'_> {
                 let shade = |passes: bool| Interval::point(passes.into());
                 texel[0] = Value::float(Ok(passes.map_or(Interval::new(0.0, 1.0), shade)), ty);
             }
-            let others: [Value; 4] = all.unwrap_or(texel);
-            all = Some([0, 1, 2, 3].map(|at| Number::new(others[at], ty).either(texel[at])));
+            all = Some(covering(all, texel, ty));
         }
         Ok(all.unwrap_or([Value::UNSPECIFIED; 4]))
     }
+}
+
+/// What covers a texel, and the others so far.
+fn covering(others: Option<[Value; 4]>, texel: [Value; 4], ty: Scalar) -> [Value; 4] {
+    let others = others.unwrap_or(texel);
+    [0, 1, 2, 3].map(|at| Number::new(others[at], ty).either(texel[at]))
+}
+
+/// The mip levels that an instruction may take its texels from.
+fn levels(own: &Invocation, step: &Step, view: View) -> Result<RangeInclusive<u32>, Doubt> {
+    let last = view.image.levels - 1;
+    let has = |bit| image_operand(step, bit).is_some();
+    let is_gather = matches!(step.inst.op(), Op::ImageGather | Op::ImageDrefGather);
+    if last == 0 || is_gather && !has(ImageOperands::LOD) && !has(ImageOperands::BIAS) {
+        return Ok(0..=0);
+    }
+    let mut detail = Ok(Interval::new(0.0, last.into()));
+    if let Some(level) = image_operand(step, ImageOperands::LOD) {
+        detail = ranges(own, level).and_then(|all| all.first().copied().ok_or(Doubt::Unspecified));
+    } else if let Some(&[dx, dy, ..]) = image_operands_from(step, ImageOperands::GRAD)
+        && view.image.dim != Dim::DimCube
+        && !has(ImageOperands::MIN_LOD)
+    {
+        detail = detail_of_gradients(own, [dx, dy], view);
+    }
+    let detail = match detail {
+        Err(Doubt::Unspecified) => return Ok(0..=last),
+        detail => detail?.widen(SUBLEVEL),
+    };
+    let nearest = |end: f64| end.round().clamp(0.0, last.into()) as u32;
+    Ok(nearest(detail.low)..=nearest(detail.high))
+}
+
+fn ranges(own: &Invocation, register: Register) -> Result<Vec<Interval>, Doubt> {
+    let operand = own.operand(register);
+    Doubt::among(operand.values.iter().copied())?;
+    operand.numbers().map(Number::range).collect()
+}
+
+/// The level of detail is the logarithm of the longer gradient, in texels. A device may take for a
+/// gradient's length anything from its largest component to √2 times the sum of them all.
+fn detail_of_gradients(
+    own: &Invocation,
+    gradients: [Register; 2],
+    view: View,
+) -> Result<Interval, Doubt> {
+    let (mut shortest, mut longest) = (f64::MIN_POSITIVE, f64::MIN_POSITIVE);
+    for gradient in gradients {
+        let mut sum = 0.0;
+        for (part, size) in ranges(own, gradient)?.iter().zip(view.image.extent) {
+            shortest = shortest.max(part.abs().low * f64::from(size));
+            sum += part.magnitude() * f64::from(size);
+        }
+        longest = longest.max(SQRT_2 * sum);
+    }
+    Ok(Interval::new(shortest.log2(), longest.log2()))
 }
 
 fn position(own: &Invocation, step: &Step, view: View) -> Result<Result<Position, Doubt>, Halt> {

@@ -355,9 +355,11 @@ impl Machine<'_> {
             SubgroupLeMask => lane_words(lanes_below(lane + 1)),
             SubgroupGtMask => lane_words(all_lanes & !lanes_below(lane + 1)),
             SubgroupGeMask => lane_words(all_lanes & !lanes_below(lane)),
-            VertexIndex => exact(&[who.group]),
-            InstanceIndex | BaseVertex | BaseInstance | DrawIndex | DeviceIndex | ViewIndex
-            | PrimitiveId | SampleId | Layer | ViewportIndex | ShadingRateKHR => exact(&[0]),
+            VertexIndex | VertexId => exact(&[who.group]),
+            InstanceIndex | InstanceId | BaseVertex | BaseInstance | DrawIndex | DeviceIndex
+            | ViewIndex | PrimitiveId | SampleId | Layer | ViewportIndex | ShadingRateKHR => {
+                exact(&[0])
+            }
             FragCoord => {
                 let [x, y] = self.pixel(who).map(|at| float(f64::from(at) + 0.5));
                 vec![x, y, about(0.5), about(1.0)]

@@ -3,7 +3,7 @@
 use super::history::Trace;
 use super::machine::{Invocation, Machine, split};
 use super::races::Who;
-use super::step::Step;
+use super::step::{Action, Step};
 use crate::ir::{InstId, Map};
 use crate::reflect::Stage;
 use crate::semantics::{Number, Scalar, Value};
@@ -32,6 +32,12 @@ impl Machine<'_> {
     }
 
     pub fn trace_result(&mut self, own: &Invocation, step: &Step) {
+        if let Some(trace) = &mut self.trace
+            && let Action::Label(_) = step.action
+            && let Some(label) = step.inst.result()
+        {
+            *trace.blocks.entry(label).or_default() += 1;
+        }
         if let Some(trace) = &mut self.trace
             && own.who == Who::default()
             && (1..=MAX_CELLS).contains(&step.result.shape.count)

@@ -91,6 +91,9 @@ impl<'a> Program<'a> {
         use Op::*;
         let inst = &step.inst;
         let all_cells = || step.operands.iter().map(|operand| operand.cells());
+        if let Some(bits) = self.shader.source.given_bits(inst) {
+            return Some(Action::Fill(Value::Exact(bits)));
+        }
         Some(match inst.operation().0 {
             ConstantTrue | SpecConstantTrue => Action::Fill(true.into()),
             ConstantFalse | SpecConstantFalse => Action::Fill(false.into()),

@@ -1,6 +1,7 @@
 //! Chooses the inputs on which the shader runs, and makes them a part of the case.
 //!
-//! For a wrong result, a few seeds are tried until one shows it, and the run is then made smaller.
+//! For a wrong result, the settings that `settings` finds are tried until one shows it, and the run
+//! is then made smaller.
 //! If the user's test is `vulkan run` or `check`, the inputs are given. But any device may be lost,
 //! or never finish, on a shader that is undefined or endless. So where that is the failure, the
 //! interpreter guides the search as it does for a wrong result.
@@ -8,18 +9,17 @@
 use anyhow::Result;
 
 use super::Job;
+use super::coverage::Coverage;
 use super::journal::Standing;
+use super::settings::settings_to_try;
 use crate::case::{Case, Guide};
 use crate::interpret::DEFAULT_SUBGROUP_SIZE;
 use crate::ir::Module;
 use crate::oracle::{Run, Showing, Tester};
-use crate::plan::{Goal, RunSettings};
+use crate::plan::{Driver, Goal, RunSettings};
 use crate::reduce::{Choice, Event, Ledger, Observer, StartError, Stop};
+use crate::tasks;
 use crate::tools::{Ending, Wrong};
-use crate::{sys, tasks};
-
-/// How many seeds are tried if none is given.
-const SEEDS: u64 = 4;
 
 struct Chooser<'a> {
     job: &'a Job<'a>,
@@ -86,8 +86,12 @@ fn guided(run: &RunSettings, wrong: Option<&Wrong>) -> Choice {
 }
 
 impl Chooser<'_> {
+    fn driver(&self) -> Option<&Driver> {
+        self.tester.runner.driver.as_ref()
+    }
+
     fn guide(&self, choice: &Choice) -> Result<Guide> {
-        let driver = self.tester.runner.driver.as_ref();
+        let driver = self.driver();
         let subgroup_size = driver.map_or(DEFAULT_SUBGROUP_SIZE, |driver| driver.subgroup_size);
         Ok(Guide {
             settings: choice.run.clone(),
@@ -139,44 +143,95 @@ impl Chooser<'_> {
             return Ok(self.wrong_on(given)?.unwrap_or_else(|| guided(given, None)));
         }
         // If the module cannot be run at all, the test says why.
-        if let Ok((_, resources)) = self.guide(&guided(given, None))?.prepare(self.module) {
+        if let Ok((shader, resources)) = self.guide(&guided(given, None))?.prepare(self.module) {
             tasks::check_used(given, &resources).map_err(StartError::refused)?;
-        }
-        let mut refusals = Vec::new();
-        for seed in given.seed.map_or(0..=SEEDS - 1, |seed| seed..=seed) {
-            let mut settings = given.clone();
-            settings.seed = given.seed.or((seed > 0).then_some(seed));
-            let Showing { run, has_failure } = self.try_on(&settings)?;
-            match &run.ending {
-                Ending::Wrong(wrong) if has_failure => {
-                    if settings.seed != given.seed {
-                        let note = format!("the wrong result shows with --seed {seed}");
-                        observer(Event::Note(&note))?;
-                    }
-                    self.advise_on_drift(wrong, observer)?;
-                    return self.narrow(guided(&settings, Some(wrong)), observer);
-                }
-                &Ending::SUCCESS | Ending::Wrong(_) | Ending::Undefined(_) => refusals.push(run),
-                _ => {
-                    let cause = format!("no result could be judged: the test {}", run.account());
-                    return Err(StartError::Refused(cause));
-                }
+            if let Err(error) = tasks::check_specialized(given, &shader) {
+                observer(Event::Warning(&error.to_string()))?;
             }
         }
-        Err(StartError::Refused(why_nothing_is_wrong(&refusals)))
+        // The given settings often show it, and then no others need be looked for.
+        let mut attempts = Vec::new();
+        if let Some(choice) = self.attempt(given, &mut attempts)? {
+            return self.narrow(choice, observer);
+        }
+        for settings in settings_to_try(self.module, given, self.driver()) {
+            if settings != *given
+                && let Some(choice) = self.attempt(&settings, &mut attempts)?
+            {
+                let options = settings.options_beyond(given);
+                observer(Event::Note(&format!(
+                    "the wrong result shows with {options}"
+                )))?;
+                return self.narrow(choice, observer);
+            }
+        }
+        Err(StartError::Refused(self.why_nothing_is_wrong(&attempts)))
     }
 
-    /// To hold the wrong value keeps all the arithmetic that leads to it, so that is the user's choice.
-    fn advise_on_drift(&self, wrong: &Wrong, observer: &mut Observer) -> Result<()> {
-        let has_patterns = !self.job.plan.criteria.condition.patterns.is_empty();
-        let Some(number) = wrong.first.as_ref().filter(|_| !has_patterns) else {
-            return Ok(());
+    /// Looks for the wrong result on these settings. If it is not there, the run joins `attempts`.
+    fn attempt(
+        &self,
+        settings: &RunSettings,
+        attempts: &mut Vec<(RunSettings, Run)>,
+    ) -> Result<Option<Choice>, StartError> {
+        let Showing { run, has_failure } = self.try_on(settings)?;
+        match &run.ending {
+            Ending::Wrong(wrong) if has_failure => return Ok(Some(guided(settings, Some(wrong)))),
+            ending if tasks::is_routine(ending) => attempts.push((settings.clone(), run)),
+            _ => return Err(StartError::Refused(self.not_judged(settings, &run))),
+        }
+        Ok(None)
+    }
+
+    fn not_judged(&self, settings: &RunSettings, run: &Run) -> String {
+        let mut options = settings.options_beyond(self.given);
+        if !options.is_empty() {
+            options = format!("with {options}, ");
+        }
+        format!(
+            "no result could be judged: {options}the test {}",
+            run.account()
+        )
+    }
+
+    /// The first attempt is on the given settings.
+    fn why_nothing_is_wrong(&self, attempts: &[(RunSettings, Run)]) -> String {
+        let runs = || attempts.iter().map(|attempt| &attempt.1);
+        if let Some(run) = runs().find(|run| matches!(run.ending, Ending::Wrong(_))) {
+            return format!(
+                "the input shows a wrong result, but not one that --match finds. {}",
+                run.last_words()
+            );
+        }
+        let first = &attempts[0].1;
+        let Some(passed) = runs().find(|run| run.ending.is_success()) else {
+            return match &first.ending {
+                Ending::Undefined(how) => format!(
+                    "the input itself is undefined, so no result is wrong. That may be the bug; if the made-up \
+                     inputs are the cause, give real ones with --input.\n{how}"
+                ),
+                _ => self.not_judged(self.given, first),
+            };
         };
-        let word = sys::shell_word(format!(r"{}\b", regex::escape(&number.values)).as_bytes());
-        observer(Event::Note(&format!(
-            "any wrong value will do, so the result may show another bug; --match {} holds on to the input's",
-            String::from_utf8_lossy(&word)
-        )))
+        let mut judged = Vec::new();
+        for (settings, run) in attempts {
+            if run.ending.is_success() {
+                judged.push(settings.clone());
+            }
+        }
+        let mut text = format!(
+            "the input shows no wrong result, on {} {} of inputs; --seed, --set, --spec and --input give others. {}",
+            judged.len(),
+            if judged.len() == 1 { "set" } else { "sets" },
+            passed.last_words().trim_end()
+        );
+        if let Some(coverage) = Coverage::of(self.module, &judged, self.driver()) {
+            text += &format!("\n{coverage}");
+        }
+        if let Ending::Undefined(how) = &first.ending {
+            text += &format!("\non the first inputs that were tried, {how}");
+        }
+        text
     }
 
     /// Fewer workgroups are quicker. A smaller image may leave out the pixels that the interpreter
@@ -205,34 +260,5 @@ impl Chooser<'_> {
              away, what follows it in a candidate is not known to be defined",
         ))?;
         Ok(choice)
-    }
-}
-
-/// There is one run for each seed.
-fn why_nothing_is_wrong(runs: &[Run]) -> String {
-    if let Some(run) = runs
-        .iter()
-        .find(|run| matches!(run.ending, Ending::Wrong(_)))
-    {
-        return format!(
-            "the input shows a wrong result, but not one that --match finds. {}",
-            run.last_words()
-        );
-    }
-    let run = runs
-        .iter()
-        .find(|run| run.ending.is_success())
-        .unwrap_or(&runs[0]);
-    match &run.ending {
-        Ending::Undefined(how) => format!(
-            "the input itself is undefined, so no result is wrong. That may be the bug; if the made-up \
-             inputs are the cause, give real ones with --input.\n{how}"
-        ),
-        _ => format!(
-            "the input shows no wrong result, on {} {}; --seed and --input give other inputs. {}",
-            runs.len(),
-            if runs.len() == 1 { "seed" } else { "seeds" },
-            run.last_words()
-        ),
     }
 }

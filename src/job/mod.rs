@@ -1,7 +1,7 @@
 //! Runs a plan on a case. The command, triage and the library each describe a [`Job`], run it, and
 //! act on its events. Its steps are, as far as the plan and the case call for them:
 //!
-//! 1. Choose the inputs of the run (`inputs`).
+//! 1. Choose the inputs of the run (`inputs`), among those that reach its code (`settings`).
 //! 2. Test the input, and open the journal (`journal`).
 //! 3. Select an archive's pipelines, which reads none of them.
 //! 4. Scrub.
@@ -11,6 +11,8 @@
 //! All of them keep their answers in one journal, which outlives the last, and none draws a
 //! conclusion from a test that has stopped working.
 
+#[cfg(feature = "cli")]
+mod coverage;
 mod description;
 mod first_format;
 #[cfg(feature = "cli")]
@@ -18,8 +20,12 @@ mod inputs;
 mod journal;
 #[cfg(feature = "cli")]
 mod publication;
+#[cfg(feature = "cli")]
+mod settings;
 mod steps;
 mod study;
+#[cfg(feature = "cli")]
+mod variation;
 
 pub use description::{Conclusion, Job};
 #[cfg(feature = "cli")]

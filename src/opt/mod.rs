@@ -11,9 +11,11 @@ pub mod inline;
 mod location;
 pub mod mem2reg;
 mod returns;
+mod specialization;
 mod split;
 pub mod sroa;
 pub mod wrap_kill;
 
 pub use constant::Constant;
 pub use fold::fold;
+pub use specialization::with_default;

@@ -1,13 +1,19 @@
 //! What a shader runs on.
 
 use std::ffi::OsString;
+use std::rc::Rc;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::FilePath;
 use crate::interpret;
+use crate::reflect::{Floats, Inputs, Integers, Patch, Shader, Source};
 
 /// These are also options of each command that runs a shader.
+//
+// Stored keys are digests of this struct as JSON. So a field that is added must be left out of that
+// while it has its default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
 pub struct RunSettings {
@@ -32,14 +38,81 @@ pub struct RunSettings {
     /// The most instructions that one invocation may execute in the interpreter [default: 10000000]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub max_steps: Option<u64>,
+    /// Set a specialization constant; may be repeated
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ID=VALUE", value_parser = Self::parse_spec))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spec: Vec<(u32, String)>,
+    /// How many invocations a subgroup has [default: as on the device, or else 32]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = Self::parse_subgroup_size))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subgroup_size: Option<u32>,
+    /// Turn on the device's robust buffer and image access, which changes the code that drivers generate
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub robust: bool,
+    /// The range of seeded integers, or `wide` for all that their type holds [default: -128..127, or 0..255 if unsigned]
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "LOW..HIGH", allow_hyphen_values = true)
+    )]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub integers: Option<Integers>,
+    /// The range of seeded floats outside images [default: -1..1]
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "LOW..HIGH", allow_hyphen_values = true)
+    )]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub floats: Option<Floats>,
+    /// Put numbers of 32 bits into an input, as in push=4,16 or 0.1:8=0.5; may be repeated
+    #[cfg_attr(feature = "cli", arg(long = "set", value_name = "NAME[:BYTE]=A,B"))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<Patch>,
+    /// The most mip levels of a sampled image [default: 1]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..)))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub levels: Option<u32>,
 }
 
 impl RunSettings {
+    /// The entry point to run, with its specialization.
+    pub fn shader_in(&self, source: Rc<Source>) -> Result<Shader> {
+        let source = source.with_values(&self.spec)?;
+        source.runnable(self.entry.as_deref())
+    }
+
+    /// The inputs, without those that come from files.
+    pub fn seeded_inputs(&self) -> Inputs {
+        let default = Inputs::default();
+        Inputs {
+            seed: self.seed.unwrap_or(default.seed),
+            groups: self.groups.unwrap_or(default.groups),
+            size: self.size.unwrap_or(default.size),
+            buffer_size: self.buffer_size.unwrap_or(default.buffer_size),
+            levels: self.levels.unwrap_or(default.levels),
+            integers: self.integers,
+            floats: self.floats,
+            patches: self.patches.clone(),
+            subgroup_size: self.subgroup_size,
+            is_robust: self.robust,
+            ..default
+        }
+    }
+
+    /// Whether they say which numbers the seeded inputs are to have.
+    pub fn fixes_numbers(&self) -> bool {
+        self.seed.is_some()
+            || self.integers.is_some()
+            || self.floats.is_some()
+            || !self.patches.is_empty()
+    }
+
+    /// `subgroup_size` counts unless the settings have their own.
     pub fn interpreter_options(&self, subgroup_size: u32) -> interpret::Options {
         let default = interpret::Options::default();
         interpret::Options {
             step_limit: self.max_steps.unwrap_or(default.step_limit),
-            subgroup_size,
+            subgroup_size: self.subgroup_size.unwrap_or(subgroup_size),
             ..default
         }
     }
@@ -62,7 +135,47 @@ impl RunSettings {
             add("--input", Some(format!("{name}={}", path.display())));
         }
         add("--max-steps", self.max_steps.map(|it| it.to_string()));
+        for (id, value) in &self.spec {
+            add("--spec", Some(format!("{id}={value}")));
+        }
+        add(
+            "--subgroup-size",
+            self.subgroup_size.map(|it| it.to_string()),
+        );
+        add("--integers", self.integers.map(|it| it.to_string()));
+        add("--floats", self.floats.map(|it| it.to_string()));
+        for patch in &self.patches {
+            add("--set", Some(patch.to_string()));
+        }
+        add("--levels", self.levels.map(|it| it.to_string()));
+        if self.robust {
+            words.push("--robust".into());
+        }
         words
+    }
+
+    /// The options that these have and `other` has not, for a message.
+    pub fn options_beyond(&self, other: &Self) -> String {
+        let options = |settings: &Self| {
+            let words = settings.words();
+            let options = words.chunks(2).map(|option| option.join(" ".as_ref()));
+            Vec::from_iter(options.map(|option| option.to_string_lossy().into_owned()))
+        };
+        let (mut own, others) = (options(self), options(other));
+        own.retain(|option| !others.contains(option));
+        own.join(" ")
+    }
+
+    pub fn parse_spec(text: &str) -> Result<(u32, String), &'static str> {
+        let parts = text.split_once('=');
+        let parsed = parts.and_then(|(id, value)| Some((id.parse().ok()?, value.into())));
+        parsed.ok_or("expected a constant's id and its value, such as 3=2")
+    }
+
+    pub fn parse_subgroup_size(text: &str) -> Result<u32, &'static str> {
+        let size = text.parse().ok();
+        size.filter(|size: &u32| size.is_power_of_two() && *size <= 128)
+            .ok_or("expected a power of two, up to 128")
     }
 }
 

@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 use spirv::Dim;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Image, LOCATION_BYTES, Resource, Shape, Usage};
+use super::{
+    Floats, Image, Integers, LOCATION_BYTES, Patch, Resource, Shader, Shape, Stage, Usage,
+};
 use crate::semantics::{Kind, Scalar};
 
 pub const MAX_TOTAL_BYTES: usize = 1 << 30;
@@ -21,8 +23,18 @@ pub struct Inputs {
     /// The width and height of images, and about the number of vertices.
     pub size: u32,
     pub buffer_size: usize,
-    /// If set, seeded integers are from 0 up to this, which is left out.
+    /// The most mip levels of a sampled image.
+    pub levels: u32,
+    pub integers: Option<Integers>,
+    pub floats: Option<Floats>,
+    /// If set, it overrules `integers`: they are from 0 up to this, which is left out.
     pub integer_limit: Option<u32>,
+    /// These come last, over given bytes too.
+    pub patches: Vec<Patch>,
+    /// The size that a device is asked for.
+    pub subgroup_size: Option<u32>,
+    /// Whether a device is asked for robust access.
+    pub is_robust: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -47,7 +59,13 @@ impl Default for Inputs {
             groups: [1; 3],
             size: 32,
             buffer_size: 4096,
+            levels: 1,
+            integers: None,
+            floats: None,
             integer_limit: None,
+            patches: Vec::new(),
+            subgroup_size: None,
+            is_robust: false,
         }
     }
 }
@@ -100,6 +118,9 @@ impl Inputs {
         if is_seeded {
             self.sow(resource);
         }
+        if !resource.is_target() {
+            self.patches.iter().for_each(|patch| patch.apply(resource));
+        }
         Ok(())
     }
 
@@ -119,13 +140,16 @@ impl Inputs {
             }
             (Some(Given::Picture(_)), _) => anyhow::bail!(ONLY_2D),
             (Some(Given::Bytes(bytes)), Shape::Image(image, _)) => {
+                if bytes.len() == image.level(0).bytes() {
+                    image.levels = 1;
+                }
                 ensure!(
                     bytes.len() == image.bytes(),
                     "{} by {} texels of {:?} take {} bytes",
                     image.extent[0],
                     image.rows(),
                     image.texel.format,
-                    image.bytes()
+                    image.level(0).bytes()
                 );
                 Ok(Some(bytes.clone()))
             }
@@ -141,20 +165,34 @@ impl Inputs {
         let Resource { layout, bytes, .. } = resource;
         layout.visit(0..bytes.len(), &mut |offset, scalar: Scalar| {
             let random = xxh3_64_with_seed(&(offset as u64).to_le_bytes(), seed);
-            // Small numbers make likely indices and loop counts, and floats that do not overflow.
             let bits = match (scalar.kind, self.integer_limit) {
                 _ if texel.is_some_and(|texel| texel.is_normalized) => random,
+                _ if scalar == Scalar::BOOL => random % 2,
                 (Kind::Float, _) if texel.is_some() => {
                     scalar.encode((random % 1024) as f64 / 1024.0)
                 }
-                (Kind::Float, _) => scalar.encode((random % 2048) as f64 / 1024.0 - 1.0),
+                (Kind::Float, _) => self.floats.unwrap_or(Floats::USUAL).draw(scalar, random),
                 (_, Some(limit)) => random % u64::from(limit.clamp(1, 128)),
-                (Kind::Signed, None) => scalar.encode((random % 256) as f64 - 128.0),
-                (Kind::Unsigned, None) => random % 256,
+                (_, None) => {
+                    (self.integers.unwrap_or(Integers::usual(scalar))).draw(scalar, random)
+                }
             };
             bytes[offset..][..scalar.bytes()]
                 .copy_from_slice(&bits.to_le_bytes()[..scalar.bytes()]);
         });
+    }
+}
+
+impl Shader {
+    /// How many invocations a run has, not counting helpers. It is at least 1.
+    pub fn invocations(&self, inputs: &Inputs) -> u64 {
+        let count = match self.stage {
+            Stage::Fragment => u64::from(inputs.size).pow(2),
+            Stage::Vertex => inputs.vertex_count().into(),
+            _ => (inputs.groups.into_iter().map(u64::from))
+                .fold(self.workgroup_invocations(), u64::saturating_mul),
+        };
+        count.max(1)
     }
 }
 
@@ -164,6 +202,7 @@ const ONLY_2D: &str = "a PNG can fill only a 2D image; give raw bytes";
 fn texels_of(picture: &Picture, image: &mut Image) -> Result<Vec<u8>> {
     ensure!(image.dim == Dim::Dim2D && !image.is_arrayed, ONLY_2D);
     image.extent = [picture.width, picture.height, 1];
+    image.levels = 1;
     let (texel, mut bytes) = (image.texel, Vec::new());
     for pixel in &picture.pixels {
         for &channel in &pixel[..texel.channels] {

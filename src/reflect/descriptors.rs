@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use spirv::{Decoration, Dim, Op, StorageClass};
 
 use super::layout::Layout;
-use super::{Shader, Source, Stage, Variable};
+use super::{Shader, Source, Stage, Variable, loose_uniform_layout, loose_uniform_name};
 use crate::analysis::reachable;
 use crate::ir::{Id, ImageType, Inst, grammar};
 use crate::semantics::Scalar;
@@ -126,6 +126,8 @@ pub struct Descriptors {
     /// The block of each stage that has push constants.
     pub push_constants: Vec<Layout>,
     pub push_stages: Vec<Stage>,
+    /// OpenGL's uniforms outside a block, by the names of their resources.
+    pub loose_uniforms: BTreeMap<String, Layout>,
 }
 
 impl Descriptors {
@@ -157,6 +159,11 @@ impl Descriptors {
 
     fn add(&mut self, shader: &Shader, variable: Variable) -> Result<()> {
         let source = &shader.source;
+        if let Some(name) = loose_uniform_name(source, variable) {
+            let layout = loose_uniform_layout(source, variable.ty)?;
+            self.loose_uniforms.insert(name, layout);
+            return Ok(());
+        }
         match variable.class {
             StorageClass::PushConstant => {
                 self.push_constants.push(Layout::of(source, variable.ty)?);

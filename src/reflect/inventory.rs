@@ -27,8 +27,8 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
         if binding.kinds().all(|kind| kind == DescriptorKind::Sampler) {
             continue;
         }
-        let (shape, blocks) = describe(binding, inputs.size)
-            .with_context(|| format!("descriptor {}", address.name(0)))?;
+        let (shape, blocks) =
+            describe(binding, inputs).with_context(|| format!("descriptor {}", address.name(0)))?;
         for element in 0..binding.count {
             all.push(Resource::new(address.name(element), shape, blocks.clone()));
         }
@@ -36,6 +36,10 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
     if !descriptors.push_constants.is_empty() {
         let blocks = descriptors.push_constants.clone();
         all.push(Resource::new(PUSH.into(), Shape::PushConstants, blocks));
+    }
+    for (name, layout) in &descriptors.loose_uniforms {
+        let shape = Shape::Buffer { is_storage: false };
+        all.push(Resource::new(name.clone(), shape, vec![layout.clone()]));
     }
     if shader.stage == Stage::Vertex {
         all.extend(vertices::resources(shader)?);
@@ -63,7 +67,7 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
     Ok(all)
 }
 
-fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
+fn describe(binding: &Binding, inputs: &Inputs) -> Result<(Shape, Vec<Layout>)> {
     if let Some(other) = binding.other_kinds.first() {
         bail!(
             "it is used both as {:?} and as {other:?}, so no one descriptor fits",
@@ -110,6 +114,9 @@ fn describe(binding: &Binding, size: u32) -> Result<(Shape, Vec<Layout>)> {
             Usage::Sampled,
         ),
     };
-    let image = Image::of(ty, texel.unwrap_or(Texel::wide(scalar)), size)?;
+    let mut image = Image::of(ty, texel.unwrap_or(Texel::wide(scalar)), inputs.size)?;
+    if usage == Usage::Sampled {
+        image = image.with_levels(inputs.levels);
+    }
     Ok((Shape::Image(image, usage), Vec::new()))
 }

@@ -139,6 +139,31 @@ impl Layout {
         });
     }
 
+    /// Whether any of its numbers has such a type.
+    pub fn has(&self, is_wanted: &impl Fn(Scalar) -> bool) -> bool {
+        match self {
+            Self::Scalar(scalar) => is_wanted(*scalar),
+            Self::Pointer(_) => false,
+            Self::Repeat { element, .. } => element.has(is_wanted),
+            Self::Struct(members) => members.iter().any(|(_, member)| member.has(is_wanted)),
+        }
+    }
+
+    /// How many elements start within so many bytes, for each of its runtime arrays.
+    pub fn open_lengths(&self, bytes: usize) -> Vec<usize> {
+        match self {
+            Self::Repeat {
+                stride,
+                count: None,
+                ..
+            } => vec![bytes.div_ceil(*stride)],
+            Self::Struct(members) => (members.iter())
+                .flat_map(|(offset, member)| member.open_lengths(bytes.saturating_sub(*offset)))
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn has_addresses(&self) -> bool {
         match self {
             Self::Scalar(_) => false,

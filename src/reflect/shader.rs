@@ -7,7 +7,7 @@ use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass
 
 use super::Stage;
 use crate::analysis::{Facts, Function, Rules, check_limits};
-use crate::ir::{Id, Inst, Map, Module, Word};
+use crate::ir::{Id, Inst, InstId, Map, Module, Word};
 use crate::opt::{Constant, fold};
 use crate::semantics::Scalar;
 
@@ -18,6 +18,8 @@ pub struct Source {
     pub facts: Facts,
     /// The id and the bytes of those that do not have their defaults.
     pub specialization: Vec<(u32, Vec<u8>)>,
+    /// The same values, by the instruction.
+    given: Map<InstId, u64>,
     constants: Map<Id, Constant>,
     /// The decoration groups of each struct member.
     member_groups: Map<(Id, u32), Vec<Id>>,
@@ -79,9 +81,19 @@ impl Source {
             label,
             facts,
             specialization,
+            given,
             constants,
             member_groups,
         }))
+    }
+
+    /// The value of a specialization constant, if it has been given one.
+    pub fn given_bits(&self, constant: &Inst) -> Option<u64> {
+        let is_spec = matches!(
+            constant.op(),
+            Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse
+        );
+        is_spec.then(|| self.given.get(&constant.name()).copied())?
     }
 
     /// The entry points with this name, or all of them. There is at least one.
@@ -208,6 +220,27 @@ impl Shader {
         })
     }
 
+    /// The same entry point, with the same specialization, in an edited module.
+    pub fn in_module(&self, module: Module) -> Result<Self> {
+        self.find_in(module, &self.source.specialization)
+    }
+
+    /// This shader with the specialization of another version of it.
+    pub fn specialized_as(&self, other: &Self) -> Result<Self> {
+        let values = &other.source.specialization;
+        if *values == self.source.specialization {
+            return Ok(self.clone());
+        }
+        self.find_in(self.source.facts.module().clone(), values)
+    }
+
+    fn find_in(&self, module: Module, values: &[(u32, Vec<u8>)]) -> Result<Self> {
+        let source = Source::specialized(self.source.label.clone(), module, values.to_vec())?;
+        let mut named = source.shaders(Some(&self.name()))?.into_iter();
+        let shader = named.find(|other| other.stage == self.stage);
+        shader.context("the entry point is lost")
+    }
+
     fn can_run(&self) -> bool {
         matches!(self.stage, Stage::Compute | Stage::Fragment | Stage::Vertex)
     }
@@ -276,6 +309,12 @@ impl Shader {
 
     pub fn has_mode(&self, mode: ExecutionMode) -> bool {
         self.mode(mode).is_some()
+    }
+
+    /// 1 for a stage that has no workgroups.
+    pub fn workgroup_invocations(&self) -> u64 {
+        let sizes = self.workgroup_size().unwrap_or_default().into_iter();
+        sizes.map(u64::from).fold(1, u64::saturating_mul)
     }
 
     pub fn workgroup_size(&self) -> Option<Vec<u32>> {

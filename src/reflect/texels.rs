@@ -94,7 +94,7 @@ impl Texel {
     }
 }
 
-/// An image with one mip level and one sample.
+/// An image with one sample. Its mip levels follow each other in its bytes, the largest first.
 #[derive(Clone, Copy)]
 pub struct Image {
     pub texel: Texel,
@@ -104,6 +104,7 @@ pub struct Image {
     pub extent: [u32; 3],
     /// Each face of a cube is one.
     pub layers: u32,
+    pub levels: u32,
 }
 
 impl Image {
@@ -114,6 +115,7 @@ impl Image {
             is_arrayed: false,
             extent: [size, size, 1],
             layers: 1,
+            levels: 1,
         }
     }
 
@@ -137,15 +139,37 @@ impl Image {
             is_arrayed: ty.is_arrayed,
             extent,
             layers,
+            levels: 1,
         })
     }
 
-    /// The rows of all slices and layers together.
+    /// The same with so many mip levels, or with all that its size allows.
+    pub fn with_levels(mut self, most: u32) -> Self {
+        let longest = self.extent.into_iter().fold(1, u32::max);
+        self.levels = most.clamp(1, longest.ilog2() + 1);
+        self
+    }
+
+    /// One of its levels alone.
+    pub fn level(mut self, level: u32) -> Self {
+        self.extent = self.extent.map(|size| (size >> level).max(1));
+        self.levels = 1;
+        self
+    }
+
+    /// The bytes of the levels before this one.
+    pub fn level_offset(&self, level: u32) -> usize {
+        let texels = |image: Self| image.extent[0] as usize * image.rows() as usize;
+        let before: usize = (0..level).map(|level| texels(self.level(level))).sum();
+        before * self.texel.bytes()
+    }
+
+    /// The rows of all slices and layers of its first level together.
     pub fn rows(&self) -> u32 {
         self.extent[1] * self.extent[2] * self.layers
     }
 
     pub fn bytes(&self) -> usize {
-        self.extent[0] as usize * self.rows() as usize * self.texel.bytes()
+        self.level_offset(self.levels)
     }
 }

@@ -1,11 +1,12 @@
 //! A wrong result as a test for VkRunner, the tool in which Mesa's developers keep such tests.
 //!
 //! VkRunner has no images, buffer addresses or arrays of descriptors, and cannot read back a vertex
-//! shader's outputs. A shader that needs those gets no test.
+//! shader's outputs. A shader that needs those, or a stated subgroup size, gets no test.
 
 use spirv::{Capability, Op};
 
 use super::execution::{Execution, Located};
+use crate::opt::with_default;
 use crate::reflect::{LOCATION_BYTES, Resource, Shader, Shape, Stage, Usage, color_name};
 use crate::semantics::{Kind, Number, Scalar, Value};
 use crate::vulkan::vertex_partner;
@@ -36,7 +37,17 @@ pub fn test(execution: &Execution, assembly: Option<&str>, wrong: (&str, usize))
     for (_, feature) in FEATURES.iter().filter(|row| facts.has_capability(row.0)) {
         require += &format!("{feature}\n");
     }
-    let mut shaders = stage_section(shader, assembly);
+    if execution.inputs.is_robust {
+        require += "robustBufferAccess\n";
+    }
+    if execution.inputs.subgroup_size.is_some() {
+        return None;
+    }
+    let mut shaders = if shader.source.specialization.is_empty() {
+        stage_section(shader, assembly)
+    } else {
+        stage_section(&with_values_as_defaults(shader)?, None)
+    };
     let mut commands = String::new();
     let name = shader.name();
     if name.contains(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_') {
@@ -65,6 +76,16 @@ pub fn test(execution: &Execution, assembly: Option<&str>, wrong: (&str, usize))
     }
     commands += &probes(execution, wrong)?;
     Some(format!("[require]\n{require}\n{shaders}[test]\n{commands}"))
+}
+
+/// VkRunner sets no specialization constants.
+fn with_values_as_defaults(shader: &Shader) -> Option<Shader> {
+    let mut changed = shader.clone();
+    for (id, bytes) in &shader.source.specialization {
+        let facts = with_default(&changed.source.facts, *id, bytes);
+        changed = shader.in_module(facts.into_module()).ok()?;
+    }
+    Some(changed)
 }
 
 /// Assembly, unless a string in it could be taken for VkRunner's own syntax.

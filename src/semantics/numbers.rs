@@ -54,7 +54,7 @@ impl Scalar {
     }
 
     pub fn bytes(self) -> usize {
-        self.bits as usize / 8
+        self.bits.div_ceil(8) as usize
     }
 
     /// The type of a boolean, an integer, or a float that is encoded as IEEE 754 says.
@@ -73,7 +73,7 @@ impl Scalar {
     /// The bits at the start of `bytes`.
     pub fn read_bits(self, bytes: &[u8]) -> u64 {
         let own = bytes.iter().take(self.bytes());
-        own.rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+        own.rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) & mask(self.bits)
     }
 
     /// The value at the start of `bytes`. A 64-bit integer may be rounded.

@@ -106,9 +106,3 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
             "expected a number of seconds above 0, or a time such as 90s, 10m or 1h30m".into()
         })
 }
-
-pub fn subgroup_size(text: &str) -> Result<u32, &'static str> {
-    let size = text.parse().ok();
-    size.filter(|size: &u32| size.is_power_of_two() && *size <= 128)
-        .ok_or("expected a power of two, up to 128")
-}

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::args::{ShaderArgs, subgroup_size};
+use super::args::ShaderArgs;
 use super::console::{print, warn};
 use super::inputs::read_source;
 use super::{HeldDevice, Opening};
 use crate::archive::{Archive, is_archive_or_folder};
 use crate::files::Destination;
-use crate::plan::FilePath;
+use crate::plan::{FilePath, RunSettings};
 use crate::reflect::Source;
 use crate::vulkan::{Application, Compilation, Device, Refused, Replay};
 
@@ -31,10 +31,10 @@ pub struct Compile {
     #[arg(long)]
     robust: bool,
     /// Set a specialization constant, in every given stage that has it; may be repeated
-    #[arg(long, value_name = "ID=VALUE", value_parser = assignment)]
+    #[arg(long, value_name = "ID=VALUE", value_parser = RunSettings::parse_spec)]
     spec: Vec<(u32, String)>,
     /// Require this subgroup size for the shader
-    #[arg(long, value_name = "N", value_parser = subgroup_size)]
+    #[arg(long, value_name = "N", value_parser = RunSettings::parse_subgroup_size)]
     subgroup_size: Option<u32>,
     /// Write the pipelines, with their generated stages, as a Fossilize archive before building them
     #[arg(long, value_name = "FILE.foz")]
@@ -188,10 +188,4 @@ fn save(archive: &Archive, path: &Path, inputs: &[&Path], device: &Device) -> Re
         "saved the pipelines as built for {}",
         device.offer.description()
     ))
-}
-
-fn assignment(text: &str) -> Result<(u32, String), &'static str> {
-    let parts = text.split_once('=');
-    let parsed = parts.and_then(|(id, value)| Some((id.parse().ok()?, value.into())));
-    parsed.ok_or("expected a constant's id and its value, such as 3=2")
 }

@@ -33,6 +33,14 @@ impl HeldDevice {
         Ok(&self.0.insert(held).1)
     }
 
+    /// Robust access has no bearing on that, so a device that differs only in it stays open.
+    pub(super) fn subgroup_size(&mut self, mut opening: Opening) -> Result<u32> {
+        if let Some((earlier, _)) = &self.0 {
+            opening.application.is_robust = earlier.application.is_robust;
+        }
+        Ok(self.open(opening)?.subgroup_size())
+    }
+
     /// Opens it, and says what it is.
     pub fn describe(&mut self, opening: Opening) -> Result<Driver> {
         let device = self.open(opening)?;

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::args::{ShaderArgs, seconds};
 use super::console::{print, print_error};
-use super::inputs::{Prepared, check_used, prepare, read_source};
+use super::inputs::{Prepared, check_used, prepare, read_shader};
 use super::{HeldDevice, Opening};
+use crate::interpret::stays_in_bounds;
 use crate::plan::{FilePath, RunSettings};
 use crate::reflect::Shader;
 use crate::tools::Ending;
@@ -51,8 +52,9 @@ impl Run {
         let execution = &self.execution;
         let shader = execution.runnable()?;
         let saved = self.compare.as_deref().map(Saved::open).transpose()?;
-        let device = held.open(execution.opening())?;
-        let options = execution.run.interpreter_options(device.subgroup_size());
+        let mut opening = execution.opening();
+        let subgroup_size = held.subgroup_size(opening.clone())?;
+        let options = execution.run.interpreter_options(subgroup_size);
         let prepared = prepare(&execution.run, &shader, saved.as_ref(), options)?;
         // Beside a saved run, an input that is not used means that a tool has optimized it away.
         if saved.is_none() {
@@ -63,6 +65,11 @@ impl Run {
         {
             bail!("these inputs may crash a correct driver; {hazard}\n--force tries anyway");
         }
+        let (resources, inputs) = (&prepared.resources, &prepared.inputs);
+        if !execution.run.robust && !stays_in_bounds(&shader, resources, inputs, options) {
+            opening.application.is_robust = true;
+        }
+        let device = held.open(opening)?;
         let results = execution.execute(device, &shader, prepared, self.nearest)?;
         results.digests().try_for_each(|line| print(&line))?;
         let differences = match saved {
@@ -95,12 +102,12 @@ impl Execution {
     pub(super) fn opening(&self) -> Opening {
         Opening {
             choice: self.shader.device.clone(),
-            application: Application::spvmin(true),
+            application: Application::spvmin(self.run.robust),
         }
     }
 
     pub(super) fn runnable(&self) -> Result<Shader> {
-        read_source(&self.shader.file)?.runnable(self.run.entry.as_deref())
+        read_shader(&self.shader.file, &self.run)
     }
 
     pub(super) fn execute(

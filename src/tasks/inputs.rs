@@ -26,15 +26,29 @@ pub(super) fn read_source(path: &Path) -> Result<Rc<Source>> {
     Source::new(path.display().to_string(), module)
 }
 
+/// The entry point that the settings choose, with their specialization.
+pub(super) fn read_shader(path: &Path, given: &RunSettings) -> Result<Shader> {
+    let shader = given.shader_in(read_source(path)?)?;
+    // A reduction may have removed the constant, and must be able to go on.
+    if let Err(error) = check_specialized(given, &shader) {
+        warn(&error.to_string());
+    }
+    Ok(shader)
+}
+
+/// Fails if a value is given for a constant that the shader does not have.
+pub fn check_specialized(given: &RunSettings, shader: &Shader) -> Result<()> {
+    for (id, _) in &given.spec {
+        ensure!(
+            shader.source.specialization.iter().any(|own| own.0 == *id),
+            "the shader has no specialization constant {id}"
+        );
+    }
+    Ok(())
+}
+
 pub fn read_inputs(given: &RunSettings) -> Result<Inputs> {
-    let default = Inputs::default();
-    let mut inputs = Inputs {
-        seed: given.seed.unwrap_or(default.seed),
-        groups: given.groups.unwrap_or(default.groups),
-        size: given.size.unwrap_or(default.size),
-        buffer_size: given.buffer_size.unwrap_or(default.buffer_size),
-        ..default
-    };
+    let mut inputs = given.seeded_inputs();
     for (name, path) in &given.given {
         let contents = read_input(path).with_context(|| format!("input {name}"))?;
         inputs.given.insert(name.clone(), contents);
@@ -61,11 +75,12 @@ pub(super) fn prepare(
     })
 }
 
-/// Fails if a file is given for an input that is not among the resources.
+/// Fails if a file or a number is given for an input that is not among the resources.
 pub fn check_used(given: &RunSettings, resources: &[Resource]) -> Result<()> {
     let used = resources.iter().filter(|resource| !resource.is_target());
     let used: Vec<&str> = used.map(|resource| resource.name.as_str()).collect();
-    for (name, _) in &given.given {
+    let patched = given.patches.iter().map(|patch| &patch.name);
+    for name in given.given.iter().map(|file| &file.0).chain(patched) {
         ensure!(
             used.contains(&name.as_str()),
             "the shader uses no input `{name}`; it uses: {}",

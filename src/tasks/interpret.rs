@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::args::{ValidationArgs, subgroup_size};
+use super::args::ValidationArgs;
 use super::console::{print, report_mismatches};
-use super::inputs::{prepare, read_source, warn_of_unused};
+use super::inputs::{prepare, read_shader, read_source, warn_of_unused};
 use super::rewriter::{Reference, check_words};
 use crate::interpret::{self, Output, Run};
 use crate::plan::{FilePath, RunSettings};
@@ -24,9 +24,6 @@ pub struct Interpret {
     file: FilePath,
     #[command(flatten)]
     run: RunSettings,
-    /// How many invocations a subgroup has
-    #[arg(long, value_name = "N", default_value_t = interpret::DEFAULT_SUBGROUP_SIZE, value_parser = subgroup_size)]
-    subgroup_size: u32,
     /// Print each number that is written: its output, its offset, and what it may be
     #[arg(long)]
     values: bool,
@@ -53,7 +50,6 @@ impl Interpret {
         Self {
             file,
             run,
-            subgroup_size: interpret::DEFAULT_SUBGROUP_SIZE,
             values: false,
             compare: None,
             against: None,
@@ -64,9 +60,11 @@ impl Interpret {
 }
 
 pub(super) fn perform(args: &Interpret) -> Result<Ending> {
-    let shader = read_source(&args.file)?.runnable(args.run.entry.as_deref())?;
+    let shader = read_shader(&args.file, &args.run)?;
     let saved = args.compare.as_deref().map(Saved::open).transpose()?;
-    let options = args.run.interpreter_options(args.subgroup_size);
+    let options = args
+        .run
+        .interpreter_options(interpret::DEFAULT_SUBGROUP_SIZE);
     let prepared = prepare(&args.run, &shader, saved.as_ref(), options)?;
     warn_of_unused(&args.run, &prepared.resources);
     let run = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;

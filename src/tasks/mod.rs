@@ -17,7 +17,7 @@ mod task;
 pub use args::{ValidationArgs, seconds};
 pub use console::{could_not_try, leave_excuse, print, print_error};
 pub use device::{HeldDevice, Opening};
-pub use inputs::{check_used, read_inputs};
+pub use inputs::{check_specialized, check_used, read_inputs};
 pub use interpret::Interpret;
 pub use rewriter::{Validate, check_words};
 pub use task::{DeviceTask, Task, builds_pipelines, is_routine};

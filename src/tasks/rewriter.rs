@@ -162,6 +162,7 @@ impl Reference<'_> {
 
     /// Runs another version of the shader on the same bytes.
     pub fn run_other(&self, other: &Shader) -> Result<Run, Stop> {
+        let other = &other.specialized_as(self.shader)?;
         let inputs = self.prepared.inputs.fixed_to(&self.prepared.resources);
         let resources = reflect::resources(other, &inputs)?;
         self.run

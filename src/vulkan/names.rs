@@ -53,7 +53,7 @@ pub fn whole_range(image: &Image) -> vk::ImageSubresourceRange {
     };
     vk::ImageSubresourceRange::default()
         .aspect_mask(aspect)
-        .level_count(1)
+        .level_count(image.levels)
         .layer_count(image.layers)
 }
 

@@ -53,7 +53,7 @@ impl Plan {
             !shaders.iter().any(uses_descriptor_heap),
             "spvmin builds no pipeline for a module with SPV_EXT_descriptor_heap"
         );
-        let descriptors = Descriptors::of(&shaders)?;
+        let descriptors = descriptors(&shaders)?;
         let attributes = given
             .get(&Stage::Vertex)
             .map_or(Ok(Vec::new()), attributes)?;
@@ -79,7 +79,7 @@ impl Plan {
             attribute.binding = binding;
         }
         Ok(Self {
-            descriptors: Descriptors::of(&shaders)?,
+            descriptors: descriptors(&shaders)?,
             shaders,
             has_partners: false,
             attributes,
@@ -117,6 +117,15 @@ impl Plan {
         let size = stated(Stage::Control).or(stated(Stage::Evaluation));
         size.unwrap_or(3)
     }
+}
+
+fn descriptors(shaders: &[Shader]) -> Result<Descriptors> {
+    let descriptors = Descriptors::of(shaders)?;
+    ensure!(
+        descriptors.loose_uniforms.is_empty(),
+        "the shader has uniforms outside a block, which OpenGL allows and Vulkan does not"
+    );
+    Ok(descriptors)
 }
 
 fn uses_descriptor_heap(shader: &Shader) -> bool {

@@ -136,7 +136,7 @@ fn other_seeds_are_tried() {
     let sandbox = Sandbox::with_tool(&body.replace("BIT", &(!first & 255).to_string()), XOR_TO_OR);
     let reduce =
         |options| sandbox.without_vulkan(&format!("{REDUCE} --step-limit 1 {options} {TOOL}"));
-    reduce("--seed 0").fails_with("shows no wrong result, on 1 seed");
+    reduce("--seed 0").fails_with("shows no wrong result, on 1 set");
     reduce("").succeeds().says("shows with --seed");
 }
 

@@ -9,6 +9,7 @@ mod archives;
 mod check;
 mod compile;
 mod foz;
+mod inputs;
 mod interpret;
 mod judged;
 mod meaning;

@@ -6,6 +6,10 @@
 //   first     the same as `kill`, but only on the first pipeline of its process
 //   closing   it aborts as it closes a device that has had such a shader
 //   loop      it loses the device on a shader with a loop
+//   plain     without robust buffer access, it compiles OpBitReverse as OpNot
+//   robust    the same, but only with robust buffer access
+//   varying   none, but it has subgroups of several sizes, of which no pipeline may require one
+//   sized     it has several sizes too, and aborts on a compute pipeline that does not require one
 //   telling   none, but it writes the extensions and features of its device to $WORK/told
 //
 // It adds a line to $WORK/opened for each device, and runs $WORK/hook, if that exists, for each module.
@@ -16,10 +20,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { OP_F_SUB = 131, OP_LOOP_MERGE = 246, OP_KILL = 252, DEVICE_LOST = -4 };
+enum { OP_F_SUB = 131, OP_NOT = 200, OP_BIT_REVERSE = 204, OP_LOOP_MERGE = 246, OP_KILL = 252, DEVICE_LOST = -4 };
+enum { FEATURES_2 = 1000059000, SUBGROUP_SIZES = 1000225000 };
 
 struct module_info { int type; void *next; uint32_t flags; size_t size; const uint32_t *code; };
 struct features { int type; const struct features *next; uint32_t flags[2]; };
+struct subgroup_sizes { int type; struct subgroup_sizes *next; uint32_t least, most, subgroups, stages; };
+struct compute_info { int type; void *next; uint32_t flags; struct { int type; void *next; } stage; };
 struct device_info {
     int type; const struct features *next; uint32_t flags, queue_count; void *queues;
     uint32_t layer_count; char **layers; uint32_t extension_count; char **extensions;
@@ -30,7 +37,9 @@ static void (*real_DestroyDevice)(void *, void *);
 static void *(*real_GetDeviceProcAddr)(void *, const char *);
 static int (*real_CreateShaderModule)(void *, const struct module_info *, void *, void *);
 static int (*real_WaitForFences)(void *, uint32_t, void *, uint32_t, uint64_t);
-static int modules, has_had_kill, has_loop;
+static void (*real_GetPhysicalDeviceProperties2)(void *, void *);
+static int (*real_CreateComputePipelines)(void *, void *, uint32_t, const struct compute_info *, void *, void *);
+static int modules, has_had_kill, has_loop, is_robust;
 
 static int is(const char *bug) {
     return strcmp(getenv("BUG"), bug) == 0;
@@ -66,7 +75,22 @@ static void tell(const struct device_info *info) {
     fclose(told);
 }
 
-static int CreateDevice(void *gpu, void *info, void *allocator, void *device) {
+static void GetPhysicalDeviceProperties2(void *gpu, struct subgroup_sizes *chain) {
+    real_GetPhysicalDeviceProperties2(gpu, chain);
+    for (struct subgroup_sizes *own = chain; own; own = own->next) {
+        if (own->type == SUBGROUP_SIZES && (is("varying") || is("sized"))) own->least /= 2;
+        if (own->type == SUBGROUP_SIZES && is("varying")) own->stages = 0;
+    }
+}
+
+static int CreateComputePipelines(void *device, void *cache, uint32_t count, const struct compute_info *info, void *allocator, void *made) {
+    if (is("sized") && !info->stage.next) abort();
+    return real_CreateComputePipelines(device, cache, count, info, allocator, made);
+}
+
+static int CreateDevice(void *gpu, struct device_info *info, void *allocator, void *device) {
+    for (const struct features *own = info->next; own; own = own->next)
+        if (own->type == FEATURES_2) is_robust = own->flags[0];
     if (is("telling")) tell(info);
     FILE *log = fopen(in_work("opened"), "a");
     fprintf(log, "cache off: %s\n", getenv("MESA_SHADER_CACHE_DISABLE"));
@@ -90,7 +114,12 @@ static int CreateShaderModule(void *device, const struct module_info *info, void
     if (has_kill && is("fault")) lower_discard(NULL);
     if (has_kill && (is("kill") || is("tired") || (is("first") && modules <= 2))) fail();
     if (is("tired") && modules > 4) fail();
-    return real_CreateShaderModule(device, info, allocator, module);
+    uint32_t code[info->size / 4];
+    struct module_info changed = *info;
+    changed.code = memcpy(code, info->code, info->size);
+    for (size_t at = 5; is(is_robust ? "robust" : "plain") && at < info->size / 4; at += code[at] >> 16)
+        if ((code[at] & 0xffff) == OP_BIT_REVERSE) code[at] += OP_NOT - OP_BIT_REVERSE;
+    return real_CreateShaderModule(device, &changed, allocator, module);
 }
 
 static int WaitForFences(void *device, uint32_t count, void *fences, uint32_t all, uint64_t time) {
@@ -103,6 +132,7 @@ static void *GetDeviceProcAddr(void *device, const char *name);
 static void *wrapped(const char *name, void *function) {
 #define WRAP(own) if (function && strcmp(name, "vk" #own) == 0) return real_##own = function, own;
     WRAP(CreateDevice) WRAP(DestroyDevice) WRAP(GetDeviceProcAddr) WRAP(CreateShaderModule) WRAP(WaitForFences)
+    WRAP(GetPhysicalDeviceProperties2) WRAP(CreateComputePipelines)
     return function;
 }
 

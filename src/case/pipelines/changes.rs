@@ -51,7 +51,7 @@ impl Pipelines {
         for (module, id, bytes) in &draft.defaults {
             if let Some(index) = self.index_of(*module) {
                 let part: &mut Arc<ModulePart> = &mut modules[index];
-                *part = ModulePart::new(specialization::with_default(&part.facts, *id, bytes));
+                *part = ModulePart::new(crate::opt::with_default(&part.facts, *id, bytes));
             }
         }
         self.with(draft.roots, draft.objects)

@@ -113,7 +113,13 @@ fn filter(device: &Device, objects: &[Object]) -> vk::Filter {
 }
 
 fn sampler(device: &Device, filter: vk::Filter, compares: bool) -> Result<vk::Sampler> {
+    let between_levels = match filter {
+        vk::Filter::LINEAR => vk::SamplerMipmapMode::LINEAR,
+        _ => vk::SamplerMipmapMode::NEAREST,
+    };
     let info = vk::SamplerCreateInfo::default()
+        .mipmap_mode(between_levels)
+        .max_lod(vk::LOD_CLAMP_NONE)
         .mag_filter(filter)
         .min_filter(filter);
     let info = info

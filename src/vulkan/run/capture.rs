@@ -10,7 +10,7 @@ use spirv::{BuiltIn, Decoration, Op, StorageClass as Class};
 use crate::edit::{Cascade, Editor};
 use crate::ir::{Id, Inst};
 use crate::reflect::{
-    Address, Descriptors, LOCATION_BYTES, Layout, Resource, Shader, Shape, Source, VertexOutput,
+    Address, Descriptors, LOCATION_BYTES, Layout, Resource, Shader, Shape, VertexOutput,
 };
 use crate::semantics::{Kind, Scalar};
 
@@ -39,17 +39,14 @@ pub fn instrument(shader: &Shader, resources: &[Resource]) -> Result<(Shader, Re
             copy(&mut editor, end, &outputs, buffer, vertex);
         }
     }
-    let module = editor.finish(Cascade::Nothing, None);
-    let source = Source::new(shader.source.label.clone(), module)?;
-    let mut shaders = source.shaders(Some(&shader.name()))?.into_iter();
-    let instrumented = shaders.find(|other| other.stage == shader.stage);
+    let instrumented = shader.in_module(editor.finish(Cascade::Nothing, None))?;
     let mut resource = Resource::new(
         Address { set: 0, binding }.name(0),
         Shape::Buffer { is_storage: true },
         vec![Layout::packed(Scalar::U32, None)],
     );
     resource.bytes = vec![0; size.max(LOCATION_BYTES)];
-    Ok((instrumented.context("the entry point is lost")?, resource))
+    Ok((instrumented, resource))
 }
 
 pub fn is_captured(resource: &Resource) -> bool {

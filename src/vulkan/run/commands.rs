@@ -87,13 +87,19 @@ fn images<'a>(objects: &'a [Object<'a>]) -> impl Iterator<Item = (&'a Object<'a>
         })
 }
 
-fn whole(image: &Image) -> [vk::BufferImageCopy; 1] {
-    let layers = vk::ImageSubresourceLayers::default()
-        .aspect_mask(whole_range(image).aspect_mask)
-        .layer_count(image.layers);
-    [vk::BufferImageCopy::default()
-        .image_subresource(layers)
-        .image_extent(extent(image))]
+/// One copy for each mip level.
+fn whole(image: &Image) -> Vec<vk::BufferImageCopy> {
+    let copy = |level| {
+        let layers = vk::ImageSubresourceLayers::default()
+            .aspect_mask(whole_range(image).aspect_mask)
+            .mip_level(level)
+            .layer_count(image.layers);
+        vk::BufferImageCopy::default()
+            .buffer_offset(image.level_offset(level) as u64)
+            .image_subresource(layers)
+            .image_extent(extent(&image.level(level)))
+    };
+    (0..image.levels).map(copy).collect()
 }
 
 /// A command buffer that is recording. All handles given to it must be its device's.

@@ -168,7 +168,7 @@ fn create_image(
         .format(format)
         .extent(extent(shape));
     let info = info
-        .mip_levels(1)
+        .mip_levels(shape.levels)
         .array_layers(shape.layers)
         .samples(vk::SampleCountFlags::TYPE_1);
     // SAFETY: each info borrows all that it points to, and the device is first asked if it has such images.
@@ -180,7 +180,7 @@ fn create_image(
         let fits =
             |most: vk::Extent3D| shape.extent[0] <= most.width && shape.extent[1] <= most.height;
         ensure!(
-            most.is_ok_and(|most| fits(most.max_extent)),
+            most.is_ok_and(|most| fits(most.max_extent) && shape.levels <= most.max_mip_levels),
             "the device has no such {usage:?} image of {format:?}"
         );
         let image = device.create_image(&info.tiling(tiling).usage(all_usage), None)?;

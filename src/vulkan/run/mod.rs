@@ -6,6 +6,7 @@ mod commands;
 mod memory;
 mod picture;
 mod results;
+mod subgroups;
 
 use std::time::Duration;
 
@@ -26,7 +27,7 @@ use memory::Object;
 pub struct RunOptions {
     /// Go on even if the device lacks something for the shader.
     pub force: bool,
-    /// Sample the nearest texel, as the interpreter does.
+    /// Do as the interpreter does: sample the nearest texel, and have subgroups of a known size.
     pub nearest: bool,
     /// How long to wait for the device.
     pub timeout: Duration,
@@ -41,7 +42,7 @@ pub fn run(
     inputs: &Inputs,
     options: RunOptions,
 ) -> Result<Results> {
-    let (plan, capture) = if shader.stage == Stage::Vertex {
+    let (mut plan, capture) = if shader.stage == Stage::Vertex {
         ensure!(
             device.offer.has("vertexPipelineStoresAndAtomics"),
             "{} lacks vertexPipelineStoresAndAtomics, without which vertices cannot be read back",
@@ -52,7 +53,12 @@ pub fn run(
     } else {
         (Plan::new(shader, &[], Partners::Busy)?, None)
     };
+    let required = subgroups::required_size(device, shader, inputs.subgroup_size)?;
+    plan.subgroup_size = required.map(|size| (shader.stage, size));
     if !options.force {
+        if options.nearest {
+            subgroups::check_is_known(device, shader, required)?;
+        }
         requirements::check(device, &plan)?;
         formatless::check(device, shader, &resources)?;
     }
