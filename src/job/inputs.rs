@@ -188,10 +188,11 @@ impl Chooser<'_> {
         if !options.is_empty() {
             options = format!("with {options}, ");
         }
-        format!(
-            "no result could be judged: {options}the test {}",
-            run.account()
-        )
+        let cause = match run.ending.tools_fault() {
+            Some(fault) => format!("{fault}. {}", run.last_words()),
+            None => format!("the test {}", run.account()),
+        };
+        format!("no result could be judged: {options}{cause}")
     }
 
     /// The first attempt is on the given settings.

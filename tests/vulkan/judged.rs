@@ -261,16 +261,16 @@ fn a_placeholder_names_no_file_for_the_report() {
 
 /// The tool's second bug is in subtraction, which the input has too.
 #[test]
-fn the_advised_pattern_holds_on_to_one_of_two_bugs() {
+fn a_pattern_holds_on_to_one_of_two_bugs() {
     let body = "layout(binding = 0) buffer B { uint u, v; };
         void main() { u = (u | 1) ^ 3; v = v - 77; }";
     let sandbox = Sandbox::with_tool(body, &format!("{XOR_TO_OR}; s/OpISub/OpIAdd/"));
     let reduce = |options| sandbox.without_vulkan(&format!("{REDUCE} {options} {TOOL}"));
-    let said = reduce("--step-limit 1").succeeds().log;
-    let (_, advice) = said.split_once("another bug; ").unwrap();
-    let (option, _) = advice.split_once(" holds on").unwrap();
+    let said = sandbox.run(&format!("interpret a.comp {TOOL}")).log;
+    let (_, values) = said.split_once("byte 0: ").unwrap();
+    let option = format!("--match '{}'", values.split([',', '\n']).next().unwrap());
 
-    reduce(option).succeeds();
+    reduce(option.as_str()).succeeds();
     let text = sandbox.disassemble("small.spv");
     assert!(
         text.contains("OpBitwiseXor") && !text.contains("OpISub"),
