@@ -22,6 +22,8 @@ mod journal;
 mod publication;
 #[cfg(feature = "cli")]
 mod settings;
+#[cfg(feature = "cli")]
+mod steering;
 mod steps;
 mod study;
 #[cfg(feature = "cli")]

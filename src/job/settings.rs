@@ -6,8 +6,9 @@
 //!
 //! 1. It starts with the given settings, and is done if those run every block.
 //! 2. It tries some guesses: other seeds, all sizes 1 or 4 or 32, small integers, positive floats.
-//! 3. It varies the runs that it has kept, until that stops paying or its work is spent. A run with
-//!    twice as many outputs as any before is kept too, so the sizes grow away from 1.
+//! 3. It varies the runs that it has kept, mostly in the inputs on which a branch hangs that has gone
+//!    only one way, until that stops paying or its work is spent. A run with twice as many outputs as
+//!    any before is kept too, so the sizes grow away from 1.
 //!
 //! A run that leaves a buffer is tried again with larger ones. The list then has the fewest runs that
 //! reach all the goals. After them come variants of the best, which change the numbers but not the sizes.
@@ -16,6 +17,7 @@
 use spirv::{ImageOperands, Op};
 
 use super::coverage::{Goal, Probe, Prober};
+use super::steering::Steering;
 use super::variation::{OTHER_FLOATS, SMALL_INTEGERS, Variations};
 use crate::interpret::{Fault, Stop};
 use crate::ir::{Module, Set};
@@ -26,7 +28,7 @@ use crate::semantics::Cause;
 /// How many seeds the best settings get.
 const SEEDS: u64 = 4;
 /// The most settings that are listed for the goals that they reach.
-const MAX_COVERING: usize = 8;
+const MAX_COVERING: usize = 16;
 /// The steps of the interpreter that one search may take, and what a run costs besides its own.
 const WORK: u64 = 12_000_000;
 const WORK_OF_A_RUN: u64 = 20_000;
@@ -66,6 +68,22 @@ pub fn settings_to_try(
     list
 }
 
+/// A branch that hangs on inputs.
+struct Branch {
+    block: Goal,
+    edges: Vec<Goal>,
+    steering: Steering,
+    /// How many variations have been aimed at it.
+    attempts: u32,
+}
+
+impl Branch {
+    /// Whether it has run, and has not yet gone every way.
+    fn is_half_done(&self, reached: &Set<Goal>) -> bool {
+        reached.contains(&self.block) && self.edges.iter().any(|edge| !reached.contains(edge))
+    }
+}
+
 struct Search<'a> {
     given: &'a RunSettings,
     prober: Prober,
@@ -86,7 +104,7 @@ impl<'a> Search<'a> {
     fn of(module: &Module, given: &'a RunSettings, driver: Option<&Driver>) -> Option<Self> {
         let prober = Prober::new(module, given, driver).ok()?;
         // A tool may rightly freeze a constant at its default.
-        let may_specialize = driver.is_some() && given.spec.is_empty();
+        let may_specialize = driver.is_some();
         let (shader, inputs) = (&prober.shader, &prober.inputs);
         let variations = Variations::new(shader, inputs, prober.resources().ok()?, may_specialize);
         let mut search = Self {
@@ -168,26 +186,67 @@ impl<'a> Search<'a> {
         settings
     }
 
+    /// Two of three variations are aimed at a branch, each in its turn.
     fn vary(&mut self) {
+        let mut branches = self.steerable_branches();
         let mut misses = 0;
-        while self.work < WORK && misses < PATIENCE {
-            if self.has_all_blocks() && misses >= PATIENCE_AT_THE_END {
+        for round in 0.. {
+            let patience = if self.has_all_blocks() {
+                PATIENCE_AT_THE_END
+            } else {
+                PATIENCE
+            };
+            if self.work >= WORK || misses >= patience {
                 return;
             }
-            let settings = if self.reached.is_empty() && misses % 2 == 0 || self.kept.is_empty() {
-                self.variations.vary(&self.mildest(), None)
-            } else {
-                let base = &self.kept[self.variations.late_index(self.kept.len())];
-                let mut settings = self.variations.vary(&base.settings, Some(&base.reads));
-                settings.size = settings.size.or(self.start().size);
-                settings
+            let open = branches
+                .iter_mut()
+                .filter(|it| it.is_half_done(&self.reached));
+            let mut settings = match open.min_by_key(|branch| branch.attempts) {
+                Some(branch) if round % 3 > 0 => {
+                    branch.attempts += 1;
+                    self.aimed_at(branch)
+                }
+                _ if self.kept.is_empty() || self.reached.is_empty() && round % 2 == 0 => {
+                    self.variations.vary(&self.mildest(), None)
+                }
+                _ => {
+                    let base = &self.kept[self.variations.late_index(self.kept.len())];
+                    self.variations.vary(&base.settings, Some(&base.reads))
+                }
             };
-            misses = if self.try_out(settings) {
-                0
-            } else {
-                misses + 1
-            };
+            settings.size = settings.size.or(self.start().size);
+            misses += 1;
+            if self.try_out(settings) {
+                misses = 0;
+            }
         }
+    }
+
+    fn steerable_branches(&self) -> Vec<Branch> {
+        let shader = &self.prober.shader;
+        let mut branches = Vec::new();
+        for (cfg, id) in shader.source.facts.blocks() {
+            let steering = Steering::of(shader, &cfg[id].terminator);
+            if !steering.is_empty() {
+                let edge = |&next| Goal::Edge(cfg[id].terminator.name(), cfg[next].label);
+                branches.push(Branch {
+                    block: Goal::Block(cfg[id].label),
+                    edges: cfg[id].successors.iter().map(edge).collect(),
+                    steering,
+                    attempts: 0,
+                });
+            }
+        }
+        branches
+    }
+
+    /// A variation of a run that has come to the branch.
+    fn aimed_at(&mut self, branch: &Branch) -> RunSettings {
+        let mut bases = Vec::from_iter(&self.kept);
+        bases.retain(|probe| probe.goals.contains(&branch.block));
+        let base = bases[self.variations.late_index(bases.len())];
+        self.variations.steer(&base.settings, &branch.steering)
     }
 
     /// Whether the run is new in some way.

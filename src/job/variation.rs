@@ -2,14 +2,16 @@
 //!
 //! A *parameter* is a number that may steer the shader: one in the push constants or in a uniform, or
 //! among the first of a storage buffer. A variation gives a few of them values that such numbers often
-//! have, or that the shader compares with. More rarely it changes the seed, or the range of all numbers.
+//! have. More rarely it changes the seed, or the range of all numbers. One that is aimed at a branch
+//! changes only what that hangs on, to the constants that it compares with.
 
 use std::collections::BTreeMap;
 
-use spirv::{Decoration, Op};
+use spirv::Decoration;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::coverage::Probe;
+use super::steering::Steering;
 use crate::analysis::{Facts, reachable};
 use crate::ir::{Id, Inst};
 use crate::plan::RunSettings;
@@ -48,15 +50,14 @@ pub(super) struct Variations {
     /// The id and the type of each specialization constant that may be set.
     open_constants: Vec<(u32, Scalar)>,
     may_add_groups: bool,
-    /// What the shader compares with, and their neighbours.
-    integers: Vec<i64>,
-    floats: Vec<f32>,
+    /// Sizes are often equal to this.
+    invocations: i64,
     /// The random numbers are hashes of this.
     draws: u64,
 }
 
 impl Variations {
-    /// `may_specialize` lets specialization constants vary too.
+    /// `may_specialize` lets the specialization constants that have no value yet vary too.
     pub fn new(
         shader: &Shader,
         inputs: &Inputs,
@@ -74,44 +75,15 @@ impl Variations {
             resources,
             open_constants: Vec::new(),
             may_add_groups: shader.stage == Stage::Compute,
-            integers: vec![shader.workgroup_invocations() as i64],
-            floats: vec![0.0],
+            invocations: shader.workgroup_invocations() as i64,
             draws: 0,
         };
         if may_specialize {
             variations.open_constants = free_constants(&shader.source.facts);
-        }
-        for inst in shader.code() {
-            variations.note_compared(&shader.source.facts, inst);
+            let given = &shader.source.specialization;
+            (variations.open_constants).retain(|open| given.iter().all(|own| own.0 != open.0));
         }
         variations
-    }
-
-    fn note_compared(&mut self, facts: &Facts, inst: &Inst) {
-        if inst.op() == Op::Switch {
-            let cases = inst.cases().map(|case| i64::from(case.0 as i32));
-            self.integers.extend(cases);
-        }
-        let comparisons = Op::IEqual as u16..=Op::FUnordGreaterThanEqual as u16;
-        if !comparisons.contains(&inst.opcode()) {
-            return;
-        }
-        for constant in inst.arg_ids().filter_map(|id| facts.def(id)) {
-            let ty = facts.result_type(constant).and_then(Scalar::of);
-            let (Some(ty), Some(bits)) = (ty, constant.constant_bits()) else {
-                continue;
-            };
-            if ty.is_float() {
-                let number = ty.decode(bits) as f32;
-                let step = number.abs().max(1.0) / 4.0;
-                let near = [number, number - step, number + step].into_iter();
-                self.floats.extend(near.filter(|near| near.is_finite()));
-            } else {
-                let number = bits as i32;
-                let near = [number, number.wrapping_sub(1), number.wrapping_add(1)];
-                self.integers.extend(near.map(i64::from));
-            }
-        }
     }
 
     pub fn resources(&self) -> &[Resource] {
@@ -130,6 +102,10 @@ impl Variations {
     /// An index below `count`, more often a late one.
     pub fn late_index(&mut self, count: usize) -> usize {
         self.below(count).max(self.below(count))
+    }
+
+    fn early_index(&mut self, count: usize) -> usize {
+        count - 1 - self.late_index(count)
     }
 
     fn is_open(&self, &(index, offset, ty): &Parameter) -> bool {
@@ -184,38 +160,86 @@ impl Variations {
     pub fn vary(&mut self, base: &RunSettings, reads: Option<&[Parameter]>) -> RunSettings {
         let mut parameters = reads.map_or_else(|| self.declared_parameters(), <[_]>::to_vec);
         parameters.retain(|parameter| self.is_open(parameter));
-        let mut settings = base.clone();
+        let (mut settings, anywhere) = (base.clone(), Steering::default());
         for _ in 0..=self.below(3) {
             match self.below(16) {
-                0..4 if !self.open_constants.is_empty() => self.vary_constant(&mut settings),
-                0..13 if !parameters.is_empty() => self.vary_parameter(&mut settings, &parameters),
+                0..4 if !self.open_constants.is_empty() => {
+                    let index = self.below(self.open_constants.len());
+                    self.set_constant(&mut settings, self.open_constants[index], &anywhere);
+                }
+                0..13 if !parameters.is_empty() => {
+                    let parameter = self.pick(&parameters);
+                    self.set_parameter(&mut settings, parameter, &anywhere);
+                }
                 _ => self.vary_all(&mut settings),
             }
         }
         settings
     }
 
-    fn vary_parameter(&mut self, settings: &mut RunSettings, parameters: &[Parameter]) {
-        let mut chosen = self.pick(parameters);
-        // Integers steer more often than floats, and uniforms more often than storage buffers.
-        if chosen.2.is_float() || self.resources[chosen.0].is_output {
-            chosen = self.pick(parameters);
+    /// Settings near `base`, under which a branch may go another way.
+    pub fn steer(&mut self, base: &RunSettings, steering: &Steering) -> RunSettings {
+        let mut parameters = Vec::new();
+        for (name, offset, ty) in &steering.places {
+            let index = self.resources.iter().position(|own| own.name == *name);
+            parameters.extend(index.map(|index| (index, *offset, *ty)));
         }
-        let (index, offset, ty) = chosen;
-        let number = self.number(ty);
+        // A number that a branch hangs on may lie anywhere in its buffer.
+        parameters.retain(|&(index, _, ty)| ty.bits == 32 && self.open_bytes[index] > 0);
+        let mut constants = self.open_constants.clone();
+        constants.retain(|open| steering.spec_ids.contains(&open.0));
+        let choices = parameters.len() + constants.len() + usize::from(steering.reads_data);
+        if choices == 0 {
+            return self.vary(base, None);
+        }
+        let mut settings = base.clone();
+        for _ in 0..=self.early_index(3) {
+            let choice = self.early_index(choices);
+            if let Some(&constant) = constants.get(choice) {
+                self.set_constant(&mut settings, constant, steering);
+            } else if let Some(&parameter) = parameters.get(choice - constants.len()) {
+                self.set_parameter(&mut settings, parameter, steering);
+            } else {
+                self.move_ranges(&mut settings, steering);
+            }
+        }
+        settings
+    }
+
+    fn set_parameter(&mut self, settings: &mut RunSettings, place: Parameter, near: &Steering) {
+        let (index, offset, ty) = place;
+        let number = self.number(ty, near);
         set(settings, &self.resources[index].name, offset, number);
     }
 
-    fn vary_constant(&mut self, settings: &mut RunSettings) {
-        let index = self.below(self.open_constants.len());
-        let (id, ty) = self.open_constants[index];
-        let text = match self.number(ty) {
+    fn set_constant(
+        &mut self,
+        settings: &mut RunSettings,
+        (id, ty): (u32, Scalar),
+        near: &Steering,
+    ) {
+        let text = match self.number(ty, near) {
             _ if ty == Scalar::BOOL => self.pick(&["false", "true"]).into(),
             Literal::Integer(number) => ty.show(ty.encode(number as f64)),
             float => float.to_string(),
         };
         settings.spec.retain(|own| own.0 != id);
         settings.spec.push((id, text));
+    }
+
+    /// Brings all seeded numbers near a constant.
+    fn move_ranges(&mut self, settings: &mut RunSettings, near: &Steering) {
+        let choice = self.below(near.integers.len() + near.floats.len() + 1);
+        if let Some(&middle) = near.integers.get(choice) {
+            let (low, high) = (middle.saturating_sub(1), middle.saturating_add(1));
+            settings.integers = Some(Integers::Within(low, high));
+        } else if let Some(&middle) = near.floats.get(choice - near.integers.len()) {
+            let middle = f64::from(middle);
+            let reach = middle.abs().max(1.0);
+            settings.floats = Some(Floats((middle - reach).floor(), (middle + reach).ceil()));
+        } else {
+            self.vary_all(settings);
+        }
     }
 
     fn vary_all(&mut self, settings: &mut RunSettings) {
@@ -229,20 +253,24 @@ impl Variations {
         }
     }
 
-    fn number(&mut self, ty: Scalar) -> Literal {
-        let is_compared = self.below(3) == 0;
-        match (ty.is_float(), is_compared) {
-            (false, false) => Literal::Integer(self.pick(&COMMON_INTEGERS)),
-            (true, false) => Literal::Float(self.pick(&COMMON_FLOATS)),
-            (false, true) => {
-                let index = self.below(self.integers.len());
-                Literal::Integer(self.integers[index])
+    /// A common value, or one at or beside a constant of the branch.
+    fn number(&mut self, ty: Scalar, near: &Steering) -> Literal {
+        let is_near = self.below(3) > 0;
+        let side = self.pick(&[0, 0, 1, -1]);
+        if ty.is_float() {
+            if !is_near || near.floats.is_empty() {
+                return Literal::Float(self.pick(&COMMON_FLOATS));
             }
-            (true, true) => {
-                let index = self.below(self.floats.len());
-                Literal::Float(self.floats[index])
-            }
+            let constant = self.pick(&near.floats);
+            return Literal::Float(constant + side as f32 * constant.abs().max(1.0) / 4.0);
         }
+        Literal::Integer(if is_near && !near.integers.is_empty() {
+            self.pick(&near.integers).wrapping_add(side).into()
+        } else if self.below(8) == 0 {
+            self.invocations.min(1024) * self.pick(&[1, 2, 4, 8])
+        } else {
+            self.pick(&COMMON_INTEGERS)
+        })
     }
 }
 
