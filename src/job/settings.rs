@@ -10,9 +10,9 @@
 //!    only one way, until that stops paying or its work is spent. A run with twice as many outputs as
 //!    any before is kept too, so the sizes grow away from 1.
 //!
-//! A run that leaves a buffer is tried again with larger ones. The list then has the fewest runs that
-//! reach all the goals. After them come variants of the best, which change the numbers but not the sizes.
-//! No clock and no chance has a part in this, so one module always gives one list.
+//! An undefined run is tried again with larger buffers or milder numbers. The list then has the fewest
+//! runs that reach all the goals. After them come variants of the best, which change the numbers but
+//! not the sizes. No clock and no chance has a part in this, so one module always gives one list.
 
 use spirv::{ImageOperands, Op};
 
@@ -255,8 +255,8 @@ impl<'a> Search<'a> {
         probe.is_some_and(|probe| self.keep_if_new(probe))
     }
 
-    /// The run on these settings, with larger buffers if it needs them. `None` if it has been tried.
-    fn defined_run(&mut self, mut settings: RunSettings) -> Option<Probe> {
+    /// The run on these settings, or on mended ones. `None` if it has been tried.
+    fn defined_run(&mut self, settings: RunSettings) -> Option<Probe> {
         if self.tried.contains(&settings) {
             return None;
         }
@@ -274,28 +274,43 @@ impl<'a> Search<'a> {
                 return None;
             }
         };
-        match fault {
-            Fault::Value {
-                cause: Cause::Index { index, length },
-                ..
-            } if index > 0 && self.given.buffer_size.is_none() => {
-                let factor = (2 * index as usize).div_ceil(length.max(1) as usize);
-                let larger = buffer_size.saturating_mul(factor.next_power_of_two());
-                // Larger buffers are of no use if the array has a fixed length.
-                if larger > MAX_BUFFER_SIZE || !self.is_length_of_buffer(length, buffer_size) {
-                    return None;
-                }
-                settings.buffer_size = Some(larger);
-                self.defined_run(settings)
-            }
-            Fault::StepLimit(_) => {
-                self.work += self.step_limit.max(STEPS_OF_A_RUN / 4);
-                None
-            }
-            _ => None,
+        if let Fault::StepLimit(_) = fault {
+            self.work += self.step_limit.max(STEPS_OF_A_RUN / 4);
         }
+        let Fault::Value { cause, .. } = fault else {
+            return None;
+        };
+        self.defined_run(self.mended(settings, cause)?)
     }
 
+    /// Settings that may avoid this fault, and change little else.
+    fn mended(&self, mut settings: RunSettings, cause: Cause) -> Option<RunSettings> {
+        match cause {
+            Cause::Index { index, length } if index > 0 => {
+                let size = settings.seeded_inputs().buffer_size;
+                let factor = (2 * index as usize).div_ceil(length.max(1) as usize);
+                let larger = size.saturating_mul(factor.next_power_of_two());
+                let may_grow = self.given.buffer_size.is_none() && larger <= MAX_BUFFER_SIZE;
+                if may_grow && self.is_length_of_buffer(length, size) {
+                    settings.buffer_size = Some(larger);
+                    return Some(settings);
+                }
+            }
+            Cause::Domain if settings.floats.is_none() => {
+                settings.floats = Some(OTHER_FLOATS[0]);
+                return Some(settings);
+            }
+            _ => {}
+        }
+        // Nearly all other faults come from an integer that is 0, negative or large.
+        if settings.integers.is_some() {
+            return None;
+        }
+        settings.integers = Some(SMALL_INTEGERS[0]);
+        Some(settings)
+    }
+
+    /// Whether an array of this length is one that grows with its buffer.
     fn is_length_of_buffer(&self, length: u32, buffer_size: usize) -> bool {
         let resources = self.variations.resources().iter();
         let mut lengths = resources.flat_map(|it| it.layout.open_lengths(buffer_size));

@@ -21,7 +21,10 @@ use crate::reflect::{Address, Layout, PUSH, Shader, loose_uniform_layout, loose_
 use crate::semantics::Scalar;
 
 /// How many values the walk looks at.
-const MAX_VALUES: usize = 48;
+const MAX_VALUES: usize = 96;
+
+/// The indices that lead to a part of a value or of a pointee. One that is no constant is `None`.
+type Path = Vec<Option<u32>>;
 
 #[derive(Default)]
 pub(super) struct Steering {
@@ -44,15 +47,15 @@ impl Steering {
             let cases = branch.cases().map(|case| case.0 as i32);
             steering.integers.extend(cases);
         }
-        let mut waiting = VecDeque::from_iter(branch.condition());
+        let mut waiting = VecDeque::from_iter(branch.condition().map(|id| (id, Path::new())));
         let mut seen = Set::default();
-        while let Some(id) = waiting.pop_front()
+        while let Some((id, path)) = waiting.pop_front()
             && seen.len() < MAX_VALUES
         {
             if let Some(def) = source.facts.def(id)
-                && seen.insert(id)
+                && seen.insert((id, path.clone()))
             {
-                waiting.extend(steering.visit(shader, def, id));
+                waiting.extend(steering.visit(shader, def, id, path));
             }
         }
         steering
@@ -62,33 +65,36 @@ impl Steering {
         self.places.is_empty() && self.spec_ids.is_empty() && !self.reads_data
     }
 
-    /// Notes what a value is, and gives those that it comes from.
-    fn visit(&mut self, shader: &Shader, def: &Inst, id: Id) -> Vec<Id> {
+    /// Notes what a part of a value is, and gives those that it comes from.
+    fn visit(&mut self, shader: &Shader, def: &Inst, id: Id, path: Path) -> Vec<(Id, Path)> {
         let facts = &shader.source.facts;
         if let Some(spec_id) = facts.decoration_value(id, Decoration::SpecId) {
             self.spec_ids.push(spec_id);
             return Vec::new();
         }
-        match def.op() {
+        let operands = || Vec::from_iter(def.arg_ids().filter(|&id| facts.type_of(id).is_some()));
+        let (sources, path) = match def.op() {
             Op::Constant => {
                 self.note_constant(facts, def);
-                Vec::new()
+                return Vec::new();
             }
-            Op::Load => match def.pointer() {
-                Some(pointer) if self.note_input(shader, pointer) => Vec::new(),
-                pointer => Vec::from_iter(pointer),
-            },
-            Op::AccessChain | Op::InBoundsAccessChain => Vec::from_iter(def.chain_base()),
-            Op::Variable => stored_in(facts, id),
-            Op::FunctionParameter => arguments_for(facts, def),
+            Op::Variable if self.note_input(shader, def, id, &path) => return Vec::new(),
+            Op::Variable => return stored_in(facts, id, &path),
+            Op::AccessChain | Op::InBoundsAccessChain | Op::CompositeExtract => {
+                let whole = Vec::from_iter(def.arg_ids().next());
+                (whole, [path_of(facts, def), path].concat())
+            }
+            Op::Load | Op::CopyObject | Op::CopyLogical | Op::Phi => (operands(), path),
+            Op::FunctionParameter => (arguments_for(facts, def), path),
             Op::FunctionCall => {
                 let callee = def.callee().and_then(|callee| facts.function(callee));
                 let body = callee.map_or(&[][..], |callee| facts.body(callee)).iter();
                 let returns = body.filter(|inst| inst.op() == Op::ReturnValue);
-                returns.flat_map(Inst::arg_ids).collect()
+                (returns.flat_map(Inst::arg_ids).collect(), path)
             }
-            _ => Vec::from_iter(def.arg_ids().filter(|&id| facts.type_of(id).is_some())),
-        }
+            _ => (operands(), Path::new()),
+        };
+        Vec::from_iter(sources.into_iter().map(|id| (id, path.clone())))
     }
 
     fn note_constant(&mut self, facts: &Facts, constant: &Inst) {
@@ -105,20 +111,17 @@ impl Steering {
         }
     }
 
-    /// Whether the pointer is to an input.
-    fn note_input(&mut self, shader: &Shader, pointer: Id) -> bool {
+    /// Whether the variable is an input.
+    fn note_input(&mut self, shader: &Shader, variable: &Inst, id: Id, path: &Path) -> bool {
         use StorageClass::{Function, Input, Output, Private, Workgroup};
-        let facts = &shader.source.facts;
-        match facts.type_def(pointer).and_then(Inst::storage_class) {
+        match variable.storage_class() {
             None | Some(Function | Private | Workgroup | Output) => return false,
             Some(Input) => {
-                let variable = facts.variable_behind(pointer).and_then(Inst::result);
-                let has_location = |id| facts.is_decorated(id, Decoration::Location);
-                self.reads_data |= variable.is_some_and(has_location);
+                self.reads_data |= shader.source.facts.is_decorated(id, Decoration::Location);
             }
-            Some(_) => match locate(shader, pointer) {
+            Some(_) => match locate(shader, id, path) {
                 Some((name, start, layout)) => {
-                    // A whole vector may be loaded.
+                    // It may be a whole vector.
                     layout.visit(start..start.saturating_add(16), &mut |offset, ty| {
                         self.places.push((name.clone(), offset, ty));
                     });
@@ -130,21 +133,29 @@ impl Steering {
     }
 }
 
-/// The values that are stored in a variable, or in its parts.
-fn stored_in(facts: &Facts, variable: Id) -> Vec<Id> {
-    let chains = facts
-        .users(variable)
-        .filter(|user| user.chain_base().is_some());
-    let pointers = [variable]
-        .into_iter()
-        .chain(chains.filter_map(Inst::result));
-    let users = pointers.flat_map(|pointer| facts.users(pointer));
-    let stores = users.filter(|user| user.op() == Op::Store);
-    Vec::from_iter(
-        stores
-            .filter_map(|store| store.arg_ids().nth(1))
-            .take(MAX_VALUES),
-    )
+fn path_of(facts: &Facts, inst: &Inst) -> Path {
+    Vec::from_iter(inst.indices().iter().map(|&index| facts.index_value(index)))
+}
+
+/// What may be stored in one part of a variable.
+fn stored_in(facts: &Facts, variable: Id, path: &Path) -> Vec<(Id, Path)> {
+    let mut pointers = vec![(variable, path.clone())];
+    for chain in facts.users(variable) {
+        let Some(pointer) = chain.result().filter(|_| chain.chain_base().is_some()) else {
+            continue;
+        };
+        let own = path_of(facts, chain);
+        let may_meet = |(a, b): (&Option<u32>, &Option<u32>)| a == b || a.is_none() || b.is_none();
+        if own.iter().zip(path).all(may_meet) {
+            pointers.push((pointer, path.get(own.len()..).unwrap_or_default().to_vec()));
+        }
+    }
+    let mut values = Vec::new();
+    for (pointer, rest) in pointers {
+        let stored = facts.users(pointer).filter_map(Inst::stored_value);
+        values.extend(stored.map(|value| (value, rest.clone())));
+    }
+    values
 }
 
 fn arguments_for(facts: &Facts, parameter: &Inst) -> Vec<Id> {
@@ -157,22 +168,12 @@ fn arguments_for(facts: &Facts, parameter: &Inst) -> Vec<Id> {
     Vec::from_iter(calls.filter_map(|call| call.call_arguments().nth(index)))
 }
 
-/// The resource, the offset and the layout of a pointee, if constant indices lead to it.
-fn locate(shader: &Shader, pointer: Id) -> Option<(String, usize, Layout)> {
-    const MAX_CHAINS: usize = 8;
-    let facts = &shader.source.facts;
-    let (mut base, mut indices) = (pointer, Vec::new());
-    for _ in 0..MAX_CHAINS {
-        let chain = facts.def(base)?;
-        if let Some(inner) = chain.chain_base() {
-            indices.splice(0..0, chain.indices().iter().copied());
-            base = inner;
-        }
-    }
-    let (name, mut layout) = resource_of(shader, base)?;
+/// The resource, the offset and the layout of a part of a variable, if constant indices lead to it.
+fn locate(shader: &Shader, variable: Id, path: &Path) -> Option<(String, usize, Layout)> {
+    let (name, mut layout) = resource_of(shader, variable)?;
     let mut offset = 0usize;
-    for index in indices {
-        let index = facts.index_value(index)? as usize;
+    for &index in path {
+        let index = index? as usize;
         let (start, part) = match layout {
             Layout::Struct(members) => members.into_iter().nth(index)?,
             Layout::Repeat {

@@ -231,6 +231,19 @@ fn guards_are_opened_one_after_another() {
 }
 
 #[test]
+fn a_guard_is_followed_through_a_struct_and_a_call() {
+    let sandbox = Sandbox::editing("s/OpBitwiseXor/OpBitwiseAnd/");
+    let body =
+        "struct S { int unused[24], first, second; }; layout(push_constant) uniform P { S all; };
+        layout(binding = 0) buffer B { uint u; };
+        bool is_open(S s) { return s.first == 7000 && s.second == -900; }
+        void main() { u += 1; if (is_open(all)) u ^= 0x100; }";
+    sandbox.glsl("a.comp", body);
+    let options = sandbox.options_found_for("a.comp");
+    assert!(options.contains("7000,-900"), "{options}");
+}
+
+#[test]
 fn floats_are_found_within_a_functions_domain() {
     let sandbox = Sandbox::editing("s/ Log / Log2 /");
     let body = "layout(local_size_x = 32) in; layout(binding = 0) buffer B { float f[]; };
