@@ -2,6 +2,7 @@
 
 use spirv::Op;
 
+use super::budget::{ACCESS_WORK, copy_steps};
 use super::buffer::{ADDRESS, Written};
 use super::fault::{Fault, Halt};
 use super::machine::{Invocation, Machine};
@@ -135,13 +136,25 @@ impl Machine<'_> {
         })
     }
 
-    /// Without `NonUniform`, all invocations that come to one place must choose one descriptor.
+    /// Without `NonUniform`, the invocations of a subgroup that come to one place must choose one
+    /// descriptor. Where it is open who shares a subgroup, or each has its own, all must.
     fn is_same_for_all(&mut self, own: &Invocation, position: usize, object: u32) -> bool {
         let mut place: Vec<_> = own.place().collect();
         if let Some(last) = place.last_mut() {
             last.iteration = position as u64;
         }
-        own.is_helper || *self.descriptor_choices.entry(place).or_insert(object) == object
+        let size = self.options.subgroup_size;
+        let subgroup = if size > 1 && self.has_known_subgroups() {
+            own.who.index / size
+        } else {
+            0
+        };
+        own.is_helper
+            || *self
+                .descriptor_choices
+                .entry((subgroup, place))
+                .or_insert(object)
+                == object
     }
 
     /// The length of a runtime array. A last element that is cut short counts, and fails when it is
@@ -301,7 +314,10 @@ impl Machine<'_> {
                 let part = own.registers[cells.clone()].get_mut(offset..offset + values.len());
                 part.ok_or_else(outside)?.copy_from_slice(values);
             }
-            (Object::Local(cells), None) => own.registers[cells.clone()].fill(Value::UNSPECIFIED),
+            (Object::Local(cells), None) => {
+                self.spend(copy_steps(cells.len()))?;
+                own.registers[cells.clone()].fill(Value::UNSPECIFIED);
+            }
             _ if own.is_helper => {}
             (Object::Shared(cells), Some(offset)) => {
                 for (cell, &value) in shared_cells(cells, offset, values.len())?.zip(values) {
@@ -327,6 +343,8 @@ impl Machine<'_> {
         let target = step.inst.arg_ids().next();
         let ty = target.and_then(|id| program.types.get(program.facts.type_def(id)?.pointee()?));
         let (count, mut values) = (ty.ok_or(Halt::INSTRUCTION)?.shape.count, Vec::new());
+        own.steps += copy_steps(count);
+        self.spend(copy_steps(count))?;
         self.load(own, own.scalar(step, 1)?.value, count, &mut values)?;
         self.store(own, own.scalar(step, 0)?.value, &values)
     }
@@ -354,6 +372,7 @@ impl Machine<'_> {
         location: Location,
         kind: AccessKind,
     ) -> Result<(), Halt> {
+        self.spend(ACCESS_WORK)?;
         if own.is_helper {
             return Ok(());
         }
@@ -400,6 +419,7 @@ impl Machine<'_> {
         offset: usize,
         ty: Scalar,
     ) -> Result<Value, Halt> {
+        self.spend(ACCESS_WORK)?;
         self.note_bytes(own, index, offset, ty, AccessKind::Read)?;
         self.trace_read(index, offset, ty);
         Ok(self.buffers[index].read(&self.resources[index].bytes, offset, ty))
@@ -412,6 +432,7 @@ impl Machine<'_> {
         offset: usize,
         number: Number,
     ) -> Result<(), Halt> {
+        self.spend(ACCESS_WORK)?;
         self.note_bytes(own, index, offset, number.ty, AccessKind::Write)?;
         self.put(own, index, offset, number);
         Ok(())

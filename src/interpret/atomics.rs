@@ -114,7 +114,7 @@ impl Machine<'_> {
         let releases = MemorySemantics::RELEASE
             | MemorySemantics::ACQUIRE_RELEASE
             | MemorySemantics::SEQUENTIALLY_CONSISTENT;
-        let semantics = own.known(step, 2)? as u32 | own.clock.fences();
+        let semantics = own.known(step, 2)? as u32 | own.clock.fences().subgroup;
         self.races.has_release |= semantics & releases.bits() != 0;
 
         let returned = if own.is_helper {

@@ -6,7 +6,9 @@ use std::ops::Range;
 use super::races::Who;
 use super::types::CELL;
 use crate::reflect::Resource;
-use crate::semantics::{Doubt, Kind, Number, Pointer, Scalar, Value};
+use crate::semantics::{
+    Bits, Controls, Doubt, Kind, NotFinite, Number, Pointer, Scalar, Value, mask,
+};
 
 pub const ADDRESS: Scalar = Scalar {
     kind: Kind::Unsigned,
@@ -41,6 +43,8 @@ pub struct Output {
     pub written: BTreeMap<usize, Number>,
     /// Whether it may hold anything at all.
     pub is_unspecified: bool,
+    /// How strictly its floats are compared.
+    pub(super) controls: Controls,
 }
 
 impl Buffer {
@@ -90,25 +94,49 @@ impl Buffer {
         {
             self.written.remove(&at);
             for index in (0..old.number.ty.bytes()).filter(|index| !bytes.contains(&(at + index))) {
-                let byte = old
-                    .number
-                    .value
-                    .bits()
-                    .map(|bits| bits >> (8 * index) & 0xff);
-                let number = Number::new(Value::from_bits(byte), BYTE);
+                let bits = old.number.to_bits();
+                let byte = bits.map_or_else(Value::Doubt, |bits| bits.part(8 * index as u32, BYTE));
+                let number = Number::new(byte, BYTE);
                 self.written.insert(at + index, Written { number, ..old });
             }
         }
         self.written.insert(offset, new);
     }
 
-    pub fn into_output(self, resource: &Resource) -> Output {
-        let written = self.written.into_iter();
+    /// Puts the numbers that are packed in a word in its place, so that each is compared as what it is.
+    pub fn split_packed(&mut self) {
+        let is_packed = |written: &Written| matches!(written.number.value, Value::Packed { .. });
+        let packed = self
+            .written
+            .iter()
+            .filter(|(_, written)| is_packed(written));
+        for offset in Vec::from_iter(packed.map(|(&offset, _)| offset)) {
+            let whole = self.written[&offset];
+            for (start, number) in whole.number.fields() {
+                self.written
+                    .insert(offset + start, Written { number, ..whole });
+            }
+        }
+    }
+
+    pub fn into_output(self, resource: &Resource, mut controls: Controls) -> Output {
+        // Float controls bind a shader's instructions, and not what becomes of a texel.
+        if resource.is_target() || resource.shape.texel().is_some() {
+            controls = Controls::default();
+        }
+        let settle = |(at, written): (usize, Written)| {
+            let mut number = written.number.settled();
+            if number.is_not_finite() && !controls.of(number.ty).keeps_infinities {
+                number.value = Value::NotFinite(NotFinite::Any);
+            }
+            (at, number)
+        };
         Output {
             name: resource.name.clone(),
             before: resource.bytes.clone(),
-            written: written.map(|(at, written)| (at, written.number)).collect(),
+            written: self.written.into_iter().map(settle).collect(),
             is_unspecified: self.is_unspecified,
+            controls,
         }
     }
 }
@@ -140,22 +168,24 @@ fn read(
     offset: usize,
     ty: Scalar,
 ) -> Value {
-    let mut bytes = ty.read_bits(&before[offset..]).to_le_bytes();
-    let mut doubt: Option<Doubt> = None;
+    let mut bits = Ok(Bits::exact(ty.read_bits(&before[offset..])));
     for (at, number) in near.filter(|(at, number)| at + number.ty.bytes() > offset) {
         if at == offset && number.ty.bits == ty.bits {
             return number.reinterpret(ty);
         }
-        match number.value.bits() {
-            Ok(bits) => {
-                let parts = (at..).zip(bits.to_le_bytes()).take(number.ty.bytes());
-                for (place, byte) in parts.filter(|part| (offset..offset + 8).contains(&part.0)) {
-                    bytes[place - offset] = byte;
-                }
-            }
-            Err(Doubt::Unspecified) => doubt = doubt.or(Some(Doubt::Unspecified)),
-            Err(undefined) => doubt = Some(undefined),
+        if number.value.is_undefined() {
+            return number.value;
         }
+        let start = 8 * (at as i32 - offset as i32);
+        bits = bits.and_then(|bits| overlay(bits, number, start, ty));
     }
-    doubt.map_or(Value::Exact(ty.read_bits(&bytes)), Value::Doubt)
+    bits.map_or_else(Value::Doubt, |bits| bits.part(0, ty))
+}
+
+/// The bits of a number of type `ty`, with those of another over them, which start at bit `start`.
+fn overlay(under: Bits, over: Number, start: i32, ty: Scalar) -> Result<Bits, Doubt> {
+    let moved = |bits: u64, by: i32| if by >= 0 { bits << by } else { bits >> -by };
+    let covered = moved(mask(over.ty.bits), start) & mask(ty.bits);
+    let over = over.to_bits()?.and(moved(covered, -start))?.shift(start)?;
+    under.and(!covered)?.or(over)
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Output, Run};
-use crate::semantics::{Format, Kind, Number, Scalar, Value};
+use crate::semantics::{Denormals, Format, Kind, Mode, Number, Scalar, Value};
 
 /// A number in an output that is not what it must be.
 #[derive(Clone)]
@@ -15,27 +15,61 @@ pub struct Mismatch {
 }
 
 impl Number {
-    /// Whether one result on one device could be both.
+    /// Whether one result on one device could be both, in a shader with no float controls.
     pub fn agrees_with(self, other: Self) -> bool {
-        match (self.value, other.value) {
-            (Value::Doubt(_) | Value::Pointer(_), _) | (_, Value::Doubt(_) | Value::Pointer(_)) => {
-                true
+        self.allows(other, Mode::default())
+    }
+
+    fn allows(self, actual: Self, mode: Mode) -> bool {
+        if !self.value.is_known() || matches!(actual.value, Value::Doubt(_) | Value::Pointer(_)) {
+            return true;
+        }
+        // Packed numbers are compared one by one.
+        for packed in [self, actual] {
+            if matches!(packed.value, Value::Packed { .. }) {
+                return packed.fields().all(|(start, field)| {
+                    let [allowed, actual] = [self, actual].map(|whole| {
+                        let bits = whole.to_bits();
+                        let part = bits.map(|bits| bits.part(8 * start as u32, field.ty));
+                        Self::new(part.unwrap_or(Value::UNSPECIFIED), field.ty)
+                    });
+                    allowed.agrees_with(actual)
+                });
             }
+        }
+        match (self.value, actual.value) {
             (Value::Exact(one), Value::Exact(other)) if one == other => true,
-            (Value::Exact(_), Value::Exact(_)) if !self.ty.is_float() => false,
-            _ => {
-                let range = |number: Self| match number.value {
-                    Value::Exact(_) if number.ty.is_float() => {
-                        Format::of(number.ty).operand(number)
-                    }
-                    _ => number.range(),
-                };
-                match (range(self), range(other)) {
-                    (Ok(allowed), Ok(actual)) => allowed.overlaps(actual),
-                    // A NaN or an infinity need not be kept, and must not appear.
-                    (allowed, _) => allowed.is_err(),
-                }
+            _ if self.ty.is_float() => self.allows_float(actual, mode),
+            (Value::Exact(_), Value::Exact(_)) => false,
+            _ => match (self.range(), actual.range()) {
+                (Ok(allowed), Ok(actual)) => allowed.overlaps(actual),
+                _ => true,
+            },
+        }
+    }
+
+    /// For floats that do not have the same bits.
+    fn allows_float(self, actual: Self, mode: Mode) -> bool {
+        if self.is_not_finite() {
+            let may_be_same = !actual.value.is_known() || self.is_nan() && actual.is_nan();
+            return may_be_same || !mode.keeps_infinities;
+        }
+        // A denormal stands for zero too, unless the mode says which of them it must be.
+        let range = |number: Self, is_strict: bool| match number.value {
+            Value::Exact(_) if !is_strict => Format::of(number.ty).operand(number),
+            _ => number.range(),
+        };
+        let allowed = range(self, mode.denormals == Denormals::Preserve);
+        let are_exact = self.value.bits().is_ok() && actual.value.bits().is_ok();
+        match (
+            allowed,
+            range(actual, mode.denormals != Denormals::MayFlush),
+        ) {
+            (Ok(allowed), Ok(actual)) => {
+                let are_zeros = allowed.magnitude() == 0.0 && actual.magnitude() == 0.0;
+                allowed.overlaps(actual) && !(mode.keeps_signed_zeros && are_exact && are_zeros)
             }
+            (allowed, _) => allowed.is_err(),
         }
     }
 }
@@ -66,7 +100,7 @@ impl Output {
         let expectations = self.expectations().take_while(|_| !self.is_unspecified);
         expectations.filter_map(move |(offset, allowed)| {
             let actual = Number::new(read(offset, allowed.ty), allowed.ty);
-            (!allowed.agrees_with(actual)).then(|| Mismatch {
+            (!allowed.allows(actual, self.controls.of(allowed.ty))).then(|| Mismatch {
                 output: self.name.clone(),
                 offset,
                 allowed,
@@ -81,7 +115,9 @@ impl Output {
         let mut all = Vec::new();
         for (&offset, &actual) in theirs.written.iter().filter(|_| !theirs.is_unspecified) {
             let allowed = Number::new(self.read(offset, actual.ty), actual.ty);
-            if matches!(actual.value, Value::Range(_)) && !allowed.agrees_with(actual) {
+            if matches!(actual.value, Value::Range(_) | Value::NotFinite(_))
+                && !allowed.allows(actual, self.controls.of(actual.ty))
+            {
                 all.push(Mismatch {
                     output: self.name.clone(),
                     offset,
@@ -93,9 +129,9 @@ impl Output {
         all
     }
 
-    /// How many numbers are written and can be compared, and how many are unspecified.
+    /// How many numbers are written and can be compared, and how many cannot.
     pub fn counts(&self) -> (usize, usize) {
-        let is_known = |number: &&Number| matches!(number.value, Value::Exact(_) | Value::Range(_));
+        let is_known = |number: &&Number| number.value.is_known();
         let known = self.written.values().filter(is_known).count();
         let known = if self.is_unspecified { 0 } else { known };
         (known, self.written.len() - known)
@@ -112,14 +148,16 @@ impl Run {
                 before: output.before.clone(),
                 written: Default::default(),
                 is_unspecified: false,
+                controls: output.controls,
             };
             let theirs = other
                 .outputs
                 .iter()
                 .find(|theirs| theirs.name == output.name);
             let theirs = theirs.unwrap_or(&untouched);
-            let mut found = Vec::from_iter(output.mismatches(|offset, ty| theirs.read(offset, ty)));
-            found.extend(output.stray_ranges(theirs));
+            // Of two at one offset the first stays, and these have the type that was written.
+            let mut found = output.stray_ranges(theirs);
+            found.extend(output.mismatches(|offset, ty| theirs.read(offset, ty)));
             found.sort_by_key(|mismatch| mismatch.offset);
             found.dedup_by_key(|mismatch| mismatch.offset);
             all.extend(found);

@@ -5,13 +5,10 @@ use spirv::Op;
 use super::access::check_index;
 use super::fault::{Fault, Halt, Stop};
 use super::machine::{Frame, Invocation, Machine, State};
-use super::races::{Clock, Who};
-use super::run::DEFAULT_STEP_LIMIT;
+use super::races::{Clock, Fences, Who};
 use super::step::{Action, Edge, Register, Step};
+use super::traps::may_trap;
 use crate::semantics::{self, Cause, Doubt, Operand, Operation, Shape, Value};
-
-/// How many times the step limit, or its default, all invocations together may take.
-const TOTAL_STEPS: u64 = 20;
 
 impl Machine<'_> {
     /// An invocation whose registers hold the constants.
@@ -46,8 +43,8 @@ impl Machine<'_> {
 
     fn take_step(&mut self, own: &mut Invocation, result: &mut Vec<Value>) -> Result<(), Halt> {
         let step = &self.program.steps[own.next];
-        own.steps += 1;
-        self.total_steps += 1;
+        own.steps += step.steps;
+        self.spend(step.work)?;
         match &step.action {
             Action::Fill(value) => result.resize(step.result.shape.count, *value),
             Action::Gather(parts) => {
@@ -102,9 +99,19 @@ impl Machine<'_> {
             Action::Atomic => self.atomic(own, step, result)?,
             Action::Image => self.image_operation(own, step, result)?,
             Action::Interpolate => self.interpolate_nearby(own, step, result)?,
-            Action::MemoryBarrier => own.clock.fence(own.known(step, 1)?),
+            Action::MemoryBarrier => {
+                let fences = Fences::of(own.known(step, 0)?, own.known(step, 1)?);
+                own.clock.fence(fences);
+            }
             Action::IsHelper => result.push(own.is_helper.into()),
-            Action::Demote => own.is_helper = true,
+            Action::Demote(cells) => {
+                if !own.is_helper {
+                    for &(cell, value) in cells {
+                        own.registers[cell] = value;
+                    }
+                }
+                own.is_helper = true;
+            }
 
             &Action::Label(merge) => self.enter_block(own, merge.is_some())?,
             Action::Branch { edges, cases } => {
@@ -120,7 +127,8 @@ impl Machine<'_> {
             | Action::End
             | Action::Barrier
             | Action::Derivative
-            | Action::Subgroup => {
+            | Action::Subgroup
+            | Action::Cooperative => {
                 own.state = match step.action {
                     Action::Kill => State::Killed,
                     Action::End => State::Returned,
@@ -152,6 +160,9 @@ impl Machine<'_> {
         }
         semantics::evaluate(operation, operands, shape, step.decorations, result)
             .map_err(|_| Halt::INSTRUCTION)?;
+        if may_trap(operation) {
+            self.check_trap(own, operands, result)?;
+        }
         if step.decorations.relaxed_precision && operation != Operation::Core(Op::Select) {
             // A relaxed operation need not see more than 16 bits of an integer.
             let mut numbers = operands.iter().flat_map(Operand::numbers);
@@ -183,8 +194,7 @@ impl Machine<'_> {
             _ => {}
         }
         let limit = self.options.step_limit;
-        let total = limit.max(DEFAULT_STEP_LIMIT).saturating_mul(TOTAL_STEPS);
-        if own.steps > limit || self.total_steps > total {
+        if own.steps > limit {
             return Err(Halt::Fault(Fault::StepLimit(limit), None));
         }
         Ok(())

@@ -16,7 +16,7 @@ pub enum Stop {
     NotSupported(String),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Undefined {
     pub fault: Fault,
     /// The instruction at which the run became undefined, if there is one.
@@ -33,6 +33,8 @@ pub enum Fault {
         cause: Cause,
         reaches: String,
     },
+    /// An instruction whose behaviour is undefined, whether or not its result is used.
+    Operation(Cause),
     Race {
         memory: String,
         other: String,
@@ -40,6 +42,19 @@ pub enum Fault {
     Barrier,
     Unreachable,
     StepLimit(u64),
+}
+
+/// What a run needs too much of.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Excess {
+    #[error(
+        "a run this long, which is more work than {0} simple steps; lower --size or --groups, or raise --max-steps"
+    )]
+    Work(u64),
+    #[error(
+        "a run this large, which needs more than {0} MiB; lower --size, --groups or --buffer-size"
+    )]
+    Memory(usize),
 }
 
 /// Why an invocation cannot take its next step.
@@ -50,6 +65,7 @@ pub(super) enum Halt {
     Lost,
     /// What is not supported, unless that is the instruction itself.
     NotSupported(Option<String>),
+    Excess(Excess),
 }
 
 impl Halt {
@@ -71,6 +87,18 @@ impl Halt {
     }
 }
 
+impl From<Excess> for Halt {
+    fn from(excess: Excess) -> Self {
+        Self::Excess(excess)
+    }
+}
+
+impl From<Excess> for Stop {
+    fn from(excess: Excess) -> Self {
+        Self::NotSupported(excess.to_string())
+    }
+}
+
 impl From<anyhow::Error> for Stop {
     fn from(error: anyhow::Error) -> Self {
         Self::NotSupported(format!("this module: {error:#}"))
@@ -82,13 +110,17 @@ impl fmt::Display for Undefined {
         let mut source_label = "from";
         match &self.fault {
             Fault::Value { cause, reaches } => write!(f, "{cause} reaches {reaches}")?,
+            Fault::Operation(cause) => write!(f, "{cause}")?,
             Fault::Race { memory, other } => {
                 write!(f, "a data race on {memory} with {other}")?;
                 source_label = "other";
             }
             Fault::Barrier => write!(f, "a barrier that not all invocations reach")?,
             Fault::Unreachable => write!(f, "OpUnreachable is reached")?,
-            Fault::StepLimit(limit) => write!(f, "it goes past the step limit of {limit}")?,
+            Fault::StepLimit(limit) => write!(
+                f,
+                "it goes past the step limit of {limit}, and may be endless; if it is not, raise --max-steps"
+            )?,
         }
         write!(f, "\n  in:    {}", self.invocation)?;
         if let Some(instruction) = &self.instruction {

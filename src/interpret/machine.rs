@@ -1,7 +1,8 @@
 //! The state of a run and of its invocations, and how the run ends.
 
+use super::budget::{Budget, ENTRY_BYTES};
 use super::buffer::Buffer;
-use super::fault::{Fault, Halt, Stop, Undefined, describe};
+use super::fault::{Excess, Fault, Halt, Stop, Undefined, describe};
 use super::history::Trace;
 use super::program::Program;
 use super::races::{Clock, Contended, Races, Who};
@@ -26,16 +27,20 @@ pub struct Machine<'a> {
     pub races: Races,
     /// What the run before this one has learned about atomics.
     pub contended: &'a Contended,
-    /// The descriptor that was chosen at each place where all invocations must agree.
-    pub descriptor_choices: Map<Vec<Frame>, u32>,
+    /// The descriptor that was chosen by each subgroup, at each place where its invocations must agree.
+    pub descriptor_choices: Map<(u32, Vec<Frame>), u32>,
     /// The number of the current workgroup, quad or vertex.
     pub group: u64,
     /// Those in which a branch or an address has hung on an unspecified value.
     pub unfollowed: Set<u64>,
+    /// Those in which an operation that may trap has had an unspecified result.
+    pub unsure_of_traps: Set<u64>,
     /// The run of the shader that this one is a version of.
-    original: Option<&'a Run>,
+    pub original: Option<&'a Run>,
     pub trace: Option<Trace>,
-    pub total_steps: u64,
+    pub budget: Budget,
+    /// The memory that does not grow with the run.
+    pub fixed_bytes: usize,
     pub most_steps: u64,
     /// Where a result is put together.
     pub scratch: Vec<Value>,
@@ -141,6 +146,7 @@ impl<'a> Machine<'a> {
         options: Options,
         contended: &'a Contended,
         original: Option<&'a Run>,
+        budget: Budget,
     ) -> Self {
         let buffer = |resource| Buffer::new(resource, resources);
         Self {
@@ -156,12 +162,27 @@ impl<'a> Machine<'a> {
             descriptor_choices: Map::default(),
             group: 0,
             unfollowed: Set::default(),
+            unsure_of_traps: Set::default(),
             original,
             trace: options.is_traced.then(Trace::default),
-            total_steps: 0,
+            budget,
+            fixed_bytes: 0,
             most_steps: 0,
             scratch: Vec::new(),
         }
+    }
+
+    pub fn spend(&mut self, work: u64) -> Result<(), Excess> {
+        if !self.budget.spend(work) {
+            return Ok(());
+        }
+        let written: usize = self.buffers.iter().map(|it| it.written.len()).sum();
+        let entries = written
+            + self.races.history.len()
+            + self.races.contended.len()
+            + self.descriptor_choices.len();
+        self.budget
+            .check(self.fixed_bytes + entries * ENTRY_BYTES, 0)
     }
 
     /// Ends the run, or only gives up the invocation.
@@ -172,11 +193,14 @@ impl<'a> Machine<'a> {
             Halt::NotSupported(Some(what)) => {
                 return Err(Stop::NotSupported(format!("{what}, in {}", instruction())));
             }
+            Halt::Excess(excess) => return Err(excess.into()),
             // A helper may read what it has not been able to write.
             Halt::Fault(Fault::Value { .. }, _) if invocation.is_helper => {}
             Halt::Fault(fault, _) if self.may_be_in_original(&fault) => {}
             Halt::Fault(fault, source) => {
-                return Err(self.undefined(fault, Some(invocation.next), source, invocation.who));
+                let undefined =
+                    self.undefined(fault, Some(invocation.next), source, invocation.who);
+                return Err(Stop::Undefined(undefined));
             }
             Halt::Lost => {}
         }
@@ -199,27 +223,27 @@ impl<'a> Machine<'a> {
         })
     }
 
-    fn is_unspecified_in_original(&self, output: &str, offset: usize, ty: Scalar) -> bool {
+    fn is_open_in_original(&self, output: &str, offset: usize, ty: Scalar) -> bool {
         let mut outputs = self.original.iter().flat_map(|original| &original.outputs);
-        outputs.any(|own| own.name == output && own.read(offset, ty) == Value::UNSPECIFIED)
+        outputs.any(|own| own.name == output && !own.read(offset, ty).is_known())
     }
 
-    pub fn undefined(
+    fn undefined(
         &self,
         fault: Fault,
         at: Option<usize>,
         source: Option<u32>,
         who: Who,
-    ) -> Stop {
+    ) -> Undefined {
         let source = source.map(|step| step as usize);
         let is_race = matches!(fault, Fault::Race { .. });
         let source = source.filter(|&source| is_race || Some(source) != at);
-        Stop::Undefined(Undefined {
+        Undefined {
             fault,
             instruction: at.map(|step| self.describe_step(step)),
             source: source.map(|step| self.describe_step(step)),
             invocation: self.describe_invocation(who),
-        })
+        }
     }
 
     fn describe_step(&self, step: usize) -> String {
@@ -227,8 +251,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn workgroup_size(&self) -> [u32; 3] {
-        let size = self.program.shader.workgroup_size();
-        size.and_then(|size| size.try_into().ok()).unwrap_or([0; 3])
+        self.program.workgroup_size
     }
 
     pub fn pixel(&self, who: Who) -> [u32; 2] {
@@ -253,31 +276,48 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// The outputs, unless one of them is left with an undefined value.
-    pub fn finish(mut self) -> Result<Run, Stop> {
+    fn first_undefined_output(&self) -> Option<Undefined> {
         for (buffer, resource) in self.buffers.iter().zip(self.resources) {
-            for (offset, written) in buffer.written.iter().filter(|_| !buffer.is_unspecified) {
+            if buffer.is_unspecified {
+                continue;
+            }
+            for (&offset, written) in &buffer.written {
                 if let Value::Doubt(Doubt::Undefined { cause, origin }) = written.number.value
-                    && !self.is_unspecified_in_original(&resource.name, *offset, written.number.ty)
+                    && !self.is_open_in_original(&resource.name, offset, written.number.ty)
                 {
                     let reaches = format!("the output {} at byte {offset}", resource.name);
                     let fault = Fault::Value { cause, reaches };
                     let at = written.step.map(|step| step as usize);
-                    return Err(self.undefined(fault, at, origin, written.who));
+                    return Some(self.undefined(fault, at, origin, written.who));
                 }
             }
         }
+        None
+    }
+
+    /// The outputs, unless one of them is left with an undefined value that is not tolerated.
+    pub fn finish(mut self) -> Result<Run, Stop> {
+        let undefined = match self.first_undefined_output() {
+            Some(undefined) if !self.options.tolerates_undefined_outputs => {
+                return Err(Stop::Undefined(undefined));
+            }
+            undefined => undefined,
+        };
+        self.races.history = Map::default();
+        self.buffers.iter_mut().for_each(Buffer::split_packed);
         let trace = self.take_trace();
         let pairs = self.buffers.into_iter().zip(self.resources);
         let outputs = pairs.filter(|(_, resource)| resource.is_output);
         Ok(Run {
             outputs: outputs
-                .map(|(buffer, resource)| buffer.into_output(resource))
+                .map(|(buffer, resource)| buffer.into_output(resource, self.program.controls))
                 .collect(),
             is_complete: self.unfollowed.is_empty(),
             most_steps: self.most_steps,
             trace,
+            undefined,
             unfollowed: self.unfollowed,
+            unsure_of_traps: self.unsure_of_traps,
         })
     }
 }

@@ -15,8 +15,12 @@
 
 mod access;
 mod atomics;
+mod budget;
 mod buffer;
 mod compare;
+mod controls;
+mod cooperative;
+mod distribution;
 mod execute;
 mod fault;
 mod history;
@@ -34,6 +38,7 @@ mod step;
 mod subgroups;
 mod trace;
 mod translate;
+mod traps;
 mod types;
 
 pub use buffer::Output;
@@ -43,7 +48,12 @@ pub use history::Trace;
 pub use inputs::{safe_resources, stays_in_bounds};
 pub use run::{DEFAULT_SUBGROUP_SIZE, Options, Run};
 
+use spirv::Op;
+
+use crate::ir::Inst;
 use crate::reflect::{Inputs, Resource, Shader};
+use budget::Budget;
+use distribution::Distribution;
 use machine::Machine;
 use program::Program;
 use races::Contended;
@@ -52,7 +62,10 @@ impl Run {
     /// Runs another version of the shader on the same inputs. It may take many more steps.
     ///
     /// An unspecified value can hide a fault that shows once a tool has folded it. So the other run
-    /// is not undefined where this one was not followed, or has an unspecified output.
+    /// is not undefined where this one was not followed, or has an output that is not known.
+    /// Anywhere else an undefined output is a fault, even if the options tolerate one.
+    ///
+    /// It computes with infinities as IEEE 754 says, as a device may. So one that it makes is seen.
     pub fn run_version(
         &self,
         version: &Shader,
@@ -61,6 +74,7 @@ impl Run {
         mut options: Options,
     ) -> Result<Self, Stop> {
         options.step_limit = 10 * self.most_steps + 100_000;
+        options.tolerates_undefined_outputs = false;
         run(version, resources, inputs, options, Some(self))
     }
 }
@@ -81,14 +95,50 @@ fn run(
     options: Options,
     original: Option<&Run>,
 ) -> Result<Run, Stop> {
-    let program = Program::new(shader, resources)?;
-    let mut contended = Contended::default();
-    loop {
-        let mut machine = Machine::new(&program, resources, inputs, options, &contended, original);
-        machine.run_stage()?;
-        if machine.races.contended == contended {
-            return machine.finish();
+    let mut budget = Budget::new(options.step_limit);
+    let mut run_with = |is_scattered: bool| {
+        let distribution = Distribution {
+            subgroup_size: options.subgroup_size as usize,
+            is_scattered,
+        };
+        let mut controls = controls::of_shader(shader);
+        for mode in &mut controls.0 {
+            mode.keeps_infinities |= original.is_some();
         }
-        contended = machine.races.contended;
+        let program = Program::new(shader, resources, controls, distribution)?;
+        let mut contended = Contended::default();
+        loop {
+            let mut machine = Machine::new(
+                &program, resources, inputs, options, &contended, original, budget,
+            );
+            machine.run_stage()?;
+            budget = machine.budget;
+            if machine.races.contended == contended {
+                return machine.finish();
+            }
+            contended = machine.races.contended;
+        }
+    };
+    check_array_lengths(shader)?;
+    let mut run = run_with(false)?;
+    if shader.source.facts.has_global(Op::TypeCooperativeMatrixKHR) {
+        run.keep_what_agrees(run_with(true)?);
+    }
+    Ok(run)
+}
+
+/// A validator sees only the lengths that are literals.
+fn check_array_lengths(shader: &Shader) -> Result<(), Stop> {
+    let source = &shader.source;
+    let mut arrays = source.facts.globals_of(Op::TypeArray);
+    match arrays
+        .find(|array| source.is_empty_array(array))
+        .and_then(Inst::result)
+    {
+        Some(id) => Err(Stop::NotSupported(format!(
+            "arrays with a length below 1, as %{} is with these specialization constants; give them values with --spec",
+            id.0
+        ))),
+        None => Ok(()),
     }
 }

@@ -9,17 +9,21 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use spirv::{Op, StorageClass};
 
+use super::distribution::Distribution;
 use super::objects::{Object, Objects};
 use super::step::{Action, Register, Step};
 use super::types::{MAX_CELLS, Types};
 use crate::analysis::{BlockId, Cfg, Facts};
 use crate::ir::{Id, Inst, Map, Set};
 use crate::reflect::{Resource, Shader};
-use crate::semantics::{Pointer, Shape};
+use crate::semantics::{Controls, Pointer, Shape};
 
 pub struct Program<'a> {
     pub shader: &'a Shader,
     pub facts: &'a Facts,
+    pub controls: Controls,
+    /// Zeros for a stage that has no workgroups.
+    pub workgroup_size: [u32; 3],
     pub types: Types,
     pub objects: Objects,
     pub steps: Vec<Step>,
@@ -42,13 +46,20 @@ impl<'a> Program<'a> {
     pub fn laid_out(
         shader: &'a Shader,
         resources: &[Resource],
+        controls: Controls,
+        distribution: Distribution,
     ) -> Result<(Self, Vec<Option<Inst>>)> {
         let facts = &shader.source.facts;
-        let mut types = Types::new(&shader.source);
+        let mut types = Types::new(&shader.source, distribution);
         let objects = Objects::new(shader, resources, &mut types)?;
+        let workgroup_size = shader
+            .workgroup_size()
+            .and_then(|size| size.try_into().ok());
         let mut program = Self {
             shader,
             facts,
+            controls,
+            workgroup_size: workgroup_size.unwrap_or([0; 3]),
             types,
             objects,
             steps: Vec::new(),
@@ -163,7 +174,10 @@ impl<'a> Program<'a> {
             let writes = match step.action {
                 Action::Store | Action::CopyMemory | Action::Atomic | Action::NotSupported => true,
                 Action::Compute { stores, .. } => stores,
-                _ => step.inst.op() == Op::ImageWrite,
+                _ => matches!(
+                    step.inst.op(),
+                    Op::ImageWrite | Op::CooperativeMatrixStoreKHR
+                ),
             };
             if !writes {
                 continue;

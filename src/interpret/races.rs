@@ -5,7 +5,8 @@
 //! location remembers its latest accesses with those counts. Two accesses that are not ordered race
 //! if one of them writes, unless both are atomic.
 
-use spirv::{MemorySemantics, Op};
+use smallvec::SmallVec;
+use spirv::{MemorySemantics, Op, Scope};
 
 use crate::ir::Map;
 use crate::reflect::Resource;
@@ -47,8 +48,35 @@ const MEMORIES: [MemorySemantics; 3] = [
 #[derive(Clone, Copy, Default)]
 pub struct Clock {
     times: [Time; 3],
-    /// The memory semantics of the memory barriers since its last control barrier.
-    fences: u32,
+    /// The memory barriers since its last control barrier.
+    fences: Fences,
+}
+
+/// The memory semantics of some barriers, by how far their scope reaches.
+#[derive(Clone, Copy, Default)]
+pub struct Fences {
+    pub subgroup: u32,
+    workgroup: u32,
+}
+
+impl Fences {
+    pub fn of(scope: u64, semantics: u64) -> Self {
+        let semantics = semantics as u32;
+        let (subgroup, workgroup) = match Scope::from_u32(scope as u32) {
+            Some(Scope::Invocation) => (0, 0),
+            Some(Scope::Subgroup) => (semantics, 0),
+            _ => (semantics, semantics),
+        };
+        Self {
+            subgroup,
+            workgroup,
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.subgroup |= other.subgroup;
+        self.workgroup |= other.workgroup;
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -67,24 +95,25 @@ impl Clock {
         }]
     }
 
-    pub fn fence(&mut self, semantics: u64) {
-        self.fences |= semantics as u32;
+    pub fn fence(&mut self, fences: Fences) {
+        self.fences.add(fences);
     }
 
-    pub fn fences(&self) -> u32 {
+    pub fn fences(&self) -> Fences {
         self.fences
     }
 
-    /// A control barrier always covers `Workgroup` memory, as GLSL's `barrier()` does.
-    pub fn pass_barrier(&mut self, semantics: u32, is_workgroup: bool) {
-        let semantics = semantics | MemorySemantics::WORKGROUP_MEMORY.bits();
+    /// A control barrier orders only the memory that `fences` cover.
+    pub fn pass_barrier(&mut self, fences: Fences, is_workgroup: bool) {
         for (time, memory) in self.times.iter_mut().zip(MEMORIES) {
-            if semantics & memory.bits() != 0 {
+            if fences.subgroup & memory.bits() != 0 {
                 time.subgroup += 1;
-                time.workgroup += u32::from(is_workgroup);
+            }
+            if is_workgroup && fences.workgroup & memory.bits() != 0 {
+                time.workgroup += 1;
             }
         }
-        self.fences = 0;
+        self.fences = Fences::default();
     }
 }
 
@@ -102,7 +131,7 @@ pub type Contended = Map<(Location, Option<u32>), bool>;
 
 pub struct Races {
     /// For each kind of access: the latest, and an earlier one that is not ordered before it.
-    pub history: Map<Location, Vec<Access>>,
+    pub history: Map<Location, SmallVec<[Access; 1]>>,
     pub contended: Contended,
     subgroup_size: u32,
     /// Whether an atomic operation or a memory barrier may have ordered other accesses.

@@ -1,6 +1,7 @@
 //! What a run is asked for, and what it gives.
 
 use super::buffer::Output;
+use super::fault::Undefined;
 use super::history::Trace;
 use crate::ir::Set;
 
@@ -11,9 +12,12 @@ pub const DEFAULT_SUBGROUP_SIZE: u32 = 32;
 pub struct Options {
     /// A power of two, up to 128.
     pub subgroup_size: u32,
-    /// The most steps of one invocation. All together may take 20 times as many.
+    /// The most steps of one invocation. The work of all together may be 20 times as much.
     pub step_limit: u64,
     pub is_traced: bool,
+    /// Whether a run counts as defined although it leaves undefined values in its outputs. Those
+    /// numbers are then not compared.
+    pub tolerates_undefined_outputs: bool,
 }
 
 impl Default for Options {
@@ -22,6 +26,7 @@ impl Default for Options {
             subgroup_size: DEFAULT_SUBGROUP_SIZE,
             step_limit: DEFAULT_STEP_LIMIT,
             is_traced: false,
+            tolerates_undefined_outputs: false,
         }
     }
 }
@@ -35,6 +40,25 @@ pub struct Run {
     /// The steps of the longest invocation.
     pub most_steps: u64,
     pub trace: Option<Trace>,
+    /// The first undefined value in an output, if the options tolerate those.
+    pub undefined: Option<Undefined>,
     /// The workgroups, quads or vertices that make it incomplete.
     pub(super) unfollowed: Set<u64>,
+    /// Those in which an operation that may trap has had an unspecified result.
+    pub(super) unsure_of_traps: Set<u64>,
+}
+
+impl Run {
+    /// Takes in a run of the same shader that a device may do instead. An output on which the two
+    /// differ may be anything.
+    pub(super) fn keep_what_agrees(&mut self, other: Self) {
+        for (own, theirs) in self.outputs.iter_mut().zip(other.outputs) {
+            own.is_unspecified |= theirs.is_unspecified || own.written != theirs.written;
+        }
+        self.is_complete &= other.is_complete;
+        self.most_steps = self.most_steps.max(other.most_steps);
+        self.undefined = self.undefined.take().or(other.undefined);
+        self.unfollowed.extend(other.unfollowed);
+        self.unsure_of_traps.extend(other.unsure_of_traps);
+    }
 }

@@ -10,9 +10,13 @@ use spirv::{Op, Scope};
 use super::atomics::combine;
 use super::fault::{Fault, Halt, Stop};
 use super::machine::{Invocation, Machine, State};
+use super::races::Fences;
 use super::step::{Action, Step};
 use crate::reflect::Stage;
 use crate::semantics::{Cause, Interval, Number, Operation, Value};
+
+/// The work of finding out, for one invocation, whether it takes the next step.
+const SCHEDULING_WORK: u64 = 3;
 
 impl Machine<'_> {
     pub fn run_group(&mut self, group: &mut [Invocation]) -> Result<(), Stop> {
@@ -20,6 +24,7 @@ impl Machine<'_> {
             for invocation in group.iter_mut() {
                 self.resume(invocation)?;
             }
+            self.spend(SCHEDULING_WORK * group.len() as u64)?;
             let waiting = || (0..group.len()).filter(|&at| group[at].state == State::Waiting);
             let Some(first) = waiting().min_by(|&a, &b| group[a].place().cmp(group[b].place()))
             else {
@@ -47,6 +52,7 @@ impl Machine<'_> {
                 results.collect::<Result<_, _>>()?
             }
             Action::Subgroup => self.subgroup_operation(group, active, step)?,
+            Action::Cooperative => self.cooperate(group, active, step)?,
             _ => return Err(Halt::not_supported("derivatives outside a fragment shader")),
         };
         for (&at, result) in active.iter().zip(results) {
@@ -58,16 +64,16 @@ impl Machine<'_> {
     fn barrier(&self, group: &mut [Invocation], active: &[usize], step: &Step) -> Result<(), Halt> {
         let first = &group[active[0]];
         let is_workgroup = first.known(step, 0)? != Scope::Subgroup as u64;
-        let mut semantics = first.known(step, 2)? as u32;
+        let mut fences = Fences::of(first.known(step, 1)?, first.known(step, 2)?);
         let lost = group.iter().filter(|other| other.state == State::Lost);
         if is_workgroup && active.len() + lost.count() < group.len() {
             return Err(Halt::Fault(Fault::Barrier, None));
         }
         for &at in active {
-            semantics |= group[at].clock.fences();
+            fences.add(group[at].clock.fences());
         }
         for &at in active {
-            group[at].clock.pass_barrier(semantics, is_workgroup);
+            group[at].clock.pass_barrier(fences, is_workgroup);
         }
         Ok(())
     }
@@ -105,7 +111,7 @@ fn derivative(
         };
         let near = Number::new(from(own)?, ty);
         if matches!(op, DPdxFine | DPdyFine | FwidthFine) {
-            return Ok(near);
+            return Ok::<_, Halt>(near);
         }
         // Any other derivative may be that of the quad's other row or column.
         Ok(Number::new(near.either(from(own ^ 3)?), ty))

@@ -3,8 +3,9 @@
 
 use spirv::{BuiltIn, Decoration, ExecutionMode, StorageClass};
 
+use super::budget::{ACCESS_WORK, ENTRY_BYTES, FLOAT_WORK, copy_steps};
 use super::buffer::Written;
-use super::fault::{Halt, Stop};
+use super::fault::{Excess, Halt, Stop};
 use super::images::narrow;
 use super::machine::{Invocation, Machine, State, split};
 use super::races::Who;
@@ -22,12 +23,12 @@ const INTERPOLATION_ERROR: f64 = 1.0 / 131_072.0;
 
 /// A scalar or a vector among the inputs or outputs.
 struct Port {
-    variable: Id,
     /// Its first cell among the registers.
     start: usize,
     slot: Slot,
     /// Where it comes from or goes to, if that is a resource.
     resource: Option<usize>,
+    is_flat: bool,
 }
 
 /// A built-in variable, or member of a block.
@@ -67,10 +68,12 @@ impl Machine<'_> {
                 "a workgroup of {group_size} such invocations"
             )));
         }
+        let group_work = self.admit(&interface, groups, group_size)?;
         let mut group = vec![self.new_invocation()?; group_size];
         let mut was_shared_unspecified = false;
         for number in 0..groups {
             self.group = number;
+            self.spend(group_work)?;
             if stage == Stage::Compute {
                 self.start_workgroup();
             }
@@ -93,6 +96,42 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// Refuses a run that cannot fit in the budget even if its shader does nothing. Returns the work
+    /// of starting a group and collecting its outputs.
+    fn admit(
+        &mut self,
+        interface: &Interface,
+        groups: u64,
+        group_size: usize,
+    ) -> Result<u64, Excess> {
+        let numbers = |ports: &[Port]| {
+            ports
+                .iter()
+                .map(|port| u64::from(port.slot.count))
+                .sum::<u64>()
+        };
+        let (inputs, outputs) = (numbers(&interface.inputs), numbers(&interface.outputs));
+        let built_ins = interface.built_in_inputs.len() as u64;
+        let each = FLOAT_WORK * (1 + inputs + 2 * built_ins) + 3 * ACCESS_WORK * outputs;
+        let shared_cells = self.program.objects.shared_cells;
+        let group_work = each * group_size as u64 + copy_steps(shared_cells);
+
+        let cells = group_size * self.program.cell_count + shared_cells;
+        self.fixed_bytes = cells * size_of::<Value>();
+        for resource in self.resources {
+            // An output keeps a copy of its first contents.
+            let copies = if resource.is_output { 2 } else { 1 };
+            self.fixed_bytes += copies * resource.bytes.len();
+        }
+        let emitted = (outputs as usize * group_size).saturating_mul(groups as usize);
+        let bytes = emitted
+            .saturating_mul(ENTRY_BYTES)
+            .saturating_add(self.fixed_bytes);
+        self.budget
+            .check(bytes, group_work.saturating_mul(groups))?;
+        Ok(group_work)
+    }
+
     fn resource_named(&self, name: &str) -> Option<usize> {
         self.resources
             .iter()
@@ -106,7 +145,7 @@ impl Machine<'_> {
             let ty = program.facts.variable_type(program.facts.def(variable)?)?;
             let start = cells.start + program.types.offset_of(ty, slot.path.iter().copied())?;
             (start + slot.count as usize <= cells.end).then(|| Port {
-                variable,
+                is_flat: self.is_flat(variable, &slot),
                 start,
                 slot,
                 resource: self.resource_named(&name),
@@ -202,11 +241,10 @@ impl Machine<'_> {
         own.steps = 0;
         own.is_helper = is_fragment && self.pixel(who).iter().any(|&at| at >= self.inputs.size);
         for port in &interface.inputs {
-            let is_flat = is_fragment && self.is_flat(port);
             for component in 0..port.slot.count {
                 own.registers[port.start + component as usize] = match port.resource {
                     Some(resource) => self.attribute(port, resource, component, who),
-                    None => self.interpolated(port, is_flat, component, who),
+                    None => self.interpolated(port, component, who),
                 };
             }
         }
@@ -227,29 +265,27 @@ impl Machine<'_> {
         narrow(Number::new(Value::Exact(bits), ty), port.slot.scalar, false)
     }
 
-    fn is_flat(&self, port: &Port) -> bool {
+    fn is_flat(&self, variable: Id, slot: &Slot) -> bool {
         let (source, facts) = (&self.program.shader.source, self.program.facts);
         let is_flat = |id, member| source.decoration(id, member, Decoration::Flat).is_some();
-        let mut ty = facts
-            .def(port.variable)
-            .and_then(|def| facts.variable_type(def));
-        for &index in &port.slot.path {
+        let mut ty = facts.def(variable).and_then(|def| facts.variable_type(def));
+        for &index in &slot.path {
             if ty.is_some_and(|ty| is_flat(ty, Some(index))) {
                 return true;
             }
             ty = ty.and_then(|ty| facts.def(ty)?.part_type(index));
         }
-        is_flat(port.variable, None)
+        is_flat(variable, None)
     }
 
     /// A flat input has the value of the first vertex, which is in the top left corner.
-    fn interpolated(&self, port: &Port, is_flat: bool, component: u32, who: Who) -> Value {
+    fn interpolated(&self, port: &Port, component: u32, who: Who) -> Value {
         let ((axis, scale, start), ty) = (port.slot.gradient(component), port.slot.scalar);
         let mut range = Interval::point(start.into());
         if !ty.is_float() {
             return Value::Exact(ty.encode(start.into()));
         }
-        if !is_flat {
+        if !port.is_flat {
             let across = (f64::from(self.pixel(who)[axis]) + 0.5) / f64::from(self.inputs.size);
             range = Interval::point(range.low + across * f64::from(scale));
             // A half is rounded at each vertex, where it is up to twice as large.

@@ -41,6 +41,9 @@ pub struct Step {
     /// The operands that are values, in their order.
     pub operands: Vec<Register>,
     pub decorations: Decorations,
+    /// What it counts as towards the step limit, and towards the run's budget.
+    pub steps: u64,
+    pub work: u64,
 }
 
 pub enum Action {
@@ -92,7 +95,8 @@ pub enum Action {
     Return,
     Unreachable,
     Kill,
-    Demote,
+    /// With the cell of each `HelperInvocation` variable, and what it holds afterwards.
+    Demote(Vec<(usize, Value)>),
     IsHelper,
     End,
 
@@ -100,6 +104,7 @@ pub enum Action {
     Barrier,
     Derivative,
     Subgroup,
+    Cooperative,
 
     NotSupported,
 }
@@ -118,6 +123,8 @@ impl Step {
             result: Register::NONE,
             operands: Vec::new(),
             decorations: Decorations::default(),
+            steps: 1,
+            work: 1,
         }
     }
 

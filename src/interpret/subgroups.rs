@@ -11,6 +11,7 @@
 use spirv::{ExecutionMode, GlslStd450Op as Glsl, GroupOperation, Op};
 
 use super::atomics::combine;
+use super::budget::FLOAT_WORK;
 use super::fault::Halt;
 use super::machine::{Invocation, Machine, State};
 use super::program::Program;
@@ -62,12 +63,9 @@ struct Subgroup<'a> {
 
 impl Machine<'_> {
     pub fn has_known_subgroups(&self) -> bool {
-        let shader = self.program.shader;
-        match shader.workgroup_size().as_deref() {
-            _ if shader.stage != Stage::Compute => false,
-            Some(&[x, y, z]) => (y, z) == (1, 1) || x.is_multiple_of(self.options.subgroup_size),
-            _ => false,
-        }
+        let [x, y, z] = self.program.workgroup_size;
+        self.program.shader.stage == Stage::Compute
+            && ((y, z) == (1, 1) || x.is_multiple_of(self.options.subgroup_size))
     }
 
     /// Whether invocations from other iterations of a loop may join this one.
@@ -83,7 +81,7 @@ impl Machine<'_> {
 
     /// The result for each active invocation.
     pub fn subgroup_operation(
-        &self,
+        &mut self,
         group: &[Invocation],
         active: &[usize],
         step: &Step,
@@ -113,12 +111,31 @@ impl Machine<'_> {
             let mut all = group.iter().skip(members[0] / size * size).take(size);
             let is_open = may_be_joined && members.len() < all.len()
                 || all.any(|invocation| invocation.state == State::Lost);
-            for &(lane, own) in &subgroup.lanes {
-                results.push(if is_known && !is_open {
-                    subgroup.result(op, lane, own)?
+            let (first_lane, first) = subgroup.lanes[0];
+            let count = step.result.shape.count;
+            let work = FLOAT_WORK * (members.len() * count) as u64;
+            self.spend(work)?;
+            if !is_known || is_open {
+                results.resize(
+                    results.len() + members.len(),
+                    vec![Value::UNSPECIFIED; count],
+                );
+            } else if subgroup.is_same_for_all(op) {
+                results.resize(
+                    results.len() + members.len(),
+                    subgroup.result(op, first_lane, first)?,
+                );
+            } else {
+                // Each result of a scan takes a pass over the subgroup, and that of a shuffle a search.
+                let passes = if subgroup.group_operation().is_some() {
+                    members.len()
                 } else {
-                    vec![Value::UNSPECIFIED; step.result.shape.count]
-                });
+                    members.len() / 16
+                };
+                self.spend(work * passes as u64)?;
+                for &(lane, own) in &subgroup.lanes {
+                    results.push(subgroup.result(op, lane, own)?);
+                }
             }
         }
         Ok(results)
@@ -147,6 +164,16 @@ impl Subgroup<'_> {
             Word::Enum(_, value) => GroupOperation::from_u32(*value),
             _ => None,
         })
+    }
+
+    fn is_same_for_all(&self, op: Op) -> bool {
+        use Op::*;
+        match op {
+            GroupNonUniformAll | GroupNonUniformAny | GroupNonUniformAllEqual => true,
+            GroupNonUniformBallot => true,
+            GroupNonUniformBallotBitCount => false,
+            _ => self.group_operation() == Some(GroupOperation::Reduce),
+        }
     }
 
     fn result(&self, op: Op, lane: usize, own: &Invocation) -> Result<Vec<Value>, Halt> {

@@ -1,17 +1,24 @@
 //! Works out, once, what each instruction will do when it runs.
 
 use anyhow::Result;
-use spirv::{Decoration, GlslStd450Op as Glsl, Op};
+use spirv::{BuiltIn, Decoration, GlslStd450Op as Glsl, Op};
 
+use super::distribution::Distribution;
 use super::program::Program;
 use super::step::{Action, Edge, Register, Step};
+use super::{budget, controls};
 use crate::ir::{Id, Inst, Word, classes};
 use crate::reflect::{Resource, Shader};
-use crate::semantics::{Cause, Decorations, Operation, Value, mask};
+use crate::semantics::{Cause, Controls, Decorations, Operation, Value, mask};
 
 impl<'a> Program<'a> {
-    pub fn new(shader: &'a Shader, resources: &[Resource]) -> Result<Self> {
-        let (mut program, insts) = Self::laid_out(shader, resources)?;
+    pub fn new(
+        shader: &'a Shader,
+        resources: &[Resource],
+        controls: Controls,
+        distribution: Distribution,
+    ) -> Result<Self> {
+        let (mut program, insts) = Self::laid_out(shader, resources, controls, distribution)?;
         let steps = insts.iter().map(|inst| match inst {
             Some(inst) => program.step(inst),
             None => Step::end(),
@@ -42,6 +49,8 @@ impl<'a> Program<'a> {
             step.result = result;
             step.decorations = self.decorations(inst);
             step.action = self.action(&step).unwrap_or(Action::NotSupported);
+            step.steps = budget::steps_of(&step);
+            step.work = budget::work_of(&step);
         }
         step
     }
@@ -62,7 +71,9 @@ impl<'a> Program<'a> {
                 || inst
                     .pointer()
                     .is_some_and(|id| self.is_in_relaxed_member(id)),
-            no_contraction: own(Decoration::NoContraction),
+            controls: inst.result().map_or(self.controls, |id| {
+                controls::of_result(self.facts, id, self.controls)
+            }),
             no_signed_wrap: own(Decoration::NoSignedWrap),
             no_unsigned_wrap: own(Decoration::NoUnsignedWrap),
         }
@@ -104,6 +115,16 @@ impl<'a> Program<'a> {
             ConstantNull => Action::Fill(Value::Exact(0)),
             Undef => Action::Fill(Cause::Undef.into()),
             ReadClockKHR => Action::Fill(Value::UNSPECIFIED),
+            // A cooperative matrix is made from one number.
+            ConstantComposite | SpecConstantComposite | CompositeConstruct
+                if self.types.matrices.contains_key(&inst.ty()?) =>
+            {
+                Action::Gather(vec![all_cells().next()?; step.result.shape.count])
+            }
+            CooperativeMatrixLengthKHR => {
+                let length = self.types.get(inst.arg_ids().next()?)?.shape.count;
+                Action::Fill(Value::Exact(length as u64))
+            }
             ConstantComposite
             | SpecConstantComposite
             | CompositeConstruct
@@ -160,18 +181,41 @@ impl<'a> Program<'a> {
             Return | ReturnValue => Action::Return,
             Unreachable => Action::Unreachable,
             Kill | TerminateInvocation => Action::Kill,
-            DemoteToHelperInvocation => Action::Demote,
+            DemoteToHelperInvocation => Action::Demote(self.helper_cells()),
             IsHelperInvocationEXT => Action::IsHelper,
 
             ControlBarrier => Action::Barrier,
             DPdx | DPdy | Fwidth | DPdxFine | DPdyFine | FwidthFine | DPdxCoarse | DPdyCoarse
             | FwidthCoarse => Action::Derivative,
+            CooperativeMatrixLoadKHR | CooperativeMatrixStoreKHR | CooperativeMatrixMulAddKHR => {
+                Action::Cooperative
+            }
             op if super::subgroups::handles(op) => Action::Subgroup,
             op if classes::is_atomic(op) => Action::Atomic,
             op if super::images::handles(op) => Action::Image,
             ExtInst => self.extended(step)?,
             op => self.computation(step, Operation::Core(op))?,
         })
+    }
+
+    /// A load of `HelperInvocation` need see a demote only if it is volatile. It may in any case.
+    fn helper_cells(&self) -> Vec<(usize, Value)> {
+        let mut found = Vec::new();
+        for (&id, (_, cells)) in &self.locals {
+            let built_in = self.facts.decoration_value(id, Decoration::BuiltIn);
+            if built_in != Some(BuiltIn::HelperInvocation as u32) {
+                continue;
+            }
+            let is_volatile = self.facts.is_decorated(id, Decoration::Volatile)
+                || self.facts.real_users(id).all(Inst::is_volatile);
+            let value = if is_volatile {
+                true.into()
+            } else {
+                Value::UNSPECIFIED
+            };
+            found.extend(cells.clone().map(|cell| (cell, value)));
+        }
+        found
     }
 
     fn extended(&self, step: &Step) -> Option<Action> {

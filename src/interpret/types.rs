@@ -3,8 +3,9 @@
 //! A value is held flat, one cell for each scalar, pointer or handle. So is a variable, unless it is
 //! in a buffer, where offsets count bytes.
 
-use spirv::Op;
+use spirv::{Op, Scope};
 
+use super::distribution::Distribution;
 use crate::ir::{Id, Inst, Map};
 use crate::reflect::{Layout, Source};
 use crate::semantics::{Scalar, Shape};
@@ -52,6 +53,37 @@ pub struct Type {
     pub node: NodeId,
 }
 
+/// The type of a cooperative matrix.
+#[derive(Clone, Copy)]
+pub struct Matrix {
+    pub scalar: Scalar,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl Matrix {
+    /// None unless a subgroup holds it.
+    fn of(source: &Source, ty: &Inst) -> Option<Self> {
+        let (Op::TypeCooperativeMatrixKHR, &[_, scope, rows, columns, _]) = (ty.op(), ty.args())
+        else {
+            return None;
+        };
+        let matrix = Self {
+            scalar: Scalar::computable(source.facts.def(ty.element_type()?)?)?,
+            rows: source.number(rows)? as usize,
+            columns: source.number(columns)? as usize,
+        };
+        let is_held = source.number(scope)? == Scope::Subgroup as u32
+            && matrix.scalar != Scalar::BOOL
+            && (1..=MAX_CELLS).contains(&matrix.count());
+        is_held.then_some(matrix)
+    }
+
+    pub fn count(self) -> usize {
+        self.rows.saturating_mul(self.columns)
+    }
+}
+
 #[derive(Default)]
 pub struct Types {
     /// The types of which there can be values.
@@ -61,12 +93,15 @@ pub struct Types {
     pub nodes: Vec<Node>,
     /// The bytes in the smallest number, or 4.
     pub granule: usize,
+    pub matrices: Map<Id, Matrix>,
+    pub distribution: Distribution,
 }
 
 impl Types {
-    pub fn new(source: &Source) -> Self {
+    pub fn new(source: &Source, distribution: Distribution) -> Self {
         let mut types = Self {
             granule: 4,
+            distribution,
             nodes: vec![Node::Cell],
             ..Self::default()
         };
@@ -75,6 +110,9 @@ impl Types {
             if let Some(scalar) = Scalar::of(inst) {
                 types.granule = types.granule.min(scalar.bytes());
             }
+            types
+                .matrices
+                .extend(Matrix::of(source, inst).map(|matrix| (id, matrix)));
             if let Some((shape, node)) = types.read(source, inst) {
                 let node = types.add(node);
                 types.by_id.insert(id, Type { shape, node });
@@ -158,6 +196,16 @@ impl Types {
                     count: Some(length),
                 };
                 (shape, node)
+            }
+            Op::TypeCooperativeMatrixKHR => {
+                let matrix = self.matrices.get(&ty.result()?)?;
+                let length = self.distribution.length(matrix.count());
+                let node = Node::Repeat {
+                    element: CELL,
+                    stride: 1,
+                    count: Some(length as u32),
+                };
+                (Shape::vector(matrix.scalar, length), node)
             }
             Op::TypeStruct => {
                 let (mut members, mut cells) = (Vec::new(), 0);

@@ -277,7 +277,7 @@ impl<'a> Search<'a> {
         if let Fault::StepLimit(_) = fault {
             self.work += self.step_limit.max(STEPS_OF_A_RUN / 4);
         }
-        let Fault::Value { cause, .. } = fault else {
+        let (Fault::Value { cause, .. } | Fault::Operation(cause)) = fault else {
             return None;
         };
         self.defined_run(self.mended(settings, cause)?)

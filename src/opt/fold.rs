@@ -6,7 +6,7 @@ use spirv::{Decoration, Op};
 use super::Constant;
 use crate::analysis::Facts;
 use crate::ir::{Id, Inst, Word};
-use crate::semantics::{self, Decorations, Operand, Operation, Scalar, Shape, Value};
+use crate::semantics::{self, Decorations, Number, Operand, Operation, Scalar, Shape, Value};
 
 /// The value of `inst`, given the known ones among its operands.
 pub fn fold(
@@ -115,7 +115,7 @@ fn arithmetic(
     if computed.len() != result.count {
         return None;
     }
-    let component = |(index, value): (usize, Value)| match value {
+    let component = |(index, value)| match Number::new(value, result.scalar).settled().value {
         Value::Exact(bits) => Some(Constant::Scalar(bits)),
         Value::Range(_) if !facts.sets_rounding() => {
             let numbers = operands.iter().map(|operand| operand.component(index));

@@ -139,7 +139,7 @@ impl Source {
     }
 
     /// The value of a literal, or of an integer constant.
-    fn number(&self, word: Word) -> Option<u32> {
+    pub fn number(&self, word: Word) -> Option<u32> {
         match word {
             Word::Id(id) => small(self.constants.get(&id)?),
             literal => Some(literal.value()),

@@ -67,6 +67,7 @@ impl Format {
     }
 
     fn exponential(self, x: Interval, function: fn(f64) -> f64) -> Real {
+        let x = self.scaled_argument(x);
         let ulps = self.bound(3.0, 1.0) + 2.0 * x.magnitude();
         self.within_ulps(x.map(|x| function(x).max(LEAST_POSITIVE)), ulps)
     }
@@ -102,7 +103,7 @@ impl Format {
             return Err(Doubt::Unspecified);
         }
         // The logarithm of zero is an infinity, for which a device may take that of its least number.
-        let largest = Interval::point(x.high.max(self.least_normal()));
+        let largest = Interval::point(x.high.max(self.least_normal));
         Ok(positive(largest)?.hull(Interval::ZERO))
     }
 
@@ -116,6 +117,7 @@ impl Format {
 
     /// Vulkan asks for no precision outside one period.
     fn wave(self, x: Interval, function: fn(f64) -> f64, peaks: &[f64]) -> Real {
+        let x = self.scaled_argument(x);
         let mut exact = x.map(function);
         for &peak in peaks.iter().filter(|&&peak| x.contains(peak)) {
             exact = exact.hull(Interval::point(function(peak)));
@@ -135,7 +137,7 @@ impl Format {
     fn angle(self, exact: Interval) -> Real {
         // Near zero, the last place of the result is finer than anything that it is computed from.
         let range = self.within_ulps(exact, self.bound(4096.0, 5.0))?;
-        self.round(range.hull(exact.widen(self.least_normal())))
+        self.round(range.hull(exact.widen(self.least_normal)))
     }
 
     pub(super) fn atan2(self, y: Interval, x: Interval) -> Real {

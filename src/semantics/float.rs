@@ -4,8 +4,8 @@ use spirv::{GlslStd450Op as Glsl, Op};
 
 use super::interval::Real;
 use super::{
-    Cause, Doubt, Format, Interval, Kind, MAX_OPERANDS, Number, Operation, Scalar, Value, mask,
-    sign_extend,
+    Cause, Decorations, Denormals, Doubt, Format, Interval, Kind, MAX_OPERANDS, Number, Operation,
+    Scalar, Value, mask, nearest, sign_extend, special,
 };
 
 pub(super) fn evaluate(
@@ -13,12 +13,41 @@ pub(super) fn evaluate(
     operands: &[Number],
     result: Scalar,
     format: Format,
+    decorations: Decorations,
 ) -> Option<Value> {
-    if let (Operation::Core(op), &[operand]) = (operation, operands)
-        && let Some(value) = convert(op, operand, result, format)
-    {
-        return Some(value);
-    }
+    let value = match (operation, operands) {
+        (Operation::Core(op), &[operand]) if is_conversion(op) => {
+            convert(op, operand, result, format, decorations)
+        }
+        _ => compute(operation, operands, result, format)?,
+    };
+    Some(match value {
+        Value::UNSPECIFIED => {
+            special::evaluate(operation, operands, result, format).unwrap_or(value)
+        }
+        Value::Range(range)
+            if range == Interval::ZERO && has_signed_zero(operation, range, format) =>
+        {
+            nearest(operation, operands, result).map_or(value, Value::Exact)
+        }
+        _ => value,
+    })
+}
+
+/// Whether a result of zero must have the sign that IEEE 754 gives it.
+fn has_signed_zero(operation: Operation, zero: Interval, format: Format) -> bool {
+    format.mode.keeps_signed_zeros
+        && format.mode.denormals != Denormals::Flush
+        && matches!(operation, Operation::Core(_))
+        && !zero.is_expression()
+}
+
+fn compute(
+    operation: Operation,
+    operands: &[Number],
+    result: Scalar,
+    format: Format,
+) -> Option<Value> {
     // An operand in doubt counts as 1 here, so that an unknown operation is still found out.
     let mut ranges = [Interval::ONE; MAX_OPERANDS];
     let mut doubt = Doubt::among(operands.iter().map(|operand| operand.value));
@@ -33,12 +62,13 @@ pub(super) fn evaluate(
         }
     }
     let ranges = &ranges[..operands.len()];
+    let float = |range: Real| Value::float(range.map(|range| format.flush(range)), result);
     let value = match operation {
         Operation::Core(op) if result == Scalar::BOOL => {
-            Value::from_bits(compare(op, ranges)?.map(u64::from))
+            Value::from_bits(compare(op, ranges, format)?.map(u64::from))
         }
-        Operation::Core(op) => Value::float(core(op, ranges, format)?, result),
-        Operation::Glsl(op) => Value::float(glsl(op, ranges, format)?, result),
+        Operation::Core(op) => float(core(op, ranges, format)?),
+        Operation::Glsl(op) => float(glsl(op, ranges, format)?),
     };
     Some(doubt.map_or_else(Value::Doubt, |()| value))
 }
@@ -47,14 +77,39 @@ fn signed(number: Number) -> Result<i64, Doubt> {
     Ok(sign_extend(number.value.bits()?, number.ty.bits))
 }
 
-fn convert(op: Op, operand: Number, result: Scalar, format: Format) -> Option<Value> {
+fn is_conversion(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        ConvertFToU | ConvertFToS | ConvertSToF | ConvertUToF | FConvert | QuantizeToF16
+    )
+}
+
+fn convert(
+    op: Op,
+    operand: Number,
+    result: Scalar,
+    format: Format,
+    decorations: Decorations,
+) -> Value {
     let from_integer = |whole: i128| {
         let near = whole as f64;
         let slack = if near as i128 == whole { 0.0 } else { 4096.0 };
-        format.round(Interval::point(near).widen(slack))
+        format.round_once(Interval::point(near).widen(slack))
     };
-    let own = || Format::of(operand.ty).operand(operand);
+    // No expression is rearranged across a change of width.
+    let own = || {
+        let exactly = Decorations {
+            relaxed_precision: false,
+            ..decorations
+        };
+        let range = Format::new(operand.ty, Operation::Core(op), exactly).operand(operand)?;
+        Ok(Interval::new(range.low, range.high))
+    };
     let to_integer = |least: f64, end: f64| {
+        if operand.is_not_finite() && operand.value.bits().is_ok() {
+            return Err(Cause::Conversion.into());
+        }
         // Flushing a denormal changes nothing here, and a conversion does not round its operand.
         let whole = operand.range()?.map(f64::trunc);
         if whole.high < least || whole.low >= end {
@@ -67,31 +122,30 @@ fn convert(op: Op, operand: Number, result: Scalar, format: Format) -> Option<Va
     };
     let half = || 2f64.powi(result.bits as i32 - 1);
     let range = match op {
-        Op::ConvertFToU => return Some(Value::from_bits(to_integer(0.0, 2.0 * half()))),
-        Op::ConvertFToS => return Some(Value::from_bits(to_integer(-half(), half()))),
+        Op::ConvertFToU => return Value::from_bits(to_integer(0.0, 2.0 * half())),
+        Op::ConvertFToS => return Value::from_bits(to_integer(-half(), half())),
         Op::ConvertSToF => signed(operand).and_then(|whole| from_integer(whole.into())),
         Op::ConvertUToF => (operand.value.bits()).and_then(|whole| from_integer(whole.into())),
-        Op::FConvert => own().and_then(|range| format.round(range)),
         Op::QuantizeToF16 => own().and_then(|range| Format::HALF.round(range)),
-        _ => return None,
+        _ => own().and_then(|range| format.round_once(range)),
     };
-    Some(Value::float(range, result))
+    Value::float(range.map(|range| format.flush(range)), result)
 }
 
-/// A range holds no NaN, so the ordered and the unordered comparisons agree.
-fn compare(op: Op, operands: &[Interval]) -> Option<Result<bool, Doubt>> {
-    use Op::*;
-    let not = |truth: bool| !truth;
-    Some(match (op, operands) {
-        (IsNan | IsInf, [_]) => Ok(false),
-        (FOrdEqual | FUnordEqual, &[a, b]) => a.is_equal(b),
-        (FOrdNotEqual | FUnordNotEqual, &[a, b]) => a.is_equal(b).map(not),
-        (FOrdLessThan | FUnordLessThan, &[a, b]) => a.is_less(b),
-        (FOrdGreaterThan | FUnordGreaterThan, &[a, b]) => b.is_less(a),
-        (FOrdLessThanEqual | FUnordLessThanEqual, &[a, b]) => b.is_less(a).map(not),
-        (FOrdGreaterThanEqual | FUnordGreaterThanEqual, &[a, b]) => a.is_less(b).map(not),
-        _ => return None,
-    })
+fn compare(op: Op, operands: &[Interval], format: Format) -> Option<Result<bool, Doubt>> {
+    match (op, operands) {
+        (Op::IsNan | Op::IsInf, [_]) => Some(Ok(false)),
+        (_, &[a, b]) => {
+            // A term may move to the other side, as from `x - 0.5 < 0.1` to `x < 0.6`.
+            if (a.has_cancelled() || b.has_cancelled())
+                && let Ok(difference) = format.subtract(a, b)
+            {
+                return difference.compare(op, Interval::ZERO);
+            }
+            a.compare(op, b)
+        }
+        _ => None,
+    }
 }
 
 fn core(op: Op, operands: &[Interval], format: Format) -> Option<Real> {

@@ -3,7 +3,7 @@
 use spirv::{GlslStd450Op as Glsl, Op};
 
 use super::{
-    Cause, Decorations, Doubt, MAX_OPERANDS, Number, Operation, Pointer, Scalar, Value, mask,
+    Bits, Cause, Decorations, Doubt, MAX_OPERANDS, Number, Operation, Pointer, Scalar, Value, mask,
     sign_extend,
 };
 
@@ -87,7 +87,26 @@ fn inexact(operation: Operation, operands: &[Number], result: Scalar) -> Value {
         }
     }
     let doubt = Doubt::among(operands.iter().map(|operand| operand.value));
-    doubt.err().unwrap_or(Doubt::Unspecified).into()
+    match doubt.and_then(|()| move_fields(operation, operands)) {
+        Ok(bits) => bits.part(0, result),
+        Err(doubt) => doubt.into(),
+    }
+}
+
+/// The operations with which a shader packs the bits of floats into a word, or takes them out.
+fn move_fields(operation: Operation, operands: &[Number]) -> Result<Bits, Doubt> {
+    use {Op::*, Operation::Core};
+    match (operation, operands) {
+        (Core(UConvert), [x]) => x.to_bits(),
+        (Core(BitwiseOr), [a, b]) => a.to_bits()?.or(b.to_bits()?),
+        (Core(BitwiseAnd), [a, b]) => match a.value {
+            Value::Exact(kept) => b.to_bits()?.and(kept),
+            _ => a.to_bits()?.and(b.value.bits()?),
+        },
+        (Core(ShiftLeftLogical), [x, by]) => x.to_bits()?.shift((by.value.bits()? % 64) as i32),
+        (Core(ShiftRightLogical), [x, by]) => x.to_bits()?.shift(-((by.value.bits()? % 64) as i32)),
+        _ => Err(Doubt::Unspecified),
+    }
 }
 
 /// Whether the operation wraps around although it is decorated not to.
@@ -175,7 +194,9 @@ fn divide(op: Op, a: Integer, b: Integer) -> Result<u64, Cause> {
     match op {
         _ if b.bits == 0 => Err(Cause::ZeroDivisor),
         Op::UDiv => Ok(a.bits / b.bits),
-        Op::SDiv if is_most_negative && b.signed() == -1 => Err(Cause::Overflow),
+        Op::SDiv | Op::SRem | Op::SMod if is_most_negative && b.signed() == -1 => {
+            Err(Cause::Overflow)
+        }
         Op::SDiv => Ok((a.signed() / b.signed()) as u64),
         // This is Vulkan's rule; SPIR-V alone gives these a meaning.
         Op::SRem | Op::SMod if a.signed() < 0 || b.signed() < 0 => Err(Cause::NegativeRemainder),

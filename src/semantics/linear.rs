@@ -45,6 +45,7 @@ pub(super) fn evaluate(
                 };
                 for row in 0..rows {
                     let product = row_times_column(format, left, row, rows, column);
+                    let product = product.map(|range| format.flush(range));
                     out.push(Value::float(product, result.scalar));
                 }
             }
@@ -59,9 +60,11 @@ pub(super) fn evaluate(
                 Err(doubt) => Err(doubt),
             };
             match computed {
-                Ok(ranges) => {
-                    out.extend(ranges.iter().map(|&x| Value::float(Ok(x), result.scalar)))
-                }
+                Ok(ranges) => out.extend(
+                    ranges
+                        .iter()
+                        .map(|&x| Value::float(Ok(format.flush(x)), result.scalar)),
+                ),
                 Err(doubt) => out.extend(std::iter::repeat_n(Value::from(doubt), result.count)),
             }
         }

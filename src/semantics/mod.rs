@@ -4,6 +4,9 @@
 //! undefined. An operation that is not known here gives [`NotSupported`], and never a guess.
 //! The interpreter and constant propagation both compute with [`evaluate`].
 
+mod arithmetic;
+mod bits;
+mod controls;
 mod doubt;
 mod elementary;
 mod float;
@@ -15,10 +18,14 @@ mod nearest;
 mod numbers;
 mod operation;
 mod packing;
+mod special;
+mod terms;
 mod value;
 
 use spirv::Op;
 
+pub use bits::Bits;
+pub use controls::{Controls, Denormals, Mode, Rounding};
 pub use doubt::{Cause, Doubt};
 pub use format::Format;
 pub use interval::Interval;
@@ -26,7 +33,8 @@ pub use nearest::nearest;
 pub use numbers::{Kind, Scalar, mask, sign_extend};
 use operation::MAX_OPERANDS;
 pub use operation::{Decorations, Operand, Operation, Shape};
-pub use value::{Number, Pointer, Value};
+pub use packing::bit_cast;
+pub use value::{NotFinite, Number, Pointer, Value};
 
 /// The operation is unknown, or does not take such operands.
 #[derive(Debug)]
@@ -49,7 +57,7 @@ pub fn evaluate(
     } else {
         first.shape.scalar
     };
-    let format = Format::new(float, decorations);
+    let format = Format::new(float, operation, decorations);
     if linear::handles(operation) {
         return linear::evaluate(operation, operands, result, format, out).ok_or(NotSupported);
     }
@@ -73,7 +81,9 @@ pub fn evaluate(
             (Operation::Core(Op::Select), &[condition, yes, no]) => {
                 Some(select(condition.value, yes, no.value))
             }
-            _ if float.is_float() => float::evaluate(operation, numbers, result.scalar, format),
+            _ if float.is_float() => {
+                float::evaluate(operation, numbers, result.scalar, format, decorations)
+            }
             _ => integer::evaluate(operation, numbers, result.scalar, decorations),
         };
         out.push(value.ok_or(NotSupported)?);
@@ -96,6 +106,8 @@ pub fn select(condition: Value, yes: Number, no: Value) -> Value {
 pub fn relax(number: Number) -> Value {
     match (number.ty.kind, number.value) {
         _ if number.ty.bits != 32 => number.value,
+        (Kind::Float, _) if number.is_not_finite() => number.value,
+        (_, Value::Packed { .. }) => Value::UNSPECIFIED,
         (Kind::Float, _) => Value::float(Format::RELAXED.operand(number), number.ty),
         (Kind::Signed, Value::Exact(bits)) if i16::try_from(bits as i32).is_err() => {
             Value::UNSPECIFIED

@@ -39,6 +39,6 @@ pub fn nearest(operation: Operation, operands: &[Number], result: Scalar) -> Opt
 /// `None` for NaN, infinity and denormals, which a device need not honour.
 fn plain(bits: u64, ty: Scalar) -> Option<f64> {
     let value = ty.decode(bits);
-    let least_normal = super::Format::of(ty).least_normal();
+    let least_normal = super::Format::of(ty).least_normal;
     (value == 0.0 || value.is_finite() && value.abs() >= least_normal).then_some(value)
 }

@@ -2,7 +2,7 @@
 
 use spirv::{GlslStd450Op, Op};
 
-use super::{Number, Scalar, Value};
+use super::{Controls, Number, Scalar, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -31,7 +31,8 @@ pub struct Operand<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct Decorations {
     pub relaxed_precision: bool,
-    pub no_contraction: bool,
+    /// Those of the entry point, as this instruction's decorations change them.
+    pub controls: Controls,
     pub no_signed_wrap: bool,
     pub no_unsigned_wrap: bool,
 }

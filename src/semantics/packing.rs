@@ -3,7 +3,7 @@
 use spirv::{GlslStd450Op as Glsl, Op};
 
 use super::Operation::{self, Core};
-use super::{Doubt, Format, Interval, Kind, Number, Operand, Scalar, Shape, Value, mask};
+use super::{Bits, Doubt, Format, Interval, Kind, Number, Operand, Scalar, Shape, Value, mask};
 
 pub(super) fn handles(operation: Operation) -> bool {
     match operation {
@@ -80,46 +80,48 @@ fn decided_by(truth: bool, values: &[Value]) -> Value {
     Doubt::among(values.iter().copied()).map_or_else(Value::Doubt, |()| (!truth).into())
 }
 
-fn bit_cast(values: &[Value], from: Scalar, to: Scalar) -> Vec<Value> {
+/// The same bits, as more or fewer numbers of another type.
+pub fn bit_cast(values: &[Value], from: Scalar, to: Scalar) -> Vec<Value> {
     let mut parts = Vec::new();
     if from.bits == to.bits {
         parts.extend(values.iter().map(|&x| Number::new(x, from).reinterpret(to)));
     } else if from.bits > to.bits {
-        for value in values {
-            for shift in (0..from.bits).step_by(to.bits as usize) {
-                let part = value.bits().map(|bits| bits >> shift & mask(to.bits));
-                parts.push(Value::from_bits(part));
+        for &value in values {
+            let whole = Number::new(value, from).to_bits();
+            for start in (0..from.bits).step_by(to.bits as usize) {
+                parts.push(whole.map_or_else(Value::Doubt, |whole| whole.part(start, to)));
             }
         }
     } else {
         for group in values.chunks((to.bits / from.bits) as usize) {
-            let join = |bits: u64, part: &Value| Ok(bits << from.bits | part.bits()?);
-            let joined = Doubt::among(group.iter().copied())
-                .and_then(|()| group.iter().rev().try_fold(0, join));
-            parts.push(Value::from_bits(joined));
+            let join = || {
+                Doubt::among(group.iter().copied())?;
+                let mut whole = Bits::exact(0);
+                for (start, &part) in (0..).step_by(from.bits as usize).zip(group) {
+                    whole = whole.or(Number::new(part, from).to_bits()?.shift(start)?)?;
+                }
+                Ok(whole.part(0, to))
+            };
+            parts.push(join().unwrap_or_else(Value::Doubt));
         }
     }
     parts
 }
 
 fn pack(number: Number, field: Scalar) -> Value {
-    let bits = || {
+    let packed = || {
         let range = Format::SINGLE.operand(number)?;
         if field.is_float() {
-            return match number.value {
-                Value::Exact(0) => Ok(0),
-                _ => Value::float(Format::HALF.round(range), field).bits(),
-            };
+            return Ok(match number.value {
+                Value::Exact(0) => number.value,
+                _ => Value::float(Format::HALF.round(range), field),
+            });
         }
         let steps = Format::SINGLE.round(field.steps(range))?;
         let rounded = Interval::new((steps.low - 0.5).ceil(), (steps.high + 0.5).floor());
-        if rounded.is_point() {
-            Ok(field.encode(rounded.low))
-        } else {
-            Err(Doubt::Unspecified)
-        }
+        Ok(Value::Range(rounded))
     };
-    Value::from_bits(bits())
+    packed().unwrap_or_else(Value::Doubt)
 }
 
 fn integer_dot(kinds: [Kind; 2], operands: [Operand; 2], result: Scalar) -> Value {

@@ -2,17 +2,33 @@
 
 use std::fmt;
 
-use super::{Cause, Doubt, Interval, Scalar};
+use super::{Cause, Doubt, Interval, Kind, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
     /// The bits of a number, with those above its width clear, or 0 or 1 for a boolean.
     Exact(u64),
-    /// Any number in this range. A computed float zero is a range too, since its sign is open.
+    /// Any number in this range. A computed float zero is a range too, since its sign is open. So is
+    /// the one exact result of a sum or a product, which remembers its terms.
     Range(Interval),
+    /// The bits of ranges, held in a number of another type; see [`super::Bits`].
+    Packed {
+        ends: [u64; 2],
+        kind: Kind,
+        width: u8,
+    },
+    /// A computed float that is no number, and whose bits are open.
+    NotFinite(NotFinite),
     /// A pointer, an image, a sampler, or an integer that holds an address.
     Pointer(Pointer),
     Doubt(Doubt),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NotFinite {
+    Nan,
+    /// An infinity or a NaN by IEEE 754, and anything on a device that assumes there are none.
+    Any,
 }
 
 /// A place in the interpreter's memory.
@@ -39,7 +55,7 @@ impl Value {
         match self {
             Self::Exact(bits) => Ok(bits),
             Self::Doubt(doubt) => Err(doubt),
-            Self::Range(_) | Self::Pointer(_) => Err(Doubt::Unspecified),
+            _ => Err(Doubt::Unspecified),
         }
     }
 
@@ -50,10 +66,20 @@ impl Value {
     /// A computed float. The ends of its range must be numbers of the type.
     pub fn float(range: Result<Interval, Doubt>, ty: Scalar) -> Self {
         match range {
-            Ok(range) if range.is_point() && range.low != 0.0 => Self::Exact(ty.encode(range.low)),
+            Ok(range) if !range.is_expression() => {
+                Number::new(Self::Range(range), ty).settled().value
+            }
             Ok(range) => Self::Range(range),
             Err(doubt) => doubt.into(),
         }
+    }
+
+    /// Whether it says anything of what a device may give.
+    pub fn is_known(self) -> bool {
+        !matches!(
+            self,
+            Self::Doubt(_) | Self::Pointer(_) | Self::NotFinite(NotFinite::Any)
+        )
     }
 
     pub fn is_undefined(self) -> bool {
@@ -81,8 +107,32 @@ impl Number {
         Self { value, ty }
     }
 
-    /// The numbers that this may be. Vulkan lets a device assume that there is no NaN and no
-    /// infinity, so what is computed from those is unspecified.
+    /// With exact bits in place of a range that holds one number. It forgets how it was computed.
+    pub fn settled(self) -> Self {
+        match self.value {
+            Value::Range(range) if range.is_point() && range.low != 0.0 => {
+                Self::new(Value::Exact(self.ty.encode(range.low)), self.ty)
+            }
+            _ => self,
+        }
+    }
+
+    pub fn is_nan(self) -> bool {
+        match self.value {
+            Value::Exact(bits) => self.ty.decode(bits).is_nan(),
+            value => value == Value::NotFinite(NotFinite::Nan),
+        }
+    }
+
+    /// Whether it is an infinity or a NaN.
+    pub fn is_not_finite(self) -> bool {
+        match self.value {
+            Value::Exact(bits) => !self.ty.decode(bits).is_finite(),
+            value => matches!(value, Value::NotFinite(_)),
+        }
+    }
+
+    /// The numbers that this may be. No range holds an infinity or a NaN.
     pub fn range(self) -> Result<Interval, Doubt> {
         if let Value::Range(range) = self.value {
             return Ok(range);
@@ -104,16 +154,10 @@ impl Number {
             return other;
         }
         match (self.range(), Self::new(other, self.ty).range()) {
-            (Ok(one), Ok(other)) if self.ty.is_float() => Value::Range(one.hull(other)),
+            (Ok(one), Ok(other)) if self.ty.is_float() => {
+                Value::float(Ok(one.hull(other)), self.ty)
+            }
             _ => Value::UNSPECIFIED,
-        }
-    }
-
-    /// The same bits as another type of the same width.
-    pub fn reinterpret(self, ty: Scalar) -> Value {
-        match self.value {
-            Value::Range(_) if ty != self.ty => Value::UNSPECIFIED,
-            value => value,
         }
     }
 }
@@ -141,8 +185,18 @@ impl fmt::Display for Number {
         let show = |number| self.ty.show(self.ty.encode(number));
         match self.value {
             Value::Exact(bits) => f.write_str(&self.ty.show(bits)),
-            Value::Range(range) if range.is_point() => f.write_str(&show(range.low.abs())),
-            Value::Range(range) => write!(f, "{} to {}", show(range.low), show(range.high)),
+            Value::Range(range) if range == Interval::ZERO => f.write_str(&show(0.0)),
+            Value::Range(range) if range.is_point() => f.write_str(&show(range.low)),
+            Value::Range(range) => {
+                // Adding zero drops the sign of a zero.
+                write!(f, "{} to {}", show(range.low + 0.0), show(range.high + 0.0))
+            }
+            Value::Packed { .. } => {
+                let fields = Vec::from_iter(self.fields().map(|(_, field)| field.to_string()));
+                write!(f, "the bits of {}", fields.join(" and "))
+            }
+            Value::NotFinite(NotFinite::Nan) => f.write_str("NaN"),
+            Value::NotFinite(NotFinite::Any) => f.write_str("not finite"),
             Value::Pointer(_) => f.write_str("an address"),
             Value::Doubt(Doubt::Unspecified) => f.write_str("unspecified"),
             Value::Doubt(Doubt::Undefined { .. }) => f.write_str("undefined"),

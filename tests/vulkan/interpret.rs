@@ -2,11 +2,12 @@
 
 use crate::common::{Ran, Sandbox, bytes, read};
 
-const EXTENSIONS: [&str; 8] = [
+const EXTENSIONS: [&str; 9] = [
     "GL_EXT_shader_explicit_arithmetic_types",
     "GL_EXT_buffer_reference",
     "GL_EXT_nonuniform_qualifier",
     "GL_EXT_demote_to_helper_invocation",
+    "GL_KHR_memory_scope_semantics",
     "GL_KHR_shader_subgroup_arithmetic",
     "GL_KHR_shader_subgroup_ballot",
     "GL_KHR_shader_subgroup_shuffle",
@@ -59,7 +60,7 @@ fn defined_runs_give_their_values() {
         // An undefined value does no harm until it is used, and each component stands alone.
         (
             1,
-            "ivec2 v; v.x = 5; v.y = 1 << n[3]; o[0] = (v + v).x; o[1] = 1 / n[0]; o[1] = 3;",
+            "ivec2 v; v.x = 5; v.y = 1 << n[3]; o[0] = (v + v).x; o[1] = v.y; o[1] = 3;",
             "10,3",
         ),
         (
@@ -76,6 +77,11 @@ fn defined_runs_give_their_values() {
             4,
             "int sum = 0; for (int i = 0; i <= id; i++) sum += subgroupAdd(1); o[id] = sum;",
             "4,7,9,10",
+        ),
+        (
+            4,
+            "s[id] = n[id]; memoryBarrierShared(); controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, 0, 0); o[id] = s[3 - id];",
+            "40,2,1,0",
         ),
         // The sum is the same in any order, but not what each invocation sees of it.
         (
@@ -167,8 +173,30 @@ fn an_undefined_run_names_the_reason_the_instruction_and_the_invocation() {
         ),
         (
             1,
-            "if (1 / n[0] > 0) o[0] = 1;",
-            "a division by zero reaches a branch",
+            "if (1 << n[3] > 0) o[0] = 1;",
+            "a shift by the width or more reaches a branch",
+            "OpShiftLeftLogical",
+            0,
+        ),
+        // These may trap, so it does not help that the result is not used.
+        (
+            1,
+            "o[0] = 1 / n[0]; o[0] = 3;",
+            "undefined: a division by zero",
+            "OpSDiv",
+            0,
+        ),
+        (
+            1,
+            "int x; o[0] = 1 % x; o[0] = 3;",
+            "never written reaches a divisor",
+            "OpSMod",
+            0,
+        ),
+        (
+            1,
+            "o[0] = (n[1] << 31) / -n[1]; o[0] = 3;",
+            "an overflow",
             "OpSDiv",
             0,
         ),
@@ -181,7 +209,7 @@ fn an_undefined_run_names_the_reason_the_instruction_and_the_invocation() {
         ),
         (
             1,
-            "o[0] = int(one * 3e9);",
+            "o[0] = int(one * 3e9); o[0] = 3;",
             "does not fit",
             "OpConvertFToS",
             0,
@@ -204,6 +232,20 @@ fn an_undefined_run_names_the_reason_the_instruction_and_the_invocation() {
             2,
             "o[id] = 1; barrier(); f[id] = o[1 - id];",
             "a data race on byte 4 of 0.1",
+            "OpStore",
+            0,
+        ),
+        (
+            2,
+            "s[id] = 1; controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, 0, 0); o[id] = s[1 - id];",
+            "a data race on Workgroup memory",
+            "OpStore",
+            0,
+        ),
+        (
+            8,
+            "if (id == 4) s[0] = 1; controlBarrier(gl_ScopeWorkgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease); if (id == 0) o[0] = s[0];",
+            "a data race on Workgroup memory",
             "OpStore",
             0,
         ),
@@ -259,6 +301,38 @@ fn fragment_shaders_have_faults_of_their_own() {
         let body = format!("{head} void main() {{ float x = gl_FragCoord.x; {code} }}");
         sandbox.modern_glsl("a.frag", &body);
         sandbox.run("interpret a.frag").exits(status).says(reason);
+    }
+}
+
+#[test]
+fn only_a_volatile_load_is_sure_to_see_a_demote() {
+    let sandbox = Sandbox::new();
+    let text = "#version 450
+        #extension GL_EXT_demote_to_helper_invocation : require
+        layout(location = 0) out int c;
+        void main() { if (gl_FragCoord.x > 1) demote; c = int(dFdxFine(float(gl_HelperInvocation))); }";
+    // From SPIR-V 1.6 on, glslang makes the variable volatile.
+    for (target, expected) in [
+        ("vulkan1.3", "1,1"),
+        ("vulkan1.1", "unspecified,unspecified"),
+    ] {
+        sandbox.glslang("a.frag", text, &["--target-env", target]);
+        let ran = sandbox.run("interpret a.frag --size 2 --values").succeeds();
+        assert_eq!(values(&ran).join(","), expected);
+    }
+}
+
+#[test]
+fn the_index_of_a_descriptor_need_only_be_uniform_in_a_subgroup() {
+    let sandbox = Sandbox::new();
+    let body = "layout(local_size_x = 8) in;
+        layout(binding = 0) readonly buffer In { uint given; } sources[2]; layout(binding = 1) buffer Out { uint o[]; };
+        void main() { o[gl_LocalInvocationIndex] = sources[gl_LocalInvocationIndex / 4].given; }";
+    sandbox.modern_glsl("a.comp", body);
+    sandbox.run("interpret a.comp --subgroup-size 4").succeeds();
+    for size in [1, 8] {
+        let ran = sandbox.run(&format!("interpret a.comp --subgroup-size {size}"));
+        ran.exits(5).says("must be uniform");
     }
 }
 

@@ -6,8 +6,12 @@
 mod common;
 
 mod archives;
+mod bounds;
 mod check;
 mod compile;
+mod cooperative;
+mod expressions;
+mod floats;
 mod foz;
 mod inputs;
 mod interpret;

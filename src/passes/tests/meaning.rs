@@ -35,6 +35,7 @@ fn run(module: &Module, inputs: &Inputs) -> Result<(Run, Inputs), Stop> {
         subgroup_size: 8,
         step_limit: 300_000,
         is_traced: true,
+        ..Options::default()
     };
     let run = interpret::interpret(&shader, &resources, inputs, options)?;
     Ok((run, inputs.fixed_to(&resources)))
@@ -123,7 +124,9 @@ fn is_promised(stop: &Stop) -> bool {
         return false;
     };
     match undefined.fault {
-        Fault::Value { cause, .. } => !matches!(cause, Cause::Domain | Cause::Conversion),
+        Fault::Value { cause, .. } | Fault::Operation(cause) => {
+            !matches!(cause, Cause::Domain | Cause::Conversion)
+        }
         // A counted loop may get another bound.
         Fault::StepLimit(_) => false,
         _ => true,
