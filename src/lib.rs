@@ -26,6 +26,8 @@ mod archive;
 mod case;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod divergence;
 mod edit;
 mod files;
 mod interpret;

@@ -5,7 +5,7 @@
 //! cuts that keep the right answer as it is, and so nearly always keep the wrong one too.
 
 use anyhow::Result;
-use spirv::{BuiltIn, ExecutionMode, Op};
+use spirv::{BuiltIn, ExecutionMode};
 
 use crate::analysis::Facts;
 use crate::edit::Editor;
@@ -16,7 +16,6 @@ use crate::opt::ccp::{self, Folding};
 use crate::passes::GuidedPass;
 use crate::plan::RunSettings;
 use crate::reflect::{Inputs, Resource, Shader, Source};
-use crate::semantics::{Number, Value};
 
 /// The inputs of a run, with which the interpreter does as the test does.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +41,7 @@ impl Guide {
 
     /// A traced run. A candidate may take about as many steps as the module that it was made from.
     /// So an endless loop costs little, and no loop grows until a driver cuts it short.
+    /// It may write undefined values only for as long as that module does.
     pub fn run(&self, module: &Module, base: Option<&Run>) -> Result<Run, Stop> {
         const SPARE_STEPS: u64 = 1000;
         let mut guide = self.clone();
@@ -50,6 +50,7 @@ impl Guide {
             guide.options.step_limit = self.options.step_limit.min(limit);
         }
         let (shader, resources) = guide.prepare(module)?;
+        guide.options.tolerates_undefined_outputs = base.is_none_or(|it| it.undefined.is_some());
         guide.options.is_traced = true;
         interpret::interpret(&shader, &resources, &self.inputs, guide.options)
     }
@@ -95,7 +96,7 @@ pub(super) fn cuts(
         GuidedPass::ValuesToConstants => {
             for inst in facts.code().rev().filter(|inst| !facts.has_effect(inst)) {
                 if let Some(Some(numbers)) = trace.results.get(&inst.name())
-                    && let Some(constant) = constant_of(facts, inst, numbers)
+                    && let Some(constant) = Constant::of_numbers(facts, inst, numbers)
                 {
                     cuts.push((inst.name(), Cut::Fold(Folding::Value(constant))));
                 }
@@ -107,27 +108,6 @@ pub(super) fn cuts(
 
 fn is_local_size(inst: &Inst) -> bool {
     inst.execution_mode() == Some(ExecutionMode::LocalSize)
-}
-
-/// The value of a scalar or a vector. For a range of floats, it is the middle.
-fn constant_of(facts: &Facts, inst: &Inst, numbers: &[Number]) -> Option<Constant> {
-    let ty = facts.def(inst.ty().filter(|&ty| facts.allows_null(ty))?)?;
-    let scalar = |number: &Number| match number.value {
-        Value::Exact(bits) => Some(Constant::Scalar(bits)),
-        Value::Range(range) => {
-            let middle = range.low.midpoint(range.high);
-            Some(Constant::Scalar(number.ty.encode(middle)))
-        }
-        _ => None,
-    };
-    match ty.op() {
-        Op::TypeBool | Op::TypeInt | Op::TypeFloat => scalar(numbers.first()?),
-        Op::TypeVector => {
-            let parts = numbers.iter().map(scalar).collect::<Option<_>>()?;
-            Some(Constant::Composite(parts))
-        }
-        _ => None,
-    }
 }
 
 impl Cut {

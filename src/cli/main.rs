@@ -72,7 +72,7 @@ fn perform(task: Task) -> ExitCode {
 
 fn exit_code(ending: Ending) -> ExitCode {
     let status = ending.status().unwrap_or(1) as u8;
-    if ending == Ending::Unfinished {
+    if ending.leaves_device_busy() {
         // The driver's own exit handlers would wait for the shader.
         sys::exit_at_once(status);
     }

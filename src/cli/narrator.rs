@@ -109,6 +109,9 @@ impl Narrator<'_> {
         if let Some(signature) = &examination.signature {
             self.log.note(&format!("signature: {signature}"));
         }
+        if let Some(culprit) = &examination.culprit {
+            self.log.note(&culprit.account);
+        }
         let Examination { hits, runs, .. } = examination;
         if hits < runs {
             let advice = match self.tester.runner.plan.criteria.repeats.retries {

@@ -228,6 +228,14 @@ fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> E
         .filter(|bucket| bucket.status == Status::New)
         .count();
     log.note(&format!("{} inputs: {counts}", summary.inputs.len()));
+    let mut compared = Vec::from_iter(summary.inputs.iter().filter_map(|input| input.compared));
+    compared.sort_unstable();
+    if let [fewest, ..] = compared[..] {
+        let all: usize = compared.iter().sum();
+        log.note(&format!(
+            "the passes have compared {all} numbers, and each at least {fewest}"
+        ));
+    }
     log.note(&format!(
         "{} buckets, {new} new; see {}",
         summary.buckets.len(),

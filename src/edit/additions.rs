@@ -19,6 +19,11 @@ impl Editor<'_> {
         }
     }
 
+    /// From its `OpFunction` to its `OpFunctionEnd`. It stays only if something calls it.
+    pub fn add_function(&mut self, insts: Vec<Inst>) {
+        self.new_functions.extend(insts);
+    }
+
     /// Says that an entry point may come to use global variables that it does not list yet.
     pub fn use_more_globals(&mut self) {
         self.uses_new_globals = true;

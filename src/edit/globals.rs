@@ -121,6 +121,21 @@ impl<'a> Globals<'a> {
         id
     }
 
+    /// A new struct that is shared with nothing.
+    pub fn own_struct(&mut self, members: impl Iterator<Item = Id>) -> Id {
+        let id = self.fresh_id();
+        self.add(Inst::statement(Op::TypeStruct, members).with_result(id));
+        id
+    }
+
+    /// A new array that is shared with nothing, and so has no stride.
+    pub fn own_array(&mut self, element: Id, length: u32) -> Id {
+        let word = self.unsigned_type();
+        let (length, id) = (self.number(word, length.into()), self.fresh_id());
+        self.add(Inst::statement(Op::TypeArray, [element, length]).with_result(id));
+        id
+    }
+
     pub fn sampler_type(&mut self) -> Id {
         self.intern(Op::TypeSampler, None, Vec::new())
     }

@@ -63,7 +63,6 @@ impl Run {
     ///
     /// An unspecified value can hide a fault that shows once a tool has folded it. So the other run
     /// is not undefined where this one was not followed, or has an output that is not known.
-    /// Anywhere else an undefined output is a fault, even if the options tolerate one.
     ///
     /// It computes with infinities as IEEE 754 says, as a device may. So one that it makes is seen.
     pub fn run_version(
@@ -74,7 +73,6 @@ impl Run {
         mut options: Options,
     ) -> Result<Self, Stop> {
         options.step_limit = 10 * self.most_steps + 100_000;
-        options.tolerates_undefined_outputs = false;
         run(version, resources, inputs, options, Some(self))
     }
 }

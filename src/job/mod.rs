@@ -33,3 +33,5 @@ pub use description::{Conclusion, Job};
 #[cfg(feature = "cli")]
 pub use description::{ReportOrder, runner_for};
 pub use first_format::further_options;
+#[cfg(feature = "cli")]
+pub use settings::settings_to_try;

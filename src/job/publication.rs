@@ -11,7 +11,7 @@ use crate::readable::near_misses;
 use crate::reduce::{Event, Failure, Observer, Prober};
 use crate::report::{Language, LeftOut, Listing, ModuleStudy, Origin, Source, Study};
 use crate::tasks::{self, DeviceTask};
-use crate::tools::{Cancel, Scratch, Validity};
+use crate::tools::{Cancel, Ending, Scratch, Validity, Wrong};
 
 /// Nearly every neighbour of a smallest module loses the failure, so more are seldom needed.
 const NEAR_MISS_TRIES: usize = 6;
@@ -43,6 +43,7 @@ impl Job<'_> {
             is_finished: conclusion.is_finished(),
             modules: Vec::new(),
             run: None,
+            origin_of_culprit: None,
             built_archive: None,
         };
         for (index, module) in smallest.modules.iter().enumerate() {
@@ -73,6 +74,16 @@ impl Job<'_> {
             study.built_archive = self.built_archive(tester, smallest, cancel)?;
             let (run, _) =
                 prober.guarded(|| demonstrate(tester, smallest, prober.tries(), cancel))?;
+            if let Ending::Wrong(Wrong {
+                culprit: Some(culprit),
+                ..
+            }) = &run.ending
+                && let Some(original) = conclusion.traceable_original(0, self.plan)
+                && let Some(inst) = smallest.modules[0].insts().get(culprit.position)
+            {
+                let alone = smallest.modules[0].with_insts(vec![inst.clone()]);
+                study.origin_of_culprit = Some(Origin::of(original, &alone));
+            }
             study.run = Some(run);
         }
         let warnings = order.reporter.write(&order.folder, &study, cancel);

@@ -7,7 +7,7 @@ use spirv::Op;
 use crate::analysis::Facts;
 use crate::edit::Editor;
 use crate::ir::{Id, Inst};
-use crate::semantics::{mask, sign_extend};
+use crate::semantics::{Number, Value, mask, sign_extend};
 
 /// The most parts, at all depths together, that a constant is followed into.
 const MAX_PARTS: usize = 256;
@@ -61,6 +61,27 @@ impl Constant {
         };
         let parts: Option<_> = (0..facts.length(ty)?).map(part).collect();
         parts.map(Self::Composite)
+    }
+
+    /// The result of `inst`, if that is a scalar or a vector. For a range of floats, it is the middle.
+    pub fn of_numbers(facts: &Facts, inst: &Inst, numbers: &[Number]) -> Option<Self> {
+        let ty = facts.def(inst.ty().filter(|&ty| facts.allows_null(ty))?)?;
+        let scalar = |number: &Number| match number.value {
+            Value::Exact(bits) => Some(Self::Scalar(bits)),
+            Value::Range(range) => {
+                let middle = range.low.midpoint(range.high);
+                Some(Self::Scalar(number.ty.encode(middle)))
+            }
+            _ => None,
+        };
+        match ty.op() {
+            Op::TypeBool | Op::TypeInt | Op::TypeFloat => scalar(numbers.first()?),
+            Op::TypeVector => {
+                let parts = numbers.iter().map(scalar).collect::<Option<_>>()?;
+                Some(Self::Composite(parts))
+            }
+            _ => None,
+        }
     }
 
     /// The instruction that spells this value with type `ty`, found or made.

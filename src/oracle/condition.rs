@@ -33,12 +33,15 @@ impl Condition {
                 return Some(format!("the test {end}, and 0 means interesting"));
             }
             (Goal::WrongResult, Ending::Wrong(_)) | (Goal::Hang, Ending::TimedOut(_)) => {}
-            (Goal::WrongResult, &Ending::SUCCESS) => return Some("the result is right".into()),
+            (Goal::WrongResult, Ending::Right(_)) => return Some("the result is right".into()),
+            (Goal::WrongResult, Ending::Undefined(_) | Ending::NothingCompared) => {
+                return end.why_not_judged();
+            }
             (_, Ending::TimedOut(_) | Ending::Cancelled) => {
                 return Some(format!("the command {end}; if that is the bug, use --hang"));
             }
             // A night that looks for wrong results must not pass over a crash.
-            (Goal::WrongResult, _) if self.sorts && !matches!(end, Ending::Undefined(_)) => {}
+            (Goal::WrongResult, _) if self.sorts => {}
             (_, Ending::OutOfMemory(_)) | (Goal::WrongResult, _) => {
                 return Some(end.tools_fault().unwrap_or(format!("the command {end}")));
             }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Signature;
 use crate::case::Subject;
 use crate::plan::Key;
-use crate::tools::{Cancel, Echo};
+use crate::tools::{Cancel, Culprit, Echo};
 
 /// Decides whether a module still shows the behaviour that is being reduced.
 ///
@@ -75,6 +75,8 @@ pub struct Examination {
     pub answer_time: Duration,
     /// With a crash condition, the failure that is to be kept.
     pub signature: Option<Signature>,
+    /// For a wrong result, where it begins.
+    pub culprit: Option<Culprit>,
 }
 
 pub trait Judge: Sync {
@@ -138,6 +140,7 @@ impl<O: Oracle> Judge for InProcess<'_, O> {
         let start = Instant::now();
         let reply = self.ask(input, Care::Alone, cancel)?;
         Ok(Examination {
+            culprit: None,
             runs: 1,
             hits: usize::from(reply.answer.is_interesting() && !cancel.is_set()),
             objection: format!("the test {}", reply.ending),

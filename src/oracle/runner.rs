@@ -37,6 +37,8 @@ pub(super) struct RunOptions<'a> {
     pub alone: bool,
     /// Find the place of a crash, if the output is read.
     pub traced: bool,
+    /// Trace it if the command is a wrapper, which may hide a crash and run any program.
+    pub looks_inside: bool,
     /// See [`RunLimits::places_hang`].
     pub places_hang: bool,
     /// Whether a worker that keeps its device will do.
@@ -78,6 +80,8 @@ pub(super) struct Learned {
     shares_a_file: AtomicBool,
     traces_every_run: AtomicBool,
     cannot_trace: AtomicBool,
+    /// The command starts no other program, or has LeakSanitizer.
+    needs_no_look_inside: AtomicBool,
     has_stopped_keeping: AtomicBool,
     has_warned_of_litter: AtomicBool,
     pub has_passed_empty_shader: AtomicBool,
@@ -362,10 +366,29 @@ impl Runner {
 
     fn run_now(&self, subject: &Subject, options: RunOptions, cancel: &Cancel) -> io::Result<Run> {
         let is_wanted = options.traced || self.learned.traces_every_run.load(Ordering::Relaxed);
-        let run = self.run_once(subject, options, is_wanted && self.can_trace(), cancel)?;
+        let looks_inside = options.looks_inside
+            && cfg!(target_os = "linux")
+            && self.workers.is_none()
+            && !self.learned.needs_no_look_inside.load(Ordering::Relaxed);
+        let is_traced = (is_wanted || looks_inside) && self.can_trace();
+        let run = self.run_once(subject, options, is_traced, cancel)?;
         // LeakSanitizer traces its own process at the end, and fails if that is traced already.
-        if run.was_traced && run.streams[1].contains("does not work under ptrace") {
+        let has_refused = run.was_traced && run.streams[1].contains("does not work under ptrace");
+        let is_disturbed = run.crash.is_none() && run.programs.iter().any(|it| minds_tracing(it));
+        if has_refused || (run.programs.len() == 1 && run.ending.is_success()) {
+            self.learned
+                .needs_no_look_inside
+                .store(true, Ordering::Relaxed);
+        }
+        if is_disturbed {
+            self.learned.cannot_trace.store(true, Ordering::Relaxed);
+        }
+        if has_refused || is_disturbed {
             return self.run_once(subject, options, false, cancel);
+        }
+        // No other run would see this crash.
+        if looks_inside && run.crash.is_some() && run.ending.crash_name().is_none() {
+            self.trace_every_run();
         }
         Ok(run)
     }
@@ -485,4 +508,13 @@ fn cannot_run(program: &Path, error: &io::Error) -> io::Error {
         }
         _ => format!("cannot run the test {program}: {error}"),
     })
+}
+
+/// A process has only one tracer, and gains no rights while it has one.
+fn minds_tracing(program: &Path) -> bool {
+    const NAMES: [&str; 9] = [
+        "doas", "gdb", "lldb", "ltrace", "pkexec", "rr", "strace", "su", "sudo",
+    ];
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    NAMES.contains(&name.split('-').next().unwrap_or_default())
 }

@@ -21,7 +21,7 @@ use super::{Answer, Care, Examination, Judge, Reply, Run, Runner, Signature};
 use crate::case::Subject;
 use crate::ir::Set;
 use crate::plan::{Criteria, Goal, Key, Repeats, Test};
-use crate::tools::{Cancel, Echo, Reading};
+use crate::tools::{Cancel, Echo, Ending, Reading};
 
 /// The input is tested so many times if it is interesting each time,
 const STEADY_RUNS: usize = 2;
@@ -215,6 +215,7 @@ impl<'a> Tester<'a> {
             },
             reading: (!self.wanted.is_empty() || care != Care::Usual).then_some(reading),
             alone: care == Care::Alone,
+            looks_inside: care == Care::Patient && self.criteria.condition.sorts,
             places_hang: self.identifier.is_some()
                 && (self.signature().is_none() || self.wants_hang()),
             ..RunOptions::default()
@@ -406,6 +407,7 @@ impl Judge for Tester<'_> {
         let mut runs = 0;
         let mut hits = 0;
         let mut objection = String::new();
+        let mut culprit = None;
         let mut learned: Option<Failure> = None;
         loop {
             let is_first = runs == 0;
@@ -416,6 +418,9 @@ impl Judge for Tester<'_> {
                     if let Some(reading) = options.reading.as_mut().filter(|_| is_first) {
                         reading.echo = Some(echo);
                     }
+                    // A wrapper that succeeds may have hidden a crash.
+                    options.looks_inside |=
+                        !is_first && hits == 0 && self.criteria.condition.goal == Goal::Failure;
                     self.observe_with(input, options, cancel)?
                 }
             };
@@ -435,6 +440,9 @@ impl Judge for Tester<'_> {
             let is_hit = self.answer(&seen, wanted).is_interesting();
             runs += 1;
             hits += usize::from(is_hit);
+            if let (true, Ending::Wrong(wrong)) = (is_hit, &seen.run.ending) {
+                culprit.clone_from(&wrong.culprit);
+            }
             if is_first && !is_hit {
                 objection = self.objection(input, &seen);
             }
@@ -469,6 +477,7 @@ impl Judge for Tester<'_> {
             objection,
             answer_time: pace.saturating_mul(most_runs),
             signature: self.signature().cloned(),
+            culprit,
         })
     }
 

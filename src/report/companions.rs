@@ -101,6 +101,12 @@ impl Companions {
         }
     }
 
+    /// The copies that have variables in them, and that no shell reads.
+    pub fn templates(&self) -> Vec<&Path> {
+        let is_template = |place: &&PathBuf| self.copies[*place].kind != Kind::ShellScript;
+        Vec::from_iter(self.edited.iter().filter(is_template).map(PathBuf::as_path))
+    }
+
     /// Has `edit` take what is private out of each copy that is text.
     pub fn edit_copies(&mut self, mut edit: impl FnMut(&[u8], Kind) -> Vec<u8>) {
         for (place, copy) in self.copies.iter_mut().filter(|(_, copy)| copy.is_text()) {

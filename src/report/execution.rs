@@ -54,7 +54,9 @@ impl Execution {
             Stage::Vertex => format!("run on {} vertices", self.inputs.vertex_count()),
             _ => format!("dispatched as {x} by {y} by {z} workgroups"),
         };
-        let verdict = if self.run.is_complete {
+        let verdict = if self.run.undefined.is_some() {
+            "Some of the numbers that it writes are undefined, and only the others are judged."
+        } else if self.run.is_complete {
             "spvmin's interpreter finds no undefined behaviour in that run."
         } else {
             "A branch or an address in that run is unspecified, so **not all of it is known to be defined**."

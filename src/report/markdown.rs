@@ -9,7 +9,7 @@ use super::privacy::Privacy;
 use super::{Origin, Source, Study};
 use crate::analysis::{Facts, Rules};
 use crate::sys::{self, Shell};
-use crate::tools::{Validity, printable};
+use crate::tools::{Ending, Validity, printable};
 
 const FORMAT: u32 = 2;
 
@@ -60,6 +60,7 @@ impl Page<'_> {
             captioned("## Failure", &self.failure),
         ];
         parts.extend(self.reproduction());
+        parts.extend(culprit_part(self.study, self.privacy));
         parts.extend(self.execution.clone());
         parts.extend(self.pipeline.clone());
         for (index, section) in self.sections.iter().enumerate() {
@@ -240,6 +241,25 @@ fn source_part(index: usize, language: Language, source: &Source) -> String {
         block("sh", &command),
         block(&name.to_lowercase(), &listing.source)
     )
+}
+
+fn culprit_part(study: &Study, privacy: &Privacy) -> Option<String> {
+    let Ending::Wrong(wrong) = &study.run.as_ref()?.ending else {
+        return None;
+    };
+    let caption = format!(
+        "## The wrong instruction\n\nIts operands are right, and its result is not. The ids are those of `{MODULE}`."
+    );
+    let mut part = captioned(&caption, &privacy.hide(&wrong.culprit.as_ref()?.account));
+    if let Some(line) = study
+        .origin_of_culprit
+        .as_ref()
+        .and_then(|it| it.lines.first())
+    {
+        let source = privacy.hide(&line.to_string());
+        part += &format!("\n\n{}", captioned("It is from this line:", &source));
+    }
+    Some(part)
 }
 
 fn origin_part(origin: &Origin, privacy: &Privacy) -> Option<String> {

@@ -1,5 +1,8 @@
 //! What is known about a crash, on any system.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 /// What tracing has seen of a command.
@@ -10,6 +13,8 @@ pub struct Trace {
     pub failed_starts: usize,
     /// The stack of the last process that has exited with a failure from within a library.
     pub library_exit: Vec<Frame>,
+    /// The programs and the scripts that its processes have run. Only Linux tells.
+    pub programs: BTreeSet<PathBuf>,
 }
 
 /// The death of one of the command's processes.

@@ -4,8 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
 
-use crate::interpret::Mismatch;
-use crate::tools::{EXCUSE_FILE, Ending, Wrong, WrongKind, WrongNumber, printable};
+use crate::tools::{EXCUSE_FILE, Ending, printable};
 
 /// A reader such as `head` may stop early.
 pub fn print(line: &str) -> Result<()> {
@@ -40,28 +39,4 @@ pub fn leave_excuse(message: &str) -> String {
         _ = std::fs::write(path, &line);
     }
     line
-}
-
-/// Prints the first wrong number of each output.
-pub(super) fn report_mismatches(mismatches: &[Mismatch]) -> Ending {
-    let Some(first) = mismatches.first() else {
-        return Ending::SUCCESS;
-    };
-    let line = |wrong: &[Mismatch]| match wrong.len() - 1 {
-        0 => wrong[0].to_string(),
-        more => format!("{} (and {more} more)", wrong[0]),
-    };
-    let lines = Vec::from_iter(mismatches.chunk_by(|a, b| a.output == b.output).map(line));
-    let first = WrongNumber {
-        output: first.output.clone(),
-        offset: first.offset,
-        values: first.values(),
-    };
-    report_wrong(WrongKind::Value, Some(first), &lines.join("\n"))
-}
-
-pub(super) fn report_wrong(kind: WrongKind, first: Option<WrongNumber>, details: &str) -> Ending {
-    let wrong = Wrong { kind, first };
-    print_error(&format!("{}\n{details}", wrong.headline()));
-    Ending::Wrong(wrong)
 }

@@ -26,7 +26,7 @@ pub struct Execution {
     pub(super) run: RunSettings,
     /// Give up on a device that has not finished after this many seconds
     #[arg(long, value_name = "SECONDS", default_value = DEFAULT_SECONDS, value_parser = seconds)]
-    timeout: Duration,
+    pub(super) timeout: Duration,
     /// Write the inputs and outputs to this folder, and output images as PNG too
     #[arg(long, value_name = "DIR")]
     pub(super) save: Option<FilePath>,

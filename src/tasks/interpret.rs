@@ -7,17 +7,19 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 
 use super::args::ValidationArgs;
-use super::console::{print, report_mismatches};
+use super::console::print;
 use super::inputs::{prepare, read_shader, read_source, warn_of_unused};
-use super::rewriter::{Reference, check_words};
-use crate::interpret::{self, Output, Run};
+use super::judgement::{judge, summarize};
+use super::rewriter::{check_words, judge_tool, run_other};
+use crate::divergence::{Actual, Trial};
+use crate::interpret::{self, Output};
 use crate::plan::{FilePath, RunSettings};
 use crate::tools::Ending;
 use crate::vulkan::Saved;
 
 #[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[command(
-    after_help = "Exit status: 0 defined, 2 not supported or could not try, 4 a compared output is wrong, 5 undefined."
+    after_help = "Exit status: 0 defined, 2 not supported, could not try or nothing to compare, 4 a compared output is wrong, 5 undefined."
 )]
 pub struct Interpret {
     /// The module: binary, assembly, or a list of numbers
@@ -62,23 +64,30 @@ impl Interpret {
 pub(super) fn perform(args: &Interpret) -> Result<Ending> {
     let shader = read_shader(&args.file, &args.run)?;
     let saved = args.compare.as_deref().map(Saved::open).transpose()?;
-    let options = args
+    let mut options = args
         .run
         .interpreter_options(interpret::DEFAULT_SUBGROUP_SIZE);
     let prepared = prepare(&args.run, &shader, saved.as_ref(), options)?;
     warn_of_unused(&args.run, &prepared.resources);
+    options.tolerates_undefined_outputs =
+        saved.is_some() || args.against.is_some() || !args.tool.is_empty();
     let run = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
-    let reference = Reference {
+    let trial = Trial {
         shader: &shader,
-        prepared: &prepared,
-        run: &run,
+        resources: &prepared.resources,
+        inputs: &prepared.inputs,
         options,
+        expected: &run,
     };
     // If the tool fails, all the output is its own.
     let mut of_tool = None;
     if args.against.is_none() && !args.tool.is_empty() {
         check_words(&args.tool)?;
-        of_tool = Some(reference.judge_tool(&args.tool, &args.validation.validation())?);
+        of_tool = Some(judge_tool(
+            trial,
+            &args.tool,
+            &args.validation.validation(),
+        )?);
     }
     if args.values {
         run.outputs.iter().try_for_each(print_values)?;
@@ -89,33 +98,16 @@ pub(super) fn perform(args: &Interpret) -> Result<Ending> {
         return Ok(ending);
     }
     if let Some(path) = &args.against {
-        let other = read_source(path)?.runnable(Some(&shader.name()))?;
-        let theirs = reference
-            .run_other(&other)
-            .with_context(|| path.display().to_string())?;
-        return Ok(report_mismatches(&run.mismatches_with(&theirs)));
+        let mut trial = trial;
+        trial.options.tolerates_undefined_outputs = false;
+        let theirs =
+            run_other(trial, &read_source(path)?).with_context(|| path.display().to_string())?;
+        return Ok(judge(trial, &Actual::Interpreted(theirs), None));
     }
     let Some(saved) = saved else {
         return Ok(Ending::SUCCESS);
     };
-    let outputs = saved.outputs()?;
-    let actual = |name: &str| Some(&outputs.iter().find(|output| output.0 == name)?.1[..]);
-    Ok(report_mismatches(&run.mismatches(actual)))
-}
-
-pub(super) fn summarize(run: &Run) -> Result<()> {
-    for output in &run.outputs {
-        let (name, (known, unspecified)) = (&output.name, output.counts());
-        print(&if output.is_unspecified {
-            format!("{name}: all of it is unspecified")
-        } else {
-            format!("{name}: {known} known, {unspecified} unspecified")
-        })?;
-    }
-    if !run.is_complete {
-        print("not followed to the end: a branch or an address hangs on an unspecified value")?;
-    }
-    Ok(())
+    Ok(judge(trial, &Actual::Executed(saved.outputs()?), None))
 }
 
 fn print_values(output: &Output) -> Result<()> {

@@ -11,6 +11,7 @@ mod device;
 mod execute;
 mod inputs;
 mod interpret;
+mod judgement;
 mod rewriter;
 mod task;
 

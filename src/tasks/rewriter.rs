@@ -3,23 +3,24 @@
 
 use std::ffi::OsString;
 use std::process::Stdio;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
 use super::args::ValidationArgs;
-use super::console::{report_mismatches, report_wrong};
-use super::inputs::Prepared;
+use super::judgement::{judge, report_wrong};
+use crate::divergence::{Actual, Trial};
 use crate::files::read_module;
-use crate::interpret::{Fault, Options, Run, Stop};
+use crate::interpret::{Fault, Run, Stop};
 use crate::ir::Module;
 use crate::plan::FilePath;
 use crate::reflect::{self, Shader, Source};
 use crate::sys;
 use crate::tools::{
-    Cancel, Ending, Scratch, TOOL_INPUT, TOOL_OUTPUT, TestCommand, Validation, Validity, WrongKind,
-    replaced,
+    Cancel, Ending, Scratch, TOOL_INPUT, TOOL_OUTPUT, TestCommand, Validation, Validity, Wrong,
+    WrongKind, replaced,
 };
 
 #[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,8 +80,8 @@ pub fn check_words(tool: &[OsString]) -> Result<TestCommand> {
     Ok(TestCommand::new(&tool[0], &tool[1..])?)
 }
 
-/// The bytes that the tool makes of a module.
-fn run_tool(tool: &[OsString], module: &Module) -> Result<Vec<u8>> {
+/// The bytes that the tool makes of a module. `log` takes what it prints.
+fn run_tool(tool: &[OsString], module: &Module, log: fn() -> Stdio) -> Result<Vec<u8>> {
     let scratch = Scratch::new()?;
     let [input, output] = ["in.spv", "out.spv"].map(|name| scratch.path().join(name));
     std::fs::write(&input, module.to_bytes())?;
@@ -94,6 +95,8 @@ fn run_tool(tool: &[OsString], module: &Module) -> Result<Vec<u8>> {
     let mut command = TestCommand::new(&words[0], &words[1..])?.on(&[input]);
     let status = command
         .stdin(Stdio::null())
+        .stdout(log())
+        .stderr(log())
         .status()
         .context("cannot run the tool")?;
     match std::fs::read(&output) {
@@ -109,7 +112,7 @@ fn rewrite(
     validation: &Validation,
 ) -> Result<Rewritten> {
     let cancel = Cancel::default();
-    let bytes = run_tool(tool, module)?;
+    let bytes = run_tool(tool, module, Stdio::inherit)?;
     let mut complaint = match validity.validator() {
         Some(validator) => validator.complaint(&bytes, &cancel)?,
         None => None,
@@ -132,41 +135,67 @@ fn rewrite(
     })
 }
 
-/// A module whose run is defined, to judge others by.
-pub(super) struct Reference<'a> {
-    pub shader: &'a Shader,
-    pub prepared: &'a Prepared,
-    pub run: &'a Run,
-    pub options: Options,
+pub(super) fn judge_tool(
+    trial: Trial,
+    tool: &[OsString],
+    validation: &Validation,
+) -> Result<Ending> {
+    let module = trial.shader.source.facts.module();
+    let validity = Validity::of(module, validation, &Cancel::default())?;
+    let made = match rewrite(tool, module, &validity, validation)? {
+        Rewritten::Valid(made) => made,
+        Rewritten::Invalid(complaint) => return Ok(report_invalid(&complaint)),
+    };
+    let mut suspect = |trial: Trial| {
+        let bytes = run_tool(tool, trial.shader.source.facts.module(), Stdio::null).ok()?;
+        let run = run_output(trial, Module::from_bytes(&bytes).ok()?);
+        run.ok().map(Actual::Interpreted)
+    };
+    match run_output(trial, made) {
+        Ok(run) => Ok(judge(trial, &Actual::Interpreted(run), Some(&mut suspect))),
+        Err(Stop::Undefined(undefined)) => {
+            let kind = match undefined.fault {
+                Fault::StepLimit(_) => WrongKind::Endless,
+                _ => WrongKind::Undefined,
+            };
+            Ok(report_wrong(Wrong::of(kind), &undefined.to_string()))
+        }
+        Err(stop) => Err(stop).context("in the tool's output"),
+    }
 }
 
-impl Reference<'_> {
-    pub fn judge_tool(&self, tool: &[OsString], validation: &Validation) -> Result<Ending> {
-        let module = self.shader.source.facts.module();
-        let validity = Validity::of(module, validation, &Cancel::default())?;
-        let made = match rewrite(tool, module, &validity, validation)? {
-            Rewritten::Valid(made) => made,
-            Rewritten::Invalid(complaint) => return Ok(report_invalid(&complaint)),
-        };
-        let other = Source::new("the tool's output".into(), made)?;
-        let (kind, details) = match self.run_other(&other.runnable(Some(&self.shader.name()))?) {
-            Ok(run) => return Ok(report_mismatches(&self.run.mismatches_with(&run))),
-            Err(Stop::Undefined(undefined)) => match undefined.fault {
-                Fault::StepLimit(_) => (WrongKind::Endless, undefined),
-                _ => (WrongKind::Undefined, undefined),
-            },
-            Err(stop) => return Err(stop).context("in the tool's output"),
-        };
-        Ok(report_wrong(kind, None, &details.to_string()))
-    }
+fn run_output(trial: Trial, made: Module) -> Result<Run, Stop> {
+    run_other(trial, &Source::new("the tool's output".into(), made)?)
+}
 
-    /// Runs another version of the shader on the same bytes.
-    pub fn run_other(&self, other: &Shader) -> Result<Run, Stop> {
-        let other = &other.specialized_as(self.shader)?;
-        let inputs = self.prepared.inputs.fixed_to(&self.prepared.resources);
-        let resources = reflect::resources(other, &inputs)?;
-        self.run
-            .run_version(other, &resources, &inputs, self.options)
+/// Runs another version of the shader on the same bytes.
+pub(super) fn run_other(trial: Trial, other: &Rc<Source>) -> Result<Run, Stop> {
+    let other = counterpart(trial.shader, other)?.specialized_as(trial.shader)?;
+    let inputs = trial.inputs.fixed_to(trial.resources);
+    let resources = reflect::resources(&other, &inputs)?;
+    trial
+        .expected
+        .run_version(&other, &resources, &inputs, trial.options)
+}
+
+/// The entry point of the same stage: by its name, unless a tool has renamed the only one.
+fn counterpart(shader: &Shader, other: &Rc<Source>) -> Result<Shader> {
+    let of_stage = |source: &Rc<Source>| {
+        let mut shaders = source.shaders(None)?;
+        shaders.retain(|it| it.stage == shader.stage);
+        anyhow::Ok(shaders)
+    };
+    let (name, theirs) = (shader.name(), of_stage(other)?);
+    if let Some(namesake) = theirs.iter().find(|it| it.name() == name) {
+        return Ok(namesake.clone());
+    }
+    match (&of_stage(&shader.source)?[..], &theirs[..]) {
+        ([_], [only]) => Ok(only.clone()),
+        _ => bail!(
+            "{} has no {:?} entry point `{name}`; --entry chooses another to judge",
+            other.label,
+            shader.stage
+        ),
     }
 }
 
@@ -178,8 +207,7 @@ fn report_invalid(complaint: &str) -> Ending {
         _ => message,
     };
     report_wrong(
-        WrongKind::Invalid(message.into()),
-        None,
+        Wrong::of(WrongKind::Invalid(message.into())),
         complaint.trim_end(),
     )
 }

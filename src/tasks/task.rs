@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use ash::vk;
@@ -54,10 +55,12 @@ enum Typed {
 
 /// Whether the device can be trusted with further tasks after this.
 pub fn is_routine(ending: &Ending) -> bool {
-    matches!(
+    use Ending::{Exited, NotTried, NothingCompared, Right, Undefined, Wrong};
+    let is_usual = matches!(
         ending,
-        Ending::Exited(_) | Ending::Wrong(_) | Ending::Undefined(_) | Ending::NotTried(_)
-    )
+        Exited(_) | Right(_) | Wrong(_) | NothingCompared | Undefined(_) | NotTried(_)
+    );
+    is_usual && !ending.leaves_device_busy()
 }
 
 /// Whether the test is `vulkan compile`.
@@ -169,6 +172,14 @@ impl Task {
         })
     }
 
+    /// Has `--wrong-result` give up on the device before the whole run's time is up, so that it
+    /// can say why.
+    pub fn fit_into(&mut self, time: Duration) {
+        if let Self::Device(DeviceTask::Check(check)) = self {
+            check.timeout = check.timeout.min(time.mul_f64(0.6));
+        }
+    }
+
     /// Does it, and prints what it finds. The device is closed afterwards, unless `keeps_device` and
     /// all has gone as usual.
     pub fn perform(&self, held: &mut HeldDevice, keeps_device: bool) -> Ending {
@@ -186,7 +197,7 @@ impl Task {
             Err(panic) => Ending::Panicked(leave_excuse(&panic.to_string())),
         };
         match ending {
-            Ending::Unfinished => held.abandon(),
+            _ if ending.leaves_device_busy() => held.abandon(),
             _ if keeps_device && is_routine(&ending) => held.tidy(),
             _ => held.close(),
         }

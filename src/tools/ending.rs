@@ -31,6 +31,10 @@ pub enum Ending {
     Refused,
     DeviceLost,
     Wrong(Wrong),
+    /// So many numbers were compared, and all are right.
+    Right(usize),
+    /// The shader writes no number that is known, so nothing was judged.
+    NothingCompared,
     /// The shader is undefined on its inputs, in this way, so nothing was judged.
     Undefined(String),
     /// The device has not finished the shader in the task's time.
@@ -41,6 +45,18 @@ pub enum Ending {
 pub struct Wrong {
     pub kind: WrongKind,
     pub first: Option<WrongNumber>,
+    pub culprit: Option<Culprit>,
+}
+
+/// The instruction at which a wrong result begins.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Culprit {
+    /// What it has in common with the same bug's culprit in any other module.
+    pub name: String,
+    /// Among the module's instructions.
+    pub position: usize,
+    /// The instruction, its operands, and its allowed and actual results, a line each.
+    pub account: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -54,18 +70,26 @@ pub enum WrongKind {
     Undefined,
     #[error("the tool's output never ends")]
     Endless,
+    #[error("the device never finishes")]
+    Unfinished,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WrongNumber {
     pub output: String,
     pub offset: usize,
-    /// The allowed and the actual value, as the task prints them.
-    pub values: String,
 }
 
 impl Wrong {
-    /// The first line that the task prints, and the signature.
+    pub fn of(kind: WrongKind) -> Self {
+        Self {
+            kind,
+            first: None,
+            culprit: None,
+        }
+    }
+
+    /// The first line that the task prints.
     pub fn headline(&self) -> String {
         format!("wrong result: {}", self.kind)
     }
@@ -87,7 +111,26 @@ impl Ending {
     }
 
     pub fn is_success(&self) -> bool {
-        *self == Self::SUCCESS
+        self.status() == Some(0)
+    }
+
+    /// Whether the device may still be at work on the shader.
+    pub fn leaves_device_busy(&self) -> bool {
+        match self {
+            Self::Wrong(wrong) => wrong.kind == WrongKind::Unfinished,
+            _ => *self == Self::Unfinished,
+        }
+    }
+
+    /// Why a run that has gone well says nothing about the driver or the tool.
+    pub fn why_not_judged(&self) -> Option<String> {
+        match self {
+            Self::Undefined(how) => Some(how.lines().next().unwrap_or_default().into()),
+            Self::NothingCompared => {
+                Some("nothing was compared: the shader writes no number that is known".into())
+            }
+            _ => None,
+        }
     }
 
     pub fn is_timeout(&self) -> bool {
@@ -98,10 +141,13 @@ impl Ending {
     pub fn status(&self) -> Option<i32> {
         match *self {
             Self::Exited(code) => Some(code),
+            Self::Right(_) => Some(0),
             Self::Crashed { signal, .. } => Some(signal.wrapping_add(128)),
             Self::TimedOut(_) | Self::OutOfMemory(_) | Self::Cancelled => None,
             // Status 1 is left to drivers, some of which exit with it on an internal error.
-            Self::NotTried(_) | Self::ToolFailed(_) | Self::Panicked(_) => Some(2),
+            Self::NotTried(_) | Self::NothingCompared | Self::ToolFailed(_) | Self::Panicked(_) => {
+                Some(2)
+            }
             Self::Refused | Self::DeviceLost => Some(3),
             Self::Wrong(_) => Some(Self::DIFFERS),
             Self::Undefined(_) => Some(5),

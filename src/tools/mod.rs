@@ -22,7 +22,7 @@ pub use command::{
     replaced,
 };
 pub use digest::{Digest, Stamp, digest, digest_of_all, digest_of_file, digest_of_value, stamp};
-pub use ending::{Ending, Wrong, WrongKind, WrongNumber};
+pub use ending::{Culprit, Ending, Wrong, WrongKind, WrongNumber};
 pub use environment::{EXCUSE_FILE, Settings, cache_switches, driver_settings, set_for_test};
 #[cfg(feature = "cli")]
 pub use panic::surviving_panic;

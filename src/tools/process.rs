@@ -1,6 +1,8 @@
 //! Runs a child within limits, so that it can always be stopped, with all that it has started.
 
+use std::collections::BTreeSet;
 use std::io::{self, PipeReader};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -67,6 +69,9 @@ pub struct Ran {
     pub failed_starts: usize,
     /// See [`sys::Trace::library_exit`].
     pub library_exit: Vec<Frame>,
+    /// See [`sys::Trace::programs`]. They mean nothing on another machine.
+    #[serde(skip)]
+    pub programs: BTreeSet<PathBuf>,
     /// After a timeout: the calls that did not return, the innermost first, if they were found.
     pub hang: Vec<Frame>,
 }
@@ -80,6 +85,7 @@ impl Ran {
             crash: None,
             failed_starts: 0,
             library_exit: Vec::new(),
+            programs: BTreeSet::new(),
             hang: Vec::new(),
         }
     }
@@ -237,6 +243,7 @@ impl Child {
             crash: trace.crash,
             failed_starts: trace.failed_starts,
             library_exit: trace.library_exit,
+            programs: trace.programs,
             hang,
         };
         Ok((None, ran))

@@ -112,6 +112,9 @@ pub fn recheck<'a>(
             }
         }
     }
+    for old in &olds {
+        state.note_run(old.reproducer.digest, old.bucket.runs_on.as_ref())?;
+    }
     in_turn(olds.iter(), &budget.share(0.25), |old| {
         let attempts = if old.bucket.flaky {
             FLAKY_ATTEMPTS

@@ -18,6 +18,11 @@ pub struct Classification {
     pub unstated: Option<Signature>,
     /// Why it was not tried.
     pub cause: Option<String>,
+    /// Under `--wrong-result`: how many numbers a pass has compared.
+    pub compared: Option<usize>,
+    /// How many programs the command has tried in vain to start.
+    #[serde(default)]
+    pub failed_starts: usize,
     /// Whether the failure was repeated, to see if it is flaky.
     pub repeated: bool,
     /// Whether some run has missed it.

@@ -97,6 +97,11 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
             .iter()
             .flat_map(|it| it.program_digests.clone())
             .collect(),
+        optional_programs: parts
+            .iter()
+            .map(|it| it.optional_programs)
+            .max()
+            .unwrap_or(0),
         scrubbed,
         shards: sorted_set(parts.iter().flat_map(|part| &part.shards)),
         complete: parts.iter().all(|part| part.complete),

@@ -50,7 +50,7 @@ pub fn check(state: &State, entries: &[Entry], cancel: &Cancel) -> Result<()> {
     }
     let trouble = example.trouble().unwrap_or_default();
     let cause = if example.outcome == InputStatus::NotTried {
-        "the tool cannot start, or tries no input"
+        "the tool cannot start, or no input can be tried and judged"
     } else if !on_empty.fails_like(example) {
         return Ok(());
     } else if state.triage.is_script() {
@@ -65,14 +65,14 @@ pub fn check(state: &State, entries: &[Entry], cancel: &Cancel) -> Result<()> {
 /// After the inputs have been sorted, if the night is to say that a bug is fixed or that none was found.
 pub fn check_passes(state: &State, known: &Known, cancel: &Cancel) -> Result<()> {
     let triage = state.triage;
-    let (passed, failed) = {
+    let passed = {
         let knowledge = state.known();
         let has_failed = |verdict: &Classification| verdict.outcome == InputStatus::Failed;
         let has_failures = knowledge.classifications.values().any(has_failed);
         if has_failures && known.fixed.is_empty() {
             return Ok(());
         }
-        (knowledge.last_passed.clone(), knowledge.last_failed.clone())
+        knowledge.last_passed.clone()
     };
     if let Some(baseline) = known.baseline.filter(|_| !known.fixed.is_empty()) {
         let sources = Sources::of(triage.plan(), cancel);
@@ -94,11 +94,7 @@ pub fn check_passes(state: &State, known: &Known, cancel: &Cancel) -> Result<()>
     for subject in &passing {
         missed = missed.max(tester.count_failed_starts(subject, cancel)?);
     }
-    // What a run can miss and still find a bug is optional.
-    if let Some(failed) = failed.filter(|_| missed > 0) {
-        missed = missed.saturating_sub(tester.count_failed_starts(&failed, cancel)?);
-    }
-    if missed > 0 && !cancel.is_set() {
+    if missed > optional_programs(state, known) && !cancel.is_set() {
         state.record(Record::Void)?;
         bail!(
             "a program that the command starts is not found or cannot be run, and the command hides \
@@ -106,6 +102,19 @@ pub fn check_passes(state: &State, known: &Known, cancel: &Cancel) -> Result<()>
         );
     }
     Ok(())
+}
+
+/// What a run can miss and still find a bug is optional.
+pub fn optional_programs(state: &State, known: &Known) -> usize {
+    let knowledge = state.known();
+    let failures = knowledge
+        .classifications
+        .values()
+        .filter(|it| it.outcome == InputStatus::Failed);
+    let tonight = failures.map(|verdict| verdict.failed_starts).min();
+    tonight
+        .or(known.baseline.map(|it| it.optional_programs))
+        .unwrap_or(0)
 }
 
 /// For the next night. A name may be a private path, so only its digest is published.

@@ -89,6 +89,7 @@ pub fn write_summary(
         date,
         command: triage.command_line(),
         program_digests: night::program_digests(triage),
+        optional_programs: night::optional_programs(state, known),
         scrubbed: triage.plan().edits.scrub,
         shards: Vec::from_iter(triage.shard),
         complete,
@@ -219,6 +220,7 @@ fn bucket(state: &State, known: &Known, signature: Signature, group: Group) -> R
         reduced,
         reduced_bytes: reproducer.module.bytes,
         reduced_command,
+        runs_on: knowledge.runs_on.get(&reproducer.module.digest).cloned(),
         origin: reproducer.origin.clone(),
         finished: reproducer.finished,
         trace: reproducer.trace.clone(),
@@ -257,7 +259,8 @@ fn write_report(
         ancestor = Some((input.path.clone(), case.modules));
     }
     let tester = triage.tester(signature, reproducer.is_flaky);
-    let mut job = Job::new(triage.plan(), case.clone(), &tester, cancel.clone());
+    let plan = state.plan_for(reproducer.module.digest);
+    let mut job = Job::new(&plan, case.clone(), &tester, cancel.clone());
     job.journal = Some(state.path(reproducer.module.digest, "report"));
     job.report = Some(ReportOrder {
         reporter,
@@ -312,6 +315,7 @@ fn describe(state: &State, entry: &Entry, general: &General) -> Input {
             let verdict = &knowledge.classifications[digest];
             input.outcome = verdict.outcome;
             input.signature = verdict.signature.as_ref().map(|it| general.of(it).clone());
+            input.compared = verdict.compared;
             input.set_aside = verdict.is_set_aside;
             input.cause = verdict.cause.clone();
             input.valid = knowledge.validity.get(digest).copied();

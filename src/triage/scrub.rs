@@ -28,7 +28,7 @@ pub fn scrubbed(
         return Ok(earlier);
     }
     // Scrubbing comes first, and knows no limit.
-    let mut plan = state.triage.plan().clone();
+    let mut plan = state.plan_for(module.digest);
     plan.limits.jobs = NonZeroUsize::new(1);
     plan.limits.step_limit = Some(0);
     plan.edits.reduce_args = false;

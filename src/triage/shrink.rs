@@ -118,7 +118,7 @@ fn reduce(
 ) -> Result<()> {
     let (triage, origin) = (state.triage, &source.origin);
     let key = source.module.digest;
-    let mut plan = triage.plan().clone();
+    let mut plan = state.plan_for(key);
     plan.limits.jobs = NonZeroUsize::new(jobs);
     let tester = triage.tester(signature, source.is_flaky);
     let input = state.load(source.module)?;

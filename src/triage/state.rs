@@ -1,6 +1,6 @@
 //! What is known so far, kept under `state/` in the output folder. Modules go by their digests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -17,9 +17,9 @@ use crate::case::{Arguments, Case, Subject};
 use crate::files::{Destination, Journal, remove_abandoned_drafts};
 use crate::ir::{Map, Module, Set};
 use crate::oracle::Signature;
-use crate::plan::Key;
+use crate::plan::{Goal, Key, Plan, RunSettings};
 use crate::sys;
-use crate::tools::{Digest, digest_of_value};
+use crate::tools::{Digest, digest_of_file, digest_of_value, is_own_program, stamp};
 
 /// The version of all that is under `state/`. An older journal is carried on, with a record of the
 /// new version. That record sets aside all that depends on the older signatures.
@@ -41,6 +41,8 @@ pub enum Record {
     /// The tool, its data or the driver has changed, so no verdict so far counts, and a reduction
     /// only if its result still fails as its source does.
     Changed,
+    /// A program that the command has been seen to run, and its digest. The key has only those that are named.
+    Program(String, Digest),
     /// The digest of what shapes a reduction, and whether the earlier reductions were shaped so too.
     Reducing {
         key: Digest,
@@ -63,6 +65,8 @@ pub enum Record {
     Began(Digest),
     Ended(Digest),
     Sorted(Digest, Classification),
+    /// Under `--wrong-result`: the inputs on which the module shows its failure.
+    RunsOn(Digest, RunSettings),
     Validated(Digest, bool),
     Reduced(Digest, Progress),
     /// A reproducer, and the same without its strings.
@@ -103,6 +107,7 @@ pub struct Knowledge {
     /// How often in a row the sorting of a module has begun and not ended.
     pub deaths: Map<Digest, usize>,
     pub validity: Map<Digest, bool>,
+    pub runs_on: Map<Digest, RunSettings>,
     pub reductions: Map<Digest, Progress>,
     pub scrubbed: Map<Digest, Stored>,
     pub reported: Map<Signature, Digest>,
@@ -111,6 +116,7 @@ pub struct Knowledge {
     pub date: String,
     command: Vec<String>,
     key: Option<Key>,
+    programs: BTreeMap<String, Digest>,
     edits_key: Option<Digest>,
     /// What stands for those two before version 3.
     older_criteria: String,
@@ -121,7 +127,6 @@ pub struct Knowledge {
     pub old_signatures: Map<Digest, Signature>,
     /// These four hold for one process, and are not stored.
     pub last_passed: Option<Subject>,
-    pub last_failed: Option<Subject>,
     /// As `reported`, for reports that say that the failure has not shown. A rerun tries again.
     pub unproven: Map<Signature, Digest>,
     /// The sources whose reduction has gone wrong.
@@ -200,9 +205,19 @@ impl Knowledge {
              --signature, or of --keep-op or --good; give this one another folder"
         );
 
+        for (path, &digest) in &self.programs {
+            if change.is_none() && digest_of_file(Path::new(path)) != Some(digest) {
+                change = Some(path.clone());
+            }
+        }
+
         let mut records = Vec::new();
         if self.format < FORMAT {
             records.push(Record::Format(FORMAT));
+            // An older pass may have compared nothing.
+            if self.format > 0 && plan.criteria.condition.goal == Goal::WrongResult {
+                records.push(Record::Void);
+            }
         }
         if let Some(change) = change {
             let news = format!("{change} has changed, so every input is tested again");
@@ -239,7 +254,9 @@ impl Knowledge {
                 self.command = words;
                 self.older_criteria = criteria;
             }
+            Record::Program(path, digest) => _ = self.programs.insert(path, digest),
             Record::Changed => {
+                self.programs.clear();
                 self.learn(Record::Void);
                 self.deaths.clear();
                 self.old_reductions.extend(self.reductions.drain());
@@ -280,6 +297,7 @@ impl Knowledge {
                 }
                 self.classifications.insert(digest, verdict);
             }
+            Record::RunsOn(digest, run) => _ = self.runs_on.insert(digest, run),
             Record::Validated(digest, is_valid) => _ = self.validity.insert(digest, is_valid),
             Record::Reduced(digest, progress) => {
                 // A report says whether its reduction has finished.
@@ -386,6 +404,42 @@ impl<'a> State<'a> {
         self.record(Record::Test { words, key })
     }
 
+    /// Takes in the programs that a run has started, but for spvmin and those that the test makes.
+    pub fn note_programs(&self, programs: &BTreeSet<PathBuf>) -> Result<()> {
+        for path in programs {
+            let name = path.to_string_lossy().into_owned();
+            let is_old = stamp(path).is_some_and(|(_, time)| time < self.triage.runner.started_at);
+            let is_known = self.known().programs.contains_key(&name);
+            if is_old
+                && !is_known
+                && !is_own_program(path)
+                && let Some(digest) = digest_of_file(Path::new(&name))
+            {
+                self.record(Record::Program(name, digest))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps the inputs on which a module fails, unless they are known already.
+    pub fn note_run(&self, module: Digest, run: Option<&RunSettings>) -> Result<()> {
+        match run {
+            Some(run) if self.plan_for(module).run.as_ref() != Some(run) => {
+                self.record(Record::RunsOn(module, run.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The triage's plan, with the inputs on which this module fails.
+    pub fn plan_for(&self, module: Digest) -> Plan {
+        let mut plan = self.triage.plan().clone();
+        if let Some(run) = self.known().runs_on.get(&module) {
+            plan.run = Some(run.clone());
+        }
+        plan
+    }
+
     /// Makes the records so far survive a crash of the machine.
     pub fn sync(&self) -> Result<()> {
         self.journal.sync()
@@ -398,6 +452,7 @@ impl<'a> State<'a> {
             bytes: case.size(),
             digest: subject.digest(),
         };
+        self.note_run(stored.digest, subject.run.as_ref())?;
         let open = |extension| Destination::open(&self.path(stored.digest, extension));
         if let Some(args) = &subject.args {
             // As bytes, since serde spells an `OsString` differently on each system.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Shard;
 use crate::oracle::Signature;
 use crate::oracle::signature::Kind;
+use crate::plan::RunSettings;
 
 /// Raised when a field changes its meaning or goes. New fields leave it as it is.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -68,6 +69,9 @@ pub struct Summary {
     /// Of the name of each program that the command runs. See `night.rs`.
     #[serde(default)]
     pub program_digests: BTreeSet<String>,
+    /// How many programs the command can miss, and still find a bug.
+    #[serde(default)]
+    pub optional_programs: usize,
     /// Whether all under `buckets/` is scrubbed.
     #[serde(default)]
     pub scrubbed: bool,
@@ -117,6 +121,8 @@ pub struct Bucket {
     /// beside it. One that has no report is under `state/`.
     pub reduced: String,
     pub reduced_bytes: usize,
+    /// Under `--wrong-result`: the settings of its run, if they are not the command's own.
+    pub runs_on: Option<RunSettings>,
     /// With `--reduce-args`, the words of the command that the reproducer needs.
     pub reduced_command: Option<Vec<String>>,
     /// The input from which the reproducer comes.
@@ -174,6 +180,8 @@ pub struct Input {
     pub signature: Option<Signature>,
     /// Why it is unreadable, or was not tried.
     pub cause: Option<String>,
+    /// Under `--wrong-result`: how many numbers a pass has compared.
+    pub compared: Option<usize>,
     /// What the validator says, if it was asked.
     pub valid: Option<bool>,
     /// Whether it was not tried because it takes spvmin or the machine down.

@@ -33,6 +33,14 @@ pub fn recognize_buckets(
     candidates.extend(&baseline.ignored);
 
     for (new, group) in plan::groups(state, entries, known) {
+        // All wrong values had one bucket, which does not vouch for the bugs of other inputs.
+        let mut all = buckets.iter().chain(&second);
+        if let Some(&lump) = all.find(|it| signature::lacks_culprit(&it.signature, &new)) {
+            if group.inputs.iter().any(|input| lump.inputs.contains(input)) {
+                known.descend(&new, lump);
+            }
+            continue;
+        }
         for &bucket in &second {
             if signature::was_called(&new, &bucket.signature) {
                 known.descend(&new, bucket);

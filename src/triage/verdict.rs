@@ -7,9 +7,11 @@ use super::classification::Classification;
 use super::state::{Record, State, Stored};
 use crate::case::Subject;
 use crate::ir::Module;
+use crate::job::settings_to_try;
 use crate::oracle::signature::{self, Failure, Finding, Kind};
 use crate::oracle::{Observation, Tester};
-use crate::tools::{Cancel, surviving_panic};
+use crate::plan::{Goal, RunSettings};
+use crate::tools::{Cancel, Ending, surviving_panic};
 
 /// A failure is run so many times more, to see if it is flaky,
 const REPEATS: usize = 2;
@@ -90,8 +92,6 @@ pub fn judge(
     state.record(Record::Sorted(digest, verdict.clone()))?;
     if verdict.is_clean() {
         state.known().last_passed = Some(subject.clone());
-    } else if verdict.outcome == InputStatus::Failed {
-        state.known().last_failed = Some(subject.clone());
     }
     Ok(Some(verdict))
 }
@@ -138,8 +138,58 @@ pub fn check_on_tool_after(state: &State, module: Stored, cancel: &Cancel) -> Re
     }
 }
 
-/// A fresh verdict, which means nothing if `cancel` is set.
+/// A fresh verdict, which means nothing if `cancel` is set. A wrong result is looked for on the same
+/// inputs as in a single reduction, after those on which the module has failed before.
 fn reach(
+    state: &State,
+    subject: &Subject,
+    retries: usize,
+    cancel: &Cancel,
+) -> Result<Classification> {
+    let (plan, digest) = (state.triage.plan(), subject.digest());
+    let is_for_wrong_result = plan.criteria.condition.goal == Goal::WrongResult;
+    let (true, Some(given), [module]) = (is_for_wrong_result, &plan.run, subject.lone_modules())
+    else {
+        return reach_on_one_input(state, subject, retries, cancel);
+    };
+    let reach_on = |run: &RunSettings| {
+        let run = Some(run.clone());
+        let subject = Subject {
+            run,
+            ..subject.clone()
+        };
+        let verdict = reach_on_one_input(state, &subject, retries, cancel)?;
+        if verdict.signature.is_some() && !cancel.is_set() {
+            state.note_run(digest, subject.run.as_ref())?;
+        }
+        anyhow::Ok(verdict)
+    };
+    let first = state.plan_for(digest).run.unwrap_or_default();
+    let mut verdict = reach_on(&first)?;
+    if verdict.signature.is_some() || verdict.is_set_aside {
+        return Ok(verdict);
+    }
+    let Ok(module) = Module::from_bytes(module) else {
+        return Ok(verdict);
+    };
+    for run in settings_to_try(&module, given, state.triage.runner.driver.as_ref()) {
+        if run == first || cancel.is_set() {
+            continue;
+        }
+        let next = reach_on(&run)?;
+        if next.signature.is_some() {
+            return Ok(next);
+        }
+        match (&mut verdict.compared, next.compared) {
+            (Some(compared), Some(more)) => *compared += more,
+            (None, Some(_)) => verdict = next,
+            (_, None) => {}
+        }
+    }
+    Ok(verdict)
+}
+
+fn reach_on_one_input(
     state: &State,
     subject: &Subject,
     retries: usize,
@@ -158,14 +208,19 @@ fn reach(
         seen = test.observe(subject, cancel)?;
         misses += 1;
     }
+    state.note_programs(&seen.run.programs)?;
     let mut verdict = Classification {
         outcome: InputStatus::Passed,
+        failed_starts: seen.run.failed_starts,
         retries,
         timeout: triage.input_timeout(),
         memory_limit: triage.plan().memory_limit(),
         is_set_aside: seen.run.is_set_aside,
         ..Classification::default()
     };
+    if let Ending::Right(compared) = seen.run.ending {
+        verdict.compared = Some(compared);
+    }
     let Some(mut failure) = failure_in(&seen).cloned() else {
         let is_script_verdict = triage.is_script() && seen.run.ending.status().is_some();
         match seen.finding {

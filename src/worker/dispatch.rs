@@ -1,6 +1,7 @@
 //! Makes a task of each run of a plan's test, and has it done where the device is.
 
 use std::io;
+use std::time::Duration;
 
 use super::pool::Pool;
 use super::protocol::{Kind, Request};
@@ -15,6 +16,7 @@ struct Dispatcher {
     test: Test,
     run: Option<RunSettings>,
     /// How many files the test gets.
+    stated_timeout: Option<Duration>,
     file_count: usize,
     place: Place,
 }
@@ -36,6 +38,7 @@ pub fn workers_for(plan: &Plan, file_count: usize) -> Option<Box<dyn Workers>> {
     Some(Box::new(Dispatcher {
         test: plan.test.clone(),
         run: plan.run.clone(),
+        stated_timeout: plan.criteria.timeout.or(plan.criteria.input_timeout),
         file_count,
         place: match &plan.limits.remote {
             Some(code) => Place::There(Remote::new(
@@ -61,6 +64,9 @@ impl Dispatcher {
             is_fresh: order.is_fresh,
             temporary: None,
         };
+        if let (Test::WrongOnDevice(_), Some(time)) = (&self.test, self.stated_timeout) {
+            request.task.fit_into(time);
+        }
         match &mut request.task {
             Task::Device(task) => {
                 request.kind.opening = Some(task.opening(subject.archive.as_ref())?);

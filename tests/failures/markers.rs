@@ -25,6 +25,7 @@ void main() {
 /// It fails on `OpKill`, and then prints all that it knows. A test stages its ending in `$STAGE`.
 const COMPILER: &str = r#". ./lab.env
 INLINE_TOKEN=qzx-in-the-script
+: "${API_TOKEN:=qzx-default}"
 PATH=$PATH:$HOME/qzx-programs/bin
 for file; do :; done
 tell() {
@@ -80,7 +81,9 @@ impl User {
             ("lab-id", "qzx-read-by-the-script\n"),
             (
                 "options.toml",
-                "level = 2\npassword = \"qzx-in-named-data\"\n",
+                "level = 2\npassword = \"qzx-in-named-data\"\nlicense:\n  qzx-next-line\n--api-key\nqzx-response\n\
+                 <secret>qzx-element</secret><add key=\"LicenseKey\" value=\"qzx-attribute\"/>\n\
+                 KEY: str = 'qzx-typed'; run([\"--password\", \"qzx-listed\"])\n",
             ),
             ("seat.txt", "qzx-in-a-licence-file"),
             ("qzy-game/qzy-effect.frag", SOURCE),
@@ -137,7 +140,7 @@ impl User {
              env CUSTOMER=qzx-assigned ./compiler --config=options.toml --license seat.txt \
              --api-key qzx-option --password=qzx-joined -k qzx-typed-by-the-shell --entry qzyLevel \
              -I{home}/qzx-include/lib https://qzx-login:qzx-word@qzx-server.invalid/qzx-path \
-             qzx-account@qzx-machine {{}}"
+             qzx-account@qzx-machine /password:qzx-slash '{{\"token\":\"qzx-json\"}}' {{}}"
         );
         let mut command = self.command(SPVMIN);
         command

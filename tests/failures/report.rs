@@ -316,3 +316,19 @@ fn a_test_that_goes_down_before_the_report_is_not_believed() {
     ran.fails_with("the test has stopped working");
     assert!(sandbox.has("out.spv") && !sandbox.has("bug/report.md"));
 }
+
+#[test]
+fn the_script_fills_in_a_private_folder_where_no_shell_does() {
+    let sandbox = crate::with_compiler();
+    let compiler = sandbox.path("compiler").canonicalize().unwrap();
+    sandbox.write("choice.txt", format!("{}\n", compiler.display()));
+    sandbox.script("wrapper", r#"exec "$(cat "$1")" "$2""#);
+    sandbox
+        .run("in.spv -o out.spv --step-limit 0 --crash --report bug -- ./wrapper choice.txt {}")
+        .succeeds();
+    assert_eq!(
+        sandbox.text("bug/command-files/choice.txt"),
+        "${COMMAND_DIR:?}/compiler\n"
+    );
+    sandbox.shell("bug/reproduce.sh").says("!is_kill");
+}

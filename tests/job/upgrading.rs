@@ -106,13 +106,9 @@ fn a_triage_of_version_2_carries_on_and_keeps_its_reductions() {
         .run(&format!("triage shaders -o own-2 {own}"))
         .succeeds()
         .says("3 passed");
-    assert_eq!(
-        sandbox
-            .text("own-2/state/journal.jsonl")
-            .matches("began")
-            .count(),
-        4
-    );
+    // Its passes may have compared nothing, so they are asked for again.
+    let inputs = sandbox.json("own-2/summary.json")["inputs"].clone();
+    assert!(inputs[0]["compared"].as_u64() > Some(0), "{inputs}");
 }
 
 #[test]

@@ -94,6 +94,84 @@ fn a_script_may_look_for_an_optional_program() {
 }
 
 #[test]
+fn a_program_without_which_a_bug_was_found_is_optional() {
+    let sandbox = with_a_division();
+    let fallback = "no-such-tool 2>/dev/null || true";
+    sandbox.script("compiler", &format!("{fallback}\n{COMPILER}"));
+    sandbox.triage("-o monday --per-bucket 0").exits(NEW_BUGS);
+    sandbox.script("compiler", fallback);
+    sandbox
+        .triage("-o tuesday --baseline monday")
+        .succeeds()
+        .says("fixed");
+    sandbox.triage("-o wednesday --baseline tuesday").succeeds();
+}
+
+/// `build/tool` crashes on a division if it is `buggy`.
+fn build_tool(sandbox: &Sandbox, is_buggy: bool) {
+    let source = format!(
+        r#"#include <stdio.h>
+        int main(int count, char **args) {{
+            FILE *module = fopen(args[1], "rb");
+            for (unsigned word; fread(&word, 4, 1, module);)
+                if ({} && word == (5 << 16 | 136)) *(volatile int *)0 = 1;
+        }}"#,
+        u8::from(is_buggy)
+    );
+    sandbox.write("tool.c", source);
+    sandbox
+        .shell("mkdir -p build && cc tool.c -o build/tool")
+        .succeeds();
+}
+
+#[test]
+fn a_crash_counts_though_the_wrapper_exits_with_0() {
+    let sandbox = with_a_division();
+    build_tool(&sandbox, true);
+    sandbox.script("compiler", r#"exec 2>&-; build/tool "$1" | cat"#);
+    sandbox
+        .triage("-o out")
+        .exits(NEW_BUGS)
+        .says("1 passed, 1 failed");
+    assert_eq!(
+        sandbox.bucket("out", "SIGSEGV in tool!main")["finished"],
+        true
+    );
+    sandbox.assert_reproducers_fail("out");
+}
+
+#[test]
+fn a_rerun_sees_that_a_program_which_no_script_names_has_changed() {
+    let sandbox = with_a_division();
+    build_tool(&sandbox, false);
+    sandbox.script("compiler", r#"folder=build; cd $folder && ./tool "$1""#);
+    sandbox.triage("-o out").succeeds();
+    sandbox
+        .triage("-o out")
+        .succeeds()
+        .never_says("has changed");
+    build_tool(&sandbox, true);
+    sandbox
+        .triage("-o out --per-bucket 0")
+        .exits(NEW_BUGS)
+        .says("build/tool has changed");
+}
+
+#[test]
+fn a_wrapper_may_use_a_tracer_of_its_own() {
+    let sandbox = with_a_division();
+    let body = r#"strace -o log true && [ -s log ] && echo traced"#;
+    sandbox.script(
+        "compiler",
+        &format!("[ \"$({body})\" = traced ] || exit 0\n{COMPILER}"),
+    );
+    sandbox
+        .triage("-o out -j1 --per-bucket 0")
+        .exits(NEW_BUGS)
+        .says("1 passed, 1 failed");
+}
+
+#[test]
 fn an_input_that_stops_failing_costs_only_its_own_reduction() {
     let sandbox = with_a_division();
     sandbox.input("sub.spv", 1, &["FAdd", "FSub"]);

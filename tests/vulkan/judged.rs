@@ -16,7 +16,7 @@ const SHADER: &str = "layout(local_size_x = 4) in;
 
 impl Sandbox {
     /// `a.comp`, and `tool`, which edits the assembly with `sed`.
-    fn with_tool(body: &str, edit: &str) -> Self {
+    pub fn with_tool(body: &str, edit: &str) -> Self {
         let sandbox = Self::new();
         sandbox.glsl("a.comp", body);
         let tool = format!(
@@ -40,9 +40,9 @@ impl Sandbox {
     }
 }
 
-const XOR_TO_OR: &str = "s/OpBitwiseXor/OpBitwiseOr/";
+pub const XOR_TO_OR: &str = "s/OpBitwiseXor/OpBitwiseOr/";
 const REDUCE: &str = "a.comp -o small.spv --wrong-result";
-const TOOL: &str = "-- ./tool {} {out}";
+pub const TOOL: &str = "-- ./tool {} {out}";
 
 #[test]
 fn a_tool_is_judged_with_no_device_and_sees_only_defined_modules() {
@@ -60,7 +60,13 @@ fn a_tool_is_judged_with_no_device_and_sees_only_defined_modules() {
     );
     assert!(opcodes(&sandbox.read("small.spv")).len() < 28, "{text}");
     for name in sandbox.list("seen") {
-        sandbox.run(&format!("interpret seen/{name}")).succeeds();
+        // A module with probes needs the table that comes with it.
+        if !sandbox
+            .disassemble(&format!("seen/{name}"))
+            .contains("OpSwitch")
+        {
+            sandbox.run(&format!("interpret seen/{name}")).succeeds();
+        }
     }
     let page = sandbox.text("report/report.md");
     assert!(
@@ -107,9 +113,9 @@ fn a_tool_may_write_a_newer_version_unless_the_environment_is_given() {
 #[test]
 fn a_tool_is_not_blamed_for_a_fault_that_an_unspecified_value_hides() {
     for (code, status) in [
-        ("if (k == 1) for (int i = 0; i < 20000; i++) o[0] += i;", 0),
-        ("o[0] = o[k * 9];", 0),
-        ("o[0] /= k - 1;", 0),
+        ("if (k == 1) for (int i = 0; i < 20000; i++) o[0] += i;", 2),
+        ("o[0] = o[k * 9]; o[1] += 1;", 0),
+        ("o[0] /= k - 1; o[1] += 1;", 0),
         ("o[0] /= k - 1; o[1] ^= 40;", 4),
     ] {
         let body = format!(
@@ -142,7 +148,10 @@ fn other_seeds_are_tried() {
 
 #[test]
 fn what_cannot_be_judged_is_explained() {
-    let sandbox = Sandbox::with_tool(&SHADER.replace("(a[4] & 7)", "(a[4] | 32)"), XOR_TO_OR);
+    let sandbox = Sandbox::with_tool(
+        &SHADER.replace("a[id] > 1000", "1 << (a[4] | 32) > 0"),
+        XOR_TO_OR,
+    );
     let ran = sandbox.without_vulkan(&format!("{REDUCE} {TOOL}"));
     ran.fails_with("the input itself is undefined")
         .says("OpShiftLeftLogical");

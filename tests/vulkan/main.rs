@@ -10,6 +10,7 @@ mod bounds;
 mod check;
 mod compile;
 mod cooperative;
+mod culprit;
 mod expressions;
 mod floats;
 mod foz;

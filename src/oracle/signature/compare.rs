@@ -6,6 +6,8 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{LazyRegex, payload, regex};
+use crate::sys::EXCEPTIONS;
+use crate::tools::{Wrong, WrongKind};
 
 /// One line of text.
 pub type Signature = String;
@@ -13,8 +15,8 @@ pub type Signature = String;
 pub const HANG: &str = "hang";
 pub(super) const OUT_OF_MEMORY: &str = "out of memory";
 
-use crate::sys::EXCEPTIONS;
-
+/// Comes between a wrong result's kind and its culprit.
+pub(super) const FROM: &str = ", from ";
 const VARYING: &str = "varying places";
 /// A loop that allocates meets whichever limit comes first.
 const RUNAWAY: &str = "hang or out of memory";
@@ -102,7 +104,14 @@ pub(super) fn without_place(signature: &str) -> Option<(&str, &str)> {
 pub fn shows(wanted: &str, found: &str) -> bool {
     wanted == found
         || payload::fits(wanted, found)
+        || lacks_culprit(wanted, found)
         || common_place(wanted, found).is_some_and(|common| common == wanted)
+}
+
+/// Whether `found` is a wrong result with a culprit, and `bare` the same without.
+pub fn lacks_culprit(bare: &str, found: &str) -> bool {
+    bare.starts_with("wrong result: ")
+        && found.split_once(FROM).is_some_and(|(kind, _)| kind == bare)
 }
 
 /// A warning, if other crashes may well have this signature too.
@@ -111,6 +120,12 @@ pub fn weakness(signature: &str) -> Option<&'static str> {
         return Some(
             "the place of the crash differs from run to run, as with a corrupt heap, so it is not \
              held and the bug may drift. A build with AddressSanitizer would tell such crashes apart",
+        );
+    }
+    if signature == Wrong::of(WrongKind::Value).headline() {
+        return Some(
+            "the instruction at which the wrong result begins was not found. Any wrong value will \
+             do, so the bug may drift",
         );
     }
     if signature == HANG {

@@ -34,8 +34,8 @@ use crate::ir::Set;
 use crate::plan::{Condition, Goal, Pattern};
 use crate::sys;
 use crate::tools;
-use compare::OUT_OF_MEMORY;
-pub use compare::{HANG, Kind, Signature, has_only_moved, shows, weakness};
+use compare::{FROM, OUT_OF_MEMORY};
+pub use compare::{HANG, Kind, Signature, has_only_moved, lacks_culprit, shows, weakness};
 use features::Features;
 use forms::Severity;
 use message::Ending;
@@ -129,8 +129,10 @@ pub fn wanted_patterns(condition: &Condition) -> Vec<&Regex> {
 pub struct Signer {
     /// The user's choice of the text that is the failure's identity.
     pattern: Option<Pattern>,
-    /// Whether a wrong result goes by its kind alone.
+    /// Whether a wrong result goes by its kind and its culprit, and not by what is printed.
     names_wrong_results: bool,
+    /// Whether a command fails if one of its processes crashes, however it exits.
+    minds_hidden_crashes: bool,
     /// The normalized sentences that the tool prints when it succeeds.
     chatter: OnceLock<Set<String>>,
     pub(super) features: Features,
@@ -141,6 +143,7 @@ impl Signer {
         Self {
             pattern: condition.signature.clone(),
             names_wrong_results: condition.goal == Goal::WrongResult,
+            minds_hidden_crashes: condition.goal == Goal::Failure,
             chatter: OnceLock::new(),
             features: Features::default(),
         }
@@ -190,12 +193,18 @@ impl Signer {
             tools::Ending::Cancelled => return Finding::NotTried("it was stopped".into()),
             tools::Ending::Wrong(wrong) if self.names_wrong_results => {
                 let names = Names::in_modules(subject.lone_modules());
-                let signature = on_one_line(&normalize::message(&wrong.headline(), &names));
+                let mut signature = on_one_line(&normalize::message(&wrong.headline(), &names));
+                if let Some(culprit) = &wrong.culprit {
+                    signature += &format!("{FROM}{}", culprit.name);
+                }
                 let mut failure = Failure::new(signature, false);
                 failure.kind = Kind::Error;
                 return Finding::Failed(failure);
             }
             _ => {}
+        }
+        if let Some(cause) = ending.why_not_judged().filter(|_| self.names_wrong_results) {
+            return Finding::NotTried(cause);
         }
         let failure_to_start = ending.exit_code().and_then(sys::failure_to_start);
         if let Some(cause) = run.excuse.as_deref().or(failure_to_start) {
@@ -206,7 +215,8 @@ impl Signer {
         if let Some(cause) = output.why_not_tried(ending.exit_code()) {
             return Finding::NotTried(cause);
         }
-        if ending.is_success() && forms::find(&text, false).is_none() {
+        let hides_crash = self.minds_hidden_crashes && run.crash.is_some();
+        if ending.is_success() && !hides_crash && forms::find(&text, false).is_none() {
             return match run.ending.tools_fault() {
                 Some(fault) => Finding::Failed(Failure::new(fault, false)),
                 None => Finding::Passed,
@@ -298,8 +308,8 @@ fn name(ending: &tools::Ending, run: &Run, output: &Output, names: &Names) -> Fa
         None => crash.and_then(place::of_silent_crash),
     };
     let Some(signal) = signal else {
-        let exception = place::after_traceback(&output.stderr);
-        let exception = exception.map(|text| message::whole(text, names));
+        let exception = place::python_exception(&output.stderr);
+        let exception = exception.map(|text| message::whole(&text, names));
         let message = exception
             .filter(|it| !it.is_empty())
             .or_else(|| said(Ending::Exit));

@@ -95,8 +95,13 @@ pub(super) fn of_crash(crash: &Crash) -> Option<String> {
 
 /// `calls` are those that do not return.
 pub(super) fn of_hang(calls: &[Frame]) -> Option<String> {
-    let own = calls.iter().map(Site::of).find(|site| !site.is_runtime());
-    own.as_ref().map(Site::name)
+    let own = calls.iter().map(Site::of).find(|site| !site.is_runtime())?;
+    // Every loop of a Python program is in the interpreter's one.
+    let is_python = own
+        .module
+        .as_ref()
+        .is_some_and(|it| it.trim_start_matches("lib").starts_with("python"));
+    (!is_python).then(|| own.name())
 }
 
 /// A library that ends its process has given up, as with `abort`. A program's own exit tells nothing,
@@ -192,20 +197,37 @@ pub(super) fn in_printed_stack(output: &str) -> Option<String> {
     (!names.is_empty()).then(|| names.join(" < "))
 }
 
-/// What follows a Python traceback: the exception, whose text may have several paragraphs.
-pub(super) fn after_traceback(output: &str) -> Option<&str> {
-    static FRAMES: LazyRegex = LazyRegex::new(r#"(?m)^  File ".+", line \d+.*\n(?:  .*\n)*"#);
-    Some(&output[FRAMES.find_iter(output).last()?.end()..])
+/// The exception at the root of a Python traceback, whose text may have several paragraphs. One
+/// that has no text, as from a bare `assert`, gets the line that has raised it.
+pub(super) fn python_exception(output: &str) -> Option<String> {
+    static FRAMES: LazyRegex = LazyRegex::new(r#"(?m)^  File ".+", line \d+.*\n((?:  .*\n)*)"#);
+    let output = root_traceback(output);
+    let frame = FRAMES.captures_iter(output).last()?;
+    let exception = output[frame.get_match().end()..].trim_end();
+    Some(match frame[1].lines().next() {
+        Some(code) if !exception.contains([':', '\n']) => format!("{exception}: {}", code.trim()),
+        _ => exception.into(),
+    })
 }
 
-/// The innermost frame in the traceback of a language whose programs exit after a fault.
+/// With `raise ... from`, Python prints the cause first.
+fn root_traceback(output: &str) -> &str {
+    let joint = "\nThe above exception was the direct cause";
+    output.split(joint).next().unwrap_or(output)
+}
+
+/// The innermost frame of the tool's own in the traceback of a language whose programs exit after a fault.
 pub(super) fn in_traceback(output: &str) -> Option<String> {
     static PYTHON: LazyRegex = LazyRegex::new(r#"(?m)^  File "(.+)", line \d+, in (.+)"#);
+    static STANDARD: LazyRegex = LazyRegex::new(r"(?i)[/\\]lib[/\\]python[\d.]+[/\\]|^<frozen ");
     /// Java's and JavaScript's `at f(…)`, or Go's call above its file.
     static INNERMOST_FIRST: LazyRegex =
         LazyRegex::new(r"(?m)^\s+at ([\w.$<>/]+) ?\(|^(\S+)\(.*\)\n\t\S+\.go:");
     static RUNTIME: LazyRegex = LazyRegex::new(r"^(?:panic$|runtime\.|java\.)");
-    if let Some(frame) = PYTHON.captures_iter(output).last() {
+    let frames = Vec::from_iter(PYTHON.captures_iter(root_traceback(output)));
+    let is_own =
+        |frame: &&regex::Captures| !STANDARD.is_match(&frame[1]) || frame[1].contains("-packages");
+    if let Some(frame) = frames.iter().rfind(is_own).or(frames.last()) {
         return Some(format!("{}!{}", normalize::file(&frame[1]), &frame[2]));
     }
     let frames = INNERMOST_FIRST.captures_iter(output);

@@ -1,12 +1,12 @@
 //! Recognizes a failure by the signature that the second version of the rules gave it, which users
 //! have in their stored triages and journals.
 //!
-//! That gave a hang and a silent exit no place, kept types and the digits before a word, dropped some numbers of
+//! That gave a hang and a silent exit no place, and a wrong result no culprit. It kept types and the digits before a word, dropped some numbers of
 //! features, left out the later paragraphs of an exception's text, and cut off long data.
 
 use regex::Regex;
 
-use super::{HANG, LazyRegex, normalize, payload, shows};
+use super::{HANG, LazyRegex, lacks_culprit, normalize, payload, shows};
 
 /// Whether a failure whose signature is now `new` has had the signature `old`, or has it still.
 pub fn was_called(new: &str, old: &str) -> bool {
@@ -14,6 +14,9 @@ pub fn was_called(new: &str, old: &str) -> bool {
     static TRACEBACK: LazyRegex = LazyRegex::new(r"^exit status \d+ in \S+\.py!");
     static SILENT_EXIT: LazyRegex = LazyRegex::new(r"^exit status \d+$");
     if new == old || shows(new, old) || (old.starts_with(HANG) && shows(old, new)) {
+        return true;
+    }
+    if lacks_culprit(old, new) {
         return true;
     }
     if SILENT_EXIT.is_match(old) && new.starts_with(&format!("{old} in ")) && !new.contains(": ") {

@@ -139,9 +139,12 @@ impl Privacy {
             let value = String::from_utf8_lossy(value);
             unrecorded.add(name, &value);
             // A tool may print only one of several options or paths.
-            let parts = value.split([':', ';', ',', '=', ' ']);
-            for part in parts.filter(|part| part.len() >= 6 && !is_plain_word(part)) {
-                unrecorded.add(name, part);
+            for option in value.split([':', ';', ',', ' ']) {
+                let part = option.rsplit('=').next().unwrap_or_default();
+                if part.len() >= 6 && !is_plain_word(part) {
+                    let form = Form::of_value(part, Edges::Word, Private::Variable(name.clone()));
+                    privacy.prose_forms.extend(form);
+                }
             }
         }
         privacy.learn_for_prose(unrecorded);

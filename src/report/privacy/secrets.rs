@@ -39,6 +39,15 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     ))
     .unwrap()
 });
+static NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:</|-{0,2})[A-Za-z_][A-Za-z0-9_.-]*").unwrap());
+/// What leads from a name to its value, in the many languages that have one: `": `, `: str = `,
+/// `:-`, `", `, `" value=`, `>`, or the end of a line.
+static VALUE_AFTER_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let lead = r#"(?<default>:[-=])|:[ \t]*\w+[ \t]+=|["']\s+value=|["']\s*,|["'\]]*[ \t]*[=:>]|(?<line>\r?\n)"#;
+    let value = r#"(?<quoted>"[^"\n]*"|'[^'\n]*')|(?<bare>[^\s"'<>,;{}()\[\]]+)"#;
+    Regex::new(&format!(r"^(?:{lead})\s*(?:{value})")).unwrap()
+});
 static URL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"[a-z][a-z0-9+]*://(?:([^\s/@"']+)@)?([A-Za-z0-9.-]+)[^\s"'<>$)]*"#).unwrap()
 });
@@ -82,6 +91,9 @@ impl Secrets {
         let arguments = Vec::from_iter(arguments.map(|word| format!("'{word}'")));
         secrets.search_words(&arguments, Place::Command);
         secrets.search_addresses(&words.join(" "));
+        for word in words {
+            secrets.search_credentials(word, Kind::Data);
+        }
         secrets
     }
 
@@ -100,6 +112,7 @@ impl Secrets {
                 secrets.add(name, value);
             }
         }
+        secrets.search_credentials(text, kind);
         for url in URL.captures_iter(text).filter(|url| url.get(1).is_some()) {
             secrets.search_addresses(&url[0]);
         }
@@ -146,6 +159,31 @@ impl Secrets {
                 value: value.into(),
                 is_common: !is_private_name(name) && !is_distinctive(value),
             });
+        }
+    }
+
+    /// Takes whatever value follows the name of a key or a password.
+    fn search_credentials(&mut self, text: &str, kind: Kind) {
+        for name in NAME.find_iter(text) {
+            let (rest, name) = (&text[name.end()..], name.as_str());
+            let is_wanted = is_credential_name(name) && !name.starts_with("</");
+            let Some(found) = VALUE_AFTER_NAME.captures(rest).filter(|_| is_wanted) else {
+                continue;
+            };
+            // Only an option has its value on the next line with no sign between.
+            if found.name("line").is_some() && !name.starts_with('-') {
+                continue;
+            }
+            if let Some(quoted) = found.name("quoted") {
+                self.add(name, unquoted(quoted.as_str()));
+                continue;
+            }
+            // In a script, what has no quotes may be an expression.
+            let is_literal = kind == Kind::Data || found.name("default").is_some();
+            let bare = &found["bare"];
+            if is_literal && !bare.starts_with('-') && !bare.ends_with(':') {
+                self.add(name, bare);
+            }
         }
     }
 

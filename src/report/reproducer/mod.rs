@@ -207,6 +207,7 @@ impl Reproducer<'_> {
         Script {
             modules: self.modules,
             has_companions: self.companions.has_files(),
+            templates: self.companions.templates(),
             settings,
             unrecorded: &self.recorded.left_out,
             levels_to_working_folder: working.ok().and_then(|it| self.levels_up_to(&it)),

@@ -10,6 +10,18 @@ here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd -P) || exit
 scratch=$(mktemp -d) || exit
 trap 'rm -rf "$scratch"' EXIT"#;
 
+const FILL_IN: &str = r#"# Gives each variable in a copy its value, if it is set.
+fill_in() {
+    awk '{
+        while (match($0, /[$][{][A-Z0-9_]+:[?][}]/)) {
+            name = substr($0, RSTART + 2, RLENGTH - 5)
+            printf "%s%s", substr($0, 1, RSTART - 1), (name in ENVIRON ? ENVIRON[name] : name)
+            $0 = substr($0, RSTART + RLENGTH)
+        }
+        print
+    }' "./$1" >"$scratch/filled" && cat "$scratch/filled" >"$1" || exit
+}"#;
+
 pub fn command_line(settings: &[(String, Vec<u8>)], words: &[Word]) -> String {
     let mut line = Vec::new();
     for (name, value) in settings {
@@ -45,6 +57,18 @@ pub fn script(plan: &Script) -> Vec<u8> {
             r#"cp -R "$here/{COMPANIONS}" "$scratch" && cd "$scratch/{COMPANIONS}" || exit"#
         );
         lines.push(copy.into());
+    }
+    if !plan.templates.is_empty() {
+        lines.push(FILL_IN.into());
+    }
+    for path in &plan.templates {
+        lines.push(
+            [
+                b"fill_in ",
+                &quoted(path.as_os_str().as_encoded_bytes())[..],
+            ]
+            .concat(),
+        );
     }
     for (name, value) in &plan.settings {
         lines.push([b"export ", name.as_bytes(), b"=", &quoted(value)].concat());

@@ -9,6 +9,8 @@ use crate::tools::Settings;
 pub struct Script<'a> {
     pub modules: &'a [String],
     pub has_companions: bool,
+    /// The copies in which the script has to fill in variables.
+    pub templates: Vec<&'a std::path::Path>,
     pub settings: Settings,
     /// The variables that were set, but that the report does not record.
     pub unrecorded: &'a [String],

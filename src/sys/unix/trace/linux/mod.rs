@@ -6,7 +6,12 @@ mod hang;
 mod ptrace;
 mod unwind;
 
-use std::io::{self, Write};
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -111,6 +116,7 @@ fn follow(child: Thread, is_unwanted: &AtomicBool) -> Trace {
     let mut crashes = Crashes::default();
     let mut failed_starts = 0;
     let mut library_exit = Vec::new();
+    let mut programs = BTreeSet::new();
     while let Some((thread, event)) = ptrace::next_event(child) {
         let mut signal = 0;
         match event {
@@ -123,13 +129,16 @@ fn follow(child: Thread, is_unwanted: &AtomicBool) -> Trace {
                 crashes.note_signal(thread, signal);
             }
             Event::SystemCall => crashes.note_system_call(thread),
-            Event::Ending if thread.is_giving_up() => {
-                let frames = unwind::stack(thread).frames();
-                if frames.iter().any(is_in_library) {
-                    library_exit = frames;
+            Event::Ending => {
+                programs.extend(programs_of(thread));
+                if thread.is_giving_up() {
+                    let frames = unwind::stack(thread).frames();
+                    if frames.iter().any(is_in_library) {
+                        library_exit = frames;
+                    }
                 }
             }
-            Event::Ending | Event::Suspended | Event::Other => {}
+            Event::Suspended | Event::Other => {}
         }
         match event {
             Event::Ended(_) if thread == child => break,
@@ -147,6 +156,7 @@ fn follow(child: Thread, is_unwanted: &AtomicBool) -> Trace {
         crash: crashes.last_death,
         failed_starts,
         library_exit,
+        programs,
     }
 }
 
@@ -154,4 +164,25 @@ fn follow(child: Thread, is_unwanted: &AtomicBool) -> Trace {
 fn is_in_library(frame: &Frame) -> bool {
     let module = frame.module.as_deref().unwrap_or_default();
     module.contains(".so") && !module.starts_with("libc.")
+}
+
+/// Its executable, and the script that this interprets.
+fn programs_of(thread: Thread) -> Vec<PathBuf> {
+    let own = Path::new("/proc").join(thread.0.to_string());
+    let mut programs = Vec::from_iter(fs::read_link(own.join("exe")));
+    let words = fs::read(own.join("cmdline")).unwrap_or_default();
+    if let Some(first) = words.split(|&byte| byte == 0).nth(1)
+        && let Ok(path) = own
+            .join("cwd")
+            .join(OsStr::from_bytes(first))
+            .canonicalize()
+        && path.is_file()
+    {
+        let mut start = [0; 2];
+        _ = fs::File::open(&path).and_then(|mut file| file.read_exact(&mut start));
+        if start == *b"#!" {
+            programs.push(path);
+        }
+    }
+    programs
 }

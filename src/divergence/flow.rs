@@ -1,0 +1,165 @@
+//! Where the values of each instruction may come from.
+//!
+//! An instruction's *sources* are the instructions that define its operands. To those come the
+//! stores to the variable that a load reads, the arguments of a parameter, and what a call's function
+//! returns. It is all by the text of the module, so some sources never matter in a run.
+
+use spirv::{Op, StorageClass};
+
+use crate::analysis::Facts;
+use crate::ir::{Id, Inst, InstId, Map, Set};
+use crate::reflect::Shader;
+
+/// Stands for all the memory that is reached through addresses.
+const ANY_MEMORY: Id = Id(0);
+
+pub struct Flow<'a> {
+    pub facts: &'a Facts,
+    /// By variable.
+    writers: Map<Id, Vec<&'a Inst>>,
+    /// The entry point's conditional branches and switches.
+    pub branches: Vec<&'a Inst>,
+}
+
+impl<'a> Flow<'a> {
+    pub fn of(shader: &'a Shader) -> Self {
+        let facts = &shader.source.facts;
+        let mut flow = Self {
+            facts,
+            writers: Map::default(),
+            branches: Vec::new(),
+        };
+        let mut code = Vec::from_iter(shader.code());
+        code.sort_by_key(|inst| facts.position(inst.name()));
+        for inst in code {
+            if inst.condition().is_some() {
+                flow.branches.push(inst);
+            }
+            if let Some(target) = flow.written_by(inst) {
+                for variable in flow.variables_behind(target) {
+                    flow.writers.entry(variable).or_default().push(inst);
+                }
+            }
+        }
+        flow
+    }
+
+    /// The writes to the variables of one storage class, or to all that outlast a run.
+    pub fn writes_to(&self, class: Option<StorageClass>) -> Vec<&'a Inst> {
+        use StorageClass::{Function, Private, Workgroup};
+        let mut writes = Vec::new();
+        for (&variable, writers) in &self.writers {
+            let own = self.facts.def(variable).and_then(Inst::storage_class);
+            let is_wanted = match class {
+                Some(_) => own == class,
+                None => !matches!(own, Some(Function | Private | Workgroup)),
+            };
+            if is_wanted {
+                writes.extend(writers);
+            }
+        }
+        writes
+    }
+
+    /// The nearest sources that are `is_wanted`, looking through those that are not.
+    pub fn nearest(
+        &self,
+        starts: Vec<&'a Inst>,
+        is_wanted: impl Fn(&Inst) -> bool,
+    ) -> Vec<&'a Inst> {
+        let (mut found, mut seen, mut waiting) = (Vec::new(), Set::default(), starts);
+        while let Some(inst) = waiting.pop() {
+            if !seen.insert(inst.name()) {
+                continue;
+            }
+            if is_wanted(inst) {
+                found.push(inst);
+            } else {
+                waiting.extend(self.sources(inst));
+            }
+        }
+        found.sort_by_key(|inst| self.facts.position(inst.name()));
+        found
+    }
+
+    /// These instructions, all branches, and all on which any of them may depend.
+    pub fn slice(&self, writes: &[&'a Inst]) -> Set<InstId> {
+        let (mut slice, mut waiting) = (Set::default(), [writes, &self.branches].concat());
+        while let Some(inst) = waiting.pop() {
+            if slice.insert(inst.name()) {
+                waiting.extend(self.sources(inst));
+            }
+        }
+        slice
+    }
+
+    pub fn sources(&self, inst: &'a Inst) -> Vec<&'a Inst> {
+        let facts = self.facts;
+        let mut sources = Vec::new();
+        if let Some(function) = inst.callee().and_then(|id| facts.function(id)) {
+            let body = facts.body(function).iter();
+            sources.extend(body.filter(|inst| inst.op() == Op::ReturnValue));
+            return sources;
+        }
+        let operands = match inst.op() {
+            Op::FunctionParameter => self.arguments_of(inst),
+            _ => inst.arg_ids().collect(),
+        };
+        let only_passes_pointers = inst.result().is_some_and(|id| facts.is_pointer(id));
+        for id in operands {
+            let def = facts.def(id).filter(|def| def.ty().is_some());
+            sources.extend(def.filter(|def| facts.function_of(def).is_some()));
+            let is_only_written = inst.op() == Op::Store && inst.pointer() == Some(id);
+            if facts.is_pointer(id) && !only_passes_pointers && !is_only_written {
+                for variable in self.variables_behind(id) {
+                    sources.extend(self.writers.get(&variable).into_iter().flatten());
+                }
+            }
+        }
+        sources
+    }
+
+    /// The pointer or the image through which it writes.
+    fn written_by(&self, inst: &Inst) -> Option<Id> {
+        let facts = self.facts;
+        match inst.op() {
+            Op::FunctionCall | Op::Load => None,
+            Op::ImageWrite => inst.arg_ids().next(),
+            _ if facts.has_effect(inst) && !facts.is_non_semantic(inst) => {
+                inst.arg_ids().find(|&id| facts.is_pointer(id))
+            }
+            _ => None,
+        }
+    }
+
+    fn arguments_of(&self, parameter: &Inst) -> Vec<Id> {
+        let Some(function) = self.facts.function_of(parameter) else {
+            return Vec::new();
+        };
+        let mut parameters = self.facts.parameters(function);
+        let index = parameters.position(|own| own.name() == parameter.name());
+        let calls = self.facts.calls_of(function.id);
+        Vec::from_iter(calls.filter_map(|call| call.call_arguments().nth(index?)))
+    }
+
+    /// Those that a pointer may point into, or that an image may come from.
+    fn variables_behind(&self, start: Id) -> Set<Id> {
+        let (mut variables, mut seen, mut waiting) = (Set::default(), Set::default(), vec![start]);
+        while let Some(id) = waiting.pop() {
+            let Some(def) = self.facts.def(id).filter(|_| seen.insert(id)) else {
+                continue;
+            };
+            match def.op() {
+                _ if def.is_variable() => _ = variables.insert(id),
+                Op::FunctionParameter => waiting.extend(self.arguments_of(def)),
+                Op::Load if !self.facts.is_pointer(id) => waiting.extend(def.pointer()),
+                Op::CopyObject | Op::ImageTexelPointer => waiting.extend(def.arg_ids().next()),
+                _ => match def.chain_base() {
+                    Some(base) => waiting.push(base),
+                    None => _ = variables.insert(ANY_MEMORY),
+                },
+            }
+        }
+        variables
+    }
+}
