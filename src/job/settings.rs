@@ -97,6 +97,7 @@ struct Search<'a> {
     work: u64,
     /// Of one invocation.
     step_limit: u64,
+    has_met_step_limit: bool,
 }
 
 impl<'a> Search<'a> {
@@ -117,20 +118,38 @@ impl<'a> Search<'a> {
             most_known: 0,
             tried: vec![given.clone()],
             work: 0,
+            has_met_step_limit: false,
         };
-        match search.prober.probe(given, None) {
-            Ok(probe) => {
-                search.step_limit = search.step_limit.max(2 * probe.most_steps);
-                search.keep_if_new(probe);
-            }
-            Err(Stop::Undefined(_)) => {}
-            Err(_) => return None,
-        }
+        search.try_given()?;
         if !search.has_all_blocks() {
             search.guess();
             search.vary();
         }
+        // The shader may take long on any inputs.
+        if search.reached.is_empty() && search.has_met_step_limit {
+            search.step_limit *= 32;
+            search.tried.clear();
+            search.try_out(search.mildest());
+        }
         Some(search)
+    }
+
+    /// `None` if the shader needs what the interpreter does not support. Inputs that get around that
+    /// would only hide it.
+    fn try_given(&mut self) -> Option<()> {
+        let mut outcome = self.prober.probe(self.given, Some(self.step_limit));
+        match &outcome {
+            Err(Stop::Undefined(undefined)) if matches!(undefined.fault, Fault::StepLimit(_)) => {
+                outcome = self.prober.probe(self.given, None);
+            }
+            Ok(_) | Err(Stop::Undefined(_)) => {}
+            Err(_) => return None,
+        }
+        if let Ok(probe) = outcome {
+            self.step_limit = self.step_limit.max(2 * probe.most_steps);
+            self.keep_if_new(probe);
+        }
+        Some(())
     }
 
     fn has_all_blocks(&self) -> bool {
@@ -160,6 +179,9 @@ impl<'a> Search<'a> {
         for size in [4, 32, 1, 2, 256, 0] {
             guesses.push(self.variations.with_all_sizes(&start, size));
         }
+        if self.variations.casts_to_floats {
+            guesses.push(changed(&start, &|it| it.integers = Some(Integers::Floats)));
+        }
         for integers in SMALL_INTEGERS {
             guesses.push(changed(&start, &|it| it.integers = Some(integers)));
         }
@@ -167,10 +189,6 @@ impl<'a> Search<'a> {
             guesses.push(changed(&start, &|it| it.floats = Some(floats)));
         }
         guesses.push(self.mildest());
-        // Each pixel or vertex may store to the same place.
-        if self.prober.shader.stage != Stage::Compute && self.given.size.is_none() {
-            guesses.push(changed(&start, &|it| it.size = Some(1)));
-        }
         for guess in guesses {
             if self.work < WORK {
                 self.try_out(guess);
@@ -274,13 +292,26 @@ impl<'a> Search<'a> {
                 return None;
             }
         };
-        if let Fault::StepLimit(_) = fault {
-            self.work += self.step_limit.max(STEPS_OF_A_RUN / 4);
+        match fault {
+            Fault::Value { cause, .. } | Fault::Operation(cause) => {
+                self.defined_run(self.mended(settings, cause)?)
+            }
+            // Each pixel may store to the same place. Then one alone can still be judged.
+            Fault::Race { .. } if self.reached.is_empty() && self.may_have_size_1() => {
+                let size = Some(1);
+                self.defined_run(RunSettings { size, ..settings })
+            }
+            Fault::StepLimit(_) => {
+                self.has_met_step_limit = true;
+                self.work += self.step_limit.max(STEPS_OF_A_RUN / 4);
+                None
+            }
+            _ => None,
         }
-        let (Fault::Value { cause, .. } | Fault::Operation(cause)) = fault else {
-            return None;
-        };
-        self.defined_run(self.mended(settings, cause)?)
+    }
+
+    fn may_have_size_1(&self) -> bool {
+        self.prober.shader.stage == Stage::Fragment && self.given.size.is_none()
     }
 
     /// Settings that may avoid this fault, and change little else.
@@ -396,6 +427,9 @@ impl<'a> Search<'a> {
             let is_fraction = resource.shape.texel().is_some_and(|it| it.is_normalized);
             !is_fraction && !resource.is_target() && resource.layout.has(&|ty| !ty.is_float())
         });
+        if has_integers && self.variations.casts_to_floats {
+            variants.push(changed(&|it| it.integers = Some(Integers::Floats)));
+        }
         if has_integers {
             variants.push(changed(&|it| it.integers = Some(Integers::Wide)));
             // These are often equal, which tells `<` from `<=`.

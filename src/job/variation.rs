@@ -7,7 +7,7 @@
 
 use std::collections::BTreeMap;
 
-use spirv::Decoration;
+use spirv::{Decoration, Op};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::coverage::Probe;
@@ -50,6 +50,8 @@ pub(super) struct Variations {
     /// The id and the type of each specialization constant that may be set.
     open_constants: Vec<(u32, Scalar)>,
     may_add_groups: bool,
+    /// Whether what the inputs declare as integers may be floats.
+    pub casts_to_floats: bool,
     /// Sizes are often equal to this.
     invocations: i64,
     /// The random numbers are hashes of this.
@@ -70,16 +72,18 @@ impl Variations {
             Shape::Buffer { .. } | Shape::Addressed => resource.layout.size().min(HEADER_BYTES),
             _ => 0,
         });
+        let facts = &shader.source.facts;
         let mut variations = Self {
             open_bytes: open_bytes.collect(),
             resources,
             open_constants: Vec::new(),
             may_add_groups: shader.stage == Stage::Compute,
             invocations: shader.workgroup_invocations() as i64,
+            casts_to_floats: shader.code().any(|inst| is_cast_to_float(facts, inst)),
             draws: 0,
         };
         if may_specialize {
-            variations.open_constants = free_constants(&shader.source.facts);
+            variations.open_constants = free_constants(facts);
             let given = &shader.source.specialization;
             (variations.open_constants).retain(|open| given.iter().all(|own| own.0 != open.0));
         }
@@ -207,7 +211,10 @@ impl Variations {
     }
 
     fn set_parameter(&mut self, settings: &mut RunSettings, place: Parameter, near: &Steering) {
-        let (index, offset, ty) = place;
+        let (index, offset, mut ty) = place;
+        if self.casts_to_floats && self.below(3) == 0 {
+            ty = Scalar::F32;
+        }
         let number = self.number(ty, near);
         set(settings, &self.resources[index].name, offset, number);
     }
@@ -272,6 +279,12 @@ impl Variations {
             self.pick(&COMMON_INTEGERS)
         })
     }
+}
+
+fn is_cast_to_float(facts: &Facts, inst: &Inst) -> bool {
+    let ty = facts.result_type(inst).filter(|_| inst.op() == Op::Bitcast);
+    let component = ty.and_then(Inst::element_type).and_then(|id| facts.def(id));
+    component.or(ty).is_some_and(|ty| ty.op() == Op::TypeFloat)
 }
 
 /// Sets one number. Neighbours share a patch, which keeps the command line short.

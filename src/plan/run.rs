@@ -50,7 +50,7 @@ pub struct RunSettings {
     #[cfg_attr(feature = "cli", arg(long))]
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub robust: bool,
-    /// The range of seeded integers, or `wide` for all that their type holds [default: -128..127, or 0..255 if unsigned]
+    /// The range of seeded integers, `wide` for all that their type holds, or `floats` for the bits of floats [default: -128..127, or 0..255 if unsigned]
     #[cfg_attr(
         feature = "cli",
         arg(long, value_name = "LOW..HIGH", allow_hyphen_values = true)

@@ -162,6 +162,7 @@ impl Inputs {
     fn sow(&self, resource: &mut Resource) {
         let seed = xxh3_64_with_seed(resource.name.as_bytes(), self.seed);
         let texel = resource.shape.texel();
+        let floats = self.floats.unwrap_or(Floats::USUAL);
         let Resource { layout, bytes, .. } = resource;
         layout.visit(0..bytes.len(), &mut |offset, scalar: Scalar| {
             let random = xxh3_64_with_seed(&(offset as u64).to_le_bytes(), seed);
@@ -171,10 +172,10 @@ impl Inputs {
                 (Kind::Float, _) if texel.is_some() => {
                     scalar.encode((random % 1024) as f64 / 1024.0)
                 }
-                (Kind::Float, _) => self.floats.unwrap_or(Floats::USUAL).draw(scalar, random),
+                (Kind::Float, _) => floats.draw(scalar, random),
                 (_, Some(limit)) => random % u64::from(limit.clamp(1, 128)),
                 (_, None) => {
-                    (self.integers.unwrap_or(Integers::usual(scalar))).draw(scalar, random)
+                    (self.integers.unwrap_or(Integers::usual(scalar))).draw(scalar, floats, random)
                 }
             };
             bytes[offset..][..scalar.bytes()]

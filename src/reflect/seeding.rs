@@ -11,6 +11,8 @@ use crate::semantics::{Kind, Scalar, mask};
 pub enum Integers {
     /// Of every size that their type allows, with many at its edges.
     Wide,
+    /// The bits of seeded floats, for a shader that keeps floats in a buffer of words.
+    Floats,
     /// From the first to the second, both included. Unsigned ones start at 0 or above.
     Within(i32, i32),
 }
@@ -29,9 +31,14 @@ impl Integers {
     }
 
     /// The bits of the number that some random bits choose.
-    pub(super) fn draw(self, ty: Scalar, random: u64) -> u64 {
-        let Self::Within(mut low, mut high) = self else {
-            return wide_integer(ty.bits, random) & mask(ty.bits);
+    pub(super) fn draw(self, ty: Scalar, floats: Floats, random: u64) -> u64 {
+        let (mut low, mut high) = match self {
+            Self::Within(low, high) => (low, high),
+            Self::Floats if ty.bits >= 16 => {
+                let kind = Kind::Float;
+                return floats.draw(Scalar { kind, ..ty }, random);
+            }
+            Self::Floats | Self::Wide => return wide_integer(ty.bits, random) & mask(ty.bits),
         };
         if ty.kind == Kind::Unsigned {
             low = low.max(0);
@@ -75,11 +82,12 @@ impl FromStr for Integers {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text == "wide" {
-            return Ok(Self::Wide);
+        match (text, range(text)) {
+            ("wide", _) => Ok(Self::Wide),
+            ("floats", _) => Ok(Self::Floats),
+            (_, Some((low, high))) => Ok(Self::Within(low, high)),
+            _ => Err("expected `wide`, `floats`, or a range such as 0..3"),
         }
-        let (low, high) = range(text).ok_or("expected `wide`, or a range such as 0..3")?;
-        Ok(Self::Within(low, high))
     }
 }
 
@@ -98,6 +106,7 @@ impl fmt::Display for Integers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Wide => f.write_str("wide"),
+            Self::Floats => f.write_str("floats"),
             Self::Within(low, high) => write!(f, "{low}..{high}"),
         }
     }

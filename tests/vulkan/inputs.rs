@@ -246,11 +246,40 @@ fn a_guard_is_followed_through_a_struct_and_a_call() {
 #[test]
 fn floats_are_found_within_a_functions_domain() {
     let sandbox = Sandbox::editing("s/ Log / Log2 /");
-    let body = "layout(local_size_x = 32) in; layout(binding = 0) buffer B { float f[]; };
-        void main() { f[gl_LocalInvocationIndex] = log(f[gl_LocalInvocationIndex]); }";
+    let body = "layout(binding = 0) buffer B { float sum, f[16]; };
+        void main() { for (int i = 0; i < 16; i++) sum += log(f[i]); }";
     sandbox.glsl("a.comp", body);
     let options = sandbox.options_found_for("a.comp");
     assert!(options.contains("--floats"), "{options}");
+}
+
+#[test]
+fn words_get_the_bits_of_floats_if_the_shader_casts_them() {
+    let sandbox = Sandbox::editing("s/OpFAdd/OpFSub/");
+    let body =
+        "layout(binding = 1) uniform U { uvec4 words; }; layout(binding = 0) buffer B { float f; };
+        void main() { f += uintBitsToFloat(words.y); }";
+    sandbox.glsl("a.comp", body);
+    assert_eq!(sandbox.options_found_for("a.comp"), "--integers floats");
+}
+
+#[test]
+fn a_long_walk_gets_the_buffer_and_the_steps_that_it_needs() {
+    let sandbox = Sandbox::editing("s/OpBitwiseXor/OpBitwiseOr/");
+    let body = "layout(binding = 0) buffer B { uint sum, u[]; };
+        void main() { uint s = 0; for (int i = 0; i < 8000; i++) s ^= u[i]; sum = s; }";
+    sandbox.glsl("a.comp", body);
+    let reduce = format!("a.comp {REDUCE} --step-limit 1 {TOOL}");
+    sandbox.run(&reduce).succeeds().says("--buffer-size");
+}
+
+#[test]
+fn one_pixel_is_drawn_if_pixels_race() {
+    let sandbox = Sandbox::editing("s/OpIAdd/OpISub/");
+    let body = "layout(binding = 0) buffer B { uint u; }; void main() { u += 5; }";
+    sandbox.glsl("a.frag", body);
+    let options = sandbox.options_found_for("a.frag");
+    assert!(options.contains("--size 1"), "{options}");
 }
 
 #[test]
