@@ -12,7 +12,7 @@ use super::step::{Action, Step};
 use crate::semantics::Operation;
 
 /// How many times the step limit, or its default, the work of all invocations may be.
-const WORK_PER_STEP_LIMIT: u64 = 20;
+const WORK_PER_STEP_LIMIT: u64 = 15;
 /// Copying this many numbers counts as one more step.
 const CELLS_PER_STEP: usize = 8;
 /// The work between two looks at the memory.
@@ -111,10 +111,11 @@ fn float_operations(operation: Operation, cells: u64, results: u64) -> u64 {
     use {Glsl::*, Op::*};
     match operation {
         Operation::Core(Dot | MatrixTimesVector | VectorTimesMatrix | MatrixTimesMatrix) => {
-            8 * results
+            12 * results
         }
-        Operation::Core(FRem | FMod) => 4 * results,
-        Operation::Core(FDiv) => 2 * results,
+        Operation::Core(FRem | FMod) => 6 * results,
+        Operation::Core(FDiv) => 3 * results,
+        Operation::Core(FAdd | FSub | FMul | VectorTimesScalar | MatrixTimesScalar) => 2 * results,
         Operation::Core(_) => results,
         Operation::Glsl(FAbs | FSign | Floor | Ceil | Trunc | FMin | FMax | FClamp | Step) => {
             results

@@ -275,9 +275,10 @@ fn integer_element(
     use CooperativeMatrixOperands as Flag;
     let read = |number: Number, signed: Flag| -> Result<i128, Doubt> {
         let bits = number.value.bits()?;
-        Ok(match flags.contains(signed) {
-            true => sign_extend(bits, number.ty.bits).into(),
-            false => bits.into(),
+        Ok(if flags.contains(signed) {
+            sign_extend(bits, number.ty.bits).into()
+        } else {
+            bits.into()
         })
     };
     let mut product = 0i128;
@@ -288,9 +289,10 @@ fn integer_element(
     }
     let mut sum = product.wrapping_add(read(addend, Flag::MATRIX_C_SIGNED_COMPONENTS_KHR)?);
     if flags.contains(Flag::SATURATING_ACCUMULATION_KHR) {
-        let least = match flags.contains(Flag::MATRIX_RESULT_SIGNED_COMPONENTS_KHR) {
-            true => -1 << (ty.bits - 1),
-            false => 0,
+        let least = if flags.contains(Flag::MATRIX_RESULT_SIGNED_COMPONENTS_KHR) {
+            -1 << (ty.bits - 1)
+        } else {
+            0
         };
         let greatest = least + i128::from(mask(ty.bits));
         // Only the last addition saturates.

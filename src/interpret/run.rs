@@ -12,7 +12,7 @@ pub const DEFAULT_SUBGROUP_SIZE: u32 = 32;
 pub struct Options {
     /// A power of two, up to 128.
     pub subgroup_size: u32,
-    /// The most steps of one invocation. The work of all together may be 20 times as much.
+    /// The most steps of one invocation. The work of all together may be 15 times as much.
     pub step_limit: u64,
     pub is_traced: bool,
     /// Whether a run counts as defined although it leaves undefined values in its outputs. Those

@@ -68,6 +68,12 @@ fn is_sum_rounded(a: f64, b: f64) -> bool {
     (a + b) - a != b || (a + b) - b != a
 }
 
+/// Only a double has so many bits that an `f64` may not hold its product.
+fn is_product_rounded(a: f64, b: f64) -> bool {
+    let free_bits = a.to_bits().trailing_zeros().min(52) + b.to_bits().trailing_zeros().min(52);
+    free_bits < 53 && a.mul_add(b, -(a * b)) != 0.0
+}
+
 impl Format {
     /// A sum whose terms may be added in any order.
     pub fn sum(self, terms: &[Interval]) -> Real {
@@ -99,9 +105,10 @@ impl Format {
             let error: f64 = partial_sums.skip(1).map(|size| self.ulp(size)).sum();
             let widened = sum.exact.widen(error);
             let has_one_sign = sum.size <= sum.exact.magnitude();
-            sum.exact = match has_one_sign {
-                true => widened.with_sign_of(sum.exact),
-                false => widened,
+            sum.exact = if has_one_sign {
+                widened.with_sign_of(sum.exact)
+            } else {
+                widened
             };
             sum.covered_error += error;
         }
@@ -121,7 +128,7 @@ impl Format {
         let (a_magnitude, b_magnitude) = (a.magnitude(), b.magnitude());
         self.finish(Expression {
             exact,
-            is_rounded: exact.is_point() && a.low.mul_add(b.low, -exact.low) != 0.0,
+            is_rounded: exact.is_point() && is_product_rounded(a.low, b.low),
             size: (a.size() * b_magnitude).max(a_magnitude * b.size()),
             grain: a.grain() + b.grain(),
             operations: a.terms.operations() + b.terms.operations() + 1,

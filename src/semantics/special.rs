@@ -91,9 +91,10 @@ impl Float {
 
     fn min(self, other: Self) -> Option<Self> {
         let least = self.place()?.min(other.place()?);
-        Some(match least.low.is_finite() {
-            true => Finite(least),
-            false => Infinite(least.low),
+        Some(if least.low.is_finite() {
+            Finite(least)
+        } else {
+            Infinite(least.low)
         })
     }
 

@@ -53,8 +53,9 @@ impl Sandbox {
 
     /// Whether what `other` writes is allowed for `code`.
     fn allows(&self, mode: &str, given: &[f32], code: &str, other: &str) -> bool {
-        self.float_shader("a.spvasm", mode, code);
-        self.float_shader("b.spvasm", mode, other);
+        // A run with no known number is not compared at all.
+        self.float_shader("a.spvasm", mode, &format!("{code} u[3] = 7;"));
+        self.float_shader("b.spvasm", mode, &format!("{other} u[3] = 7;"));
         let ran = self.interpret_floats(given, "--against b.spvasm");
         assert!(matches!(ran.status.code(), Some(0 | 4)), "{}", ran.log);
         ran.status.success()
@@ -135,12 +136,12 @@ fn an_infinity_is_known_where_no_folding_can_change_the_answer() {
         ),
         ("f[0] = exp(x[0] * x[1] - x[1]);", "0.0 to 1.1754944e-38"),
         (
-            "f[0] = x[0] + 1; f[1] = x[0] - x[0]; f[2] = x[1] / 0.0;",
-            "not finite,not finite,not finite",
+            "f[0] = x[0] + 1; f[1] = x[0] - x[0]; f[2] = x[1] / 0.0; f[3] = x[1];",
+            "not finite,not finite,not finite,2.0",
         ),
         (
-            "u[0] = uint(isinf(x[0])); u[1] = uint(x[0] == x[0]);",
-            "unspecified,unspecified",
+            "u[0] = uint(isinf(x[0])); u[1] = uint(x[0] == x[0]); u[2] = uint(isinf(x[1]));",
+            "unspecified,unspecified,0",
         ),
     ] {
         assert_eq!(sandbox.allowed("", &given, code), expected, "{code}");
@@ -245,5 +246,54 @@ fn float_controls_narrow_what_is_allowed() {
         assert!(sandbox.allows(mode, &given, code, code), "{mode}: {code}");
         assert!(!sandbox.allows(mode, &given, code, wrong), "{mode}: {code}");
         assert!(sandbox.allows("", &given, code, wrong), "{mode}: {code}");
+    }
+}
+
+#[test]
+fn decorations_narrow_what_one_instruction_may_give() {
+    let sandbox = Sandbox::new();
+    let half = "h[0] = float16_t(x[0]);";
+    for (code, given, op, decoration, expected) in [
+        (
+            "f[0] = (x[0] - 0.5) + 0.001;",
+            0.5,
+            "OpFAdd",
+            "FPFastMathMode None",
+            "0.001",
+        ),
+        (
+            "u[0] = floatBitsToUint(x[0] * 0);",
+            -1.0,
+            "OpFMul",
+            "FPFastMathMode NotInf",
+            "2147483648",
+        ),
+        (
+            half,
+            1.0001,
+            "OpFConvert",
+            "FPRoundingMode RTP",
+            "1.0009766",
+        ),
+        (
+            half,
+            -1.0001,
+            "OpFConvert",
+            "FPRoundingMode RTN",
+            "-1.0009766",
+        ),
+    ] {
+        assert_ne!(sandbox.allowed("", &[given], code), expected, "{code}");
+        let text = String::from_utf8(sandbox.read("a.spvasm")).unwrap();
+        let line = text.lines().find(|line| line.contains(op)).unwrap();
+        let id = line.split_whitespace().next().unwrap();
+        let decorated = format!("OpDecorate {id} {decoration}\nOpDecorate");
+        sandbox.write("a.spvasm", text.replacen("OpDecorate", &decorated, 1));
+        let ran = sandbox.interpret_floats(&[given], "--values").succeeds();
+        assert_eq!(
+            ran.out().trim().splitn(3, ' ').last(),
+            Some(expected),
+            "{code}"
+        );
     }
 }
