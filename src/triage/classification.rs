@@ -18,6 +18,9 @@ pub struct Classification {
     pub unstated: Option<Signature>,
     /// Why it was not tried.
     pub cause: Option<String>,
+    /// Whether that is the module's doing, and says nothing of the tool.
+    #[serde(default)]
+    pub is_unjudged: bool,
     /// Under `--wrong-result`: how many numbers a pass has compared.
     pub compared: Option<usize>,
     /// How many programs the command has tried in vain to start.

@@ -45,12 +45,13 @@ pub fn check(state: &State, entries: &[Entry], cancel: &Cancel) -> Result<()> {
     let Some(example) = others.values().next() else {
         return Ok(());
     };
-    if !others.values().all(|other| other.fails_like(example)) {
+    let is_alike = |other: &Classification| other.fails_like(example) && !other.is_unjudged;
+    if !others.values().all(is_alike) {
         return Ok(());
     }
     let trouble = example.trouble().unwrap_or_default();
     let cause = if example.outcome == InputStatus::NotTried {
-        "the tool cannot start, or no input can be tried and judged"
+        "the tool cannot start, or tries no input"
     } else if !on_empty.fails_like(example) {
         return Ok(());
     } else if state.triage.is_script() {

@@ -271,10 +271,13 @@ impl Summary {
         self.fixed_earlier.retain(|fate| !is_open(&fate.signature));
     }
 
-    /// Whether some input has no verdict, and should have one.
+    /// Whether some input has no verdict and should have one, or none has.
     pub fn has_unsorted(&self) -> bool {
         let is_unsorted = |input: &Input| input.outcome == InputStatus::Pending || input.set_aside;
-        self.inputs.iter().any(is_unsorted)
+        let not_tried = self.count(InputStatus::NotTried);
+        let has_no_verdict =
+            not_tried > 0 && not_tried + self.count(InputStatus::Unreadable) == self.inputs.len();
+        has_no_verdict || self.inputs.iter().any(is_unsorted)
     }
 
     pub fn count(&self, outcome: InputStatus) -> usize {

@@ -227,6 +227,7 @@ fn reach_on_one_input(
             Finding::NotTried(cause) => {
                 verdict.outcome = InputStatus::NotTried;
                 verdict.cause = Some(cause);
+                verdict.is_unjudged = seen.run.ending.why_not_judged().is_some();
             }
             _ if has_timed_out(&seen) => verdict.outcome = InputStatus::TimedOut,
             Finding::Failed(other) if !is_script_verdict => {

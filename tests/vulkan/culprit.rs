@@ -236,9 +236,7 @@ fn what_is_undefined_or_not_compared_has_not_passed() {
     sandbox
         .run(&format!("interpret in/undefined.spv {TOOL}"))
         .exits(5);
-    sandbox
-        .run(&night("-o alone"))
-        .fails_with("no input can be tried and judged");
+    sandbox.run(&night("-o alone")).exits(4);
 
     sandbox.glsl(
         "a.comp",
