@@ -25,7 +25,7 @@ pub enum Command {
     /// List the passes, in the order in which they are tried
     Passes,
     /// Run a shader on the CPU, and tell whether that is defined
-    Interpret(Interpret),
+    Interpret(Box<Interpret>),
     /// Tell whether modules hold instructions of some kinds
     HasOp(HasOpArgs),
     /// Tell whether a tool's output is valid

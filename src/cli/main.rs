@@ -40,7 +40,7 @@ fn run(command: Command, signals: &Signals) -> Result<ExitCode> {
             }
             return Ok(perform(Task::Device(*task)));
         }
-        Command::Interpret(args) => return Ok(perform(Task::Interpret(args))),
+        Command::Interpret(args) => return Ok(perform(Task::Interpret(*args))),
         Command::Validate(args) => return Ok(perform(Task::Validate(args))),
         Command::HasOp(args) => return Ok(exit_code(has_op::has_op(&args))),
         Command::Worker { with_device: true } => return Ok(exit_code(worker::serve()?)),

@@ -49,6 +49,7 @@ pub(super) struct Prober {
     /// As the first settings have them.
     pub shader: Shader,
     pub inputs: Inputs,
+    pub tolerates_undefined_outputs: bool,
     subgroup_size: u32,
     /// The label and the size of each block that some path leads to, in the order of the module.
     blocks: Vec<(Id, usize)>,
@@ -63,6 +64,7 @@ impl Prober {
             blocks: blocks_of(&shader),
             shader,
             inputs: read_inputs(given)?,
+            tolerates_undefined_outputs: false,
             subgroup_size: driver.map_or(DEFAULT_SUBGROUP_SIZE, |driver| driver.subgroup_size),
         })
     }
@@ -75,6 +77,7 @@ impl Prober {
         options.step_limit = options.step_limit.min(step_limit.unwrap_or(u64::MAX));
         let (resources, _) = interpret::safe_resources(&shader, &mut inputs, options)?;
         options.is_traced = true;
+        options.tolerates_undefined_outputs = self.tolerates_undefined_outputs;
         let mut run = interpret::interpret(&shader, &resources, &inputs, options)?;
         let trace = run.trace.take().unwrap_or_default();
         let known = run.outputs.iter().map(|output| output.counts().0).sum();

@@ -125,11 +125,8 @@ impl<'a> Search<'a> {
             search.guess();
             search.vary();
         }
-        // The shader may take long on any inputs.
-        if search.reached.is_empty() && search.has_met_step_limit {
-            search.step_limit *= 32;
-            search.tried.clear();
-            search.try_out(search.mildest());
+        if search.reached.is_empty() {
+            search.try_last_resorts();
         }
         Some(search)
     }
@@ -150,6 +147,35 @@ impl<'a> Search<'a> {
             self.keep_if_new(probe);
         }
         Some(())
+    }
+
+    /// For a shader of which nothing has been judged yet.
+    fn try_last_resorts(&mut self) {
+        self.tried.clear();
+        // Pixels may take turns at an atomic counter, in an order that is not known.
+        if self.may_have_size_1() {
+            for base in [self.start(), self.mildest()] {
+                let size = Some(1);
+                self.try_out(RunSettings { size, ..base });
+            }
+        }
+        // It may take long on any inputs.
+        if self.reached.is_empty() && self.has_met_step_limit {
+            let usual_limit = self.step_limit;
+            self.step_limit *= 32;
+            self.try_out(self.mildest());
+            if self.reached.is_empty() {
+                self.step_limit = usual_limit;
+            }
+        }
+        // It may always leave some output undefined, such as the padding after a `vec3`.
+        if self.reached.is_empty() {
+            self.prober.tolerates_undefined_outputs = true;
+            self.tried.clear();
+            self.work = WORK / 2;
+            self.try_out(self.given.clone());
+            self.guess();
+        }
     }
 
     fn has_all_blocks(&self) -> bool {

@@ -275,11 +275,27 @@ fn a_long_walk_gets_the_buffer_and_the_steps_that_it_needs() {
 
 #[test]
 fn one_pixel_is_drawn_if_pixels_race() {
+    for code in ["u += 5;", "o[atomicAdd(u, 1) & 7] = o[8] + 5;"] {
+        let sandbox = Sandbox::editing("s/OpIAdd/OpISub/");
+        let body =
+            format!("layout(binding = 0) buffer B {{ uint u, o[9]; }}; void main() {{ {code} }}");
+        sandbox.glsl("a.frag", &body);
+        let options = sandbox.options_found_for("a.frag");
+        assert!(options.contains("--size 1"), "{options}");
+    }
+}
+
+#[test]
+fn a_guard_is_opened_although_another_output_is_always_undefined() {
     let sandbox = Sandbox::editing("s/OpIAdd/OpISub/");
-    let body = "layout(binding = 0) buffer B { uint u; }; void main() { u += 5; }";
-    sandbox.glsl("a.frag", body);
-    let options = sandbox.options_found_for("a.frag");
-    assert!(options.contains("--size 1"), "{options}");
+    let body = "layout(push_constant) uniform P { uint rank; }; layout(binding = 0) buffer B { uint u, pad; };
+        void main() { uint never; pad = never; if (rank == 4) u += 5; }";
+    sandbox.glsl("a.comp", body);
+    let reduce = format!("a.comp {REDUCE} --step-limit 1 {TOOL}");
+    sandbox
+        .run(&reduce)
+        .succeeds()
+        .says("the wrong result shows with");
 }
 
 #[test]
