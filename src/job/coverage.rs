@@ -36,6 +36,8 @@ pub(super) struct Probe {
     pub goals: Set<Goal>,
     /// How many numbers of the outputs are.
     pub known: usize,
+    /// Whether most of some output is unspecified.
+    pub is_vague: bool,
     /// The resource, the offset and the type of each number that it has read outside images.
     pub reads: Vec<(usize, usize, Scalar)>,
     pub most_steps: u64,
@@ -91,6 +93,10 @@ impl Prober {
             settings: settings.clone(),
             goals,
             known,
+            is_vague: run.outputs.iter().any(|output| {
+                let (known, unspecified) = output.counts();
+                output.is_unspecified || unspecified > known
+            }),
             reads: Vec::from_iter(reads.map(|(&(index, at), number)| (index, at, number.ty))),
             most_steps: run.most_steps,
             steps: (self.blocks.iter())

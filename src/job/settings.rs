@@ -4,7 +4,8 @@
 //! constants: with 200 and 173 it leaves its buffer, and with -3 it does nothing. So this searches as a
 //! fuzzer does, and keeps each run that reaches a new [`Goal`], such as a block or a store.
 //!
-//! 1. It starts with the given settings, and is done if those run every block.
+//! 1. It starts with the given settings, and is done if those run every block and leave most
+//!    numbers of each output known.
 //! 2. It tries some guesses: other seeds, all sizes 1 or 4 or 32, small integers, positive floats.
 //! 3. It varies the runs that it has kept, mostly in the inputs on which a branch hangs that has gone
 //!    only one way, until that stops paying or its work is spent. A run with twice as many outputs as
@@ -121,7 +122,7 @@ impl<'a> Search<'a> {
             has_met_step_limit: false,
         };
         search.try_given()?;
-        if !search.has_all_blocks() {
+        if !search.has_all_blocks() || search.kept.iter().any(|probe| probe.is_vague) {
             search.guess();
             search.vary();
         }
@@ -152,15 +153,8 @@ impl<'a> Search<'a> {
     /// For a shader of which nothing has been judged yet.
     fn try_last_resorts(&mut self) {
         self.tried.clear();
-        // Pixels may take turns at an atomic counter, in an order that is not known.
-        if self.may_have_size_1() {
-            for base in [self.start(), self.mildest()] {
-                let size = Some(1);
-                self.try_out(RunSettings { size, ..base });
-            }
-        }
         // It may take long on any inputs.
-        if self.reached.is_empty() && self.has_met_step_limit {
+        if self.has_met_step_limit {
             let usual_limit = self.step_limit;
             self.step_limit *= 32;
             self.try_out(self.mildest());
@@ -215,6 +209,12 @@ impl<'a> Search<'a> {
             guesses.push(changed(&start, &|it| it.floats = Some(floats)));
         }
         guesses.push(self.mildest());
+        // Pixels may take turns at an atomic counter, in an order that is not known.
+        if self.may_have_size_1() {
+            for base in [&start, &self.mildest()] {
+                guesses.push(changed(base, &|it| it.size = Some(1)));
+            }
+        }
         for guess in guesses {
             if self.work < WORK {
                 self.try_out(guess);
@@ -252,7 +252,11 @@ impl<'a> Search<'a> {
                     self.aimed_at(branch)
                 }
                 _ if self.kept.is_empty() || self.reached.is_empty() && round % 2 == 0 => {
-                    self.variations.vary(&self.mildest(), None)
+                    let mut base = self.mildest();
+                    if round % 4 == 0 && self.may_have_size_1() {
+                        base.size = Some(1);
+                    }
+                    self.variations.vary(&base, None)
                 }
                 _ => {
                     let base = &self.kept[self.variations.late_index(self.kept.len())];

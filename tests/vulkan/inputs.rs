@@ -286,6 +286,15 @@ fn one_pixel_is_drawn_if_pixels_race() {
 }
 
 #[test]
+fn the_search_goes_on_while_an_output_is_unspecified() {
+    let sandbox = Sandbox::editing("s/OpFAdd/OpFSub/");
+    let body = "layout(binding = 0) buffer B { uint count; }; layout(location = 0) out float c;
+        void main() { c = float(atomicAdd(count, 1)) + 5.0; }";
+    sandbox.glsl("a.frag", body);
+    assert_eq!(sandbox.options_found_for("a.frag"), "--size 1");
+}
+
+#[test]
 fn a_guard_is_opened_although_another_output_is_always_undefined() {
     let sandbox = Sandbox::editing("s/OpIAdd/OpISub/");
     let body = "layout(push_constant) uniform P { uint rank; }; layout(binding = 0) buffer B { uint u, pad; };
