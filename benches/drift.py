@@ -38,7 +38,7 @@ def changes(module: Path, bug: str, scratch: Path) -> bool:
 
 def sort(spvmin: Path, folder: Path, options: list[str], scratch: Path) -> dict[str, list[Path]]:
     """The modules that show only one bug, by that bug."""
-    sorting = ["-q", "-o", str(scratch / "night"), "--per-bucket", "0", "--wrong-result", *options]
+    sorting = ["-q", "-o", str(scratch / "night"), "--per-bucket", "0", "--wrong-result", "--seed", "0", *options]
     subprocess.run([spvmin, "triage", folder, *sorting, *tool("all")], check=False)
     modules = defaultdict(list)
     signatures: dict[str, Counter[str]] = defaultdict(Counter)
@@ -70,7 +70,7 @@ def main() -> None:
         sizes, kept = [], 0
         for bug, module in cases:
             result = scratch / module.name
-            reducing = [module, "-o", result, "-q", "--wrong-result", "--seed", "0", *args.options]
+            reducing = [module, "-o", result, "-q", "--parallel-safe", "--wrong-result", "--seed", "0", *args.options]
             subprocess.run([args.spvmin, *reducing, *tool("all")], check=True)
             has_bug = shows(args.spvmin, result, bug, args.options)
             kept += has_bug
