@@ -79,7 +79,8 @@ impl Sources {
             let mut paths = paths_in(word.as_encoded_bytes());
             paths.insert(word.into());
             for path in paths {
-                if let Some(program) = program_at(&path) {
+                let python = is_python(&path).then(|| path.clone());
+                if let Some(program) = program_at(&path).or(python) {
                     self.add_program(name_of(&path), &program, cancel);
                 } else {
                     self.not_programs.insert(name_of(&path));
@@ -112,6 +113,10 @@ impl Sources {
             return;
         };
         for named in paths_in(script.as_bytes()) {
+            let import = path.with_file_name(&named).with_extension("py");
+            if is_python(path) && is_python(&import) {
+                self.add_program(name_of(&import), &import, cancel);
+            }
             // In `"$(dirname "$0")/helper"` and `$here/helper`, the name follows the script's folder.
             let is_beside = named.has_root() || name_of(&named).starts_with('$');
             let rest = PathBuf::from_iter(named.components().skip(1));
@@ -128,6 +133,10 @@ impl Sources {
 /// Whether the system has installed it. What is under `/usr/local` and `/opt` is often the user's own build.
 pub fn is_packaged(path: &Path) -> bool {
     sys::is_system_path(path) && !path.starts_with("/usr/local") && !path.starts_with("/opt")
+}
+
+fn is_python(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "py") && path.is_file()
 }
 
 fn name_of(path: &Path) -> String {

@@ -122,3 +122,20 @@ fn the_data_of_a_run_is_in_both_keys_and_the_place_of_spvmin_in_neither() {
         .says(CARRIES_ON);
     sandbox.shell(&format!("./moved {triage}")).exits(3);
 }
+
+#[test]
+fn a_triage_tests_again_once_what_its_python_tool_imports_has_changed() {
+    let sandbox = Sandbox::new();
+    // No Python is needed to see that.
+    sandbox.write("tool.py", "# import helper\n");
+    sandbox.write("helper.py", "");
+    let night = || {
+        sandbox
+            .run("triage in.spv -o out -- sh tool.py {}")
+            .succeeds()
+    };
+    night();
+    night().never_says("has changed");
+    sandbox.write("helper.py", "pass");
+    night().says("helper.py has changed");
+}

@@ -200,7 +200,8 @@ pub(super) fn in_printed_stack(output: &str) -> Option<String> {
 /// The exception at the root of a Python traceback, whose text may have several paragraphs. One
 /// that has no text, as from a bare `assert`, gets the line that has raised it.
 pub(super) fn python_exception(output: &str) -> Option<String> {
-    static FRAMES: LazyRegex = LazyRegex::new(r#"(?m)^  File ".+", line \d+.*\n((?:  .*\n)*)"#);
+    static FRAMES: LazyRegex =
+        LazyRegex::new(r#"(?m)^  File ".+", line \d+.*\n((?:    .*\n)*)(?:  \[.*\n)?"#);
     let output = root_traceback(output);
     let frame = FRAMES.captures_iter(output).last()?;
     let exception = output[frame.get_match().end()..].trim_end();
