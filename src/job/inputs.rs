@@ -177,6 +177,7 @@ impl Chooser<'_> {
         let Showing { run, has_failure } = self.try_on(settings)?;
         match &run.ending {
             Ending::Wrong(wrong) if has_failure => return Ok(Some(guided(settings, Some(wrong)))),
+            Ending::DeviceLost if has_failure => return Ok(Some(guided(settings, None))),
             ending if tasks::is_routine(ending) => attempts.push((settings.clone(), run)),
             _ => return Err(StartError::Refused(self.not_judged(settings, &run))),
         }

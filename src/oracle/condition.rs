@@ -32,7 +32,9 @@ impl Condition {
             (Goal::Acceptance, _) if !end.is_success() => {
                 return Some(format!("the test {end}, and 0 means interesting"));
             }
-            (Goal::WrongResult, Ending::Wrong(_)) | (Goal::Hang, Ending::TimedOut(_)) => {}
+            // Most systems reset a GPU that does not finish.
+            (Goal::WrongResult, Ending::Wrong(_) | Ending::DeviceLost)
+            | (Goal::Hang, Ending::TimedOut(_)) => {}
             (Goal::WrongResult, Ending::Right(_)) => return Some("the result is right".into()),
             (Goal::WrongResult, Ending::Undefined(_) | Ending::NothingCompared) => {
                 return end.why_not_judged();

@@ -20,7 +20,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { OP_F_SUB = 131, OP_NOT = 200, OP_BIT_REVERSE = 204, OP_LOOP_MERGE = 246, OP_KILL = 252, DEVICE_LOST = -4 };
+enum { OP_F_SUB = 131, OP_NOT = 200, OP_BIT_REVERSE = 204, OP_LOOP_MERGE = 246, OP_KILL = 252, DEVICE_LOST = -4, TIMEOUT = 2 };
 enum { FEATURES_2 = 1000059000, SUBGROUP_SIZES = 1000225000 };
 
 struct module_info { int type; void *next; uint32_t flags; size_t size; const uint32_t *code; };
@@ -124,6 +124,7 @@ static int CreateShaderModule(void *device, const struct module_info *info, void
 
 static int WaitForFences(void *device, uint32_t count, void *fences, uint32_t all, uint64_t time) {
     int result = real_WaitForFences(device, count, fences, all, time);
+    if (is("endless") && has_loop) return TIMEOUT;
     return is("loop") && has_loop ? DEVICE_LOST : result;
 }
 

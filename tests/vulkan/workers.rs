@@ -226,6 +226,28 @@ fn a_lost_device_is_reduced_to_a_shader_that_is_defined_and_ends() {
 }
 
 #[test]
+fn a_device_that_does_not_finish_a_defined_shader_has_a_wrong_result() {
+    let sandbox = Sandbox::with_mock_driver();
+    let body = "layout(binding = 0) buffer B { uint a[8], sum; };
+        void main() { uint s = 0; for (int i = 0; i < 8; i++) s += a[i] * a[i]; sum = s; }";
+    sandbox.glsl("a.comp", body);
+    sandbox.with_bug("endless", "vulkan check a.comp").exits(4);
+    for (bug, signature) in [
+        ("endless", "the device never finishes"),
+        ("loop", "VK_ERROR_DEVICE_LOST"),
+    ] {
+        let args = format!("a.comp -o {bug}.spv --step-limit 8 --wrong-result");
+        sandbox.with_bug(bug, &args).succeeds().says(signature);
+        assert!(
+            sandbox
+                .disassemble(&format!("{bug}.spv"))
+                .contains("OpLoopMerge")
+        );
+        assert!(sandbox.read(&format!("{bug}.spv")).len() < sandbox.read("a.comp").len());
+    }
+}
+
+#[test]
 fn another_program_with_the_same_words_gets_no_more_of_them() {
     let sandbox = Sandbox::new();
     sandbox.script(
