@@ -35,7 +35,9 @@ impl Condition {
             // Most systems reset a GPU that does not finish.
             (Goal::WrongResult, Ending::Wrong(_) | Ending::DeviceLost)
             | (Goal::Hang, Ending::TimedOut(_)) => {}
-            (Goal::WrongResult, Ending::Right(_)) => return Some("the result is right".into()),
+            (Goal::WrongResult, _) if end.is_success() => {
+                return Some("the result is right".into());
+            }
             (Goal::WrongResult, Ending::Undefined(_) | Ending::NothingCompared) => {
                 return end.why_not_judged();
             }
