@@ -9,7 +9,7 @@ use crate::common::{Ran, Run, SPVMIN, Sandbox, bytes};
 
 /// The expressions of one shader. Each has four inputs of its own in each invocation.
 const BATCH: usize = 25;
-const INVOCATIONS: usize = 32;
+const INVOCATIONS: usize = 40;
 
 /// `$` stands for an expression, and `#` for a constant. Sums and products are what compilers rearrange.
 const ARITHMETIC: &[&str] = &[
@@ -80,11 +80,14 @@ fn expression(random: &mut Rng, depth: u32) -> String {
     text
 }
 
-/// Round numbers cancel with the constants, and the others use all their bits.
+/// A number that cancels with a constant, wholly or nearly; or one with few bits; or with all.
 fn input(random: &mut Rng) -> u32 {
-    let number = match random.u32(..3) {
-        0 => random.i32(-8..=8) as f32 / 4.0,
-        1 => random.i32(-1024..=1024) as f32 / 1024.0,
+    let constant: f32 = CONSTANTS[random.usize(..CONSTANTS.len())].parse().unwrap();
+    let sign = if random.bool() { 1.0 } else { -1.0 };
+    let number = match random.u32(..5) {
+        0 | 1 => sign * constant,
+        2 => sign * constant + random.i32(-8..=8) as f32 / 1024.0,
+        3 => random.i32(-1024..=1024) as f32 / 1024.0,
         _ => (random.f64() * 4.0 - 2.0) as f32,
     };
     number.to_bits()
@@ -127,7 +130,7 @@ fn a_driver_is_never_blamed_and_an_error_of_two_percent_is_seen() {
     let (mut blamed, mut changed, mut unseen) = (Vec::new(), 0, Vec::new());
     for _ in 0..count / BATCH {
         let expressions =
-            Vec::from_iter((0..BATCH).map(|index| expression(&mut random, 2 + index as u32 % 3)));
+            Vec::from_iter((0..BATCH).map(|index| expression(&mut random, 1 + index as u32 % 4)));
         let given = Vec::from_iter((0..4 * BATCH * INVOCATIONS).map(|_| input(&mut random)));
         sandbox.write("given", bytes(&given));
         sandbox.glsl("right.comp", &shader(&expressions, ""));
