@@ -34,7 +34,9 @@ pub(super) struct Probe {
     pub settings: RunSettings,
     /// Empty if no number is known.
     pub goals: Set<Goal>,
-    /// How many numbers of the outputs are.
+    /// The labels of the blocks that ran, even so.
+    pub visited: Set<Id>,
+    /// How many numbers of the outputs are known.
     pub known: usize,
     /// Whether most of some output is unspecified.
     pub is_vague: bool,
@@ -92,6 +94,7 @@ impl Prober {
         Ok(Probe {
             settings: settings.clone(),
             goals,
+            visited: trace.blocks.keys().copied().collect(),
             known,
             is_vague: run.outputs.iter().any(|output| {
                 let (known, unspecified) = output.counts();

@@ -21,7 +21,7 @@ use super::coverage::{Goal, Probe, Prober};
 use super::steering::Steering;
 use super::variation::{OTHER_FLOATS, SMALL_INTEGERS, Variations};
 use crate::interpret::{Fault, Stop};
-use crate::ir::{Module, Set};
+use crate::ir::{Id, Module, Set};
 use crate::plan::{Driver, RunSettings};
 use crate::reflect::{self, Integers, Shader, Stage};
 use crate::semantics::Cause;
@@ -71,18 +71,12 @@ pub fn settings_to_try(
 
 /// A branch that hangs on inputs.
 struct Branch {
-    block: Goal,
+    /// The label of the block that it ends.
+    block: Id,
     edges: Vec<Goal>,
     steering: Steering,
     /// How many variations have been aimed at it.
     attempts: u32,
-}
-
-impl Branch {
-    /// Whether it has run, and has not yet gone every way.
-    fn is_half_done(&self, reached: &Set<Goal>) -> bool {
-        reached.contains(&self.block) && self.edges.iter().any(|edge| !reached.contains(edge))
-    }
 }
 
 struct Search<'a> {
@@ -92,6 +86,8 @@ struct Search<'a> {
     /// The defined runs that have each been new in some way. That of `given` is the first, if it is one.
     kept: Vec<Probe>,
     reached: Set<Goal>,
+    /// The blocks that they have run. A guard before the only store runs, and reaches no goal.
+    visited: Set<Id>,
     /// The most known numbers of one run.
     most_known: usize,
     tried: Vec<RunSettings>,
@@ -116,6 +112,7 @@ impl<'a> Search<'a> {
             variations,
             kept: Vec::new(),
             reached: Set::default(),
+            visited: Set::default(),
             most_known: 0,
             tried: vec![given.clone()],
             work: 0,
@@ -243,9 +240,7 @@ impl<'a> Search<'a> {
             if self.work >= WORK || misses >= patience {
                 return;
             }
-            let open = branches
-                .iter_mut()
-                .filter(|it| it.is_half_done(&self.reached));
+            let open = branches.iter_mut().filter(|it| self.is_half_done(it));
             let mut settings = match open.min_by_key(|branch| branch.attempts) {
                 Some(branch) if round % 3 > 0 => {
                     branch.attempts += 1;
@@ -279,7 +274,7 @@ impl<'a> Search<'a> {
             if !steering.is_empty() {
                 let edge = |&next| Goal::Edge(cfg[id].terminator.name(), cfg[next].label);
                 branches.push(Branch {
-                    block: Goal::Block(cfg[id].label),
+                    block: cfg[id].label,
                     edges: cfg[id].successors.iter().map(edge).collect(),
                     steering,
                     attempts: 0,
@@ -289,10 +284,19 @@ impl<'a> Search<'a> {
         branches
     }
 
-    /// A variation of a run that has come to the branch.
+    /// Whether it has run, and has not yet gone every way.
+    fn is_half_done(&self, branch: &Branch) -> bool {
+        self.visited.contains(&branch.block)
+            && branch.edges.iter().any(|edge| !self.reached.contains(edge))
+    }
+
+    /// A variation of a run that has come to the branch, if possible of one that could be judged.
     fn aimed_at(&mut self, branch: &Branch) -> RunSettings {
         let mut bases = Vec::from_iter(&self.kept);
-        bases.retain(|probe| probe.goals.contains(&branch.block));
+        bases.retain(|probe| probe.visited.contains(&branch.block));
+        if bases.iter().any(|probe| probe.known > 0) {
+            bases.retain(|probe| probe.known > 0);
+        }
         let base = bases[self.variations.late_index(bases.len())];
         self.variations.steer(&base.settings, &branch.steering)
     }
@@ -381,9 +385,11 @@ impl<'a> Search<'a> {
     fn keep_if_new(&mut self, probe: Probe) -> bool {
         let is_new = self.kept.is_empty()
             || !probe.goals.is_subset(&self.reached)
+            || !probe.visited.is_subset(&self.visited)
             || probe.known > 0 && probe.known >= 2 * self.most_known;
         if is_new {
             self.reached.extend(probe.goals.iter().cloned());
+            self.visited.extend(&probe.visited);
             self.most_known = self.most_known.max(probe.known);
             self.kept.push(probe);
         }
