@@ -19,7 +19,7 @@ pub type Suspect<'a> = &'a mut dyn FnMut(Trial) -> Option<Actual>;
 
 pub enum Actual {
     /// The run of what a tool has made of the shader.
-    Interpreted(Run),
+    Interpreted(Box<Run>),
     /// The bytes that a device has left in each output.
     Executed(Vec<(String, Vec<u8>)>),
 }

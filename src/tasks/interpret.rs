@@ -102,7 +102,7 @@ pub(super) fn perform(args: &Interpret) -> Result<Ending> {
         trial.options.tolerates_undefined_outputs = false;
         let theirs =
             run_other(trial, &read_source(path)?).with_context(|| path.display().to_string())?;
-        return Ok(judge(trial, &Actual::Interpreted(theirs), None));
+        return Ok(judge(trial, &Actual::Interpreted(Box::new(theirs)), None));
     }
     let Some(saved) = saved else {
         return Ok(Ending::SUCCESS);

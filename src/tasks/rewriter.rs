@@ -149,10 +149,14 @@ pub(super) fn judge_tool(
     let mut suspect = |trial: Trial| {
         let bytes = run_tool(tool, trial.shader.source.facts.module(), Stdio::null).ok()?;
         let run = run_output(trial, Module::from_bytes(&bytes).ok()?);
-        run.ok().map(Actual::Interpreted)
+        Some(Actual::Interpreted(Box::new(run.ok()?)))
     };
     match run_output(trial, made) {
-        Ok(run) => Ok(judge(trial, &Actual::Interpreted(run), Some(&mut suspect))),
+        Ok(run) => Ok(judge(
+            trial,
+            &Actual::Interpreted(Box::new(run)),
+            Some(&mut suspect),
+        )),
         Err(Stop::Undefined(undefined)) => {
             let kind = match undefined.fault {
                 Fault::StepLimit(_) => WrongKind::Endless,

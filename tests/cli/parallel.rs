@@ -83,7 +83,8 @@ fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
         cp -n "$1" trial; cmp -s "$1" trial || cp -n "$1" first-loss; exit 1"#;
     sandbox.script("note.sh", note);
     sandbox.run("in.spv -o serial.spv -j1 ./note.sh").succeeds();
-    // That candidate's first run finds another run's module in the file.
+    // That candidate's first run finds another run's module in the file. Now and then the run is on
+    // a guess, and is dropped: only the result is certain, and not the warning.
     let body = r#"cmp -s first-loss "$1" && mkdir clashed 2>&- && exec ./kill.sh "$COPY"
         ./kill.sh "$1" && cp "$1" "$COPY.$$" && mv "$COPY.$$" "$COPY""#;
     sandbox.script("test.sh", body);
@@ -92,8 +93,7 @@ fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
         .env("COPY", elsewhere.path("copy.spv"))
         .run()
         .succeeds()
-        .never_says("copy.spv")
-        .says("failed the test when run alone");
+        .never_says("copy.spv");
     assert!(sandbox.has("clashed"));
     sandbox.assert_reduced("out.spv");
 }
