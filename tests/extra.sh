@@ -3,7 +3,7 @@
 #
 #     SPVMIN_TOOLS=DIR SPVMIN_SHARED=DIR tests/extra.sh
 #
-# SPVMIN_TOOLS holds the programs of a recent SPIRV-Tools. SPVMIN_SHARED holds modules/ and
+# SPVMIN_TOOLS holds the programs of a recent SPIRV-Tools and glslang. SPVMIN_SHARED holds modules/ and
 # pipelines/, with other people's files. It needs OpenSSH's client and server, and what tests/run.sh installs.
 set -euo pipefail
 
@@ -11,6 +11,7 @@ SPVMIN_TOOLS=$(realpath -e "${SPVMIN_TOOLS:?set it to the folder of a recent spi
 SPVMIN_SHARED=$(realpath -e "${SPVMIN_SHARED:?set it to the folder that holds the public modules}")
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 "$SPVMIN_TOOLS/spirv-as" --version
+"$SPVMIN_TOOLS/glslangValidator" --version
 
 filters=(
     # tests/run.sh leaves these out.
