@@ -109,13 +109,14 @@ impl Output {
         })
     }
 
-    /// The ranges that another run writes and this one does not allow. What must stay as it was is
+    /// The floats that another run writes and this one does not allow. What must stay as it was is
     /// otherwise compared as integers, as which a range is unspecified.
-    fn stray_ranges(&self, theirs: &Self) -> Vec<Mismatch> {
+    fn stray_floats(&self, theirs: &Self) -> Vec<Mismatch> {
         let mut all = Vec::new();
         for (&offset, &actual) in theirs.written.iter().filter(|_| !theirs.is_unspecified) {
             let allowed = Number::new(self.read(offset, actual.ty), actual.ty);
-            if matches!(actual.value, Value::Range(_) | Value::NotFinite(_))
+            let is_stray = actual.ty.is_float() && !self.written.contains_key(&offset);
+            if (is_stray || matches!(actual.value, Value::Range(_) | Value::NotFinite(_)))
                 && !allowed.allows(actual, self.controls.of(actual.ty))
             {
                 all.push(Mismatch {
@@ -139,6 +140,25 @@ impl Output {
 }
 
 impl Run {
+    /// How many numbers are written and can be compared.
+    pub fn known(&self) -> usize {
+        self.outputs.iter().map(|output| output.counts().0).sum()
+    }
+
+    /// How many of those another run knows too. No others are compared with it.
+    pub fn known_to_both(&self, other: &Self) -> usize {
+        let mut count = 0;
+        for output in self.outputs.iter().filter(|it| !it.is_unspecified) {
+            let theirs = other.outputs.iter().find(|it| it.name == output.name);
+            for (&offset, number) in &output.written {
+                let actual = theirs.map(|theirs| theirs.read(offset, number.ty));
+                let is_doubted = matches!(actual, Some(Value::Doubt(_) | Value::Pointer(_)));
+                count += usize::from(number.value.is_known() && !is_doubted);
+            }
+        }
+        count
+    }
+
     /// The numbers on which this run and another, on the same inputs, cannot agree.
     pub fn mismatches_with(&self, other: &Self) -> Vec<Mismatch> {
         let mut all = Vec::new();
@@ -156,7 +176,7 @@ impl Run {
                 .find(|theirs| theirs.name == output.name);
             let theirs = theirs.unwrap_or(&untouched);
             // Of two at one offset the first stays, and these have the type that was written.
-            let mut found = output.stray_ranges(theirs);
+            let mut found = output.stray_floats(theirs);
             found.extend(output.mismatches(|offset, ty| theirs.read(offset, ty)));
             found.sort_by_key(|mismatch| mismatch.offset);
             found.dedup_by_key(|mismatch| mismatch.offset);

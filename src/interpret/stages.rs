@@ -63,7 +63,10 @@ impl Machine<'_> {
                 product(interface.workgroup_size) as usize,
             ),
         };
-        if group_size == 0 || group_size.saturating_mul(self.program.cell_count) > MAX_GROUP_CELLS {
+        if group_size == 0 {
+            return Err(Stop::NotSupported("a shader with no workgroup size".into()));
+        }
+        if group_size.saturating_mul(self.program.cell_count) > MAX_GROUP_CELLS {
             return Err(Stop::NotSupported(format!(
                 "a workgroup of {group_size} such invocations"
             )));

@@ -84,7 +84,7 @@ impl Prober {
         options.tolerates_undefined_outputs = self.tolerates_undefined_outputs;
         let mut run = interpret::interpret(&shader, &resources, &inputs, options)?;
         let trace = run.trace.take().unwrap_or_default();
-        let known = run.outputs.iter().map(|output| output.counts().0).sum();
+        let known = run.known();
         let mut goals = Set::default();
         if known > 0 {
             goals = goals_of(&shader.source.facts, &run, &trace);

@@ -215,14 +215,15 @@ impl Chooser<'_> {
                 _ => self.not_judged(self.given, first),
             };
         };
-        let mut judged = Vec::new();
+        let (mut judged, mut compared) = (Vec::new(), 0);
         for (settings, run) in attempts {
-            if run.ending.is_success() {
+            if let Ending::Right(numbers) = run.ending {
                 judged.push(settings.clone());
+                compared += numbers;
             }
         }
         let mut text = format!(
-            "the input shows no wrong result, on {} {} of inputs; --seed, --set, --spec and --input give others. {}",
+            "the input shows no wrong result, on {} {} of inputs (numbers compared: {compared}); --seed, --set, --spec and --input give others. {}",
             judged.len(),
             if judged.len() == 1 { "set" } else { "sets" },
             passed.last_words().trim_end()

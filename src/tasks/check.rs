@@ -33,7 +33,7 @@ impl Execution {
         let results = match self.execute_trial(device, trial) {
             Err(error) if error.is::<TimedOut>() && expected.is_complete => {
                 let details = format!(
-                    "{error:#}, and no invocation needs more than {} steps",
+                    "{error:#}. No invocation needs more than {} steps, so the driver is stuck in the shader, or still compiles it",
                     expected.most_steps
                 );
                 return Ok(report_wrong(Wrong::of(WrongKind::Unfinished), &details));

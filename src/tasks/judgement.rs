@@ -22,7 +22,7 @@ pub(super) fn judge(trial: Trial, actual: &Actual, suspect: Option<Suspect>) -> 
             .unwrap_or_default();
     }
     if details.is_empty() {
-        return conclude_without_fault(trial.expected);
+        return conclude_without_fault(trial.expected, actual);
     }
     let first = mismatches.first().map(|first| WrongNumber {
         output: first.output.clone(),
@@ -51,18 +51,24 @@ fn first_of_each_output(mismatches: &[Mismatch]) -> String {
 }
 
 /// Only a run that is defined, and has some number to compare, can pass.
-fn conclude_without_fault(expected: &Run) -> Ending {
+fn conclude_without_fault(expected: &Run, actual: &Actual) -> Ending {
     if let Some(undefined) = &expected.undefined {
         let how = format!("the run is undefined: {undefined}");
         print_error(&format!("error: {how}"));
         return Ending::Undefined(how);
     }
-    match expected
-        .outputs
-        .iter()
-        .map(|output| output.counts().0)
-        .sum()
-    {
+    let known = expected.known();
+    let compared = match actual {
+        Actual::Interpreted(run) => expected.known_to_both(run),
+        Actual::Executed(_) => known,
+    };
+    if compared < known {
+        print_error(&format!(
+            "warning: the other module leaves {} of the {known} known numbers unspecified, so it may be wrong in those",
+            known - compared
+        ));
+    }
+    match compared {
         0 => {
             let why = Ending::NothingCompared.why_not_judged().unwrap_or_default();
             print_error(&format!("error: {why}"));

@@ -33,7 +33,7 @@ pub enum Ending {
     Wrong(Wrong),
     /// So many numbers were compared, and all are right.
     Right(usize),
-    /// The shader writes no number that is known, so nothing was judged.
+    /// No number that is written is known, so nothing was judged.
     NothingCompared,
     /// The shader is undefined on its inputs, in this way, so nothing was judged.
     Undefined(String),
@@ -70,7 +70,7 @@ pub enum WrongKind {
     Undefined,
     #[error("the tool's output never ends")]
     Endless,
-    #[error("the device never finishes")]
+    #[error("the device does not finish")]
     Unfinished,
 }
 
@@ -127,7 +127,7 @@ impl Ending {
         match self {
             Self::Undefined(how) => Some(how.lines().next().unwrap_or_default().into()),
             Self::NothingCompared => {
-                Some("nothing was compared: the shader writes no number that is known".into())
+                Some("nothing was compared: no number that is written is known".into())
             }
             _ => None,
         }

@@ -261,6 +261,36 @@ fn what_is_undefined_or_not_compared_has_not_passed() {
 }
 
 #[test]
+fn what_a_tool_leaves_unspecified_is_not_compared() {
+    let race = "s/OpAtomicIAdd/OpAtomicExchange/";
+    let shader = |more: &str| {
+        let code = format!("atomicAdd(u, gl_LocalInvocationIndex); {more}");
+        format!("{BUFFER} layout(local_size_x = 4) in; void main() {{ {code} }}")
+    };
+    Sandbox::with_tool(&shader(""), race)
+        .run(&format!("interpret a.comp {TOOL}"))
+        .exits(2)
+        .says("leaves 1 of the 1 known numbers unspecified")
+        .says("nothing was compared");
+    Sandbox::with_tool(&shader("atomicOr(v, 3);"), race)
+        .run(&format!("a.comp -o out.spv --wrong-result --seed 0 {TOOL}"))
+        .exits(1)
+        .says("(numbers compared: 1)");
+}
+
+#[test]
+fn a_stray_float_is_shown_as_a_float() {
+    let sandbox = Sandbox::new();
+    sandbox.glsl("a.comp", &format!("{BUFFER} void main() {{ u = 1; }}"));
+    let stray = format!("{BUFFER} void main() {{ u = 1; f.y = 3.5; }}");
+    sandbox.glsl("b.comp", &stray);
+    sandbox
+        .run("interpret a.comp --against b.comp")
+        .exits(4)
+        .says("actual 3.5");
+}
+
+#[test]
 fn the_defined_outputs_are_judged_though_others_are_not() {
     let sandbox = with_inputs(&[("half", "u = 1 << (v | 32); w = v - 1000;")]);
     sandbox

@@ -114,7 +114,7 @@ fn a_tool_may_write_a_newer_version_unless_the_environment_is_given() {
 fn a_tool_is_not_blamed_for_a_fault_that_an_unspecified_value_hides() {
     for (code, status) in [
         ("if (k == 1) for (int i = 0; i < 20000; i++) o[0] += i;", 2),
-        ("o[0] = o[k * 9]; o[1] += 1;", 0),
+        ("o[0] = o[k * 9]; o[1] += 1;", 2),
         ("o[0] /= k - 1; o[1] += 1;", 0),
         ("o[0] /= k - 1; o[1] ^= 40;", 4),
     ] {

@@ -233,7 +233,7 @@ fn a_device_that_does_not_finish_a_defined_shader_has_a_wrong_result() {
     sandbox.glsl("a.comp", body);
     sandbox.with_bug("endless", "vulkan check a.comp").exits(4);
     for (bug, signature) in [
-        ("endless", "the device never finishes"),
+        ("endless", "the device does not finish"),
         ("loop", "VK_ERROR_DEVICE_LOST"),
     ] {
         let args = format!("a.comp -o {bug}.spv --step-limit 8 --wrong-result");
