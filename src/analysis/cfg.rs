@@ -99,7 +99,7 @@ impl Cfg {
             .get_or_init(|| self.dominators().frontiers(&self.blocks))[block.0]
     }
 
-    pub(super) fn control(&self) -> &Control {
+    pub fn control(&self) -> &Control {
         self.control
             .get_or_init(|| Box::new(Control::new(&self.blocks, self.dominators())))
     }

@@ -82,15 +82,35 @@ impl<'a> Flow<'a> {
         found
     }
 
-    /// These instructions, all branches, and all on which any of them may depend.
-    pub fn slice(&self, writes: &[&'a Inst]) -> Set<InstId> {
-        let (mut slice, mut waiting) = (Set::default(), [writes, &self.branches].concat());
+    /// These instructions, and all that may decide their values or whether they run.
+    pub fn slice(&self, starts: &[&'a Inst]) -> Set<InstId> {
+        let (mut slice, mut waiting) = (Set::default(), starts.to_vec());
         while let Some(inst) = waiting.pop() {
             if slice.insert(inst.name()) {
                 waiting.extend(self.sources(inst));
+                waiting.extend(self.deciding_branches(inst));
             }
         }
         slice
+    }
+
+    /// The branches on which it hangs whether an instruction runs, or what a phi chooses.
+    fn deciding_branches(&self, inst: &Inst) -> Vec<&'a Inst> {
+        let facts = self.facts;
+        let mut branches = Vec::new();
+        let calls = facts.function_of(inst).map(|it| facts.calls_of(it.id));
+        for place in calls.into_iter().flatten().chain([inst]) {
+            let Some((cfg, block)) = facts.block_of(place) else {
+                continue;
+            };
+            let mut deciders = Vec::from_iter(cfg.control().edges(block).iter().map(|edge| edge.0));
+            if place.op() == Op::Phi {
+                deciders.extend(&cfg[block].predecessors);
+            }
+            let ends = deciders.into_iter().map(|id| cfg[id].terminator.name());
+            branches.extend(ends.filter_map(|name| facts.inst(name)));
+        }
+        branches
     }
 
     pub fn sources(&self, inst: &'a Inst) -> Vec<&'a Inst> {

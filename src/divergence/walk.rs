@@ -49,8 +49,7 @@ struct Search<'a> {
 /// `None` if the shader cannot be probed, or is right with even the fewest probes.
 pub fn find_culprit(trial: Trial, mismatches: &[Mismatch], suspect: Suspect) -> Option<Culprit> {
     let search = Search::new(trial, mismatches)?;
-    let slice = search.flow.slice(&search.writes);
-    let observation = match search.observe(&slice, suspect) {
+    let observation = match search.observe_slice(suspect) {
         Some(observation) => observation,
         None => search.observe_with_few_probes(suspect)?,
     };
@@ -106,6 +105,23 @@ impl<'a> Search<'a> {
     fn is_among(&self, mismatches: &[Mismatch]) -> bool {
         let mut all = mismatches.iter();
         all.any(|it| it.output == self.wrong.output && it.offset == self.wrong.offset)
+    }
+
+    /// Probes are slow to compile and to run, so at first only the writes' own slice gets them. If that
+    /// leaves the cause open, it may be a branch to some other store, and all branches are taken in.
+    fn observe_slice(&self, suspect: Suspect) -> Option<Observation> {
+        let own = self.flow.slice(&self.writes);
+        let observation = self.observe(&own, suspect)?;
+        let end = self.walk(&observation.comparison);
+        if end.is_some_and(|inst| !may_be_innocent(inst, &observation.comparison)) {
+            return Some(observation);
+        }
+        let starts = [&self.writes[..], &self.flow.branches].concat();
+        let wide = self.flow.slice(&starts);
+        if wide == own {
+            return Some(observation);
+        }
+        self.observe(&wide, suspect)
     }
 
     /// Runs with these probes. `None` unless the number is still wrong.

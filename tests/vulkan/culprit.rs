@@ -31,6 +31,8 @@ fn the_culprit_is_named_wherever_it_is() {
             "OpBitwiseXor",
             "(0, 0, 0)",
         ),
+        // The right store does not hang on the wrong branch.
+        ("void main() { u = 7; if (((v | 1) ^ 1) % 2 == 1) u = 9; }", "OpBitwiseXor", "(0, 0, 0)"),
         // The subtraction goes wrong too, but would do no harm by itself.
         ("void main() { int d = int(v | 1) - 1000; u = uint(d ^ d); }", "OpBitwiseXor", "(0, 0, 0)"),
         // The other bug's result is not what makes the number wrong.
