@@ -13,8 +13,34 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from interpreter import SITE, SWAPS, run
+from interpreter import run
 from tools import ROOT, output, tool
+
+# Each keeps the module valid.
+SWAPS = {
+    "OpFAdd": "OpFSub",
+    "OpFSub": "OpFAdd",
+    "OpFMul": "OpFAdd",
+    "OpFDiv": "OpFMul",
+    "OpIAdd": "OpISub",
+    "OpISub": "OpIAdd",
+    "OpIMul": "OpIAdd",
+    "OpBitwiseAnd": "OpBitwiseOr",
+    "OpBitwiseOr": "OpBitwiseAnd",
+    "OpShiftLeftLogical": "OpShiftRightLogical",
+    "OpShiftRightLogical": "OpShiftLeftLogical",
+    "OpIEqual": "OpINotEqual",
+    "OpINotEqual": "OpIEqual",
+    "OpSLessThan": "OpSGreaterThan",
+    "OpULessThan": "OpUGreaterThan",
+    "OpFOrdLessThan": "OpFOrdGreaterThan",
+    "OpFOrdGreaterThan": "OpFOrdLessThan",
+    "OpLogicalAnd": "OpLogicalOr",
+    "FMax": "FMin",
+    "FMin": "FMax",
+    "Sin": "Cos",
+}
+SITE = re.compile(r"(?<= )(?:" + "|".join(SWAPS) + r")(?= %)")
 
 
 def write_tool(path: Path, spvmin: Path, result: str, operation: str) -> None:

@@ -33,6 +33,8 @@ const MAX_COVERING: usize = 16;
 /// The steps of the interpreter that one search may take, and what a run costs besides its own.
 const WORK: u64 = 12_000_000;
 const WORK_OF_A_RUN: u64 = 20_000;
+/// Each variant is run again to be judged, so a shader that takes long gets few.
+const WORK_OF_VARIANTS: u64 = 3 * WORK;
 /// The steps that a run is allowed, of all its invocations together.
 const STEPS_OF_A_RUN: u64 = 1_000_000;
 /// How many variations in a row may find nothing, before and after every block has run.
@@ -428,7 +430,11 @@ impl<'a> Search<'a> {
         let variants = self.variants_of(best);
         list.extend(largest.filter(|settings| !list.contains(settings)));
         self.tried.clone_from(&list);
+        self.work = 0;
         for alternatives in variants {
+            if self.work >= WORK_OF_VARIANTS {
+                break;
+            }
             let mut probes = alternatives
                 .into_iter()
                 .filter_map(|it| self.defined_run(it));
