@@ -85,32 +85,34 @@ impl<'a> Flow<'a> {
     /// These instructions, and all that may decide their values or whether they run.
     pub fn slice(&self, starts: &[&'a Inst]) -> Set<InstId> {
         let (mut slice, mut waiting) = (Set::default(), starts.to_vec());
+        let mut functions = Set::default();
         while let Some(inst) = waiting.pop() {
-            if slice.insert(inst.name()) {
-                waiting.extend(self.sources(inst));
-                waiting.extend(self.deciding_branches(inst));
+            if !slice.insert(inst.name()) {
+                continue;
+            }
+            waiting.extend(self.sources(inst));
+            waiting.extend(self.deciding_branches(inst));
+            if let Some(function) = self.facts.function_of(inst)
+                && functions.insert(function.id)
+            {
+                let calls = self.facts.calls_of(function.id);
+                waiting.extend(calls.flat_map(|call| self.deciding_branches(call)));
             }
         }
         slice
     }
 
-    /// The branches on which it hangs whether an instruction runs, or what a phi chooses.
+    /// The branches of its function on which it hangs whether an instruction runs, or what a phi chooses.
     fn deciding_branches(&self, inst: &Inst) -> Vec<&'a Inst> {
-        let facts = self.facts;
-        let mut branches = Vec::new();
-        let calls = facts.function_of(inst).map(|it| facts.calls_of(it.id));
-        for place in calls.into_iter().flatten().chain([inst]) {
-            let Some((cfg, block)) = facts.block_of(place) else {
-                continue;
-            };
-            let mut deciders = Vec::from_iter(cfg.control().edges(block).iter().map(|edge| edge.0));
-            if place.op() == Op::Phi {
-                deciders.extend(&cfg[block].predecessors);
-            }
-            let ends = deciders.into_iter().map(|id| cfg[id].terminator.name());
-            branches.extend(ends.filter_map(|name| facts.inst(name)));
+        let Some((cfg, block)) = self.facts.block_of(inst) else {
+            return Vec::new();
+        };
+        let mut deciders = Vec::from_iter(cfg.control().edges(block).iter().map(|edge| edge.0));
+        if inst.op() == Op::Phi {
+            deciders.extend(&cfg[block].predecessors);
         }
-        branches
+        let ends = deciders.into_iter().map(|id| cfg[id].terminator.name());
+        ends.filter_map(|name| self.facts.inst(name)).collect()
     }
 
     pub fn sources(&self, inst: &'a Inst) -> Vec<&'a Inst> {

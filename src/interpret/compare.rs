@@ -20,8 +20,12 @@ impl Number {
         self.allows(other, Mode::default())
     }
 
+    fn can_judge(self, actual: Value) -> bool {
+        self.value.is_known() && !matches!(actual, Value::Doubt(_) | Value::Pointer(_))
+    }
+
     fn allows(self, actual: Self, mode: Mode) -> bool {
-        if !self.value.is_known() || matches!(actual.value, Value::Doubt(_) | Value::Pointer(_)) {
+        if !self.can_judge(actual.value) {
             return true;
         }
         // Packed numbers are compared one by one.
@@ -151,9 +155,10 @@ impl Run {
         for output in self.outputs.iter().filter(|it| !it.is_unspecified) {
             let theirs = other.outputs.iter().find(|it| it.name == output.name);
             for (&offset, number) in &output.written {
-                let actual = theirs.map(|theirs| theirs.read(offset, number.ty));
-                let is_doubted = matches!(actual, Some(Value::Doubt(_) | Value::Pointer(_)));
-                count += usize::from(number.value.is_known() && !is_doubted);
+                count += usize::from(match theirs {
+                    Some(theirs) => number.can_judge(theirs.read(offset, number.ty)),
+                    None => number.value.is_known(),
+                });
             }
         }
         count

@@ -83,9 +83,10 @@ fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
         cp -n "$1" trial; cmp -s "$1" trial || cp -n "$1" first-loss; exit 1"#;
     sandbox.script("note.sh", note);
     sandbox.run("in.spv -o serial.spv -j1 ./note.sh").succeeds();
-    // That candidate's first run finds another run's module in the file. Now and then the run is on
-    // a guess, and is dropped: only the result is certain, and not the warning.
-    let body = r#"cmp -s first-loss "$1" && mkdir clashed 2>&- && exec ./kill.sh "$COPY"
+    // That candidate finds another run's module in the file, until it has been kept. Once would not
+    // do, since a run on a wrong guess is dropped.
+    let body = r#"cmp -s first-loss out.spv && touch clashed
+        [ ! -e clashed ] && cmp -s first-loss "$1" && exec ./kill.sh "$COPY"
         ./kill.sh "$1" && cp "$1" "$COPY.$$" && mv "$COPY.$$" "$COPY""#;
     sandbox.script("test.sh", body);
     sandbox
@@ -93,7 +94,8 @@ fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
         .env("COPY", elsewhere.path("copy.spv"))
         .run()
         .succeeds()
-        .never_says("copy.spv");
+        .never_says("copy.spv")
+        .says("failed the test when run alone");
     assert!(sandbox.has("clashed"));
     sandbox.assert_reduced("out.spv");
 }

@@ -208,12 +208,13 @@ fn a_journal_does_not_outlive_a_rebuilt_driver() {
         .never_says("answers known");
 }
 
+const WITH_LOOP: &str = "layout(binding = 0) buffer B { uint a[8], sum; };
+    void main() { uint s = 0; for (int i = 0; i < 8; i++) s += a[i] * a[i]; sum = s; }";
+
 #[test]
 fn a_lost_device_is_reduced_to_a_shader_that_is_defined_and_ends() {
     let sandbox = Sandbox::with_mock_driver();
-    let body = "layout(binding = 0) buffer B { uint a[8], sum; };
-        void main() { uint s = 0; for (int i = 0; i < 8; i++) s += a[i] * a[i]; sum = s; }";
-    sandbox.glsl("a.comp", body);
+    sandbox.glsl("a.comp", WITH_LOOP);
     sandbox
         .with_bug(
             "loop",
@@ -228,9 +229,7 @@ fn a_lost_device_is_reduced_to_a_shader_that_is_defined_and_ends() {
 #[test]
 fn a_device_that_does_not_finish_a_defined_shader_has_a_wrong_result() {
     let sandbox = Sandbox::with_mock_driver();
-    let body = "layout(binding = 0) buffer B { uint a[8], sum; };
-        void main() { uint s = 0; for (int i = 0; i < 8; i++) s += a[i] * a[i]; sum = s; }";
-    sandbox.glsl("a.comp", body);
+    sandbox.glsl("a.comp", WITH_LOOP);
     sandbox.with_bug("endless", "vulkan check a.comp").exits(4);
     for (bug, signature) in [
         ("endless", "the device does not finish"),
