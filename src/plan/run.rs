@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::FilePath;
 use crate::interpret;
-use crate::reflect::{Floats, Inputs, Integers, Patch, Shader, Source};
+use crate::reflect::{Data, Floats, Inputs, Integers, Patch, Shader, Source};
 
 /// These are also options of each command that runs a shader.
 //
@@ -72,6 +73,11 @@ pub struct RunSettings {
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..)))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub levels: Option<u32>,
+    /// A script's or an application's own, in place of seeded inputs. No option says it: a command
+    /// gets it in a script.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<Arc<Data>>,
 }
 
 impl RunSettings {
@@ -95,6 +101,7 @@ impl RunSettings {
             patches: self.patches.clone(),
             subgroup_size: self.subgroup_size,
             is_robust: self.robust,
+            data: self.data.clone(),
             ..default
         }
     }

@@ -1,13 +1,14 @@
 //! Fills the resources of a run: from what is given, or from a seed.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use spirv::Dim;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
-    Floats, Image, Integers, LOCATION_BYTES, Patch, Resource, Shader, Shape, Stage, Usage,
+    Data, Floats, Image, Integers, LOCATION_BYTES, Patch, Resource, Shader, Shape, Stage, Usage,
 };
 use crate::semantics::{Kind, Scalar};
 
@@ -19,6 +20,8 @@ pub struct Inputs {
     pub seed: u64,
     /// By the name of the resource. The shader need not use them.
     pub given: BTreeMap<String, Given>,
+    /// With this, nothing is seeded. `given` comes before it.
+    pub data: Option<Arc<Data>>,
     pub groups: [u32; 3],
     /// The width and height of images, and about the number of vertices.
     pub size: u32,
@@ -56,6 +59,7 @@ impl Default for Inputs {
         Self {
             seed: 0,
             given: BTreeMap::new(),
+            data: None,
             groups: [1; 3],
             size: 32,
             buffer_size: 4096,
@@ -110,7 +114,7 @@ impl Inputs {
             MAX_TOTAL_BYTES >> 20
         );
         *room -= least;
-        let is_seeded = given.is_none() && !resource.is_target();
+        let is_seeded = given.is_none() && self.data.is_none() && !resource.is_target();
         resource.bytes = given.unwrap_or_default();
         resource
             .bytes
@@ -130,7 +134,13 @@ impl Inputs {
             return Ok(None);
         }
         match (given, &mut resource.shape) {
-            (None, _) => Ok(None),
+            (None, _) => {
+                let contents = self
+                    .data
+                    .as_ref()
+                    .and_then(|it| it.contents(&resource.name));
+                Ok(contents.map(<[u8]>::to_vec))
+            }
             (Some(Given::Picture(picture)), Shape::Image(image, usage)) => {
                 ensure!(
                     *usage != Usage::Input || [picture.width, picture.height] == [self.size; 2],

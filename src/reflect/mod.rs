@@ -3,7 +3,9 @@
 //! A driver and the interpreter are given the same [`Resource`]s, so their outputs can be compared.
 
 mod addresses;
+mod bytes;
 mod contents;
+mod data;
 mod descriptors;
 mod inventory;
 mod layout;
@@ -19,7 +21,9 @@ mod values;
 mod varyings;
 mod vertices;
 
+pub use bytes::Bytes;
 pub use contents::{Given, Inputs, MAX_TOTAL_BYTES, Picture};
+pub use data::{AddressMode, Border, Data, Draw, ImageSize, Sampler, Store, StoredPointer, View};
 pub use descriptors::{Address, Binding, DescriptorKind, Descriptors};
 pub use inventory::resources;
 pub use layout::Layout;

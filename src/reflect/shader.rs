@@ -189,6 +189,8 @@ fn small(constant: &Constant) -> Option<u32> {
 pub struct Shader {
     pub source: Rc<Source>,
     pub stage: Stage,
+    /// For a fragment shader: the vertex shader that runs before it, in place of one that is made up.
+    pub vertex_stage: Option<Rc<Self>>,
     entry: Inst,
 }
 
@@ -216,6 +218,7 @@ impl Shader {
         Ok(Self {
             source: source.clone(),
             stage,
+            vertex_stage: None,
             entry: entry.clone(),
         })
     }
