@@ -1,5 +1,6 @@
 //! `spvmin apply`.
 
+use std::path::Path;
 use std::slice::from_ref;
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +10,7 @@ use super::{Signals, apply_archive};
 use crate::analysis::{Facts, Rules, check_limits};
 use crate::archive::is_archive_or_folder;
 use crate::case::{Case, Constraints, Guide, Offer};
-use crate::files::{Contents, InputFile, Output};
+use crate::files::{Contents, Destination, InputFile, Output, Several};
 use crate::ir::Module;
 use crate::passes::{Row, Work, pass_named};
 use crate::tasks::print_error;
@@ -42,7 +43,14 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
     }
     let file = InputFile::read(&args.input)?;
     let cancel = signals.catch()?;
-    let module = file.module(&tools, &cancel)?;
+    let module = match file.module(&tools, &cancel) {
+        Ok(module) => module,
+        Err(error) if names_folder(&args.output) => {
+            let edit = |case| edit(case, &cancel);
+            return take_out(error.downcast()?, &args.output, &edit, &tools, &cancel);
+        }
+        Err(error) => return Err(error),
+    };
     let (inputs, modules) = (from_ref(&args.input), from_ref(&module));
     let output = Output::open(&args.output, inputs, modules, &tools, &cancel)?;
     let edited = edit(Case::of_module(module), &cancel)?;
@@ -50,6 +58,44 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
         print_error(&format!("the input is kept as {}", backup.display()));
     }
     output.write(&Contents::Modules(edited.modules), &cancel)
+}
+
+fn names_folder(path: &Path) -> bool {
+    let has_separator = path.to_string_lossy().ends_with(std::path::is_separator);
+    let is_bare_name = path != "-" && path.extension().is_none() && !path.exists();
+    path.is_dir() || has_separator || is_bare_name
+}
+
+/// Writes each module under its number and its stage, as in `2.fragment.spv`.
+fn take_out(
+    Several(found): Several,
+    folder: &Path,
+    edit: &dyn Fn(Case) -> Result<Case>,
+    tools: &Tools,
+    cancel: &Cancel,
+) -> Result<()> {
+    std::fs::create_dir_all(folder)
+        .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+    let width = found.len().to_string().len();
+    for (index, found) in found.iter().enumerate() {
+        ensure!(!cancel.is_set(), "a signal came after {index} modules");
+        let module = found.module(tools, cancel)?;
+        let stage = match module
+            .insts()
+            .iter()
+            .find_map(|inst| inst.execution_model())
+        {
+            Some(spirv::ExecutionModel::GLCompute) => ".compute".into(),
+            Some(stage) => format!(".{stage:?}").to_lowercase(),
+            None => String::new(),
+        };
+        let path = folder.join(format!("{:0width$}{stage}.spv", index + 1));
+        let edited = edit(Case::of_module(module))?;
+        Destination::open(&path)?.write(&edited.modules[0].to_bytes())?;
+    }
+    let count = found.len();
+    print_error(&format!("wrote {count} modules to {}", folder.display()));
+    Ok(())
 }
 
 /// A guided pass goes by a run on the default inputs. Of the edits of any pass that is not just over

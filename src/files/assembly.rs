@@ -13,13 +13,22 @@ static INSTRUCTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\s*(%\S+\s*=\s*)?Op[A-Z]").unwrap());
 static CRLF: LazyLock<bytes::Regex> = LazyLock::new(|| bytes::Regex::new(r"\r\n").unwrap());
 
-fn is_comment(line: &&str) -> bool {
+pub(super) fn is_comment(line: &str) -> bool {
     line.trim().is_empty() || line.trim_start().starts_with(';')
 }
 
 pub(super) fn is_assembly(text: &str) -> bool {
     let first = text.lines().find(|line| !is_comment(line));
     first.is_some_and(|line| INSTRUCTION.is_match(line))
+}
+
+/// Every whole listing has.
+pub(super) fn has_memory_model(source: &[u8]) -> bool {
+    memchr::memmem::find(source, b"OpMemoryModel").is_some()
+}
+
+pub(super) fn has_crlf(text: &str) -> bool {
+    text.split('\n').next().is_some_and(|it| it.ends_with('\r'))
 }
 
 /// The version comes from the header comment, else from `tools`, else is the assembler's latest.
@@ -29,7 +38,7 @@ pub(super) fn assemble(
     cancel: &Cancel,
 ) -> Result<Vec<u8>, ToolError> {
     let text = String::from_utf8_lossy(source);
-    let mut header = text.lines().take_while(is_comment);
+    let mut header = text.lines().take_while(|line| is_comment(line));
     let stated = header.find_map(|line| Some(format!("spv{}", &VERSION.captures(line)?[1])));
     let mut args = Vec::new();
     if let Some(env) = stated.as_ref().or(tools.target_env.as_ref()) {
@@ -37,8 +46,7 @@ pub(super) fn assemble(
     }
     args.extend(["--preserve-numeric-ids", "-o", "-", "-"]);
     // A line break inside a string is part of the module, so it must not depend on who saved the file.
-    let first_line = text.split('\n').next().unwrap_or_default();
-    let source = if first_line.ends_with('\r') {
+    let source = if has_crlf(&text) {
         &CRLF.replace_all(source, b"\n")
     } else {
         source

@@ -9,6 +9,19 @@ use crate::ir::check_whole;
 const MANGLED: &str = "it is a binary module that was saved as text, as PowerShell's `>` does, \
     and its bytes were changed; write it again with the tool's own output option, such as `-o`";
 
+pub(super) const PROGRAM: &str = "it is a program or a library in which no module follows the magic \
+    number 0x07230203; it may compile or unpack its shaders as it runs";
+
+/// How the programs and libraries of Linux, Windows, macOS and WebAssembly start.
+const PROGRAMS: [&[u8]; 6] = [
+    b"\x7fELF",
+    b"MZ",
+    b"\xcf\xfa\xed\xfe",
+    b"\xca\xfe\xba\xbe",
+    b"!<arch>\n",
+    b"\0asm",
+];
+
 /// Each format's name, and the bytes that its files have at an offset.
 const ARCHIVES: [(&str, usize, &[u8]); 8] = [
     ("zip", 0, b"PK\x03\x04"),
@@ -25,6 +38,21 @@ const ARCHIVES: [(&str, usize, &[u8]); 8] = [
 static HEX_DUMP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^\s*0{4,}:?\s+(03 ?02 ?23 ?07|0203 0723|07230203)").unwrap());
 
+/// In a pipeline of AMD's compiler, a stage whose module is in another file.
+static STAGE_FILE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^\[\w+Spv(?:asm)?File\]\s+fileName\s*=\s*(\S.*?)\s*$").unwrap()
+});
+static STAGE_SOURCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^\[\w+(Glsl|Hlsl)(File)?\]").unwrap());
+
+pub(super) fn is_program(bytes: &[u8]) -> bool {
+    PROGRAMS.iter().any(|start| bytes.starts_with(start)) && bytes.contains(&0)
+}
+
+pub(super) fn is_mangled(text: &str) -> bool {
+    text.starts_with("\x03\x02#\x07")
+}
+
 /// What a file is, if its first bytes tell. An archive may hold a module's text as it is, so this
 /// is asked before any text is looked for.
 pub(super) fn by_signature(bytes: &[u8]) -> Option<String> {
@@ -40,6 +68,9 @@ pub(super) fn by_signature(bytes: &[u8]) -> Option<String> {
     } else if bytes.starts_with(b"BC\xc0\xde") {
         "it is LLVM bitcode or bare DXIL; translate it with `llvm-spirv`, or compile the shader \
          again with `dxc -spirv`"
+    } else if bytes.starts_with(b"RDOC") {
+        "it is a RenderDoc capture; open it in RenderDoc, select the draw or dispatch, and in \
+         Pipeline State choose the shader's stage and Save, which writes a .spv file"
     } else if bytes.starts_with(crate::archive::MAGIC) {
         "it is a Fossilize archive, which can be reduced or compiled from a regular file; \
          `spvmin apply FILE -o FOLDER` takes its modules out"
@@ -50,8 +81,31 @@ pub(super) fn by_signature(bytes: &[u8]) -> Option<String> {
 }
 
 /// What a file is in which no module was found.
-pub(super) fn by_text(text: &str) -> &'static str {
-    if text.starts_with("\x03\x02#\x07") {
+pub(super) fn by_text(text: &str) -> String {
+    let files = Vec::from_iter(
+        STAGE_FILE
+            .captures_iter(text)
+            .map(|it| format!("{:?}", &it[1])),
+    );
+    if !files.is_empty() {
+        let files = files.join(", ");
+        return format!("it is a pipeline dump whose modules are in files beside it; give {files}");
+    }
+    let starts_listing = |line: &str| line.trim_start().starts_with("OpCapability ");
+    if let Some(index) = text.lines().position(starts_listing)
+        && !text.contains('\0')
+    {
+        return format!(
+            "other text comes before the listing at line {}; delete that, or put the listing \
+             between two lines of ```",
+            index + 1
+        );
+    }
+    by_look(text).into()
+}
+
+fn by_look(text: &str) -> &'static str {
+    if is_mangled(text) {
         MANGLED
     } else if text.starts_with("version https://git-lfs") {
         "it is a Git LFS pointer, which stands for the real file; fetch that with `git lfs pull`"
@@ -65,6 +119,8 @@ pub(super) fn by_text(text: &str) -> &'static str {
     } else if HEX_DUMP.is_match(text) {
         "it is a hex dump with offsets; give the digits alone, as `xxd -p` writes them, or turn a \
          dump by `xxd` back with `xxd -r`"
+    } else if STAGE_SOURCE.is_match(text) {
+        "it is a pipeline dump whose stages are source; compile one to SPIR-V first"
     } else if text.contains("#version") {
         "it looks like GLSL source; compile it first, for example with `glslang -V`"
     } else if text.contains('{') && text.contains('(') {

@@ -24,7 +24,7 @@ pub struct RunSettings {
     /// Where the numbers in buffers, textures and push constants come from [default: 0]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub seed: Option<u64>,
-    /// Fill SET.BINDING, SET.BINDING.ELEMENT or `push` from a file of raw bytes, or a PNG; may be repeated
+    /// Fill SET.BINDING, SET.BINDING.ELEMENT or `push` from a file of raw bytes, a .npy array or a PNG; may be repeated
     #[cfg_attr(feature = "cli", arg(id = "given", long = "input", value_name = "NAME=FILE", value_parser = input))]
     pub given: Vec<(String, FilePath)>,
     /// How many workgroups to dispatch [default: 1]

@@ -6,6 +6,7 @@
 mod common;
 
 mod bad_input;
+mod embedded;
 mod first_contact;
 mod formats;
 mod library;

@@ -148,3 +148,85 @@ fn a_binary_that_was_saved_as_text_is_named() {
         assert_refused(mangled, "PowerShell");
     }
 }
+
+/// Lines of its source look like a prompt and like a section.
+fn listing_with_source() -> String {
+    let source = "%file = OpString \"a\"\nOpSource HLSL 500 %file \"\n[unroll]\n$ \\\"\n# x\n\"\n";
+    let at = LISTING.find("OriginUpperLeft\n").unwrap() + "OriginUpperLeft\n".len();
+    format!("{}{source}{}", &LISTING[..at], &LISTING[at..])
+}
+
+#[test]
+fn prompts_around_a_paste_are_passed_over() {
+    let sandbox = Sandbox::new();
+    let listing = listing_with_source();
+    sandbox.write("plain", &listing);
+    let module = sandbox.run("apply plain -o -").succeeds().stdout;
+    for prompt in [
+        "$ ",
+        "# ",
+        "(venv) ann@box:~/it's$ ",
+        "[ann@box src]$ ",
+        "ann@box MINGW64 ~/src\n$ ",
+        "bash-5.2$ ",
+        r"PS C:\My Files> ",
+        r"C:\src>",
+    ] {
+        let text = format!(
+            "{prompt}dis \"a.spv\n{listing}{prompt}dis a.spv | grep Kill\n  OpKill\n{prompt}"
+        );
+        assert_reads_as(&sandbox, text.replace('\n', "\r\n"), &module);
+    }
+    let hex = list(&module, "", |byte| format!("{byte:02x}"));
+    assert_reads_as(&sandbox, format!("$ xxd -p a.spv\n{hex}\n$ "), &module);
+    assert_refused("$ dis\nOpMemoryModel Logical Simple\nOpNonsense\n", "3: ");
+    assert_refused(format!("Look:\n{LISTING}"), "before the listing at line");
+}
+
+#[test]
+fn base64_and_pythons_bytes_are_read() {
+    let sandbox = Sandbox::new();
+    let mut module = read("corpora/raymarch.frag.spv");
+    // The generator's number may be anything.
+    module[8..12].copy_from_slice(b"'\"\\\t");
+    sandbox.write("a.spv", &module);
+    sandbox.write(
+        "forms.py",
+        "import base64, json, pprint\nb = open('a.spv', 'rb').read()\n\
+         forms = [repr(b), repr(bytearray(b)), pprint.pformat(b), base64.encodebytes(b).decode(),\n\
+         json.dumps({'code': base64.encodebytes(b).decode()}), repr(base64.urlsafe_b64encode(b))]\n\
+         print(json.dumps(forms))",
+    );
+    let forms = sandbox.shell("python3 forms.py").succeeds().stdout;
+    let forms: [String; 6] = serde_json::from_slice(&forms).unwrap();
+    for form in &forms {
+        assert_reads_as(&sandbox, form, &module);
+    }
+    assert_refused(&forms[0][..100], "Python's bytes");
+    assert_refused(&forms[3][..41], "the base64 is cut short");
+}
+
+#[test]
+fn the_stages_of_a_pipeline_dump_are_read() {
+    let sandbox = Sandbox::new();
+    let listing = listing_with_source();
+    sandbox.write("plain", &listing);
+    let module = sandbox.run("apply plain -o -").succeeds().stdout;
+    let one = format!(
+        "; a test\n[Version]\nversion = 40\n\n[FsSpirv]\n{listing}\n[FsInfo]\nentryPoint = main\n"
+    );
+    assert_reads_as(&sandbox, &one, &module);
+
+    let other = sandbox.read("in.spv");
+    let hex = list(&words(&other), " ", |word| format!("{word:08x}"));
+    let two = format!("{one}[VsSpirv]\n{hex}\n[GraphicsPipelineState]\n");
+    assert_refused(&two, "2 at [VsSpirv]");
+    sandbox.write("two.pipe", two);
+    sandbox.run("apply two.pipe -o stages").succeeds();
+    assert_eq!(sandbox.read("stages/1.fragment.spv"), module);
+    assert_eq!(sandbox.read("stages/2.fragment.spv"), other);
+
+    let apart = "[CsSpvFile]\r\nfileName = Shader_0x1F.spv\r\n";
+    assert_refused(apart, "give \"Shader_0x1F.spv\"");
+    assert_refused(b"RDOC\0\0\0\0\x02\x01\0\0", "RenderDoc");
+}

@@ -4,6 +4,7 @@ mod bind;
 mod capture;
 mod commands;
 mod memory;
+mod npy;
 mod picture;
 mod results;
 mod subgroups;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::picture;
+use super::{npy, picture};
 use crate::reflect::{Given, MAX_TOTAL_BYTES, Resource, Shape};
 use crate::semantics::{Kind, Scalar};
 
@@ -165,13 +165,19 @@ fn difference(resource: &Resource, saved: &[u8], now: &[u8], tolerance: f64) -> 
     Some(line)
 }
 
-/// Raw bytes, or a picture if the name ends in `.png`.
+/// Raw bytes, the elements of NumPy's array, or a picture if the name ends in `.png`.
 pub fn read_input(path: &Path) -> Result<Given> {
     let bytes = read(path)?;
     let ending = path.extension().unwrap_or_default();
     if ending.eq_ignore_ascii_case("png") {
         picture::decode(&bytes).map(Given::Picture)
+    } else if ending.eq_ignore_ascii_case("npy") || bytes.starts_with(npy::MAGIC) {
+        npy::decode(&bytes).map(Given::Bytes)
     } else {
+        ensure!(
+            !ending.eq_ignore_ascii_case("npz"),
+            "a .npz file is a zip archive of arrays; unpack it, and give one .npy file"
+        );
         Ok(Given::Bytes(bytes))
     }
 }
