@@ -142,11 +142,16 @@ pub fn probe(
     }
     let layout = Layout::new(streams.len() as u32 + 1, &types);
 
-    let taken = Descriptors::of(std::slice::from_ref(shader))?.bindings;
+    let taken = Descriptors::of(&shader.stages())?.bindings;
     let address = |binding| Address { set: 0, binding };
     let is_free = |&binding: &u32| {
+        let name = address(binding).name(0);
         !taken.contains_key(&address(binding))
-            && !inputs.given.contains_key(&address(binding).name(0))
+            && !inputs.given.contains_key(&name)
+            && inputs
+                .data
+                .as_ref()
+                .is_none_or(|data| !data.views.contains_key(&name))
     };
     let mut free = (0..u32::MAX).filter(is_free);
     let bindings = [(); 2].map(|()| free.next().expect("some binding is free"));

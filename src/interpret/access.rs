@@ -2,6 +2,7 @@
 
 use spirv::Op;
 
+use super::addresses;
 use super::budget::{ACCESS_WORK, copy_steps};
 use super::buffer::{ADDRESS, Written};
 use super::fault::{Fault, Halt};
@@ -11,6 +12,7 @@ use super::races::{Access, AccessKind, Location};
 use super::step::Step;
 use super::types::{Node, NodeId};
 use crate::ir::Id;
+use crate::reflect::{Alias, Guard};
 use crate::semantics::{Cause, Doubt, Number, Pointer, Scalar, Value, sign_extend};
 
 /// An index, if it is in range.
@@ -58,6 +60,7 @@ impl Machine<'_> {
         let mut pointer = match own.scalar(step, 0)?.value {
             Value::Pointer(pointer) => pointer,
             Value::Doubt(doubt) => return Ok(doubt.into()),
+            address if self.is_unlisted(address) => return Ok(address),
             _ => return Ok(Cause::Address.into()),
         };
         for position in 1..step.operands.len() {
@@ -113,7 +116,14 @@ impl Machine<'_> {
                         element,
                     )),
                     Err(Doubt::Unspecified) => Ok(moved(whole, None, element)),
-                    Err(undefined) => Err(undefined),
+                    Err(undefined) => match self.stray_offset(whole, index, stride) {
+                        Some(offset) => Ok(Pointer {
+                            offset: offset.ok(),
+                            layout: element,
+                            ..whole
+                        }),
+                        None => Err(undefined),
+                    },
                 }
             }
             Node::Descriptors {
@@ -189,11 +199,14 @@ impl Machine<'_> {
 
     pub fn to_address(&self, own: &Invocation, step: &Step, layout: NodeId) -> Result<Value, Halt> {
         let parts = own.values(step.operand(0)?);
+        if let Some(pointer) = addresses::joined(parts) {
+            return Ok(Value::Pointer(Pointer { layout, ..pointer }));
+        }
         Ok(match *parts {
-            [Value::Pointer(pointer), ..] if parts.iter().all(|part| *part == parts[0]) => {
-                Value::Pointer(Pointer { layout, ..pointer })
+            [address] if address == Value::Exact(0) || self.is_unlisted(address) => address,
+            [Value::Exact(low), Value::Exact(high)] if self.inputs.data.is_some() => {
+                Value::Exact(high << 32 | low)
             }
-            [Value::Exact(0)] => Value::Exact(0),
             _ if parts.iter().all(|part| part.bits().is_ok()) => Cause::Address.into(),
             _ => Value::Doubt(
                 Doubt::among(parts.iter().copied())
@@ -201,6 +214,11 @@ impl Machine<'_> {
                     .unwrap_or(Doubt::Unspecified),
             ),
         })
+    }
+
+    /// Whether it may be a true address, of which real data does not say where it points.
+    fn is_unlisted(&self, address: Value) -> bool {
+        self.inputs.data.is_some() && matches!(address, Value::Exact(1..))
     }
 
     pub fn compare_pointers(&self, own: &Invocation, step: &Step) -> Result<Value, Halt> {
@@ -227,9 +245,15 @@ impl Machine<'_> {
                 if pointer.offset.is_none() {
                     self.unfollowed.insert(self.group);
                 }
+                if let Some(Object::Unbound) = self.program.objects.get(pointer) {
+                    return Err(Halt::not_supported("a descriptor that is not bound"));
+                }
                 Ok(pointer)
             }
             Value::Doubt(doubt) => Err(Halt::needing(doubt, "an access")),
+            _ if self.is_unlisted(pointer) => {
+                Err(Halt::not_supported("an address whose buffer is not known"))
+            }
             _ => Err(outside()),
         }
     }
@@ -263,8 +287,14 @@ impl Machine<'_> {
                 }
             }
             &Object::Resource(index) => {
-                for leaf in self.leaves(index, pointer.layout, offset, count)? {
-                    let value = self.read_resource(own, index, leaf.offset, leaf.scalar)?;
+                let leaves = self.leaves(index, pointer.layout, offset, count)?;
+                let is_within = leaves.iter().all(|leaf| self.holds(index, leaf));
+                for leaf in leaves {
+                    let value = if is_within {
+                        self.read_resource(own, index, leaf.offset, leaf.scalar)?
+                    } else {
+                        self.read_past_end(index, leaf.offset)
+                    };
                     let layout = leaf.pointer_type.map(|ty| program.types.pointees.get(&ty));
                     out.push(match (value, layout) {
                         (Value::Pointer(address), Some(layout)) => {
@@ -275,7 +305,7 @@ impl Machine<'_> {
                     });
                 }
             }
-            Object::Sampler => return Err(Halt::INSTRUCTION),
+            Object::Sampler | Object::Unbound => return Err(Halt::INSTRUCTION),
         }
         Ok(())
     }
@@ -328,12 +358,18 @@ impl Machine<'_> {
             (Object::Shared(_), None) => self.is_shared_unspecified = true,
             (&Object::Resource(index), Some(offset)) => {
                 let leaves = self.leaves(index, pointer.layout, offset, values.len())?;
+                let is_within = leaves.iter().all(|leaf| self.holds(index, leaf));
                 for (leaf, &value) in leaves.iter().zip(values) {
+                    if !self.holds(index, leaf) {
+                        self.write_past_end(index);
+                        continue;
+                    }
+                    let value = if is_within { value } else { Value::UNSPECIFIED };
                     self.write_resource(own, index, leaf.offset, Number::new(value, leaf.scalar))?;
                 }
             }
-            (&Object::Resource(index), None) => self.buffers[index].is_unspecified = true,
-            (Object::Sampler, _) => return Err(Halt::INSTRUCTION),
+            (&Object::Resource(index), None) => self.spoil(index),
+            (Object::Sampler | Object::Unbound, _) => return Err(Halt::INSTRUCTION),
         }
         Ok(())
     }
@@ -361,7 +397,7 @@ impl Machine<'_> {
             return Ok(());
         }
         for offset in (offset..offset + ty.bytes()).step_by(self.program.types.granule) {
-            self.note_access(own, Location::Resource { index, offset }, kind)?;
+            self.note_access(own, self.location(index, offset), kind)?;
         }
         Ok(())
     }
@@ -393,7 +429,8 @@ impl Machine<'_> {
         let memory = match location {
             Location::Shared(_) => "Workgroup memory".into(),
             Location::Resource { index, offset } => {
-                format!("byte {offset} of {}", self.resources[index].name)
+                let (resource, offset) = self.resource_at(index, offset);
+                format!("byte {offset} of {}", self.resources[resource].name)
             }
         };
         let fault = Fault::Race {
@@ -422,7 +459,49 @@ impl Machine<'_> {
         self.spend(ACCESS_WORK)?;
         self.note_bytes(own, index, offset, ty, AccessKind::Read)?;
         self.trace_read(index, offset, ty);
-        Ok(self.buffers[index].read(&self.resources[index].bytes, offset, ty))
+        Ok(self.peek(index, offset, ty))
+    }
+
+    /// Reads a number, with no test for a race.
+    pub fn peek(&self, index: usize, offset: usize, ty: Scalar) -> Value {
+        let program = self.program;
+        let Alias { memory, start } = program.aliases[index];
+        let buffer = &self.buffers[memory];
+        let mut writes = buffer.overlapping(start + offset, ty);
+        let is_open = if program.is_coherent[index] {
+            !writes.any(|it| it.who.group == self.group)
+        } else {
+            program.restricts_aliases
+                && writes.any(|it| it.step.is_some() && it.resource != index as u32)
+        };
+        if is_open || self.is_near_overrun(index, offset, ty) {
+            return Value::UNSPECIFIED;
+        }
+        buffer.read(&self.resources[index].bytes[offset..], start + offset, ty)
+    }
+
+    pub fn location(&self, index: usize, offset: usize) -> Location {
+        let Alias { memory, start } = self.program.aliases[index];
+        Location::Resource {
+            index: memory,
+            offset: start + offset,
+        }
+    }
+
+    /// The last resource that has this byte of a memory, and the offset there.
+    fn resource_at(&self, memory: usize, offset: usize) -> (usize, usize) {
+        let mut aliases = self.program.aliases.iter().enumerate().rev();
+        let found = aliases.find_map(|(index, alias)| {
+            let own = offset.checked_sub(alias.start)?;
+            (alias.memory == memory && own < self.resources[index].bytes.len())
+                .then_some((index, own))
+        });
+        found.unwrap_or((memory, offset))
+    }
+
+    /// Anything may have been written anywhere in a resource.
+    pub fn spoil(&mut self, index: usize) {
+        self.buffers[self.program.aliases[index].memory].is_unspecified = true;
     }
 
     pub fn write_resource(
@@ -444,11 +523,17 @@ impl Machine<'_> {
             number,
             who: own.who,
             step: Some(own.next as u32),
+            resource: index as u32,
         };
-        self.buffers[index].write(offset, written);
+        let Alias { memory, start } = self.program.aliases[index];
+        self.buffers[memory].write(start + offset, written);
     }
 
-    /// The `count` numbers of a pointee in a resource, all of which must lie within it.
+    fn holds(&self, index: usize, leaf: &Leaf) -> bool {
+        leaf.offset + leaf.scalar.bytes() <= self.resources[index].bytes.len()
+    }
+
+    /// The `count` numbers of a pointee in a resource, which must lie within it unless access is robust.
     fn leaves(
         &self,
         index: usize,
@@ -458,10 +543,13 @@ impl Machine<'_> {
     ) -> Result<Vec<Leaf>, Halt> {
         let mut leaves = Vec::with_capacity(count);
         self.add_leaves(layout, offset, count, &mut leaves)?;
-        let size = self.resources[index].bytes.len();
         for leaf in &leaves {
-            let bytes = leaf.scalar.bytes();
-            if leaf.offset + bytes > size || !leaf.offset.is_multiple_of(bytes) {
+            let is_allowed = if self.holds(index, leaf) {
+                leaf.offset.is_multiple_of(leaf.scalar.bytes())
+            } else {
+                self.guard(index) != Guard::None
+            };
+            if !is_allowed {
                 return Err(outside());
             }
         }

@@ -8,6 +8,7 @@ use super::machine::{Invocation, Machine};
 use super::objects::Object;
 use super::races::{Access, AccessKind, Location};
 use super::step::Step;
+use crate::reflect::Guard;
 use crate::semantics::{self, Number, Operand, Operation, Scalar, Shape, Value};
 
 /// One operation on two numbers.
@@ -89,6 +90,12 @@ impl Machine<'_> {
     /// If another invocation's atomic operation could come first here: whether the last value is
     /// still the same.
     fn contention(&self, own: &Invocation, location: Location) -> Option<bool> {
+        if self.program.is_sampled
+            && let Location::Resource { index, .. } = location
+            && self.program.is_written[index]
+        {
+            return Some(false);
+        }
         let times = [
             None,
             Some(own.clock.time(location, self.resources).workgroup),
@@ -137,20 +144,24 @@ impl Machine<'_> {
                 (Location::Shared(cell), self.read_shared(cell))
             }
             (&Object::Resource(index), Some(offset)) => {
-                let bytes = &self.resources[index].bytes;
-                if offset + ty.bytes() > bytes.len() {
-                    return Err(outside());
+                if offset + ty.bytes() > self.resources[index].bytes.len() {
+                    if self.guard(index) == Guard::None {
+                        return Err(outside());
+                    }
+                    if step.inst.op() != Op::AtomicLoad {
+                        self.write_past_end(index);
+                    }
+                    return Ok(Value::UNSPECIFIED);
                 }
-                let old = self.buffers[index].read(bytes, offset, ty);
                 self.trace_read(index, offset, ty);
-                (Location::Resource { index, offset }, old)
+                (self.location(index, offset), self.peek(index, offset, ty))
             }
             (Object::Shared(_), None) => {
                 self.is_shared_unspecified = true;
                 return Ok(Value::UNSPECIFIED);
             }
             (&Object::Resource(index), None) => {
-                self.buffers[index].is_unspecified = true;
+                self.spoil(index);
                 return Ok(Value::UNSPECIFIED);
             }
             _ => return Err(Halt::INSTRUCTION),
@@ -163,11 +174,12 @@ impl Machine<'_> {
             if contention == Some(false) && !new.is_undefined() {
                 new = Value::UNSPECIFIED;
             }
-            match location {
-                Location::Shared(cell) => self.shared[cell] = new,
-                Location::Resource { index, offset } => {
-                    self.put(own, index, offset, Number::new(new, ty));
+            match (location, object, offset) {
+                (Location::Shared(cell), ..) => self.shared[cell] = new,
+                (_, &Object::Resource(index), Some(offset)) => {
+                    self.put(own, index, offset, Number::new(new, ty))
                 }
+                _ => return Err(Halt::INSTRUCTION),
             }
         }
         if contention.is_some() && !old.is_undefined() {

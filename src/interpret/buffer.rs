@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::addresses::halves;
 use super::races::Who;
 use super::types::CELL;
-use crate::reflect::Resource;
+use crate::ir::Set;
+use crate::reflect::{Alias, Bytes, Resource};
 use crate::semantics::{
     Bits, Controls, Doubt, Kind, NotFinite, Number, Pointer, Scalar, Value, mask,
 };
@@ -19,7 +21,8 @@ const BYTE: Scalar = Scalar {
     bits: 8,
 };
 
-/// What has been written over a resource's first contents.
+/// What has been written over the first contents of a memory; see [`Alias`].
+#[derive(Clone, Default)]
 pub(super) struct Buffer {
     /// By offset. No two overlap.
     pub written: BTreeMap<usize, Written>,
@@ -32,46 +35,53 @@ pub(super) struct Written {
     pub number: Number,
     pub who: Who,
     pub step: Option<u32>,
+    /// The index of the one through which it was written.
+    pub resource: u32,
 }
 
 /// What a resource may hold after a run.
 pub struct Output {
     pub name: String,
     /// The contents before the run, which stay where nothing is written.
-    pub before: Vec<u8>,
+    pub before: Bytes,
     /// By offset. No two overlap.
     pub written: BTreeMap<usize, Number>,
     /// Whether it may hold anything at all.
     pub is_unspecified: bool,
+    /// Whether what is not written may be anything, since workgroups have been left out.
+    pub is_partial: bool,
+    /// The offsets of the numbers that were written through another resource, and are judged there.
+    pub(super) foreign: Set<usize>,
     /// How strictly its floats are compared.
     pub(super) controls: Controls,
 }
 
 impl Buffer {
-    /// At first, only the addresses stand out from the bytes.
-    pub fn new(resource: &Resource, all: &[Resource]) -> Self {
-        let mut written = BTreeMap::new();
-        for link in &resource.links {
-            let target = all.iter().position(|other| other.name == link.target);
-            let pointer = Pointer {
-                object: target.map_or(u32::MAX, |index| index as u32),
-                offset: Some(0),
-                layout: CELL,
-            };
-            let address = Written {
-                number: Number::new(Value::Pointer(pointer), ADDRESS),
-                who: Who::default(),
-                step: None,
-            };
-            written.insert(link.offset, address);
+    /// One for each resource, of which those that begin a memory are used. At first, only the addresses
+    /// stand out from the bytes.
+    pub fn of_all(resources: &[Resource], aliases: &[Alias]) -> Vec<Self> {
+        let mut all = Vec::from_iter(resources.iter().map(|_| Self::default()));
+        for (index, (resource, alias)) in (0..).zip(resources.iter().zip(aliases)) {
+            for link in &resource.links {
+                let target = resources.iter().position(|other| other.name == link.target);
+                let pointer = Pointer {
+                    object: target.map_or(u32::MAX, |index| index as u32),
+                    offset: u32::try_from(link.target_offset).ok(),
+                    layout: CELL,
+                };
+                let address = Written {
+                    number: Number::new(Value::Pointer(pointer), ADDRESS),
+                    who: Who::default(),
+                    step: None,
+                    resource: index,
+                };
+                all[alias.memory].write(alias.start + link.offset, address);
+            }
         }
-        Self {
-            written,
-            is_unspecified: false,
-        }
+        all
     }
 
-    /// The number at `offset`, which must lie within `before`.
+    /// The number at `offset`, whose first contents are at the start of `before`.
     pub fn read(&self, before: &[u8], offset: usize, ty: Scalar) -> Value {
         if self.is_unspecified {
             return Value::UNSPECIFIED;
@@ -83,6 +93,13 @@ impl Buffer {
             offset,
             ty,
         )
+    }
+
+    /// What has been written over any part of a number. It is looked for only once it is asked for.
+    pub fn overlapping(&self, offset: usize, ty: Scalar) -> impl Iterator<Item = &Written> {
+        let near = std::iter::once(reach(offset, ty)).flat_map(|range| self.written.range(range));
+        near.filter(move |(at, it)| *at + it.number.ty.bytes() > offset)
+            .map(|(_, it)| it)
     }
 
     pub fn write(&mut self, offset: usize, new: Written) {
@@ -119,23 +136,47 @@ impl Buffer {
         }
     }
 
-    pub fn into_output(self, resource: &Resource, mut controls: Controls) -> Output {
+    /// The output of the resource with this index, which is at `start` in this memory.
+    pub fn into_output(
+        self,
+        resource: &Resource,
+        index: usize,
+        start: usize,
+        mut controls: Controls,
+    ) -> Output {
         // Float controls bind a shader's instructions, and not what becomes of a texel.
         if resource.is_target() || resource.shape.texel().is_some() {
             controls = Controls::default();
         }
-        let settle = |(at, written): (usize, Written)| {
+        let own = start..start + resource.bytes.len();
+        let (mut numbers, mut foreign) = (Vec::new(), Set::default());
+        for (at, written) in self.written {
             let mut number = written.number.settled();
             if number.is_not_finite() && !controls.of(number.ty).keeps_infinities {
                 number.value = Value::NotFinite(NotFinite::Any);
             }
-            (at, number)
-        };
+            let mut add = |at: usize, number| {
+                numbers.push((at - start, number));
+                if written.resource as usize != index {
+                    foreign.insert(at - start);
+                }
+            };
+            let bytes = at..at + number.ty.bytes();
+            if own.contains(&at) && bytes.end <= own.end {
+                add(at, number);
+                continue;
+            }
+            for at in bytes.filter(|at| own.contains(at)) {
+                add(at, Number::new(Value::UNSPECIFIED, BYTE));
+            }
+        }
         Output {
             name: resource.name.clone(),
             before: resource.bytes.clone(),
-            written: self.written.into_iter().map(settle).collect(),
+            written: numbers.into_iter().collect(),
             is_unspecified: self.is_unspecified,
+            is_partial: false,
+            foreign,
             controls,
         }
     }
@@ -148,7 +189,7 @@ impl Output {
         }
         let near = self.written.range(reach(offset, ty));
         read(
-            &self.before,
+            &self.before[offset..],
             near.map(|(&at, &number)| (at, number)),
             offset,
             ty,
@@ -161,17 +202,25 @@ fn reach(offset: usize, ty: Scalar) -> Range<usize> {
     offset.saturating_sub(ADDRESS.bytes() - 1)..offset + ty.bytes()
 }
 
-/// Reads a number from bytes over which the numbers in `near` have been written.
+/// Reads the number at `offset`, with which `before` starts, and over which the numbers in `near` have been written.
 fn read(
     before: &[u8],
     near: impl Iterator<Item = (usize, Number)>,
     offset: usize,
     ty: Scalar,
 ) -> Value {
-    let mut bits = Ok(Bits::exact(ty.read_bits(&before[offset..])));
+    let mut bits = Ok(Bits::exact(ty.read_bits(before)));
     for (at, number) in near.filter(|(at, number)| at + number.ty.bytes() > offset) {
         if at == offset && number.ty.bits == ty.bits {
             return number.reinterpret(ty);
+        }
+        if let (Value::Pointer(_), 64, 32, Some(distance @ (0 | 4))) = (
+            number.value,
+            number.ty.bits,
+            ty.bits,
+            offset.checked_sub(at),
+        ) {
+            return halves(number.value)[distance / 4];
         }
         if number.value.is_undefined() {
             return number.value;

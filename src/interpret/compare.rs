@@ -1,6 +1,7 @@
 //! Judges what a device wrote, or another run allows, by what the interpreter allows.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::{Output, Run};
 use crate::semantics::{Denormals, Format, Kind, Mode, Number, Scalar, Value};
@@ -79,29 +80,61 @@ impl Number {
 }
 
 impl Output {
-    /// Each number that is written, and each word or byte that must stay as it was.
-    fn expectations(&self) -> impl Iterator<Item = (usize, Number)> {
-        let mut offset = 0;
+    /// Each number that is written, and each word or byte that must stay as it was. The latter are
+    /// left out for a stretch of which `may_differ` says no.
+    fn expectations(
+        &self,
+        may_differ: impl Fn(Range<usize>) -> bool,
+    ) -> impl Iterator<Item = (usize, Number)> {
+        const STRETCH: usize = 4096;
+        let mut written = self.written.iter().peekable();
+        let (mut offset, mut stretch_end) = (0, 0);
         std::iter::from_fn(move || {
-            let start = offset;
-            let rest = self.before.get(start..).filter(|rest| !rest.is_empty())?;
-            let number = self.written.get(&start).copied().unwrap_or_else(|| {
-                let is_word = start.is_multiple_of(4)
-                    && rest.len() >= 4
-                    && self.written.range(start..start + 4).next().is_none();
+            while offset < self.before.len() {
+                let start = offset;
+                if let Some((_, &number)) = written.next_if(|(at, _)| **at == start) {
+                    offset += number.ty.bytes();
+                    if self.foreign.contains(&start) {
+                        continue;
+                    }
+                    return Some((start, number));
+                }
+                if start >= stretch_end {
+                    let gap_end = written.peek().map_or(self.before.len(), |(at, _)| **at);
+                    stretch_end = gap_end.min((start + 1).next_multiple_of(STRETCH));
+                    if !may_differ(start..stretch_end) {
+                        offset = stretch_end;
+                        continue;
+                    }
+                }
+                let is_word = start.is_multiple_of(4) && start + 4 <= stretch_end;
                 let ty = Scalar {
                     kind: Kind::Unsigned,
                     bits: if is_word { 32 } else { 8 },
                 };
-                Number::new(Value::Exact(ty.read_bits(rest)), ty)
-            });
-            offset += number.ty.bytes();
-            Some((start, number))
+                offset += ty.bytes();
+                return Some((
+                    start,
+                    Number::new(Value::Exact(ty.read_bits(&self.before[start..])), ty),
+                ));
+            }
+            None
         })
     }
 
-    fn mismatches(&self, read: impl Fn(usize, Scalar) -> Value) -> impl Iterator<Item = Mismatch> {
-        let expectations = self.expectations().take_while(|_| !self.is_unspecified);
+    /// Whether some bytes are as they were before the run.
+    fn has_kept(&self, bytes: &[u8], range: Range<usize>) -> bool {
+        std::ptr::eq(bytes, &*self.before) || bytes.get(range.clone()) == self.before.get(range)
+    }
+
+    fn mismatches(
+        &self,
+        may_differ: impl Fn(Range<usize>) -> bool,
+        read: impl Fn(usize, Scalar) -> Value,
+    ) -> impl Iterator<Item = Mismatch> {
+        let expectations = self
+            .expectations(may_differ)
+            .take_while(|_| !self.is_unspecified);
         expectations.filter_map(move |(offset, allowed)| {
             let actual = Number::new(read(offset, allowed.ty), allowed.ty);
             (!allowed.allows(actual, self.controls.of(allowed.ty))).then(|| Mismatch {
@@ -136,10 +169,19 @@ impl Output {
 
     /// How many numbers are written and can be compared, and how many cannot.
     pub fn counts(&self) -> (usize, usize) {
-        let is_known = |number: &&Number| number.value.is_known();
-        let known = self.written.values().filter(is_known).count();
+        let known = self
+            .own_numbers()
+            .filter(|it| it.1.value.is_known())
+            .count();
         let known = if self.is_unspecified { 0 } else { known };
-        (known, self.written.len() - known)
+        (known, self.written.len() - self.foreign.len() - known)
+    }
+
+    /// Those that are written through this resource, and not through another of the same memory.
+    fn own_numbers(&self) -> impl Iterator<Item = (&usize, &Number)> {
+        self.written
+            .iter()
+            .filter(|it| !self.foreign.contains(it.0))
     }
 }
 
@@ -154,7 +196,7 @@ impl Run {
         let mut count = 0;
         for output in self.outputs.iter().filter(|it| !it.is_unspecified) {
             let theirs = other.outputs.iter().find(|it| it.name == output.name);
-            for (&offset, number) in &output.written {
+            for (&offset, number) in output.own_numbers() {
                 count += usize::from(match theirs {
                     Some(theirs) => number.can_judge(theirs.read(offset, number.ty)),
                     None => number.value.is_known(),
@@ -173,6 +215,8 @@ impl Run {
                 before: output.before.clone(),
                 written: Default::default(),
                 is_unspecified: false,
+                is_partial: false,
+                foreign: Default::default(),
                 controls: output.controls,
             };
             let theirs = other
@@ -182,7 +226,13 @@ impl Run {
             let theirs = theirs.unwrap_or(&untouched);
             // Of two at one offset the first stays, and these have the type that was written.
             let mut found = output.stray_floats(theirs);
-            found.extend(output.mismatches(|offset, ty| theirs.read(offset, ty)));
+            let may_differ = |range: Range<usize>| {
+                let mut near = theirs
+                    .written
+                    .range(range.start.saturating_sub(7)..range.end);
+                near.next().is_some() || !output.has_kept(&theirs.before, range)
+            };
+            found.extend(output.mismatches(may_differ, |offset, ty| theirs.read(offset, ty)));
             found.sort_by_key(|mismatch| mismatch.offset);
             found.dedup_by_key(|mismatch| mismatch.offset);
             all.extend(found);
@@ -196,7 +246,8 @@ impl Run {
         let mut all = Vec::new();
         for output in &self.outputs {
             let bytes = actual(&output.name).unwrap_or(&output.before);
-            all.extend(output.mismatches(|offset, ty| {
+            let may_differ = |range| !output.is_partial && !output.has_kept(bytes, range);
+            all.extend(output.mismatches(may_differ, |offset, ty| {
                 Value::Exact(ty.read_bits(bytes.get(offset..).unwrap_or_default()))
             }));
         }

@@ -3,6 +3,7 @@
 use spirv::Op;
 
 use super::access::check_index;
+use super::addresses;
 use super::fault::{Fault, Halt, Stop};
 use super::machine::{Frame, Invocation, Machine, State};
 use super::races::{Clock, Fences, Who};
@@ -95,6 +96,11 @@ impl Machine<'_> {
             }
             &Action::ArrayLength(member) => result.push(self.array_length(own, step, member)?),
             &Action::ToAddress(layout) => result.push(self.to_address(own, step, layout)?),
+            Action::FromAddress => match (own.scalar(step, 0)?.value, step.result.shape.count) {
+                (address, 2) => result.extend(addresses::halves(address)),
+                (address, 1) => result.push(address),
+                _ => return Err(Halt::INSTRUCTION),
+            },
             Action::ComparePointers => result.push(self.compare_pointers(own, step)?),
             Action::Atomic => self.atomic(own, step, result)?,
             Action::Image => self.image_operation(own, step, result)?,
@@ -160,6 +166,9 @@ impl Machine<'_> {
         }
         semantics::evaluate(operation, operands, shape, step.decorations, result)
             .map_err(|_| Halt::INSTRUCTION)?;
+        if self.program.has_addresses {
+            addresses::follow(operation, operands, shape, result);
+        }
         if may_trap(operation) {
             self.check_trap(own, operands, result)?;
         }

@@ -1,16 +1,15 @@
 //! Reads, writes and queries of images and texel buffers. Every image has one sample.
 
-use spirv::{Dim, ImageFormat, ImageOperands, Op};
+use spirv::{Dim, ImageOperands, Op};
 
 use super::fault::Halt;
 use super::machine::{Invocation, Machine};
 use super::objects::Object;
 use super::step::{Register, Step};
+use super::texels::{constant_texel, decode, encode, fields, missing_components, unpack};
 use super::types::CELL;
-use crate::reflect::{Image, Shape, Usage};
-use crate::semantics::{
-    Cause, Doubt, Format, Interval, Kind, Number, Pointer, Scalar, Value, mask, sign_extend,
-};
+use crate::reflect::{Guard, Image, Shape, Usage};
+use crate::semantics::{Cause, Doubt, Number, Pointer, Scalar, Value, mask, sign_extend};
 
 pub fn handles(op: Op) -> bool {
     let core = Op::ImageSampleImplicitLod as u32..=Op::ImageQuerySamples as u32;
@@ -76,15 +75,6 @@ impl View {
             index = index * size as usize + at as usize;
         }
         Ok(self.start + index * self.image.texel.bytes())
-    }
-
-    /// The widths of the fields of a packed format.
-    fn fields(&self) -> Option<&'static [u32]> {
-        match self.image.texel.format {
-            ImageFormat::R11fG11fB10f => Some(&[11, 11, 10]),
-            ImageFormat::Rgb10A2 | ImageFormat::Rgb10a2ui => Some(&[10, 10, 10, 2]),
-            _ => None,
-        }
     }
 }
 
@@ -161,6 +151,11 @@ impl Machine<'_> {
                     let texel = self.read_texel(own, view, at, step.result.shape.scalar)?;
                     result.extend(texel.iter().take(count));
                 }
+                Err(doubt)
+                    if doubt == Cause::Texel.into() && self.guard(view.resource) != Guard::None =>
+                {
+                    result.resize(count, Value::UNSPECIFIED);
+                }
                 Err(doubt) => result.resize(count, doubt.into()),
             },
             Op::ImageWrite => self.write_image(own, step, view)?,
@@ -168,6 +163,11 @@ impl Machine<'_> {
                 let offset = self
                     .coordinates(own, step, view)?
                     .and_then(|(view, at)| view.offset(at));
+                let is_outside = offset == Err(Cause::Texel.into());
+                let offset = match self.guard(view.resource) {
+                    Guard::Loose | Guard::Strict if is_outside => Ok(u32::MAX as usize),
+                    _ => offset,
+                };
                 result.push(match offset {
                     Ok(_) | Err(Doubt::Unspecified) => Value::Pointer(Pointer {
                         offset: offset.ok().map(|offset| offset as u32),
@@ -223,7 +223,7 @@ impl Machine<'_> {
             for (axis, at) in at.iter_mut().enumerate().take(view.axes()) {
                 *at = part(&given, axis).saturating_add(part(&offset, axis));
             }
-            if view.image.layers > 1 {
+            if view.image.layers > 1 || view.image.is_arrayed {
                 at[3] = part(&given, view.axes());
             }
             if view.is_attachment {
@@ -243,26 +243,31 @@ impl Machine<'_> {
         at: Coordinates,
         ty: Scalar,
     ) -> Result<[Value; 4], Halt> {
-        let offset = match view.offset(at) {
-            Ok(offset) => offset,
-            Err(doubt) => return Ok([doubt.into(); 4]),
-        };
         let texel = view.image.texel;
-        let mut components = [0.0, 0.0, 0.0, 1.0].map(|value| Value::Exact(ty.encode(value)));
-        if texel.is_depth {
-            components = [Value::UNSPECIFIED; 4];
-        }
+        let offset = match (view.offset(at), self.guard(view.resource)) {
+            (Ok(offset), _) => offset,
+            (Err(doubt), Guard::None) => return Ok([doubt.into(); 4]),
+            (_, Guard::Strict) => return Ok(constant_texel([0.0; 4], texel, ty)),
+            _ if view.image.dim == Dim::DimBuffer => return Ok([Value::UNSPECIFIED; 4]),
+            _ => {
+                let [mut zeros, opaque] =
+                    [0.0, 1.0].map(|alpha| constant_texel([0.0, 0.0, 0.0, alpha], texel, ty));
+                zeros[3] = Number::new(Value::Exact(0), ty).either(opaque[3]);
+                return Ok(zeros);
+            }
+        };
+        let mut components = missing_components(texel, ty);
         for (channel, component) in components.iter_mut().enumerate().take(texel.channels) {
-            let offset = offset + channel * texel.scalar.bytes();
+            let offset = offset + texel.channel_offset(channel);
             let value = self.read_resource(own, view.resource, offset, texel.scalar)?;
-            *component = widen(Number::new(value, texel.scalar), texel.is_normalized, ty);
+            *component = decode(value, texel, channel, ty);
         }
-        if let Some(fields) = view.fields() {
+        if let Some((fields, format)) = fields(texel).zip(texel.packing) {
             let mut word = self
                 .read_resource(own, view.resource, offset, Scalar::U32)?
                 .bits();
             for (component, &bits) in components.iter_mut().zip(fields) {
-                *component = unpack(word.map(|word| word & mask(bits)), bits, texel.format, ty);
+                *component = unpack(word.map(|word| word & mask(bits)), bits, format, ty);
                 word = word.map(|word| word >> bits);
             }
         }
@@ -270,7 +275,7 @@ impl Machine<'_> {
     }
 
     fn write_image(&mut self, own: &Invocation, step: &Step, view: View) -> Result<(), Halt> {
-        if view.fields().is_some() {
+        if view.image.texel.packing.is_some() {
             return Err(Halt::not_supported("writing an image in a packed format"));
         }
         let offset = match self
@@ -281,8 +286,12 @@ impl Machine<'_> {
             Ok(Ok(offset)) => offset,
             // A write outside an image has no effect.
             Ok(Err(_)) if view.image.dim != Dim::DimBuffer => return Ok(()),
+            Ok(Err(_)) if self.guard(view.resource) != Guard::None => {
+                self.write_past_end(view.resource);
+                return Ok(());
+            }
             Err(Doubt::Unspecified) => {
-                self.buffers[view.resource].is_unspecified = true;
+                self.spoil(view.resource);
                 return Ok(());
             }
             Ok(Err(doubt)) | Err(doubt) => return Err(Halt::needing(doubt, "an access")),
@@ -295,73 +304,10 @@ impl Machine<'_> {
                 .copied()
                 .unwrap_or(Cause::NeverWritten.into());
             let number = Number::new(value, given.shape.scalar);
-            let value = narrow(number, texel.scalar, texel.is_normalized).made_at(own.next);
-            let offset = offset + channel * texel.scalar.bytes();
+            let value = encode(number, texel, channel).made_at(own.next);
+            let offset = offset + texel.channel_offset(channel);
             self.write_resource(own, view.resource, offset, Number::new(value, texel.scalar))?;
         }
         Ok(())
     }
-}
-
-/// A channel, as the shader reads it.
-fn widen(channel: Number, is_normalized: bool, ty: Scalar) -> Value {
-    if is_normalized {
-        let fraction = channel
-            .normalized()
-            .and_then(|range| Format::of(ty).round(range));
-        return Value::float(fraction, ty);
-    }
-    narrow(channel, ty, false)
-}
-
-/// One field of a packed texel.
-fn unpack(field: Result<u64, Doubt>, bits: u32, format: ImageFormat, ty: Scalar) -> Value {
-    let (field, kind, bits) = match format {
-        // These are halves with no sign and a shorter fraction.
-        ImageFormat::R11fG11fB10f => (field.map(|field| field << (15 - bits)), Kind::Float, 16),
-        _ => (field, Kind::Unsigned, bits),
-    };
-    let channel = Number::new(Value::from_bits(field), Scalar { kind, bits });
-    widen(channel, format == ImageFormat::Rgb10A2, ty)
-}
-
-/// A number as one of another width, or as a normalized integer, which may be rounded either way.
-pub fn narrow(number: Number, to: Scalar, is_normalized: bool) -> Value {
-    if is_normalized {
-        let steps = Format::of(number.ty)
-            .operand(number)
-            .map(|range| to.steps(range));
-        return match steps.map(|steps| Interval::new(steps.low.floor(), steps.high.ceil())) {
-            // The lowest signed integer also stands for -1.
-            Ok(steps) if steps.low <= -to.full_scale() => {
-                Value::Range(Interval::new(steps.low - 1.0, steps.high))
-            }
-            Ok(steps) if steps.is_point() => Value::Exact(to.encode(steps.low)),
-            Ok(steps) => Value::Range(steps),
-            Err(doubt) => doubt.into(),
-        };
-    }
-    if number.ty.is_float() != to.is_float() {
-        return Value::UNSPECIFIED;
-    }
-    if number.ty.bits == to.bits {
-        return number.value;
-    }
-    if to.is_float() {
-        let range = Format::of(number.ty).operand(number);
-        return Value::float(range.and_then(|range| Format::of(to).round(range)), to);
-    }
-    let convert = |bits: u64| {
-        let extend = |bits, width| match number.ty.kind {
-            Kind::Signed => sign_extend(bits, width) as u64,
-            _ => bits & mask(width),
-        };
-        let whole = extend(bits, number.ty.bits);
-        if extend(whole, to.bits) == whole {
-            Ok(whole & mask(to.bits))
-        } else {
-            Err(Cause::Overflow.into())
-        }
-    };
-    Value::from_bits(number.value.bits().and_then(convert))
 }

@@ -38,6 +38,9 @@ pub fn safe_resources(
         };
         let is_past_array = matches!(cause, Some(Cause::DescriptorIndex { .. }));
         match (inputs.integer_limit, shortest) {
+            _ if inputs.data.is_some() => {
+                return Ok((resources, stop.filter(|_| is_past_array || has_addresses)));
+            }
             // Where the run ends early for another reason, the rest of it has not been seen.
             (None, Some(length)) => inputs.integer_limit = Some(length),
             (Some(limit @ 2..), _) if is_past_array => inputs.integer_limit = Some(limit / 2),

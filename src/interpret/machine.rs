@@ -1,7 +1,8 @@
 //! The state of a run and of its invocations, and how the run ends.
 
+use super::bounds::Overruns;
 use super::budget::{Budget, ENTRY_BYTES};
-use super::buffer::Buffer;
+use super::buffer::{Buffer, Written};
 use super::fault::{Excess, Fault, Halt, Stop, Undefined, describe};
 use super::history::Trace;
 use super::program::Program;
@@ -9,7 +10,7 @@ use super::races::{Clock, Contended, Races, Who};
 use super::run::{Options, Run};
 use super::step::{Register, Step};
 use crate::ir::{Map, Set};
-use crate::reflect::{Inputs, Resource, Stage};
+use crate::reflect::{Inputs, Resource, Robustness, Stage};
 use crate::semantics::{self, Doubt, Number, Operand, Scalar, Value};
 
 /// All that the invocations of a run have in common.
@@ -18,7 +19,9 @@ pub struct Machine<'a> {
     pub resources: &'a [Resource],
     pub inputs: &'a Inputs,
     pub options: Options,
-    /// One for each resource.
+    pub robustness: Robustness,
+    pub overruns: Overruns,
+    /// By the first resource of each memory.
     pub buffers: Vec<Buffer>,
     /// The `Workgroup` variables of the current workgroup.
     pub shared: Vec<Value>,
@@ -148,13 +151,14 @@ impl<'a> Machine<'a> {
         original: Option<&'a Run>,
         budget: Budget,
     ) -> Self {
-        let buffer = |resource| Buffer::new(resource, resources);
         Self {
             program,
             resources,
             inputs,
             options,
-            buffers: resources.iter().map(buffer).collect(),
+            robustness: inputs.robustness(),
+            overruns: Overruns::default(),
+            buffers: Buffer::of_all(resources, &program.aliases),
             shared: Vec::new(),
             is_shared_unspecified: false,
             races: Races::new(contended.clone(), options.subgroup_size),
@@ -276,12 +280,19 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// The resource through which a number of a memory has been written, and its offset there.
+    pub fn destination(&self, offset: usize, written: &Written) -> (&Resource, usize) {
+        let index = written.resource as usize;
+        (
+            &self.resources[index],
+            offset - self.program.aliases[index].start,
+        )
+    }
+
     fn first_undefined_output(&self) -> Option<Undefined> {
-        for (buffer, resource) in self.buffers.iter().zip(self.resources) {
-            if buffer.is_unspecified {
-                continue;
-            }
+        for buffer in self.buffers.iter().filter(|it| !it.is_unspecified) {
             for (&offset, written) in &buffer.written {
+                let (resource, offset) = self.destination(offset, written);
                 if let Value::Doubt(Doubt::Undefined { cause, origin }) = written.number.value
                     && !self.is_open_in_original(&resource.name, offset, written.number.ty)
                 {
@@ -306,12 +317,22 @@ impl<'a> Machine<'a> {
         self.races.history = Map::default();
         self.buffers.iter_mut().for_each(Buffer::split_packed);
         let trace = self.take_trace();
-        let pairs = self.buffers.into_iter().zip(self.resources);
-        let outputs = pairs.filter(|(_, resource)| resource.is_output);
+        let (program, mut outputs) = (self.program, Vec::new());
+        for (index, (resource, alias)) in self.resources.iter().zip(&program.aliases).enumerate() {
+            if resource.is_output {
+                let mut later = program.aliases[index + 1..].iter();
+                let buffer = if later.any(|other| other.memory == alias.memory) {
+                    self.buffers[alias.memory].clone()
+                } else {
+                    std::mem::take(&mut self.buffers[alias.memory])
+                };
+                let mut output = buffer.into_output(resource, index, alias.start, program.controls);
+                output.is_partial = program.is_sampled;
+                outputs.push(output);
+            }
+        }
         Ok(Run {
-            outputs: outputs
-                .map(|(buffer, resource)| buffer.into_output(resource, self.program.controls))
-                .collect(),
+            outputs,
             is_complete: self.unfollowed.is_empty(),
             most_steps: self.most_steps,
             trace,

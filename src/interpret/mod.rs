@@ -14,7 +14,9 @@
 //! That shows only once the other has run, so such a run is repeated with that knowledge.
 
 mod access;
+mod addresses;
 mod atomics;
+mod bounds;
 mod budget;
 mod buffer;
 mod compare;
@@ -23,6 +25,7 @@ mod cooperative;
 mod distribution;
 mod execute;
 mod fault;
+mod filtering;
 mod history;
 mod images;
 mod inputs;
@@ -31,11 +34,13 @@ mod objects;
 mod program;
 mod races;
 mod run;
+mod sample;
 mod sampling;
 mod schedule;
 mod stages;
 mod step;
 mod subgroups;
+mod texels;
 mod trace;
 mod translate;
 mod traps;
@@ -52,6 +57,7 @@ use spirv::Op;
 
 use crate::ir::Inst;
 use crate::reflect::{Inputs, Resource, Shader};
+use bounds::Overruns;
 use budget::Budget;
 use distribution::Distribution;
 use machine::Machine;
@@ -103,17 +109,20 @@ fn run(
         for mode in &mut controls.0 {
             mode.keeps_infinities |= original.is_some();
         }
-        let program = Program::new(shader, resources, controls, distribution)?;
+        let program = Program::new(shader, resources, inputs, controls, distribution)?;
         let mut contended = Contended::default();
+        let mut overruns = Overruns::default();
         loop {
             let mut machine = Machine::new(
                 &program, resources, inputs, options, &contended, original, budget,
             );
+            machine.overruns = overruns.clone();
             machine.run_stage()?;
             budget = machine.budget;
-            if machine.races.contended == contended {
+            if machine.races.contended == contended && machine.overruns == overruns {
                 return machine.finish();
             }
+            overruns = machine.overruns;
             contended = machine.races.contended;
         }
     };

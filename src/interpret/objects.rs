@@ -9,8 +9,8 @@ use spirv::{Decoration, Op, StorageClass};
 use super::types::{MAX_CELLS, Node, NodeId, Types};
 use crate::ir::{Id, Map};
 use crate::reflect::{
-    Address, Descriptors, Layout, PUSH, Resource, Shader, Source, Variable, loose_uniform_layout,
-    loose_uniform_name,
+    Address, Descriptors, Inputs, Layout, PUSH, Resource, Sampler, Shader, Source, Variable,
+    loose_uniform_layout, loose_uniform_name,
 };
 use crate::semantics::Pointer;
 
@@ -24,13 +24,15 @@ pub enum Object {
     Resource(usize),
     /// A sampler with no image.
     Sampler,
+    /// A gap in an array of descriptors.
+    Unbound,
 }
 
 /// The first objects are the resources, in their order. An object may be there more than once.
 pub struct Objects {
     pub all: Vec<Object>,
-    /// The objects whose samplers compare depths.
-    pub comparing: Vec<Range<usize>>,
+    /// By the object of each descriptor that may have one.
+    pub samplers: Map<usize, Sampler>,
     /// The pointer that each global variable is, and the objects that it covers.
     pub globals: Map<Id, (Pointer, Range<usize>)>,
     pub shared_cells: usize,
@@ -38,21 +40,26 @@ pub struct Objects {
 
 impl Objects {
     /// The objects of all global variables that are not an invocation's own.
-    pub fn new(shader: &Shader, resources: &[Resource], types: &mut Types) -> Result<Self> {
+    pub fn new(
+        shader: &Shader,
+        resources: &[Resource],
+        inputs: &Inputs,
+        types: &mut Types,
+    ) -> Result<Self> {
         let mut objects = Self {
             all: (0..resources.len()).map(Object::Resource).collect(),
-            comparing: Vec::new(),
+            samplers: Map::default(),
             globals: Map::default(),
             shared_cells: 0,
         };
         let source = &shader.source;
-        let bindings = Descriptors::of(std::slice::from_ref(shader))?.bindings;
+        let bindings = Descriptors::of_run(shader, inputs)?.bindings;
         let names = resources.iter().map(|resource| resource.name.as_str());
         let by_name: BTreeMap<&str, usize> = names.zip(0..).collect();
-        let named = |name: &str| {
-            by_name
-                .get(name)
-                .map_or(Object::Sampler, |&at| Object::Resource(at))
+        let named = |name: &str| match by_name.get(name) {
+            Some(&at) if resources[at].is_unbound => Object::Unbound,
+            Some(&at) => Object::Resource(at),
+            None => Object::Sampler,
         };
         for variable in shader.variables().filter(|variable| variable.is_used) {
             let first = objects.all.len();
@@ -81,8 +88,15 @@ impl Objects {
                     let binding = bindings.get(&address).context("a binding is missing")?;
                     let elements = (0..binding.count).map(|index| named(&address.name(index)));
                     objects.all.extend(elements);
-                    if binding.compares_depth() {
-                        objects.comparing.push(first..objects.all.len());
+                    if variable.class == StorageClass::UniformConstant {
+                        let usual = Sampler::usual(binding.compares_depth());
+                        for index in 0..binding.count {
+                            let data = inputs.data.as_ref();
+                            let own = data.and_then(|data| data.samplers.get(&address.name(index)));
+                            objects
+                                .samplers
+                                .insert(first + index as usize, *own.unwrap_or(&usual));
+                        }
                     }
                     descriptor_layout(source, variable.ty, binding.count, types)?
                 }

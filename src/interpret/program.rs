@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
-use spirv::{Op, StorageClass};
+use spirv::{Decoration, Op, StorageClass};
 
 use super::distribution::Distribution;
 use super::objects::{Object, Objects};
@@ -15,7 +15,7 @@ use super::step::{Action, Register, Step};
 use super::types::{MAX_CELLS, Types};
 use crate::analysis::{BlockId, Cfg, Facts};
 use crate::ir::{Id, Inst, Map, Set};
-use crate::reflect::{Resource, Shader};
+use crate::reflect::{Alias, Inputs, Resource, Shader};
 use crate::semantics::{Controls, Pointer, Shape};
 
 pub struct Program<'a> {
@@ -37,6 +37,16 @@ pub struct Program<'a> {
     pub places: Map<Id, usize>,
     /// For each resource, whether some instruction could write it.
     pub is_written: Vec<bool>,
+    /// For each resource, where it is in its memory.
+    pub aliases: Vec<Alias>,
+    /// Whether a compiler may take two resources for different memory, although they overlap.
+    pub restricts_aliases: bool,
+    /// Whether only some of the workgroups are run.
+    pub is_sampled: bool,
+    /// If so, for each resource, whether a workgroup may see there what the others write.
+    pub is_coherent: Vec<bool>,
+    /// Whether any resource holds an address.
+    pub has_addresses: bool,
     /// The steps that are in a loop, and from which it does not go round again.
     pub leaving_steps: Set<usize>,
 }
@@ -46,12 +56,13 @@ impl<'a> Program<'a> {
     pub fn laid_out(
         shader: &'a Shader,
         resources: &[Resource],
+        inputs: &Inputs,
         controls: Controls,
         distribution: Distribution,
     ) -> Result<(Self, Vec<Option<Inst>>)> {
         let facts = &shader.source.facts;
         let mut types = Types::new(&shader.source, distribution);
-        let objects = Objects::new(shader, resources, &mut types)?;
+        let objects = Objects::new(shader, resources, inputs, &mut types)?;
         let workgroup_size = shader
             .workgroup_size()
             .and_then(|size| size.try_into().ok());
@@ -69,6 +80,14 @@ impl<'a> Program<'a> {
             locals: Map::default(),
             places: Map::default(),
             is_written: vec![false; resources.len()],
+            aliases: Alias::of_all(resources),
+            restricts_aliases: inputs.data.is_some()
+                && facts
+                    .globals()
+                    .any(|inst| inst.decoration() == Some(Decoration::Restrict)),
+            is_sampled: false,
+            is_coherent: vec![false; resources.len()],
+            has_addresses: resources.iter().any(|it| !it.links.is_empty()),
             leaving_steps: Set::default(),
         };
         let insts = program.lay_out()?;
@@ -203,6 +222,13 @@ impl<'a> Program<'a> {
                         Some(_) => !is_image(resource),
                     };
             }
+        }
+        // What is written through one resource is written in all that share its memory.
+        for (index, alias) in self.aliases.iter().enumerate() {
+            self.is_written[alias.memory] |= self.is_written[index];
+        }
+        for (index, alias) in self.aliases.iter().enumerate() {
+            self.is_written[index] = self.is_written[alias.memory];
         }
     }
 }

@@ -22,10 +22,8 @@ pub struct Who {
 pub enum Location {
     /// A cell of the workgroup.
     Shared(usize),
-    Resource {
-        index: usize,
-        offset: usize,
-    },
+    /// A byte of the memory that begins with this resource.
+    Resource { index: usize, offset: usize },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,9 +1,9 @@
-//! Sampling and gathering, with the nearest texel and coordinates that repeat.
+//! Sampling and gathering, as a sampler says.
 //!
 //! A device need only know a coordinate to a sixteenth of a texel. So near the edge of a texel, or
 //! with a wide range for a coordinate, the result covers all the texels that it could be.
-//! The same goes for the nearest mip level. Where that hangs on the derivatives of the coordinates,
-//! the result covers every level.
+//! The same goes for the mip level and the filter. Where that hangs on the derivatives of the coordinates,
+//! the result covers every level and both filters.
 
 use std::f64::consts::SQRT_2;
 use std::ops::RangeInclusive;
@@ -11,9 +11,15 @@ use std::ops::RangeInclusive;
 use spirv::{Dim, ImageOperands, Op};
 
 use super::fault::Halt;
-use super::images::{View, image_operand, image_operands_from, integers, texel_offset};
+use super::filtering::{border_colour, filter_error, mix, passes, wrap};
+use super::images::{
+    Coordinates, View, image_operand, image_operands_from, integers, texel_offset,
+};
 use super::machine::{Invocation, Machine};
+use super::objects::Object;
 use super::step::{Register, Step};
+use super::texels::constant_texel;
+use crate::reflect::Sampler;
 use crate::semantics::{Doubt, Format, Interval, Number, Scalar, Value};
 
 const SUBTEXEL: f64 = 1.0 / 16.0;
@@ -34,6 +40,16 @@ struct Position {
     layers: RangeInclusive<i64>,
     /// The depth to compare with.
     reference: Option<Interval>,
+    sampler: Sampler,
+    /// Whether a border is known. That of a sampler with no image is made of floats.
+    has_border: bool,
+}
+
+/// The mip levels that an instruction may take its texels from.
+struct Levels {
+    range: RangeInclusive<u32>,
+    may_take_nearest: bool,
+    may_filter: bool,
 }
 
 impl Machine<'_> {
@@ -47,25 +63,92 @@ impl Machine<'_> {
             .values(step.operand(0)?)
             .get(1)
             .ok_or(Halt::INSTRUCTION)?;
-        let sampler = self.target(*sampler)?.object as usize;
-        let mut comparing = self.program.objects.comparing.iter();
-        let compares = comparing.any(|objects| objects.contains(&sampler));
-        let located = position(own, step, view)?.and_then(|position| {
-            if compares != position.reference.is_some() {
+        let (pointer, ty) = (self.target(*sampler)?, step.result.shape.scalar);
+        let objects = &self.program.objects;
+        let sampler = objects.samplers.get(&(pointer.object as usize));
+        let sampler = *sampler.ok_or(Halt::INSTRUCTION)?;
+        let located = position(own, step, view, sampler)?.and_then(|mut position| {
+            if sampler.comparison.is_some() != position.reference.is_some() {
                 return Err(Doubt::Unspecified);
             }
-            Ok((position, levels(own, step, view)?))
+            position.has_border =
+                ty.is_float() || !matches!(objects.get(pointer), Some(Object::Sampler));
+            Ok((position, levels(own, step, view, sampler)?))
         });
         let (position, levels) = match located {
             Ok(located) => located,
             Err(doubt) => return Ok([doubt.into(); 4]),
         };
         let mut all = None;
-        for level in levels {
-            let texel = self.sample_level(own, step, view.level(level), &position)?;
-            all = Some(covering(all, texel, step.result.shape.scalar));
+        for level in levels.range.clone().map(|level| view.level(level)) {
+            if levels.may_take_nearest {
+                all = Some(covering(
+                    all,
+                    self.sample_level(own, step, level, &position)?,
+                    ty,
+                ));
+            }
+            if levels.may_filter {
+                all = Some(covering(
+                    all,
+                    self.filter_level(own, step, level, &position)?,
+                    ty,
+                ));
+            }
         }
-        Ok(all.unwrap_or([Value::UNSPECIFIED; 4]))
+        let all = all.unwrap_or([Value::UNSPECIFIED; 4]);
+        if !levels.may_filter && !(sampler.mixes_levels && view.image.levels > 1) {
+            return Ok(all);
+        }
+        Ok(all.map(|value| {
+            let range = Number::new(value, ty).range().and_then(|range| {
+                Format::of(ty).round(range.widen(filter_error(view.image.texel, range.magnitude())))
+            });
+            if ty.is_float() {
+                Value::float(range, ty)
+            } else {
+                Value::UNSPECIFIED
+            }
+        }))
+    }
+
+    fn filter_level(
+        &mut self,
+        own: &Invocation,
+        step: &Step,
+        view: View,
+        position: &Position,
+    ) -> Result<[Value; 4], Halt> {
+        let ty = step.result.shape.scalar;
+        let located = texel_offset(own, step).and_then(|offset| {
+            let place = position.in_texels(view, 0.5, &offset)?;
+            Ok((position.footprint(view, &place, 1)?, place))
+        });
+        let (footprint, place) = match located {
+            Ok(located) => located,
+            Err(doubt) => return Ok([doubt.into(); 4]),
+        };
+        // Vulkan does not say how comparisons are mixed, and sRGB may be decoded afterwards.
+        let is_open = position.reference.is_some() || view.image.texel.is_srgb;
+        if is_open || footprint[3].start() != footprint[3].end() {
+            return self.any_texel(own, step, view, &footprint, position);
+        }
+        let texels = self.texels(own, view, &footprint, position, ty)?;
+        Ok([0, 1, 2, 3].map(|component| {
+            let range = |(at, texel): &(Coordinates, [Value; 4])| {
+                Ok((
+                    *at,
+                    Format::of(ty).operand(Number::new(texel[component], ty))?,
+                ))
+            };
+            let ranges: Result<Vec<_>, Doubt> = texels.iter().map(range).collect();
+            let mixed = ranges.and_then(|ranges| {
+                let largest = ranges.iter().map(|it| it.1.magnitude()).reduce(f64::max);
+                let error = filter_error(view.image.texel, largest.ok_or(Doubt::Unspecified)?);
+                Format::of(ty).round(mix(&ranges, &place).widen(error))
+            });
+            Value::float(mixed, ty)
+        }))
     }
 
     fn sample_level(
@@ -75,7 +158,6 @@ impl Machine<'_> {
         view: View,
         position: &Position,
     ) -> Result<[Value; 4], Halt> {
-        let reference = position.reference;
         let footprints = match footprints(own, step, view, position) {
             Ok(footprints) => footprints,
             Err(doubt) => return Ok([doubt.into(); 4]),
@@ -84,7 +166,7 @@ impl Machine<'_> {
             return Err(Halt::INSTRUCTION);
         };
         if footprints.len() == 1 {
-            return self.any_texel(own, step, view, first, reference);
+            return self.any_texel(own, step, view, first, position);
         }
         let component = match step.inst.op() {
             Op::ImageGather => own.known(step, 2)? as usize,
@@ -92,7 +174,7 @@ impl Machine<'_> {
         };
         let mut gathered = [Value::UNSPECIFIED; 4];
         for (value, footprint) in gathered.iter_mut().zip(&footprints) {
-            let texel = self.any_texel(own, step, view, footprint, reference)?;
+            let texel = self.any_texel(own, step, view, footprint, position)?;
             *value = *texel.get(component).ok_or(Halt::INSTRUCTION)?;
         }
         Ok(gathered)
@@ -105,34 +187,64 @@ impl Machine<'_> {
         step: &Step,
         view: View,
         footprint: &Footprint,
-        reference: Option<Interval>,
+        position: &Position,
     ) -> Result<[Value; 4], Halt> {
-        let ty = step.result.shape.scalar;
+        let (ty, mut all) = (step.result.shape.scalar, None);
+        for (_, texel) in self.texels(own, view, footprint, position, ty)? {
+            all = Some(covering(all, texel, ty));
+        }
+        Ok(all.unwrap_or([Value::UNSPECIFIED; 4]))
+    }
+
+    /// Those of a footprint, after any comparison of depths; or none if they are too many.
+    fn texels(
+        &mut self,
+        own: &Invocation,
+        view: View,
+        footprint: &Footprint,
+        position: &Position,
+        ty: Scalar,
+    ) -> Result<Vec<(Coordinates, [Value; 4])>, Halt> {
+        let (sampler, format) = (position.sampler, view.image.texel);
         let counts = footprint
             .each_ref()
             .map(|range| (range.end() - range.start() + 1) as usize);
         let count = counts.into_iter().fold(1, usize::saturating_mul);
-        let mut all = None;
-        for mut index in (0..count).filter(|_| count <= MAX_TEXELS).take(MAX_TEXELS) {
+        let mut all = Vec::new();
+        for mut index in (0..count).take_while(|_| count <= MAX_TEXELS) {
             let mut at = [0; 4];
             for axis in 0..4 {
                 at[axis] = footprint[axis].start() + (index % counts[axis]) as i64;
                 index /= counts[axis];
             }
-            for (at, size) in at.iter_mut().zip(view.image.extent) {
-                *at = at.rem_euclid(size.into());
-            }
-            let mut texel = self.read_texel(own, view, at, ty)?;
-            if let Some(reference) = reference {
-                let passes = Number::new(texel[0], ty)
-                    .range()
-                    .and_then(|d| reference.is_less(d));
+            let wrapped = |axis: usize| {
+                wrap(
+                    at[axis],
+                    view.image.extent[axis].into(),
+                    sampler.address_modes[axis],
+                )
+            };
+            let mut texel = match [0, 1, 2].map(wrapped) {
+                [Some(x), Some(y), Some(z)] => self.read_texel(own, view, [x, y, z, at[3]], ty)?,
+                _ if position.has_border => {
+                    constant_texel(border_colour(sampler.border), format, ty)
+                }
+                _ => [Value::UNSPECIFIED; 4],
+            };
+            if let Some((mut reference, comparison)) = position.reference.zip(sampler.comparison) {
+                if format.is_normalized {
+                    reference = reference
+                        .clamp(0.0, 1.0)
+                        .widen(1.0 / format.scalar.full_scale());
+                }
+                let depth = Number::new(texel[0], ty).range();
+                let passes = depth.and_then(|depth| passes(comparison, reference, depth));
                 let shade = |passes: bool| Interval::point(passes.into());
                 texel[0] = Value::float(Ok(passes.map_or(Interval::new(0.0, 1.0), shade)), ty);
             }
-            all = Some(covering(all, texel, ty));
+            all.push((at, texel));
         }
-        Ok(all.unwrap_or([Value::UNSPECIFIED; 4]))
+        Ok(all)
     }
 }
 
@@ -142,15 +254,22 @@ fn covering(others: Option<[Value; 4]>, texel: [Value; 4], ty: Scalar) -> [Value
     [0, 1, 2, 3].map(|at| Number::new(others[at], ty).either(texel[at]))
 }
 
-/// The mip levels that an instruction may take its texels from.
-fn levels(own: &Invocation, step: &Step, view: View) -> Result<RangeInclusive<u32>, Doubt> {
-    let last = view.image.levels - 1;
+fn levels(own: &Invocation, step: &Step, view: View, sampler: Sampler) -> Result<Levels, Doubt> {
+    let last = f64::from(view.image.levels - 1);
     let has = |bit| image_operand(step, bit).is_some();
     let is_gather = matches!(step.inst.op(), Op::ImageGather | Op::ImageDrefGather);
-    if last == 0 || is_gather && !has(ImageOperands::LOD) && !has(ImageOperands::BIAS) {
-        return Ok(0..=0);
+    let filters =
+        [sampler.magnifies_linearly, sampler.minifies_linearly].map(|it| it && !is_gather);
+    if last == 0.0 && filters[0] == filters[1]
+        || is_gather && !has(ImageOperands::LOD) && !has(ImageOperands::BIAS)
+    {
+        return Ok(Levels {
+            range: 0..=0,
+            may_take_nearest: !filters[0],
+            may_filter: filters[0],
+        });
     }
-    let mut detail = Ok(Interval::new(0.0, last.into()));
+    let mut detail = Err(Doubt::Unspecified);
     if let Some(level) = image_operand(step, ImageOperands::LOD) {
         detail = ranges(own, level).and_then(|all| all.first().copied().ok_or(Doubt::Unspecified));
     } else if let Some(&[dx, dy, ..]) = image_operands_from(step, ImageOperands::GRAD)
@@ -160,11 +279,29 @@ fn levels(own: &Invocation, step: &Step, view: View) -> Result<RangeInclusive<u3
         detail = detail_of_gradients(own, [dx, dy], view);
     }
     let detail = match detail {
-        Err(Doubt::Unspecified) => return Ok(0..=last),
+        Err(Doubt::Unspecified) => Interval::new(-1.0, last + 1.0),
+        Ok(detail) if detail == Interval::ZERO => detail,
         detail => detail?.widen(SUBLEVEL),
     };
-    let nearest = |end: f64| end.round().clamp(0.0, last.into()) as u32;
-    Ok(nearest(detail.low)..=nearest(detail.high))
+    let [least, greatest] = sampler.lod_range.map(f64::from);
+    let slack = |bound: f64| if bound.fract() == 0.0 { 0.0 } else { SUBLEVEL };
+    let detail = detail
+        .max(Interval::point(least).widen(slack(least)))
+        .min(Interval::point(greatest).widen(slack(greatest)));
+    let ends = if sampler.mixes_levels {
+        [detail.low.floor(), detail.high.ceil()]
+    } else {
+        [detail.low.round(), detail.high.round()]
+    };
+    let [first, end] = ends.map(|end| end.clamp(0.0, last) as u32);
+    let may_use = |is_linear: bool| {
+        detail.low <= 0.0 && filters[0] == is_linear || detail.high > 0.0 && filters[1] == is_linear
+    };
+    Ok(Levels {
+        range: first..=end,
+        may_take_nearest: may_use(false),
+        may_filter: may_use(true),
+    })
 }
 
 fn ranges(own: &Invocation, register: Register) -> Result<Vec<Interval>, Doubt> {
@@ -192,7 +329,12 @@ fn detail_of_gradients(
     Ok(Interval::new(shortest.log2(), longest.log2()))
 }
 
-fn position(own: &Invocation, step: &Step, view: View) -> Result<Result<Position, Doubt>, Halt> {
+fn position(
+    own: &Invocation,
+    step: &Step,
+    view: View,
+    sampler: Sampler,
+) -> Result<Result<Position, Doubt>, Halt> {
     use Op::*;
     let (is_projective, compares) = match step.inst.op() {
         ImageSampleProjImplicitLod | ImageSampleProjExplicitLod => (true, false),
@@ -236,6 +378,8 @@ fn position(own: &Invocation, step: &Step, view: View) -> Result<Result<Position
             coordinates: ranges[..axes].to_vec(),
             layers: layers.low as i64..=layers.high as i64,
             reference: ranges.get(used).copied(),
+            sampler,
+            has_border: true,
         };
         if is_cube {
             position.choose_face()?;
@@ -246,6 +390,41 @@ fn position(own: &Invocation, step: &Step, view: View) -> Result<Result<Position
 }
 
 impl Position {
+    /// All that a device may take each coordinate for, less `origin` and moved by some texels.
+    fn in_texels(&self, view: View, origin: f64, by: &[i64]) -> Result<Vec<Interval>, Doubt> {
+        let mut place = Vec::new();
+        for (axis, coordinate) in self.coordinates.iter().enumerate() {
+            let size = if self.sampler.is_unnormalized {
+                1
+            } else {
+                view.image.extent[axis]
+            };
+            let texels = coordinate.map(|x| x * f64::from(size) - origin);
+            // Far from the origin, a float has too few bits left for the texel.
+            if texels.magnitude() > 65536.0 {
+                return Err(Doubt::Unspecified);
+            }
+            let shift = by.get(axis).map_or(0.0, |&by| by as f64);
+            place.push(texels.widen(SUBTEXEL).map(|x| x + shift));
+        }
+        Ok(place)
+    }
+
+    /// The texels at a place, and so many more after them.
+    fn footprint(&self, view: View, place: &[Interval], more: i64) -> Result<Footprint, Doubt> {
+        let mut footprint = [0..=0, 0..=0, 0..=0, self.layers.clone()];
+        for (axis, range) in place.iter().enumerate() {
+            let (first, last) = (range.low.floor() as i64, range.high.floor() as i64 + more);
+            // Past the edge of a face lies another.
+            let is_outside = first < 0 || last >= view.image.extent[axis].into();
+            if view.image.dim == Dim::DimCube && is_outside {
+                return Err(Doubt::Unspecified);
+            }
+            footprint[axis] = first..=last;
+        }
+        Ok(footprint)
+    }
+
     /// Turns a direction into a face of the cube and a place on it.
     fn choose_face(&mut self) -> Result<(), Doubt> {
         let direction = [0, 1, 2].map(|axis| self.coordinates[axis]);
@@ -287,25 +466,10 @@ fn footprints(
     let is_gather = matches!(step.inst.op(), Op::ImageGather | Op::ImageDrefGather);
     let offset = texel_offset(own, step)?;
     let moved = |by: &[i64]| {
-        let mut footprint = [0..=0, 0..=0, 0..=0, position.layers.clone()];
-        for (axis, coordinate) in position.coordinates.iter().enumerate() {
-            let size = f64::from(view.image.extent[axis]);
-            let mut texels = coordinate.map(|x| x * size - if is_gather { 0.5 } else { 0.0 });
-            // Far from the origin, a float has too few bits left for the texel.
-            if texels.magnitude() > 65536.0 {
-                return Err(Doubt::Unspecified);
-            }
-            texels = texels.widen(SUBTEXEL).map(f64::floor);
-            let shift = |parts: &[i64]| parts.get(axis).copied().unwrap_or(0);
-            let by = shift(by).clamp(-64, 64) + shift(&offset);
-            footprint[axis] = texels.low as i64 + by..=texels.high as i64 + by;
-            // Past the edge of a face lies another.
-            let is_outside = *footprint[axis].start() < 0 || *footprint[axis].end() >= size as i64;
-            if view.image.dim == Dim::DimCube && is_outside {
-                return Err(Doubt::Unspecified);
-            }
-        }
-        Ok(footprint)
+        let part = |parts: &[i64], axis: usize| parts.get(axis).copied().unwrap_or(0);
+        let by = [0, 1, 2].map(|axis| part(by, axis).clamp(-64, 64) + part(&offset, axis));
+        let place = position.in_texels(view, if is_gather { 0.5 } else { 0.0 }, &by)?;
+        position.footprint(view, &place, 0)
     };
     match image_operand(step, ImageOperands::CONST_OFFSETS) {
         Some(offsets) => integers(own, offsets)?.chunks(2).map(moved).collect(),

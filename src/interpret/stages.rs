@@ -6,11 +6,11 @@ use spirv::{BuiltIn, Decoration, ExecutionMode, StorageClass};
 use super::budget::{ACCESS_WORK, ENTRY_BYTES, FLOAT_WORK, copy_steps};
 use super::buffer::Written;
 use super::fault::{Excess, Halt, Stop};
-use super::images::narrow;
 use super::machine::{Invocation, Machine, State, split};
 use super::races::Who;
 use super::step::{Action, Step};
 use super::subgroups::{lane_words, lanes_below};
+use super::texels::narrow;
 use super::types::MAX_CELLS;
 use crate::ir::Id;
 use crate::reflect::{DEPTH, LOCATION_BYTES, Slot, Stage, attribute_name, color_name};
@@ -71,10 +71,13 @@ impl Machine<'_> {
                 "a workgroup of {group_size} such invocations"
             )));
         }
+        let sample = self.inputs.sample().filter(|_| self.program.is_sampled);
+        let groups = sample.as_ref().map_or(groups, |it| it.len() as u64);
         let group_work = self.admit(&interface, groups, group_size)?;
         let mut group = vec![self.new_invocation()?; group_size];
         let mut was_shared_unspecified = false;
-        for number in 0..groups {
+        for turn in 0..groups {
+            let number = sample.as_ref().map_or(turn, |it| it[turn as usize]);
             self.group = number;
             self.spend(group_work)?;
             if stage == Stage::Compute {
@@ -121,8 +124,9 @@ impl Machine<'_> {
 
         let cells = group_size * self.program.cell_count + shared_cells;
         self.fixed_bytes = cells * size_of::<Value>();
-        for resource in self.resources {
-            // An output keeps a copy of its first contents.
+        // Real data is not copied.
+        for resource in self.resources.iter().filter(|it| it.home.is_none()) {
+            // A device's output is a second copy.
             let copies = if resource.is_output { 2 } else { 1 };
             self.fixed_bytes += copies * resource.bytes.len();
         }
@@ -471,7 +475,12 @@ impl Machine<'_> {
     }
 
     fn emit(&mut self, resource: usize, offset: usize, number: Number, who: Who) {
-        let step = None;
-        self.buffers[resource].write(offset, Written { number, who, step });
+        let written = Written {
+            number,
+            who,
+            step: None,
+            resource: resource as u32,
+        };
+        self.buffers[resource].write(offset, written);
     }
 }

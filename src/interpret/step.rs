@@ -74,6 +74,8 @@ pub enum Action {
     ArrayLength(u32),
     /// Turns an integer or another address into an address of this layout.
     ToAddress(NodeId),
+    /// Turns an address into one integer or two.
+    FromAddress,
     ComparePointers,
     Atomic,
     Image,

@@ -51,9 +51,12 @@ impl Machine<'_> {
     /// A number is about to be read from a resource.
     pub fn trace_read(&mut self, resource: usize, offset: usize, ty: Scalar) {
         let input = &self.resources[resource];
+        let alias = self.program.aliases[resource];
         if let Some(trace) = &mut self.trace
             && input.shape.texel().is_none()
-            && !self.buffers[resource].written.contains_key(&offset)
+            && !self.buffers[alias.memory]
+                .written
+                .contains_key(&(alias.start + offset))
         {
             let value = Value::Exact(ty.read_bits(&input.bytes[offset..]));
             trace
@@ -65,9 +68,10 @@ impl Machine<'_> {
     /// The trace of a run that has ended.
     pub fn take_trace(&mut self) -> Option<Trace> {
         let mut trace = self.trace.take()?;
-        for (buffer, resource) in self.buffers.iter().zip(self.resources) {
+        for buffer in &self.buffers {
             for (&offset, written) in &buffer.written {
                 if let Some(step) = written.step {
+                    let (resource, offset) = self.destination(offset, written);
                     let key = (resource.name.clone(), offset);
                     let writer = self.program.steps[step as usize].inst.name();
                     trace

@@ -8,23 +8,29 @@ use super::program::Program;
 use super::step::{Action, Edge, Register, Step};
 use super::{budget, controls};
 use crate::ir::{Id, Inst, Word, classes};
-use crate::reflect::{Resource, Shader};
+use crate::reflect::{Inputs, Resource, Shader, Stage};
 use crate::semantics::{Cause, Controls, Decorations, Operation, Value, mask};
 
 impl<'a> Program<'a> {
     pub fn new(
         shader: &'a Shader,
         resources: &[Resource],
+        inputs: &Inputs,
         controls: Controls,
         distribution: Distribution,
     ) -> Result<Self> {
-        let (mut program, insts) = Self::laid_out(shader, resources, controls, distribution)?;
+        let (mut program, insts) =
+            Self::laid_out(shader, resources, inputs, controls, distribution)?;
         let steps = insts.iter().map(|inst| match inst {
             Some(inst) => program.step(inst),
             None => Step::end(),
         });
         program.steps = steps.collect();
         program.find_written(resources);
+        if shader.stage == Stage::Compute && inputs.sample().is_some() {
+            program.is_sampled = true;
+            program.find_coherent();
+        }
         Ok(program)
     }
 
@@ -157,9 +163,7 @@ impl<'a> Program<'a> {
                 Action::ToAddress(*self.types.pointees.get(&inst.ty()?)?)
             }
             ConvertPtrToU => Action::Gather(all_cells().collect()),
-            Bitcast if self.facts.is_pointer(inst.arg_ids().next()?) => {
-                Action::Gather(vec![all_cells().next()?; step.result.shape.count])
-            }
+            Bitcast if self.facts.is_pointer(inst.arg_ids().next()?) => Action::FromAddress,
             PtrEqual | PtrNotEqual => Action::ComparePointers,
             MemoryBarrier => Action::MemoryBarrier,
 

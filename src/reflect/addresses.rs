@@ -48,10 +48,11 @@ pub(super) fn add_buffers(
             }
             let mut buffer = Resource::new(name.clone(), Shape::Addressed, vec![layout]);
             inputs.fill(&mut buffer, room)?;
-            all[next].bytes[offset..][..8].fill(0);
+            all[next].bytes.edit()[offset..][..8].fill(0);
             all[next].links.push(Link {
                 offset,
                 target: name,
+                target_offset: 0,
             });
             all.push(buffer);
         }

@@ -1,7 +1,7 @@
 //! The contents of a buffer: cheap to clone, and small when stored if they are mostly zeros.
 
 use std::fmt;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -11,9 +11,13 @@ use serde::{Deserialize, Serialize};
 /// A piece of so many bytes is left out of the stored form if it is all zeros.
 const PIECE: usize = 3 << 10;
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(into = "Stored", try_from = "Stored")]
-pub struct Bytes(Arc<Vec<u8>>);
+pub struct Bytes {
+    all: Arc<Vec<u8>>,
+    /// Set if it is only a part of them.
+    part: Option<Range<usize>>,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -25,13 +29,35 @@ struct Stored {
 impl Bytes {
     /// The bytes are copied first if they are shared.
     pub fn edit(&mut self) -> &mut Vec<u8> {
-        Arc::make_mut(&mut self.0)
+        if self.part.is_some() {
+            *self = self.to_vec().into();
+        }
+        Arc::make_mut(&mut self.all)
+    }
+
+    /// Some of the bytes, which are not copied. `None` if the range goes past their end.
+    pub fn part(&self, range: Range<usize>) -> Option<Self> {
+        self.get(range.clone())?;
+        let start = self.part.as_ref().map_or(0, |part| part.start);
+        Some(Self {
+            all: self.all.clone(),
+            part: Some(start + range.start..start + range.end),
+        })
+    }
+}
+
+impl PartialEq for Bytes {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(&**self, &**other) || **self == **other
     }
 }
 
 impl From<Vec<u8>> for Bytes {
     fn from(bytes: Vec<u8>) -> Self {
-        Self(bytes.into())
+        Self {
+            all: bytes.into(),
+            part: None,
+        }
     }
 }
 
@@ -39,7 +65,10 @@ impl Deref for Bytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0
+        match &self.part {
+            Some(part) => &self.all[part.clone()],
+            None => &self.all,
+        }
     }
 }
 

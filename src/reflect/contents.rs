@@ -80,12 +80,25 @@ impl Inputs {
         self.size.next_multiple_of(3)
     }
 
+    /// The numbers of the workgroups that are judged, unless that is all of them.
+    pub fn sample(&self) -> Option<Vec<u64>> {
+        let sample = self.data.as_ref()?.sample.as_ref()?;
+        let counts = self.groups.into_iter().map(u64::from);
+        let count = counts.fold(1, u64::saturating_mul);
+        let within = Vec::from_iter(sample.range(..count).copied());
+        ((within.len() as u64) < count).then_some(within)
+    }
+
     /// These inputs with the contents that one shader's resources have got. A module that has been
     /// rewritten then gets the same bytes, even where it declares other types.
     pub fn fixed_to(&self, resources: &[Resource]) -> Self {
         let mut fixed = self.clone();
+        // Real data knows nothing of types.
+        if self.data.is_some() {
+            return fixed;
+        }
         for resource in resources {
-            let bytes = || Given::Bytes(resource.bytes.clone());
+            let bytes = || Given::Bytes(resource.bytes.to_vec());
             fixed
                 .given
                 .entry(resource.name.clone())
@@ -96,6 +109,9 @@ impl Inputs {
 
     /// Gives a resource its contents, which are taken from `room`.
     pub(super) fn fill(&self, resource: &mut Resource, room: &mut usize) -> Result<()> {
+        if resource.home.is_some() {
+            return Ok(());
+        }
         let given = self.given_bytes(resource);
         let given = given.map_err(|error| error.context(format!("input {}", resource.name)))?;
         let wanted = given.as_ref().map_or(self.buffer_size, Vec::len);
@@ -115,10 +131,9 @@ impl Inputs {
         );
         *room -= least;
         let is_seeded = given.is_none() && self.data.is_none() && !resource.is_target();
-        resource.bytes = given.unwrap_or_default();
-        resource
-            .bytes
-            .resize(least.max(1).next_multiple_of(unit), 0);
+        let mut bytes = given.unwrap_or_default();
+        bytes.resize(least.max(1).next_multiple_of(unit), 0);
+        resource.bytes = bytes.into();
         if is_seeded {
             self.sow(resource);
         }
@@ -155,10 +170,10 @@ impl Inputs {
                 }
                 ensure!(
                     bytes.len() == image.bytes(),
-                    "{} by {} texels of {:?} take {} bytes",
+                    "{} by {} texels of {} take {} bytes",
                     image.extent[0],
                     image.rows(),
-                    image.texel.format,
+                    image.texel.name(),
                     image.level(0).bytes()
                 );
                 Ok(Some(bytes.clone()))
@@ -174,6 +189,7 @@ impl Inputs {
         let texel = resource.shape.texel();
         let floats = self.floats.unwrap_or(Floats::USUAL);
         let Resource { layout, bytes, .. } = resource;
+        let bytes = bytes.edit();
         layout.visit(0..bytes.len(), &mut |offset, scalar: Scalar| {
             let random = xxh3_64_with_seed(&(offset as u64).to_le_bytes(), seed);
             let bits = match (scalar.kind, self.integer_limit) {
@@ -195,13 +211,18 @@ impl Inputs {
 }
 
 impl Shader {
-    /// How many invocations a run has, not counting helpers. It is at least 1.
+    /// How many invocations of a run are interpreted, not counting helpers. It is at least 1.
     pub fn invocations(&self, inputs: &Inputs) -> u64 {
         let count = match self.stage {
             Stage::Fragment => u64::from(inputs.size).pow(2),
             Stage::Vertex => inputs.vertex_count().into(),
-            _ => (inputs.groups.into_iter().map(u64::from))
-                .fold(self.workgroup_invocations(), u64::saturating_mul),
+            _ => match inputs.sample() {
+                Some(sample) => self
+                    .workgroup_invocations()
+                    .saturating_mul(sample.len() as u64),
+                None => (inputs.groups.into_iter().map(u64::from))
+                    .fold(self.workgroup_invocations(), u64::saturating_mul),
+            },
         };
         count.max(1)
     }

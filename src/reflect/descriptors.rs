@@ -8,7 +8,9 @@ use anyhow::{Context, Result, bail};
 use spirv::{Decoration, Dim, Op, StorageClass};
 
 use super::layout::Layout;
-use super::{Shader, Source, Stage, Variable, loose_uniform_layout, loose_uniform_name};
+use super::{
+    Data, Inputs, Shader, Source, Stage, Variable, loose_uniform_layout, loose_uniform_name,
+};
 use crate::analysis::reachable;
 use crate::ir::{Id, ImageType, Inst, grammar};
 use crate::semantics::Scalar;
@@ -60,6 +62,8 @@ pub struct Binding {
     /// The other kinds of a binding that is a heap, as in Direct3D 12.
     pub other_kinds: Vec<DescriptorKind>,
     pub count: u32,
+    /// Whether it is an array of unstated length.
+    is_open: bool,
     pub stages: Vec<Stage>,
     /// The type of an image, and of the components of its texels.
     pub image: Option<(ImageType, Scalar)>,
@@ -142,6 +146,24 @@ impl Descriptors {
         Ok(all)
     }
 
+    /// Those of a run, in which an array of unstated length has room for all that real data binds.
+    pub fn of_run(shader: &Shader, inputs: &Inputs) -> Result<Self> {
+        let mut all = Self::of(&shader.stages())?;
+        if let Some(data) = &inputs.data {
+            all.make_room(data);
+        }
+        Ok(all)
+    }
+
+    pub fn make_room(&mut self, data: &Data) {
+        for (address, binding) in self.bindings.iter_mut().filter(|it| it.1.is_open) {
+            let prefix = format!("{}.", address.name(0));
+            let names = data.views.keys().chain(data.samplers.keys());
+            let elements = names.filter_map(|name| name.strip_prefix(&prefix)?.parse().ok());
+            binding.count = elements.fold(0, u32::max).saturating_add(1);
+        }
+    }
+
     pub fn push_size(&self) -> usize {
         self.push_constants
             .iter()
@@ -194,6 +216,7 @@ impl Descriptors {
 impl Binding {
     fn read(source: &Rc<Source>, variable: Variable, stage: Stage) -> Result<Self> {
         let (mut id, mut count) = (variable.ty, 1u32);
+        let is_open = source.def(id)?.op() == Op::TypeRuntimeArray;
         for _ in 0..MAX_DIMENSIONS {
             let ty = source.def(id)?;
             let Some(element) = ty.element_type() else {
@@ -240,6 +263,7 @@ impl Binding {
             kind,
             other_kinds: Vec::new(),
             count,
+            is_open,
             stages: vec![stage],
             image,
             attachment,
@@ -265,6 +289,7 @@ impl Binding {
             self.other_kinds.clear();
         }
         self.count = self.count.max(other.count);
+        self.is_open &= other.is_open;
         self.stages.extend(other.stages);
         self.declarations.extend(other.declarations);
         self.image = self.image.or(other.image);

@@ -6,7 +6,7 @@ use spirv::ImageFormat;
 use super::descriptors::Declaration;
 use super::{
     Binding, DEPTH, DescriptorKind, Descriptors, Image, Inputs, Layout, MAX_TOTAL_BYTES, PUSH,
-    Resource, Shader, Shape, Stage, Targets, Texel, Usage, addresses, color_name, vertices,
+    Resource, Shader, Shape, Stage, Targets, Texel, Usage, addresses, color_name, vertices, views,
 };
 use crate::semantics::Kind;
 
@@ -15,7 +15,7 @@ const MAX_RESOURCES: usize = 2048;
 
 /// All resources, with their contents.
 pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
-    let descriptors = Descriptors::of(std::slice::from_ref(shader))?;
+    let descriptors = Descriptors::of_run(shader, inputs)?;
     let bindings = descriptors.bindings.values();
     let count: usize = bindings.map(|binding| binding.count as usize).sum();
     ensure!(
@@ -29,8 +29,18 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
         }
         let (shape, blocks) =
             describe(binding, inputs).with_context(|| format!("descriptor {}", address.name(0)))?;
+        let has_view = |element| {
+            let data = inputs.data.as_ref();
+            data.is_some_and(|data| data.views.contains_key(&address.name(element)))
+        };
+        let is_partly_bound = (0..binding.count).any(has_view);
         for element in 0..binding.count {
-            all.push(Resource::new(address.name(element), shape, blocks.clone()));
+            let mut resource = Resource::new(address.name(element), shape, blocks.clone());
+            resource.is_unbound =
+                is_partly_bound && !has_view(element) && !inputs.given.contains_key(&resource.name);
+            views::adopt(&mut resource, inputs)?;
+            views::check_format(&resource, binding)?;
+            all.push(resource);
         }
     }
     if !descriptors.push_constants.is_empty() {
@@ -63,7 +73,10 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
     for resource in &mut all {
         inputs.fill(resource, &mut room)?;
     }
-    addresses::add_buffers(&mut all, &shader.source, inputs, &mut room)?;
+    match &inputs.data {
+        Some(data) => views::connect(&mut all, data, inputs)?,
+        None => addresses::add_buffers(&mut all, &shader.source, inputs, &mut room)?,
+    }
     Ok(all)
 }
 

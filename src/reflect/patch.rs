@@ -38,7 +38,13 @@ impl Patch {
             return;
         }
         let bytes = self.numbers.iter().flat_map(|number| number.bytes());
-        for (place, byte) in resource.bytes.iter_mut().skip(self.offset).zip(bytes) {
+        for (place, byte) in resource
+            .bytes
+            .edit()
+            .iter_mut()
+            .skip(self.offset)
+            .zip(bytes)
+        {
             *place = byte;
         }
     }

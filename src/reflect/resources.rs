@@ -1,6 +1,6 @@
 //! The buffers and images of a run, and what they hold before it.
 
-use super::{Image, Layout, Texel};
+use super::{Bytes, Image, Layout, Texel};
 
 pub const PUSH: &str = "push";
 pub const DEPTH: &str = "depth";
@@ -16,8 +16,19 @@ pub struct Resource {
     pub layout: Layout,
     pub is_output: bool,
     /// The contents before the run.
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
     pub links: Vec<Link>,
+    /// Set if its contents are a view of real data.
+    pub home: Option<Home>,
+    /// Whether it only fills a gap in an array of descriptors.
+    pub is_unbound: bool,
+}
+
+/// Where a resource starts in real data.
+#[derive(Clone, Copy)]
+pub struct Home {
+    pub store: usize,
+    pub offset: usize,
 }
 
 /// An address within a resource.
@@ -26,6 +37,7 @@ pub struct Link {
     pub offset: usize,
     /// The name of the resource that it points to.
     pub target: String,
+    pub target_offset: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -73,8 +85,10 @@ impl Resource {
             shape,
             layout,
             is_output,
-            bytes: Vec::new(),
+            bytes: Bytes::default(),
             links: Vec::new(),
+            home: None,
+            is_unbound: false,
         }
     }
 

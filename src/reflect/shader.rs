@@ -241,7 +241,16 @@ impl Shader {
         let source = Source::specialized(self.source.label.clone(), module, values.to_vec())?;
         let mut named = source.shaders(Some(&self.name()))?.into_iter();
         let shader = named.find(|other| other.stage == self.stage);
-        shader.context("the entry point is lost")
+        Ok(Self {
+            vertex_stage: self.vertex_stage.clone(),
+            ..shader.context("the entry point is lost")?
+        })
+    }
+
+    /// The shaders of its pipeline that are not made up, in their order.
+    pub fn stages(&self) -> Vec<Self> {
+        let vertex = self.vertex_stage.as_deref();
+        vertex.into_iter().chain([self]).cloned().collect()
     }
 
     fn can_run(&self) -> bool {

@@ -9,38 +9,39 @@ use crate::semantics::{Kind, Scalar};
 /// The depth of a 3D image, and the elements of an arrayed one.
 const SLICES: u32 = 2;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Texel {
-    pub format: ImageFormat,
+    /// The format, if its channels are fields of one word.
+    pub packing: Option<ImageFormat>,
     pub is_depth: bool,
     /// A packed format has one channel, of 32 bits.
     pub scalar: Scalar,
     pub channels: usize,
     /// Whether the integers stand for fractions.
     pub is_normalized: bool,
+    pub is_srgb: bool,
+    /// Whether blue comes first in memory, and red third.
+    pub is_bgr: bool,
 }
 
 impl Texel {
     pub const DEPTH: Self = Self {
-        format: ImageFormat::R32f,
+        packing: None,
         is_depth: true,
         scalar: Scalar::F32,
         channels: 1,
         is_normalized: false,
+        is_srgb: false,
+        is_bgr: false,
     };
 
     /// Four channels of 32 bits.
     pub fn wide(scalar: Scalar) -> Self {
         Self {
-            format: match scalar.kind {
-                Kind::Float => ImageFormat::Rgba32f,
-                Kind::Signed => ImageFormat::Rgba32i,
-                Kind::Unsigned => ImageFormat::Rgba32ui,
-            },
             is_depth: false,
             scalar: scalar.as_word(),
             channels: 4,
-            is_normalized: false,
+            ..Self::DEPTH
         }
     }
 
@@ -71,13 +72,30 @@ impl Texel {
             R64i | R64ui => (1, 64),
             _ => (1, 32),
         };
+        let is_packed = matches!(format, R11fG11fB10f | Rgb10A2 | Rgb10a2ui);
         Some(Self {
-            format,
+            packing: is_packed.then_some(format),
             is_depth: false,
             scalar: Scalar { kind, bits },
             channels,
             is_normalized,
+            ..Self::DEPTH
         })
+    }
+
+    /// The kind of number that a shader sees.
+    pub fn kind(self) -> Kind {
+        match self.packing {
+            Some(ImageFormat::R11fG11fB10f | ImageFormat::Rgb10A2) => Kind::Float,
+            _ if self.is_normalized => Kind::Float,
+            _ => self.scalar.kind,
+        }
+    }
+
+    /// Where red, green, blue or alpha is within a texel.
+    pub fn channel_offset(self, component: usize) -> usize {
+        let is_swapped = self.is_bgr && component < 3;
+        self.scalar.bytes() * if is_swapped { 2 - component } else { component }
     }
 
     pub fn bytes(self) -> usize {

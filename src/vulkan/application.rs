@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::registry::features_in;
 use crate::archive::numbers::chained;
 use crate::archive::{Archive, Members, Tag};
+use crate::reflect::{Data, Robustness};
 
 /// The features that `--robust` turns on.
 pub(super) const ROBUSTNESS: [&str; 5] = [
@@ -50,6 +51,9 @@ pub struct Application {
     /// As an archive records it.
     pub(super) recorded: Value,
     pub is_robust: bool,
+    /// Those of [`ROBUSTNESS`] that are on even if it is not robust.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) guards: Vec<String>,
 }
 
 impl Application {
@@ -57,6 +61,19 @@ impl Application {
         Self {
             recorded: json!({"applicationInfo": {"applicationName": "spvmin"}}),
             is_robust,
+            guards: Vec::new(),
+        }
+    }
+
+    /// For a run. With real data, it has just the robust access that the interpreter relies on.
+    pub fn of_run(is_robust: bool, data: Option<&Data>) -> Self {
+        let Some(data) = data else {
+            return Self::spvmin(is_robust);
+        };
+        let features = Robustness::of(is_robust, data).features();
+        Self {
+            guards: features.into_iter().map(String::from).collect(),
+            ..Self::spvmin(false)
         }
     }
 
@@ -81,12 +98,15 @@ impl Application {
 
     pub(super) fn asks_for_robust_buffers(&self) -> bool {
         self.features().number("robustBufferAccess") != 0
+            || self.guards.iter().any(|own| own == "robustBufferAccess")
             || self.asks_for(chained::ROBUSTNESS_2_FEATURES, "robustBufferAccess2")
     }
 
     /// For a member of one of the [`RECORDED_FEATURES`].
     pub(super) fn asks_for(&self, structure_type: u64, feature: &str) -> bool {
-        if self.is_robust && ROBUSTNESS.contains(&feature) {
+        if self.is_robust && ROBUSTNESS.contains(&feature)
+            || self.guards.iter().any(|own| own == feature)
+        {
             return true;
         }
         match self.features().chained(structure_type) {

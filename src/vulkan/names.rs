@@ -1,7 +1,7 @@
 //! Vulkan's names for what `reflect` finds.
 
 use ash::vk::{self, DescriptorType, Format, ImageUsageFlags, ImageViewType, ShaderStageFlags};
-use spirv::{Dim, ImageFormat};
+use spirv::Dim;
 
 use crate::reflect::{DescriptorKind, Image, Stage, Texel, Usage};
 use crate::semantics::{Kind, Scalar};
@@ -58,52 +58,7 @@ pub fn whole_range(image: &Image) -> vk::ImageSubresourceRange {
 }
 
 pub fn texel_format(texel: Texel) -> Format {
-    use ImageFormat::*;
-    match texel.format {
-        _ if texel.is_depth => Format::D32_SFLOAT,
-        Unknown => Format::UNDEFINED,
-        Rgba32f => Format::R32G32B32A32_SFLOAT,
-        Rg32f => Format::R32G32_SFLOAT,
-        R32f => Format::R32_SFLOAT,
-        Rgba32i => Format::R32G32B32A32_SINT,
-        Rg32i => Format::R32G32_SINT,
-        R32i => Format::R32_SINT,
-        Rgba32ui => Format::R32G32B32A32_UINT,
-        Rg32ui => Format::R32G32_UINT,
-        R32ui => Format::R32_UINT,
-        Rgba16f => Format::R16G16B16A16_SFLOAT,
-        Rg16f => Format::R16G16_SFLOAT,
-        R16f => Format::R16_SFLOAT,
-        Rgba16 => Format::R16G16B16A16_UNORM,
-        Rg16 => Format::R16G16_UNORM,
-        R16 => Format::R16_UNORM,
-        Rgba16Snorm => Format::R16G16B16A16_SNORM,
-        Rg16Snorm => Format::R16G16_SNORM,
-        R16Snorm => Format::R16_SNORM,
-        Rgba16i => Format::R16G16B16A16_SINT,
-        Rg16i => Format::R16G16_SINT,
-        R16i => Format::R16_SINT,
-        Rgba16ui => Format::R16G16B16A16_UINT,
-        Rg16ui => Format::R16G16_UINT,
-        R16ui => Format::R16_UINT,
-        Rgba8 => Format::R8G8B8A8_UNORM,
-        Rg8 => Format::R8G8_UNORM,
-        R8 => Format::R8_UNORM,
-        Rgba8Snorm => Format::R8G8B8A8_SNORM,
-        Rg8Snorm => Format::R8G8_SNORM,
-        R8Snorm => Format::R8_SNORM,
-        Rgba8i => Format::R8G8B8A8_SINT,
-        Rg8i => Format::R8G8_SINT,
-        R8i => Format::R8_SINT,
-        Rgba8ui => Format::R8G8B8A8_UINT,
-        Rg8ui => Format::R8G8_UINT,
-        R8ui => Format::R8_UINT,
-        R64i => Format::R64_SINT,
-        R64ui => Format::R64_UINT,
-        R11fG11fB10f => Format::B10G11R11_UFLOAT_PACK32,
-        Rgb10A2 => Format::A2B10G10R10_UNORM_PACK32,
-        Rgb10a2ui => Format::A2B10G10R10_UINT_PACK32,
-    }
+    Format::from_raw(texel.number())
 }
 
 /// The format that fills one location with this kind of number, or two locations if it `is_double`.

@@ -319,7 +319,7 @@ mod tests {
             recorded: serde_json::json!({"physicalDeviceFeatures": {"pNext": [
                 {"sType": chained::ROBUSTNESS_2_FEATURES, "robustBufferAccess2": 1},
             ]}}),
-            is_robust: false,
+            ..Application::default()
         };
         assert_eq!(withdrawn(&offered, &recorded), AFTER_BIND);
         offered.push(ROBUST_AFTER_BIND);

@@ -20,6 +20,7 @@ pub struct Plan {
     pub targets: Targets,
     /// The size that one stage requires.
     pub subgroup_size: Option<(Stage, u32)>,
+    pub has_full_subgroups: bool,
 }
 
 impl Plan {
@@ -68,6 +69,7 @@ impl Plan {
             attributes,
             targets,
             subgroup_size: None,
+            has_full_subgroups: false,
         })
     }
 
@@ -85,6 +87,7 @@ impl Plan {
             attributes,
             targets: Targets::default(),
             subgroup_size: None,
+            has_full_subgroups: false,
         })
     }
 

@@ -99,6 +99,12 @@ impl<'a> Recording<'a> {
         let mut stage = json!({
             "flags": 0, "stage": shader.stage.bit(), "module": handle(Some(module)), "name": shader.name(),
         });
+        if plan.has_full_subgroups {
+            stage.set(
+                "flags",
+                vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS.as_raw(),
+            );
+        }
         let values = &shader.source.specialization;
         if !values.is_empty() {
             stage.set("specializationInfo", specialization_info(values));

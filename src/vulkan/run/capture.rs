@@ -45,7 +45,7 @@ pub fn instrument(shader: &Shader, resources: &[Resource]) -> Result<(Shader, Re
         Shape::Buffer { is_storage: true },
         vec![Layout::packed(Scalar::U32, None)],
     );
-    resource.bytes = vec![0; size.max(LOCATION_BYTES)];
+    resource.bytes = vec![0; size.max(LOCATION_BYTES)].into();
     Ok((instrumented, resource))
 }
 

@@ -8,7 +8,9 @@ use ash::vk::{
 };
 
 use super::memory::{Object, named};
-use crate::reflect::{DEPTH, Image, Inputs, PUSH, Shape, Targets, attribute_name, color_name};
+use crate::reflect::{
+    DEPTH, Image, Inputs, PUSH, Resource, Shape, Targets, attribute_name, color_name,
+};
 use crate::vulkan::build::Refused;
 use crate::vulkan::device::Device;
 use crate::vulkan::names::{extent, stage_flags, whole_range};
@@ -78,13 +80,20 @@ fn attachments(plan: &Plan, objects: &[Object]) -> Vec<vk::ImageView> {
         .collect()
 }
 
-fn images<'a>(objects: &'a [Object<'a>]) -> impl Iterator<Item = (&'a Object<'a>, &'a Image)> {
-    objects
-        .iter()
-        .filter_map(|object| match &object.resource.shape {
-            Shape::Image(image, _) => Some((object, image)),
-            _ => None,
-        })
+/// Those that are wanted, each once, although several objects may share it.
+fn images<'a>(
+    objects: &'a [Object<'a>],
+    is_wanted: fn(&Resource) -> bool,
+) -> Vec<(&'a Object<'a>, &'a Image)> {
+    let mut found: Vec<(&Object, &Image)> = Vec::new();
+    for object in objects.iter().filter(|object| is_wanted(object.resource)) {
+        if let Shape::Image(image, _) = &object.resource.shape
+            && found.iter().all(|(other, _)| other.image != object.image)
+        {
+            found.push((object, image));
+        }
+    }
+    found
 }
 
 /// One copy for each mip level.
@@ -139,7 +148,7 @@ impl<'a> Recorder<'a> {
 
     fn upload(&self, objects: &[Object]) {
         let Self { device, buffer } = *self;
-        for (object, image) in images(objects) {
+        for (object, image) in images(objects, |_| true) {
             let change = vk::ImageMemoryBarrier::default()
                 .image(object.image)
                 .subresource_range(whole_range(image));
@@ -156,7 +165,7 @@ impl<'a> Recorder<'a> {
     fn download(&self, objects: &[Object]) {
         let Self { device, buffer } = *self;
         self.barrier(&[]);
-        for (object, image) in images(objects).filter(|(object, _)| object.resource.is_output) {
+        for (object, image) in images(objects, |resource| resource.is_output) {
             let (from, to) = (object.image, object.buffer);
             // SAFETY: the buffer has the size of the image.
             unsafe { device.cmd_copy_image_to_buffer(buffer, from, LAYOUT, to, &whole(image)) }

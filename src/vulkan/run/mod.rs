@@ -56,7 +56,21 @@ pub fn run(
     };
     let required = subgroups::required_size(device, shader, inputs.subgroup_size)?;
     plan.subgroup_size = required.map(|size| (shader.stage, size));
+    if let Some(data) = &inputs.data {
+        plan.descriptors.make_room(data);
+        plan.has_full_subgroups = data.has_full_subgroups && shader.stage == Stage::Compute;
+    }
     if !options.force {
+        for feature in inputs.robustness().features() {
+            ensure!(
+                device.offer.has(feature),
+                "{} lacks {feature}",
+                device.offer.name()
+            );
+        }
+        if plan.has_full_subgroups {
+            subgroups::check_can_be_full(device, shader, required)?;
+        }
         if options.nearest {
             subgroups::check_is_known(device, shader, required)?;
         }
@@ -71,11 +85,10 @@ pub fn run(
     );
 
     let pipeline = Pipeline::build(device, &plan)?;
-    let objects = (resources.iter().chain(&capture))
-        .map(|resource| Object::new(device, resource))
-        .collect::<Result<Vec<_>>>()?;
+    let all = Vec::from_iter(resources.iter().chain(&capture).cloned());
+    let objects = Object::of_all(device, &all)?;
     objects.iter().for_each(|object| object.link(&objects));
-    let sets = bind::descriptor_sets(device, &plan, &pipeline, &objects, options.nearest)?;
+    let sets = bind::descriptor_sets(device, &plan, &pipeline, &objects, inputs, options.nearest)?;
     let work = commands::Work {
         plan: &plan,
         pipeline: &pipeline,
@@ -85,11 +98,11 @@ pub fn run(
     work.execute(device, inputs, options.timeout)?;
 
     let captured = objects.get(resources.len());
-    let mut captured = captured.map_or(Vec::new(), |buffer| buffer.read(&objects));
+    let mut captured = captured.map_or(Vec::new(), |buffer| buffer.contents().to_vec());
     let mut after = Vec::new();
     for (resource, object) in resources.iter().zip(&objects) {
         after.push(if capture::is_captured(resource) {
-            Some(captured.drain(..resource.bytes.len()).collect())
+            Some(Vec::from_iter(captured.drain(..resource.bytes.len())).into())
         } else {
             resource.is_output.then(|| object.read(&objects))
         });

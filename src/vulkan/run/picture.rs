@@ -17,6 +17,9 @@ pub fn encode(image: &Image, bytes: &[u8]) -> Result<Vec<u8>> {
         for (channel, bytes) in pixel.iter_mut().zip(texel.chunks(scalar.bytes())) {
             *channel = (scalar.read(bytes) * scale).round() as u8;
         }
+        if image.texel.is_bgr {
+            pixel.swap(0, 2);
+        }
         pixel
     };
     let mut file = Vec::new();

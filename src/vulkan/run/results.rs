@@ -8,19 +8,28 @@ use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{npy, picture};
-use crate::reflect::{Given, MAX_TOTAL_BYTES, Resource, Shape};
+use crate::reflect::{Bytes, Given, MAX_TOTAL_BYTES, Resource, Shape};
 use crate::semantics::{Kind, Scalar};
 
 /// Lists the files of a saved run, so that those left by an earlier one do not count.
 const INDEX: &str = "index.txt";
 
 /// Each resource and, for an output, its contents after the run.
-pub struct Results(pub(super) Vec<(Resource, Option<Vec<u8>>)>);
+pub struct Results(pub(super) Vec<(Resource, Option<Bytes>)>);
 
 impl Results {
     pub fn output(&self, name: &str) -> Option<&[u8]> {
         let mut outputs = self.outputs();
         Some(outputs.find(|output| output.0.name == name)?.1)
+    }
+
+    /// The outputs that are not as they were before the run, by name.
+    pub fn changed(&self) -> Vec<(String, Vec<u8>)> {
+        let changed = self.0.iter().filter_map(|(resource, after)| {
+            let after = after.as_ref().filter(|&after| *after != resource.bytes)?;
+            Some((resource.name.clone(), after.to_vec()))
+        });
+        changed.collect()
     }
 
     fn outputs(&self) -> impl Iterator<Item = (&Resource, &[u8])> {
@@ -107,7 +116,7 @@ impl Saved {
         for (resource, after) in results.outputs() {
             let name = &resource.name;
             let saved = self.file(format!("{name}.out"))?;
-            let saved = saved.as_ref().unwrap_or(&resource.bytes);
+            let saved = saved.as_deref().unwrap_or(&resource.bytes);
             if let Some(difference) = difference(resource, saved, after, tolerance) {
                 lines.push(format!("{name} differs: {difference}"));
             }

@@ -32,6 +32,26 @@ pub fn required_size(device: &Device, shader: &Shader, wanted: Option<u32>) -> R
     }
 }
 
+/// Fails unless the pipeline can require full subgroups.
+pub fn check_can_be_full(device: &Device, shader: &Shader, required: Option<u32>) -> Result<()> {
+    let (name, size) = (
+        device.offer.name(),
+        required.unwrap_or(device.subgroup_size()),
+    );
+    ensure!(
+        device.offer.has("computeFullSubgroups"),
+        "{name} lacks computeFullSubgroups"
+    );
+    let width = shader
+        .workgroup_size()
+        .and_then(|sizes| sizes.first().copied());
+    ensure!(
+        width.is_some_and(|width| width.is_multiple_of(size)),
+        "{name} cannot make the rows of this workgroup of full subgroups of {size}"
+    );
+    Ok(())
+}
+
 /// Fails if the outputs hang on a size that the device is free to choose.
 pub fn check_is_known(device: &Device, shader: &Shader, required: Option<u32>) -> Result<()> {
     let is_free = required.is_none() && shader.source.facts.module().version() >= (1, 6);
