@@ -42,6 +42,8 @@ mod reduce;
 mod reflect;
 #[cfg(feature = "cli")]
 mod report;
+#[cfg(feature = "cli")]
+mod script;
 mod search;
 mod semantics;
 mod sys;

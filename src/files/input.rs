@@ -1,13 +1,14 @@
-//! Reads a module from binary, assembly or a list of numbers, as people save and paste them.
-//! The contents decide, not the name.
+//! Reads a module from binary, assembly, a list of numbers or a test script, as people save and
+//! paste them. The contents decide, not the name.
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::pasted::{self, Pasted};
+use super::script::{self, Script, is_script};
 use super::{assembly, foreign};
 use crate::ir::{self, MAX_BYTES, Module};
 use crate::tools::{Cancel, Tools};
@@ -22,18 +23,44 @@ pub fn read_binary(path: &Path, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8
     InputFile::read(path)?.binary(tools, cancel)
 }
 
+/// It does not look into a pipe, which can be read only once.
+pub fn is_script_file(path: &Path) -> bool {
+    let mut head = Vec::new();
+    let read = |file: File| file.take(script::HEAD_BYTES as u64).read_to_end(&mut head);
+    path.is_file() && File::open(path).and_then(read).is_ok() && is_script(&head)
+}
+
 /// A file's contents. Reading may wait on a pipe, and making a module of them may run the assembler,
 /// so a caller that catches signals starts to do so between the two.
 pub struct InputFile {
     name: String,
     bytes: Vec<u8>,
+    /// `None` for a pipe.
+    folder: Option<PathBuf>,
 }
 
 impl InputFile {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let bytes = read_limited(path).context(name.clone())?;
-        Ok(Self { name, bytes })
+        let mut folder = None;
+        if path != "-" && path.is_file() {
+            folder = std::path::absolute(path)?.parent().map(PathBuf::from);
+        }
+        Ok(Self {
+            name,
+            bytes,
+            folder,
+        })
+    }
+
+    pub fn is_script(&self) -> bool {
+        is_script(&self.bytes)
+    }
+
+    pub fn script(&self, tools: &Tools, cancel: &Cancel) -> Result<Script> {
+        let folder = self.folder.as_deref();
+        script::read(&self.name, &self.bytes, folder, tools, cancel).context(self.name.clone())
     }
 
     pub fn module(self, tools: &Tools, cancel: &Cancel) -> Result<Module> {
@@ -42,6 +69,10 @@ impl InputFile {
     }
 
     fn binary(self, tools: &Tools, cancel: &Cancel) -> Result<Vec<u8>> {
+        if self.is_script() {
+            let script = self.script(tools, cancel)?;
+            return Ok(script.module().context(self.name)?.to_bytes());
+        }
         to_binary(self.bytes, tools, cancel).context(self.name)
     }
 }

@@ -14,12 +14,14 @@ mod numbers;
 mod output;
 mod pasted;
 mod pieces;
+pub mod script;
 
 pub use assembly::disassemble;
 pub use contents::Contents;
 pub use destination::Destination;
 pub use draft::{DRAFT_PREFIX, remove_abandoned_drafts};
 pub use found::Several;
-pub use input::{InputFile, read_binary, read_module};
+pub use input::{InputFile, is_script_file, read_binary, read_module};
 pub use journal::Journal;
 pub use output::{Output, backups};
+pub use script::{Script, is_script};

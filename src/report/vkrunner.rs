@@ -3,24 +3,17 @@
 //! VkRunner has no images, buffer addresses or arrays of descriptors, and cannot read back a vertex
 //! shader's outputs. A shader that needs those, or a stated subgroup size, gets no test.
 
-use spirv::{Capability, Op};
+use spirv::Op;
 
 use super::execution::{Execution, Located};
 use crate::opt::with_default;
 use crate::reflect::{LOCATION_BYTES, Resource, Shader, Shape, Stage, Usage, color_name};
+use crate::script::Needs;
 use crate::semantics::{Kind, Number, Scalar, Value};
 use crate::vulkan::vertex_partner;
 
 pub const FILE: &str = "reduced.shader_test";
 const MAX_PROBES: usize = 64;
-
-const FEATURES: [(Capability, &str); 5] = [
-    (Capability::Float64, "shaderFloat64"),
-    (Capability::Int64, "shaderInt64"),
-    (Capability::Int16, "shaderInt16"),
-    (Capability::Int8, "shaderInt8"),
-    (Capability::Float16, "shaderFloat16"),
-];
 
 /// `wrong` is the resource and the offset of a wrong number.
 pub fn test(execution: &Execution, assembly: Option<&str>, wrong: (&str, usize)) -> Option<String> {
@@ -34,11 +27,14 @@ pub fn test(execution: &Execution, assembly: Option<&str>, wrong: (&str, usize))
         _ => 3,
     };
     let mut require = format!("vulkan 1.{vulkan}.0\n");
-    for (_, feature) in FEATURES.iter().filter(|row| facts.has_capability(row.0)) {
-        require += &format!("{feature}\n");
-    }
-    if execution.inputs.is_robust {
-        require += "robustBufferAccess\n";
+    let needs = Needs::of(shader, resources, &execution.inputs);
+    for name in needs
+        .extensions
+        .iter()
+        .copied()
+        .chain(needs.features.iter().map(String::as_str))
+    {
+        require += &format!("{name}\n");
     }
     if execution.inputs.subgroup_size.is_some() {
         return None;
@@ -65,9 +61,6 @@ pub fn test(execution: &Execution, assembly: Option<&str>, wrong: (&str, usize))
             commands += &format!("compute {x} {y} {z}\n");
         }
         Stage::Fragment => {
-            if resources.iter().any(|it| it.is_output && !it.is_target()) {
-                require += "fragmentStoresAndAtomics\n";
-            }
             require += &format!("framebuffer R32G32B32A32_SFLOAT\nfbsize {size} {size}\n");
             shaders += &stage_section(&vertex_partner(shader).ok()?, None);
             commands += "clear\ndraw arrays TRIANGLE_LIST 0 3\n";

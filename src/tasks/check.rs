@@ -5,26 +5,65 @@ use anyhow::Result;
 use super::HeldDevice;
 use super::console::print;
 use super::execute::Execution;
-use super::inputs::{Prepared, prepare, warn_of_unused};
+use super::inputs::{Prepared, Runnable, prepare, warn_of_unused};
 use super::judgement::{judge, report_wrong, summarize};
+use super::script::{self, Outcome};
 use crate::divergence::{Actual, Trial};
+use crate::files::Script;
 use crate::interpret;
+use crate::reflect::Shader;
 use crate::tools::{Ending, Wrong, WrongKind};
 use crate::vulkan::{Device, Results, TimedOut};
 
 impl Execution {
-    /// The device sees the shader only if the run is defined, but for values that it only writes out.
     pub(super) fn check(&self, held: &mut HeldDevice) -> Result<Ending> {
-        let shader = self.runnable()?;
+        match self.runnable()? {
+            Runnable::Shader(shader) => Ok(self.check_shader(&shader, held)?.ending),
+            Runnable::Script(script) => self.check_script(&script, held),
+        }
+    }
+
+    /// A script's expectations decide. If it has none, or one fails, the interpreter judges each run.
+    fn check_script(&self, script: &Script, held: &mut HeldDevice) -> Result<Ending> {
+        let mut failure = None;
+        if script.has_expectations() {
+            let mut has_named_device = false;
+            let ending = script::execute(script, &self.run, |shader, run| {
+                let execution = self.with(run);
+                let device = held.open(execution.opening())?;
+                if !std::mem::replace(&mut has_named_device, true) {
+                    name_device(device)?;
+                }
+                let options = execution.run.interpreter_options(device.subgroup_size());
+                let prepared = prepare(&execution.run, shader, None, options)?;
+                if !self.shader.force {
+                    script::refuse_undefined(shader, &prepared, options)?;
+                }
+                let results = execution.execute(device, shader, prepared, false)?;
+                execution.save(&results)?;
+                Ok(Outcome::of(Ending::SUCCESS, results))
+            })?;
+            if !matches!(ending, Ending::Wrong(_)) {
+                return Ok(ending);
+            }
+            failure = Some(ending);
+        }
+        script::check_each(script, &self.run, failure, |shader, run| {
+            self.with(run).check_shader(shader, held)
+        })
+    }
+
+    /// The device sees the shader only if the run is defined, but for values that it only writes out.
+    fn check_shader(&self, shader: &Shader, held: &mut HeldDevice) -> Result<Outcome> {
         let device = held.open(self.opening())?;
         let mut options = self.run.interpreter_options(device.subgroup_size());
-        let prepared = prepare(&self.run, &shader, None, options)?;
+        let prepared = prepare(&self.run, shader, None, options)?;
         let (resources, inputs) = (&prepared.resources, &prepared.inputs);
         warn_of_unused(&self.run, resources);
         options.tolerates_undefined_outputs = true;
-        let expected = &interpret::interpret(&shader, resources, inputs, options)?;
+        let expected = &interpret::interpret(shader, resources, inputs, options)?;
         let trial = Trial {
-            shader: &shader,
+            shader,
             resources,
             inputs,
             options,
@@ -36,13 +75,15 @@ impl Execution {
                     "{error:#}. No invocation needs more than {} steps, so the driver is stuck in the shader, or still compiles it",
                     expected.most_steps
                 );
-                return Ok(report_wrong(Wrong::of(WrongKind::Unfinished), &details));
+                return Ok(Outcome {
+                    ending: report_wrong(Wrong::of(WrongKind::Unfinished), &details),
+                    results: None,
+                });
             }
             results => results?,
         };
         self.save(&results)?;
-        let offer = &device.offer;
-        print(&format!("on {}, {}", offer.name(), offer.driver()))?;
+        name_device(device)?;
         summarize(expected)?;
 
         // A probed shader may bring the device down, and then nothing more must run on it.
@@ -62,7 +103,7 @@ impl Execution {
         if breakdown.is_some() {
             held.abandon();
         }
-        Ok(ending)
+        Ok(Outcome::of(ending, results))
     }
 
     fn execute_trial(&self, device: &Device, trial: Trial) -> Result<Results> {
@@ -73,6 +114,11 @@ impl Execution {
         };
         self.execute(device, trial.shader, prepared, true)
     }
+}
+
+fn name_device(device: &Device) -> Result<()> {
+    let offer = &device.offer;
+    print(&format!("on {}, {}", offer.name(), offer.driver()))
 }
 
 fn outputs_of(results: &Results, trial: Trial) -> Actual {

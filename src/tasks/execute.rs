@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::args::{ShaderArgs, seconds};
 use super::console::{print, print_error};
-use super::inputs::{Prepared, check_used, prepare, read_shader};
+use super::inputs::{Prepared, Runnable, check_used, prepare, read_runnable};
+use super::script::{self, Outcome};
 use super::{HeldDevice, Opening};
 use crate::interpret::stays_in_bounds;
 use crate::plan::{FilePath, RunSettings};
@@ -50,12 +51,29 @@ pub struct Run {
 impl Run {
     pub(super) fn perform(&self, held: &mut HeldDevice) -> Result<Ending> {
         let execution = &self.execution;
-        let shader = execution.runnable()?;
+        let script = match execution.runnable()? {
+            Runnable::Shader(shader) => return Ok(self.run(execution, &shader, held)?.ending),
+            Runnable::Script(script) => script,
+        };
+        if self.compare.is_some() {
+            script::ensure_one_run(&script, "--compare")?;
+        }
+        script::execute(&script, &execution.run, |shader, run| {
+            self.run(&execution.with(run), shader, held)
+        })
+    }
+
+    fn run(
+        &self,
+        execution: &Execution,
+        shader: &Shader,
+        held: &mut HeldDevice,
+    ) -> Result<Outcome> {
         let saved = self.compare.as_deref().map(Saved::open).transpose()?;
         let mut opening = execution.opening();
         let subgroup_size = held.subgroup_size(opening.clone())?;
         let options = execution.run.interpreter_options(subgroup_size);
-        let prepared = prepare(&execution.run, &shader, saved.as_ref(), options)?;
+        let prepared = prepare(&execution.run, shader, saved.as_ref(), options)?;
         // Beside a saved run, an input that is not used means that a tool has optimized it away.
         if saved.is_none() {
             check_used(&execution.run, &prepared.resources)?;
@@ -66,11 +84,11 @@ impl Run {
             bail!("these inputs may crash a correct driver; {hazard}\n--force tries anyway");
         }
         let (resources, inputs) = (&prepared.resources, &prepared.inputs);
-        if !execution.run.robust && !stays_in_bounds(&shader, resources, inputs, options) {
+        if !execution.run.robust && !stays_in_bounds(shader, resources, inputs, options) {
             opening.application.is_robust = true;
         }
         let device = held.open(opening)?;
-        let results = execution.execute(device, &shader, prepared, self.nearest)?;
+        let results = execution.execute(device, shader, prepared, self.nearest)?;
         results.digests().try_for_each(|line| print(&line))?;
         let differences = match saved {
             Some(saved) => saved.differences(&results, self.tolerance)?,
@@ -79,9 +97,9 @@ impl Run {
         execution.save(&results)?;
         differences.iter().for_each(|line| print_error(line));
         if differences.is_empty() {
-            return Ok(Ending::SUCCESS);
+            return Ok(Outcome::of(Ending::SUCCESS, results));
         }
-        Ok(Ending::Exited(Ending::DIFFERS))
+        Ok(Outcome::of(Ending::Exited(Ending::DIFFERS), results))
     }
 }
 
@@ -99,15 +117,23 @@ impl Execution {
         }
     }
 
-    pub(super) fn opening(&self) -> Opening {
-        Opening {
-            choice: self.shader.device.clone(),
-            application: Application::spvmin(self.run.robust),
+    /// The same for one run of a script.
+    pub(super) fn with(&self, run: RunSettings) -> Self {
+        Self {
+            run,
+            ..self.clone()
         }
     }
 
-    pub(super) fn runnable(&self) -> Result<Shader> {
-        read_shader(&self.shader.file, &self.run)
+    pub(super) fn opening(&self) -> Opening {
+        Opening {
+            choice: self.shader.device.clone(),
+            application: Application::of_run(self.run.robust, self.run.data.as_deref()),
+        }
+    }
+
+    pub(super) fn runnable(&self) -> Result<Runnable> {
+        read_runnable(&self.shader.file, &self.run)
     }
 
     pub(super) fn execute(

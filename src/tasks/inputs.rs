@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 
 use super::console::warn;
-use crate::files::read_module;
+use crate::files::{InputFile, Script, read_module};
 use crate::interpret::{self, Stop};
 use crate::plan::RunSettings;
 use crate::reflect::{Inputs, Resource, Shader, Source};
@@ -26,14 +26,25 @@ pub(super) fn read_source(path: &Path) -> Result<Rc<Source>> {
     Source::new(path.display().to_string(), module)
 }
 
-/// The entry point that the settings choose, with their specialization.
-pub(super) fn read_shader(path: &Path, given: &RunSettings) -> Result<Shader> {
-    let shader = given.shader_in(read_source(path)?)?;
+/// What a task is given to run.
+pub(super) enum Runnable {
+    /// The entry point that the settings choose, with their specialization.
+    Shader(Shader),
+    Script(Script),
+}
+
+pub(super) fn read_runnable(path: &Path, given: &RunSettings) -> Result<Runnable> {
+    let (file, tools, cancel) = (InputFile::read(path)?, Tools::default(), Cancel::default());
+    if file.is_script() {
+        return Ok(Runnable::Script(file.script(&tools, &cancel)?));
+    }
+    let module = file.module(&tools, &cancel)?;
+    let shader = given.shader_in(Source::new(path.display().to_string(), module)?)?;
     // A reduction may have removed the constant, and must be able to go on.
     if let Err(error) = check_specialized(given, &shader) {
         warn(&error.to_string());
     }
-    Ok(shader)
+    Ok(Runnable::Shader(shader))
 }
 
 /// Fails if a value is given for a constant that the shader does not have.

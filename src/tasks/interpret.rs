@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::args::ValidationArgs;
 use super::console::print;
-use super::inputs::{prepare, read_shader, read_source, warn_of_unused};
+use super::inputs::{Runnable, prepare, read_runnable, read_source, warn_of_unused};
 use super::judgement::{judge, summarize};
 use super::rewriter::{check_words, judge_tool, run_other};
+use super::script;
 use crate::divergence::{Actual, Trial};
 use crate::interpret::{self, Output};
 use crate::plan::{FilePath, RunSettings};
+use crate::reflect::Shader;
 use crate::tools::Ending;
 use crate::vulkan::Saved;
 
@@ -22,7 +24,7 @@ use crate::vulkan::Saved;
     after_help = "Exit status: 0 defined, 2 not supported, could not try or nothing to compare, 4 a compared output is wrong, 5 undefined."
 )]
 pub struct Interpret {
-    /// The module: binary, assembly, or a list of numbers
+    /// The module (binary, assembly, or a list of numbers), or a test script
     file: FilePath,
     #[command(flatten)]
     run: RunSettings,
@@ -62,18 +64,43 @@ impl Interpret {
 }
 
 pub(super) fn perform(args: &Interpret) -> Result<Ending> {
-    let shader = read_shader(&args.file, &args.run)?;
+    let script = match read_runnable(&args.file, &args.run)? {
+        Runnable::Shader(shader) => return perform_on(args, &shader),
+        Runnable::Script(script) => script,
+    };
+    if args.compare.is_none() && args.against.is_none() && args.tool.is_empty() {
+        return script::interpret(&script, &args.run, |run| match args.values {
+            true => run.outputs.iter().try_for_each(print_values),
+            false if script.has_expectations() => Ok(()),
+            false => summarize(run),
+        });
+    }
+    if args.tool.is_empty() {
+        script::ensure_one_run(&script, "--compare and --against")?;
+    }
+    script::judge_each(&script, &args.run, |shader, run| {
+        perform_on(
+            &Interpret {
+                run,
+                ..args.clone()
+            },
+            shader,
+        )
+    })
+}
+
+fn perform_on(args: &Interpret, shader: &Shader) -> Result<Ending> {
     let saved = args.compare.as_deref().map(Saved::open).transpose()?;
     let mut options = args
         .run
         .interpreter_options(interpret::DEFAULT_SUBGROUP_SIZE);
-    let prepared = prepare(&args.run, &shader, saved.as_ref(), options)?;
+    let prepared = prepare(&args.run, shader, saved.as_ref(), options)?;
     warn_of_unused(&args.run, &prepared.resources);
     options.tolerates_undefined_outputs =
         saved.is_some() || args.against.is_some() || !args.tool.is_empty();
-    let run = interpret::interpret(&shader, &prepared.resources, &prepared.inputs, options)?;
+    let run = interpret::interpret(shader, &prepared.resources, &prepared.inputs, options)?;
     let trial = Trial {
-        shader: &shader,
+        shader,
         resources: &prepared.resources,
         inputs: &prepared.inputs,
         options,

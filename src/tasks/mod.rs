@@ -13,6 +13,7 @@ mod inputs;
 mod interpret;
 mod judgement;
 mod rewriter;
+mod script;
 mod task;
 
 pub use args::{ValidationArgs, seconds};

@@ -26,6 +26,7 @@ pub use application::Application;
 pub use build::Refused;
 pub use compile::{Compilation, Replay};
 pub use device::{Device, Loader};
+pub use registry::{CAPABILITIES, CORE_FEATURES, SPIRV_EXTENSIONS};
 pub use run::{Results, RunOptions, Saved, TimedOut, read_input, run};
 
 use crate::reflect::{Shader, Stage};
