@@ -136,16 +136,23 @@ unsafe extern "system" fn create_instance(
     let Some(create) = instance.command::<Create<_>>(c"vkCreateInstance") else {
         return vk::INITIALIZATION_FAILED;
     };
-    let mut extensions =
-        vk::list(info.pp_enabled_extension_names, info.enabled_extension_count).to_vec();
-    // Vulkan 1.0 needs an extension to tell the size of a subgroup.
-    if (info.p_application_info.as_ref()).is_none_or(|it| it.api_version < vk::VERSION_1_1) {
+    let mut extensions = vk::list(
+        info.pp_enabled_extension_names,
+        info.enabled_extension_count,
+    )
+    .to_vec();
+    let mut application = (info.p_application_info.as_ref().copied()).unwrap_or(zeroed());
+    // Only Vulkan 1.1 tells the size of a subgroup. The loader, which goes by the application's own
+    // version, passes that question on only for the extension.
+    if application.api_version < vk::VERSION_1_1 {
+        application.api_version = vk::VERSION_1_1;
         let name = c"VK_KHR_get_physical_device_properties2";
         extensions.retain(|&own| CStr::from_ptr(own) != name);
         extensions.push(name.as_ptr());
         instance.get_properties = c"vkGetPhysicalDeviceProperties2KHR";
     }
     let info = vk::InstanceCreateInfo {
+        p_application_info: &application,
         enabled_extension_count: extensions.len() as u32,
         pp_enabled_extension_names: extensions.as_ptr(),
         ..*info

@@ -104,7 +104,9 @@ impl Probe {
         }
         let reach = self.bound.reach(descriptors)?;
         if !reach.spans.iter().all(|used| self.covers(used)) {
-            return Err("a descriptor was updated after binding, to a buffer that was not copied".into());
+            return Err(
+                "a descriptor was updated after binding, to a buffer that was not copied".into(),
+            );
         }
         Ok(reach.describe())
     }
@@ -196,7 +198,11 @@ fn guess(
     push_constants: &[u8],
 ) -> Vec<UsedSpan> {
     let windows = push_constants.windows(8).step_by(4);
-    let pushed = Vec::from_iter(windows.flat_map(<[u8; 8]>::try_from).map(u64::from_ne_bytes));
+    let pushed = Vec::from_iter(
+        windows
+            .flat_map(<[u8; 8]>::try_from)
+            .map(u64::from_ne_bytes),
+    );
     let mut buffers = Vec::from_iter(resources.buffers.values());
     buffers.retain(|it| is_candidate(it) && it.is_alive() && it.place().is_ok());
     buffers.sort_by_key(|buffer| (buffer.size, buffer.handle));
@@ -219,8 +225,8 @@ fn merged(mut spans: Vec<UsedSpan>) -> Vec<UsedSpan> {
     spans.retain(|used| used.span.length > 0);
     spans.sort_by_key(|used| (used.span.buffer.handle, used.span.offset));
     spans.dedup_by(|next, kept| {
-        let overlaps = Arc::ptr_eq(&kept.span.buffer, &next.span.buffer)
-            && next.span.offset < kept.span.end();
+        let overlaps =
+            Arc::ptr_eq(&kept.span.buffer, &next.span.buffer) && next.span.offset < kept.span.end();
         if overlaps {
             kept.span.length = kept.span.end().max(next.span.end()) - kept.span.offset;
             kept.is_written |= next.is_written;

@@ -79,7 +79,11 @@ impl Step {
             }
             for piece in &probe.pieces {
                 let is_first = mark == STARTED;
-                let offset = if is_first { Some(piece.before) } else { piece.after };
+                let offset = if is_first {
+                    Some(piece.before)
+                } else {
+                    piece.after
+                };
                 match (&piece.source, offset) {
                     (Source::Span(span), Some(offset)) => encoder.copy_span(span, place, offset),
                     (Source::Image(used), Some(offset)) => encoder.copy_image(used, place, offset),

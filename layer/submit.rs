@@ -141,7 +141,10 @@ fn add_runs(
             }
             state.runs.confound(shared, &mut state.journal);
         }
-        let (known, sampling) = ((&state.descriptors, &state.resources), state.commands.sampling);
+        let (known, sampling) = (
+            (&state.descriptors, &state.resources),
+            state.commands.sampling,
+        );
         return (state.runs).add(queue, steps, sampling, known, &mut state.journal);
     }
 }

@@ -54,6 +54,7 @@ macro_rules! structs {
         )*
 
         #[test]
+        #[allow(deprecated)]
         fn structs_have_the_layouts_that_ash_gives_them() {
             use std::mem::offset_of;
             $(

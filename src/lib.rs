@@ -38,6 +38,9 @@ mod oracle;
 mod passes;
 mod plan;
 mod readable;
+#[cfg(feature = "cli")]
+#[allow(dead_code, unused_imports)]
+mod record;
 mod reduce;
 mod reflect;
 #[cfg(feature = "cli")]

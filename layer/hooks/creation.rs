@@ -12,7 +12,11 @@ use crate::vk::*;
 type Destroy = unsafe extern "system" fn(Dispatchable, Handle, Allocator);
 
 /// Destroys an object once no probe needs it.
-unsafe fn end(life: Option<&Life>, destroy: Destroy, (own, handle, allocator): (Dispatchable, Handle, Allocator)) {
+unsafe fn end(
+    life: Option<&Life>,
+    destroy: Destroy,
+    (own, handle, allocator): (Dispatchable, Handle, Allocator),
+) {
     let allocator = allocator.as_ref().copied();
     let destroy = move || destroy(own, handle, allocator.as_ref().map_or(null(), from_ref));
     match life {

@@ -14,7 +14,12 @@ use crate::vk::{SUCCESS, Status};
 pub fn named(name: &str) -> Option<*const ()> {
     let name = name.strip_prefix("vk")?;
     let core = SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix));
-    let tables = [binding::named, creation::named, execution::named, sets::named];
+    let tables = [
+        binding::named,
+        creation::named,
+        execution::named,
+        sets::named,
+    ];
     tables.iter().find_map(|named| named(core.unwrap_or(name)))
 }
 
@@ -49,11 +54,7 @@ macro_rules! hooks {
 use hooks;
 
 /// Lets the state hear of a command that has succeeded.
-fn on_success(
-    device: &Device,
-    status: Status,
-    note: impl FnOnce(&mut State),
-) -> Status {
+fn on_success(device: &Device, status: Status, note: impl FnOnce(&mut State)) -> Status {
     if status == SUCCESS {
         note(&mut device.lock());
     }

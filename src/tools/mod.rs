@@ -26,7 +26,7 @@ pub use ending::{Culprit, Ending, Wrong, WrongKind, WrongNumber};
 pub use environment::{EXCUSE_FILE, Settings, cache_switches, driver_settings, set_for_test};
 #[cfg(feature = "cli")]
 pub use panic::surviving_panic;
-pub use process::{Child, Ran, Reading, RunLimits, execute, execute_traced};
+pub use process::{Child, Ran, Reading, RunLimits, execute, execute_traced, supervise};
 pub use programs::{ToolError, Tools, output_of, version_of};
 pub use scratch::{Scratch, nameless_file};
 pub use text::{file_stem, file_stem_showing, printable};

@@ -140,11 +140,7 @@ pub fn execute_traced(
 }
 
 /// Starts the command with the streams that it has, and waits for its end. Nothing of it is left.
-pub(super) fn supervise(
-    command: Command,
-    limits: RunLimits,
-    cancel: &Cancel,
-) -> io::Result<Ending> {
+pub fn supervise(command: Command, limits: RunLimits, cancel: &Cancel) -> io::Result<Ending> {
     let mut child = Child {
         group: Some(ProcessGroup::start(command)?),
         pipes: [None, None],

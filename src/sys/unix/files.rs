@@ -37,6 +37,11 @@ pub fn use_ordinary_permissions(builder: &mut tempfile::Builder) {
     builder.permissions(Permissions::from_mode(0o666));
 }
 
+/// Keeps other users out of a folder.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, Permissions::from_mode(0o700))
+}
+
 /// Claims the file until it is closed. Others can still read and write it.
 pub fn try_lock(file: &File) -> Result<(), TryLockError> {
     file.try_lock()

@@ -42,6 +42,11 @@ pub fn is_same_file(first: &Path, second: &Path) -> bool {
 /// A new file inherits its folder's permissions anyway.
 pub fn use_ordinary_permissions(_: &mut tempfile::Builder) {}
 
+/// A folder keeps the permissions that it has inherited.
+pub fn make_private(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 /// A lock here keeps others from reading the bytes that it covers. So it covers one that no file has.
 pub fn try_lock(file: &File) -> Result<(), TryLockError> {
     let mut place = OVERLAPPED::default();

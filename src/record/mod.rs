@@ -1,0 +1,13 @@
+//! Runs an application under the Vulkan layer of `layer/`, and reads what that has recorded.
+
+mod dispatch;
+mod format;
+mod launch;
+mod memory;
+mod pointers;
+mod recording;
+
+pub use dispatch::Dispatch;
+pub use format::Device;
+pub use launch::{Order, run};
+pub use recording::{InFlight, LeftOut, Reason, Recording};
