@@ -197,6 +197,12 @@ fn print_origin(log: &Log, origin: &Origin) {
             shown(lines, "\n    ")
         ));
     }
+    if origin.has_new_undefined {
+        log.note(
+            "the result has come to use an undefined value (OpUndef) that the input did not have, so \
+             the cause may be code that is gone; --keep-defined prevents that",
+        );
+    }
 }
 
 /// The words as a person would type them.

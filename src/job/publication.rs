@@ -1,5 +1,5 @@
 //! Finds out what a report says and takes runs of the test to learn: whether the result reproduces
-//! as source, the nearest module that passes, and what the failure prints.
+//! as source, the nearest module that passes, and what the failure prints and writes.
 
 use anyhow::Context;
 
@@ -7,14 +7,15 @@ use super::{Conclusion, Job};
 use crate::case::Case;
 use crate::ir::Module;
 use crate::oracle::{Answer, Run, Showing, Tester};
+use crate::plan::Test;
 use crate::readable::near_misses;
 use crate::reduce::{Event, Failure, Observer, Prober};
 use crate::report::{Language, LeftOut, Listing, ModuleStudy, Origin, Source, Study};
 use crate::tasks::{self, DeviceTask};
-use crate::tools::{Cancel, Ending, Scratch, Validity, Wrong};
+use crate::tools::{Cancel, Ending, RunLimits, Scratch, Validity, Wrong, execute, set_for_test};
 
 /// Nearly every neighbour of a smallest module loses the failure, so more are seldom needed.
-const NEAR_MISS_TRIES: usize = 6;
+const NEAR_MISS_TRIES: usize = 9;
 
 impl Job<'_> {
     /// Writes the report, if one is ordered. With no `prober` it is written with no run of the
@@ -43,6 +44,7 @@ impl Job<'_> {
             is_finished: conclusion.is_finished(),
             modules: Vec::new(),
             run: None,
+            tool_output: None,
             origin_of_culprit: None,
             built_archive: None,
         };
@@ -69,7 +71,7 @@ impl Job<'_> {
         }
         if let Some(prober) = prober {
             for index in 0..smallest.modules.len() {
-                self.study_module(&mut study, index, prober, cancel)?;
+                self.study_module(&mut study, index, tester, prober, cancel)?;
             }
             study.built_archive = self.built_archive(tester, smallest, cancel)?;
             let (run, _) =
@@ -85,6 +87,7 @@ impl Job<'_> {
                 study.origin_of_culprit = Some(Origin::of(original, &alone));
             }
             study.run = Some(run);
+            study.tool_output = self.tool_output(tester, smallest, cancel)?;
         }
         let warnings = order.reporter.write(&order.folder, &study, cancel);
         for warning in warnings.context("the output is written, but no report")? {
@@ -97,6 +100,7 @@ impl Job<'_> {
         &self,
         study: &mut Study,
         index: usize,
+        tester: &Tester,
         prober: &Prober,
         cancel: &Cancel,
     ) -> Result<(), Failure> {
@@ -118,7 +122,7 @@ impl Job<'_> {
                     Err(_) => None,
                 });
             }
-            Ok((answers, near_miss(study, index, prober, cancel)?))
+            Ok((answers, near_miss(study, index, tester, prober, cancel)?))
         })?;
         for ((language, listing), answer) in listings.into_iter().zip(answers) {
             let reproduces = answer.map(|answer| answer.is_interesting());
@@ -137,6 +141,36 @@ impl Job<'_> {
         }
         study.modules[index].near_miss = near_miss.filter(|_| are_rejections_sound);
         Ok(())
+    }
+
+    /// What the tool writes for the case, if the test judges that.
+    fn tool_output(
+        &self,
+        tester: &Tester,
+        case: &Case,
+        cancel: &Cancel,
+    ) -> Result<Option<Vec<u8>>, Failure> {
+        let (Test::BreaksValidity(rewriter) | Test::WrongRewrite(rewriter)) = &self.plan.test
+        else {
+            return Ok(None);
+        };
+        let ([module], None) = (&case.modules[..], &self.plan.limits.remote) else {
+            return Ok(None);
+        };
+        let (tool, args) = (&rewriter.tool, case.subject().args);
+        let tool = tool.with_args(args.as_deref().unwrap_or(tool.args()));
+        let scratch = Scratch::new()?;
+        let words = Vec::from_iter(tool.words().cloned());
+        let (mut command, output) = tasks::prepare_tool(&words, module, scratch.path())?;
+        let limits = RunLimits {
+            time: tester.time_limit(),
+            memory: self.plan.memory_limit(),
+            ..RunLimits::default()
+        };
+        let temporary = Scratch::new()?;
+        set_for_test(&mut command, temporary.path(), limits.time);
+        let has_run = execute(command, None, limits, cancel)?.ending.is_success();
+        Ok(std::fs::read(output).ok().filter(|_| has_run))
     }
 
     /// What spvmin's own `vulkan compile` builds around the modules, if that is the test.
@@ -171,6 +205,7 @@ impl Job<'_> {
 fn near_miss(
     study: &Study,
     index: usize,
+    tester: &Tester,
     prober: &Prober,
     cancel: &Cancel,
 ) -> Result<Option<Module>, Failure> {
@@ -186,7 +221,17 @@ fn near_miss(
         .map(|neighbour| readable.with_module(index, neighbour.module()));
     let allowed = variants.filter(|variant| prober.allows(readable, variant));
     for mut variant in allowed.take(NEAR_MISS_TRIES) {
-        if prober.answer(readable, &variant, cancel)? == Some(Answer::Boring) {
+        if prober.answer(readable, &variant, cancel)? != Some(Answer::Boring) {
+            continue;
+        }
+        // A shader that is undefined, or has nothing to compare, is not wrong and not right either.
+        if variant.guide.is_none()
+            || tester
+                .observe(&variant.subject(), cancel)?
+                .run
+                .ending
+                .is_success()
+        {
             return Ok(Some(variant.modules.swap_remove(index)));
         }
     }
@@ -211,5 +256,5 @@ fn demonstrate(
             run.account()
         )));
     }
-    Ok(run)
+    Ok(tester.trace(&case.subject(), &run, cancel)?.unwrap_or(run))
 }

@@ -2,6 +2,7 @@
 
 mod condition;
 mod device;
+mod generated;
 mod identify;
 mod judge;
 mod run;

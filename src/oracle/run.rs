@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::generated::Generated;
 use crate::tools::Ran;
 
 pub struct Run {
@@ -17,6 +18,8 @@ pub struct Run {
     pub(super) excuse: Option<String>,
     /// Whether the excuse is that the module takes spvmin or the machine down.
     pub is_set_aside: bool,
+    /// The source that the command has written, if that was asked for.
+    pub generated: Option<Generated>,
     /// The names under which the command got the modules.
     pub(super) files: Vec<PathBuf>,
 }

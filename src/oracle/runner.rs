@@ -13,7 +13,7 @@ use super::device::Device;
 use super::shared_files::{Finding, Watch};
 use super::signature::Signer;
 use super::workspace::{RunFolder, Workspace};
-use super::{LOST_CONNECTION, Order, Run, Workers};
+use super::{LOST_CONNECTION, Order, Run, Workers, generated};
 use crate::case::Subject;
 use crate::plan::{Driver, Goal, Key, Plan, Sources};
 use crate::sys;
@@ -45,6 +45,8 @@ pub(super) struct RunOptions<'a> {
     pub may_keep: bool,
     /// Give the arguments to this program, in place of the command's own.
     pub program: Option<&'a TestCommand>,
+    /// Look for source that the command generates.
+    pub keeps_source: bool,
     /// See [`Order::save`].
     pub save: Option<&'a Path>,
 }
@@ -277,6 +279,7 @@ impl Runner {
             was_kept: false,
             excuse: Some(cause),
             is_set_aside: true,
+            generated: None,
             files: Vec::new(),
         }
     }
@@ -428,7 +431,7 @@ impl Runner {
             .as_ref()
             .filter(|_| options.program.is_none() && !needs_lldb);
 
-        let start = Instant::now();
+        let (start, started_at) = (Instant::now(), SystemTime::now());
         let others_at_start = self.running.fetch_add(1, Ordering::SeqCst);
         let ran = match workers {
             Some(workers) => workers.run(&order, cancel),
@@ -458,7 +461,8 @@ impl Runner {
             Ending::NotTried(cause) | Ending::Panicked(cause) => excuse = Some(cause.clone()),
             _ => {}
         }
-        Ok(Run {
+        let mut run = Run {
+            generated: None,
             is_set_aside: matches!(ran.ending, Ending::Panicked(_)),
             ran,
             time: start.elapsed(),
@@ -466,7 +470,11 @@ impl Runner {
             was_kept: workers.is_some() && !order.is_fresh,
             excuse,
             files: folder.modules.clone(),
-        })
+        };
+        if options.keeps_source {
+            run.generated = generated::find(&run.output(), &folder.path, started_at);
+        }
+        Ok(run)
     }
 
     fn run_as_process(

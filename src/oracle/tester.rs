@@ -135,8 +135,10 @@ impl<'a> Tester<'a> {
         cancel: &Cancel,
     ) -> io::Result<Showing> {
         let mut left = tries * self.repeats.retries;
+        let mut options = self.options(Care::Patient);
+        options.keeps_source = true;
         loop {
-            let seen = self.observe(subject, cancel)?;
+            let seen = self.observe_with(subject, options, cancel)?;
             let has_failure = self.answer(&seen, self.signature()).is_interesting();
             let run = seen.run;
             left -= 1;
@@ -144,6 +146,28 @@ impl<'a> Tester<'a> {
                 return Ok(Showing { run, has_failure });
             }
         }
+    }
+
+    /// If `run` is a crash that was not traced: a run that has the same failure, and its stack.
+    pub fn trace(&self, subject: &Subject, run: &Run, cancel: &Cancel) -> io::Result<Option<Run>> {
+        let is_crash = run.ending.crash_name().is_some()
+            || self
+                .signature()
+                .is_some_and(|it| Kind::of(it) == Kind::Crash);
+        if !is_crash || run.was_traced || !self.runner.can_trace() {
+            return Ok(None);
+        }
+        let mut options = self.options(Care::Patient);
+        options.traced = true;
+        options.keeps_source = true;
+        let seen = self.observe_with(subject, options, cancel)?;
+        let has_failure = self.answer(&seen, self.signature()).is_interesting();
+        let has_stack = seen
+            .run
+            .crash
+            .as_ref()
+            .is_some_and(|it| !it.frames.is_empty());
+        Ok((has_failure && has_stack).then_some(seen.run))
     }
 
     /// Has spvmin's own `vulkan compile` write there what it builds for the subject.

@@ -47,11 +47,15 @@ impl<'a> Names<'a> {
         }
     }
 
-    pub fn in_original(&self, inst: &Inst) -> Option<String> {
+    /// The original, and what the instruction was in it.
+    pub fn counterpart(&self, inst: &Inst) -> Option<(&'a Facts, &'a Inst)> {
         let original = self.original?;
-        let before = original
-            .inst(inst.origin())
-            .filter(|before| before.op() == inst.op())?;
+        let before = original.inst(inst.origin())?;
+        (before.op() == inst.op()).then_some((original, before))
+    }
+
+    pub fn in_original(&self, inst: &Inst) -> Option<String> {
+        let (original, before) = self.counterpart(inst)?;
         original.source_name(before.result()?)
     }
 

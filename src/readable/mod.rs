@@ -17,6 +17,7 @@
 
 mod draft;
 mod live;
+mod members;
 mod names;
 mod near_miss;
 #[cfg(test)]
@@ -30,7 +31,7 @@ use crate::edit::{Cascade, Editor, Ports};
 use crate::ir::{Inst, InstId, Module, Set};
 use draft::{Draft, Names};
 pub use near_miss::near_misses;
-pub use undefined::Undefined;
+pub use undefined::{Undefined, irreplaceable};
 
 /// A module in which much is needed could otherwise take more runs than its reduction did.
 const MAX_TRIES: usize = 64;
@@ -47,7 +48,7 @@ const fn step(sites: fn(&Facts) -> Vec<&Inst>, rewrite: fn(&mut Draft, &Inst)) -
 
 /// The first two make undefs, for the next ones to replace. Of those, each is the fallback for the
 /// one before it.
-const STEPS: [Step; 11] = [
+const STEPS: [Step; 12] = [
     step(undefined::unreachable_ends, undefined::return_instead),
     step(live::uncalled_functions, live::call_from_entry),
     step(undefined::unwritten_variables, undefined::write_first),
@@ -58,6 +59,7 @@ const STEPS: [Step; 11] = [
     step(undefined::readable, undefined::read_input),
     step(live::lost_values, live::send_to_output),
     step(names::unnamed, names::give_name),
+    step(members::structs, members::give_names),
     step(names::whole_module, names::renumber),
 ];
 

@@ -1,4 +1,4 @@
-//! The steps that give names to variables and functions, and put the ids in order.
+//! The steps that give names to variables, functions and their parameters, and put the ids in order.
 
 use spirv::{Op, StorageClass};
 
@@ -12,7 +12,13 @@ pub(super) fn unnamed(facts: &Facts) -> Vec<&Inst> {
     facts
         .insts()
         .iter()
-        .filter(|inst| inst.is_variable() || matches!(inst.op(), Op::Function | Op::TypeStruct))
+        .filter(|inst| {
+            inst.is_variable()
+                || matches!(
+                    inst.op(),
+                    Op::Function | Op::FunctionParameter | Op::TypeStruct
+                )
+        })
         .filter(|inst| inst.result().is_some_and(|id| !has_name(id)))
         .collect()
 }
@@ -26,7 +32,7 @@ pub(super) fn give_name(draft: &mut Draft, site: &Inst) {
     let name = match (draft.names.in_original(site), entry, site.op()) {
         (Some(name), ..) => name,
         (None, Some(entry), _) => entry.text(),
-        (None, None, Op::TypeStruct) => return,
+        (None, None, Op::FunctionParameter | Op::TypeStruct) => return,
         (None, None, _) => draft.names.plain(plain_start(site)),
     };
     draft.editor.declare(Inst::name_of(id, &name));

@@ -112,6 +112,17 @@ fn undefs(facts: &Facts) -> impl Iterator<Item = &Inst> {
     facts.insts().iter().filter(|inst| inst.op() == Op::Undef)
 }
 
+/// The undefs in use for which there is neither a constant nor an input, such as that of a struct
+/// with an image in it. No source gives one, so a failure that has one may be another than the user's.
+pub fn irreplaceable(facts: &Facts) -> impl Iterator<Item = &Inst> {
+    let has_no_stand_in = |ty: Id| {
+        let is_pointer = facts.def(ty).is_some_and(|it| it.storage_class().is_some());
+        !facts.allows_null(ty) && !Ports::can_read(facts, ty) && !is_pointer
+    };
+    undefs(facts)
+        .filter(move |undef| facts.is_used(undef) && undef.ty().is_some_and(has_no_stand_in))
+}
+
 /// The undefs that an input can replace: those that only code uses.
 pub(super) fn readable(facts: &Facts) -> Vec<&Inst> {
     let is_code = |user: &Inst| {

@@ -17,6 +17,11 @@ pub(super) const MARK: &str = "<!-- spvmin report, format ";
 pub const MODULE: &str = "reduced.spv";
 pub const ASSEMBLY: &str = "reduced.spvasm";
 pub const OUTPUT: &str = "output.txt";
+pub(super) const BACKTRACE: &str = "backtrace.txt";
+pub(super) const GENERATED: &str = "generated-source.txt";
+pub(super) const TOOL_OUTPUT: &str = "tool-output.spv";
+pub(super) const TOOL_ASSEMBLY: &str = "tool-output.spvasm";
+pub(super) const OPTIMIZER_TEST: &str = "spirv-opt-test.cpp";
 pub const ORIGINAL: &str = "original.spv";
 /// The folder of the files that the command names.
 pub const COMPANIONS: &str = "command-files";
@@ -72,6 +77,11 @@ pub fn file_names(modules: usize) -> Vec<String> {
         script_name(Shell::Posix),
         script_name(Shell::Cmd),
         OUTPUT,
+        BACKTRACE,
+        GENERATED,
+        TOOL_OUTPUT,
+        TOOL_ASSEMBLY,
+        OPTIMIZER_TEST,
         COMPANIONS,
         super::vkrunner::FILE,
         ARCHIVE,

@@ -8,6 +8,7 @@ use super::listing::Language;
 use super::privacy::Privacy;
 use super::{Origin, Source, Study};
 use crate::analysis::{Facts, Rules};
+use crate::readable::Undefined;
 use crate::sys::{self, Shell};
 use crate::tools::{Ending, Validity, printable};
 
@@ -38,6 +39,8 @@ pub struct Page<'a> {
     pub versions: String,
     /// For a wrong result, the part about the inputs and the expected outputs.
     pub execution: Option<String>,
+    /// The backtrace, and what the tool has written.
+    pub evidence: Vec<String>,
     /// The section on the archive, if there is one.
     pub pipeline: Option<String>,
     /// One for each module.
@@ -60,6 +63,7 @@ impl Page<'_> {
             captioned("## Failure", &self.failure),
         ];
         parts.extend(self.reproduction());
+        parts.extend(self.evidence.iter().cloned());
         parts.extend(culprit_part(self.study, self.privacy));
         parts.extend(self.execution.clone());
         parts.extend(self.pipeline.clone());
@@ -73,7 +77,7 @@ impl Page<'_> {
             parts.extend(
                 own.origin
                     .as_ref()
-                    .and_then(|it| origin_part(it, self.privacy)),
+                    .and_then(|it| origin_part(it, own.undefined, self.privacy)),
             );
             if let Some(diff) = &section.near_miss {
                 parts.push(near_miss_part(index, diff));
@@ -262,7 +266,7 @@ fn culprit_part(study: &Study, privacy: &Privacy) -> Option<String> {
     Some(part)
 }
 
-fn origin_part(origin: &Origin, privacy: &Privacy) -> Option<String> {
+fn origin_part(origin: &Origin, undefined: &[Undefined], privacy: &Privacy) -> Option<String> {
     let mut parts = vec!["### Where it was in the original".into()];
     if !origin.functions.is_empty() {
         let caption = "The code is from these functions:";
@@ -274,6 +278,11 @@ fn origin_part(origin: &Origin, privacy: &Privacy) -> Option<String> {
             "These source lines are left:",
             &privacy.hide(&lines.join("\n")),
         ));
+    }
+    if parts.len() > 1 && (origin.has_new_undefined || undefined.iter().any(|it| it.is_needed)) {
+        parts.push(
+            "**The module has come to rest on something undefined, so the cause in the original may be other code.**".into(),
+        );
     }
     (parts.len() > 1).then(|| parts.join("\n\n"))
 }
@@ -306,7 +315,7 @@ pub(super) fn block(language: &str, text: &str) -> String {
 }
 
 /// The start of the text, as code within a line.
-fn span(text: &str) -> String {
+pub(super) fn span(text: &str) -> String {
     let line = printable(&Vec::from_iter(text.split_whitespace()).join(" "));
     let mut shown: String = line.chars().take(TITLE_CHARS).collect();
     if shown.len() < line.len() {

@@ -2,6 +2,7 @@
 //! reproduces its failure, and a page for a tracker.
 
 mod companions;
+mod evidence;
 mod execution;
 mod folder;
 mod listing;
@@ -15,6 +16,7 @@ mod reproducer;
 mod scripts;
 mod settings;
 mod shell_code;
+mod spirv_opt;
 mod study;
 mod versions;
 mod vkrunner;

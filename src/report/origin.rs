@@ -10,6 +10,7 @@ use spirv::Op;
 
 use crate::analysis::{DebugOp, Facts, Rules};
 use crate::ir::{Id, Inst, Map, Module};
+use crate::readable::irreplaceable;
 
 static LINE_DIRECTIVE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"^\s*#\s*line\s+(\d+)(?:\s+"([^"]*)")?"#).unwrap());
@@ -19,6 +20,9 @@ pub struct Origin {
     /// The original's functions of which some code is left: by name, or else as `%id`.
     pub functions: Vec<String>,
     pub lines: Vec<SourceLine>,
+    /// Whether the reduction has brought in an undefined value that nothing can replace. The
+    /// failure may then come from that, and not from these lines.
+    pub has_new_undefined: bool,
 }
 
 #[derive(Serialize)]
@@ -74,7 +78,14 @@ impl Origin {
             file: place.0,
             line: place.1,
         });
+        let reduced = Facts::new(reduced.clone(), Rules::VULKAN);
+        let was_there = |undef: &Inst| {
+            original
+                .inst(undef.origin())
+                .is_some_and(|it| it.op() == Op::Undef)
+        };
         Self {
+            has_new_undefined: !irreplaceable(&reduced).all(was_there),
             functions,
             lines: lines.collect(),
         }

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use similar::TextDiff;
 
 use super::companions::{Companions, Policy};
+use super::evidence::Evidence;
 use super::execution::Execution;
 use super::folder::{
     self, ASSEMBLY, Files, MODULE, NEAR_MISS, ORIGINAL, OUTPUT, PAGE, READABLE, READABLE_ASSEMBLY,
@@ -90,12 +91,14 @@ impl Reporter {
         };
         let output = run.map(|run| run.output_naming(|index| names[index].clone()));
         let failure = study.signature.cloned();
+        let evidence = Evidence::of(study, &privacy, &mut files, cancel);
         let mut page = Page {
             study,
             is_portable: reproducer.is_portable(),
             good: condition.good.as_ref().map(|it| privacy.hide(&it.name())),
             cautions: Vec::new(),
             execution: execution(study, &mut files, cancel),
+            evidence: evidence.parts,
             tool: privacy.hide(&culprit(study)),
             failure: privacy.hide(&failure.unwrap_or_else(|| condition.to_string())),
             command: reproducer.command_line(),
@@ -108,6 +111,7 @@ impl Reporter {
             sections,
         };
         let mut warnings = omissions.warnings();
+        warnings.extend(evidence.warnings);
         if is_scrubbed && !page.copied.is_empty() {
             let list = String::from_iter(page.copied.lines().map(|line| format!("\n    {line}")));
             warnings.push(format!(

@@ -28,6 +28,8 @@ pub struct Study<'a> {
     pub modules: Vec<ModuleStudy<'a>>,
     /// One that shows the failure on the smallest case, if any does.
     pub run: Option<Run>,
+    /// What a tool that rewrites modules makes of the smallest one.
+    pub tool_output: Option<Vec<u8>>,
     /// Where the culprit of that run's wrong result was in the original, if this may be shown.
     pub origin_of_culprit: Option<Origin>,
     /// What `spvmin vulkan compile` builds around the modules.

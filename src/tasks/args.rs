@@ -41,7 +41,7 @@ pub struct ValidationArgs {
         help_heading = "Validation"
     )]
     validator_arg: Vec<String>,
-    /// Passed to spirv-val
+    /// Passed to spirv-val for the input and the candidates, but not for a tool's output
     #[arg(long, help_heading = "Validation")]
     before_hlsl_legalization: bool,
     /// Passed to spirv-val

@@ -21,5 +21,5 @@ pub use console::{could_not_try, leave_excuse, print, print_error};
 pub use device::{HeldDevice, Opening};
 pub use inputs::{check_specialized, check_used, read_inputs};
 pub use interpret::Interpret;
-pub use rewriter::{Validate, check_words};
+pub use rewriter::{Validate, check_words, prepare_tool};
 pub use task::{DeviceTask, Task, builds_pipelines, is_routine};

@@ -2,7 +2,8 @@
 //! `spvmin interpret` also whether that means the same.
 
 use std::ffi::OsString;
-use std::process::Stdio;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -80,11 +81,7 @@ pub fn check_words(tool: &[OsString]) -> Result<TestCommand> {
     Ok(TestCommand::new(&tool[0], &tool[1..])?)
 }
 
-/// The bytes that the tool makes of a module. `log` takes what it prints.
-fn run_tool(tool: &[OsString], module: &Module, log: fn() -> Stdio) -> Result<Vec<u8>> {
-    let scratch = Scratch::new()?;
-    let [input, output] = ["in.spv", "out.spv"].map(|name| scratch.path().join(name));
-    std::fs::write(&input, module.to_bytes())?;
+fn command_of(tool: &[OsString], input: PathBuf, output: &Path) -> Result<Command> {
     let name = output.as_os_str().as_encoded_bytes();
     let mut words = Vec::from_iter(tool.iter().map(|word| replaced(word, TOOL_INPUT, b"{}")));
     for (index, word) in words.iter_mut().enumerate() {
@@ -92,7 +89,24 @@ fn run_tool(tool: &[OsString], module: &Module, log: fn() -> Stdio) -> Result<Ve
         let quoted = sys::shell_word(name);
         *word = replaced(word, TOOL_OUTPUT, if index == 0 { &quoted } else { name });
     }
-    let mut command = TestCommand::new(&words[0], &words[1..])?.on(&[input]);
+    Ok(TestCommand::new(&words[0], &words[1..])?.on(&[input]))
+}
+
+/// Puts the module in the folder. Gives the tool's command, and the file that this is to write.
+pub fn prepare_tool(
+    tool: &[OsString],
+    module: &Module,
+    folder: &Path,
+) -> Result<(Command, PathBuf)> {
+    let [input, output] = ["in.spv", "out.spv"].map(|name| folder.join(name));
+    std::fs::write(&input, module.to_bytes())?;
+    Ok((command_of(tool, input, &output)?, output))
+}
+
+/// The bytes that the tool makes of a module. `log` takes what it prints.
+fn run_tool(tool: &[OsString], module: &Module, log: fn() -> Stdio) -> Result<Vec<u8>> {
+    let scratch = Scratch::new()?;
+    let (mut command, output) = prepare_tool(tool, module, scratch.path())?;
     let status = command
         .stdin(Stdio::null())
         .stdout(log())
@@ -114,7 +128,7 @@ fn rewrite(
     let cancel = Cancel::default();
     let bytes = run_tool(tool, module, Stdio::inherit)?;
     let mut complaint = match validity.validator() {
-        Some(validator) => validator.complaint(&bytes, &cancel)?,
+        Some(validator) => validator.for_output().complaint(&bytes, &cancel)?,
         None => None,
     };
     let made = Module::from_bytes(&bytes);
@@ -123,7 +137,7 @@ fn rewrite(
         && let Ok(made) = &made
         && made.version() > module.version()
     {
-        complaint = match Validity::of(made, validation, &cancel)? {
+        complaint = match Validity::of(made, &validation.for_output(), &cancel)? {
             Validity::Invalid(words) => Some(words),
             _ => None,
         };

@@ -57,7 +57,17 @@ const RELAXATIONS: [&str; 7] = [
     "--allow-vulkan-32-bit-bitwise",  // maintenance9
 ];
 
+/// It says that the input is not legal yet, and so does not excuse what a tool makes of that.
+const BEFORE_LEGALIZATION: &str = "--before-hlsl-legalization";
+
 impl Validation {
+    /// The rules for a tool's output.
+    pub(crate) fn for_output(&self) -> Self {
+        let mut strict = self.clone();
+        strict.args.retain(|arg| arg != BEFORE_LEGALIZATION);
+        strict
+    }
+
     /// Where the SPIRV-Tools are.
     pub(crate) fn programs(&self) -> Tools {
         Tools {
@@ -215,6 +225,13 @@ fn vulkan_versions(spirv: (u8, u8)) -> Vec<&'static str> {
 }
 
 impl Validator {
+    /// The one for what a tool makes of a module that this one accepts.
+    pub fn for_output(&self) -> Self {
+        let mut strict = self.clone();
+        strict.flags.retain(|flag| flag != BEFORE_LEGALIZATION);
+        strict
+    }
+
     pub fn is_vulkan(&self) -> bool {
         self.env
             .as_ref()

@@ -8,6 +8,7 @@ mod common;
 mod conditions;
 mod evidence;
 mod flaky;
+mod follow_up;
 mod markers;
 mod places;
 mod readable;

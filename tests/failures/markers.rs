@@ -289,6 +289,48 @@ fn a_finished_reduction_names_what_its_reader_has_to_supply() {
 }
 
 #[test]
+fn source_that_the_command_generates() {
+    let stage = r#"{ echo "void main() {"; tell "$@"; } >"$TMPDIR/made.frag""#;
+    for user in users() {
+        user.reduce("--step-limit 0", stage).run().succeeds();
+        user.assert_clean_report("bug");
+        assert_eq!(user.has("bug/generated-source.txt"), user.scrub.is_empty());
+        assert!(user.text("bug/report.md").contains(" source"));
+    }
+}
+
+#[test]
+fn a_module_that_the_tool_writes() {
+    for user in users() {
+        let notes = r#"OpSourceExtension \"$USER in $HOME with $AMD_LICENSE_KEY on $(ls "$SHADERS"/*.frag)\""#;
+        let code = format!(
+            r#"$DIS "$1" | sed -e "/OriginUpperLeft/a {notes}" -e 's/OpKill/OpNop/' | spirv-as --target-env spv1.0 - -o "$2""#
+        );
+        user.sandbox
+            .script(user.path("rewrite").to_str().unwrap(), &code);
+        let mut command = user.command(SPVMIN);
+        command.args(
+            "qzy-game/qzy-effect.spv -o out.spv --step-limit 0 --breaks-validity --report bug"
+                .split(' '),
+        );
+        command.args(user.scrub.split_whitespace());
+        command
+            .args(["--", "./rewrite", "{}", "{out}"])
+            .run()
+            .succeeds();
+        user.assert_no_marker("bug");
+        if user.scrub.is_empty() {
+            assert!(
+                user.text("bug/tool-output.spvasm")
+                    .contains("$USER in $HOME")
+            );
+        } else {
+            assert!(!user.has("bug/tool-output.spv"));
+        }
+    }
+}
+
+#[test]
 fn a_reduction_at_the_step_limit() {
     for user in users() {
         let ran = user.reduce("--step-limit 0", "").run();
