@@ -71,11 +71,13 @@ pub fn run(order: &Order, progress: &dyn Fn(&str), cancel: &Cancel) -> Result<Re
         .args(arguments)
         .envs(order.environment.iter().cloned());
     enable_layer(&mut command, order, scratch.path())?;
-    // Given the older name of this variable, some engines load the driver themselves, past all layers.
-    if let Some(drivers) = order.variable("VK_ICD_FILENAMES") {
-        let drivers = order.variable("VK_DRIVER_FILES").unwrap_or(drivers);
-        command.env("VK_DRIVER_FILES", drivers);
-        command.env_remove("VK_ICD_FILENAMES");
+    // If one of these names a file, some engines load that driver themselves, past all layers. To the
+    // loader they are lists, and a separator at the end changes nothing.
+    for name in ["VK_ICD_FILENAMES", "VK_DRIVER_FILES"] {
+        if let Some(mut drivers) = order.variable(name) {
+            drivers.push(":");
+            command.env(name, drivers);
+        }
     }
     command.env("SPVMIN_RECORD_FOLDER", &folder);
     command.env("SPVMIN_RECORD_DISK", order.disk_limit.to_string());
