@@ -69,6 +69,7 @@ pub fn describe_culprit(
         name,
         position: facts.position(inst.name()).unwrap_or_default(),
         account: lines.join("\n"),
+        is_in_vertex_stage: false,
     }
 }
 

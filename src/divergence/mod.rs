@@ -22,6 +22,9 @@
 //! A probe is a use, and a use can stop the very optimization that is at fault. If the wrong number
 //! goes away, the probes are added one at a time as the walk needs them, and those that hide the bug
 //! are left out. The walk then ends at the nearest later value.
+//!
+//! A vertex stage is first put on trial alone. If it is right there, and the walk still comes to a wrong
+//! input of the fragment shader, no instruction is blamed.
 
 mod culprit;
 mod flow;

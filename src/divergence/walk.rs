@@ -17,7 +17,7 @@ use crate::interpret::{self, Mismatch, Options, Output, Run};
 use crate::ir::classes::is_atomic;
 use crate::ir::{Inst, InstId, Set};
 use crate::opt::Constant;
-use crate::reflect::{self, DEPTH, LOCATION_BYTES, Resource, Shader, Shape, Stage};
+use crate::reflect::{self, Data, Inputs, LOCATION_BYTES, Resource, Shader, Shape, Stage, Texel};
 use crate::tools::Culprit;
 
 /// Where probes hide the bug, the suspect runs no more often than this.
@@ -48,6 +48,35 @@ struct Search<'a> {
 
 /// `None` if the shader cannot be probed, or is right with even the fewest probes.
 pub fn find_culprit(trial: Trial, mismatches: &[Mismatch], suspect: Suspect) -> Option<Culprit> {
+    if let Some(vertex) = &trial.shader.vertex_stage {
+        let inputs = inputs_of_vertex_stage(trial)?;
+        let resources = reflect::resources(vertex, &inputs).ok()?;
+        let options = Options {
+            tolerates_undefined_outputs: true,
+            ..trial.options
+        };
+        let expected = interpret::interpret(vertex, &resources, &inputs, options).ok()?;
+        let alone = Trial {
+            shader: vertex,
+            resources: &resources,
+            inputs: &inputs,
+            options,
+            expected: &expected,
+        };
+        // A tool rewrites only the fragment shader.
+        if let Some(actual @ Actual::Executed(_)) = suspect(alone) {
+            let mut wrong = actual.wrong_numbers(&expected);
+            let taken = trial.shader.taken_from_vertices().ok()?;
+            wrong.retain(|it| taken.contains(&it.output));
+            if !wrong.is_empty() {
+                let culprit = find_culprit(alone, &wrong, suspect)?;
+                return Some(Culprit {
+                    is_in_vertex_stage: true,
+                    ..culprit
+                });
+            }
+        }
+    }
     let search = Search::new(trial, mismatches)?;
     let observation = match search.observe_slice(suspect) {
         Some(observation) => observation,
@@ -57,12 +86,26 @@ pub fn find_culprit(trial: Trial, mismatches: &[Mismatch], suspect: Suspect) -> 
     let inst = search
         .walk(&comparison)
         .or(search.writes.first().copied())?;
+    if trial.shader.vertex_stage.is_some() && search.may_be_wrong_by_input(inst, &comparison) {
+        return None;
+    }
     Some(describe_culprit(
         trial.shader,
         inst,
         search.watched,
         &comparison,
     ))
+}
+
+/// The same vertices, and the same bytes in all that the vertex stage reads.
+fn inputs_of_vertex_stage(trial: Trial) -> Option<Inputs> {
+    let data = Data::of_resources(trial.shader, trial.resources, trial.inputs).ok()?;
+    Some(Inputs {
+        data: Some(data.into()),
+        given: Default::default(),
+        patches: Vec::new(),
+        ..trial.inputs.clone()
+    })
 }
 
 impl<'a> Search<'a> {
@@ -100,6 +143,20 @@ impl<'a> Search<'a> {
             watched: [0; 3],
             writes,
         })
+    }
+
+    /// Whether an instruction reads an input, or takes one that has had no probe.
+    fn may_be_wrong_by_input(&self, inst: &'a Inst, comparison: &Comparison) -> bool {
+        let facts = self.flow.facts;
+        let reads_input = |inst: &Inst| {
+            let mut types = inst.arg_ids().filter_map(|id| facts.type_def(id));
+            types.any(|ty| ty.storage_class() == Some(StorageClass::Input))
+        };
+        let is_probed = |inst: &Inst| comparison.streams.contains_key(&inst.name());
+        let sources = (self.flow).nearest(self.flow.sources(inst), |it| {
+            is_probed(it) || reads_input(it)
+        });
+        reads_input(inst) || !sources.into_iter().all(is_probed)
     }
 
     fn is_among(&self, mismatches: &[Mismatch]) -> bool {
@@ -291,12 +348,8 @@ fn owner_of_output(trial: Trial, wrong: &Mismatch) -> Option<[u32; 3]> {
     if !resource.is_target() && !matches!(resource.shape, Shape::Vertices { .. }) {
         return None;
     }
-    let bytes = if resource.name == DEPTH {
-        4
-    } else {
-        LOCATION_BYTES
-    };
-    let (index, size) = ((wrong.offset / bytes) as u32, trial.inputs.size);
+    let bytes = resource.shape.texel().map_or(LOCATION_BYTES, Texel::bytes);
+    let (index, size) = ((wrong.offset / bytes) as u32, trial.inputs.extent()[0]);
     Some(match trial.shader.stage {
         Stage::Vertex => [index, 0, 0],
         _ => [index % size, index / size, 0],

@@ -276,7 +276,8 @@ impl Machine<'_> {
             return self.load_handles(pointer, out);
         }
         match program.objects.get(pointer).ok_or_else(outside)? {
-            Object::Local(cells) => {
+            object @ (Object::Local(cells) | Object::Input(cells)) => {
+                self.has_read_input |= matches!(object, Object::Input(_));
                 let part = own.registers[cells.clone()].get(offset..offset + count);
                 out.extend(part.ok_or_else(outside)?);
             }
@@ -369,7 +370,9 @@ impl Machine<'_> {
                 }
             }
             (&Object::Resource(index), None) => self.spoil(index),
-            (Object::Sampler | Object::Unbound, _) => return Err(Halt::INSTRUCTION),
+            (Object::Input(_) | Object::Sampler | Object::Unbound, _) => {
+                return Err(Halt::INSTRUCTION);
+            }
         }
         Ok(())
     }

@@ -109,7 +109,10 @@ impl Machine<'_> {
                 let fences = Fences::of(own.known(step, 0)?, own.known(step, 1)?);
                 own.clock.fence(fences);
             }
-            Action::IsHelper => result.push(own.is_helper.into()),
+            Action::IsHelper => {
+                self.has_read_input = true;
+                result.push(own.is_helper.into());
+            }
             Action::Demote(cells) => {
                 if !own.is_helper {
                     for &(cell, value) in cells {

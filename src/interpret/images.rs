@@ -132,6 +132,7 @@ impl Machine<'_> {
     ) -> Result<(), Halt> {
         let handle = self.target(own.scalar(step, 0)?.value)?;
         let (view, count) = (self.view(handle)?, step.result.shape.count);
+        self.has_read_input |= view.is_attachment;
         match step.inst.op() {
             Op::ImageQueryLevels => result.push(Value::Exact(view.image.levels.into())),
             Op::ImageQueryLod => result.resize(count, Value::UNSPECIFIED),

@@ -17,9 +17,13 @@ pub fn safe_resources(
     inputs: &mut Inputs,
     options: Options,
 ) -> Result<(Vec<Resource>, Option<Stop>)> {
-    let facts = &shader.source.facts;
-    let has_addresses = facts.has_capability(Capability::PhysicalStorageBufferAddresses);
-    let shortest = shortest_indexed_array(shader)?;
+    let (mut has_addresses, mut lengths) = (false, Vec::new());
+    for stage in shader.stages() {
+        has_addresses |=
+            (stage.source.facts).has_capability(Capability::PhysicalStorageBufferAddresses);
+        lengths.extend(shortest_indexed_array(&stage)?);
+    }
+    let shortest = lengths.into_iter().min();
     loop {
         let resources = reflect::resources(shader, inputs)?;
         if shortest.is_none() && !has_addresses {

@@ -8,6 +8,7 @@ use super::history::Trace;
 use super::program::Program;
 use super::races::{Clock, Contended, Races, Who};
 use super::run::{Options, Run};
+use super::scene::{Quad, Scene};
 use super::step::{Register, Step};
 use crate::ir::{Map, Set};
 use crate::reflect::{Inputs, Resource, Robustness, Stage};
@@ -32,6 +33,11 @@ pub struct Machine<'a> {
     pub contended: &'a Contended,
     /// The descriptor that was chosen by each subgroup, at each place where its invocations must agree.
     pub descriptor_choices: Map<(u32, Vec<Frame>), u32>,
+    /// What a vertex stage has given, and the current quad of that.
+    pub scene: Option<&'a Scene>,
+    pub quad: Option<Quad>,
+    /// Whether the current group has done anything that another might do otherwise.
+    pub has_read_input: bool,
     /// The number of the current workgroup, quad or vertex.
     pub group: u64,
     /// Those in which a branch or an address has hung on an unspecified value.
@@ -164,6 +170,9 @@ impl<'a> Machine<'a> {
             races: Races::new(contended.clone(), options.subgroup_size),
             contended,
             descriptor_choices: Map::default(),
+            scene: None,
+            quad: None,
+            has_read_input: false,
             group: 0,
             unfollowed: Set::default(),
             unsure_of_traps: Set::default(),
@@ -259,8 +268,8 @@ impl<'a> Machine<'a> {
     }
 
     pub fn pixel(&self, who: Who) -> [u32; 2] {
-        let quads = self.inputs.size.div_ceil(2);
-        let [x, y, _] = split(who.group, [quads, quads, 1]).map(|place| 2 * place as u32);
+        let [columns, rows] = self.inputs.extent().map(|size| size.div_ceil(2));
+        let [x, y, _] = split(who.group, [columns, rows, 1]).map(|place| 2 * place as u32);
         [x + who.index % 2, y + who.index / 2]
     }
 

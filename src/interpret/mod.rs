@@ -31,11 +31,14 @@ mod images;
 mod inputs;
 mod machine;
 mod objects;
+mod ports;
 mod program;
 mod races;
+mod raster;
 mod run;
 mod sample;
 mod sampling;
+mod scene;
 mod schedule;
 mod stages;
 mod step;
@@ -63,6 +66,7 @@ use distribution::Distribution;
 use machine::Machine;
 use program::Program;
 use races::Contended;
+use scene::Scene;
 
 impl Run {
     /// Runs another version of the shader on the same inputs. It may take many more steps.
@@ -99,6 +103,14 @@ fn run(
     options: Options,
     original: Option<&Run>,
 ) -> Result<Run, Stop> {
+    check_array_lengths(shader)?;
+    let untraced = Options {
+        is_traced: false,
+        ..options
+    };
+    let scene = Scene::of(shader, resources, inputs, &|vertex, resources, inputs| {
+        interpret(vertex, resources, inputs, untraced)
+    })?;
     let mut budget = Budget::new(options.step_limit);
     let mut run_with = |is_scattered: bool| {
         let distribution = Distribution {
@@ -117,6 +129,7 @@ fn run(
                 &program, resources, inputs, options, &contended, original, budget,
             );
             machine.overruns = overruns.clone();
+            machine.scene = scene.as_ref();
             machine.run_stage()?;
             budget = machine.budget;
             if machine.races.contended == contended && machine.overruns == overruns {
@@ -126,10 +139,12 @@ fn run(
             contended = machine.races.contended;
         }
     };
-    check_array_lengths(shader)?;
     let mut run = run_with(false)?;
     if shader.source.facts.has_global(Op::TypeCooperativeMatrixKHR) {
         run.keep_what_agrees(run_with(true)?);
+    }
+    if let Some(scene) = scene {
+        scene.conclude(&mut run);
     }
     Ok(run)
 }

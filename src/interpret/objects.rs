@@ -18,6 +18,8 @@ use crate::semantics::Pointer;
 pub enum Object {
     /// Cells among an invocation's registers.
     Local(Range<usize>),
+    /// The same for an input variable.
+    Input(Range<usize>),
     /// Cells that a workgroup shares.
     Shared(Range<usize>),
     /// A buffer or an image, by its place among the resources.

@@ -181,7 +181,10 @@ impl<'a> Program<'a> {
                 offset: Some(0),
                 layout: ty.node,
             };
-            self.objects.all.push(Object::Local(cells.clone()));
+            self.objects.all.push(match inst.storage_class() {
+                Some(Input) => Object::Input(cells.clone()),
+                _ => Object::Local(cells.clone()),
+            });
             self.locals.insert(id, (pointer, cells));
         }
         Ok(())

@@ -1,19 +1,20 @@
 //! What each stage does around its shader: which invocations there are, what their inputs are, and
 //! where their outputs go. It matches what `vulkan::run` has a device do.
 
-use spirv::{BuiltIn, Decoration, ExecutionMode, StorageClass};
+use spirv::{BuiltIn, ExecutionMode};
 
 use super::budget::{ACCESS_WORK, ENTRY_BYTES, FLOAT_WORK, copy_steps};
 use super::buffer::Written;
 use super::fault::{Excess, Halt, Stop};
 use super::machine::{Invocation, Machine, State, split};
+use super::ports::{BuiltInPort, Interface, Port};
 use super::races::Who;
+use super::scene::Role;
 use super::step::{Action, Step};
 use super::subgroups::{lane_words, lanes_below};
-use super::texels::narrow;
+use super::texels::{decode, encode, missing_components, narrow};
 use super::types::MAX_CELLS;
-use crate::ir::Id;
-use crate::reflect::{DEPTH, LOCATION_BYTES, Slot, Stage, attribute_name, color_name};
+use crate::reflect::{DEPTH, Stage, Texel};
 use crate::semantics::{Cause, Doubt, Format, Interval, Number, Scalar, Value};
 
 /// The most registers of all invocations of a workgroup together.
@@ -21,47 +22,16 @@ const MAX_GROUP_CELLS: usize = 8 * MAX_CELLS;
 /// How far an interpolated input may be off. Vulkan states no bound; inputs are from 0 to about 2.
 const INTERPOLATION_ERROR: f64 = 1.0 / 131_072.0;
 
-/// A scalar or a vector among the inputs or outputs.
-struct Port {
-    /// Its first cell among the registers.
-    start: usize,
-    slot: Slot,
-    /// Where it comes from or goes to, if that is a resource.
-    resource: Option<usize>,
-    is_flat: bool,
-}
-
-/// A built-in variable, or member of a block.
-struct BuiltInPort {
-    built_in: BuiltIn,
-    cells: std::ops::Range<usize>,
-}
-
-struct Interface {
-    inputs: Vec<Port>,
-    outputs: Vec<Port>,
-    built_in_inputs: Vec<BuiltInPort>,
-    built_in_outputs: Vec<BuiltInPort>,
-    workgroup_size: [u32; 3],
-}
-
-impl Machine<'_> {
+impl<'a> Machine<'a> {
     pub fn run_stage(&mut self) -> Result<(), Stop> {
         let interface = self.interface()?;
-        let product = |sizes: [u32; 3]| {
-            sizes
-                .into_iter()
-                .map(u64::from)
-                .fold(1, u64::saturating_mul)
-        };
         let stage = self.program.shader.stage;
-        let (groups, group_size) = match stage {
-            Stage::Fragment => (u64::from(self.inputs.size.div_ceil(2)).pow(2), 4),
-            Stage::Vertex => (self.inputs.vertex_count().into(), 1),
-            _ => (
-                product(self.inputs.groups),
-                product(interface.workgroup_size) as usize,
-            ),
+        let group_size = match stage {
+            Stage::Fragment => 4,
+            Stage::Vertex => 1,
+            _ => (interface.workgroup_size.into_iter()).fold(1, |product: usize, size| {
+                product.saturating_mul(size as usize)
+            }),
         };
         if group_size == 0 {
             return Err(Stop::NotSupported("a shader with no workgroup size".into()));
@@ -71,26 +41,33 @@ impl Machine<'_> {
                 "a workgroup of {group_size} such invocations"
             )));
         }
-        let sample = self.inputs.sample().filter(|_| self.program.is_sampled);
-        let groups = sample.as_ref().map_or(groups, |it| it.len() as u64);
+        let (groups, numbers) = self.turns();
         let group_work = self.admit(&interface, groups, group_size)?;
         let mut group = vec![self.new_invocation()?; group_size];
-        let mut was_shared_unspecified = false;
-        for turn in 0..groups {
-            let number = sample.as_ref().map_or(turn, |it| it[turn as usize]);
+        let (mut was_shared_unspecified, mut is_repeatable) = (false, false);
+        for number in numbers {
             self.group = number;
+            if !self.choose_quad()? {
+                continue;
+            }
             self.spend(group_work)?;
             if stage == Stage::Compute {
                 self.start_workgroup();
             }
             for (index, invocation) in (0..).zip(&mut group) {
-                let who = Who {
+                invocation.who = Who {
                     group: number,
                     index,
                 };
-                self.start(invocation, who, &interface)?;
             }
-            self.run_group(&mut group)?;
+            if !is_repeatable {
+                self.has_read_input = false;
+                for invocation in &mut group {
+                    self.start(invocation, &interface)?;
+                }
+                self.run_group(&mut group)?;
+                is_repeatable = self.stands_for_all_quads();
+            }
             for invocation in &group {
                 self.collect(invocation, &interface);
             }
@@ -100,6 +77,72 @@ impl Machine<'_> {
             self.contend_unspecified(was_shared_unspecified);
         }
         Ok(())
+    }
+
+    /// How many workgroups, quads or vertices run, and their numbers. With a scene, a quad has a turn
+    /// for each triangle, and counts once.
+    fn turns(&self) -> (u64, Box<dyn Iterator<Item = u64> + 'a>) {
+        let shader = self.program.shader;
+        let (all, mut chosen) = (shader.groups(self.inputs), shader.sample(self.inputs));
+        if shader.stage == Stage::Vertex && self.inputs.draw().is_some() {
+            let drawn = std::collections::BTreeSet::from_iter(shader.indices(self.inputs));
+            chosen = Some(drawn.into_iter().map(u64::from).collect());
+        }
+        let count = chosen.as_ref().map_or(all, |chosen| chosen.len() as u64);
+        let numbers: Box<dyn Iterator<Item = u64>> = match (self.scene, chosen) {
+            (None, None) => Box::new(0..all),
+            (None, Some(chosen)) => Box::new(chosen.into_iter()),
+            (Some(scene), None) => Box::new(scene.quad_numbers()),
+            (Some(scene), Some(chosen)) => Box::new(
+                scene
+                    .quad_numbers()
+                    .filter(move |it| chosen.binary_search(&(it % all)).is_ok()),
+            ),
+        };
+        (count, numbers)
+    }
+
+    /// Finds the quad of the current group, if there is a scene. Returns whether anything runs.
+    fn choose_quad(&mut self) -> Result<bool, Excess> {
+        let Some(scene) = self.scene else {
+            return Ok(true);
+        };
+        self.spend(8 * FLOAT_WORK)?;
+        let group = self.group;
+        let quad = scene.quad(
+            group,
+            [0, 1, 2, 3].map(|index| self.pixel(Who { group, index })),
+        );
+        self.quad = Some(quad);
+        if quad.roles.contains(&Role::InDoubt) {
+            for index in (0..self.resources.len()).filter(|&at| self.program.is_written[at]) {
+                self.unfollowed.insert(group);
+                self.spoil(index);
+            }
+        }
+        Ok(quad.roles != [Role::Helper; 4])
+    }
+
+    /// A quad that has read no input, and can write only its outputs, gives what every other would.
+    fn stands_for_all_quads(&self) -> bool {
+        self.quad.is_some_and(|quad| quad.roles == [Role::Drawn; 4])
+            && !self.has_read_input
+            && !self.program.is_written.contains(&true)
+            && self.unfollowed.is_empty()
+            && self.unsure_of_traps.is_empty()
+            && self.trace.is_none()
+    }
+
+    fn role(&self, who: Who) -> Role {
+        if let Some(quad) = self.quad {
+            return quad.roles[who.index as usize];
+        }
+        let ([x, y], [width, height]) = (self.pixel(who), self.inputs.extent());
+        if self.program.shader.stage == Stage::Fragment && (x >= width || y >= height) {
+            Role::Helper
+        } else {
+            Role::Drawn
+        }
     }
 
     /// Refuses a run that cannot fit in the budget even if its shader does nothing. Returns the work
@@ -139,85 +182,6 @@ impl Machine<'_> {
         Ok(group_work)
     }
 
-    fn resource_named(&self, name: &str) -> Option<usize> {
-        self.resources
-            .iter()
-            .position(|resource| resource.name == name)
-    }
-
-    fn interface(&self) -> Result<Interface, Stop> {
-        let (program, shader) = (self.program, self.program.shader);
-        let port = |variable: Id, slot: Slot, name: String| {
-            let (_, cells) = program.locals.get(&variable)?;
-            let ty = program.facts.variable_type(program.facts.def(variable)?)?;
-            let start = cells.start + program.types.offset_of(ty, slot.path.iter().copied())?;
-            (start + slot.count as usize <= cells.end).then(|| Port {
-                is_flat: self.is_flat(variable, &slot),
-                start,
-                slot,
-                resource: self.resource_named(&name),
-            })
-        };
-        let ports = |varyings: Vec<crate::reflect::Varying>, name: fn(u32) -> String| {
-            let mut ports = Vec::new();
-            for varying in varyings {
-                for slot in varying.slots() {
-                    let name = name(slot.location);
-                    ports.extend(port(varying.id, slot, name));
-                }
-            }
-            ports
-        };
-        if shader.variables().any(|variable| {
-            [Decoration::PerVertexKHR, Decoration::ExplicitInterpAMD]
-                .into_iter()
-                .any(|mark| program.facts.is_decorated(variable.id, mark))
-        }) {
-            return Err(Stop::NotSupported(
-                "inputs with a value for each vertex".into(),
-            ));
-        }
-        let outputs = match shader.stage {
-            Stage::Vertex => (shader.vertex_outputs()?.into_iter())
-                .filter_map(|output| port(output.variable, output.slot, output.name))
-                .collect(),
-            _ => ports(shader.outputs()?, color_name),
-        };
-        Ok(Interface {
-            inputs: ports(shader.inputs()?, attribute_name),
-            outputs,
-            built_in_inputs: self.built_ins(StorageClass::Input)?,
-            built_in_outputs: self.built_ins(StorageClass::Output)?,
-            workgroup_size: self.workgroup_size(),
-        })
-    }
-
-    fn built_ins(&self, class: StorageClass) -> Result<Vec<BuiltInPort>, Stop> {
-        let (program, mut ports) = (self.program, Vec::new());
-        let variables = program.shader.variables();
-        for variable in variables.filter(|variable| variable.class == class) {
-            let Some((_, cells)) = program.locals.get(&variable.id) else {
-                continue;
-            };
-            let source = &program.shader.source;
-            let number = source.decoration(variable.id, None, Decoration::BuiltIn);
-            match number.map(BuiltIn::from_u32) {
-                Some(Some(built_in)) => ports.push(BuiltInPort {
-                    built_in,
-                    cells: cells.clone(),
-                }),
-                Some(None) => return Err(Stop::NotSupported("an unknown built-in".into())),
-                None if class == StorageClass::Input
-                    && program.facts.is_decorated(variable.ty, Decoration::BuiltIn) =>
-                {
-                    return Err(Stop::NotSupported("a block of built-in inputs".into()));
-                }
-                None => {}
-            }
-        }
-        Ok(ports)
-    }
-
     fn start_workgroup(&mut self) {
         let program = self.program;
         self.descriptor_choices.clear();
@@ -238,15 +202,14 @@ impl Machine<'_> {
     }
 
     /// The registers are not cleared: each is written before it is read.
-    fn start(&self, own: &mut Invocation, who: Who, interface: &Interface) -> Result<(), Stop> {
-        let is_fragment = self.program.shader.stage == Stage::Fragment;
-        own.who = who;
+    fn start(&self, own: &mut Invocation, interface: &Interface) -> Result<(), Stop> {
+        let who = own.who;
         own.next = self.program.start;
         own.frames.clear();
         own.state = State::Running;
         own.clock = Default::default();
         own.steps = 0;
-        own.is_helper = is_fragment && self.pixel(who).iter().any(|&at| at >= self.inputs.size);
+        own.is_helper = self.role(who) != Role::Drawn;
         for port in &interface.inputs {
             for component in 0..port.slot.count {
                 own.registers[port.start + component as usize] = match port.resource {
@@ -265,34 +228,35 @@ impl Machine<'_> {
     }
 
     fn attribute(&self, port: &Port, resource: usize, component: u32, who: Who) -> Value {
-        let ty = port.slot.scalar.as_word();
+        let (resource, ty) = (&self.resources[resource], port.slot.scalar.as_word());
+        let texel = resource.attribute.unwrap_or(Texel::wide(ty));
         let component = (port.slot.component + component) as usize;
-        let offset = who.group as usize * LOCATION_BYTES + 4 * component;
-        let bits = ty.read_bits(&self.resources[resource].bytes[offset..]);
-        narrow(Number::new(Value::Exact(bits), ty), port.slot.scalar, false)
-    }
-
-    fn is_flat(&self, variable: Id, slot: &Slot) -> bool {
-        let (source, facts) = (&self.program.shader.source, self.program.facts);
-        let is_flat = |id, member| source.decoration(id, member, Decoration::Flat).is_some();
-        let mut ty = facts.def(variable).and_then(|def| facts.variable_type(def));
-        for &index in &slot.path {
-            if ty.is_some_and(|ty| is_flat(ty, Some(index))) {
-                return true;
-            }
-            ty = ty.and_then(|ty| facts.def(ty)?.part_type(index));
+        let mut value = missing_components(texel, ty)[component];
+        if component < texel.channels {
+            let offset = who.group as usize * texel.bytes() + texel.channel_offset(component);
+            let channel = Value::Exact(texel.scalar.read_bits(&resource.bytes[offset..]));
+            value = decode(channel, texel, component, ty);
         }
-        is_flat(variable, None)
+        narrow(Number::new(value, ty), port.slot.scalar, false)
     }
 
-    /// A flat input has the value of the first vertex, which is in the top left corner.
+    /// With no scene, a flat input has the value of the first vertex, which is in the top left corner.
     fn interpolated(&self, port: &Port, component: u32, who: Who) -> Value {
+        if let Some((scene, quad)) = self.scene.zip(self.quad) {
+            return scene.input(
+                quad,
+                self.pixel(who),
+                &port.slot,
+                component,
+                port.interpolation,
+            );
+        }
         let ((axis, scale, start), ty) = (port.slot.gradient(component), port.slot.scalar);
         let mut range = Interval::point(start.into());
         if !ty.is_float() {
             return Value::Exact(ty.encode(start.into()));
         }
-        if !port.is_flat {
+        if !port.interpolation.is_flat {
             let across = (f64::from(self.pixel(who)[axis]) + 0.5) / f64::from(self.inputs.size);
             range = Interval::point(range.low + across * f64::from(scale));
             // A half is rounded at each vertex, where it is up to twice as large.
@@ -306,7 +270,7 @@ impl Machine<'_> {
     }
 
     /// An input at a sample or an offset may be any of its values that far from the pixel's centre.
-    /// No input grows by more than 1 across the image.
+    /// No input grows by more than 1 across the image, unless there is a scene.
     pub fn interpolate_nearby(
         &mut self,
         own: &Invocation,
@@ -320,6 +284,9 @@ impl Machine<'_> {
         let mut reach = Doubt::among(place.values.iter().copied()).map(|()| LEAST_REACH);
         for offset in place.numbers().filter(|number| number.ty.is_float()) {
             reach = reach.and_then(|reach| Ok(reach.max(offset.range()?.magnitude())));
+        }
+        if self.scene.is_some() {
+            reach = reach.and(Err(Doubt::Unspecified));
         }
         self.load(
             own,
@@ -368,6 +335,19 @@ impl Machine<'_> {
         let size = u64::from(self.options.subgroup_size);
         let lane = (u64::from(who.index) % size) as usize;
         let all_lanes = lanes_below(size as usize);
+        match (built_in, self.scene.zip(self.quad)) {
+            (FragCoord, Some((scene, quad))) => {
+                let pixel = self.pixel(who);
+                let centre = pixel.map(|at| float(f64::from(at) + 0.5));
+                return Some([centre, scene.depth_and_inverse_w(quad, pixel)].concat());
+            }
+            (FrontFacing, Some((scene, quad))) => return Some(vec![scene.is_front_facing(quad)]),
+            (PrimitiveId, Some((scene, quad))) => return Some(vec![scene.primitive(quad)]),
+            (HelperInvocation | SampleMask, Some((_, quad))) if !quad.has_known_helpers => {
+                return Some(vec![Value::UNSPECIFIED; cells]);
+            }
+            _ => {}
+        }
         Some(match built_in {
             LocalInvocationId => exact(&local),
             LocalInvocationIndex => exact(&[who.index.into()]),
@@ -420,7 +400,9 @@ impl Machine<'_> {
 
     /// Writes the outputs of an invocation that has ended.
     fn collect(&mut self, own: &Invocation, interface: &Interface) {
-        if own.is_helper || own.state == State::Killed {
+        let role = self.role(own.who);
+        let is_discarded = own.is_helper || own.state == State::Killed;
+        if role == Role::Helper || role == Role::Drawn && is_discarded {
             return;
         }
         let shader = self.program.shader;
@@ -430,7 +412,7 @@ impl Machine<'_> {
             own.registers[port.cells.clone()].first().copied()
         };
         let coverage = built_in(BuiltIn::SampleMask).map_or(Ok(1), Value::bits);
-        let is_lost = own.state == State::Lost || coverage.is_err();
+        let is_lost = role == Role::InDoubt || own.state == State::Lost || coverage.is_err();
         if !is_lost && coverage.is_ok_and(|mask| mask & 1 == 0) {
             return;
         }
@@ -438,7 +420,7 @@ impl Machine<'_> {
             Stage::Vertex => own.who.group as usize,
             _ => {
                 let [x, y] = self.pixel(own.who).map(|at| at as usize);
-                y * self.inputs.size as usize + x
+                y * self.inputs.extent()[0] as usize + x
             }
         };
         for port in &interface.outputs {
@@ -446,17 +428,33 @@ impl Machine<'_> {
                 continue;
             };
             let (slot, wide) = (&port.slot, port.slot.scalar.as_word());
-            for component in (0..slot.count).take_while(|at| slot.component.saturating_add(*at) < 4)
-            {
+            let texel = self.resources[resource]
+                .shape
+                .texel()
+                .unwrap_or(Texel::wide(wide));
+            let start = record * texel.bytes();
+            if texel.packing.is_some() {
+                self.emit(
+                    resource,
+                    start,
+                    Number::new(Value::UNSPECIFIED, texel.scalar),
+                    own.who,
+                );
+                continue;
+            }
+            for component in 0..slot.count {
+                let channel = slot.component.saturating_add(component) as usize;
+                if channel >= texel.channels {
+                    break;
+                }
                 let mut value = own.registers[port.start + component as usize];
                 // The next stage need not read what a vertex shader leaves unwritten.
                 if is_lost || shader.stage == Stage::Vertex && value == Cause::NeverWritten.into() {
                     value = Value::UNSPECIFIED;
                 }
-                let number =
-                    Number::new(narrow(Number::new(value, slot.scalar), wide, false), wide);
-                let offset = record * LOCATION_BYTES + 4 * (slot.component + component) as usize;
-                self.emit(resource, offset, number, own.who);
+                let value = encode(Number::new(value, slot.scalar), texel, channel);
+                let offset = start + texel.channel_offset(channel);
+                self.emit(resource, offset, Number::new(value, texel.scalar), own.who);
             }
         }
         if shader.stage == Stage::Fragment
@@ -470,7 +468,12 @@ impl Machine<'_> {
             if is_lost || is_outside || shader.has_mode(ExecutionMode::EarlyFragmentTests) {
                 depth.value = Value::UNSPECIFIED;
             }
-            self.emit(resource, 4 * record, depth, own.who);
+            let texel = self.resources[resource]
+                .shape
+                .texel()
+                .unwrap_or(Texel::DEPTH);
+            let depth = Number::new(encode(depth, texel, 0), texel.scalar);
+            self.emit(resource, texel.bytes() * record, depth, own.who);
         }
     }
 

@@ -8,7 +8,7 @@ use super::program::Program;
 use super::step::{Action, Edge, Register, Step};
 use super::{budget, controls};
 use crate::ir::{Id, Inst, Word, classes};
-use crate::reflect::{Inputs, Resource, Shader, Stage};
+use crate::reflect::{Inputs, Resource, Shader};
 use crate::semantics::{Cause, Controls, Decorations, Operation, Value, mask};
 
 impl<'a> Program<'a> {
@@ -27,7 +27,7 @@ impl<'a> Program<'a> {
         });
         program.steps = steps.collect();
         program.find_written(resources);
-        if shader.stage == Stage::Compute && inputs.sample().is_some() {
+        if shader.sample(inputs).is_some() {
             program.is_sampled = true;
             program.find_coherent();
         }

@@ -8,7 +8,8 @@ use spirv::Dim;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
-    Data, Floats, Image, Integers, LOCATION_BYTES, Patch, Resource, Shader, Shape, Stage, Usage,
+    Data, Draw, Floats, Image, Integers, LOCATION_BYTES, Patch, Resource, Shader, Shape, Stage,
+    Usage,
 };
 use crate::semantics::{Kind, Scalar};
 
@@ -75,18 +76,26 @@ impl Default for Inputs {
 }
 
 impl Inputs {
-    /// Whole triangles, since a device may skip a vertex that is left over.
-    pub fn vertex_count(&self) -> u32 {
-        self.size.next_multiple_of(3)
+    pub fn draw(&self) -> Option<&Draw> {
+        self.data.as_ref()?.draw.as_ref()
     }
 
-    /// The numbers of the workgroups that are judged, unless that is all of them.
-    pub fn sample(&self) -> Option<Vec<u64>> {
-        let sample = self.data.as_ref()?.sample.as_ref()?;
-        let counts = self.groups.into_iter().map(u64::from);
-        let count = counts.fold(1, u64::saturating_mul);
-        let within = Vec::from_iter(sample.range(..count).copied());
-        ((within.len() as u64) < count).then_some(within)
+    /// The width and height of the attachments.
+    pub fn extent(&self) -> [u32; 2] {
+        self.draw().map_or([self.size; 2], |draw| draw.size)
+    }
+
+    /// Up to the last that is drawn. Seeded ones make whole triangles, since a device may skip a
+    /// vertex that is left over.
+    pub fn vertex_count(&self) -> u32 {
+        match self.draw() {
+            Some(draw) => draw
+                .indices
+                .iter()
+                .max()
+                .map_or(0, |last| last.saturating_add(1)),
+            None => self.size.next_multiple_of(3),
+        }
     }
 
     /// These inputs with the contents that one shader's resources have got. A module that has been
@@ -158,7 +167,7 @@ impl Inputs {
             }
             (Some(Given::Picture(picture)), Shape::Image(image, usage)) => {
                 ensure!(
-                    *usage != Usage::Input || [picture.width, picture.height] == [self.size; 2],
+                    *usage != Usage::Input || [picture.width, picture.height] == self.extent(),
                     "an input attachment must be as large as --size says"
                 );
                 texels_of(picture, image).map(Some)
@@ -213,18 +222,47 @@ impl Inputs {
 impl Shader {
     /// How many invocations of a run are interpreted, not counting helpers. It is at least 1.
     pub fn invocations(&self, inputs: &Inputs) -> u64 {
+        let [width, height] = inputs.extent().map(u64::from);
+        let groups = self.sample(inputs).map(|sample| sample.len() as u64);
         let count = match self.stage {
-            Stage::Fragment => u64::from(inputs.size).pow(2),
+            Stage::Fragment => groups.map_or(width * height, |quads| 4 * quads),
             Stage::Vertex => inputs.vertex_count().into(),
-            _ => match inputs.sample() {
-                Some(sample) => self
-                    .workgroup_invocations()
-                    .saturating_mul(sample.len() as u64),
-                None => (inputs.groups.into_iter().map(u64::from))
-                    .fold(self.workgroup_invocations(), u64::saturating_mul),
-            },
+            _ => {
+                (groups.unwrap_or(self.groups(inputs))).saturating_mul(self.workgroup_invocations())
+            }
         };
         count.max(1)
+    }
+
+    /// How many workgroups, quads or vertices a run has.
+    pub fn groups(&self, inputs: &Inputs) -> u64 {
+        let [columns, rows] = inputs.extent().map(|size| size.div_ceil(2));
+        let counts = match self.stage {
+            Stage::Fragment => [columns, rows, 1],
+            Stage::Vertex => [inputs.vertex_count(), 1, 1],
+            _ => inputs.groups,
+        };
+        counts
+            .into_iter()
+            .map(u64::from)
+            .fold(1, u64::saturating_mul)
+    }
+
+    /// The numbers of the workgroups or quads that are judged, in order, unless that is all of them.
+    pub fn sample(&self, inputs: &Inputs) -> Option<Vec<u64>> {
+        let sample = inputs.data.as_ref()?.sample.as_ref()?;
+        let count = self.groups(inputs);
+        let within = Vec::from_iter(sample.range(..count).copied());
+        (self.stage != Stage::Vertex && (within.len() as u64) < count).then_some(within)
+    }
+
+    /// The vertices that are drawn, three for each triangle. A seeded fragment shader gets one triangle.
+    pub fn indices(&self, inputs: &Inputs) -> Vec<u32> {
+        match inputs.draw() {
+            Some(draw) => draw.indices.as_chunks::<3>().0.concat(),
+            None if self.stage == Stage::Fragment => vec![0, 1, 2],
+            None => (0..inputs.vertex_count()).collect(),
+        }
     }
 }
 

@@ -25,6 +25,7 @@ pub struct Data {
     /// Whether the pipeline requires full subgroups.
     pub has_full_subgroups: bool,
     /// If set, only these workgroups are interpreted and judged. They are numbered with X fastest.
+    /// In a draw, they are the quads of 2 by 2 pixels.
     pub sample: Option<BTreeSet<u64>>,
     /// Present if a vertex and a fragment shader run together.
     pub draw: Option<Draw>,

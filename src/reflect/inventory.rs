@@ -1,7 +1,7 @@
 //! Lists the resources that a shader needs for a run.
 
 use anyhow::{Context, Result, bail, ensure};
-use spirv::ImageFormat;
+use spirv::{Capability, ImageFormat};
 
 use super::descriptors::Declaration;
 use super::{
@@ -12,9 +12,12 @@ use crate::semantics::Kind;
 
 /// Vulkan promises 4,096 allocations, and an image takes two.
 const MAX_RESOURCES: usize = 2048;
+/// No device has wider attachments.
+const MAX_SIDE: u32 = 1 << 15;
 
 /// All resources, with their contents.
 pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
+    check_draw(shader, inputs)?;
     let descriptors = Descriptors::of_run(shader, inputs)?;
     let bindings = descriptors.bindings.values();
     let count: usize = bindings.map(|binding| binding.count as usize).sum();
@@ -51,15 +54,20 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
         let shape = Shape::Buffer { is_storage: false };
         all.push(Resource::new(name.clone(), shape, vec![layout.clone()]));
     }
-    if shader.stage == Stage::Vertex {
-        all.extend(vertices::resources(shader)?);
+    let first_of_stages = all.len();
+    for vertex in shader
+        .stages()
+        .iter()
+        .filter(|it| it.stage == Stage::Vertex)
+    {
+        all.extend(vertices::attributes(vertex)?);
     }
     let targets = match shader.stage {
         Stage::Fragment => Targets::of(shader, &descriptors)?,
         _ => Targets::default(),
     };
     let target = |name, texel, usage| {
-        let image = Image::square(texel, inputs.size);
+        let image = attachment(texel, inputs);
         Resource::new(name, Shape::Image(image, usage), vec![])
     };
     for (&location, color) in &targets.colors {
@@ -69,15 +77,55 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
     if targets.has_depth {
         all.push(target(DEPTH.into(), Texel::DEPTH, Usage::Depth));
     }
+    for resource in &mut all[first_of_stages..] {
+        views::adopt(resource, inputs)?;
+    }
     let mut room = MAX_TOTAL_BYTES;
     for resource in &mut all {
         inputs.fill(resource, &mut room)?;
+    }
+    if shader.stage == Stage::Vertex {
+        all.extend(vertices::vertex_targets(shader, inputs)?);
+    } else if inputs.data.is_none() {
+        vertices::cover_image(&mut all, inputs);
     }
     match &inputs.data {
         Some(data) => views::connect(&mut all, data, inputs)?,
         None => addresses::add_buffers(&mut all, &shader.source, inputs, &mut room)?,
     }
     Ok(all)
+}
+
+fn check_draw(shader: &Shader, inputs: &Inputs) -> Result<()> {
+    if let Some(draw) = inputs.draw() {
+        ensure!(
+            shader.stage != Stage::Fragment || shader.vertex_stage.is_some(),
+            "the draw has no vertex shader"
+        );
+        ensure!(
+            draw.size.iter().all(|side| (1..=MAX_SIDE).contains(side)),
+            "the sides of an attachment must be from 1 to {MAX_SIDE} pixels"
+        );
+    }
+    if let Some(vertex) = &shader.vertex_stage {
+        let has_addresses = vertex
+            .source
+            .facts
+            .has_capability(Capability::PhysicalStorageBufferAddresses);
+        ensure!(
+            !has_addresses || inputs.data.is_some(),
+            "spvmin makes up no addresses for a vertex shader that runs before a fragment shader"
+        );
+    }
+    Ok(())
+}
+
+fn attachment(texel: Texel, inputs: &Inputs) -> Image {
+    let [width, height] = inputs.extent();
+    Image {
+        extent: [width, height, 1],
+        ..Image::square(texel, 1)
+    }
 }
 
 fn describe(binding: &Binding, inputs: &Inputs) -> Result<(Shape, Vec<Layout>)> {
@@ -128,6 +176,9 @@ fn describe(binding: &Binding, inputs: &Inputs) -> Result<(Shape, Vec<Layout>)> 
         ),
     };
     let mut image = Image::of(ty, texel.unwrap_or(Texel::wide(scalar)), inputs.size)?;
+    if usage == Usage::Input {
+        image = attachment(image.texel, inputs);
+    }
     if usage == Usage::Sampled {
         image = image.with_levels(inputs.levels);
     }

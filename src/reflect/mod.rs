@@ -42,4 +42,6 @@ pub use targets::Targets;
 pub use texels::{Image, Texel};
 pub use uniforms::{loose_uniform_layout, loose_uniform_name};
 pub use varyings::{Place, Slot, Type, Varying};
-pub use vertices::{LOCATION_BYTES, VertexOutput, attribute_name};
+pub use vertices::{
+    LOCATION_BYTES, POSITION, VertexOutput, attribute_name, varying_name, vertex_targets,
+};

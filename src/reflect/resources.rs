@@ -22,6 +22,8 @@ pub struct Resource {
     pub home: Option<Home>,
     /// Whether it only fills a gap in an array of descriptors.
     pub is_unbound: bool,
+    /// The format of a vertex attribute.
+    pub attribute: Option<Texel>,
 }
 
 /// Where a resource starts in real data.
@@ -89,10 +91,11 @@ impl Resource {
             links: Vec::new(),
             home: None,
             is_unbound: false,
+            attribute: None,
         }
     }
 
-    /// Whether it is only drawn to, and so starts as zeros.
+    /// Whether it is only drawn to, and so starts as zeros unless real data has its contents.
     pub fn is_target(&self) -> bool {
         matches!(
             self.shape,

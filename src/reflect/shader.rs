@@ -228,13 +228,15 @@ impl Shader {
         self.find_in(module, &self.source.specialization)
     }
 
-    /// This shader with the specialization of another version of it.
+    /// This shader with the specialization of another version of it, and its vertex stage if it has none.
     pub fn specialized_as(&self, other: &Self) -> Result<Self> {
         let values = &other.source.specialization;
-        if *values == self.source.specialization {
-            return Ok(self.clone());
+        let mut shader = self.clone();
+        if *values != self.source.specialization {
+            shader = self.find_in(self.source.facts.module().clone(), values)?;
         }
-        self.find_in(self.source.facts.module().clone(), values)
+        shader.vertex_stage = shader.vertex_stage.or(other.vertex_stage.clone());
+        Ok(shader)
     }
 
     fn find_in(&self, module: Module, values: &[(u32, Vec<u8>)]) -> Result<Self> {

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use spirv::Dim;
 
 use super::{
-    Alias, Binding, Data, DescriptorKind, Descriptors, Home, Image, ImageSize, Inputs, Layout,
-    Link, Resource, Sampler, Shader, Shape, Store, StoredPointer, Texel, View,
+    Alias, Binding, Data, DescriptorKind, Descriptors, Draw, Home, Image, ImageSize, Inputs,
+    Layout, Link, Resource, Sampler, Shader, Shape, Store, StoredPointer, Texel, Usage, View,
 };
 use crate::semantics::{Kind, Scalar};
 
@@ -23,7 +23,27 @@ pub(super) fn adopt(resource: &mut Resource, inputs: &Inputs) -> Result<()> {
         && let Some(view) = data.views.get(&resource.name)
         && !inputs.given.contains_key(&resource.name)
     {
-        take_view(resource, data, view).with_context(|| format!("input {}", resource.name))?;
+        take_view(resource, data, view)
+            .and_then(|()| check_size(resource, inputs))
+            .with_context(|| format!("input {}", resource.name))?;
+    }
+    Ok(())
+}
+
+fn check_size(resource: &Resource, inputs: &Inputs) -> Result<()> {
+    if let Shape::Image(image, Usage::Color | Usage::Depth | Usage::Input) = resource.shape {
+        let [width, height] = inputs.extent();
+        ensure!(
+            image.extent == [width, height, 1] && image.levels == 1,
+            "an attachment must have {width} by {height} pixels, and one level"
+        );
+    }
+    if let Some(texel) = resource.attribute {
+        let count = inputs.vertex_count() as usize;
+        ensure!(
+            resource.bytes.len() / texel.bytes() >= count,
+            "it has fewer than the {count} vertices that are drawn"
+        );
     }
     Ok(())
 }
@@ -53,9 +73,21 @@ fn take_view(resource: &mut Resource, data: &Data, view: &View) -> Result<()> {
             *texel = format.unwrap_or(Ok(*texel))?;
             ensure!(view.length >= texel.bytes(), "it has no whole texel");
         }
+        (Shape::Vertices { .. }, None) => {
+            if let Some((texel, wide)) = format.transpose()?.zip(resource.attribute) {
+                ensure!(
+                    texel.packing.is_none()
+                        && texel.scalar.bits <= 32
+                        && (texel.kind() == Kind::Float) == wide.scalar.is_float(),
+                    "spvmin cannot give the format {} to this attribute",
+                    texel.name()
+                );
+                resource.attribute = Some(texel);
+            }
+        }
         _ => {}
     }
-    if let Some(texel) = resource.shape.texel() {
+    if let Some(texel) = resource.shape.texel().or(resource.attribute) {
         resource.layout = Layout::packed(texel.scalar, None);
     }
     resource.home = Some(Home {
@@ -151,13 +183,20 @@ pub(super) fn connect(all: &mut Vec<Resource>, data: &Data, inputs: &Inputs) -> 
         .zip(&aliases)
         .filter(|it| it.0.home.is_some())
     {
-        if inputs
+        let is_alone = || aliases.iter().filter(|it| it.memory == own.memory).count() == 1;
+        if resource.is_target() {
+            ensure!(
+                is_alone(),
+                "input {}: an attachment cannot be a descriptor too",
+                resource.name
+            );
+        } else if inputs
             .patches
             .iter()
             .any(|patch| patch.name == resource.name)
         {
             ensure!(
-                aliases.iter().filter(|it| it.memory == own.memory).count() == 1,
+                is_alone(),
                 "input {}: it shares its memory with another, so no number can be set in it",
                 resource.name
             );
@@ -222,9 +261,22 @@ impl Data {
     }
 
     /// Real data that gives the shader the same run as these resources, with nothing seeded or given.
+    /// A new draw has no specialization values for the vertex shader.
     pub fn of_resources(shader: &Shader, resources: &[Resource], inputs: &Inputs) -> Result<Self> {
         let mut data = inputs.data.as_deref().cloned().unwrap_or_default();
-        let is_new = |it: &&Resource| it.home.is_none() && !it.is_unbound;
+        if shader.vertex_stage.is_some() {
+            data.draw.get_or_insert_with(|| Draw {
+                size: inputs.extent(),
+                indices: shader.indices(inputs),
+                vertex_entry: shader.vertex_stage.as_deref().map(Shader::name),
+                vertex_spec: Vec::new(),
+            });
+        }
+        let is_new = |it: &&Resource| {
+            it.home.is_none()
+                && !it.is_unbound
+                && !matches!(it.shape, Shape::Vertices { is_output: true })
+        };
         for resource in resources.iter().filter(is_new) {
             data.add(resource);
         }
@@ -279,7 +331,11 @@ impl Data {
             store: self.stores.len(),
             offset: 0,
             length: resource.bytes.len(),
-            format: resource.shape.texel().map(Texel::name),
+            format: resource
+                .shape
+                .texel()
+                .or(resource.attribute)
+                .map(Texel::name),
         };
         self.views.insert(resource.name.clone(), view);
         self.stores.push(Store {

@@ -57,6 +57,9 @@ pub struct Culprit {
     pub position: usize,
     /// The instruction, its operands, and its allowed and actual results, a line each.
     pub account: String,
+    /// Whether it is in the vertex stage that runs before the fragment shader.
+    #[serde(default)]
+    pub is_in_vertex_stage: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]

@@ -7,9 +7,11 @@ use anyhow::{Result, ensure};
 use ash::vk::{self, PrimitiveTopology as Topology};
 use spirv::ExecutionMode as Mode;
 
-use super::names::vector_format;
+use super::names::{texel_format, vector_format};
 use super::partner::{self, Partners};
-use crate::reflect::{Descriptors, Shader, Source, Stage, Targets, Varying};
+use crate::reflect::{
+    Descriptors, Resource, Shader, Source, Stage, Targets, Texel, Varying, attribute_name,
+};
 
 pub struct Plan {
     /// In the order of the pipeline.
@@ -21,6 +23,8 @@ pub struct Plan {
     /// The size that one stage requires.
     pub subgroup_size: Option<(Stage, u32)>,
     pub has_full_subgroups: bool,
+    /// Those of the images and the attributes of a run, by name.
+    pub formats: BTreeMap<String, Texel>,
 }
 
 impl Plan {
@@ -30,7 +34,7 @@ impl Plan {
             main.stage != Stage::Compute || others.is_empty(),
             "a compute pipeline has no other stages"
         );
-        let mut given = BTreeMap::from([(main.stage, main.clone())]);
+        let mut given = BTreeMap::from_iter(main.stages().into_iter().map(|own| (own.stage, own)));
         for other in others {
             let before = given.len();
             for shader in other.shaders(None)? {
@@ -68,27 +72,41 @@ impl Plan {
             descriptors,
             attributes,
             targets,
+            formats: BTreeMap::new(),
             subgroup_size: None,
             has_full_subgroups: false,
         })
     }
 
-    /// A pipeline that runs a vertex shader and draws nothing. Each attribute has its own buffer.
+    /// A pipeline that runs a vertex shader and draws nothing.
     pub fn vertices_only(vertex: &Shader) -> Result<Self> {
         let shaders = vec![vertex.clone()];
-        let mut attributes = attributes(vertex)?;
-        for (binding, attribute) in (0..).zip(&mut attributes) {
-            attribute.binding = binding;
-        }
+        let attributes = attributes(vertex)?;
         Ok(Self {
             descriptors: descriptors(&shaders)?,
             shaders,
             has_partners: false,
             attributes,
             targets: Targets::default(),
+            formats: BTreeMap::new(),
             subgroup_size: None,
             has_full_subgroups: false,
         })
+    }
+
+    /// Takes the formats of a run's resources. Each attribute then has its own buffer.
+    pub fn fit_to(&mut self, resources: &[Resource]) {
+        for resource in resources {
+            let texel = resource.shape.texel().or(resource.attribute);
+            self.formats
+                .extend(texel.map(|texel| (resource.name.clone(), texel)));
+        }
+        for (binding, attribute) in (0..).zip(&mut self.attributes) {
+            if let Some(&texel) = self.formats.get(&attribute_name(attribute.location)) {
+                attribute.binding = binding;
+                attribute.format = texel_format(texel);
+            }
+        }
     }
 
     pub fn is_vertices_only(&self) -> bool {

@@ -11,7 +11,9 @@ use super::offer::Offer;
 use super::plan::Plan;
 use crate::archive::numbers::{TRIANGLES_HIT_GROUP, UNUSED, chained, descriptor, dynamic};
 use crate::archive::{Archive, Document, Entry, Key, Members, Tag, handle, specialization_info};
-use crate::reflect::{Binding, Descriptors, LOCATION_BYTES, Shader, Stage, Targets, Texel};
+use crate::reflect::{
+    Binding, DEPTH, Descriptors, Shader, Stage, Texel, attribute_name, color_name,
+};
 
 /// Far past any device's limit. It bounds our own tables, which `--force` must not blow up.
 const MAX_SETS: u32 = 256;
@@ -63,7 +65,7 @@ impl<'a> Recording<'a> {
                 (Tag::RAY_TRACING, pipeline)
             }
             _ => {
-                render_pass = Some(self.insert(Tag::RENDER_PASS, self::render_pass(&plan.targets)));
+                render_pass = Some(self.insert(Tag::RENDER_PASS, self::render_pass(plan)));
                 let mut pipeline = graphics_state(plan, self.offer);
                 pipeline.set("stages", stages);
                 pipeline.set("renderPass", handle(render_pass));
@@ -172,11 +174,16 @@ fn layout(descriptors: &Descriptors, set_layouts: &[Key]) -> Result<Value> {
 }
 
 /// The colours, then the inputs, then the depth. Each is in the general layout, before and after.
-fn render_pass(targets: &Targets) -> Value {
+fn render_pass(plan: &Plan) -> Value {
+    let targets = &plan.targets;
     let layout = vk::ImageLayout::GENERAL.as_raw();
     let reference = |attachment: u64| json!({"attachment": attachment, "layout": layout});
     let mut attachments = Vec::new();
-    let mut attach = |format: vk::Format, is_multisampled| {
+    let mut attach = |name: String, usual: vk::Format, is_multisampled| {
+        let format = plan
+            .formats
+            .get(&name)
+            .map_or(usual, |&texel| texel_format(texel));
         attachments.push(json!({
             "flags": 0, "format": format.as_raw(), "samples": if is_multisampled { 4 } else { 1 },
             "loadOp": 0, "storeOp": 0, "stencilLoadOp": 0, "stencilStoreOp": 0,
@@ -186,11 +193,20 @@ fn render_pass(targets: &Targets) -> Value {
     };
     let mut colors = vec![reference(UNUSED); targets.color_count() as usize];
     for (&location, color) in &targets.colors {
-        colors[location as usize] = attach(vector_format(color.scalar, false), false);
+        colors[location as usize] = attach(
+            color_name(location),
+            vector_format(color.scalar, false),
+            false,
+        );
     }
     let mut inputs = vec![reference(UNUSED); targets.input_count() as usize];
     for (&index, input) in &targets.inputs {
-        inputs[index as usize] = attach(vector_format(input.scalar, false), input.is_multisampled);
+        let name = input.address.name(input.element);
+        inputs[index as usize] = attach(
+            name,
+            vector_format(input.scalar, false),
+            input.is_multisampled,
+        );
     }
     let mut subpass = json!({
         "flags": 0, "pipelineBindPoint": 0, "colorAttachments": colors, "inputAttachments": inputs,
@@ -198,7 +214,7 @@ fn render_pass(targets: &Targets) -> Value {
     if targets.has_depth {
         subpass.set(
             "depthStencilAttachment",
-            attach(texel_format(Texel::DEPTH), false),
+            attach(DEPTH.into(), texel_format(Texel::DEPTH), false),
         );
     }
     json!({"flags": 0, "attachments": attachments, "subpasses": [subpass]})
@@ -259,14 +275,11 @@ fn graphics_state(plan: &Plan, offer: &Offer) -> Value {
 }
 
 fn vertex_input(plan: &Plan) -> Value {
-    let stride = if plan.is_vertices_only() {
-        LOCATION_BYTES as u32
-    } else {
-        VERTEX_STRIDE
-    };
     let mut buffers = Vec::new();
     let mut attributes = Vec::new();
     for attribute in &plan.attributes {
+        let texel = plan.formats.get(&attribute_name(attribute.location));
+        let stride = texel.map_or(VERTEX_STRIDE, |texel| texel.bytes() as u32);
         buffers.push(json!({"binding": attribute.binding, "stride": stride, "inputRate": 0}));
         attributes.push(json!({
             "location": attribute.location, "binding": attribute.binding,

@@ -18,7 +18,10 @@ use crate::semantics::{Kind, Scalar};
 pub fn instrument(shader: &Shader, resources: &[Resource]) -> Result<(Shader, Resource)> {
     let facts = &shader.source.facts;
     let bindings = Descriptors::of(std::slice::from_ref(shader))?.bindings;
-    let is_free = |&binding: &u32| !bindings.contains_key(&Address { set: 0, binding });
+    let is_free = |&binding: &u32| {
+        let address = Address { set: 0, binding };
+        !bindings.contains_key(&address) && resources.iter().all(|it| it.name != address.name(0))
+    };
     let binding = (0..u32::MAX).find(is_free).context("no binding is free")?;
     let mut editor = Editor::new(facts);
     let buffer = add_buffer(&mut editor, binding);

@@ -20,6 +20,8 @@ use crate::vulkan::plan::Plan;
 /// The layout that images have throughout a run.
 const LAYOUT: ImageLayout = ImageLayout::GENERAL;
 
+const INDICES: &str = "indices";
+
 /// The device did not finish in time.
 #[derive(Debug, thiserror::Error)]
 #[error("the device did not finish within {0:?}; --timeout allows more")]
@@ -31,6 +33,19 @@ pub struct Work<'a> {
     pub pipeline: &'a Pipeline,
     pub sets: &'a [vk::DescriptorSet],
     pub objects: &'a [Object<'a>],
+    /// How many a draw has.
+    pub vertices: u32,
+}
+
+/// With this among the objects, a draw is indexed.
+pub fn index_buffer(indices: &[u32]) -> Resource {
+    let mut buffer = Resource::new(
+        INDICES.into(),
+        Shape::Vertices { is_output: false },
+        Vec::new(),
+    );
+    buffer.bytes = Vec::from_iter(indices.iter().flat_map(|index| index.to_le_bytes())).into();
+    buffer
 }
 
 impl Work<'_> {
@@ -41,18 +56,15 @@ impl Work<'_> {
             pipeline,
             sets,
             objects,
+            vertices,
         } = *self;
         let recorder = Recorder::begin(device).context("cannot start a command buffer")?;
         recorder.upload(objects);
         recorder.bind(plan, pipeline, sets, objects);
-        let vertices = if plan.is_vertices_only() {
-            inputs.vertex_count()
-        } else {
-            3
-        };
         match pipeline.render_pass {
             Some(pass) => {
-                recorder.draw(pass, &attachments(plan, objects), inputs.size, vertices)?
+                let (views, indices) = (attachments(plan, objects), named(objects, INDICES));
+                recorder.draw(pass, &views, inputs.extent(), vertices, indices)?
             }
             None => recorder.dispatch(inputs.groups),
         }
@@ -194,8 +206,10 @@ impl<'a> Recorder<'a> {
             }
             for attribute in &plan.attributes {
                 let object = named(objects, &attribute_name(attribute.location));
-                let vertices = object.map(|object| object.buffer).unwrap_or_default();
-                device.cmd_bind_vertex_buffers(buffer, attribute.binding, &[vertices], &[0]);
+                let (vertices, offset) = object
+                    .map(|it| (it.buffer, it.offset as u64))
+                    .unwrap_or_default();
+                device.cmd_bind_vertex_buffers(buffer, attribute.binding, &[vertices], &[offset]);
             }
             if let Some(push) = named(objects, PUSH) {
                 let stages = stage_flags(&plan.descriptors.push_stages);
@@ -213,17 +227,15 @@ impl<'a> Recorder<'a> {
         &self,
         pass: vk::RenderPass,
         attachments: &[vk::ImageView],
-        size: u32,
+        [width, height]: [u32; 2],
         vertices: u32,
+        indices: Option<&Object>,
     ) -> Result<()> {
         let Self { device, buffer } = *self;
-        let area = vk::Rect2D::from(vk::Extent2D {
-            width: size,
-            height: size,
-        });
+        let area = vk::Rect2D::from(vk::Extent2D { width, height });
         let viewport = vk::Viewport::default()
-            .width(size as f32)
-            .height(size as f32)
+            .width(width as f32)
+            .height(height as f32)
             .max_depth(1.0);
         let info = vk::FramebufferCreateInfo::default()
             .render_pass(pass)
@@ -231,7 +243,7 @@ impl<'a> Recorder<'a> {
         // SAFETY: a graphics pipeline of this pass is bound, and every attachment has this size.
         unsafe {
             let framebuffer =
-                device.create_framebuffer(&info.width(size).height(size).layers(1), None);
+                device.create_framebuffer(&info.width(width).height(height).layers(1), None);
             let framebuffer = framebuffer.context("cannot create the framebuffer")?;
             let framebuffer = device.own(framebuffer, ash::Device::destroy_framebuffer);
             let info = vk::RenderPassBeginInfo::default()
@@ -241,7 +253,13 @@ impl<'a> Recorder<'a> {
             device.cmd_begin_render_pass(buffer, &info, vk::SubpassContents::INLINE);
             device.cmd_set_viewport(buffer, 0, &[viewport]);
             device.cmd_set_scissor(buffer, 0, &[area]);
-            device.cmd_draw(buffer, vertices, 1, 0, 0);
+            match indices {
+                Some(indices) => {
+                    device.cmd_bind_index_buffer(buffer, indices.buffer, 0, vk::IndexType::UINT32);
+                    device.cmd_draw_indexed(buffer, vertices, 1, 0, 0, 0);
+                }
+                None => device.cmd_draw(buffer, vertices, 1, 0, 0),
+            }
             device.cmd_end_render_pass(buffer);
         }
         Ok(())

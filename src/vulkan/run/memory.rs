@@ -170,7 +170,23 @@ fn buffer_usage(device: &Device, resource: &Resource, offset: usize) -> Result<U
             usize::MAX,
             1,
         ),
-        Shape::Vertices { .. } => (Usage::VERTEX_BUFFER, usize::MAX, 1),
+        Shape::Vertices { .. } => {
+            let mut alignment = 1;
+            if let Some(texel) = resource.attribute {
+                let features = device.format(texel_format(texel)).buffer_features;
+                ensure!(
+                    features.contains(vk::FormatFeatureFlags::VERTEX_BUFFER),
+                    "the device has no attributes of {}",
+                    texel.name()
+                );
+                alignment = texel.scalar.bytes() as u64;
+            }
+            (
+                Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER,
+                usize::MAX,
+                alignment,
+            )
+        }
         Shape::Image(..) | Shape::PushConstants => {
             (Usage::TRANSFER_SRC | Usage::TRANSFER_DST, usize::MAX, 1)
         }

@@ -34,8 +34,8 @@ pub struct RunOptions {
     pub timeout: Duration,
 }
 
-/// Dispatches a compute shader, draws one triangle over the whole image with a fragment shader,
-/// or gives some vertices to a vertex shader.
+/// Dispatches a compute shader, draws with a fragment shader, or gives some vertices to a vertex shader.
+/// A fragment shader with no vertex stage gets one triangle over the whole image.
 pub fn run(
     device: &Device,
     shader: &Shader,
@@ -54,6 +54,7 @@ pub fn run(
     } else {
         (Plan::new(shader, &[], Partners::Busy)?, None)
     };
+    plan.fit_to(&resources);
     let required = subgroups::required_size(device, shader, inputs.subgroup_size)?;
     plan.subgroup_size = required.map(|size| (shader.stage, size));
     if let Some(data) = &inputs.data {
@@ -75,7 +76,9 @@ pub fn run(
             subgroups::check_is_known(device, shader, required)?;
         }
         requirements::check(device, &plan)?;
-        formatless::check(device, shader, &resources)?;
+        for stage in shader.stages() {
+            formatless::check(device, &stage, &resources)?;
+        }
     }
     let most = device.offer.properties.limits.max_compute_work_group_count;
     let mut counts = inputs.groups.iter().zip(&most);
@@ -84,20 +87,36 @@ pub fn run(
         "the most workgroups are {most:?}"
     );
 
-    let pipeline = Pipeline::build(device, &plan)?;
-    let all = Vec::from_iter(resources.iter().chain(&capture).cloned());
+    let limits = &device.offer.properties.limits;
+    let [width, height] = inputs.extent();
+    ensure!(
+        shader.stage == Stage::Compute
+            || width <= limits.max_framebuffer_width && height <= limits.max_framebuffer_height,
+        "the device cannot draw {width} by {height} pixels"
+    );
+    let mut all = Vec::from_iter(resources.iter().chain(&capture).cloned());
+    let mut vertices = 0;
+    if shader.stage != Stage::Compute {
+        let indices = shader.indices(inputs);
+        vertices = indices.len() as u32;
+        if inputs.draw().is_some() && vertices > 0 {
+            all.push(commands::index_buffer(&indices));
+        }
+    }
     let objects = Object::of_all(device, &all)?;
     objects.iter().for_each(|object| object.link(&objects));
+    let pipeline = Pipeline::build(device, &plan)?;
     let sets = bind::descriptor_sets(device, &plan, &pipeline, &objects, inputs, options.nearest)?;
     let work = commands::Work {
         plan: &plan,
         pipeline: &pipeline,
         sets: &sets,
         objects: &objects,
+        vertices,
     };
     work.execute(device, inputs, options.timeout)?;
 
-    let captured = objects.get(resources.len());
+    let captured = capture.and(objects.get(resources.len()));
     let mut captured = captured.map_or(Vec::new(), |buffer| buffer.contents().to_vec());
     let mut after = Vec::new();
     for (resource, object) in resources.iter().zip(&objects) {
