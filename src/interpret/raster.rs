@@ -134,11 +134,16 @@ impl Triangle {
     /// Whether clipping leaves it as it is, or leaves just the corners of the image.
     fn gets_no_new_vertices(&self, extent: [u32; 2]) -> bool {
         let [width, height] = extent.map(f64::from);
-        let is_in_image = |&[x, y, _, w]: &Position| x.magnitude().max(y.magnitude()) <= w.low;
         let has_corner = |corner| self.shares(corner).iter().all(|&share| share >= -ROUNDING);
         let corners = [[0.0, 0.0], [width, 0.0], [0.0, height], [width, height]];
-        self.positions.into_iter().all(is_within_depth)
-            && (self.positions.iter().all(is_in_image) || corners.into_iter().all(has_corner))
+        self.is_in_view()
+            || self.positions.into_iter().all(is_within_depth)
+                && corners.into_iter().all(has_corner)
+    }
+
+    fn is_in_view(&self) -> bool {
+        let is_in_image = |&[x, y, _, w]: &Position| x.magnitude().max(y.magnitude()) <= w.low;
+        self.positions.iter().all(is_in_image) && self.positions.into_iter().all(is_within_depth)
     }
 
     fn shares(&self, [x, y]: [f64; 2]) -> [f64; 3] {
@@ -246,7 +251,12 @@ impl Triangle {
         values: [Interval; 3],
         precision: f64,
     ) -> Result<Interval, Doubt> {
-        if !self.is_before_eye() {
+        // Devices only approximate such a value at a vertex that clipping adds.
+        let is_level = self
+            .points
+            .iter()
+            .all(|point| point[2] == self.points[0][2]);
+        if !self.is_before_eye() || !is_level && !self.is_in_view() {
             return Err(Doubt::Unspecified);
         }
         let weights = |shares: [f64; 3]| from_fn(|at| shares[at] * self.points[at][2]);

@@ -15,6 +15,8 @@ mod judgement;
 mod rewriter;
 mod script;
 mod task;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
 pub use args::{ValidationArgs, seconds};
 pub use console::{could_not_try, leave_excuse, print, print_error};
