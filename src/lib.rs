@@ -58,6 +58,8 @@ mod triage;
 #[cfg(feature = "cli")]
 mod vulkan;
 #[cfg(feature = "cli")]
+mod workaround;
+#[cfg(feature = "cli")]
 mod worker;
 
 pub use api::{Error, Options, Outcome, Progress, Validated, reduce, reduce_with_progress};

@@ -55,6 +55,7 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
             is_found_while_reducing: false,
             ancestor: None,
         },
+        wants_workaround: true,
     });
     let is_from_backups = resume_in_place(&mut job, &paths, &output);
     let earlier = output.read(&cancel);
@@ -95,6 +96,13 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         }
     }
     summary.print(&log, plan.edits.reduce_args);
+    if let Some((workaround, folder)) = conclusion.workaround.as_ref().zip(args.report.as_ref()) {
+        let private = plan.edits.scrub.then(|| output.path_beside(""));
+        match report::deliver_workaround(workaround, folder, private.as_deref()) {
+            Ok(words) => log.note(&words),
+            Err(error) => log.warn(&format!("the workaround is not written: {error:#}")),
+        }
+    }
     let json_written = json.map_or(Ok(()), |json| json.write(summary.json().as_bytes()));
     match conclusion.searched.ending {
         Ok(stop) => log.note(&last_words(stop, &output)),

@@ -39,6 +39,8 @@ pub struct ReportOrder<'a> {
     pub reporter: &'a crate::report::Reporter,
     pub folder: PathBuf,
     pub provenance: crate::report::Provenance,
+    /// Whether to look for edits of the whole input with which the failure goes away.
+    pub wants_workaround: bool,
 }
 
 /// The end of a job that had started.
@@ -54,6 +56,12 @@ pub struct Conclusion {
     pub has_lineage: bool,
     /// The readable form, if it was made, and what is still undefined in each of its modules.
     pub readable: Option<(Case, Vec<Vec<Undefined>>)>,
+    /// The case as it was when the search started. It is not scrubbed.
+    pub start: Case,
+    /// The runs of the test that the reduction took, if that is known. A workaround takes no more.
+    pub search_runs: Option<usize>,
+    #[cfg(feature = "cli")]
+    pub workaround: Option<crate::workaround::Workaround>,
     /// The runs of the test that came after the search.
     pub later_runs: usize,
     pub has_report: bool,
@@ -108,6 +116,10 @@ impl<'a> Job<'a> {
 impl Conclusion {
     pub fn new(searched: Searched, originals: Vec<Module>, has_lineage: bool) -> Self {
         Self {
+            start: searched.best.clone(),
+            search_runs: None,
+            #[cfg(feature = "cli")]
+            workaround: None,
             searched,
             validity: Vec::new(),
             originals,

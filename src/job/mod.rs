@@ -6,7 +6,7 @@
 //! 3. Select an archive's pipelines, which reads none of them.
 //! 4. Scrub.
 //! 5. Reduce.
-//! 6. Make the readable form, and the report (`study`).
+//! 6. Make the readable form, look for a workaround (`workaround`), and write the report (`study`).
 //!
 //! All of them keep their answers in one journal, which outlives the last, and none draws a
 //! conclusion from a test that has stopped working.
@@ -19,6 +19,8 @@ mod first_format;
 mod inputs;
 mod journal;
 #[cfg(feature = "cli")]
+mod meaning_check;
+#[cfg(feature = "cli")]
 mod publication;
 #[cfg(feature = "cli")]
 mod settings;
@@ -28,6 +30,8 @@ mod steps;
 mod study;
 #[cfg(feature = "cli")]
 mod variation;
+#[cfg(feature = "cli")]
+mod workaround;
 
 pub use description::{Conclusion, Job};
 #[cfg(feature = "cli")]

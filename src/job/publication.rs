@@ -47,6 +47,7 @@ impl Job<'_> {
             tool_output: None,
             origin_of_culprit: None,
             built_archive: None,
+            workaround: conclusion.workaround.as_ref(),
         };
         for (index, module) in smallest.modules.iter().enumerate() {
             let traceable = conclusion.traceable_original(index, self.plan);

@@ -37,6 +37,7 @@ impl Job<'_> {
         self.spell_out_arguments(&mut input, observer)?;
 
         let search = self.search(&ledger, examination.answer_time);
+        let start = input.clone();
         let mut course = Course {
             setup,
             searched: Searched::at(input, examination.hits < examination.runs),
@@ -55,6 +56,10 @@ impl Job<'_> {
         }
 
         let mut conclusion = self.conclude(course, resumption);
+        conclusion.start = start;
+        // A job that has carried on from its journal has had most answers for nothing.
+        let runs = self.tester.map(|tester| tester.runner.counts().runs);
+        conclusion.search_runs = runs.map(|runs| runs.max(ledger.answer_count()));
         if conclusion.searched.ending.is_ok()
             && let Err(failure) = self.study(search, &mut conclusion, observer)
         {

@@ -40,6 +40,10 @@ impl Job<'_> {
             conclusion.readable = Some((readable, undefined));
         }
         #[cfg(feature = "cli")]
+        if conclusion.is_finished() {
+            conclusion.workaround = self.find_workaround(search, conclusion, &overtime)?;
+        }
+        #[cfg(feature = "cli")]
         if !self.cancel.is_flagged() {
             self.publish(conclusion, Some(&prober), &overtime, observer)?;
             conclusion.has_report = self.report.is_some();
@@ -56,7 +60,9 @@ impl Job<'_> {
         observer: &mut Observer,
     ) -> Result<(), Failure> {
         #[cfg(feature = "cli")]
-        self.guide_stored(&mut conclusion.searched.best)?;
+        for case in [&mut conclusion.searched.best, &mut conclusion.start] {
+            self.guide_stored(case)?;
+        }
         let signature = self.tester.and_then(|it| it.given_signature.clone());
         let existing = self.existing_journal()?;
         let (ledger, _) = self.open_journal(existing, &self.input, signature, observer)?;

@@ -23,6 +23,9 @@ pub struct Prober<'a> {
 }
 
 impl<'a> Prober<'a> {
+    /// What [`Self::tries`] is for a flaky test.
+    pub const FLAKY_TRIES: usize = FLAKY_TRIES;
+
     /// Variants are held to what the result passes. Any of their functions may differ.
     pub fn new(
         search: &Search<'a>,

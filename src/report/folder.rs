@@ -32,10 +32,11 @@ pub(super) const READABLE_ARCHIVE: &str = "readable.foz";
 /// What `spvmin vulkan compile` has built around the modules.
 pub(super) const BUILT_ARCHIVE: &str = "pipeline.foz";
 pub(super) const NEAR_MISS: &str = "near-miss.spv";
+pub(super) const WORKAROUND: &str = "workaround.spv";
 pub const PAGE: &str = "report.md";
 
 /// The files that each module may have one of.
-const MODULE_FILES: [&str; 8] = [
+const MODULE_FILES: [&str; 9] = [
     MODULE,
     ASSEMBLY,
     READABLE,
@@ -43,6 +44,7 @@ const MODULE_FILES: [&str; 8] = [
     Language::Glsl.file(),
     Language::Hlsl.file(),
     NEAR_MISS,
+    WORKAROUND,
     ORIGINAL,
 ];
 

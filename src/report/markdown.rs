@@ -43,6 +43,7 @@ pub struct Page<'a> {
     pub evidence: Vec<String>,
     /// The section on the archive, if there is one.
     pub pipeline: Option<String>,
+    pub workaround: Option<String>,
     /// One for each module.
     pub sections: Vec<Section>,
 }
@@ -83,6 +84,7 @@ impl Page<'_> {
                 parts.push(near_miss_part(index, diff));
             }
         }
+        parts.extend(self.workaround.clone());
         parts.push(captioned("## Versions", &self.versions));
         format!("{}\n\n{MARK}{FORMAT} -->\n", parts.join("\n\n"))
     }

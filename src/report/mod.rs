@@ -20,6 +20,7 @@ mod spirv_opt;
 mod study;
 mod versions;
 mod vkrunner;
+mod workaround;
 
 pub use folder::{
     ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, PAGE, copy, file_names, prepare,
@@ -31,3 +32,4 @@ pub use privacy::Privacy;
 pub use reporter::{Reporter, privacy_of_plan};
 pub use reproducer::{command_line, public_command_line};
 pub use study::{ModuleStudy, Provenance, Source, Study};
+pub use workaround::deliver_workaround;

@@ -22,7 +22,7 @@ use super::privacy::Privacy;
 use super::reproducer::{self, Reproducer, command_line, without_private_parts};
 use super::settings::Recorded;
 use super::shell_code::{commands, from_program, unquoted};
-use super::{Source, Study, pipeline, versions, vkrunner};
+use super::{Source, Study, pipeline, versions, vkrunner, workaround};
 use crate::files::disassemble;
 use crate::ir::{Module, Set};
 use crate::plan::{Goal, Plan, Test};
@@ -108,6 +108,8 @@ impl Reporter {
             privacy: &privacy,
             versions: privacy.hide(&versions.join("\n")),
             pipeline: pipeline::section(study, &mut files)?,
+            workaround: (study.workaround)
+                .map(|it| workaround::section(it, is_scrubbed, &privacy, &mut files)),
             sections,
         };
         let mut warnings = omissions.warnings();

@@ -11,6 +11,7 @@ use crate::oracle::{Run, Signature};
 use crate::plan::{Driver, Plan};
 use crate::readable::Undefined;
 use crate::tools::{TestCommand, Validity};
+use crate::workaround::Workaround;
 
 pub struct Study<'a> {
     pub plan: &'a Plan,
@@ -34,6 +35,8 @@ pub struct Study<'a> {
     pub origin_of_culprit: Option<Origin>,
     /// What `spvmin vulkan compile` builds around the modules.
     pub built_archive: Option<Vec<u8>>,
+    /// If one was looked for.
+    pub workaround: Option<&'a Workaround>,
 }
 
 pub struct Provenance {

@@ -270,6 +270,7 @@ fn write_report(
             is_found_while_reducing: reproducer.is_found,
             ancestor,
         },
+        wants_workaround: false,
     });
     let empty = Case::of_module(Module::empty_shader());
     let on_empty = state.verdict(empty.subject().digest());
