@@ -30,6 +30,9 @@ pub struct Summary {
     counts: Counts,
     /// Those of the runs that came after the search.
     report_runs: usize,
+    /// Those of them that went into a workaround, and its edits if one was found.
+    workaround_runs: usize,
+    workaround_edits: Option<usize>,
     seconds: f64,
     jobs: usize,
     target_env: Option<String>,
@@ -90,6 +93,11 @@ impl Summary {
             command: command_for(&searched.best),
             counts: runner.counts(),
             report_runs: conclusion.later_runs,
+            workaround_runs: conclusion.workaround.as_ref().map_or(0, |it| it.runs),
+            workaround_edits: conclusion
+                .workaround
+                .as_ref()
+                .and_then(|it| it.edit_count()),
             seconds: time.as_secs_f64(),
             jobs: searched.jobs,
             target_env: validator.map(|validator| validator.environment().into()),

@@ -49,6 +49,15 @@ pub struct Change<'a> {
     site: &'a Inst,
 }
 
+impl Workaround {
+    pub fn edit_count(&self) -> Option<usize> {
+        match &self.outcome {
+            Outcome::Found(found) => Some(found.edits.len()),
+            _ => None,
+        }
+    }
+}
+
 impl Found {
     pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
         self.edits.iter().filter_map(|&edit| {

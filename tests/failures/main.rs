@@ -15,6 +15,7 @@ mod readable;
 mod report;
 mod scrub;
 mod signatures;
+mod workaround;
 
 use common::*;
 
