@@ -64,6 +64,7 @@ impl Options {
                 keep_interface: options.keep_interface,
                 keep_defined: options.keep_defined,
                 thorough: options.thorough,
+                reduce_inputs: false,
                 validation: options.validation,
             },
             limits: Limits {

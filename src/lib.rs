@@ -23,6 +23,8 @@
 mod analysis;
 mod api;
 mod archive;
+#[cfg(feature = "cli")]
+mod capture;
 mod case;
 #[cfg(feature = "cli")]
 mod cli;

@@ -9,6 +9,7 @@ use spirv::Op;
 use super::module_part::ModulePart;
 use super::{Case, Edit, Snapshot, links, pipelines};
 use crate::analysis::{Facts, Function, Rules};
+use crate::interpret::Stop;
 use crate::ir::{Id, Inst};
 use crate::passes::{Phase, Row, Safety};
 
@@ -59,7 +60,13 @@ impl Constraints {
         let modules = case.modules.into_iter().zip(&self.rules);
         let part = |(module, &rules)| ModulePart::new(Facts::new(module, rules));
         let modules = modules.map(part).collect();
-        Snapshot::new(modules, case.pipelines, case.arguments, case.guide)
+        Snapshot::new(
+            modules,
+            case.pipelines,
+            case.arguments,
+            case.own_run,
+            case.guide,
+        )
     }
 
     pub fn keeps_defined(&self) -> bool {
@@ -73,8 +80,14 @@ impl Constraints {
 
     /// Why the guide turns a candidate away, if it does.
     fn objection_to_run(&self, base: &Snapshot, candidate: &Snapshot) -> Option<String> {
-        let (guide, before) = base.guided_run()?;
-        match candidate.modules[0].run(guide, Some(before)) {
+        if let Some(fault) = &base.guide.as_ref()?.fault {
+            return match candidate.run(None)? {
+                Err(Stop::Undefined(undefined)) if undefined.is_same_as(fault) => None,
+                _ => Some("it is not undefined in the same way".into()),
+            };
+        }
+        let (_, before) = base.guided_run()?;
+        match candidate.run(Some(before))? {
             Ok(run) if run.is_complete || !before.is_complete => None,
             Ok(_) => Some("a branch or an address hangs on an unspecified value".into()),
             Err(stop) => stop.to_string().lines().next().map(String::from),

@@ -8,10 +8,12 @@ use crate::passes::EditId;
 pub enum Edit {
     /// In the module with this index.
     Module(usize, EditId),
-    /// Of a guided pass, in the first module.
+    /// Of a guided pass, in the module that is traced.
     Guided(InstId),
     /// Of the group of arguments with this id.
     Argument(usize),
     /// Of the pipelines and their state.
     Archive(u64),
+    /// Of a run's real data.
+    Data(u64),
 }

@@ -2,12 +2,16 @@
 
 use spirv::Op;
 
+use super::DataWeight;
 use crate::analysis::Facts;
 use crate::ir::{Word, classes};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Measure {
+    /// With real data. To run one workgroup alone is worth the few bytes that it may cost.
+    pub(super) workgroups: u64,
     pub bytes: usize,
+    pub(super) data: DataWeight,
     /// The bytes of strings that are not neutral.
     secrets: usize,
     /// Of an archive's entries, but for their code.
@@ -37,7 +41,9 @@ impl Measure {
     /// The measure of two parts together.
     pub(super) fn plus(self, other: Self) -> Self {
         Self {
+            workgroups: self.workgroups.max(other.workgroups),
             bytes: self.bytes + other.bytes,
+            data: self.data.max(other.data),
             secrets: self.secrets + other.secrets,
             state: self.state + other.state,
             undefs: self.undefs + other.undefs,
@@ -86,7 +92,9 @@ impl Measure {
         };
         let (major, minor) = facts.module().version();
         Self {
+            workgroups: 0,
             bytes: facts.module().size(),
+            data: DataWeight::default(),
             secrets: secrets.map(|line| line.len()).sum(),
             state: 0,
             undefs,

@@ -7,6 +7,8 @@
 
 mod arguments;
 mod constraints;
+mod cuts;
+mod data;
 mod edit;
 mod guide;
 mod links;
@@ -21,6 +23,7 @@ mod subject;
 
 pub use arguments::Arguments;
 pub use constraints::Constraints;
+pub use data::{DataWeight, count_private_words};
 pub use edit::Edit;
 pub use guide::Guide;
 pub use measure::Measure;

@@ -2,15 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::Measure;
 use super::pipelines::Needs;
-use super::{Guide, Measure};
 use crate::analysis::Facts;
-use crate::interpret::{Run, Stop};
 
 pub(super) struct ModulePart {
     pub facts: Facts,
     pub measure: Measure,
-    run: OnceLock<Result<Run, Stop>>,
     needs: OnceLock<Needs>,
 }
 
@@ -20,15 +18,8 @@ impl ModulePart {
         Arc::new(Self {
             facts,
             measure,
-            run: OnceLock::new(),
             needs: OnceLock::new(),
         })
-    }
-
-    /// Under a guide: the module's run, or why it has none that is defined. Only the first call runs it.
-    pub fn run(&self, guide: &Guide, base: Option<&Run>) -> &Result<Run, Stop> {
-        self.run
-            .get_or_init(|| guide.run(self.facts.module(), base))
     }
 
     pub fn needs(&self) -> &Needs {

@@ -1,7 +1,12 @@
 //! Passes over a whole case: a module pass runs on all modules at once, and other parts bring
 //! passes of their own.
 
-use super::guide::{self, Cut};
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::cuts::{self, Cut};
+use super::data::{self, Change};
 use super::module_part::ModulePart;
 use super::pipelines::Changes;
 use super::{Arguments, Constraints, Edit, Snapshot, links};
@@ -16,6 +21,8 @@ pub struct Offer {
     by_module: Vec<Box<dyn Edits>>,
     cuts: Vec<(InstId, Cut)>,
     in_archive: Changes,
+    /// In the order of `edits`.
+    in_data: Vec<Change>,
 }
 
 impl Offer {
@@ -26,6 +33,7 @@ impl Offer {
             by_module: Vec::new(),
             cuts: Vec::new(),
             in_archive: Changes::default(),
+            in_data: Vec::new(),
         };
         match pass.work {
             Work::Modules(_) => {
@@ -42,7 +50,7 @@ impl Offer {
                 if let Some((guide, run)) = case.guided_run()
                     && let Some(trace) = &run.trace
                 {
-                    offer.cuts = guide::cuts(pass, &case.modules[0].facts, guide, trace);
+                    offer.cuts = cuts::cuts(pass, &case.traced().facts, guide, trace);
                     offer.edits = Vec::from_iter(offer.cuts.iter().map(|cut| Edit::Guided(cut.0)));
                 }
             }
@@ -51,6 +59,11 @@ impl Offer {
                     offer.in_archive = pipelines.changes(pass);
                     offer.edits = offer.in_archive.ids().map(Edit::Archive).collect();
                 }
+            }
+            Work::Data(pass) => {
+                offer.in_data = data::changes(pass, case);
+                let name = |change| Edit::Data(FxBuildHasher.hash_one(change));
+                offer.edits = offer.in_data.iter().map(name).collect();
             }
             Work::Arguments => {
                 let groups = case.arguments.iter().flat_map(Arguments::removable);
@@ -66,6 +79,8 @@ impl Offer {
         let mut modules = case.modules.clone();
         let mut pipelines = case.pipelines.clone();
         let mut arguments = case.arguments.clone();
+        let mut guide = case.guide.clone();
+        let traced = case.traced_index();
         match self.pass.work {
             Work::Modules(_) => {
                 for (index, facts) in case.facts().enumerate() {
@@ -87,21 +102,33 @@ impl Offer {
                     pipelines.map(|own| own.changed(&self.in_archive, is_wanted, &mut modules));
             }
             Work::Guided(_) => {
-                let facts = &case.modules[0].facts;
+                let facts = &case.traced().facts;
                 let mut editor = Editor::new(facts);
                 for (site, cut) in &self.cuts {
                     if wanted.contains(&Edit::Guided(*site)) {
                         cut.apply(&mut editor, *site);
                     }
                 }
-                let edited = editor.finish(Cascade::All, constraints.target_in(0, facts));
-                modules[0] = ModulePart::new(facts.after_edit(edited));
+                let edited = editor.finish(Cascade::All, constraints.target_in(traced, facts));
+                modules[traced] = ModulePart::new(facts.after_edit(edited));
+            }
+            Work::Data(_) => {
+                let named = self.edits.iter().zip(&self.in_data);
+                let changes = named.filter(|(edit, _)| wanted.contains(edit));
+                let changes = Vec::from_iter(changes.map(|(_, change)| change));
+                if let Some(before) = &case.guide {
+                    let (after, edited) = data::apply(&changes, before, &case.traced().facts);
+                    guide = Some(after.into());
+                    if let Some(facts) = edited {
+                        modules[traced] = ModulePart::new(facts);
+                    }
+                }
             }
             Work::Arguments => {
                 let is_removed = |id| wanted.contains(&Edit::Argument(id));
                 arguments = arguments.map(|arguments| arguments.without(is_removed));
             }
         }
-        Snapshot::new(modules, pipelines, arguments, case.guide.clone())
+        Snapshot::new(modules, pipelines, arguments, case.own_run.clone(), guide)
     }
 }

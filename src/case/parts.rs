@@ -6,6 +6,7 @@ use super::{Arguments, Guide, Pipelines, Subject};
 use crate::archive::Archive;
 use crate::files::Contents;
 use crate::ir::Module;
+use crate::plan::RunSettings;
 
 #[derive(Clone)]
 pub struct Case {
@@ -15,13 +16,33 @@ pub struct Case {
     pub pipelines: Option<Pipelines>,
     /// `None` if the command is to stay as it is.
     pub arguments: Option<Arguments>,
-    /// The inputs on which the first module runs, if the interpreter guides its reduction.
+    /// What it runs on in place of the plan's inputs, if it comes from a script, a capture or a pipeline.
+    pub own_run: Option<Arc<RunSettings>>,
+    /// The inputs on which it runs now, if the interpreter guides its reduction.
     pub guide: Option<Arc<Guide>>,
 }
 
 impl Case {
     pub fn of_module(module: Module) -> Self {
         Self::of(Contents::Modules(vec![module]))
+    }
+
+    pub fn of_run(modules: Vec<Module>, run: RunSettings) -> Self {
+        Self {
+            own_run: Some(run.into()),
+            ..Self::of(Contents::Modules(modules))
+        }
+    }
+
+    /// What it runs on, unless that is left to the plan.
+    pub fn run_settings(&self) -> Option<&RunSettings> {
+        let guided = self.guide.as_ref().map(|guide| &guide.settings);
+        guided.or(self.own_run.as_deref())
+    }
+
+    /// Whether only a script can say what it runs on.
+    pub fn has_data(&self) -> bool {
+        self.run_settings().is_some_and(|run| run.data.is_some())
     }
 
     pub fn of_archive(archive: Archive) -> Self {
@@ -38,13 +59,14 @@ impl Case {
     /// An archive starts closed.
     pub fn of(contents: Contents) -> Self {
         let (modules, pipelines) = match contents {
-            Contents::Modules(modules) => (modules, None),
+            Contents::Modules(modules) | Contents::Script(modules, _) => (modules, None),
             Contents::Archive(archive) => (Vec::new(), Some(Pipelines::closed(archive))),
         };
         Self {
             modules,
             pipelines,
             arguments: None,
+            own_run: None,
             guide: None,
         }
     }
@@ -53,6 +75,7 @@ impl Case {
     pub fn holding(&self, contents: Contents) -> Self {
         Self {
             arguments: self.arguments.clone(),
+            own_run: self.own_run.clone(),
             guide: self.guide.clone(),
             ..Self::of(contents)
         }
@@ -146,7 +169,8 @@ impl Case {
             archive: self.pipelines.as_ref().map(|own| own.pack(&modules)),
             modules,
             args: self.arguments.as_ref().map(Arguments::words),
-            run: self.guide.as_ref().map(|guide| guide.settings.clone()),
+            run: self.run_settings().cloned(),
+            is_run_own: self.own_run.is_some() || self.has_data(),
         }
     }
 }

@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use spirv::Op;
+use spirv::{ExecutionModel, Op};
 
 use super::module_part::ModulePart;
 use super::{Arguments, Case, Guide, Measure, Pipelines};
 use crate::analysis::Facts;
-use crate::interpret::Run;
+use crate::interpret::{Run, Stop};
 use crate::ir::{Inst, InstId, Set};
+use crate::plan::RunSettings;
 
 /// An instruction of a case: the index of its module, and its name there.
 pub type InstKey = (usize, InstId);
@@ -17,9 +18,11 @@ pub struct Snapshot {
     pub(super) modules: Vec<Arc<ModulePart>>,
     pub(super) pipelines: Option<Pipelines>,
     pub(super) arguments: Option<Arguments>,
+    pub(super) own_run: Option<Arc<RunSettings>>,
     pub(super) guide: Option<Arc<Guide>>,
     pub measure: Measure,
     opcodes: OnceLock<Set<Op>>,
+    run: OnceLock<Result<Run, Stop>>,
 }
 
 impl Snapshot {
@@ -27,6 +30,7 @@ impl Snapshot {
         modules: Vec<Arc<ModulePart>>,
         pipelines: Option<Pipelines>,
         arguments: Option<Arguments>,
+        own_run: Option<Arc<RunSettings>>,
         guide: Option<Arc<Guide>>,
     ) -> Self {
         let mut measure = Measure::default();
@@ -40,13 +44,19 @@ impl Snapshot {
             measure.state = pipelines.weight();
         }
         measure.arguments = arguments.as_ref().map_or(0, |own| own.words().len());
+        if let Some(guide) = &guide {
+            measure.workgroups = guide.weight.workgroups;
+            measure.data = guide.weight;
+        }
         Self {
             measure,
             modules,
             pipelines,
             arguments,
+            own_run,
             guide,
             opcodes: OnceLock::new(),
+            run: OnceLock::new(),
         }
     }
 
@@ -55,14 +65,37 @@ impl Snapshot {
             modules: self.facts().map(|facts| facts.module().clone()).collect(),
             pipelines: self.pipelines.clone(),
             arguments: self.arguments.clone(),
+            own_run: self.own_run.clone(),
             guide: self.guide.clone(),
         }
     }
 
-    /// Under a guide, the run of the first module, if that is defined.
-    pub(super) fn guided_run(&self) -> Option<(&Guide, &Run)> {
+    /// Under a guide: the run, or why there is none that is defined. Only the first call makes it.
+    /// `base` is that of the case from which this was made.
+    pub(super) fn run(&self, base: Option<&Run>) -> Option<&Result<Run, Stop>> {
         let guide = self.guide.as_ref()?;
-        Some((guide, self.modules[0].run(guide, None).as_ref().ok()?))
+        Some(
+            self.run
+                .get_or_init(|| guide.run(&self.case().modules, base)),
+        )
+    }
+
+    /// The same, if it is defined.
+    pub(super) fn guided_run(&self) -> Option<(&Guide, &Run)> {
+        Some((self.guide.as_ref()?, self.run(None)?.as_ref().ok()?))
+    }
+
+    /// The index of the module whose run is traced. Of a pair, that is the fragment shader.
+    pub(super) fn traced_index(&self) -> usize {
+        let is_fragment = |facts: &Facts| {
+            let mut models = facts.entry_points().map(Inst::execution_model);
+            models.any(|model| model == Some(ExecutionModel::Fragment))
+        };
+        self.facts().position(is_fragment).unwrap_or(0)
+    }
+
+    pub(super) fn traced(&self) -> &ModulePart {
+        &self.modules[self.traced_index()]
     }
 
     /// Whether the test still gets the module with this index.

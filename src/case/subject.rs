@@ -18,6 +18,8 @@ pub struct Subject {
     pub args: Option<Vec<OsString>>,
     /// What to run the shader on, in place of the plan's inputs.
     pub run: Option<RunSettings>,
+    /// Whether that came with the modules, and so is a part of what they are.
+    pub is_run_own: bool,
 }
 
 impl Subject {
@@ -27,6 +29,7 @@ impl Subject {
             archive: None,
             args: None,
             run: None,
+            is_run_own: false,
         }
     }
 
@@ -35,6 +38,8 @@ impl Subject {
         Self {
             modules: vec![Module::empty_shader().to_bytes(); self.modules.len()],
             archive: self.archive.as_ref().map(|archive| archive.only([])),
+            run: self.run.clone().filter(|_| !self.is_run_own),
+            is_run_own: false,
             ..self.clone()
         }
     }
@@ -60,9 +65,17 @@ impl Subject {
         }
     }
 
-    /// That of a lone module is the digest of its bytes, by which triage stores it. `run` is
-    /// left out: it is the same throughout a search, whose journal records it once.
+    /// That of a lone module is the digest of its bytes, by which triage stores it. Seeded inputs
+    /// are left out: they are the same throughout a search, whose journal records them once.
     pub fn digest(&self) -> Digest {
+        if let Some(run) = self.run.as_ref().filter(|_| self.is_run_own) {
+            let parts = [self.digest_without_run(), run.digest()].map(Digest::to_le_bytes);
+            return digest(parts.as_flattened());
+        }
+        self.digest_without_run()
+    }
+
+    fn digest_without_run(&self) -> Digest {
         let args = self.args.iter().flatten().map(|arg| arg.as_encoded_bytes());
         if let Some(archive) = &self.archive {
             let digest = archive.digest().to_le_bytes();

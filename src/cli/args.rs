@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, Subcommand};
 
+use super::capture::CaptureArgs;
 use super::has_op::HasOpArgs;
 use super::plan_args::PlanArgs;
 use super::triage::{MergeArgs, TriageArgs};
@@ -16,6 +17,8 @@ use crate::tasks::{DeviceTask, Interpret, Validate, seconds};
 pub enum Command {
     /// Shrink a module; the same as with no command
     Reduce(Box<ReduceArgs>),
+    /// Run an application, and find and reduce its compute dispatches that go wrong
+    Capture(Box<CaptureArgs>),
     /// Sort a folder's failures into bugs, and reduce each
     Triage(Box<TriageArgs>),
     /// Join the results of several shards of a triage
@@ -74,9 +77,9 @@ pub struct ApplyArgs {
 
 #[derive(Args)]
 pub struct ReduceArgs {
-    /// The module, or a Fossilize archive, or a folder of archives
+    /// The module, a script, a Fossilize archive, or a folder of archives
     ///
-    /// A module is binary, assembly, or a list of numbers.
+    /// A module is binary, assembly, or a list of numbers. A script is Amber's or VkRunner's.
     pub input: PathBuf,
     /// The test and its arguments; {} is the candidate
     ///
@@ -85,11 +88,11 @@ pub struct ReduceArgs {
     test: Vec<OsString>,
     /// Where to keep the smallest module so far
     ///
-    /// It is assembly if it ends in .spvasm, standard output for -, and a folder with --also.
+    /// It is assembly if it ends in .spvasm, a script with its data if in .amber, standard output for -, and a folder with --also.
     #[arg(short, long)]
     pub output: PathBuf,
     /// Shrink this module together with the input; {2}, {3} and so on name them. For an archive, a further file of it. May be repeated
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["target_function", "wrong_result", "breaks_validity"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["target_function", "breaks_validity"])]
     also: Vec<PathBuf>,
     /// Start afresh, and do not carry on from the journal of an unfinished reduction
     #[arg(long)]

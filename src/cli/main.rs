@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::args::{Command, VulkanCommand};
-use super::{Signals, apply, has_op, manuals, parse, reduce, triage};
+use super::{Signals, apply, capture, has_op, manuals, parse, reduce, triage};
 use crate::tasks::{HeldDevice, Task, could_not_try, print, print_error};
 use crate::tools::{Ending, cache_switches};
 use crate::vulkan::Loader;
@@ -46,6 +46,7 @@ fn run(command: Command, signals: &Signals) -> Result<ExitCode> {
         Command::Worker { with_device: true } => return Ok(exit_code(worker::serve()?)),
         Command::Worker { with_device: false } => worker::host(&signals.catch()?)?,
         Command::Passes => manuals::passes()?,
+        Command::Capture(args) => return capture::run(&args, signals),
         Command::Triage(args) => return triage::run(&args, signals),
         Command::Merge(args) => return triage::merge(&args),
         Command::Completions { shell } => manuals::completions(shell)?,

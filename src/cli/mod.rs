@@ -3,6 +3,7 @@
 mod apply;
 mod apply_archive;
 mod args;
+mod capture;
 mod has_op;
 mod log;
 mod main;
@@ -11,7 +12,9 @@ mod narrator;
 mod parse;
 mod plan_args;
 mod reduce;
+mod reduce_input;
 mod result_files;
+mod result_form;
 mod signals;
 mod summary;
 mod triage;

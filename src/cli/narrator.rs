@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::log::{Log, indented, percent};
 use crate::analysis::{Facts, Rules};
 use crate::archive::is_archive_or_folder;
-use crate::case::{Case, Pipelines};
+use crate::case::{Case, Pipelines, count_private_words};
 use crate::ir::Module;
 use crate::oracle::{Answer, Examination, Tester};
 use crate::reduce::{Event, Rejection, Resumption};
@@ -179,6 +179,9 @@ pub fn strings_left(log: &Log, case: &Case) -> Vec<String> {
         ));
     } else if !has_unknown {
         log.note("scrubbed: no string had to stay");
+    }
+    if let Some(count @ 1..) = case.run_settings().map(count_private_words) {
+        log.warn(&format!("{count} words of the data had to stay as they are; read them before you share the script"));
     }
     if has_unknown {
         log.warn("the result has instructions that spvmin cannot read, which may hold strings");

@@ -184,6 +184,7 @@ impl PlanArgs {
                 keep_defined: edits.keep_defined,
                 thorough: edits.thorough,
                 validation: self.validation.validation(),
+                reduce_inputs: false,
             },
             limits: Limits {
                 jobs: self.jobs,
@@ -280,7 +281,7 @@ impl PlanArgs {
 }
 
 /// Bytes, or K, M, G or T of them in powers of 1024, with or without `B` or `iB`.
-fn size(text: &str) -> Result<u64, &'static str> {
+pub fn size(text: &str) -> Result<u64, &'static str> {
     let bytes = parse_size::Config::new()
         .with_binary()
         .parse_size(text)
@@ -290,7 +291,7 @@ fn size(text: &str) -> Result<u64, &'static str> {
         .ok_or("expected a size of at least 1M, such as 512M or 4G")
 }
 
-fn jobs(text: &str) -> Result<NonZeroUsize, String> {
+pub fn jobs(text: &str) -> Result<NonZeroUsize, String> {
     text.parse()
         .ok()
         .filter(|jobs: &NonZeroUsize| jobs.get() <= MAX_JOBS)

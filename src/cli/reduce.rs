@@ -8,32 +8,32 @@ use super::Signals;
 use super::args::ReduceArgs;
 use super::log::Log;
 use super::narrator::{Narrator, strings_left};
+use super::reduce_input::{self, Start};
 use super::result_files::ResultFiles;
+use super::result_form::Form;
 use super::summary::Summary;
-use crate::archive::{Archive, is_archive_or_folder};
-use crate::case::Case;
-use crate::files::{Contents, Destination, InputFile, Output, backups, read_module};
+use crate::archive::Archive;
+use crate::files::{Contents, Destination, Output, backups, read_module};
 use crate::job::{Job, ReportOrder, runner_for};
 use crate::oracle::{Tester, would_keep_as};
 use crate::plan::Plan;
 use crate::reduce::{Failure, StartError, Stop};
 use crate::report::{self, Provenance, Reporter};
 use crate::sys::is_same_file;
-use crate::tools::{Cancel, TestCommand};
+use crate::tools::TestCommand;
 
 pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     let mut log = Log::new(args.quiet, args.verbose > 0);
     let paths = args.inputs();
-    let (plan, input, cancel) = read_job(args, &log, signals)?;
-    let output = match &input.pipelines {
-        Some(_) => Output::open_archive(&args.output)?,
-        None => Output::open(
-            &args.output,
-            &paths,
-            &input.modules,
-            &plan.edits.validation.programs(),
-            &cancel,
-        )?,
+    let (plan, starts, cancel) = reduce_input::read(args, &log, signals)?;
+    let Start {
+        case: sample, form, ..
+    } = &starts[0];
+    let tools = plan.edits.validation.programs();
+    let output = if sample.pipelines.is_some() || matches!(form, Form::Pipeline(..)) {
+        Output::open_archive(&args.output)?
+    } else {
+        Output::open(&args.output, &paths, &sample.modules, &tools, &cancel)?
     };
     let json = args.json.as_deref().map(Destination::open).transpose()?;
     refuse_clashes(args, &plan, &output, json.as_ref())?;
@@ -41,7 +41,10 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         report::remove_unscrubbed(folder)?;
     }
 
-    let runner = runner_for(plan, input.file_count(), &cancel)?;
+    let runner = runner_for(plan, paths.len().min(sample.file_count()), &cancel)?;
+    let Start {
+        case: input, form, ..
+    } = reduce_input::first_failing(starts, &runner, &log, &cancel)?;
     let (plan, tester) = (&runner.plan, Tester::new(&runner, None));
     let reporter = Reporter::default();
     let mut job = Job::new(plan, input, &tester, cancel.clone());
@@ -58,8 +61,10 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         wants_workaround: true,
     });
     let is_from_backups = resume_in_place(&mut job, &paths, &output);
-    let earlier = output.read(&cancel);
-    job.earlier_output = earlier.filter(|it| it.size() < job.input.size());
+    if let Form::Plain = form {
+        let earlier = output.read(&cancel);
+        job.earlier_output = earlier.filter(|it| it.size() < job.input.size());
+    }
 
     log.start_progress("testing the input");
     let narrator = Narrator {
@@ -70,7 +75,7 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
     };
     let to_back_up = if is_from_backups { &[] } else { &paths[..] };
     let earlier = job.earlier_output.clone();
-    let mut files = ResultFiles::new(&output, earlier, to_back_up, &log, &cancel);
+    let mut files = ResultFiles::new(&output, &form, earlier, to_back_up, &log, &cancel);
     let started = job.run(&mut |event| {
         files.observe(&event)?;
         narrator.narrate(&event, files.size());
@@ -85,6 +90,12 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
 
     if let Some(folder) = args.report.as_ref().filter(|_| conclusion.has_report) {
         log.note(&format!("the report is in {}", folder.display()));
+    }
+    if let (Form::Script(..), Some(script)) = (&form, output.script_beside()) {
+        log.note(&format!(
+            "the result needs its data, and has that in {}",
+            script.display()
+        ));
     }
     if plan.readable && conclusion.readable.is_none() {
         log.warn("the reduction did not finish, so the output is not the readable form");
@@ -109,45 +120,6 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         Err(failure) => return Err(explain_failure(&failure, &output)),
     }
     json_written
-}
-
-/// The plan, its input, and what ends the job. Reading a file may wait on a pipe, so signals are
-/// caught only after that.
-fn read_job(args: &ReduceArgs, log: &Log, signals: &Signals) -> Result<(Plan, Case, Cancel)> {
-    let paths = args.inputs();
-    let archive = read_archive(&paths, log)?;
-    let mut files = Vec::new();
-    if archive.is_none() {
-        for path in &paths {
-            files.push(InputFile::read(path)?);
-        }
-    }
-    let plan = args.plan(files.len().max(1))?;
-    let cancel = signals.catch()?.with_time_limit(plan.limits.max_time);
-    if let Some(archive) = archive {
-        plan.check_for_archive()?;
-        return Ok((plan, Case::of(Contents::Archive(archive)), cancel));
-    }
-    let validation = &plan.edits.validation;
-    let decode = |file: InputFile| file.module(&validation.programs(), &cancel);
-    let modules = files.into_iter().map(decode).collect::<Result<_>>()?;
-    Ok((plan, Case::of(Contents::Modules(modules)), cancel))
-}
-
-/// Several files and folders make one archive.
-fn read_archive(paths: &[PathBuf], log: &Log) -> Result<Option<Archive>> {
-    if !paths.iter().any(|path| is_archive_or_folder(path)) {
-        return Ok(None);
-    }
-    let archive = Archive::open(paths, &|text| log.warn(text))?;
-    let count = archive.pipelines().count();
-    ensure!(
-        !archive.roots().is_empty(),
-        "{} holds nothing to reduce",
-        paths[0].display()
-    );
-    log.note(&format!("pipelines in the archive: {count}"));
-    Ok(Some(archive))
 }
 
 /// An unfinished reduction in place has replaced its own input. If the journal shows that the files

@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::log::Log;
+use super::result_form::Form;
 use crate::case::Case;
 use crate::files::{Contents, Destination, Output, remove_abandoned_drafts};
 use crate::oracle::{Answer, Signature};
@@ -27,6 +28,7 @@ const WRITING_TIME: Duration = Duration::from_secs(5);
 
 pub struct ResultFiles<'a> {
     output: &'a Output,
+    form: &'a Form,
     log: &'a Log,
     cancel: &'a Cancel,
     /// The inputs that the output may replace, and that have no backup yet.
@@ -48,6 +50,7 @@ pub struct ResultFiles<'a> {
 impl<'a> ResultFiles<'a> {
     pub fn new(
         output: &'a Output,
+        form: &'a Form,
         earlier: Option<Contents>,
         inputs: &'a [PathBuf],
         log: &'a Log,
@@ -55,6 +58,7 @@ impl<'a> ResultFiles<'a> {
     ) -> Self {
         Self {
             output,
+            form,
             log,
             cancel,
             inputs,
@@ -89,12 +93,13 @@ impl<'a> ResultFiles<'a> {
                 input, resumption, ..
             } => self.start(input, resumption)?,
             Event::Gain { case, .. } if self.is_behind && case.size() > self.size() => {}
-            Event::Gain { case, .. } => self.write(&case.contents())?,
-            Event::Readable(case) => self.write(&case.contents())?,
+            Event::Gain { case, .. } => self.write(&self.contents_of(case)?)?,
+            Event::Readable(case) => self.write(&self.contents_of(case)?)?,
             Event::FellBack { case, unconfirmed } => {
-                let dropped = unconfirmed.iter().map(|case| case.contents());
-                self.keep_unconfirmed(dropped.chain(self.held.clone()))?;
-                self.write(&case.contents())?;
+                let dropped = unconfirmed.iter().map(|case| self.contents_of(case));
+                let dropped: Vec<Contents> = dropped.collect::<Result<_>>()?;
+                self.keep_unconfirmed(dropped.into_iter().chain(self.held.clone()))?;
+                self.write(&self.contents_of(case)?)?;
             }
             Event::Rejected {
                 case,
@@ -113,7 +118,7 @@ impl<'a> ResultFiles<'a> {
                 reason: Rejection::SetAside,
                 ..
             } => {
-                let path = self.write_in(SET_ASIDE, &case.contents())?;
+                let path = self.write_in(SET_ASIDE, &self.contents_of(case)?)?;
                 self.log.note(&format!(
                     "the candidate that is set aside is in {}",
                     path.display()
@@ -126,7 +131,7 @@ impl<'a> ResultFiles<'a> {
 
     /// However the job has ended, the output now gets the result. No test may be running.
     pub fn finish(&mut self, result: &Case, is_finished: bool) -> Result<()> {
-        let contents = result.contents();
+        let contents = self.contents_of(result)?;
         if self.output.path().is_none() {
             self.held = Some(contents.clone());
             return self
@@ -184,7 +189,12 @@ impl<'a> ResultFiles<'a> {
             Some(earlier) => self.keep_unconfirmed([earlier])?,
             None => {}
         }
-        self.write(&input.contents())
+        self.write(&self.contents_of(input)?)
+    }
+
+    fn contents_of(&self, case: &Case) -> Result<Contents> {
+        self.form
+            .contents(case, &self.cancel.with_overtime(WRITING_TIME))
     }
 
     fn write(&mut self, contents: &Contents) -> Result<()> {
@@ -223,7 +233,7 @@ impl<'a> ResultFiles<'a> {
     fn keep_other_failure(&mut self, signature: &Signature, case: &Case) -> Result<()> {
         if self.others.offer(signature, case) {
             let name = format!("{OTHER}/{}", file_stem(signature));
-            let path = self.output.write_beside(&name, &case.contents())?;
+            let path = self.output.write_beside(&name, &self.contents_of(case)?)?;
             self.other_paths.insert(signature.clone(), path);
         }
         Ok(())

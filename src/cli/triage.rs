@@ -12,10 +12,6 @@ use super::Signals;
 use super::log::Log;
 use super::narrator::strings_left;
 use super::plan_args::PlanArgs;
-use crate::archive::{Archive, is_archive};
-use crate::case::Case;
-use crate::files::Contents;
-use crate::ir::Module;
 use crate::job::runner_for;
 use crate::plan::{Goal, Plan};
 use crate::report::{Privacy, privacy_of_plan};
@@ -25,7 +21,7 @@ use crate::triage::{self, History, InputStatus, Shard, Status, Summary, Triage};
 
 /// 1 is an error of ours, and 2 a wrong command line.
 const NEW_BUGS: u8 = 3;
-const UNSORTED: u8 = 4;
+pub const UNSORTED: u8 = 4;
 
 #[derive(Args)]
 #[command(
@@ -106,18 +102,23 @@ pub fn run(args: &TriageArgs, signals: &Signals) -> Result<ExitCode> {
     if !summary.complete {
         log.warn("the time ran out; a rerun with the same output folder carries on");
     }
-    Ok(conclude(&log, &summary, &args.output, false))
+    Ok(conclude(&log, &summary, &args.output, false).into())
 }
 
-fn plan_of(args: &TriageArgs) -> Result<Plan> {
-    let mut plan = args.plan.plan(&args.command, 1, Goal::Failure)?;
+/// The plan for inputs of which nothing is known, such as how long they take.
+pub fn for_sorting(mut plan: Plan) -> Plan {
     plan.criteria.input_timeout = Some(triage::INPUT_TIMEOUT);
     if sys::CAN_MEASURE_MEMORY {
         let total = sys::total_memory();
         plan.limits.default_memory = total.map(|total| plan.limits.share_of_memory(total));
     }
+    plan.criteria.condition.sorts = true;
+    plan
+}
+
+fn plan_of(args: &TriageArgs) -> Result<Plan> {
+    let mut plan = for_sorting(args.plan.plan(&args.command, 1, Goal::Failure)?);
     let condition = &mut plan.criteria.condition;
-    condition.sorts = true;
     // Each failure gets a signature anyway, so what is stated says which runs are failures.
     if args.script || condition.status == Some(0) {
         condition.goal = Goal::Acceptance;
@@ -140,6 +141,7 @@ fn sort_and_reduce(
     let cancel = interrupt.with_time_limit(plan.limits.max_time);
     let triage = Triage {
         inputs: args.inputs.clone(),
+        captured: None,
         output: args.output.clone(),
         runner: runner_for(plan, 1, &cancel)?,
         interrupt,
@@ -152,19 +154,20 @@ fn sort_and_reduce(
         warn: &|text| log.warn(text),
     };
     let summary = triage::run(&triage)?;
+    tell_of_strings(&triage, &summary, log)?;
+    Ok(summary)
+}
+
+/// Under `--scrub`, lists what has had to stay in each report's reproducer.
+pub fn tell_of_strings(triage: &Triage, summary: &Summary, log: &Log) -> Result<()> {
     if triage.plan().edits.scrub {
         for bucket in summary.buckets.iter().filter(|it| it.has_report()) {
-            let path = args.output.join(&bucket.reduced);
+            let path = triage.output.join(&bucket.reduced);
             log.note(&format!("in {}:", path.display()));
-            let case = if is_archive(&path) {
-                Case::of(Contents::Archive(Archive::open(&[&path], &|_| {})?)).opened()?
-            } else {
-                Case::of_module(Module::from_bytes(&std::fs::read(&path)?)?)
-            };
-            strings_left(log, &case);
+            strings_left(log, &triage.read(&path)?.opened()?);
         }
     }
-    Ok(summary)
+    Ok(())
 }
 
 pub fn merge(args: &MergeArgs) -> Result<ExitCode> {
@@ -183,10 +186,12 @@ pub fn merge(args: &MergeArgs) -> Result<ExitCode> {
         &summary,
         &args.output,
         summary.missing_shard().is_some(),
-    ))
+    )
+    .into())
 }
 
-fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> ExitCode {
+/// Prints the summary, and returns the exit status.
+pub fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> u8 {
     for bucket in &summary.buckets {
         let history = match bucket.history {
             History::Regressed => "regressed",
@@ -241,9 +246,9 @@ fn conclude(log: &Log, summary: &Summary, folder: &Path, lacks_shard: bool) -> E
         summary.buckets.len(),
         folder.join("index.html").display()
     ));
-    ExitCode::from(match new {
+    match new {
         1.. => NEW_BUGS,
         0 if summary.has_unsorted() || lacks_shard => UNSORTED,
         0 => 0,
-    })
+    }
 }

@@ -23,10 +23,16 @@ enum Format {
     Binary,
     Assembly,
     Archive,
+    Script,
+}
+
+pub fn is_script_name(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|end| end.eq_ignore_ascii_case("amber"))
 }
 
 impl Output {
-    /// For one input, `path` is a file. For several it is a folder, which gets each under its
+    /// For one input, `path` is a file. For several it is a script, or a folder, which gets each under its
     /// input's name, and is made if need be. Refuses at once if `samples` could not be written.
     pub fn open(
         path: &Path,
@@ -41,13 +47,14 @@ impl Output {
             tools: tools.clone(),
         };
         let mut paths = vec![PathBuf::from(path)];
-        if inputs.len() > 1 {
+        if inputs.len() > 1 && !is_script_name(path) {
             paths = paths_in_folder(path, inputs)?;
             output.folder = Some(path.into());
         }
         for (path, sample) in paths.iter().zip(samples) {
             let format = match path.extension() {
                 Some(end) if end.eq_ignore_ascii_case("spvasm") => Format::Assembly,
+                _ if output.folder.is_none() && is_script_name(path) => Format::Script,
                 _ => Format::Binary,
             };
             output.destinations.push((Destination::open(path)?, format));
@@ -87,8 +94,16 @@ impl Output {
 
     pub fn write(&self, contents: &Contents, cancel: &Cancel) -> Result<()> {
         let modules = match contents {
-            Contents::Modules(modules) => modules,
+            Contents::Modules(modules) => &modules[..],
             Contents::Archive(archive) => return self.write_archive(archive),
+            Contents::Script(modules, text) => match self.script_beside() {
+                None => return self.destinations[0].0.write(text.as_bytes()),
+                Some(path) => {
+                    Destination::open(&path)?.write(text.as_bytes())?;
+                    // Of a draw, the fragment shader.
+                    &modules[modules.len() - 1..]
+                }
+            },
         };
         let mut encoded = Vec::new();
         for (module, &(_, format)) in modules.iter().zip(&self.destinations) {
@@ -96,6 +111,11 @@ impl Output {
         }
         let writes = self.destinations().zip(encoded.iter().map(Vec::as_slice));
         Destination::write_together(&Vec::from_iter(writes))
+    }
+
+    /// Where a script goes, unless the output is one.
+    pub fn script_beside(&self) -> Option<PathBuf> {
+        (self.destinations[0].1 != Format::Script).then(|| self.path_beside(".amber"))
     }
 
     /// What the files hold now, if each is of its format.
@@ -134,7 +154,7 @@ impl Output {
     }
 
     /// Writes modules other than the result, as binaries, at [`Self::path_beside`]. One module gets
-    /// `.spv` after that; several go into a folder of that name, and an archive gets `.foz`. Returns
+    /// `.spv` after that; several go into a folder of that name, and an archive or a script gets its own ending. Returns
     /// the path.
     pub fn write_beside(&self, suffix: &str, contents: &Contents) -> Result<PathBuf> {
         let open = |path: &Path| {
@@ -146,6 +166,11 @@ impl Output {
             Contents::Archive(archive) => {
                 let path = self.path_beside(&format!("{suffix}.foz"));
                 open(&path)?.write_archive(archive)?;
+                return Ok(path);
+            }
+            Contents::Script(_, text) => {
+                let path = self.path_beside(&format!("{suffix}.amber"));
+                open(&path)?.write(text.as_bytes())?;
                 return Ok(path);
             }
         };
@@ -166,7 +191,7 @@ impl Output {
     fn encode(&self, module: &Module, format: Format, cancel: &Cancel) -> Result<Vec<u8>> {
         Ok(match format {
             Format::Assembly => assembly::disassemble(module, &self.tools, cancel)?,
-            Format::Binary | Format::Archive => module.to_bytes(),
+            Format::Binary | Format::Archive | Format::Script => module.to_bytes(),
         })
     }
 }

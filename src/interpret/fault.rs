@@ -5,7 +5,7 @@ use std::fmt;
 use spirv::Op;
 
 use crate::analysis::Facts;
-use crate::ir::{Inst, Word, grammar};
+use crate::ir::{Inst, Set, Word, grammar};
 use crate::semantics::{Cause, Doubt};
 
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +24,43 @@ pub struct Undefined {
     /// The instruction that made the value, or the other side of a race.
     pub source: Option<String>,
     pub invocation: String,
+    /// That invocation's global id, its pixel or its vertex's index.
+    pub place: [u32; 3],
+    /// Those two instructions.
+    pub sites: [Option<Inst>; 2],
+}
+
+impl Undefined {
+    /// What kind of fault it is, in words that hold no number and no name of the module's.
+    pub fn kind(&self) -> String {
+        let [at, source] = self.sites.each_ref().map(|site| match site {
+            Some(inst) => format!("Op{}", grammar::name(inst.op())),
+            None => "the end".into(),
+        });
+        let bare = |cause: &Cause| match cause {
+            Cause::Index { .. } => "an index out of range".into(),
+            Cause::DescriptorIndex { .. } => "a descriptor's index out of range".into(),
+            _ => cause.to_string(),
+        };
+        match &self.fault {
+            Fault::Value { cause, .. } | Fault::Operation(cause) => {
+                format!("{} at {at}", bare(cause))
+            }
+            // Which of the two runs first is the interpreter's choice.
+            Fault::Race { .. } if source < at => format!("a data race between {source} and {at}"),
+            Fault::Race { .. } => format!("a data race between {at} and {source}"),
+            Fault::Barrier => "a barrier that not all invocations reach".into(),
+            Fault::Unreachable => "OpUnreachable is reached".into(),
+            Fault::StepLimit(_) => "it may be endless".into(),
+        }
+    }
+
+    /// Whether this is the fault that an earlier version of the module had, at the same instructions.
+    pub fn is_same_as(&self, earlier: &Self) -> bool {
+        let origins =
+            |undefined: &Self| Set::from_iter(undefined.sites.iter().flatten().map(Inst::origin));
+        self.kind() == earlier.kind() && origins(self) == origins(earlier)
+    }
 }
 
 #[derive(Clone, Debug)]

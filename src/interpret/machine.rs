@@ -256,6 +256,8 @@ impl<'a> Machine<'a> {
             instruction: at.map(|step| self.describe_step(step)),
             source: source.map(|step| self.describe_step(step)),
             invocation: self.describe_invocation(who),
+            place: self.place_of(who),
+            sites: [at, source].map(|step| Some(self.program.steps[step?].inst.clone())),
         }
     }
 

@@ -51,7 +51,7 @@ mod types;
 
 pub use buffer::Output;
 pub use compare::Mismatch;
-pub use fault::{Fault, Stop, describe};
+pub use fault::{Fault, Stop, Undefined, describe};
 pub use history::Trace;
 pub use inputs::{safe_resources, stays_in_bounds};
 pub use run::{DEFAULT_SUBGROUP_SIZE, Options, Run};

@@ -84,7 +84,7 @@ impl Machine<'_> {
         Some(trace)
     }
 
-    fn place_of(&self, who: Who) -> [u32; 3] {
+    pub fn place_of(&self, who: Who) -> [u32; 3] {
         match self.program.shader.stage {
             Stage::Fragment => {
                 let [x, y] = self.pixel(who);

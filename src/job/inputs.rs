@@ -1,7 +1,8 @@
 //! Chooses the inputs on which the shader runs, and makes them a part of the case.
 //!
 //! For a wrong result, the settings that `settings` finds are tried until one shows it, and the run
-//! is then made smaller.
+//! is then made smaller. A case with real data keeps that, and only the workgroups that are judged
+//! are chosen.
 //! If the user's test is `vulkan run` or `check`, the inputs are given. But any device may be lost,
 //! or never finish, on a shader that is undefined or endless. So where that is the failure, the
 //! interpreter guides the search as it does for a wrong result.
@@ -13,19 +14,21 @@ use super::coverage::Coverage;
 use super::journal::Standing;
 use super::settings::settings_to_try;
 use crate::case::{Case, Guide};
-use crate::interpret::DEFAULT_SUBGROUP_SIZE;
+use crate::interpret::{self, DEFAULT_SUBGROUP_SIZE};
 use crate::ir::Module;
+use crate::oracle::signature::Kind;
 use crate::oracle::{Run, Showing, Tester};
 use crate::plan::{Driver, Goal, RunSettings};
 use crate::reduce::{Choice, Event, Ledger, Observer, StartError, Stop};
+use crate::reflect::{Data, Stage};
 use crate::tasks;
 use crate::tools::{Ending, Wrong};
 
 struct Chooser<'a> {
     job: &'a Job<'a>,
     tester: &'a Tester<'a>,
-    given: &'a RunSettings,
-    module: &'a Module,
+    given: RunSettings,
+    modules: &'a [Module],
 }
 
 impl Job<'_> {
@@ -43,12 +46,15 @@ impl Job<'_> {
         let choice = match own.and_then(Ledger::choice) {
             Some(choice) => choice,
             None if self.plan.criteria.condition.goal == Goal::WrongResult => {
-                chooser.for_wrong_result(observer)?
+                let choice = chooser.for_wrong_result(observer)?;
+                chooser.with_data(choice)?
             }
             None => chooser.for_other_failure()?,
         };
         if choice.is_guided {
             input.guide = Some(chooser.guide(&choice)?.into());
+        } else if input.own_run.is_some() {
+            input.own_run = Some(choice.run.clone().into());
         }
         Ok(Some(choice))
     }
@@ -58,20 +64,37 @@ impl Job<'_> {
         if let Some(chooser) = self.chooser()
             && self.plan.criteria.condition.goal == Goal::WrongResult
         {
-            result.guide = Some(chooser.guide(&guided(chooser.given, None))?.into());
+            result.guide = Some(chooser.guide(&guided(&chooser.given, None))?.into());
         }
         Ok(())
     }
 
+    /// Whether the input shows the failure, on any inputs that a job would try.
+    pub fn input_fails(&self) -> Result<bool, StartError> {
+        let (Some(tester), goal) = (self.tester, self.plan.criteria.condition.goal) else {
+            return Ok(true);
+        };
+        match self.chooser().filter(|_| goal == Goal::WrongResult) {
+            Some(chooser) => match chooser.for_wrong_result(&mut |_| Ok(())) {
+                Err(StartError::Refused(_)) => Ok(false),
+                chosen => chosen.map(|_| true),
+            },
+            None => Ok(tester
+                .demonstrate(&self.input.subject(), 1, &self.cancel)?
+                .has_failure),
+        }
+    }
+
     fn chooser(&self) -> Option<Chooser<'_>> {
-        if self.plan.criteria.condition.goal == Goal::Acceptance {
+        if self.plan.criteria.condition.goal == Goal::Acceptance || self.input.modules.is_empty() {
             return None;
         }
+        let given = self.input.own_run.as_deref().or(self.plan.run.as_ref())?;
         Some(Chooser {
             job: self,
             tester: self.tester?,
-            given: self.plan.run.as_ref()?,
-            module: self.input.modules.first()?,
+            given: given.for_replay(),
+            modules: &self.input.modules,
         })
     }
 }
@@ -93,17 +116,23 @@ impl Chooser<'_> {
     fn guide(&self, choice: &Choice) -> Result<Guide> {
         let driver = self.driver();
         let subgroup_size = driver.map_or(DEFAULT_SUBGROUP_SIZE, |driver| driver.subgroup_size);
-        Ok(Guide {
-            settings: choice.run.clone(),
-            inputs: tasks::read_inputs(&choice.run)?,
-            options: choice.run.interpreter_options(subgroup_size),
-            wrong: choice.wrong.clone(),
-        })
+        let inputs = tasks::read_inputs(&choice.run)?;
+        let mut guide = Guide::new(choice.run.clone(), inputs, subgroup_size);
+        guide.wrong = choice.wrong.clone();
+        guide.is_data_private = self.job.plan.edits.scrub;
+        if self.tester.given_signature.as_deref().map(Kind::of) == Some(Kind::Undefined) {
+            guide.fault = match guide.run(self.modules, None) {
+                Ok(run) => run.undefined,
+                Err(interpret::Stop::Undefined(undefined)) => Some(undefined),
+                Err(interpret::Stop::NotSupported(_)) => None,
+            };
+        }
+        Ok(guide)
     }
 
     /// Whether the interpreter finds the input defined, and follows it to its end.
     fn is_complete(&self, choice: &Choice) -> Result<bool> {
-        let run = self.guide(choice)?.run(self.module, None);
+        let run = self.guide(choice)?.run(self.modules, None);
         Ok(run.is_ok_and(|run| run.is_complete))
     }
 
@@ -129,21 +158,24 @@ impl Chooser<'_> {
 
     fn for_other_failure(&self) -> Result<Choice, StartError> {
         use Ending::{DeviceLost, TimedOut, Unfinished, Wrong};
-        let ending = &self.try_on(self.given)?.run.ending;
-        let mut choice = guided(self.given, None);
+        let ending = &self.try_on(&self.given)?.run.ending;
+        let mut choice = guided(&self.given, None);
         choice.is_guided = matches!(ending, DeviceLost | Unfinished | TimedOut(_) | Wrong(_))
-            && self.guide(&choice)?.run(self.module, None).is_ok();
+            && self.guide(&choice)?.run(self.modules, None).is_ok();
         Ok(choice)
     }
 
     fn for_wrong_result(&self, observer: &mut Observer) -> Result<Choice, StartError> {
-        let given = self.given;
+        let given = &self.given;
         // A triage has found its failure on the plan's inputs, and its reports must show it there.
         if self.tester.given_signature.is_some() {
             return Ok(self.wrong_on(given)?.unwrap_or_else(|| guided(given, None)));
         }
+        if given.data.is_some() {
+            return self.on_real_data(observer);
+        }
         // If the module cannot be run at all, the test says why.
-        if let Ok((shader, resources)) = self.guide(&guided(given, None))?.prepare(self.module) {
+        if let Ok((shader, resources)) = self.guide(&guided(given, None))?.prepare(self.modules) {
             tasks::check_used(given, &resources).map_err(StartError::refused)?;
             if let Err(error) = tasks::check_specialized(given, &shader) {
                 observer(Event::Warning(&error.to_string()))?;
@@ -154,7 +186,7 @@ impl Chooser<'_> {
         if let Some(choice) = self.attempt(given, &mut attempts)? {
             return self.narrow(choice, observer);
         }
-        for settings in settings_to_try(self.module, given, self.driver()) {
+        for settings in settings_to_try(self.modules, given, self.driver()) {
             if settings != *given
                 && let Some(choice) = self.attempt(&settings, &mut attempts)?
             {
@@ -166,6 +198,52 @@ impl Chooser<'_> {
             }
         }
         Err(StartError::Refused(self.why_nothing_is_wrong(&attempts)))
+    }
+
+    /// A dispatch that is too long for the interpreter is judged by a sample of its workgroups.
+    fn on_real_data(&self, observer: &mut Observer) -> Result<Choice, StartError> {
+        let mut attempts = Vec::new();
+        for settings in [self.given.clone()]
+            .into_iter()
+            .chain(self.given.smaller_samples())
+        {
+            attempts.clear();
+            if let Some(choice) = self.attempt(&settings, &mut attempts)? {
+                return self.narrow(choice, observer);
+            }
+            if !matches!(attempts[0].1.ending, Ending::NotTried(_)) {
+                break;
+            }
+        }
+        let (settings, run) = &attempts[0];
+        Err(StartError::Refused(match &run.ending {
+            Ending::Right(compared) => format!(
+                "the input shows no wrong result (numbers compared: {compared}, in {} of {} workgroups)",
+                settings.judged_workgroups(),
+                settings.workgroup_count()
+            ),
+            Ending::Undefined(how) => {
+                format!(
+                    "the input itself is undefined, so no result is wrong. That may be the bug.\n{how}"
+                )
+            }
+            _ => self.why_nothing_is_wrong(&attempts),
+        }))
+    }
+
+    /// If the result is to be a script: the seeded inputs of a dispatch as data, which can be reduced.
+    fn with_data(&self, choice: Choice) -> Result<Choice, StartError> {
+        if !self.job.plan.edits.reduce_inputs || choice.run.data.is_some() {
+            return Ok(choice);
+        }
+        let guide = self.guide(&choice)?;
+        match guide.prepare(self.modules) {
+            Ok((shader, resources)) if shader.stage == Stage::Compute => {
+                let data = Data::of_resources(&shader, &resources, &guide.inputs)?;
+                Ok(self.wrong_on(&choice.run.on_data(data))?.unwrap_or(choice))
+            }
+            _ => Ok(choice),
+        }
     }
 
     /// Looks for the wrong result on these settings. If it is not there, the run joins `attempts`.
@@ -185,7 +263,7 @@ impl Chooser<'_> {
     }
 
     fn not_judged(&self, settings: &RunSettings, run: &Run) -> String {
-        let mut options = settings.options_beyond(self.given);
+        let mut options = settings.options_beyond(&self.given);
         if !options.is_empty() {
             options = format!("with {options}, ");
         }
@@ -212,7 +290,7 @@ impl Chooser<'_> {
                     "the input itself is undefined, so no result is wrong. That may be the bug; if the made-up \
                      inputs are the cause, give real ones with --input.\n{how}"
                 ),
-                _ => self.not_judged(self.given, first),
+                _ => self.not_judged(&self.given, first),
             };
         };
         let (mut judged, mut compared) = (Vec::new(), 0);
@@ -228,7 +306,9 @@ impl Chooser<'_> {
             if judged.len() == 1 { "set" } else { "sets" },
             passed.last_words().trim_end()
         );
-        if let Some(coverage) = Coverage::of(self.module, &judged, self.driver()) {
+        if let [module] = self.modules
+            && let Some(coverage) = Coverage::of(module, &judged, self.driver())
+        {
             text += &format!("\n{coverage}");
         }
         if let Ending::Undefined(how) = &first.ending {
@@ -240,7 +320,8 @@ impl Chooser<'_> {
     /// Fewer workgroups are quicker. A smaller image may leave out the pixels that the interpreter
     /// cannot follow, in which a candidate could be undefined unnoticed.
     fn narrow(&self, mut choice: Choice, observer: &mut Observer) -> Result<Choice, StartError> {
-        if choice.run.groups.is_some() {
+        let is_seeded = choice.run.data.is_none();
+        if is_seeded && choice.run.groups.is_some() {
             let mut run = choice.run.clone();
             run.groups = None;
             choice = self.wrong_on(&run)?.unwrap_or(choice);
@@ -248,7 +329,12 @@ impl Chooser<'_> {
         if self.is_complete(&choice)? {
             return Ok(choice);
         }
-        for size in (1..self.guide(&choice)?.inputs.size.min(9)).rev() {
+        let present_size = if is_seeded {
+            self.guide(&choice)?.inputs.size
+        } else {
+            0
+        };
+        for size in (1..present_size.min(9)).rev() {
             let mut run = choice.run.clone();
             run.size = Some(size);
             if let Some(smaller) = self.wrong_on(&run)?

@@ -12,6 +12,8 @@
 //! conclusion from a test that has stopped working.
 
 #[cfg(feature = "cli")]
+mod choices;
+#[cfg(feature = "cli")]
 mod coverage;
 mod description;
 mod first_format;
@@ -33,6 +35,8 @@ mod variation;
 #[cfg(feature = "cli")]
 mod workaround;
 
+#[cfg(feature = "cli")]
+pub use choices::{Part, parts_of_pipeline, parts_of_script, runs_pipelines};
 pub use description::{Conclusion, Job};
 #[cfg(feature = "cli")]
 pub use description::{ReportOrder, runner_for};

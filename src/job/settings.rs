@@ -49,12 +49,13 @@ const LEVELS: u32 = 6;
 /// The settings on which to look for a wrong result, the best first. There is at least one, and each
 /// keeps what is `given`. `driver` is the one under test; there is none if a tool is.
 pub fn settings_to_try(
-    module: &Module,
+    modules: &[Module],
     given: &RunSettings,
     driver: Option<&Driver>,
 ) -> Vec<RunSettings> {
     let mut list = Vec::new();
     if !given.fixes_numbers()
+        && let [module] = modules
         && let Some(search) = Search::of(module, given, driver)
     {
         list = search.into_list();

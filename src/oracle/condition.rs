@@ -33,7 +33,10 @@ impl Condition {
                 return Some(format!("the test {end}, and 0 means interesting"));
             }
             // Most systems reset a GPU that does not finish.
-            (Goal::WrongResult, Ending::Wrong(_) | Ending::DeviceLost)
+            (
+                Goal::WrongResult,
+                Ending::Wrong(_) | Ending::ShaderAtFault(_) | Ending::DeviceLost,
+            )
             | (Goal::Hang, Ending::TimedOut(_)) => {}
             (Goal::WrongResult, _) if end.is_success() => {
                 return Some("the result is right".into());

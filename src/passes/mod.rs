@@ -38,7 +38,7 @@ mod types;
 mod values;
 mod variables;
 
-pub use parts::{ArchivePass, GuidedPass, Work};
+pub use parts::{ArchivePass, DataPass, GuidedPass, Work};
 use pass::{Delete, Pass, Rewrite};
 pub use pass::{EditId, Edits};
 pub use row::{Phase, Row, Safety, Tidies, Usage};

@@ -7,8 +7,10 @@ use super::pass::AnyPass;
 #[derive(Clone, Copy)]
 pub enum Work {
     Modules(&'static dyn AnyPass),
-    /// The first module, by what it did on the run's inputs.
+    /// The module, by what it did on the run's inputs.
     Guided(GuidedPass),
+    /// The real data of a run, from a script or a capture.
+    Data(DataPass),
     Archive(ArchivePass),
     Arguments,
 }
@@ -19,6 +21,19 @@ pub enum GuidedPass {
     NarrowInvocations,
     RemoveUnrunBlocks,
     ValuesToConstants,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DataPass {
+    IsolateInvocation,
+    IsolateWorkgroup,
+    RemoveWorkgroups,
+    BakeValues,
+    ResetSettings,
+    TrimData,
+    ShortenBuffers,
+    ZeroData,
+    SimplifyData,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

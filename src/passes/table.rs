@@ -1,8 +1,9 @@
 //! Every pass, in the order in which the driver tries them. The names are public for ever.
 
 use super::parts::ArchivePass::*;
+use super::parts::DataPass::*;
 use super::parts::GuidedPass::*;
-use super::parts::Work::{Archive, Arguments, Guided};
+use super::parts::Work::{Archive, Arguments, Data, Guided};
 use super::row::Phase::*;
 use super::row::Usage::*;
 use super::row::{Row, row, row_for};
@@ -28,6 +29,11 @@ pub static PASSES: &[Row] = &[
     row_for(Coarse, "reset-state", Archive(ResetState), "In an archive, put state, flags and robustness back to plain values"),
     row_for(Coarse, "shrink-layouts", Archive(ShrinkLayouts), "In an archive, drop sets, bindings, push constant ranges and vertex attributes"),
     row_for(Coarse, "remove-attachments", Archive(RemoveAttachments), "In an archive, drop subpasses, dependencies, attachments and multisampling"),
+    row_for(Coarse, "isolate-invocation", Data(IsolateInvocation), "With real data, run only the invocation that goes wrong").scrubbing(),
+    row_for(Coarse, "isolate-workgroup", Data(IsolateWorkgroup), "With real data, run only the workgroup that goes wrong").scrubbing(),
+    row_for(Coarse, "remove-workgroups", Data(RemoveWorkgroups), "With real data, dispatch half as many workgroups").scrubbing(),
+    row_for(Coarse, "bake-values", Data(BakeValues), "With real data, make a specialization value the module's default"),
+    row_for(Coarse, "trim-data", Data(TrimData), "With real data, drop the buffers and the bytes that are not read").scrubbing(),
     row_for(Coarse, "narrow-outputs", Guided(NarrowOutputs), "For a wrong result, delete every write but that of the first wrong number"),
     row_for(Coarse, "narrow-invocations", Guided(NarrowInvocations), "For a wrong result, make a workgroup one invocation"),
     row_for(Coarse, "remove-unrun-blocks", Guided(RemoveUnrunBlocks), "For a wrong result, make each branch that went one way always do so"),
@@ -77,6 +83,10 @@ pub static PASSES: &[Row] = &[
     row(Polish, "enter-callee", &signatures::EnterCallee, "Make a function that an entry point calls the entry point"),
     row(Polish, "shorten-access-chains", &Rewrite(composites::long_chains, composites::shorten_chain), "Join access chains, and drop the indices of unused ones").safe().tidying(),
     row(Polish, "merge-variables", &variables::MergeVariables, "Replace a global variable by another of its type"),
+    row_for(Polish, "reset-settings", Data(ResetSettings), "With real data, ask for no robust access and no subgroup size"),
+    row_for(Polish, "shorten-buffers", Data(ShortenBuffers), "With real data, halve a buffer"),
+    row_for(Polish, "zero-data", Data(ZeroData), "With real data, make numbers zero").scrubbing(),
+    row_for(Polish, "simplify-data", Data(SimplifyData), "With real data, make numbers 1, or round them").scrubbing(),
     row(Polish, "freeze-spec-constants", &Rewrite(constants::freezable, constants::freeze), "Give specialization constants their default values").repeating().safe().tidying(),
     row(Polish, "merge-types", &types::MergeTypes, "Replace a type by an equal, a narrower or a simpler one").tidying(),
     row(Polish, "merge-constants", &constants::MergeConstants, "Replace a constant by an undef, a null or another constant"),

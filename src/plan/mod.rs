@@ -5,6 +5,7 @@ mod criteria;
 mod driver;
 mod file_path;
 mod key;
+mod real_run;
 mod run;
 mod settings;
 mod sources;

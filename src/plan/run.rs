@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::FilePath;
 use crate::interpret;
-use crate::reflect::{Data, Floats, Inputs, Integers, Patch, Shader, Source};
+use crate::reflect::{Data, Floats, Inputs, Integers, Patch, Shader, Source, Stage};
 
 /// These are also options of each command that runs a shader.
 //
@@ -78,6 +78,11 @@ pub struct RunSettings {
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Arc<Data>>,
+    /// If the data is an application's own: a name for its shader. Undefined behaviour is then a bug
+    /// of that shader, and no fault of the inputs.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub captured_shader: Option<String>,
 }
 
 impl RunSettings {
@@ -85,6 +90,33 @@ impl RunSettings {
     pub fn shader_in(&self, source: Rc<Source>) -> Result<Shader> {
         let source = source.with_values(&self.spec)?;
         source.runnable(self.entry.as_deref())
+    }
+
+    /// The same of one module. Of two, the fragment shader with the vertex shader before it.
+    pub fn shader_among(&self, sources: &[Rc<Source>]) -> Result<Shader> {
+        const PAIR: &str = "only a vertex and a fragment shader can be run together";
+        let draw = self.data.as_ref().and_then(|data| data.draw.as_ref());
+        let (one, other) = match sources {
+            [source] => return self.shader_in(source.clone()),
+            [one, other] => (one, other),
+            _ => bail!(PAIR),
+        };
+        let find = |source: &Rc<Source>, stage, entry: Option<&str>, spec| {
+            let shaders = source.clone().with_values(spec)?.shaders(entry)?;
+            shaders
+                .into_iter()
+                .find(|it| it.stage == stage)
+                .context(PAIR)
+        };
+        let pair = |vertex, fragment| {
+            let entry = draw.and_then(|draw| draw.vertex_entry.as_deref());
+            let spec = draw.map_or(&self.spec, |draw| &draw.vertex_spec);
+            let vertex = find(vertex, Stage::Vertex, entry, spec)?;
+            let mut fragment = find(fragment, Stage::Fragment, self.entry.as_deref(), &self.spec)?;
+            fragment.vertex_stage = Some(vertex.into());
+            anyhow::Ok(fragment)
+        };
+        pair(one, other).or_else(|error| pair(other, one).map_err(|_| error))
     }
 
     /// The inputs, without those that come from files.
@@ -109,6 +141,7 @@ impl RunSettings {
     /// Whether they say which numbers the seeded inputs are to have.
     pub fn fixes_numbers(&self) -> bool {
         self.seed.is_some()
+            || self.data.is_some()
             || self.integers.is_some()
             || self.floats.is_some()
             || !self.patches.is_empty()
@@ -124,8 +157,15 @@ impl RunSettings {
         }
     }
 
-    /// As options of a command.
+    /// As options of a command. With real data, the command gets a script that says the rest.
     pub fn words(&self) -> Vec<OsString> {
+        if self.data.is_some() {
+            let rest = Self {
+                max_steps: self.max_steps,
+                ..Self::default()
+            };
+            return rest.words();
+        }
         let mut words = Vec::new();
         let mut add = |flag: &str, value: Option<String>| {
             words.extend(value.into_iter().flat_map(|it| [flag.into(), it.into()]));

@@ -35,6 +35,9 @@ pub struct Edits {
     pub keep_defined: bool,
     pub thorough: bool,
     pub validation: Validation,
+    /// Whether seeded inputs become data that is reduced too, since the result is to be a script.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reduce_inputs: bool,
 }
 
 /// How long to work, and on what. None of it changes an answer, so it is in no key.
@@ -88,10 +91,6 @@ impl Plan {
     /// pipelines have been chosen.
     pub fn check_for_archive(&self) -> Result<()> {
         const ADVICE: &str = "`spvmin apply FILE -o FOLDER` takes those of an archive out";
-        ensure!(
-            !matches!(self.test, Test::WrongOnDevice(_) | Test::WrongRewrite(_)),
-            "--wrong-result takes a module; {ADVICE}"
-        );
         ensure!(
             self.criteria.condition.opcodes.is_empty()
                 && !matches!(self.test, Test::BreaksValidity(_)),

@@ -103,7 +103,7 @@ impl Dispatch {
         let mut settings = RunSettings {
             entry: Some(pipeline.entry.clone()),
             groups: Some(self.groups),
-            spec: spec_of(&source, pipeline),
+            spec: source.values_as_text(&pipeline.spec),
             subgroup_size: pipeline.subgroup_size,
             ..RunSettings::default()
         };
@@ -149,27 +149,6 @@ fn digest_of(origin: &Origin, run: &Run) -> Digest {
     let addressed = (!run.addresses.is_empty()).then_some((&run.addresses, &run.memory));
     let shape = (run.groups, run.base, &run.push, &run.images);
     digest_of_value(&(&origin.device, &origin.pipeline, shape, views, addressed))
-}
-
-/// The values for the constants that the module has.
-fn spec_of(source: &Source, pipeline: &Pipeline) -> Vec<(u32, String)> {
-    let mut values = Vec::new();
-    for &(id, bits) in &pipeline.spec {
-        let mut constants = source.facts.specialization_constants();
-        let Some((_, constant)) = constants.find(|&(own, _)| own == id) else {
-            continue;
-        };
-        let text = if constant.op() == Op::SpecConstant {
-            // Some applications give four bytes for a constant of two.
-            let ty = constant.ty().and_then(|ty| source.facts.def(ty));
-            let width = ty.and_then(|ty| ty.width()).unwrap_or(64).clamp(1, 64);
-            format!("{:#x}", bits & u64::MAX >> (64 - width))
-        } else {
-            (bits != 0).to_string()
-        };
-        values.push((id, text));
-    }
-    values
 }
 
 /// The two levels of robustness, for buffers and for images.

@@ -55,6 +55,12 @@ pub struct InFlight {
     pub dispatch: Option<Dispatch>,
 }
 
+impl fmt::Display for InFlight {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "dispatch {}, of pipeline {}", self.number, self.pipeline)
+    }
+}
+
 /// The words follow "left out because".
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

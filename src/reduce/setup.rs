@@ -72,6 +72,7 @@ fn choose_passes(input: &Case, edits: &Edits) -> Vec<&'static Row> {
         _ if input.is_closed() => false,
         Work::Modules(_) => true,
         Work::Guided(_) => input.guide.is_some(),
+        Work::Data(_) => input.guide.is_some() && input.has_data(),
         Work::Archive(_) => input.pipelines.is_some(),
         Work::Arguments => input.arguments.is_some(),
     };

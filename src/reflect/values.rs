@@ -37,6 +37,28 @@ impl Source {
             specialization,
         )
     }
+
+    /// An application's values, given by their bits, as [`Self::with_values`] takes them. Those of
+    /// constants that the module lacks are left out.
+    pub fn values_as_text(&self, values: &[(u32, u64)]) -> Vec<(u32, String)> {
+        let mut texts = Vec::new();
+        for &(id, bits) in values {
+            let mut constants = self.facts.specialization_constants();
+            let Some((_, constant)) = constants.find(|&(own, _)| own == id) else {
+                continue;
+            };
+            let text = if constant.op() == Op::SpecConstant {
+                // Some applications give four bytes for a constant of two.
+                let ty = constant.ty().and_then(|ty| self.facts.def(ty));
+                let width = ty.and_then(|ty| ty.width()).unwrap_or(64).clamp(1, 64);
+                format!("{:#x}", bits & u64::MAX >> (64 - width))
+            } else {
+                (bits != 0).to_string()
+            };
+            texts.push((id, text));
+        }
+        texts
+    }
 }
 
 /// A number in hex gives the bits themselves. A boolean takes four bytes.

@@ -21,13 +21,13 @@ pub struct Execution {
 pub type Located<'a> = (&'a str, usize, Number);
 
 impl Execution {
-    pub fn of(guide: &Guide, module: &Module) -> Option<Self> {
-        let (shader, resources) = guide.prepare(module).ok()?;
+    pub fn of(guide: &Guide, modules: &[Module]) -> Option<Self> {
+        let (shader, resources) = guide.prepare(modules).ok()?;
         Some(Self {
             shader,
             resources,
             inputs: guide.inputs.clone(),
-            run: guide.run(module, None).ok()?,
+            run: guide.run(modules, None).ok()?,
         })
     }
 

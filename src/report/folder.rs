@@ -33,6 +33,8 @@ pub(super) const READABLE_ARCHIVE: &str = "readable.foz";
 pub(super) const BUILT_ARCHIVE: &str = "pipeline.foz";
 pub(super) const NEAR_MISS: &str = "near-miss.spv";
 pub(super) const WORKAROUND: &str = "workaround.spv";
+pub const SCRIPT: &str = "reduced.amber";
+pub(super) const READABLE_SCRIPT: &str = "readable.amber";
 pub const PAGE: &str = "report.md";
 
 /// The files that each module may have one of.
@@ -67,6 +69,7 @@ pub fn numbered(name: &str, index: usize) -> String {
 pub fn subject_names(case: &Case) -> Vec<String> {
     match case.pipelines {
         Some(_) => vec![ARCHIVE.into()],
+        None if case.has_data() => vec![SCRIPT.into()],
         None => Vec::from_iter((0..case.modules.len()).map(|index| numbered(MODULE, index))),
     }
 }
@@ -89,6 +92,8 @@ pub fn file_names(modules: usize) -> Vec<String> {
         ARCHIVE,
         READABLE_ARCHIVE,
         BUILT_ARCHIVE,
+        SCRIPT,
+        READABLE_SCRIPT,
     ]
     .map(String::from);
     shared.into_iter().chain(own).collect()

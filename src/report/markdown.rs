@@ -2,7 +2,7 @@
 
 use super::folder::{
     ASSEMBLY, COMPANIONS, MARK, MODULE, NEAR_MISS, ORIGINAL, OUTPUT, READABLE, READABLE_ARCHIVE,
-    READABLE_ASSEMBLY, numbered, script_name,
+    READABLE_ASSEMBLY, READABLE_SCRIPT, numbered, script_name,
 };
 use super::listing::Language;
 use super::privacy::Privacy;
@@ -37,8 +37,8 @@ pub struct Page<'a> {
     pub omissions: Vec<String>,
     pub privacy: &'a Privacy,
     pub versions: String,
-    /// For a wrong result, the part about the inputs and the expected outputs.
-    pub execution: Option<String>,
+    /// For a wrong result, the parts about the inputs and the expected outputs.
+    pub execution: Vec<String>,
     /// The backtrace, and what the tool has written.
     pub evidence: Vec<String>,
     /// The section on the archive, if there is one.
@@ -198,6 +198,8 @@ impl Page<'_> {
             let mut given = format!("{earlier}{readable}");
             if case.pipelines.is_some() {
                 given = READABLE_ARCHIVE.into();
+            } else if case.has_data() {
+                given = READABLE_SCRIPT.into();
             }
             parts.push(format!(
                 "`{readable}`, of {} bytes, is the same made easier to read, and fails in the same way: \

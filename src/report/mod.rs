@@ -1,9 +1,11 @@
 //! The bug-report folder: a reduced module in its smallest and its readable form, a script that
 //! reproduces its failure, and a page for a tracker.
 
+mod amber;
 mod companions;
 mod evidence;
 mod execution;
+mod fault;
 mod folder;
 mod listing;
 mod markdown;
@@ -23,8 +25,8 @@ mod vkrunner;
 mod workaround;
 
 pub use folder::{
-    ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, PAGE, copy, file_names, prepare,
-    remove_unscrubbed, script_name,
+    ARCHIVE, ASSEMBLY, COMPANIONS, MODULE, ORIGINAL, OUTPUT, PAGE, SCRIPT, copy, file_names,
+    prepare, remove_unscrubbed, script_name,
 };
 pub use listing::{Language, LeftOut, Listing};
 pub use origin::Origin;

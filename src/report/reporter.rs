@@ -22,7 +22,7 @@ use super::privacy::Privacy;
 use super::reproducer::{self, Reproducer, command_line, without_private_parts};
 use super::settings::Recorded;
 use super::shell_code::{commands, from_program, unquoted};
-use super::{Source, Study, pipeline, versions, vkrunner, workaround};
+use super::{Source, Study, amber, fault, pipeline, versions, vkrunner, workaround};
 use crate::files::disassemble;
 use crate::ir::{Module, Set};
 use crate::plan::{Goal, Plan, Test};
@@ -89,15 +89,21 @@ impl Reporter {
             stand_ins: reproducer.variables(),
             privacy: &privacy,
         };
-        let output = run.map(|run| run.output_naming(|index| names[index].clone()));
+        let output =
+            run.map(|run| run.output_naming(|index| names[index.min(names.len() - 1)].clone()));
         let failure = study.signature.cloned();
         let evidence = Evidence::of(study, &privacy, &mut files, cancel);
+        let parts = [
+            fault::section(study, &privacy),
+            execution(study, &mut files, cancel),
+            amber::add(study, &privacy, &mut files, cancel)?,
+        ];
         let mut page = Page {
             study,
             is_portable: reproducer.is_portable(),
             good: condition.good.as_ref().map(|it| privacy.hide(&it.name())),
             cautions: Vec::new(),
-            execution: execution(study, &mut files, cancel),
+            execution: parts.into_iter().flatten().collect(),
             evidence: evidence.parts,
             tool: privacy.hide(&culprit(study)),
             failure: privacy.hide(&failure.unwrap_or_else(|| condition.to_string())),
@@ -217,7 +223,7 @@ fn section(study: &Study, index: usize, files: &mut Files, cancel: &Cancel) -> S
 /// if a driver has given a wrong number.
 fn execution(study: &Study, files: &mut Files, cancel: &Cancel) -> Option<String> {
     let module = &study.smallest.modules.first()?;
-    let execution = Execution::of(study.smallest.guide.as_ref()?, module)?;
+    let execution = Execution::of(study.smallest.guide.as_ref()?, &study.smallest.modules)?;
     let mut markdown = execution.markdown();
     if let Some(Ending::Wrong(wrong)) = study.run.as_ref().map(|run| &run.ending)
         && let Some(number) = &wrong.first
@@ -250,6 +256,14 @@ fn diff(before: &Module, after: &Module, tools: &Tools, cancel: &Cancel) -> Opti
 
 /// What a title calls the tool or the device that fails.
 fn culprit(study: &Study) -> String {
+    if study
+        .smallest
+        .guide
+        .as_ref()
+        .is_some_and(|guide| guide.fault.is_some())
+    {
+        return "the application".into();
+    }
     match (&study.plan.test, study.driver) {
         // What follows in brackets, such as a compiler's version, is too long for a title.
         (Test::WrongOnDevice(_), Some(driver)) => driver.device_name.split(" (").take(1).collect(),

@@ -7,6 +7,7 @@
 mod likeness;
 mod memory;
 mod needs;
+mod of_case;
 mod player;
 mod run;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod verdict;
 mod writer;
 
 pub use needs::Needs;
+pub use of_case::script_of_case;
 pub use player::{Player, Tally, runs};
 pub use run::ScriptRun;
 pub use writer::{Writing, amber};

@@ -1,7 +1,6 @@
 //! One `RUN` of a script, as a run that needs nothing else.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use spirv::Op;
@@ -12,7 +11,7 @@ use crate::analysis::{Facts, Rules};
 use crate::files::script::{Attached, Pipeline, Script, Work};
 use crate::ir::Module;
 use crate::plan::RunSettings;
-use crate::reflect::{Data, Draw, Shader, Source, Stage, Store, StoredPointer, View};
+use crate::reflect::{Data, Draw, Shader, Source, Store, StoredPointer, View};
 use crate::semantics::{Scalar, mask};
 
 #[derive(Clone)]
@@ -77,21 +76,8 @@ impl ScriptRun {
 /// The shader of the last module. Of two modules, the first has the vertex shader before it.
 pub(super) fn shader_of(modules: &[Module], settings: &RunSettings) -> Result<Shader> {
     let source = |module: &Module| Source::new("the shader".into(), module.clone());
-    let of_stage = |module, stage: Stage, entry: &Option<String>, spec| {
-        let shaders = source(module)?
-            .with_values(spec)?
-            .shaders(entry.as_deref())?;
-        let shader = shaders.into_iter().find(|shader| shader.stage == stage);
-        shader.with_context(|| format!("the module has no such {} shader", stage.name()))
-    };
-    let draw = settings.data.as_ref().and_then(|data| data.draw.as_ref());
-    let ([vertex, fragment], Some(draw)) = (modules, draw) else {
-        return settings.shader_in(source(modules.last().context("there is no shader")?)?);
-    };
-    let vertex = of_stage(vertex, Stage::Vertex, &draw.vertex_entry, &draw.vertex_spec)?;
-    let mut shader = of_stage(fragment, Stage::Fragment, &settings.entry, &settings.spec)?;
-    shader.vertex_stage = Some(Rc::new(vertex));
-    Ok(shader)
+    let sources: Vec<_> = modules.iter().map(source).collect::<Result<_>>()?;
+    settings.shader_among(&sources)
 }
 
 /// `buffers` become the stores, in their order.

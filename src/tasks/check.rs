@@ -7,10 +7,11 @@ use super::console::print;
 use super::execute::Execution;
 use super::inputs::{Prepared, Runnable, prepare, warn_of_unused};
 use super::judgement::{judge, report_wrong, summarize};
+use super::recorded;
 use super::script::{self, Outcome};
 use crate::divergence::{Actual, Trial};
 use crate::files::Script;
-use crate::interpret;
+use crate::interpret::{self, Stop};
 use crate::reflect::Shader;
 use crate::tools::{Ending, Wrong, WrongKind};
 use crate::vulkan::{Device, Results, TimedOut};
@@ -61,7 +62,13 @@ impl Execution {
         let (resources, inputs) = (&prepared.resources, &prepared.inputs);
         warn_of_unused(&self.run, resources);
         options.tolerates_undefined_outputs = true;
-        let expected = &interpret::interpret(shader, resources, inputs, options)?;
+        let expected = &match interpret::interpret(shader, resources, inputs, options) {
+            Err(Stop::Undefined(undefined)) => {
+                let blamed = recorded::blame(&self.run, &undefined);
+                return Ok(blamed.ok_or(Stop::Undefined(undefined))?.into());
+            }
+            result => result?,
+        };
         let trial = Trial {
             shader,
             resources,
@@ -69,16 +76,22 @@ impl Execution {
             options,
             expected,
         };
+        // A dispatch that an application's device has got right is not run again.
+        let recorded = recorded::outputs(trial);
+        if let Some(recorded) = recorded
+            .as_ref()
+            .filter(|it| it.wrong_numbers(expected).is_empty())
+        {
+            summarize(expected)?;
+            return Ok(self.blaming(judge(trial, recorded, None), trial).into());
+        }
         let results = match self.execute_trial(device, trial) {
             Err(error) if error.is::<TimedOut>() && expected.is_complete => {
                 let details = format!(
                     "{error:#}. No invocation needs more than {} steps, so the driver is stuck in the shader, or still compiles it",
                     expected.most_steps
                 );
-                return Ok(Outcome {
-                    ending: report_wrong(Wrong::of(WrongKind::Unfinished), &details),
-                    results: None,
-                });
+                return Ok(report_wrong(Wrong::of(WrongKind::Unfinished), &details).into());
             }
             results => results?,
         };
@@ -99,11 +112,22 @@ impl Execution {
             }
             None
         };
-        let ending = judge(trial, &outputs_of(&results, trial), Some(&mut suspect));
+        let mut ending = judge(trial, &outputs_of(&results, trial), Some(&mut suspect));
+        if let Some(recorded) = recorded.filter(|_| !matches!(ending, Ending::Wrong(_))) {
+            ending = recorded::explain(trial, &recorded, device);
+        }
         if breakdown.is_some() {
             held.abandon();
         }
-        Ok(Outcome::of(ending, results))
+        Ok(Outcome::of(self.blaming(ending, trial), results))
+    }
+
+    /// An application's shader is at fault too if it only writes out an undefined value.
+    fn blaming(&self, ending: Ending, trial: Trial) -> Ending {
+        match (&ending, &trial.expected.undefined) {
+            (Ending::Undefined(_), Some(how)) => recorded::blame(&self.run, how).unwrap_or(ending),
+            _ => ending,
+        }
     }
 
     fn execute_trial(&self, device: &Device, trial: Trial) -> Result<Results> {

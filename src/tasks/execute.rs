@@ -23,6 +23,9 @@ const DEFAULT_SECONDS: &str = "60";
 pub struct Execution {
     #[command(flatten)]
     pub(super) shader: ShaderArgs,
+    /// The other one, if a vertex and a fragment shader are to run together
+    #[arg(value_name = "OTHER")]
+    pub(super) partner: Option<FilePath>,
     #[command(flatten)]
     pub(super) run: RunSettings,
     /// Give up on a device that has not finished after this many seconds
@@ -111,6 +114,7 @@ impl Execution {
                 device,
                 force: false,
             },
+            partner: None,
             run,
             timeout: seconds(DEFAULT_SECONDS).expect("it is a number"),
             save: None,
@@ -133,7 +137,7 @@ impl Execution {
     }
 
     pub(super) fn runnable(&self) -> Result<Runnable> {
-        read_runnable(&self.shader.file, &self.run)
+        read_runnable(&self.shader.file, self.partner.as_deref(), &self.run)
     }
 
     pub(super) fn execute(

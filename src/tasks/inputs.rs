@@ -33,13 +33,23 @@ pub(super) enum Runnable {
     Script(Script),
 }
 
-pub(super) fn read_runnable(path: &Path, given: &RunSettings) -> Result<Runnable> {
+pub(super) fn read_runnable(
+    path: &Path,
+    partner: Option<&Path>,
+    given: &RunSettings,
+) -> Result<Runnable> {
     let (file, tools, cancel) = (InputFile::read(path)?, Tools::default(), Cancel::default());
     if file.is_script() {
+        ensure!(
+            partner.is_none(),
+            "a script has its own shaders, and takes no other"
+        );
         return Ok(Runnable::Script(file.script(&tools, &cancel)?));
     }
     let module = file.module(&tools, &cancel)?;
-    let shader = given.shader_in(Source::new(path.display().to_string(), module)?)?;
+    let mut sources = vec![Source::new(path.display().to_string(), module)?];
+    sources.extend(partner.map(read_source).transpose()?);
+    let shader = given.shader_among(&sources)?;
     // A reduction may have removed the constant, and must be able to go on.
     if let Err(error) = check_specialized(given, &shader) {
         warn(&error.to_string());

@@ -26,6 +26,9 @@ use crate::vulkan::Saved;
 pub struct Interpret {
     /// The module (binary, assembly, or a list of numbers), or a test script
     file: FilePath,
+    /// The other one, if a vertex and a fragment shader are to run together
+    #[arg(value_name = "OTHER", conflicts_with_all = ["against", "tool"])]
+    partner: Option<FilePath>,
     #[command(flatten)]
     run: RunSettings,
     /// Print each number that is written: its output, its offset, and what it may be
@@ -53,6 +56,7 @@ impl Interpret {
     ) -> Self {
         Self {
             file,
+            partner: None,
             run,
             values: false,
             compare: None,
@@ -64,7 +68,7 @@ impl Interpret {
 }
 
 pub(super) fn perform(args: &Interpret) -> Result<Ending> {
-    let script = match read_runnable(&args.file, &args.run)? {
+    let script = match read_runnable(&args.file, args.partner.as_deref(), &args.run)? {
         Runnable::Shader(shader) => return perform_on(args, &shader),
         Runnable::Script(script) => script,
     };

@@ -12,6 +12,7 @@ mod execute;
 mod inputs;
 mod interpret;
 mod judgement;
+mod recorded;
 mod rewriter;
 mod script;
 mod task;

@@ -29,6 +29,14 @@ impl Outcome {
     }
 }
 
+/// Of a run that has left nothing.
+impl From<Ending> for Outcome {
+    fn from(ending: Ending) -> Self {
+        let results = None;
+        Self { ending, results }
+    }
+}
+
 pub(super) fn ensure_one_run(script: &Script, options: &str) -> Result<()> {
     let (name, count) = (&script.name, script.run_count());
     ensure!(

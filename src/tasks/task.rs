@@ -55,10 +55,16 @@ enum Typed {
 
 /// Whether the device can be trusted with further tasks after this.
 pub fn is_routine(ending: &Ending) -> bool {
-    use Ending::{Exited, NotTried, NothingCompared, Right, Undefined, Wrong};
+    use Ending::{Exited, NotTried, NothingCompared, Right, ShaderAtFault, Undefined, Wrong};
     let is_usual = matches!(
         ending,
-        Exited(_) | Right(_) | Wrong(_) | NothingCompared | Undefined(_) | NotTried(_)
+        Exited(_)
+            | Right(_)
+            | Wrong(_)
+            | NothingCompared
+            | Undefined(_)
+            | ShaderAtFault(_)
+            | NotTried(_)
     );
     is_usual && !ending.leaves_device_busy()
 }
@@ -117,6 +123,7 @@ impl DeviceTask {
         let given = execution.run.given.iter_mut().map(|(_, path)| path);
         given
             .chain([&mut execution.shader.file])
+            .chain(&mut execution.partner)
             .chain(saved)
             .collect()
     }
@@ -149,10 +156,21 @@ impl Task {
             )
         };
         Ok(match test {
-            Test::Vulkan(_) => Self::Device(DeviceTask::typed(&test.command(args, run), files)?),
+            Test::Vulkan(_) => {
+                let mut task = DeviceTask::typed(&test.command(args, run), files)?;
+                if let DeviceTask::Run(Run { execution, .. }) | DeviceTask::Check(execution) =
+                    &mut task
+                    && settings.data.is_some()
+                {
+                    execution.run = settings;
+                }
+                Self::Device(task)
+            }
             Test::WrongOnDevice(device) => {
                 let device = device.as_deref().unwrap_or(FIRST_DEVICE).into();
-                Self::Device(DeviceTask::Check(Execution::new(file, device, settings)))
+                let mut check = Execution::new(file, device, settings);
+                check.partner = files.get(1).cloned().map(FilePath);
+                Self::Device(DeviceTask::Check(check))
             }
             Test::WrongRewrite(rewriter) => {
                 let (tool, validation) = parts(rewriter);

@@ -37,6 +37,8 @@ pub enum Ending {
     NothingCompared,
     /// The shader is undefined on its inputs, in this way, so nothing was judged.
     Undefined(String),
+    /// An application's shader is undefined on its own data. With a name for that bug.
+    ShaderAtFault(String),
     /// The device has not finished the shader in the task's time.
     Unfinished,
 }
@@ -75,6 +77,8 @@ pub enum WrongKind {
     Endless,
     #[error("the device does not finish")]
     Unfinished,
+    #[error("the application got a value that is not allowed, but a replay does not")]
+    OnlyRecorded,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -153,7 +157,7 @@ impl Ending {
             }
             Self::Refused | Self::DeviceLost => Some(3),
             Self::Wrong(_) => Some(Self::DIFFERS),
-            Self::Undefined(_) => Some(5),
+            Self::Undefined(_) | Self::ShaderAtFault(_) => Some(5),
             Self::Unfinished => Some(6),
         }
     }

@@ -19,9 +19,9 @@ use regex::Regex;
 
 use super::state::{State, Stored};
 use super::summary::{Bucket, Fate, History, SIGNATURE_VERSION};
-use super::{Budget, InputStatus, Summary, Triage, in_turn, verdict};
+use super::{Budget, InputStatus, Summary, Triage, in_turn, stored_cases, verdict};
 use crate::case::{Arguments, Case};
-use crate::oracle::signature::{self, Finding};
+use crate::oracle::signature::{self, Finding, Kind};
 use crate::oracle::{Signature, Tester};
 use crate::report;
 use crate::tools::Cancel;
@@ -99,6 +99,21 @@ pub fn recheck<'a>(
             continue;
         }
         known.descend(&bucket.signature, bucket);
+        // A shader's own bug stays in its reproducer for ever. It is fixed unless an input has it.
+        if bucket.kind == Kind::Undefined {
+            known.fixed.push(Fate {
+                signature: bucket.signature.clone(),
+                outcome: InputStatus::Passed,
+                new_signature: None,
+                first_seen: bucket.first_seen.clone(),
+            });
+            continue;
+        }
+        // A reduction that was not scrubbed may have made constants of the data.
+        let has_data = bucket.reduced.ends_with(report::SCRIPT);
+        if has_data && triage.plan().edits.scrub && !baseline.scrubbed {
+            continue;
+        }
         match read_reproducer(triage, folder, bucket, is_same_command) {
             Ok(case) => olds.push(Old {
                 bucket,
@@ -138,7 +153,11 @@ fn read_reproducer(
     bucket: &Bucket,
     is_same_command: bool,
 ) -> Result<Case> {
-    let mut case = triage.read(&folder.join(&bucket.reduced))?;
+    let path = folder.join(&bucket.reduced);
+    let mut case = match path.with_extension("run").exists() {
+        true => stored_cases::read(&path, &triage.plan().test)?,
+        false => triage.read(&path)?,
+    };
     if let (Some(words), true) = (&bucket.reduced_command, is_same_command) {
         let args = Vec::from_iter(words.iter().skip(1).map(OsString::from));
         case.arguments = Some(Arguments::new(triage.plan().test.users_args_in(&args), 1));

@@ -23,6 +23,9 @@ pub struct Classification {
     pub is_unjudged: bool,
     /// Under `--wrong-result`: how many numbers a pass has compared.
     pub compared: Option<usize>,
+    /// If that has judged only a sample of the workgroups: how many, and of how many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampled_workgroups: Option<[u64; 2]>,
     /// How many programs the command has tried in vain to start.
     #[serde(default)]
     pub failed_starts: usize,

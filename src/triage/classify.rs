@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::entry::{Contents, Entry};
+use super::entry::{Contents, Entry, Source};
 use super::state::{Record, State};
 use super::{Budget, Triage, in_turn, verdict};
 use crate::archive::{Archive, Tag, is_archive};
 use crate::case::{Case, Subject};
-use crate::files::read_binary;
+use crate::files::{is_script_file, read_binary};
 use crate::ir::{Module, Set};
 use crate::oracle::Signature;
 use crate::tools::{Cancel, surviving_panic};
@@ -20,26 +20,30 @@ use crate::tools::{Cancel, surviving_panic};
 const BATCH: usize = 128;
 
 impl Triage<'_> {
-    /// A module, or a whole archive.
-    pub(super) fn read(&self, path: &Path) -> Result<Case> {
+    /// A module, a script, or a whole archive.
+    pub fn read(&self, path: &Path) -> Result<Case> {
         if is_archive(path) {
             let archive = Archive::open(&[path], &|_| {})?;
             return Ok(Case::of_archive(archive));
+        }
+        if is_script_file(path) {
+            return self.read_script(path);
         }
         let binary = self.read_binary(path)?;
         Ok(Case::of_module(Module::from_bytes(&binary)?))
     }
 
     pub(super) fn read_input(&self, entry: &Entry) -> Result<Case> {
-        match &entry.pipeline {
-            Some((archive, key)) => Ok(Case::of_archive(archive.only([*key]))),
-            None => self.read(&entry.path),
+        match &entry.source {
+            Source::File => self.read(&entry.path),
+            Source::Pipeline(archive, key) => Ok(Case::of_archive(archive.only([*key]))),
+            Source::Made(load) => load(),
         }
     }
 
-    /// An input as the command gets it, and its bytes of SPIR-V. No module is decoded for that.
+    /// An input as the command gets it, and its bytes of SPIR-V. A lone module is not decoded for that.
     fn subject_of(&self, entry: &Entry) -> Result<(Subject, usize)> {
-        if entry.pipeline.is_some() {
+        if !matches!(entry.source, Source::File) || is_script_file(&entry.path) {
             let case = self.read_input(entry)?;
             return Ok((case.subject(), case.size()));
         }
@@ -49,8 +53,8 @@ impl Triage<'_> {
     }
 
     fn binaries_of(&self, entry: &Entry) -> Result<Vec<Vec<u8>>> {
-        let Some((archive, key)) = &entry.pipeline else {
-            return Ok(vec![self.read_binary(&entry.path)?]);
+        let Source::Pipeline(archive, key) = &entry.source else {
+            return Ok(self.subject_of(entry)?.0.modules);
         };
         let own = archive.only([*key]);
         own.keys_of(Tag::MODULE)

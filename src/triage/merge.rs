@@ -112,6 +112,7 @@ pub fn merge(folders: &[PathBuf], output: &Path, warn: &dyn Fn(&str)) -> Result<
         fixed_earlier: fates(|part| &part.fixed_earlier),
         ignored: sorted_set(parts.iter().flat_map(|part| &part.ignored)),
         inputs,
+        capture: None,
     };
     summary.complete &= summary.missing_shard().is_none();
     summary.drop_false_fixes();

@@ -3,7 +3,6 @@
 //! Everything that costs a run of the command goes into a journal as it is learned. What is left to
 //! do, and the summary, are functions of that, so a rerun carries on from anywhere.
 
-mod archives;
 mod baseline;
 mod budget;
 mod classification;
@@ -13,6 +12,7 @@ mod merge;
 mod night;
 mod older_state;
 mod pages;
+mod parts;
 mod plan;
 mod publish;
 mod reports;
@@ -24,14 +24,17 @@ mod setting;
 mod shard;
 mod shrink;
 mod state;
+mod stored_cases;
 mod summary;
 mod upgrade;
 mod verdict;
 
 use budget::{Budget, in_turn};
+pub use entry::{Entry, Source};
 pub use merge::merge;
 pub use night::carry_over;
 pub use run::run;
-pub use setting::{INPUT_TIMEOUT, Triage};
+pub use setting::{Captured, INPUT_TIMEOUT, Triage};
 pub use shard::Shard;
-pub use summary::{History, InputStatus, Status, Summary};
+pub use state::reserve_for_capture;
+pub use summary::{Capture, History, InputStatus, LeftOut, Status, Summary};

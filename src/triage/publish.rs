@@ -13,7 +13,7 @@ use super::plan::{self, Group};
 use super::reproducer::{Reproducer, choose};
 use super::state::{self, Record, State, Stored};
 use super::summary::{BUCKETS, Bucket, Input, SIGNATURE_VERSION};
-use super::{InputStatus, Summary, Triage, in_turn, night, pages, scrub, verdict};
+use super::{InputStatus, Summary, Triage, in_turn, night, pages, scrub, stored_cases, verdict};
 use crate::case::Case;
 use crate::ir::Module;
 use crate::job::{Conclusion, Job, ReportOrder};
@@ -100,6 +100,7 @@ pub fn write_summary(
         fixed_earlier: known.fixed_earlier().cloned().collect(),
         ignored,
         inputs: Vec::from_iter(entries.iter().map(|it| describe(state, it, &general))),
+        capture: triage.captured.as_ref().map(|it| it.account.clone()),
         ..Summary::empty()
     };
     summary.drop_false_fixes();
@@ -117,6 +118,8 @@ fn path_in_report(state: &State, signature: &str, module: Stored) -> Option<Stri
     let is_archive = state.file_of(module.digest) == state.path(module.digest, "foz");
     let file = if is_archive {
         report::ARCHIVE
+    } else if state.load(module).is_ok_and(|case| case.has_data()) {
+        report::SCRIPT
     } else {
         report::MODULE
     };
@@ -200,6 +203,12 @@ fn bucket(state: &State, known: &Known, signature: Signature, group: Group) -> R
     let name = stored.file_name().unwrap_or_default().display();
     let reduced = path_in_report(state, &signature, reproducer.module)
         .unwrap_or(format!("{}/{name}", state::FOLDER));
+    // Real data is in the reproducer, which is a script then.
+    let own_run = state
+        .load(reproducer.module)
+        .ok()
+        .and_then(|case| case.own_run);
+    let seeded_run = own_run.as_deref().filter(|run| run.data.is_none()).cloned();
     let knowledge = state.known();
     // A signature that the user has picked does not show its kind.
     let sources = group.sources.iter();
@@ -220,7 +229,7 @@ fn bucket(state: &State, known: &Known, signature: Signature, group: Group) -> R
         reduced,
         reduced_bytes: reproducer.module.bytes,
         reduced_command,
-        runs_on: knowledge.runs_on.get(&reproducer.module.digest).cloned(),
+        runs_on: seeded_run.or(knowledge.runs_on.get(&reproducer.module.digest).cloned()),
         origin: reproducer.origin.clone(),
         finished: reproducer.finished,
         trace: reproducer.trace.clone(),
@@ -240,7 +249,8 @@ fn write_report(
     let (triage, cancel) = (state.triage, state.triage.interrupt);
     let mut case = state.load(reproducer.module)?.opened()?;
     // A baseline may have been trimmed.
-    let originals = match triage.read(&reproducer.original).and_then(Case::opened) {
+    let original = stored_cases::read(&reproducer.original, &triage.plan().test);
+    let originals = match original.and_then(Case::opened) {
         Ok(original) => case.counterparts_in(&original),
         Err(_) => case.modules.clone(),
     };
@@ -317,6 +327,7 @@ fn describe(state: &State, entry: &Entry, general: &General) -> Input {
             input.outcome = verdict.outcome;
             input.signature = verdict.signature.as_ref().map(|it| general.of(it).clone());
             input.compared = verdict.compared;
+            input.sampled_workgroups = verdict.sampled_workgroups;
             input.set_aside = verdict.is_set_aside;
             input.cause = verdict.cause.clone();
             input.valid = knowledge.validity.get(digest).copied();

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::summary::{BUCKETS, Bucket};
-use super::{Summary, pages, state};
+use super::{Summary, pages, state, stored_cases};
 use crate::report;
 use crate::tools::file_stem;
 
@@ -23,6 +23,11 @@ pub fn hand_on(bucket: &mut Bucket, from: &Path, to: &Path, may_publish: bool) -
     let copy = || {
         let contents = fs::read(&source)?;
         fs::create_dir_all(to.join(state::FOLDER))?;
+        for extension in stored_cases::OF_A_RUN {
+            if let Ok(contents) = fs::read(source.with_extension(extension)) {
+                fs::write(to.join(&bucket.reduced).with_extension(extension), contents)?;
+            }
+        }
         fs::write(to.join(&bucket.reduced), contents)
     };
     copy().with_context(|| format!("cannot copy {}", source.display()))

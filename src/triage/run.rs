@@ -27,17 +27,20 @@ pub fn run(triage: &Triage) -> Result<Summary> {
     if triage.plan().edits.scrub {
         reports::withdraw_unscrubbed(&triage.output)?;
     }
-    let mut entries = scan::scan(triage)?;
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(limits.job_count())
         .build()?;
     pool.install(|| {
+        let mut entries = scan::scan(triage)?;
         let mut known = baseline::recheck(&state, baseline.as_ref(), &budget)?;
         // While inputs are left to sort, no step may use up the time.
         while !budget.share(1.0).is_set() {
             sort(&state, &mut entries, &budget)?;
-            night::check(&state, &entries, &budget.share(1.0))?;
-            night::check_passes(&state, &known, &budget.share(1.0))?;
+            // A capture has no tool that could be broken, and lists what it cannot judge.
+            if triage.captured.is_none() {
+                night::check(&state, &entries, &budget.share(1.0))?;
+                night::check_passes(&state, &known, &budget.share(1.0))?;
+            }
             if !interrupt.is_set() {
                 settle(&state, &mut entries, &mut known)?;
                 publish::write_summary(&state, &entries, &known, Reports::ToCome)?;

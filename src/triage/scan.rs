@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::entry::{Contents, Entry};
+use super::entry::{Contents, Entry, Source};
+use super::parts::{split_archives, split_scripts};
 use super::{Summary, Triage, state};
 use crate::archive::is_archive;
 use crate::ir::{self, Set};
@@ -19,6 +20,9 @@ pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
             dunce::canonicalize(baseline)? != output,
             "the baseline is the output folder; give each night its own"
         );
+    }
+    if let Some(captured) = &triage.captured {
+        return Ok(captured.dispatches.clone());
     }
     let mut entries = Vec::new();
     for given in &triage.inputs {
@@ -34,12 +38,12 @@ pub fn scan(triage: &Triage) -> Result<Vec<Entry>> {
         }
         entries.extend(entries_under(&root, &prefix));
     }
-    let mut entries = super::archives::split(entries, &|text| (triage.warn)(text));
+    let mut entries = split_scripts(split_archives(entries, triage), triage);
     let mut names = Set::default();
     entries.retain(|entry| names.insert(entry.name.clone()));
     ensure!(
         !entries.is_empty(),
-        "no module was found: an input starts with the magic number, is a Fossilize archive, or has a name that ends in .spv or .spvasm"
+        "no module was found: an input starts with the magic number, is a Fossilize archive or an Amber script, or has a name that ends in .spv, .spvasm or .shader_test"
     );
     entries.retain(|entry| triage.shard.is_none_or(|shard| shard.has(&entry.name)));
     Ok(entries)
@@ -82,7 +86,7 @@ fn entries_under(root: &Path, prefix: &Path) -> Vec<Entry> {
         entries.push(Entry {
             name,
             path,
-            pipeline: None,
+            source: Source::File,
             contents: cause.map_or(Contents::Unclassified, Contents::Unreadable),
         });
     }
@@ -90,8 +94,9 @@ fn entries_under(root: &Path, prefix: &Path) -> Vec<Entry> {
 }
 
 fn has_module_name(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|end| end.eq_ignore_ascii_case("spv") || end.eq_ignore_ascii_case("spvasm"))
+    let extension = path.extension().unwrap_or_default();
+    let known = ["spv", "spvasm", "amber", "shader_test"];
+    known.iter().any(|end| extension.eq_ignore_ascii_case(end))
 }
 
 fn is_module(path: &Path) -> bool {

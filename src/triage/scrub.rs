@@ -8,7 +8,7 @@ use spirv::Op;
 use super::reproducer::Reproducer;
 use super::state::{Record, State, Stored};
 use crate::analysis::{Facts, Rules};
-use crate::case::Case;
+use crate::case::{Case, count_private_words};
 use crate::job::Job;
 use crate::oracle::Signature;
 use crate::tools::Cancel;
@@ -42,6 +42,10 @@ pub fn scrubbed(
         is_fit(&searched.best, reproducer.is_flaky || searched.is_flaky),
         "it does not fail without its source or its names"
     );
+    ensure!(
+        !has_private_data(&searched.best),
+        "it does not fail without numbers of its own data"
+    );
     let scrubbed = state.store(&searched.best, module.invalid)?;
     state.record(Record::Scrubbed(module.digest, scrubbed))?;
     Ok(scrubbed)
@@ -56,4 +60,9 @@ fn is_fit(case: &Case, is_flaky: bool) -> bool {
         let mut secrets = facts.secrets();
         !secrets.any(|secret| is_flaky || may_be_source(secret.inst.op()))
     })
+}
+
+fn has_private_data(case: &Case) -> bool {
+    case.run_settings()
+        .is_some_and(|run| count_private_words(run) > 0)
 }

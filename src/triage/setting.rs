@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::Shard;
+use super::{Capture, Entry, Shard};
 use crate::oracle::{Runner, Signature, Tester};
 use crate::plan::{Goal, Plan};
 use crate::report::{MODULE, Privacy, command_line, public_command_line};
@@ -20,6 +20,8 @@ const FLAKY_RETRIES: usize = 4;
 pub struct Triage<'a> {
     /// Files and folders.
     pub inputs: Vec<PathBuf>,
+    /// What takes their place in a capture.
+    pub captured: Option<Captured>,
     pub output: PathBuf,
     /// Its plan sorts. That is for each reduction, but `jobs` and `max_time` are for the whole.
     pub runner: Runner,
@@ -33,6 +35,13 @@ pub struct Triage<'a> {
     /// Is told of progress, and whether that is worth a line in a log.
     pub tell: &'a (dyn Fn(&str, bool) + Sync),
     pub warn: &'a (dyn Fn(&str) + Sync),
+}
+
+pub struct Captured {
+    pub dispatches: Vec<Entry>,
+    pub account: Capture,
+    /// Whether all workgroups are judged, and not only a sample.
+    pub is_thorough: bool,
 }
 
 impl Triage<'_> {

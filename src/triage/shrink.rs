@@ -156,8 +156,8 @@ fn reduce(
     let is_invalid = validity.any(|own| matches!(own, Validity::Invalid(_)));
     let store = |case: &Case| state.store(case, is_invalid);
     let mut found = BTreeMap::new();
-    // What candidates have met during an outage is no bug.
-    if conclusion.searched.ending.is_ok() {
+    // What candidates have met during an outage is no bug, and what they alone meet is not an application's.
+    if conclusion.searched.ending.is_ok() && triage.captured.is_none() {
         for (signature, case) in course.findings.iter() {
             found.insert(signature.clone(), store(case)?);
         }

@@ -11,11 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::classification::Classification;
 use super::summary::{self, InputStatus, Summary};
-use super::{Triage, older_state};
-use crate::archive::Archive;
-use crate::case::{Arguments, Case, Subject};
-use crate::files::{Destination, Journal, remove_abandoned_drafts};
-use crate::ir::{Map, Module, Set};
+use super::{Triage, older_state, stored_cases};
+use crate::case::{Case, Subject};
+use crate::files::{Journal, remove_abandoned_drafts};
+use crate::ir::{Map, Set};
 use crate::oracle::Signature;
 use crate::plan::{Goal, Key, Plan, RunSettings};
 use crate::sys;
@@ -330,16 +329,7 @@ impl<'a> State<'a> {
         let name = output.display();
         let folder = output.join(FOLDER);
         let path = output.join(JOURNAL);
-        if !path.exists() {
-            if let Some(file) = summary::foreign_file(output) {
-                bail!("{name} has a {file} that no triage wrote there");
-            }
-            if Summary::read(output).is_ok_and(|summary| summary.error.is_none()) {
-                bail!(
-                    "{name} has a summary.json without its state, as a merge has; give the triage another folder"
-                );
-            }
-        }
+        refuse_foreign_folder(output)?;
         fs::create_dir_all(&folder)?;
         remove_abandoned_drafts(&folder);
         let last_written = fs::metadata(&path).and_then(|journal| journal.modified());
@@ -431,6 +421,14 @@ impl<'a> State<'a> {
         }
     }
 
+    /// The same for a subject that has just failed. A run of its own may be large, and gets a file.
+    pub fn note_run_of(&self, digest: Digest, subject: &Subject) -> Result<()> {
+        match &subject.run {
+            Some(run) if subject.is_run_own => stored_cases::write_run(&self.folder, digest, run),
+            run => self.note_run(digest, run.as_ref()),
+        }
+    }
+
     /// The triage's plan, with the inputs on which this module fails.
     pub fn plan_for(&self, module: Digest) -> Plan {
         let mut plan = self.triage.plan().clone();
@@ -452,17 +450,10 @@ impl<'a> State<'a> {
             bytes: case.size(),
             digest: subject.digest(),
         };
-        self.note_run(stored.digest, subject.run.as_ref())?;
-        let open = |extension| Destination::open(&self.path(stored.digest, extension));
-        if let Some(args) = &subject.args {
-            // As bytes, since serde spells an `OsString` differently on each system.
-            let args = Vec::from_iter(args.iter().map(|arg| arg.as_encoded_bytes()));
-            open("args")?.write(&serde_json::to_vec(&args)?)?;
+        if !subject.is_run_own {
+            self.note_run(stored.digest, subject.run.as_ref())?;
         }
-        match &subject.archive {
-            Some(archive) => open("foz")?.write_archive(archive)?,
-            None => open("spv")?.write(&subject.modules[0])?,
-        }
+        stored_cases::write(&self.folder, stored.digest, &subject)?;
         Ok(stored)
     }
 
@@ -471,34 +462,45 @@ impl<'a> State<'a> {
     }
 
     pub fn load_by_digest(&self, digest: Digest) -> Result<Case> {
-        let path = self.file_of(digest);
-        let load = || {
-            let mut case = if path == self.path(digest, "foz") {
-                Case::of_archive(Archive::open(&[&path], &|_| {})?)
-            } else {
-                Case::of_module(Module::from_bytes(&fs::read(&path)?)?)
-            };
-            if self.path(digest, "args").exists() {
-                let args: Vec<Vec<u8>> =
-                    serde_json::from_slice(&fs::read(self.path(digest, "args"))?)?;
-                let args = Vec::from_iter(args.into_iter().map(sys::os_string));
-                let args = self.triage.plan().test.users_args_in(&args);
-                case.arguments = Some(Arguments::new(args, 1));
-            }
-            anyhow::Ok(case)
-        };
-        load().with_context(|| format!("cannot read {}", path.display()))
+        stored_cases::read(&self.file_of(digest), &self.triage.plan().test)
     }
 
     /// Where the module or the archive with this digest is, if it has been stored.
     pub fn file_of(&self, digest: Digest) -> PathBuf {
-        let is_archive = self.path(digest, "foz").exists();
-        self.path(digest, if is_archive { "foz" } else { "spv" })
+        stored_cases::main_file(&self.folder, digest)
     }
 
     pub fn path(&self, digest: Digest, extension: &str) -> PathBuf {
-        self.folder.join(format!("{digest:032x}.{extension}"))
+        stored_cases::path(&self.folder, digest, extension)
     }
+}
+
+fn refuse_foreign_folder(output: &Path) -> Result<()> {
+    let name = output.display();
+    if output.join(JOURNAL).exists() {
+        return Ok(());
+    }
+    if let Some(file) = summary::foreign_file(output) {
+        bail!("{name} has a {file} that no triage wrote there");
+    }
+    if Summary::read(output).is_ok_and(|summary| summary.error.is_none()) {
+        bail!(
+            "{name} has a summary.json without its state, as a merge has; give the triage another folder"
+        );
+    }
+    Ok(())
+}
+
+/// Takes the folder's lock, unless the folder has other results than a capture's.
+pub fn reserve_for_capture(output: &Path) -> Result<File> {
+    let lock = lock(output)?;
+    refuse_foreign_folder(output)?;
+    ensure!(
+        !Summary::read(output).is_ok_and(|summary| summary.capture.is_none()),
+        "{} holds a triage; give the capture another folder",
+        output.display()
+    );
+    Ok(lock)
 }
 
 /// Makes the folder, and has it to itself for as long as the file is open, or the process lives.

@@ -1,6 +1,6 @@
 //! `summary.json`: all that a triage has found. It is also what a baseline and a merge read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
 use std::time::SystemTime;
 
@@ -95,6 +95,33 @@ pub struct Summary {
     /// The signatures that `--ignore` has muted.
     pub ignored: Vec<Signature>,
     pub inputs: Vec<Input>,
+    /// If the inputs are an application's dispatches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capture: Option<Capture>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Capture {
+    /// How the application has ended, in words.
+    pub ending: String,
+    pub device: String,
+    /// All that it has submitted.
+    pub dispatches: u64,
+    /// The one that the device had not finished when it ended.
+    pub in_flight: Option<String>,
+    /// The pipeline of each input, by the input's path.
+    pub pipelines: BTreeMap<String, String>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// Dispatches of one pipeline that are no inputs.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub pipeline: String,
+    pub count: u64,
+    pub reason: String,
+    /// Whether that is just because some inputs are like them.
+    pub are_repeats: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -182,6 +209,9 @@ pub struct Input {
     pub cause: Option<String>,
     /// Under `--wrong-result`: how many numbers a pass has compared.
     pub compared: Option<usize>,
+    /// If that has judged only a sample of its workgroups: how many, and of how many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampled_workgroups: Option<[u64; 2]>,
     /// What the validator says, if it was asked.
     pub valid: Option<bool>,
     /// Whether it was not tried because it takes spvmin or the machine down.

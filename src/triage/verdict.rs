@@ -148,8 +148,11 @@ fn reach(
 ) -> Result<Classification> {
     let (plan, digest) = (state.triage.plan(), subject.digest());
     let is_for_wrong_result = plan.criteria.condition.goal == Goal::WrongResult;
-    let (true, Some(given), [module]) = (is_for_wrong_result, &plan.run, subject.lone_modules())
-    else {
+    let own_run = subject.run.as_ref().filter(|_| subject.is_run_own);
+    let given = own_run
+        .or(plan.run.as_ref())
+        .filter(|_| is_for_wrong_result);
+    let (Some(given), [_, ..]) = (given, subject.lone_modules()) else {
         return reach_on_one_input(state, subject, retries, cancel);
     };
     let reach_on = |run: &RunSettings| {
@@ -160,19 +163,34 @@ fn reach(
         };
         let verdict = reach_on_one_input(state, &subject, retries, cancel)?;
         if verdict.signature.is_some() && !cancel.is_set() {
-            state.note_run(digest, subject.run.as_ref())?;
+            state.note_run_of(digest, &subject)?;
         }
         anyhow::Ok(verdict)
     };
-    let first = state.plan_for(digest).run.unwrap_or_default();
+    if given.data.is_some() {
+        let is_hasty = state
+            .triage
+            .captured
+            .as_ref()
+            .is_some_and(|it| !it.is_thorough);
+        let first = match Module::from_bytes(&subject.modules[0]) {
+            Ok(module) if is_hasty => given.sampled_as_usual(module),
+            _ => given.clone(),
+        };
+        return reach_on_samples(given, first, reach_on);
+    }
+    let first = own_run
+        .cloned()
+        .or(state.plan_for(digest).run)
+        .unwrap_or_default();
     let mut verdict = reach_on(&first)?;
     if verdict.signature.is_some() || verdict.is_set_aside {
         return Ok(verdict);
     }
-    let Ok(module) = Module::from_bytes(module) else {
+    let Ok(module) = Module::from_bytes(&subject.modules[0]) else {
         return Ok(verdict);
     };
-    for run in settings_to_try(&module, given, state.triage.runner.driver.as_ref()) {
+    for run in settings_to_try(&[module], given, state.triage.runner.driver.as_ref()) {
         if run == first || cancel.is_set() {
             continue;
         }
@@ -186,6 +204,37 @@ fn reach(
             (_, None) => {}
         }
     }
+    Ok(verdict)
+}
+
+/// On real data. A dispatch that is too long for the interpreter is judged by fewer workgroups.
+fn reach_on_samples(
+    given: &RunSettings,
+    first: RunSettings,
+    reach_on: impl Fn(&RunSettings) -> Result<Classification>,
+) -> Result<Classification> {
+    let (mut run, mut verdict) = (first.clone(), reach_on(&first)?);
+    for smaller in first.smaller_samples() {
+        if verdict.outcome != InputStatus::NotTried || verdict.is_unjudged {
+            break;
+        }
+        verdict = reach_on(&smaller)?;
+        run = smaller;
+    }
+    let [judged, all] = [run.judged_workgroups(), given.judged_workgroups()];
+    if judged == all {
+        return Ok(verdict);
+    }
+    // What looks like the device's fault may be a race with a workgroup outside the sample.
+    if verdict.kind == Some(Kind::Error) {
+        let whole = reach_on(given)?;
+        if whole.kind == Some(Kind::Undefined) {
+            return Ok(whole);
+        }
+        // The sample is quicker to reduce with.
+        verdict = reach_on(&run)?;
+    }
+    verdict.sampled_workgroups = Some([judged, all]);
     Ok(verdict)
 }
 

@@ -219,6 +219,13 @@ impl Device {
         }
     }
 
+    /// All that it may give a shader.
+    pub fn subgroup_sizes(&self) -> impl Iterator<Item = u32> {
+        let sizes = &self.offer.subgroup_sizes;
+        let range = sizes.min_subgroup_size..=sizes.max_subgroup_size.min(128);
+        range.filter(|size| size.is_power_of_two())
+    }
+
     pub fn subgroup_size(&self) -> u32 {
         self.offer.subgroups.subgroup_size.clamp(1, 128)
     }

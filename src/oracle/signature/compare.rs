@@ -17,6 +17,8 @@ pub(super) const OUT_OF_MEMORY: &str = "out of memory";
 
 /// Comes between a wrong result's kind and its culprit.
 pub(super) const FROM: &str = ", from ";
+/// Comes before the name of a bug in an application's own shader.
+pub(super) const UNDEFINED: &str = "undefined behaviour: ";
 const VARYING: &str = "varying places";
 /// A loop that allocates meets whichever limit comes first.
 const RUNAWAY: &str = "hang or out of memory";
@@ -38,6 +40,8 @@ pub enum Kind {
     /// The tool said what it cannot do, and exited.
     #[default]
     Error,
+    /// A captured shader is undefined on its real data, so no driver is to blame.
+    Undefined,
 }
 
 impl Kind {
@@ -53,6 +57,7 @@ impl Kind {
         match signature {
             _ if is_hang(signature) => Self::Hang,
             OUT_OF_MEMORY => Self::OutOfMemory,
+            _ if signature.starts_with(UNDEFINED) => Self::Undefined,
             _ if SANITIZER.is_match(signature) => Self::Sanitizer,
             _ if CRASH.is_match(signature) => Self::Crash,
             _ => Self::Error,

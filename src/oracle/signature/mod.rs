@@ -34,7 +34,7 @@ use crate::ir::Set;
 use crate::plan::{Condition, Goal, Pattern};
 use crate::sys;
 use crate::tools;
-use compare::{FROM, OUT_OF_MEMORY};
+use compare::{FROM, OUT_OF_MEMORY, UNDEFINED};
 pub use compare::{HANG, Kind, Signature, has_only_moved, lacks_culprit, shows, weakness};
 use features::Features;
 use forms::Severity;
@@ -191,6 +191,9 @@ impl Signer {
                 return Finding::Failed(Failure::new(OUT_OF_MEMORY.into(), false));
             }
             tools::Ending::Cancelled => return Finding::NotTried("it was stopped".into()),
+            tools::Ending::ShaderAtFault(name) => {
+                return Finding::Failed(Failure::new(format!("{UNDEFINED}{name}"), false));
+            }
             tools::Ending::Wrong(wrong) if self.names_wrong_results => {
                 let names = Names::in_modules(subject.lone_modules());
                 let mut signature = on_one_line(&normalize::message(&wrong.headline(), &names));
