@@ -88,6 +88,13 @@ pub fn run(args: &CaptureArgs, signals: &Signals) -> Result<ExitCode> {
         );
     }
     let status = conclude(&log, &summary, &args.output, false);
+    for bucket in summary.buckets.iter().filter(|it| it.has_report()) {
+        let script = args.output.join(&bucket.reduced);
+        log.note(&format!(
+            "the test is {}, and its report is beside it",
+            script.display()
+        ));
+    }
     let has_gaps = tell_of_coverage(&log, &summary);
     log.note(&format!(
         "{} holds the application's shaders and data; {}",
@@ -228,10 +235,12 @@ fn tell_of_coverage(log: &Log, summary: &Summary) -> bool {
         "{} of {} pipelines were judged",
         coverage.judged_pipelines, coverage.pipelines
     ));
-    if coverage.repeats > 0 || coverage.sampled > 0 {
+    if let count @ 1.. = coverage.repeats {
+        log.note(&format!("left out: {count} dispatches like those that were judged; --all takes each distinct one"));
+    }
+    if let count @ 1.. = coverage.sampled {
         log.note(&format!(
-            "left out: {} dispatches like those that were judged, and most workgroups of {}; --all judges them",
-            coverage.repeats, coverage.sampled
+            "left out: all but a sample of the workgroups of {count} dispatches"
         ));
     }
     for ((pipeline, reason), count) in &coverage.gaps {

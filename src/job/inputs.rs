@@ -39,7 +39,7 @@ impl Job<'_> {
         journal: Option<&Ledger>,
         observer: &mut Observer,
     ) -> Result<Option<Choice>, StartError> {
-        let Some(chooser) = self.chooser() else {
+        let Some(chooser) = self.chooser(&self.input) else {
             return Ok(None);
         };
         let own = journal.filter(|ledger| matches!(self.standing(ledger, input), Standing::Own));
@@ -59,9 +59,9 @@ impl Job<'_> {
         Ok(Some(choice))
     }
 
-    /// Gives a stored wrong result the plan's inputs, on which it was found.
+    /// Gives a stored wrong result the inputs on which it was found: its own, or else the plan's.
     pub(super) fn guide_stored(&self, result: &mut Case) -> Result<()> {
-        if let Some(chooser) = self.chooser()
+        if let Some(chooser) = self.chooser(&result.clone())
             && self.plan.criteria.condition.goal == Goal::WrongResult
         {
             result.guide = Some(chooser.guide(&guided(&chooser.given, None))?.into());
@@ -74,7 +74,10 @@ impl Job<'_> {
         let (Some(tester), goal) = (self.tester, self.plan.criteria.condition.goal) else {
             return Ok(true);
         };
-        match self.chooser().filter(|_| goal == Goal::WrongResult) {
+        match self
+            .chooser(&self.input)
+            .filter(|_| goal == Goal::WrongResult)
+        {
             Some(chooser) => match chooser.for_wrong_result(&mut |_| Ok(())) {
                 Err(StartError::Refused(_)) => Ok(false),
                 chosen => chosen.map(|_| true),
@@ -85,16 +88,16 @@ impl Job<'_> {
         }
     }
 
-    fn chooser(&self) -> Option<Chooser<'_>> {
-        if self.plan.criteria.condition.goal == Goal::Acceptance || self.input.modules.is_empty() {
+    fn chooser<'a>(&'a self, input: &'a Case) -> Option<Chooser<'a>> {
+        if self.plan.criteria.condition.goal == Goal::Acceptance || input.modules.is_empty() {
             return None;
         }
-        let given = self.input.own_run.as_deref().or(self.plan.run.as_ref())?;
+        let given = input.own_run.as_deref().or(self.plan.run.as_ref())?;
         Some(Chooser {
             job: self,
             tester: self.tester?,
             given: given.for_replay(),
-            modules: &self.input.modules,
+            modules: &input.modules,
         })
     }
 }

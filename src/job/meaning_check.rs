@@ -102,7 +102,8 @@ impl Tally<'_> {
         }
         if !self.is_enough() {
             let driver = self.tester.runner.driver.as_ref();
-            for run in settings_to_try(self.original.module(), &plain, driver) {
+            for run in settings_to_try(std::slice::from_ref(self.original.module()), &plain, driver)
+            {
                 if !self.is_enough() {
                     self.compare_on(run)?;
                 }

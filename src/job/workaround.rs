@@ -31,6 +31,7 @@ const STOPPED: Outcome = Outcome::GivenUp("the time ran out");
 
 impl Job<'_> {
     /// `None` if none is ordered, or if the test is a script, whose "no" may be any other failure.
+    /// A shader's own bug needs none either.
     pub(super) fn find_workaround(
         &self,
         search: Search,
@@ -39,7 +40,15 @@ impl Job<'_> {
     ) -> Result<Option<Workaround>, Failure> {
         let is_ordered = self.report.as_ref().is_some_and(|it| it.wants_workaround);
         let is_script = self.plan.criteria.condition.goal == Goal::Acceptance;
-        let Some(tester) = self.tester.filter(|_| is_ordered && !is_script) else {
+        let is_own_bug = conclusion
+            .start
+            .guide
+            .as_ref()
+            .is_some_and(|it| it.fault.is_some());
+        let Some(tester) = self
+            .tester
+            .filter(|_| is_ordered && !is_script && !is_own_bug)
+        else {
             return Ok(None);
         };
         let runs_before = tester.runner.counts().runs;

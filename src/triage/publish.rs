@@ -250,10 +250,13 @@ fn write_report(
     let mut case = state.load(reproducer.module)?.opened()?;
     // A baseline may have been trimmed.
     let original = stored_cases::read(&reproducer.original, &triage.plan().test);
-    let originals = match original.and_then(Case::opened) {
-        Ok(original) => case.counterparts_in(&original),
-        Err(_) => case.modules.clone(),
+    let original = original.and_then(Case::opened).ok();
+    let originals = match &original {
+        Some(original) => case.counterparts_in(original),
+        None => case.modules.clone(),
     };
+    // A nightly triage's users mend the tool itself, and need no workaround.
+    let dispatch = original.filter(|it| triage.captured.is_some() && it.has_data());
     let mut has_lineage = false;
     if let ([module], None) = (&mut case.modules[..], &case.pipelines)
         && let Some(descendant) = module.with_lineage(&reproducer.lineage, &originals[0])
@@ -272,15 +275,16 @@ fn write_report(
     let plan = state.plan_for(reproducer.module.digest);
     let mut job = Job::new(&plan, case.clone(), &tester, cancel.clone());
     job.journal = Some(state.path(reproducer.module.digest, "report"));
+    let folder = triage.output.join(report_folder(triage, signature));
     job.report = Some(ReportOrder {
         reporter,
-        folder: triage.output.join(report_folder(triage, signature)),
+        folder: folder.clone(),
         provenance: Provenance {
             inputs: vec![PathBuf::from(&reproducer.origin)],
             is_found_while_reducing: reproducer.is_found,
             ancestor,
         },
-        wants_workaround: false,
+        wants_workaround: dispatch.is_some(),
     });
     let empty = Case::of_module(Module::empty_shader());
     let on_empty = state.verdict(empty.subject().digest());
@@ -294,6 +298,10 @@ fn write_report(
         ..Searched::at(case, reproducer.is_flaky || triage.retries() > 1)
     };
     let mut conclusion = Conclusion::new(searched, originals, has_lineage);
+    if let Some(dispatch) = dispatch {
+        conclusion.start = dispatch;
+        conclusion.search_runs = reproducer.trace.last().map(|&(runs, _)| runs);
+    }
     let mut tell = |event: Event| {
         if let Event::Warning(warning) = event {
             (triage.tell)(warning, true);
@@ -306,7 +314,18 @@ fn write_report(
             job.publish(&conclusion, None, cancel, &mut tell)?;
             Ok(false)
         }
-        studied => Ok(studied.map(|()| true)?),
+        studied => {
+            studied?;
+            if let Some(workaround) = &conclusion.workaround {
+                let stem = state.path(reproducer.module.digest, "").with_extension("");
+                let private = triage.plan().edits.scrub.then_some(&*stem);
+                (triage.tell)(
+                    &report::deliver_workaround(workaround, &folder, private)?,
+                    true,
+                );
+            }
+            Ok(true)
+        }
     }
 }
 

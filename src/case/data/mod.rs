@@ -109,6 +109,8 @@ pub(super) fn apply(changes: &[&Change], guide: &Guide, facts: &Facts) -> (Guide
         }
     }
     contents::drop_unreachable(&mut data);
+    // A buffer that has lost its view, or has moved to another binding, is as short as it can be.
+    settings.buffer_size = Some(0);
     settings.data = Some(Arc::new(data));
     (guide.with_settings(settings), edited)
 }
