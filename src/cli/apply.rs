@@ -41,9 +41,9 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
         let edit = |case| edit(case, &Cancel::default());
         return apply_archive::run(&args.input, &args.output, &passes, &edit);
     }
-    let file = InputFile::read(&args.input)?;
+    let file = InputFile::read(&args.input);
     let cancel = signals.catch()?;
-    let module = match file.module(&tools, &cancel) {
+    let module = match file.and_then(|file| file.module(&tools, &cancel)) {
         Ok(module) => module,
         Err(error) if names_folder(&args.output) => {
             let edit = |case| edit(case, &cancel);

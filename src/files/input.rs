@@ -103,6 +103,9 @@ fn read_limited(path: &Path) -> Result<Vec<u8>> {
     };
     let mut bytes = Vec::new();
     source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_BYTES && foreign::is_program(&bytes) && path.is_file() {
+        return pasted::module_in_large_program(File::open(path)?);
+    }
     ensure!(
         bytes.len() <= MAX_BYTES,
         "larger than the limit of {} MiB",

@@ -1,6 +1,7 @@
 //! Finds the one module in a text that was copied from a terminal, a program or a tracker, or
 //! among the bytes of a program.
 
+use std::fs::File;
 use std::io::Cursor;
 use std::sync::LazyLock;
 
@@ -55,6 +56,14 @@ pub(super) fn module_in(file: &[u8]) -> Result<Pasted> {
         Some(module) => Ok(module),
         None if foreign::is_program(file) => bail!("not SPIR-V: {}", foreign::PROGRAM),
         None => bail!("not SPIR-V: {}", foreign::by_text(&text)),
+    }
+}
+
+/// The limit on a file's size is for its module, and not for the program around that.
+pub(super) fn module_in_large_program(program: File) -> Result<Vec<u8>> {
+    match found::only(embedded::modules_in(program)?)? {
+        Some(Pasted::Binary(binary)) => Ok(binary),
+        _ => bail!("not SPIR-V: {}", foreign::PROGRAM),
     }
 }
 

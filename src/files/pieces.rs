@@ -58,7 +58,9 @@ fn cut(source: &[u8], is_heading: impl Fn(&str) -> bool) -> Vec<Piece<'_>> {
     let mut is_in_string = false;
     for (index, bytes) in source.split_inclusive(|&byte| byte == b'\n').enumerate() {
         let line = String::from_utf8_lossy(bytes);
-        if !is_in_string && is_heading(&line) && !assembly::is_assembly(&line) {
+        let is_comment = assembly::is_comment(&line);
+        // Asked last, so that a plain listing is spared building the patterns.
+        if !is_in_string && !is_comment && !assembly::is_assembly(&line) && is_heading(&line) {
             pieces.last_mut().expect("there is a first").body = &source[start..offset];
             start = offset + bytes.len();
             pieces.push(Piece {
@@ -67,7 +69,7 @@ fn cut(source: &[u8], is_heading: impl Fn(&str) -> bool) -> Vec<Piece<'_>> {
                 body: &source[start..],
             });
             is_listing = None;
-        } else if (is_in_string || !assembly::is_comment(&line))
+        } else if (is_in_string || !is_comment)
             && *is_listing.get_or_insert_with(|| assembly::is_assembly(&line))
         {
             is_in_string = ends_in_string(bytes, is_in_string);

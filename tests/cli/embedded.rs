@@ -57,6 +57,23 @@ fn the_modules_of_a_compiled_program_are_listed_and_taken_out() {
     );
 }
 
+#[test]
+fn a_program_may_be_larger_than_the_limit_for_a_module() {
+    let sandbox = Sandbox::new();
+    let module = sandbox.read("in.spv");
+    let mut program = START.to_vec();
+    // The magic number lies across two of the chunks in which the file is read.
+    program.resize((65 << 20) - 2, 0);
+    program.extend(&module);
+    assert_reads_as(&sandbox, &program, &module);
+    program.extend(read("corpora/lighting.frag.spv"));
+    sandbox.write("game", program);
+    sandbox
+        .run("apply game -o all/")
+        .succeeds()
+        .says("wrote 2 modules");
+}
+
 fn npy(version: u8, element: &str, order: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': {element}, 'fortran_order': {order}, 'shape': (2, 3), }} \n");
     let length = (header.len() as u32).to_le_bytes();
