@@ -4,7 +4,7 @@
 # SPIRV-Tools comes from $SPVMIN_TOOLS if that is set, else from PATH.
 set -eu
 
-# A program, or the manifest of a Vulkan driver or layer, and its package for apt-get, dnf and brew.
+# A program, a header, or the manifest of a Vulkan driver or layer, and its package for apt-get, dnf and brew.
 needs='
 spirv-val                       spirv-tools             spirv-tools              spirv-tools
 spirv-as                        spirv-tools             spirv-tools              spirv-tools
@@ -16,6 +16,7 @@ strace                          strace                  strace                  
 parallel                        parallel                parallel                 parallel
 xxd                             xxd                     xxd                      vim
 lldb                            lldb                    lldb                     llvm
+vulkan/vulkan.h                 libvulkan-dev           vulkan-loader-devel      -
 lvp_icd*.json                   mesa-vulkan-drivers     mesa-vulkan-drivers      -
 VkLayer_khronos_validation.json vulkan-validationlayers vulkan-validation-layers -'
 
@@ -34,6 +35,7 @@ have() {
 
 is_installed() {
     case $1 in
+    *.h) [ -e "/usr/include/$1" ] ;;
     *.json) [ -n "$(find /usr/share/vulkan -name "$1" 2>/dev/null)" ] ;;
     *) have "$1" || [ -x "${SPVMIN_TOOLS:-/nonexistent}/$1" ] ;;
     esac

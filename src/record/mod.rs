@@ -6,6 +6,8 @@ mod launch;
 mod memory;
 mod pointers;
 mod recording;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
 pub use dispatch::Dispatch;
 pub use format::Device;
