@@ -106,7 +106,7 @@ impl Bound {
         const UNBOUND: &str = "the shader uses a binding that is not bound";
         let pipeline = self.pipeline.as_ref().ok_or("no pipeline is bound")?;
         let mut reach = Reach::default();
-        for (&(index, at), &may_write) in &pipeline.needs()?.bindings {
+        for (&(index, at), need) in &pipeline.needs()?.bindings {
             let (set, offsets) = match self.sets.get(&index).ok_or(UNBOUND)? {
                 BoundSet::Allocated { set, offsets } => {
                     (all.sets.get(set).ok_or(UNBOUND)?, offsets.as_slice())
@@ -124,12 +124,12 @@ impl Bound {
                     sampler: None,
                 });
             }
-            for (&(_, element), descriptor) in set.descriptors.range((at, 0)..=(at, u32::MAX)) {
+            for (&(_, element), descriptor) in set.descriptors.range((at, 0)..(at, need.count)) {
                 let dynamic = binding.first_dynamic.map(|it| it + element as usize);
                 let offset = dynamic.and_then(|it| offsets.get(it).copied());
                 let usage = Usage {
                     offset: offset.unwrap_or(0).into(),
-                    may_write,
+                    may_write: need.may_write,
                     is_loose,
                 };
                 reach.add([index, at, element], descriptor, usage)?;

@@ -111,6 +111,7 @@ commands! {
     CmdDispatchBase(u32, u32, u32, u32, u32, u32);
     CmdDispatchIndirect(Handle, u64);
     CmdExecuteGeneratedCommands(u32, *const c_void);
+    CmdExecuteGeneratedCommandsNV(u32, *const c_void);
     CmdExecuteCommands(u32, *const Dispatchable);
 
     CmdPipelineBarrier(u32, u32, u32, u32, *const MemoryBarrier, u32, *const c_void, u32, *const ImageMemoryBarrier);

@@ -8,10 +8,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 #[derive(Default)]
 pub struct Needs {
-    /// By set and binding: whether the shader may write it.
-    pub bindings: BTreeMap<(u32, u32), bool>,
+    /// By set and binding.
+    pub bindings: BTreeMap<(u32, u32), Need>,
     /// Whether the module has a type for buffer addresses.
     pub has_addresses: bool,
+}
+
+#[derive(Default)]
+pub struct Need {
+    pub may_write: bool,
+    /// How many descriptors it can use at most. The set may have more.
+    pub count: u32,
 }
 
 const HEADER_WORDS: usize = 5;
@@ -26,12 +33,14 @@ const TYPE_ARRAY: u32 = 28;
 const TYPE_RUNTIME_ARRAY: u32 = 29;
 const TYPE_STRUCT: u32 = 30;
 const TYPE_POINTER: u32 = 32;
+const CONSTANT: u32 = 43;
 const FUNCTION: u32 = 54;
 const VARIABLE: u32 = 59;
 const DECORATE: u32 = 71;
 const MEMBER_DECORATE: u32 = 72;
 const GROUP_DECORATE: u32 = 74;
 const TYPE_UNTYPED_POINTER: u32 = 4417;
+const UNTYPED_VARIABLE: u32 = 4418;
 
 /// The operands that can be a global variable or a function.
 fn references(opcode: u32, operands: &[u32]) -> &[u32] {
@@ -65,6 +74,30 @@ fn instructions(code: &[u32]) -> impl Iterator<Item = (u32, &[u32])> {
 fn literal_string(words: &[u32]) -> String {
     let bytes = words.iter().flat_map(|word| word.to_le_bytes());
     String::from_utf8_lossy(&Vec::from_iter(bytes.take_while(|&byte| byte != 0))).into_owned()
+}
+
+/// The number of elements of each variable that is an array, or may be one. Where no plain constant
+/// gives that, it is the greatest number.
+fn descriptor_counts(code: &[u32]) -> HashMap<u32, u32> {
+    let (mut constants, mut counts) = (HashMap::new(), HashMap::new());
+    for instruction in instructions(code) {
+        let count_of = |id| counts.get(&id).copied().unwrap_or(1_u32);
+        let (id, count) = match instruction {
+            (CONSTANT, &[_, id, value]) => {
+                constants.insert(id, value);
+                continue;
+            }
+            (TYPE_ARRAY, &[id, element, length]) => {
+                let length = constants.get(&length).copied().unwrap_or(u32::MAX);
+                (id, length.saturating_mul(count_of(element)))
+            }
+            (TYPE_RUNTIME_ARRAY, &[id, _]) | (UNTYPED_VARIABLE, &[_, id, ..]) => (id, u32::MAX),
+            (TYPE_POINTER, &[id, _, inner]) | (VARIABLE, &[inner, id, ..]) => (id, count_of(inner)),
+            _ => continue,
+        };
+        counts.insert(id, count);
+    }
+    counts
 }
 
 /// `None` if there is no such compute shader.
@@ -114,12 +147,15 @@ pub fn needs_of(code: &[u32], entry: &str) -> Option<Needs> {
             _ => (mentions.entry(function).or_default()).extend(references(opcode, operands)),
         }
     }
+    let counts = descriptor_counts(code);
     let mut open = vec![start?];
     while let Some(id) = open.pop() {
         open.extend(mentions.remove(&id).into_iter().flatten());
         let value = |decoration| decorations.get(&(id, decoration)).copied();
         if let Some(address) = value(DESCRIPTOR_SET).zip(value(BINDING)) {
-            *needs.bindings.entry(address).or_default() |= !read_only.contains(&id);
+            let need = needs.bindings.entry(address).or_default();
+            need.may_write |= !read_only.contains(&id);
+            need.count = need.count.max(counts.get(&id).copied().unwrap_or(1));
         }
     }
     Some(needs)

@@ -42,86 +42,166 @@ unsafe fn push_set(device: &Device, own: Dispatchable, layout: Handle, index: u3
     }
 }
 
-hooks! {
-    fn CmdBindPipeline(own, point: u32, pipeline: Handle) = |device, next| {
+hooks!(
+    fn CmdBindPipeline((device, next, own): _, point: u32, pipeline: Handle) {
         next(own, point, pipeline);
         if point == BIND_POINT_COMPUTE {
             let state = &mut *device.lock();
-            state.commands.buffer(own).bound.pipeline = state.pipelines.pipelines.get(&pipeline).cloned();
+            state.commands.buffer(own).bound.pipeline =
+                state.pipelines.pipelines.get(&pipeline).cloned();
         }
-    };
+    }
 
-    fn CmdBindShaders(own, count: u32, stages: *const u32, shaders: *const Handle) = |device, next| {
+    fn CmdBindShaders(
+        (device, next, own): _,
+        count: u32,
+        stages: *const u32,
+        shaders: *const Handle,
+    ) {
         next(own, count, stages, shaders);
-        if let Some(index) = list(stages, count).iter().position(|&stage| stage == COMPUTE) {
+        if let Some(index) = list(stages, count)
+            .iter()
+            .position(|&stage| stage == COMPUTE)
+        {
             let state = &mut *device.lock();
-            let shader = list(shaders, count).get(index).and_then(|it| state.pipelines.shaders.get(it));
+            let shader = list(shaders, count)
+                .get(index)
+                .and_then(|it| state.pipelines.shaders.get(it));
             state.commands.buffer(own).bound.pipeline = shader.cloned();
         }
-    };
+    }
 
-    fn CmdBindDescriptorSets(own, point: u32, layout: Handle, first: u32, count: u32, sets: *const Handle, offset_count: u32, offsets: *const u32) = |device, next| {
-        next(own, point, layout, first, count, sets, offset_count, offsets);
+    fn CmdBindDescriptorSets(
+        (device, next, own): _,
+        point: u32,
+        layout: Handle,
+        first: u32,
+        count: u32,
+        sets: *const Handle,
+        offset_count: u32,
+        offsets: *const u32,
+    ) {
+        next(
+            own,
+            point,
+            layout,
+            first,
+            count,
+            sets,
+            offset_count,
+            offsets,
+        );
         if point == BIND_POINT_COMPUTE {
-            bind_sets(&device, own, first, list(sets, count), list(offsets, offset_count));
+            bind_sets(
+                &device,
+                own,
+                first,
+                list(sets, count),
+                list(offsets, offset_count),
+            );
         }
-    };
+    }
 
-    fn CmdBindDescriptorSets2(own, info: &BindDescriptorSetsInfoKHR) = |device, next| {
+    fn CmdBindDescriptorSets2((device, next, own): _, info: &BindDescriptorSetsInfoKHR) {
         next(own, info);
         if info.stage_flags & COMPUTE != 0 {
             let sets = list(info.p_descriptor_sets, info.descriptor_set_count);
-            bind_sets(&device, own, info.first_set, sets, list(info.p_dynamic_offsets, info.dynamic_offset_count));
+            bind_sets(
+                &device,
+                own,
+                info.first_set,
+                sets,
+                list(info.p_dynamic_offsets, info.dynamic_offset_count),
+            );
         }
-    };
+    }
 
-    fn CmdPushConstants(own, layout: Handle, stages: u32, offset: u32, size: u32, values: *const c_void) = |device, next| {
+    fn CmdPushConstants(
+        (device, next, own): _,
+        layout: Handle,
+        stages: u32,
+        offset: u32,
+        size: u32,
+        values: *const c_void,
+    ) {
         next(own, layout, stages, offset, size, values);
         if stages & COMPUTE != 0 {
-            device.lock().commands.buffer(own).bound.push(offset, list(values.cast(), size));
+            device
+                .lock()
+                .commands
+                .buffer(own)
+                .bound
+                .push(offset, list(values.cast(), size));
         }
-    };
+    }
 
-    fn CmdPushConstants2(own, info: &PushConstantsInfoKHR) = |device, next| {
+    fn CmdPushConstants2((device, next, own): _, info: &PushConstantsInfoKHR) {
         next(own, info);
         if info.stage_flags & COMPUTE != 0 {
-            device.lock().commands.buffer(own).bound.push(info.offset, list(info.p_values.cast(), info.size));
+            device
+                .lock()
+                .commands
+                .buffer(own)
+                .bound
+                .push(info.offset, list(info.p_values.cast(), info.size));
         }
-    };
+    }
 
-    fn CmdPushDescriptorSet(own, point: u32, layout: Handle, set: u32, count: u32, writes: *const WriteDescriptorSet) = |device, next| {
+    fn CmdPushDescriptorSet(
+        (device, next, own): _,
+        point: u32,
+        layout: Handle,
+        set: u32,
+        count: u32,
+        writes: *const WriteDescriptorSet,
+    ) {
         next(own, point, layout, set, count, writes);
         if point == BIND_POINT_COMPUTE {
-            push_set(&device, own, layout, set, Pushed::Writes(list(writes, count)));
+            push_set(
+                &device,
+                own,
+                layout,
+                set,
+                Pushed::Writes(list(writes, count)),
+            );
         }
-    };
+    }
 
-    fn CmdPushDescriptorSet2(own, info: &PushDescriptorSetInfoKHR) = |device, next| {
+    fn CmdPushDescriptorSet2((device, next, own): _, info: &PushDescriptorSetInfoKHR) {
         next(own, info);
         if info.stage_flags & COMPUTE != 0 {
             let writes = list(info.p_descriptor_writes, info.descriptor_write_count);
             push_set(&device, own, info.layout, info.set, Pushed::Writes(writes));
         }
-    };
+    }
 
-    fn CmdPushDescriptorSetWithTemplate(own, template: Handle, layout: Handle, set: u32, data: *const c_void) = |device, next| {
+    fn CmdPushDescriptorSetWithTemplate(
+        (device, next, own): _,
+        template: Handle,
+        layout: Handle,
+        set: u32,
+        data: *const c_void,
+    ) {
         next(own, template, layout, set, data);
         push_set(&device, own, layout, set, Pushed::Template(template, data));
-    };
+    }
 
-    fn CmdPushDescriptorSetWithTemplate2(own, info: &PushDescriptorSetWithTemplateInfoKHR) = |device, next| {
+    fn CmdPushDescriptorSetWithTemplate2(
+        (device, next, own): _,
+        info: &PushDescriptorSetWithTemplateInfoKHR,
+    ) {
         next(own, info);
         let pushed = Pushed::Template(info.descriptor_update_template, info.p_data);
         push_set(&device, own, info.layout, info.set, pushed);
-    };
+    }
 
-    fn CmdBeginConditionalRendering(own, info: *const c_void) = |device, next| {
+    fn CmdBeginConditionalRendering((device, next, own): _, info: *const c_void) {
         next(own, info);
         device.lock().commands.buffer(own).is_conditional = true;
-    };
+    }
 
-    fn CmdEndConditionalRendering(own) = |device, next| {
+    fn CmdEndConditionalRendering((device, next, own): _) {
         next(own);
         device.lock().commands.buffer(own).is_conditional = false;
-    };
-}
+    }
+);

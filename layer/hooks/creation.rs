@@ -25,71 +25,119 @@ unsafe fn end(
     }
 }
 
-hooks! {
-    fn DestroyDevice(own, allocator: Allocator) = |device, next| {
+hooks!(
+    fn DestroyDevice((device, next, own): _, allocator: Allocator) {
         device.end();
         next(own, allocator)
-    };
+    }
 
-    fn FreeMemory(own, memory: Handle, allocator: Allocator) = |device, next| {
+    fn FreeMemory((device, next, own): _, memory: Handle, allocator: Allocator) {
         let mut state = device.lock();
         let life = state.resources.memories.remove(&memory);
         end(life.as_deref(), next, (own, memory, allocator))
-    };
+    }
 
-    fn CreateBuffer(own, info: &BufferCreateInfo, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
+    fn CreateBuffer(
+        (device, next, own): _,
+        info: &BufferCreateInfo,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
         let mut copyable = CopyableBuffer::new(*info);
-        on_success(&device, next(own, copyable.info(), allocator, out), |state| {
-            state.resources.buffers.insert(*out, Arc::new(copyable.created_as(*out)));
+        let status = next(own, copyable.info(), allocator, out);
+        on_success(&device, status, |state| {
+            state
+                .resources
+                .buffers
+                .insert(*out, Arc::new(copyable.created_as(*out)));
         })
-    };
+    }
 
-    fn DestroyBuffer(own, handle: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyBuffer((device, next, own): _, handle: Handle, allocator: Allocator) {
         let mut state = device.lock();
         let buffer = state.resources.buffers.remove(&handle);
-        end(buffer.as_ref().map(|buffer| &buffer.life), next, (own, handle, allocator))
-    };
+        end(
+            buffer.as_ref().map(|buffer| &buffer.life),
+            next,
+            (own, handle, allocator),
+        )
+    }
 
-    fn GetDeviceBufferMemoryRequirements(own, info: &DeviceBufferMemoryRequirements, out: *mut c_void) = |device, next| {
+    fn GetDeviceBufferMemoryRequirements(
+        (device, next, own): _,
+        info: &DeviceBufferMemoryRequirements,
+        out: *mut c_void,
+    ) {
         let mut copyable = CopyableBuffer::new(*info.p_create_info);
-        next(own, &DeviceBufferMemoryRequirements { p_create_info: copyable.info(), ..*info }, out)
-    };
+        next(
+            own,
+            &DeviceBufferMemoryRequirements {
+                p_create_info: copyable.info(),
+                ..*info
+            },
+            out,
+        )
+    }
 
-    fn BindBufferMemory(own, buffer: Handle, memory: Handle, offset: u64) -> Status = |device, next| {
-        on_success(&device, next(own, buffer, memory, offset), |state| {
+    fn BindBufferMemory(
+        (device, next, own): _,
+        buffer: Handle,
+        memory: Handle,
+        offset: u64,
+    ) -> Status {
+        let status = next(own, buffer, memory, offset);
+        on_success(&device, status, |state| {
             state.resources.bind(buffer, memory, offset);
         })
-    };
+    }
 
-    fn BindBufferMemory2(own, count: u32, infos: *const BindBufferMemoryInfo) -> Status = |device, next| {
-        on_success(&device, next(own, count, infos), |state| {
+    fn BindBufferMemory2(
+        (device, next, own): _,
+        count: u32,
+        infos: *const BindBufferMemoryInfo,
+    ) -> Status {
+        let status = next(own, count, infos);
+        on_success(&device, status, |state| {
             for info in list(infos, count) {
-                state.resources.bind(info.buffer, info.memory, info.memory_offset);
+                state
+                    .resources
+                    .bind(info.buffer, info.memory, info.memory_offset);
             }
         })
-    };
+    }
 
-    fn GetBufferDeviceAddress(own, info: &BufferDeviceAddressInfo) -> u64 = |device, next| {
+    fn GetBufferDeviceAddress((device, next, own): _, info: &BufferDeviceAddressInfo) -> u64 {
         let address = next(own, info);
         if let Some(buffer) = device.lock().resources.buffers.get(&info.buffer) {
             _ = buffer.address.set(address);
         }
         address
-    };
+    }
 
-    fn CreateBufferView(own, info: &BufferViewCreateInfo, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
-        on_success(&device, next(own, info, allocator, out), |state| {
+    fn CreateBufferView(
+        (device, next, own): _,
+        info: &BufferViewCreateInfo,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
+        let status = next(own, info, allocator, out);
+        on_success(&device, status, |state| {
             let view = state.resources.buffer_view(info);
             state.resources.buffer_views.insert(*out, view);
         })
-    };
+    }
 
-    fn DestroyBufferView(own, view: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyBufferView((device, next, own): _, view: Handle, allocator: Allocator) {
         device.lock().resources.buffer_views.remove(&view);
         next(own, view, allocator)
-    };
+    }
 
-    fn CreateImage(own, info: &ImageCreateInfo, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
+    fn CreateImage(
+        (device, next, own): _,
+        info: &ImageCreateInfo,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
         let mut info = *info;
         let image = Image {
             obstacle: make_copyable(&mut info, device.has_imageless_framebuffers).err(),
@@ -98,73 +146,126 @@ hooks! {
             levels: info.mip_levels,
             layers: info.array_layers,
         };
-        on_success(&device, next(own, &info, allocator, out), |state| {
+        let status = next(own, &info, allocator, out);
+        on_success(&device, status, |state| {
             state.resources.images.insert(*out, image);
         })
-    };
+    }
 
-    fn DestroyImage(own, image: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyImage((device, next, own): _, image: Handle, allocator: Allocator) {
         device.lock().resources.images.remove(&image);
         next(own, image, allocator)
-    };
+    }
 
-    fn GetDeviceImageMemoryRequirements(own, info: &DeviceImageMemoryRequirements, out: *mut c_void) = |device, next| {
+    fn GetDeviceImageMemoryRequirements(
+        (device, next, own): _,
+        info: &DeviceImageMemoryRequirements,
+        out: *mut c_void,
+    ) {
         let mut image = *info.p_create_info;
         _ = make_copyable(&mut image, device.has_imageless_framebuffers);
-        next(own, &DeviceImageMemoryRequirements { p_create_info: &image, ..*info }, out)
-    };
+        next(
+            own,
+            &DeviceImageMemoryRequirements {
+                p_create_info: &image,
+                ..*info
+            },
+            out,
+        )
+    }
 
-    fn CreateImageView(own, info: &ImageViewCreateInfo, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
-        on_success(&device, next(own, info, allocator, out), |state| {
+    fn CreateImageView(
+        (device, next, own): _,
+        info: &ImageViewCreateInfo,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
+        let status = next(own, info, allocator, out);
+        on_success(&device, status, |state| {
             let view = state.resources.image_view(info);
             state.resources.image_views.insert(*out, view);
         })
-    };
+    }
 
-    fn DestroyImageView(own, view: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyImageView((device, next, own): _, view: Handle, allocator: Allocator) {
         device.lock().resources.image_views.remove(&view);
         next(own, view, allocator)
-    };
+    }
 
-    fn CreateSampler(own, info: &SamplerCreateInfo, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
-        on_success(&device, next(own, info, allocator, out), |state| {
-            state.resources.samplers.insert(*out, describe_sampler(info));
+    fn CreateSampler(
+        (device, next, own): _,
+        info: &SamplerCreateInfo,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
+        let status = next(own, info, allocator, out);
+        on_success(&device, status, |state| {
+            state
+                .resources
+                .samplers
+                .insert(*out, describe_sampler(info));
         })
-    };
+    }
 
-    fn DestroySampler(own, sampler: Handle, allocator: Allocator) = |device, next| {
+    fn DestroySampler((device, next, own): _, sampler: Handle, allocator: Allocator) {
         device.lock().resources.samplers.remove(&sampler);
         next(own, sampler, allocator)
-    };
+    }
 
-    fn CreateShaderModule(own, info: &ShaderModuleCreateInfo, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
-        on_success(&device, next(own, info, allocator, out), |state| {
-            state.pipelines.modules.insert(*out, code_at(info.p_code, info.code_size));
+    fn CreateShaderModule(
+        (device, next, own): _,
+        info: &ShaderModuleCreateInfo,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
+        let status = next(own, info, allocator, out);
+        on_success(&device, status, |state| {
+            state
+                .pipelines
+                .modules
+                .insert(*out, code_at(info.p_code, info.code_size));
         })
-    };
+    }
 
-    fn DestroyShaderModule(own, module: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyShaderModule((device, next, own): _, module: Handle, allocator: Allocator) {
         device.lock().pipelines.modules.remove(&module);
         next(own, module, allocator)
-    };
+    }
 
-    fn CreateComputePipelines(own, cache: Handle, count: u32, infos: *const ComputePipelineCreateInfo, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
+    fn CreateComputePipelines(
+        (device, next, own): _,
+        cache: Handle,
+        count: u32,
+        infos: *const ComputePipelineCreateInfo,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
         let status = next(own, cache, count, infos, allocator, out);
         // Some may have been made even if the call has failed. The others are null.
         let state = &mut *device.lock();
-        for (info, &handle) in list(infos, count).iter().zip(list(out, count)).filter(|it| *it.1 != 0) {
+        for (info, &handle) in list(infos, count)
+            .iter()
+            .zip(list(out, count))
+            .filter(|it| *it.1 != 0)
+        {
             let pipeline = Pipeline::new(info, &state.pipelines.modules, &state.descriptors);
             state.pipelines.pipelines.insert(handle, Arc::new(pipeline));
         }
         status
-    };
+    }
 
-    fn DestroyPipeline(own, pipeline: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyPipeline((device, next, own): _, pipeline: Handle, allocator: Allocator) {
         device.lock().pipelines.pipelines.remove(&pipeline);
         next(own, pipeline, allocator)
-    };
+    }
 
-    fn CreateShaders(own, count: u32, infos: *const ShaderCreateInfoEXT, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
+    fn CreateShaders(
+        (device, next, own): _,
+        count: u32,
+        infos: *const ShaderCreateInfoEXT,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
         let status = next(own, count, infos, allocator, out);
         let state = &mut *device.lock();
         for (info, &handle) in list(infos, count).iter().zip(list(out, count)) {
@@ -174,10 +275,10 @@ hooks! {
             }
         }
         status
-    };
+    }
 
-    fn DestroyShader(own, shader: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyShader((device, next, own): _, shader: Handle, allocator: Allocator) {
         device.lock().pipelines.shaders.remove(&shader);
         next(own, shader, allocator)
-    };
-}
+    }
+);

@@ -23,12 +23,13 @@ pub fn named(name: &str) -> Option<*const ()> {
     tables.iter().find_map(|named| named(core.unwrap_or(name)))
 }
 
-/// Defines hooks, and `named` to find them. In `|device, next|`, the first is the layer's device and
-/// the second is the command that the hook stands for. The compiler checks that their types agree.
+/// Defines hooks, and `named` to find them. In place of a command's first parameter, a hook gets the
+/// layer's device, the next layer's command, and that parameter. The two commands must have one type.
 macro_rules! hooks {
     ($(
-        fn $name:ident($object:ident $(, $parameter:ident: $ty:ty)*) $(-> $result:ty)?
-        = |$device:ident, $next:ident| $body:expr;
+        fn $name:ident(
+            ($device:ident, $next:ident, $object:ident): _ $(, $parameter:ident: $ty:ty)* $(,)?
+        ) $(-> $result:ty)? $body:block
     )*) => {
         $(
             #[allow(non_snake_case)]

@@ -7,61 +7,99 @@ use super::{hooks, on_success};
 use crate::descriptors::{Set, SetLayout, Template};
 use crate::vk::*;
 
-hooks! {
-    fn CreateDescriptorSetLayout(own, info: &DescriptorSetLayoutCreateInfo, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
-        on_success(&device, next(own, info, allocator, out), |state| {
+hooks!(
+    fn CreateDescriptorSetLayout(
+        (device, next, own): _,
+        info: &DescriptorSetLayoutCreateInfo,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
+        let status = next(own, info, allocator, out);
+        on_success(&device, status, |state| {
             let layout = SetLayout::new(info, &state.resources);
             state.descriptors.set_layouts.insert(*out, Arc::new(layout));
         })
-    };
+    }
 
-    fn DestroyDescriptorSetLayout(own, layout: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyDescriptorSetLayout((device, next, own): _, layout: Handle, allocator: Allocator) {
         device.lock().descriptors.set_layouts.remove(&layout);
         next(own, layout, allocator)
-    };
+    }
 
-    fn CreatePipelineLayout(own, info: &PipelineLayoutCreateInfo, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
-        on_success(&device, next(own, info, allocator, out), |state| {
-            let layouts = state.descriptors.layouts(list(info.p_set_layouts, info.set_layout_count));
+    fn CreatePipelineLayout(
+        (device, next, own): _,
+        info: &PipelineLayoutCreateInfo,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
+        let status = next(own, info, allocator, out);
+        on_success(&device, status, |state| {
+            let layouts = state
+                .descriptors
+                .layouts(list(info.p_set_layouts, info.set_layout_count));
             state.descriptors.pipeline_layouts.insert(*out, layouts);
         })
-    };
+    }
 
-    fn DestroyPipelineLayout(own, layout: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyPipelineLayout((device, next, own): _, layout: Handle, allocator: Allocator) {
         device.lock().descriptors.pipeline_layouts.remove(&layout);
         next(own, layout, allocator)
-    };
+    }
 
-    fn AllocateDescriptorSets(own, info: &DescriptorSetAllocateInfo, out: *mut Handle) -> Status = |device, next| {
-        on_success(&device, next(own, info, out), |state| {
+    fn AllocateDescriptorSets(
+        (device, next, own): _,
+        info: &DescriptorSetAllocateInfo,
+        out: *mut Handle,
+    ) -> Status {
+        let status = next(own, info, out);
+        on_success(&device, status, |state| {
             let all = &mut state.descriptors;
             let handles = list(out, info.descriptor_set_count);
             let layouts = all.layouts(list(info.p_set_layouts, info.descriptor_set_count));
-            all.sets.extend(handles.iter().copied().zip(layouts.into_iter().map(Set::new)));
-            all.pools.entry(info.descriptor_pool).or_default().extend(handles);
+            all.sets.extend(
+                handles
+                    .iter()
+                    .copied()
+                    .zip(layouts.into_iter().map(Set::new)),
+            );
+            all.pools
+                .entry(info.descriptor_pool)
+                .or_default()
+                .extend(handles);
         })
-    };
+    }
 
-    fn FreeDescriptorSets(own, pool: Handle, count: u32, sets: *const Handle) -> Status = |device, next| {
+    fn FreeDescriptorSets(
+        (device, next, own): _,
+        pool: Handle,
+        count: u32,
+        sets: *const Handle,
+    ) -> Status {
         for set in list(sets, count) {
             let all = &mut device.lock().descriptors;
             all.sets.remove(set);
             all.pools.entry(pool).or_default().remove(set);
         }
         next(own, pool, count, sets)
-    };
+    }
 
-    fn ResetDescriptorPool(own, pool: Handle, flags: u32) -> Status = |device, next| {
+    fn ResetDescriptorPool((device, next, own): _, pool: Handle, flags: u32) -> Status {
         device.lock().descriptors.empty_pool(pool);
         next(own, pool, flags)
-    };
+    }
 
-    fn DestroyDescriptorPool(own, pool: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyDescriptorPool((device, next, own): _, pool: Handle, allocator: Allocator) {
         device.lock().descriptors.empty_pool(pool);
         next(own, pool, allocator)
-    };
+    }
 
-    fn UpdateDescriptorSets(own, write_count: u32, writes: *const WriteDescriptorSet, copy_count: u32, copies: *const CopyDescriptorSet) = |device, next| {
+    fn UpdateDescriptorSets(
+        (device, next, own): _,
+        write_count: u32,
+        writes: *const WriteDescriptorSet,
+        copy_count: u32,
+        copies: *const CopyDescriptorSet,
+    ) {
         next(own, write_count, writes, copy_count, copies);
         let state = &mut *device.lock();
         for write in list(writes, write_count) {
@@ -72,29 +110,48 @@ hooks! {
         for copy in list(copies, copy_count) {
             state.descriptors.copy(copy);
         }
-    };
+    }
 
-    fn CreateDescriptorUpdateTemplate(own, info: &DescriptorUpdateTemplateCreateInfo, allocator: Allocator, out: *mut Handle) -> Status = |device, next| {
-        on_success(&device, next(own, info, allocator, out), |state| {
+    fn CreateDescriptorUpdateTemplate(
+        (device, next, own): _,
+        info: &DescriptorUpdateTemplateCreateInfo,
+        allocator: Allocator,
+        out: *mut Handle,
+    ) -> Status {
+        let status = next(own, info, allocator, out);
+        on_success(&device, status, |state| {
             let template = Template {
-                entries: list(info.p_descriptor_update_entries, info.descriptor_update_entry_count).to_vec(),
+                entries: list(
+                    info.p_descriptor_update_entries,
+                    info.descriptor_update_entry_count,
+                )
+                .to_vec(),
                 is_for_compute: info.pipeline_bind_point == BIND_POINT_COMPUTE,
             };
             state.descriptors.templates.insert(*out, template);
         })
-    };
+    }
 
-    fn DestroyDescriptorUpdateTemplate(own, template: Handle, allocator: Allocator) = |device, next| {
+    fn DestroyDescriptorUpdateTemplate(
+        (device, next, own): _,
+        template: Handle,
+        allocator: Allocator,
+    ) {
         device.lock().descriptors.templates.remove(&template);
         next(own, template, allocator)
-    };
+    }
 
-    fn UpdateDescriptorSetWithTemplate(own, set: Handle, template: Handle, data: *const c_void) = |device, next| {
+    fn UpdateDescriptorSetWithTemplate(
+        (device, next, own): _,
+        set: Handle,
+        template: Handle,
+        data: *const c_void,
+    ) {
         next(own, set, template, data);
         let state = &mut *device.lock();
         let all = &mut state.descriptors;
         if let Some((set, template)) = all.sets.get_mut(&set).zip(all.templates.get(&template)) {
             set.update(&template.entries, data, &state.resources);
         }
-    };
-}
+    }
+);

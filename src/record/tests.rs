@@ -281,7 +281,7 @@ fn images_are_recorded_as_their_views_show_them() {
 
 #[test]
 fn addresses_lead_to_the_buffers_that_can_be_reached() {
-    let data = &play("addresses close").data()[0];
+    let data = &play("addresses").data()[0];
     let from = |store| *data.pointers.iter().find(|it| it.store == store).unwrap();
     let node = from(data.views["push"].store);
     let leaf = from(node.target);
@@ -298,6 +298,16 @@ fn addresses_lead_to_the_buffers_that_can_be_reached() {
     );
     assert_eq!(left(node.target)[3..7], [103, 0, 0, 106]);
     assert_eq!(left(leaf.target)[8], 208 + 106);
+}
+
+#[test]
+fn the_layer_adds_no_object_to_those_that_a_program_leaves_in_its_device() {
+    let count = "./play addresses close | grep -c 'has not been destroyed'";
+    let line = format!("{count}; VK_INSTANCE_LAYERS=${{VK_INSTANCE_LAYERS#*:}} {count}");
+    let played = record(&line, |_| {});
+    let log = played.log();
+    let (with, without) = log.trim().split_once('\n').unwrap();
+    assert_eq!((with, played.numbers()), (without, vec![1]));
 }
 
 #[test]

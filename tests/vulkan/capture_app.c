@@ -264,16 +264,16 @@ static void reuse(void) {
     OK(rows.ints[0] != 10);
 }
 
-// An array of buffers, an inline block, texel buffers, and a binding that the shader does not use.
+// An array of buffers, an inline block, texel buffers, and descriptors that the shader does not use.
 static void kinds(void) {
-    Kernel kernel = make_kernel("kinds.spv", make_layout(NULL, 0, BINDINGS({0, KIND(UNIFORM_BUFFER), 2, STAGE}, {1, KIND(INLINE_UNIFORM_BLOCK), 16, STAGE},
+    Kernel kernel = make_kernel("kinds.spv", make_layout(NULL, 0, BINDINGS({0, KIND(UNIFORM_BUFFER), 3, STAGE}, {1, KIND(INLINE_UNIFORM_BLOCK), 16, STAGE},
         {2, KIND(UNIFORM_TEXEL_BUFFER), 1, STAGE}, {3, KIND(STORAGE_TEXEL_BUFFER), 1, STAGE}, {4, KIND(STORAGE_BUFFER), 1, STAGE})));
     Buffer rows = make_buffer(5, 0, VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT);
     VkBufferView views[2];
     for (int at = 0; at < 2; at++)
         OK(vkCreateBufferView(device, INFO(BufferViewCreateInfo, BUFFER_VIEW_CREATE_INFO, NULL, 0, rows.handle, VK_FORMAT_R32_SINT, (2 + at) * ROW, 16), NULL, &views[at]));
     VkDescriptorSet set = make_set(kernel);
-    UPDATE(set, 0, 2, UNIFORM_BUFFER, .pBufferInfo = (VkDescriptorBufferInfo[]){row(rows, 0), row(rows, 1)});
+    UPDATE(set, 0, 3, UNIFORM_BUFFER, .pBufferInfo = (VkDescriptorBufferInfo[]){row(rows, 0), row(rows, 1), row(rows, 4)});
     UPDATE(set, 1, 16, INLINE_UNIFORM_BLOCK, .pNext = INFO(WriteDescriptorSetInlineUniformBlock, WRITE_DESCRIPTOR_SET_INLINE_UNIFORM_BLOCK, NULL, 16, (int[]){7, 8, 9, 10}));
     UPDATE(set, 2, 1, UNIFORM_TEXEL_BUFFER, .pTexelBufferView = &views[0]);
     UPDATE(set, 3, 1, STORAGE_TEXEL_BUFFER, .pTexelBufferView = &views[1]);
