@@ -190,9 +190,10 @@ hooks!(
         (device, next, own): _,
         info: &PushDescriptorSetWithTemplateInfoKHR,
     ) {
-        next(own, info);
         let pushed = Pushed::Template(info.descriptor_update_template, info.p_data);
         push_set(&device, own, info.layout, info.set, pushed);
+        // It comes last because the validation layers write their own handles into the struct.
+        next(own, info);
     }
 
     fn CmdBeginConditionalRendering((device, next, own): _, info: *const c_void) {
