@@ -32,7 +32,6 @@ pub struct CommandBuffer {
     pub is_conditional: bool,
     pub bound: Bound,
     pub steps: Vec<Arc<Step>>,
-    arena: Arena,
 }
 
 #[derive(Default)]
@@ -63,6 +62,7 @@ pub struct Commands {
     /// How many dispatches there have been of each pipeline and shape.
     seen: HashMap<(usize, u64), u64>,
     staging: Arc<Staging>,
+    arena: Arena,
 }
 
 impl Commands {
@@ -73,6 +73,7 @@ impl Commands {
             sampling,
             seen: HashMap::new(),
             staging: Arc::new(staging),
+            arena: Arena::default(),
         }
     }
 
@@ -95,6 +96,11 @@ impl Commands {
     pub fn free(&mut self, handle: Dispatchable) {
         self.reset(handle);
         self.buffers.remove(&handle);
+    }
+
+    pub fn free_all(&mut self) {
+        self.buffers.clear();
+        self.arena = Arena::default();
     }
 
     /// Adds the step of a dispatch to a command buffer.
@@ -133,7 +139,7 @@ impl Commands {
             if self.staging.bytes() > self.sampling.memory_limit {
                 return Err(OVER_BUDGET);
             }
-            let place = buffer.arena.take(&self.staging, probe.size);
+            let place = self.arena.take(&self.staging, probe.size);
             step.place = Some(place.ok_or(NO_ROOM)?);
             *seen += 1;
             Ok(Arc::new(probe))
@@ -141,7 +147,7 @@ impl Commands {
         if !buffer.is_protected {
             step.probe = make_probe();
             if step.place.is_none() {
-                step.place = buffer.arena.take(&self.staging, HEADER);
+                step.place = self.arena.take(&self.staging, HEADER);
             }
         }
         let step = Arc::new(step);
@@ -167,7 +173,7 @@ impl Commands {
             } else if step.probe.is_ok() && self.staging.bytes() > self.sampling.memory_limit {
                 skip(OVER_BUDGET)
             } else {
-                match primary.arena.take(&self.staging, own.size) {
+                match self.arena.take(&self.staging, own.size) {
                     Some(place) => Arc::new(step.saved_in(place, encoder)),
                     None => skip(NO_ROOM),
                 }

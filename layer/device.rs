@@ -62,7 +62,7 @@ impl Device {
         let state = &mut *self.lock();
         state.runs.harvest(&mut state.journal);
         state.runs = Runs::default();
-        state.commands.buffers.clear();
+        state.commands.free_all();
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {

@@ -46,12 +46,14 @@ enum Shared {
 pub struct Journal {
     folder: PathBuf,
     device: u64,
-    lines: File,
+    /// It is closed when a write fails, as lines refer to earlier ones.
+    lines: Option<File>,
     counts: File,
     shared: File,
-    /// Each has its place in `counts`, its count, and the count that the file has.
+    /// The place of each in `counts` and in `totals`.
     tallies: HashMap<(usize, Tally), usize>,
     totals: Vec<u64>,
+    /// The places that `counts` is behind in.
     changed: Vec<usize>,
     pipelines: HashMap<Object, usize>,
     pub disk_limit: u64,
@@ -88,7 +90,7 @@ impl Journal {
         let device = add_shared(&shared, Shared::Devices, 1, u64::MAX)?;
         let mut journal = Self {
             counts: private_file(&folder.join(format!("device{device}.counts")))?,
-            lines: private_file(&folder.join(format!("device{device}.jsonl")))?,
+            lines: Some(private_file(&folder.join(format!("device{device}.jsonl")))?),
             folder,
             device,
             shared,
@@ -105,16 +107,21 @@ impl Journal {
 
     /// Writes a line, also past the limit.
     pub fn note(&mut self, line: Object) {
-        if self.lines.write_all(as_line(&line).as_bytes()).is_err() {
-            self.is_full = true;
-        }
+        self.is_full |= self.append(&as_line(&line)).is_err();
+    }
+
+    fn append(&mut self, line: &str) -> io::Result<()> {
+        let mut lines = self.lines.take().ok_or(io::ErrorKind::StorageFull)?;
+        lines.write_all(line.as_bytes())?;
+        self.lines = Some(lines);
+        Ok(())
     }
 
     /// Writes a line if there is room.
     pub fn record(&mut self, line: Object) -> Result<(), Skip> {
         let line = as_line(&line);
         let written = self.reserve(line.len() as u64);
-        let written = written.and_then(|()| self.lines.write_all(line.as_bytes()));
+        let written = written.and_then(|()| self.append(&line));
         self.unless_full(written)
     }
 

@@ -10,9 +10,9 @@ use crate::vk::{self, Handle};
 /// A multiple of the size of every texel, which a copy of an image must start at.
 pub const ALIGNMENT: u64 = 96;
 
-/// A command buffer's chunks double in size between these, unless one place needs more.
+/// An arena's chunks double in size between these.
 const LEAST_CHUNK: u64 = 4 << 10;
-const MOST_CHUNK: u64 = 16 << 20;
+const MOST_CHUNK: u64 = 4 << 20;
 /// A device may allow only 4096 allocations, and most must stay the application's.
 const MAX_CHUNKS: u64 = 1024;
 
@@ -41,7 +41,7 @@ pub struct Place {
     pub size: u64,
 }
 
-/// Hands out the places of one command buffer.
+/// Hands out places, and never one twice. A chunk is freed with the last of its places.
 #[derive(Default)]
 pub struct Arena {
     /// What is left of the latest chunk.
@@ -134,18 +134,15 @@ impl Drop for Chunk {
 impl Arena {
     pub unsafe fn take(&mut self, staging: &Arc<Staging>, size: u64) -> Option<Place> {
         let size = size.next_multiple_of(ALIGNMENT);
+        if size > MOST_CHUNK / 4 {
+            return Place::whole(staging, size);
+        }
         let rest = match &mut self.rest {
             Some(rest) if rest.size >= size => rest,
             other => {
                 let last = other.as_ref().map_or(0, |rest| rest.chunk.size);
                 let usual = (2 * last).clamp(LEAST_CHUNK, MOST_CHUNK);
-                // The steps that follow a large one need room for their marks.
-                let chunk = Arc::new(Chunk::new(staging, usual.max(size + LEAST_CHUNK))?);
-                other.insert(Place {
-                    size: chunk.size,
-                    offset: 0,
-                    chunk,
-                })
+                other.insert(Place::whole(staging, usual.max(size))?)
             }
         };
         let place = Place {
@@ -159,6 +156,14 @@ impl Arena {
 }
 
 impl Place {
+    unsafe fn whole(staging: &Arc<Staging>, size: u64) -> Option<Self> {
+        Some(Self {
+            chunk: Arc::new(Chunk::new(staging, size)?),
+            offset: 0,
+            size,
+        })
+    }
+
     pub fn buffer(&self) -> Handle {
         self.chunk.buffer
     }

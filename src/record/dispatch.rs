@@ -15,6 +15,7 @@ use crate::plan::RunSettings;
 use crate::reflect::{Shader, Source};
 use crate::tools::{Digest, digest_of_value, printable};
 
+pub(super) const UNKNOWN_SHADER: &str = "an unknown shader";
 /// A label has only a digest for more values than this.
 const SHOWN_VALUES: usize = 4;
 const MAX_LISTED_GROUPS: u64 = 1 << 20;
@@ -46,7 +47,7 @@ pub struct Dispatch {
 
 pub(super) fn label_of(pipeline: &Pipeline) -> String {
     let Some(module) = &pipeline.module else {
-        return "an unknown shader".into();
+        return UNKNOWN_SHADER.into();
     };
     let mut label = format!("{module:.8} {}", printable(&pipeline.entry));
     for (id, bits) in pipeline.spec.iter().take(SHOWN_VALUES) {

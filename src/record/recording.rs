@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::dispatch::{Dispatch, Origin, label_of};
+use super::dispatch::{Dispatch, Origin, UNKNOWN_SHADER, label_of};
 use super::format::{Counted, Device, HEADER, Header, Line, SHARED, VERSION, read_numbers};
 use crate::tools::Ending;
 
@@ -93,10 +93,10 @@ impl Recording {
             in_flight: None,
         };
         let mut tallies = BTreeMap::new();
-        let shared = folder.join(SHARED);
+        let shared = Vec::from_iter(read_numbers(&folder.join(SHARED)).take(2));
+        let (devices, submitted) = (shared[0], shared[1]);
         // Each device has files, so their number bounds a count that is damaged.
         let most = fs::read_dir(folder)?.count();
-        let devices = read_numbers(&shared).next().unwrap_or(0);
         for device in (0..devices).take(2 * most) {
             let path = folder.join(format!("device{device}.jsonl"));
             // The program may have ended just as it made the device.
@@ -108,6 +108,15 @@ impl Recording {
         recording.dispatches.sort_by_key(|dispatch| dispatch.number);
         for (pipeline, tally) in tallies {
             recording.add_left_out(&pipeline, tally);
+        }
+        // On a full disk, a device's files may lack even the counts.
+        if submitted > recording.seen {
+            recording.left_out.push(LeftOut {
+                pipeline: UNKNOWN_SHADER.into(),
+                count: submitted - recording.seen,
+                reason: Reason::Unsupported("the recording breaks off before them".into()),
+            });
+            recording.seen = submitted;
         }
         Ok(recording)
     }

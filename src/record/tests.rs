@@ -362,6 +362,29 @@ fn past_a_limit_what_there_is_stands() {
 }
 
 #[test]
+fn a_recording_that_breaks_off_loses_no_count() {
+    let played = play("bindings");
+    let folder = played.folder.path().join("recording");
+    let lines = fs::read_to_string(folder.join("device0.jsonl")).unwrap();
+    for (cut, recorded) in [(lines.len() - 200, 5), (lines.find("Count").unwrap(), 0)] {
+        fs::write(folder.join("device0.jsonl"), &lines[..cut]).unwrap();
+        let recording = Recording::open(&folder).unwrap();
+        assert_eq!((recording.seen, recording.dispatches.len()), (6, recorded));
+        assert_eq!(recording.left_out[0].count, 6 - recorded as u64);
+    }
+}
+
+#[test]
+fn more_command_buffers_than_allocations_leave_room_for_a_late_pipeline() {
+    let played = record(
+        "VK_INSTANCE_LAYERS=${VK_INSTANCE_LAYERS%:*} ./play hoard",
+        |_| {},
+    );
+    assert_eq!(played.numbers().last(), Some(&1501));
+    assert_eq!(played.left_out(), [(1500 - 12, Reason::Repeats)]);
+}
+
+#[test]
 fn a_crash_or_a_hang_keeps_the_finished_dispatches_and_names_the_next() {
     for scene in ["crash", "hang"] {
         let played = record(&format!("exec ./play {scene}"), |_| {});

@@ -386,6 +386,19 @@ static void resubmitted(void) {
     }
 }
 
+// It frees no command buffer.
+static void hoard(void) {
+    Kernel kernel = adder(0, KIND(STORAGE_BUFFER));
+    Buffer rows = make_buffer(1, 0, 0);
+    VkDescriptorSet set = set_of(kernel, row(rows, 0), row(rows, 0));
+    for (int run = 0; run < 1500; run++) {
+        VkCommandBuffer commands = begin();
+        dispatch(commands, kernel, set, 1);
+        finish(commands);
+    }
+    kinds();
+}
+
 static void *count_on_thread(void *first) {
     static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
     VkCommandBuffer commands = counter(5, *(int *)first);
@@ -421,7 +434,7 @@ int main(int argc, char **argv) {
     const struct { const char *name; void (*play)(void); } scenes[] = {
         {"bindings", bindings}, {"aliases", aliases}, {"counts", counts}, {"reuse", reuse}, {"kinds", kinds}, {"images", images},
         {"addresses", addresses}, {"late", late}, {"many", many}, {"resubmitted", resubmitted}, {"threads", threads},
-        {"crash", crash}, {"hang", hang}, {"close", close_device}};
+        {"hoard", hoard}, {"crash", crash}, {"hang", hang}, {"close", close_device}};
     setvbuf(stdout, NULL, _IONBF, 0);
     open_device();
     for (int word = 1; word < argc; word++)
