@@ -522,6 +522,7 @@ impl Machine<'_> {
 
     /// Writes a number, with no test for a race.
     pub fn put(&mut self, own: &Invocation, index: usize, offset: usize, number: Number) {
+        self.last_writer = Some(self.group);
         let written = Written {
             number,
             who: own.who,

@@ -111,7 +111,11 @@ impl Machine<'_> {
             }
             Action::IsHelper => {
                 self.has_read_input = true;
-                result.push(own.is_helper.into());
+                result.push(if self.has_known_helpers() {
+                    own.is_helper.into()
+                } else {
+                    Value::UNSPECIFIED
+                });
             }
             Action::Demote(cells) => {
                 if !own.is_helper {

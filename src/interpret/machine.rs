@@ -38,6 +38,8 @@ pub struct Machine<'a> {
     pub quad: Option<Quad>,
     /// Whether the current group has done anything that another might do otherwise.
     pub has_read_input: bool,
+    /// The last group that has written to a resource.
+    pub last_writer: Option<u64>,
     /// The number of the current workgroup, quad or vertex.
     pub group: u64,
     /// Those in which a branch or an address has hung on an unspecified value.
@@ -173,6 +175,7 @@ impl<'a> Machine<'a> {
             scene: None,
             quad: None,
             has_read_input: false,
+            last_writer: None,
             group: 0,
             unfollowed: Set::default(),
             unsure_of_traps: Set::default(),
@@ -267,6 +270,10 @@ impl<'a> Machine<'a> {
 
     pub fn workgroup_size(&self) -> [u32; 3] {
         self.program.workgroup_size
+    }
+
+    pub fn has_known_helpers(&self) -> bool {
+        self.quad.is_none_or(|quad| quad.has_known_helpers)
     }
 
     pub fn pixel(&self, who: Who) -> [u32; 2] {

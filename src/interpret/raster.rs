@@ -141,7 +141,7 @@ impl Triangle {
                 && corners.into_iter().all(has_corner)
     }
 
-    fn is_in_view(&self) -> bool {
+    pub fn is_in_view(&self) -> bool {
         let is_in_image = |&[x, y, _, w]: &Position| x.magnitude().max(y.magnitude()) <= w.low;
         self.positions.iter().all(is_in_image) && self.positions.into_iter().all(is_within_depth)
     }

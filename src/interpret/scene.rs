@@ -51,7 +51,7 @@ pub enum Role {
 pub struct Quad {
     triangle: usize,
     /// Whether one of them may be the next triangle's.
-    is_shared: bool,
+    pub is_shared: bool,
     pub roles: [Role; 4],
     /// Whether it is known which of them a device has as helpers.
     pub has_known_helpers: bool,
@@ -152,7 +152,8 @@ impl Scene {
             triangle,
             is_shared: false,
             roles: [Role::Helper; 4],
-            has_known_helpers: true,
+            // Clipping may cut it into several.
+            has_known_helpers: self.triangles[triangle].1.is_in_view(),
         };
         for (role, pixel) in quad.roles.iter_mut().zip(pixels) {
             let coverage = self.triangles[triangle].1.coverage(pixel);

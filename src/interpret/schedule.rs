@@ -46,6 +46,12 @@ impl Machine<'_> {
     fn step_together(&mut self, group: &mut [Invocation], active: &[usize]) -> Result<(), Halt> {
         let step = &self.program.steps[group[active[0]].next];
         let results = match step.action {
+            // A helper's writes and atomics do nothing, so what a neighbour has read back is open.
+            Action::Derivative | Action::Subgroup
+                if !self.has_known_helpers() && self.last_writer == Some(self.group) =>
+            {
+                vec![vec![Value::UNSPECIFIED; step.result.shape.count]; active.len()]
+            }
             Action::Barrier => return self.barrier(group, active, step),
             Action::Derivative if self.program.shader.stage == Stage::Fragment => {
                 let results = active.iter().map(|&at| derivative(group, active, at, step));

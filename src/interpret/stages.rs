@@ -343,7 +343,10 @@ impl<'a> Machine<'a> {
             }
             (FrontFacing, Some((scene, quad))) => return Some(vec![scene.is_front_facing(quad)]),
             (PrimitiveId, Some((scene, quad))) => return Some(vec![scene.primitive(quad)]),
-            (HelperInvocation | SampleMask, Some((_, quad))) if !quad.has_known_helpers => {
+            (HelperInvocation, _) if !self.has_known_helpers() => {
+                return Some(vec![Value::UNSPECIFIED]);
+            }
+            (SampleMask, Some((_, quad))) if quad.is_shared => {
                 return Some(vec![Value::UNSPECIFIED; cells]);
             }
             _ => {}

@@ -96,7 +96,7 @@ fn triangles_are_clipped_and_interpolated_as_on_a_device() {
         known += run.known();
         all += run.outputs.iter().map(|it| it.written.len()).sum::<usize>();
     }
-    assert!(known > 1000 && 3 * known > 2 * all, "{known} of {all}");
+    assert!(known > 500 && 3 * known > 2 * all, "{known} of {all}");
 }
 
 #[test]
@@ -145,4 +145,16 @@ fn a_seeded_run_covers_the_image_and_becomes_a_draw() {
         assert_eq!(run.known_to_both(&drawn), run.known());
         assert!(run.mismatches_with(&drawn).is_empty());
     }
+}
+
+#[test]
+fn who_is_a_helper_is_open_on_a_diagonal() {
+    let fragment = "
+        #extension GL_EXT_demote_to_helper_invocation : require
+        layout(location = 1) out float slope;
+        void main() { slope = dFdxFine(float(helperInvocationEXT())); }";
+    let run = interpreted(&pair(PASS_ON, fragment), &rectangle()).unwrap();
+    // The centre of pixel (7, 4) is on it, and shares its quad with the one before.
+    let slopes = written(&run, "color1");
+    assert_eq!([&slopes[0], &slopes[4 * 15 + 6]], ["0.0", "-1.0 to 1.0"]);
 }
