@@ -11,7 +11,6 @@
 
 use super::machine::Machine;
 use super::objects::Object;
-use crate::ir::Set;
 use crate::reflect::{Guard, Shape};
 use crate::semantics::{Doubt, Number, Pointer, Scalar, Value, sign_extend};
 
@@ -19,13 +18,6 @@ const NEAR: usize = 16;
 /// The most to which a device may round up the range of a storage buffer, and of a uniform buffer.
 const STORAGE_GRANULE: usize = 4;
 const UNIFORM_GRANULE: usize = 256;
-
-/// The resources with accesses past their ends. A run that finds more is repeated with that knowledge.
-#[derive(Clone, Default, PartialEq)]
-pub struct Overruns {
-    read_nearby: Set<usize>,
-    written: Set<usize>,
-}
 
 impl Machine<'_> {
     /// Push constants and addresses have none.

@@ -1,6 +1,5 @@
 //! The state of a run and of its invocations, and how the run ends.
 
-use super::bounds::Overruns;
 use super::budget::{Budget, ENTRY_BYTES};
 use super::buffer::{Buffer, Written};
 use super::fault::{Excess, Fault, Halt, Stop, Undefined, describe};
@@ -55,6 +54,13 @@ pub struct Machine<'a> {
     pub most_steps: u64,
     /// Where a result is put together.
     pub scratch: Vec<Value>,
+}
+
+/// The resources with accesses past their ends. A run that finds more is repeated with that knowledge.
+#[derive(Clone, Default, PartialEq)]
+pub struct Overruns {
+    pub read_nearby: Set<usize>,
+    pub written: Set<usize>,
 }
 
 #[derive(Clone)]

@@ -60,10 +60,9 @@ use spirv::Op;
 
 use crate::ir::Inst;
 use crate::reflect::{Inputs, Resource, Shader};
-use bounds::Overruns;
 use budget::Budget;
 use distribution::Distribution;
-use machine::Machine;
+use machine::{Machine, Overruns};
 use program::Program;
 use races::Contended;
 use scene::Scene;

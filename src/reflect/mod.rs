@@ -33,7 +33,7 @@ pub use descriptors::{Address, Binding, DescriptorKind, Descriptors};
 pub use inventory::resources;
 pub use layout::Layout;
 pub use patch::{Literal, Patch};
-pub use resources::{DEPTH, Home, Link, PUSH, Resource, Shape, Usage, color_name};
+pub use resources::{DEPTH, Home, LOCATION_BYTES, Link, PUSH, Resource, Shape, Usage, color_name};
 pub use robustness::{Guard, Robustness};
 pub use seeding::{Floats, Integers};
 pub use shader::{Shader, Source, Variable};
@@ -42,6 +42,4 @@ pub use targets::Targets;
 pub use texels::{Image, Texel};
 pub use uniforms::{loose_uniform_layout, loose_uniform_name};
 pub use varyings::{Place, Slot, Type, Varying};
-pub use vertices::{
-    LOCATION_BYTES, POSITION, VertexOutput, attribute_name, varying_name, vertex_targets,
-};
+pub use vertices::{POSITION, VertexOutput, attribute_name, varying_name, vertex_targets};

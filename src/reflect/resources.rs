@@ -4,6 +4,8 @@ use super::{Bytes, Image, Layout, Texel};
 
 pub const PUSH: &str = "push";
 pub const DEPTH: &str = "depth";
+/// What one location of a vertex shader takes, for each vertex.
+pub const LOCATION_BYTES: usize = 16;
 
 pub fn color_name(location: u32) -> String {
     format!("color{location}")

@@ -12,7 +12,6 @@ use super::{Inputs, Layout, Resource, Shader, Shape, Slot, Texel};
 use crate::ir::Id;
 use crate::semantics::Scalar;
 
-pub const LOCATION_BYTES: usize = 16;
 pub const POSITION: &str = "position";
 
 /// A triangle that covers the whole image.
