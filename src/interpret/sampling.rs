@@ -97,7 +97,8 @@ impl Machine<'_> {
             }
         }
         let all = all.unwrap_or([Value::UNSPECIFIED; 4]);
-        if !levels.may_filter && !(sampler.mixes_levels && view.image.levels > 1) {
+        let may_mix_levels = sampler.mixes_levels && view.image.levels > 1;
+        if !levels.may_filter && !may_mix_levels {
             return Ok(all);
         }
         Ok(all.map(|value| {

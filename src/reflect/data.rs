@@ -129,7 +129,9 @@ impl Data {
             bytes: bytes.into(),
             ..Store::default()
         });
-        self.views.entry(name).insert_entry(view).into_mut()
+        let place = self.views.entry(name).or_default();
+        *place = view;
+        place
     }
 
     /// What a resource holds before the run.
