@@ -1,7 +1,5 @@
 //! Pointers: following an access chain, loading and storing.
 
-use spirv::Op;
-
 use super::addresses;
 use super::budget::{ACCESS_WORK, copy_steps};
 use super::buffer::{ADDRESS, Written};
@@ -219,23 +217,6 @@ impl Machine<'_> {
     /// Whether it may be a true address, of which real data does not say where it points.
     fn is_unlisted(&self, address: Value) -> bool {
         self.inputs.data.is_some() && matches!(address, Value::Exact(1..))
-    }
-
-    pub fn compare_pointers(&self, own: &Invocation, step: &Step) -> Result<Value, Halt> {
-        let values = [own.scalar(step, 0)?.value, own.scalar(step, 1)?.value];
-        if let Err(doubt) = Doubt::among(values) {
-            return Ok(doubt.into());
-        }
-        let is_equal = match values {
-            [Value::Pointer(a), Value::Pointer(b)] => {
-                if a.object != b.object || a.offset.is_none() || b.offset.is_none() {
-                    return Ok(Value::UNSPECIFIED);
-                }
-                a.offset == b.offset
-            }
-            [a, b] => a == b,
-        };
-        Ok((is_equal == (step.inst.op() == Op::PtrEqual)).into())
     }
 
     /// A pointer that is about to be used.

@@ -102,6 +102,9 @@ impl Machine<'_> {
                 _ => return Err(Halt::INSTRUCTION),
             },
             Action::ComparePointers => result.push(self.compare_pointers(own, step)?),
+            Action::SubtractPointers(stride) => {
+                result.push(self.subtract_pointers(own, step, *stride)?);
+            }
             Action::Atomic => self.atomic(own, step, result)?,
             Action::Image => self.image_operation(own, step, result)?,
             Action::Interpolate => self.interpolate_nearby(own, step, result)?,

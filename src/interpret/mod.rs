@@ -31,6 +31,7 @@ mod images;
 mod inputs;
 mod machine;
 mod objects;
+mod pointers;
 mod ports;
 mod program;
 mod races;

@@ -18,6 +18,9 @@ pub struct Options {
     /// Whether a run counts as defined although it leaves undefined values in its outputs. Those
     /// numbers are then not compared.
     pub tolerates_undefined_outputs: bool,
+    /// Whether a subgroup is taken to be consecutive invocations even where devices differ on that.
+    /// The run is then one that Vulkan allows, and no device can be judged by it.
+    pub assumes_consecutive_subgroups: bool,
 }
 
 impl Default for Options {
@@ -27,6 +30,7 @@ impl Default for Options {
             step_limit: DEFAULT_STEP_LIMIT,
             is_traced: false,
             tolerates_undefined_outputs: false,
+            assumes_consecutive_subgroups: false,
         }
     }
 }

@@ -77,6 +77,8 @@ pub enum Action {
     /// Turns an address into one integer or two.
     FromAddress,
     ComparePointers,
+    /// With the stride of their pointees.
+    SubtractPointers(u32),
     Atomic,
     Image,
     MemoryBarrier,

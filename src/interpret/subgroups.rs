@@ -64,8 +64,9 @@ struct Subgroup<'a> {
 impl Machine<'_> {
     pub fn has_known_subgroups(&self) -> bool {
         let [x, y, z] = self.program.workgroup_size;
+        let has_whole_rows = (y, z) == (1, 1) || x.is_multiple_of(self.options.subgroup_size);
         self.program.shader.stage == Stage::Compute
-            && ((y, z) == (1, 1) || x.is_multiple_of(self.options.subgroup_size))
+            && (has_whole_rows || self.options.assumes_consecutive_subgroups)
     }
 
     /// Whether invocations from other iterations of a loop may join this one.

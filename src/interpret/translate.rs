@@ -165,6 +165,13 @@ impl<'a> Program<'a> {
             ConvertPtrToU => Action::Gather(all_cells().collect()),
             Bitcast if self.facts.is_pointer(inst.arg_ids().next()?) => Action::FromAddress,
             PtrEqual | PtrNotEqual => Action::ComparePointers,
+            PtrDiff => {
+                let pointer = inst.arg_ids().next()?;
+                let stride = self
+                    .stride_of(pointer)
+                    .or_else(|| self.stride_in_arrays(pointer));
+                Action::SubtractPointers(stride?)
+            }
             MemoryBarrier => Action::MemoryBarrier,
 
             Label => {
@@ -294,19 +301,38 @@ impl<'a> Program<'a> {
     fn chain(&self, inst: &Inst) -> Option<Action> {
         let mut stride = None;
         if matches!(inst.op(), Op::PtrAccessChain | Op::InBoundsPtrAccessChain) {
-            let ty = self.facts.type_of(inst.chain_base()?)?;
-            let def = self.facts.def(ty)?;
-            stride = Some(match def.storage_class()? {
-                spirv::StorageClass::Workgroup => {
-                    self.types.get(def.pointee()?)?.shape.count as u32
-                }
-                _ => (self.shader.source).decoration(ty, None, Decoration::ArrayStride)?,
-            });
+            stride = Some(self.stride_of(inst.chain_base()?)?);
         }
         Some(Action::Chain {
             stride,
             may_vary: self.is_non_uniform(inst),
         })
+    }
+
+    /// How far a pointer moves from one pointee to the next.
+    fn stride_of(&self, pointer: Id) -> Option<u32> {
+        let ty = self.facts.type_of(pointer)?;
+        let def = self.facts.def(ty)?;
+        match def.storage_class()? {
+            spirv::StorageClass::Workgroup => {
+                Some(self.types.get(def.pointee()?)?.shape.count as u32)
+            }
+            _ => (self.shader.source).decoration(ty, None, Decoration::ArrayStride),
+        }
+    }
+
+    /// The one stride of all arrays of its pointee.
+    fn stride_in_arrays(&self, pointer: Id) -> Option<u32> {
+        let pointee = self.facts.type_def(pointer)?.pointee()?;
+        let arrays = self
+            .facts
+            .globals()
+            .filter(|ty| ty.element_type() == Some(pointee));
+        let mut strides = arrays.filter_map(|ty| {
+            (self.shader.source).decoration(ty.result()?, None, Decoration::ArrayStride)
+        });
+        let first = strides.next()?;
+        strides.all(|stride| stride == first).then_some(first)
     }
 
     /// Compilers put `NonUniform` on the index, on the pointer, or on what is made from it.

@@ -47,7 +47,7 @@ impl Needs {
         needs
     }
 
-    /// `sources` are the versions and extensions that bring it. Of those, a test names the first
+    /// `sources` are the versions and extensions that bring it. Of those, a test names an
     /// extension, since it may run on an older version.
     fn add(&mut self, flag: &'static str, sources: &'static str) {
         let is_float_control = ["Denorm", "RoundingMode", "SignedZeroInfNan"]
@@ -58,9 +58,11 @@ impl Needs {
         } else if !flag.is_empty() {
             self.features.insert(flag.into());
         }
-        let mut names = sources.split(',');
+        let names = sources
+            .split(',')
+            .filter(|it| !it.is_empty() && !it.starts_with("VK_VERSION"));
         self.extensions
-            .extend(names.find(|it| !it.is_empty() && !it.starts_with("VK_VERSION")));
+            .extend(names.min_by_key(|name| !name.starts_with("VK_KHR")));
     }
 
     fn add_module(&mut self, shader: &Shader, inputs: &Inputs) {
@@ -82,6 +84,9 @@ impl Needs {
             if chosen.is_empty() {
                 chosen.extend(ways.iter().filter(|way| way.0 == ways[0].0));
             }
+            // Of the ways to one feature, that of a Khronos extension counts.
+            chosen.sort_by_key(|way| (way.0, !way.1.contains("VK_KHR")));
+            chosen.dedup_by_key(|way| way.0);
             chosen.into_iter().for_each(|way| self.add(way.0, way.1));
         }
         for name in facts.globals_of(Op::Extension).map(|inst| inst.text()) {

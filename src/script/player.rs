@@ -14,7 +14,7 @@ use super::run::ScriptRun;
 use super::verdict::{self, Outcome, Verdict};
 use crate::files::script::{Action, Expectation, Script};
 use crate::interpret::{self, Run, Stop};
-use crate::reflect::{self, Resource};
+use crate::reflect::{self, Resource, Shader};
 use crate::semantics::{Interval, Value};
 use crate::tools::WrongNumber;
 
@@ -24,6 +24,10 @@ pub struct Player<'a> {
     /// The index of the next command.
     next: usize,
     skips_expectations: bool,
+    /// As in [`interpret::Options`].
+    pub assumes_consecutive_subgroups: bool,
+    /// Whether that would have told more of a run so far.
+    pub has_open_subgroups: bool,
     pub tally: Tally,
 }
 
@@ -81,6 +85,8 @@ impl<'a> Player<'a> {
             memories: memories.collect(),
             next: 0,
             skips_expectations: false,
+            assumes_consecutive_subgroups: false,
+            has_open_subgroups: false,
             tally: Tally::default(),
         }
     }
@@ -218,8 +224,12 @@ impl<'a> Player<'a> {
         let mut options = options(run);
         options.tolerates_undefined_outputs = tolerates_undefined;
         options.is_traced = resources.iter().any(is_unsure);
+        options.assumes_consecutive_subgroups = self.assumes_consecutive_subgroups;
+        self.has_open_subgroups |= has_open_subgroups(&shader, options.subgroup_size);
         let result = match interpret::interpret(&shader, &resources, &inputs, options) {
             Err(Stop::Undefined(_)) if options.is_traced => None,
+            // A trace does not have what a vertex shader reads.
+            Ok(_) if options.is_traced && shader.vertex_stage.is_some() => None,
             Ok(result) if self.has_read_unsure(run, &resources, &result) => None,
             result => Some(result?),
         };
@@ -293,6 +303,20 @@ impl<'a> Player<'a> {
             }
         }
     }
+}
+
+/// Whether it uses subgroups, and the rows of its workgroups do not fill whole ones.
+fn has_open_subgroups(shader: &Shader, subgroup_size: u32) -> bool {
+    let row = shader
+        .workgroup_size()
+        .and_then(|size| size.first().copied())
+        .unwrap_or(1);
+    shader
+        .source
+        .facts
+        .has_capability(spirv::Capability::GroupNonUniform)
+        && u64::from(row) < shader.workgroup_invocations()
+        && !row.is_multiple_of(subgroup_size)
 }
 
 fn options(run: &ScriptRun) -> interpret::Options {

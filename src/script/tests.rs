@@ -89,7 +89,10 @@ fn interpreted(modules: &[Module], settings: &RunSettings) -> (Vec<Resource>, Ru
 /// Returns the settings that were read back.
 fn check(modules: &[Module], settings: &RunSettings, random: &mut fastrand::Rng) -> RunSettings {
     let (resources, expected) = interpreted(modules, settings);
-    let outputs = expected.outputs.iter().filter(|it| !it.is_unspecified);
+    let outputs = expected
+        .outputs
+        .iter()
+        .filter(|it| !it.is_unspecified && it.name != reflect::DEPTH);
     let numbers = outputs.flat_map(|output| output.written.iter().map(move |it| (output, it)));
     let known = Vec::from_iter(numbers.filter(|it| it.1.1.range().is_ok()));
     let (output, (&offset, number)) = random.choice(known).unwrap();
@@ -174,8 +177,7 @@ fn seeded_runs_survive_being_written() {
         "exec_buffers.comp",
         "exec_constants.comp",
         "exec_scan.comp",
-        "particles.comp",
-        "lighting.frag",
+        "raymarch.frag",
     ] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("corpora/{name}.spv"));
         let module = read_module(&path, &Tools::default(), &Cancel::default()).unwrap();

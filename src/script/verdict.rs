@@ -78,10 +78,21 @@ pub(super) fn numbers(
         );
         let actual = memory.read(offset, scalar);
         let mut outcome = compare(actual, comparison, expected, index % ty.rows);
-        if outcome == Outcome::Open && matches!(comparison, Comparison::Equal) && !scalar.is_float()
-        {
-            let bytes = expected.bits(scalar).to_le_bytes();
-            outcome = Outcome::of_possibility(memory.may_be(offset, &bytes[..scalar.bytes()]));
+        // Ranges of another type may still allow the very bits that are expected.
+        if outcome == Outcome::Open {
+            let bits = expected.bits(scalar);
+            let itself = compare(
+                Number::new(Value::Exact(bits), scalar),
+                comparison,
+                expected,
+                0,
+            );
+            let needs_them = matches!(comparison, Comparison::Equal) && !scalar.is_float();
+            match memory.may_be(offset, &bits.to_le_bytes()[..scalar.bytes()]) {
+                Some(true) if itself == Outcome::Holds => outcome = Outcome::MayHold,
+                Some(false) if needs_them => outcome = Outcome::Fails,
+                _ => {}
+            }
         }
         verdict.add(outcome, offset, || {
             let relation = relation(comparison, index % ty.rows);

@@ -113,6 +113,13 @@ pub(super) fn interpret(
         print("the script has no expectations")?;
         return Ok(Ending::SUCCESS);
     }
+    if player.has_open_subgroups
+        && !player.tally.open.is_empty()
+        && let Some(tally) = with_consecutive_subgroups(script, given)
+    {
+        print("devices differ on which invocations form a subgroup here; with consecutive ones:")?;
+        return conclude(&tally);
+    }
     match (conclude(&player.tally)?, undefined) {
         (Ending::NothingCompared, Some(how)) => {
             print_error(&format!("error: {how}"));
@@ -123,6 +130,20 @@ pub(super) fn interpret(
             Ok(ending)
         }
     }
+}
+
+/// The tally in one arrangement of subgroups that Vulkan allows, if all expectations hold in it.
+/// That they fail in it would show nothing.
+fn with_consecutive_subgroups(script: &Script, given: &RunSettings) -> Option<Tally> {
+    let mut player = Player::new(script);
+    player.assumes_consecutive_subgroups = true;
+    play(&mut player, given, |player, run| {
+        player.interpret(run, true).map(|_| None)
+    })
+    .ok()?;
+    let mut tally = player.tally;
+    tally.held_narrowly = tally.held;
+    (tally.open.is_empty() && tally.failed.is_empty()).then_some(tally)
 }
 
 /// Does each run on a device, and checks the expectations if there are any.

@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod amber;
 mod archives;
 mod bounds;
 mod check;

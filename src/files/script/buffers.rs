@@ -142,7 +142,12 @@ fn contents(reader: &mut Reader, ty: &DataType, count: Option<usize>) -> Result<
     let length = script.room_for(&[count, ty.bytes()])?;
     let mut bytes = Vec::new();
     if words.accept("FILL") {
-        let number = Literal::parse(words.word("the value")?, ty.scalar)?;
+        let mut word = words.word("the value")?;
+        // Amber takes any float for zero in a buffer of integers, and scripts rely on that for 0.0.
+        if !ty.scalar.is_float() && word.parse() == Ok(0.0) {
+            word = "0";
+        }
+        let number = Literal::parse(word, ty.scalar)?;
         (0..ty.numbers()).for_each(|index| ty.append(&mut bytes, index, number));
         bytes.resize(ty.bytes(), 0);
         return Ok(bytes.repeat(count));

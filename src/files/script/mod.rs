@@ -55,7 +55,7 @@ pub(super) fn read(
     let mut script = if amber::starts(&text) {
         amber::read(&text, sources)?
     } else {
-        vkrunner::read(&text, sources)?
+        vkrunner::read(&text, sources, name.ends_with(".amber"))?
     };
     script.name = name.into();
     Ok(script)

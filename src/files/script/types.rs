@@ -89,7 +89,7 @@ impl DataType {
         Ok(Self::new(scalar_named(number)?, columns, rows, is_padded))
     }
 
-    /// As in `u16vec2` or `int64_t`. The elements are those of an array.
+    /// As in `u16vec2` or `int64_t`. With `is_std140`, the elements are those of an array.
     pub(super) fn of_glsl(name: &str, is_std140: bool) -> Result<Self> {
         let mut ty = match GLSL.captures(name) {
             None => Self::of_scalar(scalar_named(name.trim_end_matches("_t"))?),

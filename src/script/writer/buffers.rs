@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use spirv::Dim;
 
 use crate::files::script::{BITS, DataType};
@@ -47,11 +47,12 @@ impl<'a> Buffers<'a> {
             resources,
         };
         for resource in resources.iter().filter(|resource| !resource.is_unbound) {
-            ensure!(
-                !matches!(resource.shape, Shape::Image(_, Usage::Input | Usage::Depth)),
-                "a script cannot have an input attachment or a depth attachment"
-            );
-            buffers.add(data, resource)?;
+            match resource.shape {
+                Shape::Image(_, Usage::Input) => bail!("a script cannot have an input attachment"),
+                // Nothing else hangs on the depth, since it is not tested.
+                Shape::Image(_, Usage::Depth) => {}
+                _ => buffers.add(data, resource)?,
+            }
         }
         for index in 0..buffers.all.len() {
             if buffers.all[index].format.is_none() {

@@ -31,7 +31,9 @@ pub(super) fn text(shader: &Shader, tools: &Tools, cancel: &Cancel) -> Result<(S
         attachment += &format!(" ENTRY_POINT {entry}");
     }
     let mut shader = shader.clone();
-    for (id, bytes) in shader.source.specialization.clone() {
+    let mut values = shader.source.specialization.clone();
+    values.sort();
+    for (id, bytes) in values {
         let facts = &shader.source.facts;
         match specialization(&shader, id, &bytes) {
             Some(value) => attachment += &format!(" \\\n    SPECIALIZE {id} AS {value}"),
