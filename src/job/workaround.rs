@@ -17,7 +17,7 @@ use crate::oracle::signature::{self, Finding};
 use crate::oracle::{self, Answer, Care, Examination, Judge, Observation, Showing, Tester};
 use crate::plan::{Goal, Key};
 use crate::reduce::{Failure, Prober, Search, Searched, StartError};
-use crate::tools::{Cancel, Echo, Ending, Validity};
+use crate::tools::{Cancel, Echo, Ending};
 use crate::workaround::{
     Comparison, Edit, Found, Menu, Outcome, Reference, Reply, Workaround, edited, find_fewest,
 };
@@ -139,12 +139,6 @@ struct Seeker<'a> {
 impl Seeker<'_> {
     fn seek(self, conclusion: &Conclusion) -> Result<Outcome, Failure> {
         let (tester, cancel) = (self.judge.tester, &self.job.cancel);
-        let is_invalid = |validity: &Validity| matches!(validity, Validity::Invalid(_));
-        if self.prober.validity().iter().any(is_invalid) {
-            return Ok(Outcome::GivenUp(
-                "the input is invalid, so it has no meaning to keep",
-            ));
-        }
         self.reset_device()?;
         let subject = self.whole.subject();
         let Showing { run, has_failure } =
@@ -203,6 +197,11 @@ impl Seeker<'_> {
             modules,
             edits,
             is_minimal: fewest.is_complete,
+            is_validated: self
+                .prober
+                .validity()
+                .iter()
+                .all(|it| it.validator().is_some()),
             check,
         }))
     }

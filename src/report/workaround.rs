@@ -139,6 +139,9 @@ fn verdict(found: &Found) -> String {
                 .into()
         }
     };
+    if !found.is_validated {
+        text += "; spirv-val has not passed the input, and so has not checked the edits";
+    }
     if !found.is_minimal {
         text += "; the runs ran out, so fewer edits may do";
     }

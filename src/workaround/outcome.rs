@@ -31,6 +31,8 @@ pub struct Found {
     pub edits: Vec<Edit>,
     /// Whether there were runs enough to try without each.
     pub is_minimal: bool,
+    /// Not if the input itself is invalid, or if there is no validator.
+    pub is_validated: bool,
     pub check: Check,
 }
 

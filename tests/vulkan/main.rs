@@ -26,6 +26,7 @@ mod scripts;
 mod stages;
 mod steam;
 mod together;
+mod workaround;
 mod workers;
 mod wrong_result;
 
