@@ -41,7 +41,6 @@ mod passes;
 mod plan;
 mod readable;
 #[cfg(feature = "cli")]
-#[allow(dead_code, unused_imports)]
 mod record;
 mod reduce;
 mod reflect;

@@ -19,6 +19,7 @@ mod inputs;
 mod interpret;
 mod judged;
 mod meaning;
+mod recording;
 mod remote;
 mod replay;
 mod run;
