@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use spirv::{BuiltIn, Op};
+use spirv::BuiltIn;
 
 use super::format::{Device, Pipeline, Run, Span, Target, read_contents};
 use super::memory::data_of;

@@ -10,6 +10,5 @@ mod recording;
 mod tests;
 
 pub use dispatch::Dispatch;
-pub use format::Device;
 pub use launch::{Order, run};
-pub use recording::{InFlight, LeftOut, Reason, Recording};
+pub use recording::{Reason, Recording};

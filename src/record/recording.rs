@@ -50,7 +50,6 @@ pub enum Reason {
 pub struct InFlight {
     pub number: u64,
     pub pipeline: String,
-    pub device: usize,
     /// Present if its inputs were copied. No store of it has `left`.
     pub dispatch: Option<Dispatch>,
 }
@@ -172,7 +171,6 @@ impl Recording {
                     let flight = InFlight {
                         number,
                         pipeline: origin.label.clone(),
-                        device,
                         dispatch: inputs.map(|run| Dispatch::new(origin, device, run)),
                     };
                     in_flight.insert(number, flight);
