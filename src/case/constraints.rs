@@ -20,6 +20,8 @@ pub struct Constraints {
     target: Option<Id>,
     /// With a target, the other functions.
     spared: Vec<(Id, Vec<Inst>)>,
+    /// Whether the interpreter takes the place of the static rules. For a shader's own bug it does
+    /// not: those hold the arithmetic of an index, without which a race is one that nobody wrote.
     is_guided: bool,
     refusals: Mutex<Refusals>,
 }
@@ -37,7 +39,7 @@ impl Constraints {
             rules,
             target: None,
             spared: Vec::new(),
-            is_guided: input.guide.is_some(),
+            is_guided: input.guide.as_ref().is_some_and(|it| it.fault.is_none()),
             refusals: Mutex::default(),
         };
         if let Some(name) = target {
@@ -174,13 +176,14 @@ impl Constraints {
         candidate: &Snapshot,
         is_safe: bool,
     ) -> Option<String> {
-        if !self.keeps_defined() || is_safe {
-            return self.objection_to_run(base, candidate);
+        if self.keeps_defined() && !is_safe {
+            for (index, after) in candidate.changed_since(base) {
+                if let Some(hazard) = after.changed_hazard(&base.modules[index].facts) {
+                    return Some(format!("it changes {hazard}"));
+                }
+            }
         }
-        let mut changed = candidate.changed_since(base);
-        let hazard =
-            changed.find_map(|(index, after)| after.changed_hazard(&base.modules[index].facts))?;
-        Some(format!("it changes {hazard}"))
+        self.objection_to_run(base, candidate)
     }
 
     /// An edit inside the target can reach other functions, as a new signature reaches the callers.

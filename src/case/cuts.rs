@@ -4,7 +4,7 @@
 use spirv::{BuiltIn, ExecutionMode};
 
 use super::Guide;
-use super::data::is_private;
+use super::data::count_private_words;
 use crate::analysis::Facts;
 use crate::edit::Editor;
 use crate::interpret::Trace;
@@ -50,7 +50,9 @@ pub(super) fn cuts(
                 }
             }
         }
-        GuidedPass::ValuesToConstants if is_private(guide) => {}
+        // The module is published, so private data must not become its constants.
+        GuidedPass::ValuesToConstants
+            if guide.is_data_private && count_private_words(&guide.settings) > 0 => {}
         GuidedPass::ValuesToConstants => {
             for inst in facts.code().rev().filter(|inst| !facts.has_effect(inst)) {
                 if let Some(Some(numbers)) = trace.results.get(&inst.name())

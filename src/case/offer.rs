@@ -80,7 +80,6 @@ impl Offer {
         let mut pipelines = case.pipelines.clone();
         let mut arguments = case.arguments.clone();
         let mut guide = case.guide.clone();
-        let traced = case.traced_index();
         match self.pass.work {
             Work::Modules(_) => {
                 for (index, facts) in case.facts().enumerate() {
@@ -102,7 +101,7 @@ impl Offer {
                     pipelines.map(|own| own.changed(&self.in_archive, is_wanted, &mut modules));
             }
             Work::Guided(_) => {
-                let facts = &case.traced().facts;
+                let (traced, facts) = (case.traced_index(), &case.traced().facts);
                 let mut editor = Editor::new(facts);
                 for (site, cut) in &self.cuts {
                     if wanted.contains(&Edit::Guided(*site)) {
@@ -120,7 +119,7 @@ impl Offer {
                     let (after, edited) = data::apply(&changes, before, &case.traced().facts);
                     guide = Some(after.into());
                     if let Some(facts) = edited {
-                        modules[traced] = ModulePart::new(facts);
+                        modules[case.traced_index()] = ModulePart::new(facts);
                     }
                 }
             }

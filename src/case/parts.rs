@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use spirv::ExecutionModel;
+
 use super::{Arguments, Guide, Pipelines, Subject};
 use crate::archive::Archive;
 use crate::files::Contents;
-use crate::ir::Module;
+use crate::ir::{Inst, Module};
 use crate::plan::RunSettings;
+use crate::tools::Culprit;
 
 #[derive(Clone)]
 pub struct Case {
@@ -38,6 +41,15 @@ impl Case {
     pub fn run_settings(&self) -> Option<&RunSettings> {
         let guided = self.guide.as_ref().map(|guide| &guide.settings);
         guided.or(self.own_run.as_deref())
+    }
+
+    /// The index of the module in which a wrong result begins.
+    pub fn module_with(&self, culprit: &Culprit) -> usize {
+        let fragment = fragment_index(self.modules.iter());
+        match (self.modules.len(), culprit.is_in_vertex_stage) {
+            (2, true) => 1 - fragment,
+            _ => fragment,
+        }
     }
 
     /// Whether only a script can say what it runs on.
@@ -173,6 +185,13 @@ impl Case {
             is_run_own: self.own_run.is_some() || self.has_data(),
         }
     }
+}
+
+/// Of a pair of stages, or else 0.
+pub(super) fn fragment_index<'a>(mut modules: impl Iterator<Item = &'a Module>) -> usize {
+    let is_fragment = |inst: &Inst| inst.execution_model() == Some(ExecutionModel::Fragment);
+    let index = modules.position(|module| module.insts().iter().any(is_fragment));
+    index.unwrap_or(0)
 }
 
 impl std::fmt::Debug for Case {

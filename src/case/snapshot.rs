@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use spirv::{ExecutionModel, Op};
+use spirv::Op;
 
 use super::module_part::ModulePart;
+use super::parts::fragment_index;
 use super::{Arguments, Case, Guide, Measure, Pipelines};
 use crate::analysis::Facts;
 use crate::interpret::{Run, Stop};
@@ -87,11 +88,7 @@ impl Snapshot {
 
     /// The index of the module whose run is traced. Of a pair, that is the fragment shader.
     pub(super) fn traced_index(&self) -> usize {
-        let is_fragment = |facts: &Facts| {
-            let mut models = facts.entry_points().map(Inst::execution_model);
-            models.any(|model| model == Some(ExecutionModel::Fragment))
-        };
-        self.facts().position(is_fragment).unwrap_or(0)
+        fragment_index(self.facts().map(Facts::module))
     }
 
     pub(super) fn traced(&self) -> &ModulePart {

@@ -44,7 +44,7 @@ pub fn read(args: &ReduceArgs, log: &Log, signals: &Signals) -> Result<(Plan, Ve
         let run = run.or(plan.run.clone()).unwrap_or_default();
         // Without its data, the result could not be run.
         let form = match wants_script || case.has_data() {
-            true => Form::Script(run, tools.clone()),
+            true => Form::Script(run.into(), tools.clone()),
             false => Form::Plain,
         };
         Start { place, case, form }

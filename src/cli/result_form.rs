@@ -16,7 +16,7 @@ pub enum Form {
     /// The files that the test gets.
     Plain,
     /// A script, on this run unless the case has its own.
-    Script(RunSettings, Tools),
+    Script(Box<RunSettings>, Tools),
     /// A pipeline, in which the case is the module with this key.
     Pipeline(Archive, Key),
 }

@@ -11,7 +11,7 @@ use crate::semantics::{Cause, Doubt};
 #[derive(Debug, thiserror::Error)]
 pub enum Stop {
     #[error("the run is undefined: {0}")]
-    Undefined(Undefined),
+    Undefined(Box<Undefined>),
     #[error("the interpreter does not support {0}")]
     NotSupported(String),
 }

@@ -222,7 +222,7 @@ impl<'a> Machine<'a> {
             Halt::Fault(fault, source) => {
                 let undefined =
                     self.undefined(fault, Some(invocation.next), source, invocation.who);
-                return Err(Stop::Undefined(undefined));
+                return Err(Stop::Undefined(undefined.into()));
             }
             Halt::Lost => {}
         }
@@ -334,7 +334,7 @@ impl<'a> Machine<'a> {
     pub fn finish(mut self) -> Result<Run, Stop> {
         let undefined = match self.first_undefined_output() {
             Some(undefined) if !self.options.tolerates_undefined_outputs => {
-                return Err(Stop::Undefined(undefined));
+                return Err(Stop::Undefined(undefined.into()));
             }
             undefined => undefined,
         };

@@ -126,7 +126,7 @@ impl Chooser<'_> {
         if self.tester.given_signature.as_deref().map(Kind::of) == Some(Kind::Undefined) {
             guide.fault = match guide.run(self.modules, None) {
                 Ok(run) => run.undefined,
-                Err(interpret::Stop::Undefined(undefined)) => Some(undefined),
+                Err(interpret::Stop::Undefined(undefined)) => Some(*undefined),
                 Err(interpret::Stop::NotSupported(_)) => None,
             };
         }

@@ -32,6 +32,11 @@ impl Job<'_> {
         };
         let smallest = &conclusion.searched.best;
         let readable = conclusion.readable.as_ref().filter(|_| prober.is_some());
+        let first_guide = conclusion
+            .start
+            .guide
+            .as_ref()
+            .filter(|_| !self.plan.edits.scrub);
         let mut study = Study {
             plan: self.plan,
             driver: tester.runner.driver.as_ref(),
@@ -46,6 +51,7 @@ impl Job<'_> {
             run: None,
             tool_output: None,
             origin_of_culprit: None,
+            original_fault: first_guide.and_then(|guide| guide.fault.as_ref()),
             built_archive: None,
             workaround: conclusion.workaround.as_ref(),
         };
@@ -81,10 +87,11 @@ impl Job<'_> {
                 culprit: Some(culprit),
                 ..
             }) = &run.ending
-                && let Some(original) = conclusion.traceable_original(0, self.plan)
-                && let Some(inst) = smallest.modules[0].insts().get(culprit.position)
+                && let index = smallest.module_with(culprit)
+                && let Some(original) = conclusion.traceable_original(index, self.plan)
+                && let Some(inst) = smallest.modules[index].insts().get(culprit.position)
             {
-                let alone = smallest.modules[0].with_insts(vec![inst.clone()]);
+                let alone = smallest.modules[index].with_insts(vec![inst.clone()]);
                 study.origin_of_culprit = Some(Origin::of(original, &alone));
             }
             study.run = Some(run);

@@ -153,7 +153,7 @@ impl Seeker<'_> {
         }
         let (mut culprit, mut judged) = (None, None);
         if let Ending::Wrong(wrong) = &run.ending {
-            culprit = wrong.culprit.as_ref().map(|culprit| culprit.position);
+            culprit = wrong.culprit.as_ref();
             if let (Some(run), Some(original)) = (&subject.run, self.originals.first()) {
                 judged = reference(original.module(), run, tester).ok();
             }
@@ -162,7 +162,8 @@ impl Seeker<'_> {
         for (index, original) in self.originals.iter().enumerate() {
             let reduced = &conclusion.searched.best.modules[index];
             let reduced = conclusion.has_lineage.then_some(reduced);
-            menu.add(index, original, reduced, culprit.filter(|_| index == 0));
+            let culprit = culprit.filter(|it| self.whole.module_with(it) == index);
+            menu.add(index, original, reduced, culprit.map(|it| it.position));
         }
 
         let (fewest, is_steady) = self

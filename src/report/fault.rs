@@ -1,14 +1,21 @@
 //! For an application's shader that is undefined on its real data: how, and where in its source.
 
+use super::folder::{MODULE, ORIGINAL};
 use super::markdown::captioned;
 use super::privacy::Privacy;
 use super::{Origin, Study};
 
 pub fn section(study: &Study, privacy: &Privacy) -> Option<String> {
     let fault = study.smallest.guide.as_ref()?.fault.as_ref()?;
-    let caption = "## The shader's own bug\n\nOn the application's data, the shader does what Vulkan \
-                   leaves undefined. So any result is allowed, and no driver is to blame. In the reduced form:";
-    let mut parts = vec![captioned(caption, &privacy.hide(&fault.to_string()))];
+    let (shown, file) = match study.original_fault {
+        Some(original) => (original, ORIGINAL),
+        None => (fault, MODULE),
+    };
+    let caption = format!(
+        "## The shader's own bug\n\nOn the application's data, the shader does what Vulkan leaves undefined. \
+         So any result is allowed, and no driver is to blame. The ids are those of `{file}`."
+    );
+    let mut parts = vec![captioned(&caption, &privacy.hide(&shown.to_string()))];
     let own = &study.modules[0];
     if own.origin.is_some() {
         let sites = fault.sites.iter().flatten().cloned().collect();

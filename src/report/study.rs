@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use super::Origin;
 use super::listing::{Language, LeftOut, Listing};
 use crate::case::Case;
+use crate::interpret;
 use crate::ir::Module;
 use crate::oracle::{Run, Signature};
 use crate::plan::{Driver, Plan};
@@ -33,6 +34,8 @@ pub struct Study<'a> {
     pub tool_output: Option<Vec<u8>>,
     /// Where the culprit of that run's wrong result was in the original, if this may be shown.
     pub origin_of_culprit: Option<Origin>,
+    /// For a shader's own bug: how the original is undefined, if this may be shown.
+    pub original_fault: Option<&'a interpret::Undefined>,
     /// What `spvmin vulkan compile` builds around the modules.
     pub built_archive: Option<Vec<u8>>,
     /// If one was looked for.

@@ -106,13 +106,17 @@ impl Execution {
                 return None;
             }
             match self.execute_trial(device, trial) {
-                Ok(results) => return Some(outputs_of(&results, trial)),
+                Ok(results) => return Some(Actual::Executed(results.changed())),
                 Err(error) if error.is::<TimedOut>() => breakdown = Some(error),
                 Err(_) => {}
             }
             None
         };
-        let mut ending = judge(trial, &outputs_of(&results, trial), Some(&mut suspect));
+        let mut ending = judge(
+            trial,
+            &Actual::Executed(results.changed()),
+            Some(&mut suspect),
+        );
         if let Some(recorded) = recorded.filter(|_| !matches!(ending, Ending::Wrong(_))) {
             ending = recorded::explain(trial, &recorded, device);
         }
@@ -143,10 +147,4 @@ impl Execution {
 fn name_device(device: &Device) -> Result<()> {
     let offer = &device.offer;
     print(&format!("on {}, {}", offer.name(), offer.driver()))
-}
-
-fn outputs_of(results: &Results, trial: Trial) -> Actual {
-    let names = trial.expected.outputs.iter().map(|output| &output.name);
-    let outputs = names.filter_map(|name| Some((name.clone(), results.output(name)?.to_vec())));
-    Actual::Executed(outputs.collect())
 }

@@ -35,13 +35,3 @@ use crate::reflect::{Shader, Stage};
 pub fn vertex_partner(fragment: &Shader) -> anyhow::Result<Shader> {
     partner::generate(Stage::Vertex, partner::Partners::Busy, None, Some(fragment))
 }
-
-/// A fragment shader with the vertex stage that [`run`] gives it, if it has none. With that,
-/// [`crate::reflect::Data::of_resources`] makes a draw that is equal to the lone shader's run.
-pub fn with_vertex_stage(fragment: &Shader) -> anyhow::Result<Shader> {
-    let mut pair = fragment.clone();
-    if pair.stage == Stage::Fragment && pair.vertex_stage.is_none() {
-        pair.vertex_stage = Some(vertex_partner(fragment)?.into());
-    }
-    Ok(pair)
-}

@@ -43,8 +43,14 @@ impl Sandbox {
         let [bucket] = &summary["buckets"].as_array().unwrap()[..] else {
             panic!("{summary}");
         };
-        let report = bucket["reduced"].as_str().unwrap().strip_suffix("/reduced.amber");
-        (format!("{folder}/{}", report.unwrap()), bucket["signature"].as_str().unwrap().into())
+        let report = bucket["reduced"]
+            .as_str()
+            .unwrap()
+            .strip_suffix("/reduced.amber");
+        (
+            format!("{folder}/{}", report.unwrap()),
+            bucket["signature"].as_str().unwrap().into(),
+        )
     }
 }
 
@@ -58,22 +64,45 @@ fn the_wrong_dispatch_becomes_a_small_test_and_a_baseline() {
     let (report, signature) = sandbox.only_bucket("out");
     assert!(signature.ends_with("from OpBitReverse"), "{signature}");
     let summary = sandbox.json("out/summary.json");
-    assert_eq!(summary["buckets"][0]["inputs"], json!(["dispatches/2.amber"]));
-    assert!(sandbox.text(&format!("{report}/report.md")).contains("step.comp:8"));
+    assert_eq!(
+        summary["buckets"][0]["inputs"],
+        json!(["dispatches/2.amber"])
+    );
+    assert!(
+        sandbox
+            .text(&format!("{report}/report.md"))
+            .contains("step.comp:8")
+    );
 
     let script = sandbox.text(&format!("{report}/reduced.amber"));
-    assert!(script.starts_with("#!amber\n") && script.contains(" 1 1 1\n\n"), "{script}");
-    assert!(script.len() < 2500 && !script.contains("SPECIALIZE"), "{script}");
+    assert!(
+        script.starts_with("#!amber\n") && script.contains(" 1 1 1\n\n"),
+        "{script}"
+    );
+    assert!(
+        script.len() < 2500 && !script.contains("SPECIALIZE"),
+        "{script}"
+    );
     for script in [&format!("{report}/reduced.amber"), "out/dispatches/2.amber"] {
         let check = format!("vulkan check {script}");
         sandbox.on_mock("plain", SPVMIN, &check).run().exits(4);
         sandbox.on_mock("none", SPVMIN, &check).run().succeeds();
     }
 
-    sandbox.capture("plain", "-o again --baseline out -- ./app step.comp 3 4").succeeds();
-    assert_eq!(sandbox.json("again/summary.json")["buckets"][0]["status"], "known");
-    sandbox.capture("none", "-o mended --baseline out -- ./app step.comp 3 4").succeeds();
-    assert_eq!(sandbox.json("mended/summary.json")["fixed"][0]["signature"], *signature);
+    sandbox
+        .capture("plain", "-o again --baseline out -- ./app step.comp 3 4")
+        .succeeds();
+    assert_eq!(
+        sandbox.json("again/summary.json")["buckets"][0]["status"],
+        "known"
+    );
+    sandbox
+        .capture("none", "-o mended --baseline out -- ./app step.comp 3 4")
+        .succeeds();
+    assert_eq!(
+        sandbox.json("mended/summary.json")["fixed"][0]["signature"],
+        *signature
+    );
     sandbox.assert_no_temporary_files();
 }
 
@@ -87,18 +116,30 @@ fn what_was_left_out_is_said_and_a_crash_loses_nothing() {
         .says("1 of 1 pipelines were judged")
         .says("dispatches like those that were judged");
     let summary = sandbox.json("out/summary.json");
-    assert_eq!(summary["inputs"][0]["sampled_workgroups"], json!([256, 300]));
+    assert_eq!(
+        summary["inputs"][0]["sampled_workgroups"],
+        json!([256, 300])
+    );
     assert_eq!(summary["inputs"][0]["compared"], 4096);
     let inputs = summary["inputs"].as_array().unwrap().len() as u64;
     assert_eq!(summary["capture"]["left_out"][0]["count"], 12 - inputs);
-    sandbox.capture("none", "-o out").succeeds().says("after 12 dispatches");
+    sandbox
+        .capture("none", "-o out")
+        .succeeds()
+        .says("after 12 dispatches");
 }
 
 #[test]
 fn nothing_passes_unchecked() {
     let sandbox = Sandbox::with_application(RIGHT);
-    sandbox.capture("none", "-o a -- true").exits(1).says("opened no Vulkan device");
-    sandbox.capture("none", "-o b -- ./app step.comp 0 1").exits(1).says("no compute dispatch");
+    sandbox
+        .capture("none", "-o a -- true")
+        .exits(1)
+        .says("opened no Vulkan device");
+    sandbox
+        .capture("none", "-o b -- ./app step.comp 0 1")
+        .exits(1)
+        .says("no compute dispatch");
     sandbox
         .capture("none", "-o c --max-steps 2 -- ./app step.comp 1 1")
         .exits(4)
@@ -112,33 +153,67 @@ fn nothing_passes_unchecked() {
 #[test]
 fn the_shaders_own_bug_is_a_bucket_with_its_line() {
     let sandbox = Sandbox::with_application(RIGHT);
-    for (folder, code, kind) in [
-        ("race", "after[id] = before[id] + after[id ^ 1];", "a data race between OpLoad and OpStore"),
-        ("index", "after[id] = before[id + STEP];", "an index out of range"),
+    for (folder, code, kind, cause) in [
+        (
+            "race",
+            "after[id] = before[id] + after[id ^ 1];",
+            "a data race between OpLoad and OpStore",
+            "OpBitwiseXor",
+        ),
+        (
+            "index",
+            "after[id] = before[id + STEP];",
+            "an index out of range",
+            "OpIAdd",
+        ),
     ] {
         sandbox.set_shader(code);
-        sandbox.capture("none", &format!("-o {folder} -- ./app step.comp 2 4")).exits(3);
+        sandbox
+            .capture("none", &format!("-o {folder} -- ./app step.comp 2 4"))
+            .exits(3);
         let (report, signature) = sandbox.only_bucket(folder);
-        assert!(signature.starts_with(&format!("undefined behaviour: {kind}")), "{signature}");
+        assert!(
+            signature.starts_with(&format!("undefined behaviour: {kind}")),
+            "{signature}"
+        );
         let page = sandbox.text(&format!("{report}/report.md"));
-        assert!(page.contains("no driver is to blame") && page.contains("step.comp:7"), "{page}");
+        assert!(
+            page.contains("no driver is to blame") && page.contains("step.comp:7"),
+            "{page}"
+        );
         assert!(sandbox.read(&format!("{report}/reduced.spv")).len() < 800);
-        sandbox.run(&format!("interpret {report}/reduced.amber")).exits(5);
+        assert!(
+            sandbox
+                .disassemble(&format!("{report}/reduced.spv"))
+                .contains(cause)
+        );
+        sandbox
+            .run(&format!("interpret {report}/reduced.amber"))
+            .exits(5);
     }
     sandbox.set_shader(RIGHT);
-    sandbox.capture("none", "-o mended --baseline race -- ./app step.comp 2 4").succeeds().says("fixed");
+    sandbox
+        .capture("none", "-o mended --baseline race -- ./app step.comp 2 4")
+        .succeeds()
+        .says("fixed");
 }
 
 #[test]
 fn a_scrubbed_report_has_none_of_the_data() {
     let sandbox = Sandbox::with_application("after[id] = bitfieldReverse(before[id]);");
-    sandbox.capture("plain", "-o out --scrub -- ./app step.comp 1 2").exits(3);
+    sandbox
+        .capture("plain", "-o out --scrub -- ./app step.comp 1 2")
+        .exits(3);
     let (report, _) = sandbox.only_bucket("out");
     // In binary, in hex and in decimal, but for the digits that differ from number to number.
     let marks: [&[u8]; 4] = [b"\xe7\xc2\x5e", b"5ec2e7", b"15898314", b"step.comp"];
     let has_mark = |name: &str| {
         let bytes = sandbox.read(name);
-        let found = |mark: &[u8]| bytes.windows(mark.len()).any(|it| it.eq_ignore_ascii_case(mark));
+        let found = |mark: &[u8]| {
+            bytes
+                .windows(mark.len())
+                .any(|it| it.eq_ignore_ascii_case(mark))
+        };
         marks.into_iter().filter(|mark| found(mark)).count()
     };
     assert_eq!(has_mark("out/dispatches/1.amber"), 2);

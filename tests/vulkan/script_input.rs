@@ -58,29 +58,49 @@ fn commands_workgroups_and_data_reduce_with_the_code() {
     ran.succeeds().says("the command on line 32");
     let script = sandbox.text("small.amber");
     assert_eq!(script.matches("\nRUN ").count(), 1, "{script}");
-    assert!(script.contains("pipeline 1 1 1") && !script.contains("SPECIALIZE"), "{script}");
-    assert!(script.contains("SIZE 1 ") && script.len() < 2000, "{script}");
+    assert!(
+        script.contains("pipeline 1 1 1") && !script.contains("SPECIALIZE"),
+        "{script}"
+    );
+    assert!(
+        script.contains("SIZE 1 ") && script.len() < 2000,
+        "{script}"
+    );
     sandbox.assert_tells("small.amber", "plain");
 
     // A module alone would have lost its data.
     let reduce = "in.amber -o small.spv --wrong-result --pass isolate-workgroup,trim-data";
-    sandbox.on_mock("plain", SPVMIN, reduce).run().succeeds().says("small.spv.amber");
+    sandbox
+        .on_mock("plain", SPVMIN, reduce)
+        .run()
+        .succeeds()
+        .says("small.spv.amber");
     assert!(sandbox.is_valid("small.spv", "vulkan1.0"));
     assert!(sandbox.text("small.spv.amber").contains("pipeline 1 1 1"));
     sandbox.assert_tells("small.spv.amber", "plain");
 
     let triage = "triage in.amber -o out --wrong-result --pass trim-data";
     sandbox.on_mock("plain", SPVMIN, triage).run().exits(3);
-    assert_eq!(sandbox.json("out/summary.json")["buckets"][0]["inputs"], json!(["in.amber#32"]));
+    assert_eq!(
+        sandbox.json("out/summary.json")["buckets"][0]["inputs"],
+        json!(["in.amber#32"])
+    );
 }
 
 #[test]
 fn a_script_states_the_setting_that_the_bug_needs() {
     let sandbox = Sandbox::with_mock_driver();
-    sandbox.glsl("a.comp", "layout(binding = 0) buffer B { uint u, v; }; void main() { u = bitfieldReverse(v); }");
+    sandbox.glsl(
+        "a.comp",
+        "layout(binding = 0) buffer B { uint u, v; }; void main() { u = bitfieldReverse(v); }",
+    );
     let reduce = "a.comp -o small.amber --wrong-result";
     sandbox.on_mock("robust", SPVMIN, reduce).run().succeeds();
-    assert!(sandbox.text("small.amber").contains("DEVICE_FEATURE robustBufferAccess\n"));
+    assert!(
+        sandbox
+            .text("small.amber")
+            .contains("DEVICE_FEATURE robustBufferAccess\n")
+    );
     sandbox.assert_tells("small.amber", "robust");
 }
 
@@ -106,7 +126,10 @@ fn a_wrong_pixel_reduces_both_stages() {
     let reduce = "a.vert --also a.frag -o small.amber --wrong-result --size 2 --step-limit 25";
     sandbox.on_mock("plain", SPVMIN, reduce).run().succeeds();
     let script = sandbox.text("small.amber");
-    assert!(script.contains("OpBitReverse") && !script.contains("OpFMul"), "{script}");
+    assert!(
+        script.contains("OpBitReverse") && !script.contains("OpFMul"),
+        "{script}"
+    );
     sandbox.assert_tells("small.amber", "plain");
 }
 
@@ -115,9 +138,22 @@ fn a_pipeline_is_run_with_its_specialization_values() {
     let code = "layout(constant_id = 0) const bool ON = false; layout(binding = 0) buffer B { uint u, v; };
         void main() { u = ON ? (v | 1) ^ 1 : v; }";
     let sandbox = Sandbox::with_tool(code, XOR_TO_OR);
-    sandbox.unchecked("compile a.comp --spec 0=true --save app.foz").succeeds();
-    sandbox.run(&format!("app.foz -o small.foz --wrong-result --pass strip-debug {TOOL}")).succeeds();
+    sandbox
+        .unchecked("compile a.comp --spec 0=true --save app.foz")
+        .succeeds();
+    sandbox
+        .run(&format!(
+            "app.foz -o small.foz --wrong-result --pass strip-debug {TOOL}"
+        ))
+        .succeeds();
     assert!(sandbox.read("small.foz").len() < sandbox.read("app.foz").len());
-    sandbox.run(&format!("triage small.foz -o out --wrong-result --pass strip-debug {TOOL}")).exits(3);
-    assert_eq!(sandbox.json("out/summary.json")["buckets"][0]["runs_on"]["spec"], json!([[0, "true"]]));
+    sandbox
+        .run(&format!(
+            "triage small.foz -o out --wrong-result --pass strip-debug {TOOL}"
+        ))
+        .exits(3);
+    assert_eq!(
+        sandbox.json("out/summary.json")["buckets"][0]["runs_on"]["spec"],
+        json!([[0, "true"]])
+    );
 }

@@ -5,7 +5,7 @@
 
 use spirv::{BuiltIn, Decoration, Op, StorageClass};
 
-use super::Change;
+use super::change::Change;
 use crate::analysis::Facts;
 use crate::case::cuts::make_one_invocation;
 use crate::case::{Guide, Snapshot};

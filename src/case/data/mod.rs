@@ -6,15 +6,17 @@
 //!
 //! An edit is a [`Change`]. The interpreter runs its candidate first, like any other.
 
+mod change;
 mod contents;
 mod launch;
 mod weight;
+mod words;
 
-use std::ops::Range;
 use std::sync::Arc;
 
-pub use contents::{count_private_words, is_private};
+pub use change::Change;
 pub use weight::DataWeight;
+pub use words::count_private_words;
 
 use super::{Guide, Snapshot};
 use crate::analysis::Facts;
@@ -22,25 +24,6 @@ use crate::opt::with_default;
 use crate::passes::DataPass;
 use crate::plan::RunSettings;
 use crate::reflect::{Data, Source};
-
-/// It is also the edit's name, so it says what is to become of the data whatever that is now.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Change {
-    /// By its global id.
-    OnlyInvocation([u32; 3]),
-    OnlyWorkgroup([u32; 3]),
-    Workgroups([u32; 3]),
-    /// The value of the specialization constant with this id becomes the module's default.
-    Bake(u32),
-    NoRobustness,
-    AnySubgroups,
-    Unbind(String),
-    /// A view's name, and its new length.
-    Shorten(String, usize),
-    /// Bytes of a store.
-    Zero(usize, Vec<Range<usize>>),
-    Simplify(usize, Range<usize>, contents::Simpler),
-}
 
 /// The edits of a pass. There are none unless the case has real data.
 pub(super) fn changes(pass: DataPass, case: &Snapshot) -> Vec<Change> {

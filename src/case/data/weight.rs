@@ -1,6 +1,6 @@
 //! The order in which real data counts as simpler.
 
-use super::contents::{oddness, words};
+use super::words::{oddness, words};
 use crate::plan::RunSettings;
 
 /// All zero for seeded inputs, which no edit changes.

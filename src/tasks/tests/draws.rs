@@ -139,7 +139,10 @@ fn a_seeded_run_covers_the_image_and_becomes_a_draw() {
         let run = checked(&shader, &seeded);
         assert_eq!(run.known(), 3 * 4 * 8);
         let resources = reflect::resources(&shader, &seeded).unwrap();
-        let shader = vulkan::with_vertex_stage(&shader).unwrap();
+        let mut shader = shader;
+        if shader.vertex_stage.is_none() {
+            shader.vertex_stage = Some(vulkan::vertex_partner(&shader).unwrap().into());
+        }
         let data = Data::of_resources(&shader, &resources, &seeded).unwrap();
         let drawn = checked(&shader, &inputs_of(&data, 1));
         assert_eq!(run.known_to_both(&drawn), run.known());
