@@ -9,6 +9,21 @@ use crate::reflect::{Inputs, Resource, Shader, Stage};
 use crate::semantics::Scalar;
 use crate::vulkan::{CAPABILITIES, SPIRV_EXTENSIONS};
 
+/// The capability of each first feature declares that of the second too.
+const IMPLIED: [(&str, &str); 5] = [
+    ("variablePointers", "variablePointersStorageBuffer"),
+    (
+        "uniformAndStorageBuffer16BitAccess",
+        "storageBuffer16BitAccess",
+    ),
+    (
+        "uniformAndStorageBuffer8BitAccess",
+        "storageBuffer8BitAccess",
+    ),
+    ("shaderBufferInt64Atomics", "shaderInt64"),
+    ("shaderSharedInt64Atomics", "shaderInt64"),
+];
+
 /// By their names in Vulkan.
 #[derive(Default)]
 pub struct Needs {
@@ -57,6 +72,8 @@ impl Needs {
             self.properties.insert(flag);
         } else if !flag.is_empty() {
             self.features.insert(flag.into());
+            let implied = IMPLIED.iter().filter(|row| row.0 == flag);
+            self.features.extend(implied.map(|row| row.1.into()));
         }
         let names = sources
             .split(',')

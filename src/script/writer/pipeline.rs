@@ -42,10 +42,14 @@ pub(super) fn text(
     for groups in Vec::from_iter(data.sample.iter().flatten().map(u64::to_string)).chunks(12) {
         body += &format!("  {OWN_COMMENT} SAMPLE {}\n", groups.join(" "));
     }
+    let has_attributes = buffers.resources.iter().any(|it| it.attribute.is_some());
     let [x, y, z] = inputs.groups;
     let (kind, work) = match &data.draw {
         None => ("compute", format!("{x} {y} {z}")),
-        Some(draw) => ("graphics", triangles(draw, &mut before, &mut body)),
+        Some(draw) => (
+            "graphics",
+            triangles(draw, has_attributes, &mut before, &mut body),
+        ),
     };
     if !before.is_empty() {
         before.push('\n');
@@ -259,9 +263,24 @@ fn other_resources(data: &Data, buffers: &Buffers) -> String {
 }
 
 /// Adds what a draw needs to the declarations and to the pipeline, and returns the words of its `RUN`.
-fn triangles(draw: &Draw, declarations: &mut String, pipeline: &mut String) -> String {
+fn triangles(
+    draw: &Draw,
+    has_attributes: bool,
+    declarations: &mut String,
+    pipeline: &mut String,
+) -> String {
     let ([width, height], count) = (draw.size, draw.indices.len());
     *pipeline += &format!("  FRAMEBUFFER_SIZE {width} {height}\n");
+    // Amber draws nothing without vertex data.
+    if !has_attributes {
+        let vertices = draw
+            .indices
+            .iter()
+            .max()
+            .map_or(1, |&last| u64::from(last) + 1);
+        *declarations += &format!("BUFFER unused DATA_TYPE float SIZE {vertices} FILL 0.0\n");
+        *pipeline += "  VERTEX_DATA unused LOCATION 0\n";
+    }
     let mut indexed = "";
     if !draw.indices.iter().copied().eq(0..count as u32) {
         *declarations += "BUFFER indices DATA_TYPE uint32 DATA\n";
