@@ -20,9 +20,9 @@ from typing import NamedTuple
 
 KINDS = ("compute", "mixed", "graphics")
 OUTCOMES = {0: "hold", 2: "not judged", 4: "wrong", 5: "undefined"}
-COMPUTE = re.compile(r"^\s*(PIPELINE\s+compute|\[compute shader)", re.M)
-OTHER = re.compile(r"^\s*(PIPELINE\s+(graphics|ray_tracing)|\[(vertex|fragment) shader)", re.M)
-EXPECTATION = re.compile(r"^\s*(EXPECT|(relative )?probe)\s", re.M)
+COMPUTE = re.compile(r"^\s*(PIPELINE\s+compute|\[compute shader)", re.MULTILINE)
+OTHER = re.compile(r"^\s*(PIPELINE\s+(graphics|ray_tracing)|\[(vertex|fragment) shader)", re.MULTILINE)
+EXPECTATION = re.compile(r"^\s*(EXPECT|(relative )?probe)\s", re.MULTILINE)
 
 
 class Result(NamedTuple):
