@@ -6,13 +6,16 @@ use std::slice::from_ref;
 use anyhow::{Context, Result, ensure};
 
 use super::args::ApplyArgs;
+use super::result_form::Form;
 use super::{Signals, apply_archive};
 use crate::analysis::{Facts, Rules, check_limits};
 use crate::archive::is_archive_or_folder;
 use crate::case::{Case, Constraints, Guide, Offer};
-use crate::files::{Contents, Destination, InputFile, Output, Several};
+use crate::files::{Contents, Destination, InputFile, Output, Several, is_script_name};
 use crate::ir::Module;
 use crate::passes::{Row, Work, pass_named};
+use crate::plan::RunSettings;
+use crate::script;
 use crate::tasks::print_error;
 use crate::tools::{Cancel, Tools};
 
@@ -43,6 +46,19 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
     }
     let file = InputFile::read(&args.input);
     let cancel = signals.catch()?;
+    if is_script_name(&args.output) {
+        let (mut case, run) = case_for_script(file?, &tools, &cancel)?;
+        let output = Output::open(
+            &args.output,
+            from_ref(&args.input),
+            &case.modules,
+            &tools,
+            &cancel,
+        )?;
+        case.modules = edit(Case::of(case.contents()), &cancel)?.modules;
+        let script = Form::Script(run.into(), tools).contents(&case, &cancel)?;
+        return write(&output, &args.input, &script, &cancel);
+    }
     let module = match file.and_then(|file| file.module(&tools, &cancel)) {
         Ok(module) => module,
         Err(error) if names_folder(&args.output) => {
@@ -54,10 +70,40 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
     let (inputs, modules) = (from_ref(&args.input), from_ref(&module));
     let output = Output::open(&args.output, inputs, modules, &tools, &cancel)?;
     let edited = edit(Case::of_module(module), &cancel)?;
-    if let Some(backup) = output.back_up(&args.input)? {
+    write(
+        &output,
+        &args.input,
+        &Contents::Modules(edited.modules),
+        &cancel,
+    )
+}
+
+fn write(output: &Output, input: &Path, contents: &Contents, cancel: &Cancel) -> Result<()> {
+    if let Some(backup) = output.back_up(input)? {
         print_error(&format!("the input is kept as {}", backup.display()));
     }
-    output.write(&Contents::Modules(edited.modules), &cancel)
+    output.write(contents, cancel)
+}
+
+/// The shaders of a script's only command with their run, or a module with seeded inputs.
+fn case_for_script(file: InputFile, tools: &Tools, cancel: &Cancel) -> Result<(Case, RunSettings)> {
+    if !file.is_script() {
+        return Ok((
+            Case::of_module(file.module(tools, cancel)?),
+            RunSettings::default(),
+        ));
+    }
+    let script = file.script(tools, cancel)?;
+    let count = script.run_count();
+    ensure!(
+        count == 1,
+        "{}: only a script of one run can be written anew, and this has {count}",
+        script.name
+    );
+    let run = script::runs(&script)?
+        .pop()
+        .context("the script runs no shader")?;
+    Ok((Case::of(Contents::Modules(run.modules)), run.settings))
 }
 
 fn names_folder(path: &Path) -> bool {

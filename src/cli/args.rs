@@ -61,7 +61,7 @@ pub enum VulkanCommand {
 pub struct ApplyArgs {
     /// The module: binary, assembly, or a list of numbers; or a Fossilize archive, or a folder of archives
     pub input: PathBuf,
-    /// Where to write the result: assembly if it ends in .spvasm, standard output for -. For a file with several modules, a folder for them; an archive can also be written as .foz
+    /// Where to write the result: assembly if it ends in .spvasm, a script if in .amber, standard output for -. For a file with several modules, a folder for them; an archive can also be written as .foz
     #[arg(short, long)]
     pub output: PathBuf,
     /// The passes, applied once each in this order

@@ -57,7 +57,8 @@ impl Tally {
         let stats = &mut self.passes[pass];
         if measure < self.smallest {
             stats.kept += 1;
-            stats.bytes_removed += self.smallest.bytes - measure.bytes;
+            // To run one workgroup alone may cost some.
+            stats.bytes_removed += self.smallest.bytes.saturating_sub(measure.bytes);
             self.smallest = measure;
         } else {
             // A step in a transaction.

@@ -118,7 +118,7 @@ fn path_in_report(state: &State, signature: &str, module: Stored) -> Option<Stri
     let is_archive = state.file_of(module.digest) == state.path(module.digest, "foz");
     let file = if is_archive {
         report::ARCHIVE
-    } else if state.load(module).is_ok_and(|case| case.has_data()) {
+    } else if state.own_run(module).is_some_and(|run| run.data.is_some()) {
         report::SCRIPT
     } else {
         report::MODULE
@@ -204,11 +204,9 @@ fn bucket(state: &State, known: &Known, signature: Signature, group: Group) -> R
     let reduced = path_in_report(state, &signature, reproducer.module)
         .unwrap_or(format!("{}/{name}", state::FOLDER));
     // Real data is in the reproducer, which is a script then.
-    let own_run = state
-        .load(reproducer.module)
-        .ok()
-        .and_then(|case| case.own_run);
-    let seeded_run = own_run.as_deref().filter(|run| run.data.is_none()).cloned();
+    let seeded_run = state
+        .own_run(reproducer.module)
+        .filter(|run| run.data.is_none());
     let knowledge = state.known();
     // A signature that the user has picked does not show its kind.
     let sources = group.sources.iter();

@@ -461,6 +461,11 @@ impl<'a> State<'a> {
         self.load_by_digest(stored.digest)
     }
 
+    /// What a stored case runs on, if that came with it.
+    pub fn own_run(&self, stored: Stored) -> Option<RunSettings> {
+        serde_json::from_slice(&fs::read(self.path(stored.digest, "run")).ok()?).ok()
+    }
+
     pub fn load_by_digest(&self, digest: Digest) -> Result<Case> {
         stored_cases::read(&self.file_of(digest), &self.triage.plan().test)
     }

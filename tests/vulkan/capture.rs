@@ -7,7 +7,7 @@ use crate::common::{Ran, Run, SPVMIN, Sandbox, project};
 const RIGHT: &str = "after[id] = before[id] + STEP;";
 /// The mock driver gets `bitfieldReverse` wrong. Only one invocation of the second step runs that.
 const WRONG: &str = "after[id] = before[id] + STEP;
-    if (before[id] == 0x5EC2E700 + 37 + STEP) after[id] = bitfieldReverse(before[id]);";
+    if (id == 37 && before[id] == 0x5EC2E700 + 37 + STEP) after[id] = bitfieldReverse(before[id]);";
 
 impl Sandbox {
     /// With `steps_app.c` built, and its shader, whose `main` starts on line 7.

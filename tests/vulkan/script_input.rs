@@ -55,7 +55,7 @@ fn commands_workgroups_and_data_reduce_with_the_code() {
     sandbox.write("in.amber", SCRIPT);
     let reduce = "in.amber -o small.amber --wrong-result --fail-on-validation-error";
     let ran = sandbox.on_mock("plain", SPVMIN, reduce).run();
-    ran.succeeds().says("the command on line 32");
+    ran.succeeds().says("the command on line 31");
     let script = sandbox.text("small.amber");
     assert_eq!(script.matches("\nRUN ").count(), 1, "{script}");
     assert!(
@@ -83,7 +83,7 @@ fn commands_workgroups_and_data_reduce_with_the_code() {
     sandbox.on_mock("plain", SPVMIN, triage).run().exits(3);
     assert_eq!(
         sandbox.json("out/summary.json")["buckets"][0]["inputs"],
-        json!(["in.amber#32"])
+        json!(["in.amber#31"])
     );
 }
 
@@ -102,6 +102,10 @@ fn a_script_states_the_setting_that_the_bug_needs() {
             .contains("DEVICE_FEATURE robustBufferAccess\n")
     );
     sandbox.assert_tells("small.amber", "robust");
+    sandbox.run("apply small.amber -o again.amber").succeeds();
+    sandbox.assert_tells("again.amber", "robust");
+    sandbox.run("apply a.comp -o seeded.amber").succeeds();
+    sandbox.assert_tells("seeded.amber", "plain");
 }
 
 #[test]
