@@ -56,7 +56,7 @@ pub fn run(args: &ApplyArgs, signals: &Signals) -> Result<()> {
             &cancel,
         )?;
         case.modules = edit(Case::of(case.contents()), &cancel)?.modules;
-        let script = Form::Script(run.into(), tools).contents(&case, &cancel)?;
+        let script = Form::Script(run.into(), tools).contents(&case, None, &cancel)?;
         return write(&output, &args.input, &script, &cancel);
     }
     let module = match file.and_then(|file| file.module(&tools, &cancel)) {

@@ -130,8 +130,9 @@ fn record_or_open(args: &CaptureArgs, log: &Log, interrupt: &Cancel) -> Result<R
         record::run(&order, &|state| log.progress(state, false), &cancel)?
     };
     log.note(&format!(
-        "the application {}, after {} dispatches",
-        recording.ending, recording.seen
+        "the application {}, after {}",
+        recording.ending,
+        dispatches(recording.seen)
     ));
     if let Some(dispatch) = &recording.in_flight {
         log.warn(&format!("the device had not finished {dispatch}"));
@@ -236,17 +237,26 @@ fn tell_of_coverage(log: &Log, summary: &Summary) -> bool {
         coverage.judged_pipelines, coverage.pipelines
     ));
     if let count @ 1.. = coverage.repeats {
-        log.note(&format!("left out: {count} dispatches like those that were judged; --all takes each distinct one"));
+        log.note(&format!(
+            "left out: {} like those that were judged; --all takes each distinct one",
+            dispatches(count)
+        ));
     }
     if let count @ 1.. = coverage.sampled {
         log.note(&format!(
-            "left out: all but a sample of the workgroups of {count} dispatches"
+            "left out: all but a sample of the workgroups of {}",
+            dispatches(count as u64)
         ));
     }
     for ((pipeline, reason), count) in &coverage.gaps {
         log.warn(&format!(
-            "not judged: {count} dispatches of {pipeline}: {reason}"
+            "not judged: {} of {pipeline}: {reason}",
+            dispatches(*count)
         ));
     }
     !coverage.gaps.is_empty() || capture.in_flight.is_some()
+}
+
+fn dispatches(count: u64) -> String {
+    format!("{count} dispatch{}", if count == 1 { "" } else { "es" })
 }

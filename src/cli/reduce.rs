@@ -82,7 +82,11 @@ pub fn run(args: &ReduceArgs, signals: &Signals) -> Result<()> {
         Ok(())
     });
     let conclusion = started.map_err(|error| explain_start(error, &args.input))?;
-    files.finish(conclusion.result(plan), conclusion.is_finished())?;
+    let (result, mut wrong) = (conclusion.result(plan), None);
+    if matches!(form, Form::Script(..)) && conclusion.searched.ending.is_ok() {
+        wrong = job.wrong_number_in(result)?;
+    }
+    files.finish(result, wrong.as_ref(), conclusion.is_finished())?;
     let sizes = [job.input.size(), files.size()];
     let others = files.other_failures();
     let mut summary = Summary::new(&tester, &conclusion, sizes, others, log.elapsed());

@@ -16,7 +16,7 @@ use crate::case::Case;
 use crate::files::{Contents, Destination, Output, remove_abandoned_drafts};
 use crate::oracle::{Answer, Signature};
 use crate::reduce::{Event, Findings, Rejection, Resumption};
-use crate::tools::{Cancel, Stamp, file_stem, stamp};
+use crate::tools::{Cancel, Stamp, WrongNumber, file_stem, stamp};
 
 const OTHER: &str = ".other";
 const UNCONFIRMED: &str = ".unconfirmed";
@@ -130,13 +130,17 @@ impl<'a> ResultFiles<'a> {
     }
 
     /// However the job has ended, the output now gets the result. No test may be running.
-    pub fn finish(&mut self, result: &Case, is_finished: bool) -> Result<()> {
-        let contents = self.contents_of(result)?;
+    pub fn finish(
+        &mut self,
+        result: &Case,
+        wrong: Option<&WrongNumber>,
+        is_finished: bool,
+    ) -> Result<()> {
+        let overtime = self.cancel.with_overtime(WRITING_TIME);
+        let contents = self.form.contents(result, wrong, &overtime)?;
         if self.output.path().is_none() {
             self.held = Some(contents.clone());
-            return self
-                .output
-                .write(&contents, &self.cancel.with_overtime(WRITING_TIME));
+            return self.output.write(&contents, &overtime);
         }
         // Another version of spvmin, or a flaky test, may have led the earlier run elsewhere.
         let is_held = Some(contents.digest()) == self.held.as_ref().map(Contents::digest);
@@ -148,7 +152,7 @@ impl<'a> ResultFiles<'a> {
                 .warn("something else has written the output, which now holds the result again");
             self.held = None;
         }
-        if self.held.is_none() || (is_finished && !is_held) {
+        if self.held.is_none() || ((is_finished || wrong.is_some()) && !is_held) {
             self.write(&contents)?;
         }
         match &self.replaced {
@@ -194,7 +198,7 @@ impl<'a> ResultFiles<'a> {
 
     fn contents_of(&self, case: &Case) -> Result<Contents> {
         self.form
-            .contents(case, &self.cancel.with_overtime(WRITING_TIME))
+            .contents(case, None, &self.cancel.with_overtime(WRITING_TIME))
     }
 
     fn write(&mut self, contents: &Contents) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::interpret::DEFAULT_SUBGROUP_SIZE;
 use crate::plan::RunSettings;
 use crate::script::script_of_case;
 use crate::tasks::read_inputs;
-use crate::tools::{Cancel, Tools};
+use crate::tools::{Cancel, Tools, WrongNumber};
 
 #[derive(Clone)]
 pub enum Form {
@@ -22,7 +22,13 @@ pub enum Form {
 }
 
 impl Form {
-    pub fn contents(&self, case: &Case, cancel: &Cancel) -> Result<Contents> {
+    /// `wrong` is a number that a script must have among its expectations.
+    pub fn contents(
+        &self,
+        case: &Case,
+        wrong: Option<&WrongNumber>,
+        cancel: &Cancel,
+    ) -> Result<Contents> {
         match self {
             Self::Plain => Ok(case.contents()),
             Self::Script(run, tools) => {
@@ -32,7 +38,8 @@ impl Form {
                     let guide = Guide::new(run.clone(), read_inputs(run)?, DEFAULT_SUBGROUP_SIZE);
                     case.guide = Some(guide.into());
                 }
-                let text = script_of_case(&case, None, "", tools, cancel)?;
+                let wrong = wrong.map(|number| (&*number.output, number.offset));
+                let text = script_of_case(&case, wrong, "", tools, cancel)?;
                 Ok(Contents::Script(case.modules, text))
             }
             Self::Pipeline(archive, key) => {

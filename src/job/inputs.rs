@@ -22,7 +22,7 @@ use crate::plan::{Driver, Goal, RunSettings};
 use crate::reduce::{Choice, Event, Ledger, Observer, StartError, Stop};
 use crate::reflect::{Data, Stage};
 use crate::tasks;
-use crate::tools::{Ending, Wrong};
+use crate::tools::{Ending, Wrong, WrongNumber};
 
 struct Chooser<'a> {
     job: &'a Job<'a>,
@@ -86,6 +86,19 @@ impl Job<'_> {
                 .demonstrate(&self.input.subject(), 1, &self.cancel)?
                 .has_failure),
         }
+    }
+
+    /// A number that is wrong in the result. The input's may have moved, or have gone.
+    pub fn wrong_number_in(&self, result: &Case) -> Result<Option<WrongNumber>> {
+        let is_wanted = self.plan.criteria.condition.goal == Goal::WrongResult;
+        let Some(tester) = self.tester.filter(|_| is_wanted && !self.cancel.is_set()) else {
+            return Ok(None);
+        };
+        let showing = tester.demonstrate(&result.subject(), 1, &self.cancel)?;
+        Ok(match &showing.run.ending {
+            Ending::Wrong(wrong) => wrong.first.clone(),
+            _ => None,
+        })
     }
 
     fn chooser<'a>(&'a self, input: &'a Case) -> Option<Chooser<'a>> {

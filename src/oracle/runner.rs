@@ -15,7 +15,7 @@ use super::signature::Signer;
 use super::workspace::{RunFolder, Workspace};
 use super::{LOST_CONNECTION, Order, Run, Workers, generated};
 use crate::case::Subject;
-use crate::plan::{Driver, Goal, Key, Plan, Sources};
+use crate::plan::{Driver, Goal, Key, Plan, Sources, Test};
 use crate::sys;
 use crate::tools::{
     self, Cancel, Ending, Ran, Reading, RunLimits, Stamp, TestCommand, lldb, stamp,
@@ -109,7 +109,9 @@ impl Runner {
         }
         let mut watch = None;
         let learned = Learned::default();
-        if limits.job_count() > 1 && !limits.is_parallel_safe {
+        // A check on a device writes no file.
+        let is_safe = limits.is_parallel_safe || matches!(plan.test, Test::WrongOnDevice(_));
+        if limits.job_count() > 1 && !is_safe {
             let command = plan.test.users_command();
             watch = Watch::start(command.into_iter().flat_map(TestCommand::paths));
             if watch.is_none() {

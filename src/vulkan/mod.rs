@@ -27,7 +27,7 @@ pub use build::Refused;
 pub use compile::{Compilation, Replay};
 pub use device::{Device, Loader};
 pub use registry::{CAPABILITIES, CORE_FEATURES, SPIRV_EXTENSIONS};
-pub use run::{Results, RunOptions, Saved, TimedOut, read_input, run};
+pub use run::{Results, RunOptions, Saved, TimedOut, read_input, run, sees_subgroup_size};
 
 use crate::reflect::{Shader, Stage};
 

@@ -143,7 +143,7 @@ fn nothing_passes_unchecked() {
     sandbox
         .capture("none", "-o c --max-steps 2 -- ./app step.comp 1 1")
         .exits(4)
-        .says("not judged: 1 dispatches");
+        .says("not judged: 1 dispatch of");
     sandbox
         .capture("none", "-o d --disk-limit 1M -- ./app step.comp 4 5000")
         .exits(4)

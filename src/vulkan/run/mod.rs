@@ -15,6 +15,7 @@ use anyhow::{Result, ensure};
 
 pub use commands::TimedOut;
 pub use results::{Results, Saved, read_input};
+pub use subgroups::sees_subgroup_size;
 
 use super::device::Device;
 use super::partner::Partners;

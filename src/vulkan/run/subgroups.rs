@@ -25,7 +25,10 @@ pub fn required_size(device: &Device, shader: &Shader, wanted: Option<u32>) -> R
             );
             Ok(Some(size))
         }
-        None if has_several_sizes(device) && sees_size(shader) && can_require(device, shader) => {
+        None if has_several_sizes(device)
+            && sees_subgroup_size(shader)
+            && can_require(device, shader) =>
+        {
             Ok(Some(stated))
         }
         None => Ok(None),
@@ -57,7 +60,7 @@ pub fn check_is_known(device: &Device, shader: &Shader, required: Option<u32>) -
     let is_free = required.is_none() && shader.source.facts.module().version() >= (1, 6);
     let sizes = &device.offer.subgroup_sizes;
     ensure!(
-        !(is_free && has_several_sizes(device) && sees_size(shader)),
+        !(is_free && has_several_sizes(device) && sees_subgroup_size(shader)),
         "{} may give this shader subgroups of any size from {} to {}, and cannot be held to one, \
          so its outputs cannot be judged. A module of SPIR-V 1.5 or older has a fixed size",
         device.offer.name(),
@@ -87,7 +90,7 @@ fn has_room(device: &Device, shader: &Shader, size: u32) -> bool {
 
 /// Whether what the interpreter expects of the shader hangs on the size. Outside compute shaders,
 /// only the size itself is known to it.
-fn sees_size(shader: &Shader) -> bool {
+pub fn sees_subgroup_size(shader: &Shader) -> bool {
     let built_ins = Vec::from_iter(shader.variables().filter_map(|variable| {
         let number = (shader.source).decoration(variable.id, None, Decoration::BuiltIn)?;
         BuiltIn::from_u32(number).filter(|_| variable.is_used)
