@@ -47,12 +47,19 @@ struct Link {
     get_device_proc_addr: Option<GetProcAddr>,
 }
 
+type Destroy = unsafe extern "system" fn(Dispatchable, Allocator);
+type Query = unsafe extern "system" fn(Dispatchable, *mut c_void);
+
+/// The next layer's commands. They are looked up while the instance is created: later, the loader
+/// answers with those of the first layer, which would then be called twice.
 #[derive(Clone, Copy)]
 struct Instance {
     handle: Dispatchable,
     get_proc_addr: GetProcAddr,
-    /// The name under which it has `vkGetPhysicalDeviceProperties2`.
-    get_properties: &'static CStr,
+    destroy: Option<Destroy>,
+    get_properties: Option<Query>,
+    get_properties2: Option<Query>,
+    get_memory_properties: Option<Query>,
 }
 
 static INSTANCES: Mutex<BTreeMap<usize, Instance>> = Mutex::new(BTreeMap::new());
@@ -61,11 +68,11 @@ impl Instance {
     unsafe fn of(object: Dispatchable) -> Option<Self> {
         INSTANCES.lock().unwrap().get(&key_of(object)).copied()
     }
+}
 
-    /// `F` is the type of a pointer to the command.
-    unsafe fn command<F>(&self, name: &CStr) -> Option<F> {
-        (self.get_proc_addr)(self.handle, name.as_ptr()).map(|it| transmute_copy(&it))
-    }
+/// `F` is the type of a pointer to the command.
+unsafe fn command<F>(get: GetProcAddr, instance: Dispatchable, name: &CStr) -> Option<F> {
+    get(instance, name.as_ptr()).map(|it| transmute_copy(&it))
 }
 
 #[unsafe(export_name = "vkNegotiateLoaderLayerInterfaceVersion")]
@@ -128,12 +135,9 @@ unsafe extern "system" fn create_instance(
     let Some(link) = take_link(info.p_next, vk::LOADER_INSTANCE_INFO) else {
         return vk::INITIALIZATION_FAILED;
     };
-    let mut instance = Instance {
-        handle: 0,
-        get_proc_addr: link.get_instance_proc_addr,
-        get_properties: c"vkGetPhysicalDeviceProperties2",
-    };
-    let Some(create) = instance.command::<Create<_>>(c"vkCreateInstance") else {
+    let get = link.get_instance_proc_addr;
+    let mut properties2 = c"vkGetPhysicalDeviceProperties2";
+    let Some(create) = command::<Create<_>>(get, 0, c"vkCreateInstance") else {
         return vk::INITIALIZATION_FAILED;
     };
     let mut extensions = vk::list(
@@ -149,7 +153,7 @@ unsafe extern "system" fn create_instance(
         let name = c"VK_KHR_get_physical_device_properties2";
         extensions.retain(|&own| CStr::from_ptr(own) != name);
         extensions.push(name.as_ptr());
-        instance.get_properties = c"vkGetPhysicalDeviceProperties2KHR";
+        properties2 = c"vkGetPhysicalDeviceProperties2KHR";
     }
     let info = vk::InstanceCreateInfo {
         p_application_info: &application,
@@ -159,16 +163,22 @@ unsafe extern "system" fn create_instance(
     };
     let status = create(&info, allocator, out);
     if status == vk::SUCCESS {
-        instance.handle = *out;
+        let instance = Instance {
+            handle: *out,
+            get_proc_addr: get,
+            destroy: command(get, *out, c"vkDestroyInstance"),
+            get_properties: command(get, *out, c"vkGetPhysicalDeviceProperties"),
+            get_properties2: command(get, *out, properties2),
+            get_memory_properties: command(get, *out, c"vkGetPhysicalDeviceMemoryProperties"),
+        };
         INSTANCES.lock().unwrap().insert(key_of(*out), instance);
     }
     status
 }
 
 unsafe extern "system" fn destroy_instance(handle: Dispatchable, allocator: Allocator) {
-    type Destroy = unsafe extern "system" fn(Dispatchable, Allocator);
     let instance = INSTANCES.lock().unwrap().remove(&key_of(handle));
-    if let Some(destroy) = instance.and_then(|it| it.command::<Destroy>(c"vkDestroyInstance")) {
+    if let Some(destroy) = instance.and_then(|it| it.destroy) {
         destroy(handle, allocator);
     }
 }
@@ -188,7 +198,8 @@ unsafe extern "system" fn create_device(
     let link = take_link(info.p_next, vk::LOADER_DEVICE_INFO);
     let get_proc_addr = link.and_then(|link| link.get_device_proc_addr);
     let instance = Instance::of(gpu);
-    let create = instance.and_then(|it| it.command::<CreateDevice>(c"vkCreateDevice"));
+    let create = instance
+        .and_then(|it| command::<CreateDevice>(it.get_proc_addr, it.handle, c"vkCreateDevice"));
     let (Some(get_proc_addr), Some(instance), Some(create)) = (get_proc_addr, instance, create)
     else {
         return vk::INITIALIZATION_FAILED;
@@ -241,11 +252,9 @@ fn open_recording(device: Object) -> std::io::Result<(Journal, Sampling)> {
     Ok((journal, sampling))
 }
 
-type Query = unsafe extern "system" fn(Dispatchable, *mut c_void);
-
 unsafe fn memory_types(instance: &Instance, gpu: Dispatchable) -> Vec<u32> {
     let mut memory: vk::PhysicalDeviceMemoryProperties = zeroed();
-    if let Some(query) = instance.command::<Query>(c"vkGetPhysicalDeviceMemoryProperties") {
+    if let Some(query) = instance.get_memory_properties {
         query(gpu, (&raw mut memory).cast());
     }
     let types = (memory.memory_types.iter()).take(memory.memory_type_count as usize);
@@ -256,12 +265,12 @@ unsafe fn describe(instance: &Instance, gpu: Dispatchable) -> Object {
     let mut all: vk::PhysicalDeviceProperties2 = zeroed();
     let mut subgroup: vk::PhysicalDeviceSubgroupProperties = zeroed();
     let mut driver: vk::PhysicalDeviceDriverProperties = zeroed();
-    if let Some(query) = instance.command::<Query>(c"vkGetPhysicalDeviceProperties") {
+    if let Some(query) = instance.get_properties {
         query(gpu, (&raw mut all.properties).cast());
     }
     let version = all.properties.api_version;
     if version >= vk::VERSION_1_1
-        && let Some(query) = instance.command::<Query>(instance.get_properties)
+        && let Some(query) = instance.get_properties2
     {
         all.s_type = vk::PROPERTIES_2;
         subgroup.s_type = vk::SUBGROUP_PROPERTIES;

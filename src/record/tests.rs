@@ -441,3 +441,17 @@ fn only_a_recording_is_replaced_and_only_this_version_is_read() {
     fs::write(folder.path().join("notes.txt"), "mine").unwrap();
     assert!(error_of(record()).contains("it holds notes.txt"));
 }
+
+/// Mesa's layer that selects a device is before ours, and crashes if it must destroy an instance twice.
+#[test]
+fn the_last_of_several_layers_passes_its_calls_on_to_the_driver() {
+    let alone = "VK_INSTANCE_LAYERS=VK_LAYER_SPVMIN_capture VK_LOADER_DEBUG=layer";
+    let played = record(&format!("{alone} ./play reopen bindings"), |_| {});
+    assert!(
+        played
+            .log()
+            .contains("Insert instance layer \"VK_LAYER_MESA_device_select")
+    );
+    assert_eq!(played.recording.ending, Ending::Exited(0));
+    assert_eq!(played.recording.seen, 6);
+}

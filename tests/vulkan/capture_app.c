@@ -21,6 +21,7 @@ enum { STAGE = VK_SHADER_STAGE_COMPUTE_BIT, POINT = VK_PIPELINE_BIND_POINT_COMPU
 // A row is what one workgroup of add.comp reads or writes.
 enum { ROW = 256, ROW_INTS = ROW / 4 };
 
+static VkInstance instance;
 static VkDevice device;
 static VkQueue queue;
 static VkDescriptorPool descriptor_pool;
@@ -29,7 +30,6 @@ typedef struct { VkBuffer handle; VkDeviceMemory memory; int *ints; } Buffer;
 typedef struct { VkDescriptorSetLayout set_layout; VkPipelineLayout layout; VkPipeline pipeline; } Kernel;
 
 static void open_device(void) {
-    VkInstance instance;
     VkPhysicalDevice gpu;
     OK(vkCreateInstance(INFO(InstanceCreateInfo, INSTANCE_CREATE_INFO,
         .pApplicationInfo = INFO(ApplicationInfo, APPLICATION_INFO, .apiVersion = VK_API_VERSION_1_3)), NULL, &instance));
@@ -430,11 +430,17 @@ static void hang(void) {
 
 static void close_device(void) { vkDestroyDevice(device, NULL); }
 
+static void reopen(void) {
+    close_device();
+    vkDestroyInstance(instance, NULL);
+    open_device();
+}
+
 int main(int argc, char **argv) {
     const struct { const char *name; void (*play)(void); } scenes[] = {
         {"bindings", bindings}, {"aliases", aliases}, {"counts", counts}, {"reuse", reuse}, {"kinds", kinds}, {"images", images},
         {"addresses", addresses}, {"late", late}, {"many", many}, {"resubmitted", resubmitted}, {"threads", threads},
-        {"hoard", hoard}, {"crash", crash}, {"hang", hang}, {"close", close_device}};
+        {"hoard", hoard}, {"crash", crash}, {"hang", hang}, {"close", close_device}, {"reopen", reopen}};
     setvbuf(stdout, NULL, _IONBF, 0);
     open_device();
     for (int word = 1; word < argc; word++)
