@@ -2,12 +2,15 @@
 //!
 //! An instruction's *sources* are the instructions that define its operands. To those come the
 //! stores to the variable that a load reads, the arguments of a parameter, and what a call's function
-//! returns. It is all by the text of the module, so some sources never matter in a run.
+//! returns. Blocks that the interpreter has never entered are left out; a suspect that enters one has
+//! taken a wrong branch. The rest is by the text of the module, so some sources never matter in a run.
+
+use std::collections::VecDeque;
 
 use spirv::{Op, StorageClass};
 
 use crate::analysis::Facts;
-use crate::ir::{Id, Inst, InstId, Map, Set};
+use crate::ir::{Id, Inst, Map, Set};
 use crate::reflect::Shader;
 
 /// Stands for all the memory that is reached through addresses.
@@ -15,24 +18,27 @@ const ANY_MEMORY: Id = Id(0);
 
 pub struct Flow<'a> {
     pub facts: &'a Facts,
+    /// The labels of the blocks that have run.
+    entered: Set<Id>,
     /// By variable.
     writers: Map<Id, Vec<&'a Inst>>,
-    /// The entry point's conditional branches and switches.
+    /// The entry point's conditional branches and switches that have run.
     pub branches: Vec<&'a Inst>,
 }
 
 impl<'a> Flow<'a> {
-    pub fn of(shader: &'a Shader) -> Self {
+    pub fn of(shader: &'a Shader, entered: Set<Id>) -> Self {
         let facts = &shader.source.facts;
         let mut flow = Self {
             facts,
+            entered,
             writers: Map::default(),
             branches: Vec::new(),
         };
         let mut code = Vec::from_iter(shader.code());
         code.sort_by_key(|inst| facts.position(inst.name()));
         for inst in code {
-            if inst.condition().is_some() {
+            if inst.condition().is_some() && flow.has_run(inst) {
                 flow.branches.push(inst);
             }
             if let Some(target) = flow.written_by(inst) {
@@ -42,6 +48,11 @@ impl<'a> Flow<'a> {
             }
         }
         flow
+    }
+
+    fn has_run(&self, inst: &Inst) -> bool {
+        let place = self.facts.block_of(inst);
+        place.is_none_or(|(cfg, block)| self.entered.contains(&cfg[block].label))
     }
 
     /// The writes to the variables of one storage class, or to all that outlast a run.
@@ -82,13 +93,16 @@ impl<'a> Flow<'a> {
         found
     }
 
-    /// These instructions, and all that may decide their values or whether they run.
-    pub fn slice(&self, starts: &[&'a Inst]) -> Set<InstId> {
-        let (mut slice, mut waiting) = (Set::default(), starts.to_vec());
-        let mut functions = Set::default();
-        while let Some(inst) = waiting.pop() {
-            if !slice.insert(inst.name()) {
+    /// These instructions, and all that may decide their values or whether they run. The nearest come first.
+    pub fn slice(&self, starts: &[&'a Inst]) -> Vec<&'a Inst> {
+        let (mut slice, mut seen, mut functions) = (Vec::new(), Set::default(), Set::default());
+        let mut waiting = VecDeque::from(starts.to_vec());
+        while let Some(inst) = waiting.pop_front() {
+            if !seen.insert(inst.name()) {
                 continue;
+            }
+            if self.has_run(inst) {
+                slice.push(inst);
             }
             waiting.extend(self.sources(inst));
             waiting.extend(self.deciding_branches(inst));
@@ -116,6 +130,12 @@ impl<'a> Flow<'a> {
     }
 
     pub fn sources(&self, inst: &'a Inst) -> Vec<&'a Inst> {
+        let mut sources = self.sources_in_text(inst);
+        sources.retain(|source| self.has_run(source));
+        sources
+    }
+
+    fn sources_in_text(&self, inst: &'a Inst) -> Vec<&'a Inst> {
         let facts = self.facts;
         let mut sources = Vec::new();
         if let Some(function) = inst.callee().and_then(|id| facts.function(id)) {

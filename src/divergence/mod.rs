@@ -19,6 +19,8 @@
 //! OpStore %out %c
 //! ```
 //!
+//! A large shader gets its probes in rounds, each near the way that the last walk has taken (`rounds.rs`).
+//!
 //! A probe is a use, and a use can stop the very optimization that is at fault. If the wrong number
 //! goes away, the probes are added one at a time as the walk needs them, and those that hide the bug
 //! are left out. The walk then ends at the nearest later value.
@@ -31,6 +33,7 @@ mod flow;
 mod log;
 mod probes;
 mod recorder;
+mod rounds;
 mod suspect;
 mod walk;
 

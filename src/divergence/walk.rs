@@ -10,7 +10,7 @@ use spirv::{Op, StorageClass};
 use super::culprit::{describe_culprit, only_copies};
 use super::flow::Flow;
 use super::log::{self, Comparison};
-use super::probes::{Probed, can_probe, probe};
+use super::probes::{Probed, probe};
 use super::suspect::{Actual, Suspect, Trial};
 use crate::edit::{Cascade, Editor};
 use crate::interpret::{self, Mismatch, Options, Output, Run};
@@ -20,9 +20,6 @@ use crate::opt::Constant;
 use crate::reflect::{self, Data, Inputs, LOCATION_BYTES, Resource, Shader, Shape, Stage, Texel};
 use crate::tools::Culprit;
 
-/// Where probes hide the bug, the suspect runs no more often than this.
-const MAX_RUNS: usize = 40;
-
 /// So many times as many steps may a probed shader take.
 const SLOWDOWN: u64 = 50;
 
@@ -30,20 +27,20 @@ const SLOWDOWN: u64 = 50;
 const MAX_HARMLESS: usize = 4;
 
 /// What the suspect has made of a probed shader.
-struct Observation {
+pub struct Observation {
     probed: Probed,
     resources: Vec<Resource>,
     actual: Actual,
-    comparison: Comparison,
+    pub comparison: Comparison,
 }
 
-struct Search<'a> {
+pub struct Search<'a> {
     trial: Trial<'a>,
-    flow: Flow<'a>,
+    pub flow: Flow<'a>,
     wrong: &'a Mismatch,
     /// The invocation that must write the wrong number, and its instructions that may do so.
     watched: [u32; 3],
-    writes: Vec<&'a Inst>,
+    pub writes: Vec<&'a Inst>,
 }
 
 /// `None` if the shader cannot be probed, or is right with even the fewest probes.
@@ -78,11 +75,10 @@ pub fn find_culprit(trial: Trial, mismatches: &[Mismatch], suspect: Suspect) -> 
         }
     }
     let search = Search::new(trial, mismatches)?;
-    let observation = match search.observe_slice(suspect) {
-        Some(observation) => observation,
-        None => search.observe_with_few_probes(suspect)?,
+    let comparison = match search.observe_slice(suspect) {
+        Some(comparison) => comparison,
+        None => search.without_harmless_faults(search.observe_with_few_probes(suspect)?),
     };
-    let comparison = search.without_harmless_faults(observation);
     let inst = search
         .walk(&comparison)
         .or(search.writes.first().copied())?;
@@ -110,13 +106,13 @@ fn inputs_of_vertex_stage(trial: Trial) -> Option<Inputs> {
 
 impl<'a> Search<'a> {
     fn new(trial: Trial<'a>, mismatches: &'a [Mismatch]) -> Option<Self> {
-        let flow = Flow::of(trial.shader);
         let options = Options {
             is_traced: true,
             ..trial.options
         };
         let traced = interpret::interpret(trial.shader, trial.resources, trial.inputs, options);
         let trace = traced.ok()?.trace?;
+        let flow = Flow::of(trial.shader, trace.blocks.keys().copied().collect());
         for wrong in mismatches {
             let key = (wrong.output.clone(), wrong.offset);
             let (watched, writes) = match trace.writers.get(&key) {
@@ -164,25 +160,8 @@ impl<'a> Search<'a> {
         all.any(|it| it.output == self.wrong.output && it.offset == self.wrong.offset)
     }
 
-    /// Probes are slow to compile and to run, so at first only the writes' own slice gets them. If that
-    /// leaves the cause open, it may be a branch to some other store, and all branches are taken in.
-    fn observe_slice(&self, suspect: Suspect) -> Option<Observation> {
-        let own = self.flow.slice(&self.writes);
-        let observation = self.observe(&own, suspect)?;
-        let end = self.walk(&observation.comparison);
-        if end.is_some_and(|inst| !may_be_innocent(inst, &observation.comparison)) {
-            return Some(observation);
-        }
-        let starts = [&self.writes[..], &self.flow.branches].concat();
-        let wide = self.flow.slice(&starts);
-        if wide == own {
-            return Some(observation);
-        }
-        self.observe(&wide, suspect)
-    }
-
     /// Runs with these probes. `None` unless the number is still wrong.
-    fn observe(&self, chosen: &Set<InstId>, suspect: Suspect) -> Option<Observation> {
+    pub fn observe(&self, chosen: &Set<InstId>, suspect: Suspect) -> Option<Observation> {
         let inputs = self.trial.inputs.fixed_to(self.trial.resources);
         let probed = probe(self.trial.shader, &inputs, chosen, self.watched).ok()?;
         let (shader, inputs, options) = (&probed.shader, &probed.inputs, self.options());
@@ -221,7 +200,7 @@ impl<'a> Search<'a> {
     /// A suspect with two bugs may get a value wrong that does no harm by itself, as in the arm that a
     /// selection should not take. So the interpreter is given the culprit's actual result. If the
     /// number is right even so, that result is taken as allowed, and the walk starts again.
-    fn without_harmless_faults(&self, observation: Observation) -> Comparison {
+    pub fn without_harmless_faults(&self, observation: Observation) -> Comparison {
         let Observation {
             probed,
             resources,
@@ -248,36 +227,8 @@ impl<'a> Search<'a> {
         comparison
     }
 
-    /// Adds the probes that the walk lacks at its end, one by one, and keeps those that leave the
-    /// bug alone.
-    fn observe_with_few_probes(&self, suspect: Suspect) -> Option<Observation> {
-        let (mut kept, mut tried) = (Set::default(), Set::default());
-        let mut observation = self.observe(&kept, suspect)?;
-        for _ in 0..MAX_RUNS {
-            let comparison = &observation.comparison;
-            let end = self.walk(comparison);
-            let has_hidden =
-                |inst: &Inst| tried.contains(&inst.name()) && !kept.contains(&inst.name());
-            let is_wanted = |inst: &Inst| can_probe(self.flow.facts, inst) && !has_hidden(inst);
-            let mut lacking = self.flow.nearest(self.sources(end), is_wanted);
-            if end.is_none_or(|inst| may_be_innocent(inst, comparison)) {
-                lacking.extend(self.flow.branches.iter().rev());
-            }
-            let Some(next) = lacking.iter().find(|inst| !tried.contains(&inst.name())) else {
-                break;
-            };
-            tried.insert(next.name());
-            kept.insert(next.name());
-            match self.observe(&kept, suspect) {
-                Some(more) => observation = more,
-                None => _ = kept.remove(&next.name()),
-            }
-        }
-        Some(observation)
-    }
-
     /// Of an instruction, or else of the wrong number.
-    fn sources(&self, inst: Option<&'a Inst>) -> Vec<&'a Inst> {
+    pub fn sources(&self, inst: Option<&'a Inst>) -> Vec<&'a Inst> {
         match inst {
             Some(inst) => self.flow.sources(inst),
             None => self.writes.clone(),
@@ -285,9 +236,15 @@ impl<'a> Search<'a> {
     }
 
     /// `None` if no probe shows anything wrong on the way to the number.
-    fn walk(&self, comparison: &Comparison) -> Option<&'a Inst> {
-        let (mut current, mut now) = (None, u64::MAX);
+    pub fn walk(&self, comparison: &Comparison) -> Option<&'a Inst> {
+        self.path(comparison).pop()
+    }
+
+    /// The instructions that the walk comes to.
+    pub fn path(&self, comparison: &Comparison) -> Vec<&'a Inst> {
+        let (mut path, mut now) = (Vec::new(), u64::MAX);
         loop {
+            let current = path.last().copied();
             let last_wrong = |candidates: &[&'a Inst]| {
                 let timed = candidates.iter().filter_map(|&inst| {
                     Some((
@@ -305,9 +262,10 @@ impl<'a> Search<'a> {
                 earlier = last_wrong(&self.flow.branches);
             }
             let Some((time, inst)) = earlier else {
-                return current;
+                return path;
             };
-            (current, now) = (Some(inst), time);
+            path.push(inst);
+            now = time;
         }
     }
 }
@@ -336,7 +294,7 @@ fn with_actual_result(shader: &Shader, inst: &Inst, comparison: &Comparison) -> 
 }
 
 /// Whether an instruction's results can be wrong though all of its sources are right.
-fn may_be_innocent(inst: &Inst, comparison: &Comparison) -> bool {
+pub fn may_be_innocent(inst: &Inst, comparison: &Comparison) -> bool {
     let difference = comparison.differences.get(&inst.name());
     let is_skipped = difference.is_some_and(|it| it.actual.is_none());
     is_skipped || only_copies(inst) || inst.op() == Op::ImageRead || is_atomic(inst.op())

@@ -52,6 +52,38 @@ fn a_culprit_is_found_within_a_sample() {
 }
 
 #[test]
+fn a_large_shader_gets_probes_only_on_the_way_to_its_culprit() {
+    let steps = |name: &str, from: usize, to: usize| -> String {
+        let step = |at| format!("float {name}{} = {name}{at} + 1.0;", at + 1);
+        (from..to).map(step).collect()
+    };
+    let (before, after) = (steps("x", 0, 300), steps("y", 0, 25));
+    let dead = "y25 *= a[1];".repeat(300);
+    let code = format!(
+        "layout(binding = 0) buffer A {{ float a[]; }};
+        layout(constant_id = 0) const bool is_scaled = false;
+        void main() {{
+            float x0 = a[0]; {before}
+            float y0 = x300 - 1.0; {after}
+            if (is_scaled) {{ {dead} }}
+            a[0] = y25;
+        }}"
+    );
+    let shader = glsl("comp", &code);
+    let calls = std::cell::RefCell::new(Vec::new());
+    let spoil = |shader: &Shader| {
+        let own = shader.code().filter(|inst| inst.callee().is_some());
+        calls.borrow_mut().push(own.count());
+        adding(shader)
+    };
+    let data = two_buffers(floats(&[5.0; 2]), words([0]));
+    let culprit = culprit_of(&shader, &inputs_of(&data, 1), spoil).unwrap();
+    assert_eq!(culprit.name, "OpFSub");
+    // The first run has no probes, and the second too few.
+    assert!(matches!(calls.take()[..], [0, _, most] if most < 150));
+}
+
+#[test]
 fn views_that_overlap_are_one_memory() {
     let mut data = Data::default();
     data.bind("0.0".into(), words(0..70));
