@@ -89,6 +89,10 @@ impl Tally<'_> {
         };
         if let Some(own) = own {
             self.compare_on(own.clone())?;
+            // A shader that has taken long on those will on any.
+            if self.inputs > 0 {
+                plain.max_steps = own.max_steps;
+            }
             plain.entry.clone_from(&own.entry);
             plain.spec.clone_from(&own.spec);
             plain.subgroup_size = own.subgroup_size;

@@ -14,6 +14,8 @@
 #[cfg(feature = "cli")]
 mod choices;
 #[cfg(feature = "cli")]
+mod clean_runs;
+#[cfg(feature = "cli")]
 mod coverage;
 mod description;
 mod first_format;

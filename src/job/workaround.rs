@@ -1,23 +1,21 @@
 //! The step that looks for a workaround: the user's whole input, edited so that the test passes.
 //!
-//! It asks the test another question than the reduction did. There any run without the failure was
-//! a no. Here a run must be *clean*: another failure, a timeout, or a run that judged nothing helps
-//! nobody. So the test is wrapped in [`CleanRuns`], and a prober on the whole input puts the
-//! questions, through the usual gates, with the journal, and with the checks for an outage.
+//! Only a clean run counts, so the test is wrapped in [`CleanRuns`]. A prober on the whole input puts
+//! the questions: through the usual gates, with the journal, and with the checks for an outage.
 
 use std::cell::Cell;
 use std::io;
 
+use super::clean_runs::CleanRuns;
 use super::meaning_check::{check_meaning, reference};
 use super::{Conclusion, Job};
 use crate::analysis::Facts;
-use crate::case::{Case, Subject};
+use crate::case::Case;
 use crate::ir::Module;
-use crate::oracle::signature::{self, Finding};
-use crate::oracle::{self, Answer, Care, Examination, Judge, Observation, Showing, Tester};
-use crate::plan::{Goal, Key};
+use crate::oracle::{Answer, Judge, Showing};
+use crate::plan::Goal;
 use crate::reduce::{Failure, Prober, Search, Searched, StartError};
-use crate::tools::{Cancel, Echo, Ending};
+use crate::tools::{Cancel, Ending};
 use crate::workaround::{
     Comparison, Edit, Found, Menu, Outcome, Reference, Reply, Workaround, edited, find_fewest,
 };
@@ -191,7 +189,7 @@ impl Seeker<'_> {
         let run = subject.run.as_ref().or(self.job.plan.run.as_ref());
         let Some(check) = check_meaning(&modules, &edits, run, tester) else {
             return Ok(Outcome::GivenUp(
-                "some edits passed, but the interpreter finds that they change a result, which is a bug in spvmin",
+                "some edits passed, but the interpreter finds that they change a result",
             ));
         };
         Ok(Outcome::Found(Found {
@@ -288,69 +286,5 @@ impl Seeker<'_> {
             }
         }
         case
-    }
-}
-
-/// The test, but only clean runs are boring.
-struct CleanRuns<'a> {
-    tester: &'a Tester<'a>,
-    /// How many it takes in a row.
-    passes: usize,
-}
-
-impl CleanRuns<'_> {
-    fn is_clean(&self, seen: &Observation) -> bool {
-        let condition = &self.tester.runner.plan.criteria.condition;
-        // A stated condition may hold of a run that succeeds.
-        let is_as_stated =
-            condition.goal == Goal::Stated && condition.objection(&seen.run).is_none();
-        seen.run.ending.is_success() && matches!(seen.finding, Finding::Passed) && !is_as_stated
-    }
-
-    fn answer(&self, seen: &Observation) -> Answer {
-        let is_own = match (&seen.finding, self.tester.signature()) {
-            (Finding::Failed(failure), Some(own)) => signature::shows(own, &failure.signature),
-            (_, own) => own.is_none(),
-        };
-        if self.is_clean(seen) {
-            Answer::Boring
-        } else if seen.is_met && is_own {
-            Answer::Interesting
-        } else {
-            Answer::Other(seen.run.ending.to_string())
-        }
-    }
-}
-
-impl Judge for CleanRuns<'_> {
-    fn examine(&self, input: &Subject, echo: &Echo, cancel: &Cancel) -> io::Result<Examination> {
-        self.tester.examine(input, echo, cancel)
-    }
-
-    /// Each run is in a fresh process and has the long time limit, as the input's had.
-    fn ask(&self, subject: &Subject, _: Care, cancel: &Cancel) -> io::Result<oracle::Reply> {
-        let mut seen = self.tester.observe(subject, cancel)?;
-        for _ in 1..self.passes {
-            if self.is_clean(&seen) {
-                seen = self.tester.observe(subject, cancel)?;
-            }
-        }
-        Ok(oracle::Reply {
-            answer: self.answer(&seen),
-            ending: seen.run.ending.to_string(),
-            last_words: seen.run.last_words(),
-        })
-    }
-
-    fn key(&self) -> Key {
-        self.tester.key()
-    }
-
-    fn can_reset(&self) -> bool {
-        self.tester.can_reset()
-    }
-
-    fn reset(&self) -> io::Result<bool> {
-        self.tester.reset()
     }
 }

@@ -2,8 +2,11 @@
 //!
 //! Each rule either gives the same bits, or is the formula from which Vulkan derives the operation's
 //! precision. So there is none for a division of floats: `a * (1 / b)` may be further off.
+//!
+//! One rule asks something of the shader: a selection that becomes a branch must have a defined
+//! condition, even if its result is not used. `meaning` would show one that has not.
 
-use spirv::{Decoration, GlslStd450Op as Glsl, Op};
+use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op};
 
 use super::code::{Code, Draft, Shape, is_replaceable, noun, operands};
 use super::kinds::{Family, Kind, Sites};
@@ -22,6 +25,8 @@ pub const EQUIVALENT: Kind = Kind {
         format!("write the {} {at} as {formula}", noun(facts, site))
     },
 };
+
+const BY_WORDS: &str = "two conversions, by way of an integer of 32 bits";
 
 /// Each comparison holds just where the other does not, also for a NaN.
 const OPPOSITES: [(Op, Op); 12] = {
@@ -67,6 +72,8 @@ fn formula(facts: &Facts, inst: &Inst) -> Option<&'static str> {
         LogicalOr => "!(!a && !b)",
         UMod | SRem => "a - a / b * b",
         Select => "an if statement",
+        ConvertFToS | ConvertFToU if shape.width < 32 => BY_WORDS,
+        ConvertSToF | ConvertUToF if Shape::of_value(facts, inst.id_at(0)?)?.width < 32 => BY_WORDS,
         ShiftLeftLogical if is_plain_shift(facts, inst, shape) => "bitfieldInsert(0, a, b, 32 - b)",
         ShiftRightLogical | ShiftRightArithmetic if is_plain_shift(facts, inst, shape) => {
             "bitfieldExtract(a, b, 32 - b)"
@@ -110,7 +117,7 @@ fn is_plain_shift(facts: &Facts, inst: &Inst, shape: Shape) -> bool {
     let [base, amount] = operands(inst)[..] else {
         return false;
     };
-    facts.has_capability(spirv::Capability::Shader)
+    facts.has_capability(Capability::Shader)
         && shape.width == 32
         && facts.type_of(base) == Some(shape.ty)
         && Shape::of_value(facts, amount).is_some_and(|amount| amount.width == 32)
@@ -166,6 +173,10 @@ fn write_core(code: &mut Code, shape: Shape, operands: &[Id]) -> Option<Id> {
             let multiple = code.op(IMul, ty, &[quotient, b]);
             code.op(ISub, ty, &[a, multiple])
         }
+        (ConvertFToS, &[a]) => convert_by_words(code, shape, [op, SConvert], a),
+        (ConvertFToU, &[a]) => convert_by_words(code, shape, [op, UConvert], a),
+        (ConvertSToF, &[a]) => convert_by_words(code, shape, [SConvert, op], a),
+        (ConvertUToF, &[a]) => convert_by_words(code, shape, [UConvert, op], a),
         (Select, &[a, b, c]) if Shape::of_value(code.facts, a)?.count == 1 => {
             code.pick(ty, [a, b, c])
         }
@@ -182,6 +193,18 @@ fn write_core(code: &mut Code, shape: Shape, operands: &[Id]) -> Option<Id> {
             code.op(LogicalNot, ty, &[opposite])
         }
     })
+}
+
+fn convert_by_words(code: &mut Code, shape: Shape, steps: [Op; 2], value: Id) -> Id {
+    // A kernel's integer types have no sign.
+    let is_signed = steps.contains(&Op::SConvert) && code.facts.has_capability(Capability::Shader);
+    let globals = &mut code.draft.editor.globals;
+    let mut wide = globals.integer_type(32, is_signed);
+    if shape.count > 1 {
+        wide = globals.vector_type(wide, shape.count);
+    }
+    let between = code.op(steps[0], wide, &[value]);
+    code.op(steps[1], shape.ty, &[between])
 }
 
 fn shift_component(code: &mut Code, shape: Shape, [a, b]: [Id; 2], index: u32) -> Option<Id> {

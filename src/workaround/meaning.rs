@@ -49,8 +49,9 @@ impl Reference {
     pub fn compare(&self, edited: &Module) -> Comparison {
         let run = match self.run_of(edited) {
             Ok(run) => run,
-            Err(Stop::NotSupported(_)) => return Comparison::Vaguer,
-            Err(Stop::Undefined(_)) => return Comparison::Differs,
+            Err(Stop::Undefined(_)) if self.run.undefined.is_none() => return Comparison::Differs,
+            // The original is undefined too on these inputs, or the new code is not supported.
+            Err(_) => return Comparison::Vaguer,
         };
         if !self.run.mismatches_with(&run).is_empty() {
             Comparison::Differs

@@ -12,7 +12,11 @@ pub const INVERT_BRANCH: Kind = Kind {
     name: "inverting branches",
     family: Family::Spelling,
     // Any further operands are the weights of the arms.
-    sites: Sites::Each(|_, inst| inst.op() == Op::BranchConditional && inst.args().len() == 3),
+    sites: Sites::Each(|facts, inst| {
+        inst.op() == Op::BranchConditional
+            && inst.args().len() == 3
+            && facts.block_of(inst).is_some()
+    }),
     rewrite: invert_branch,
     words: |_, _, at| format!("negate the condition of the branch {at}, and swap its arms"),
 };

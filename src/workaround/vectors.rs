@@ -148,6 +148,11 @@ pub fn formula(facts: &Facts, inst: &Inst) -> Option<&'static str> {
         VectorShuffle if inst.shuffle_components().all(|index| index != u32::MAX) => {
             "a constructor of single components"
         }
+        CompositeConstruct
+            if Shape::of_result(facts, inst)?.count as usize == inst.args().len() =>
+        {
+            "a vector of zeros, and an assignment to each component"
+        }
         CompositeInsert if operands(inst).len() == 2 && inst.indices().len() == 1 => {
             "a constructor of the whole vector"
         }
@@ -222,6 +227,14 @@ pub fn write(code: &mut Code, operands: &[Id]) -> Option<Id> {
                     from => code.component(b, from - in_first),
                 }
             })
+        }
+        (CompositeConstruct, _) => {
+            let mut whole = code.draft.editor.globals.null(ty)?;
+            for (index, &part) in (0..).zip(operands) {
+                let args = vec![Word::Id(part), Word::Id(whole), Word::Literal(index)];
+                whole = code.emit(CompositeInsert, ty, args);
+            }
+            Some(whole)
         }
         (CompositeInsert, &[part, whole]) => {
             let place = site.indices().first()?.value();
