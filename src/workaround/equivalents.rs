@@ -9,7 +9,7 @@
 use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op};
 
 use super::code::{Code, Draft, Shape, is_replaceable, noun, operands};
-use super::kinds::{Family, Kind, Sites};
+use super::kind::{Family, Kind, Sites};
 use super::operands::partner;
 use super::vectors;
 use crate::analysis::Facts;

@@ -10,8 +10,8 @@
 //! A sweep then drops from the first set that passes all the edits that it can. Unless one is left,
 //! the other families get their turn in that region, since one of them may need fewer.
 
-use super::kinds::{Edit, KINDS};
 use super::nearness::{Menu, REGIONS};
+use super::table::{Edit, KINDS};
 use crate::ir::Set;
 use crate::search::Sweep;
 

@@ -3,7 +3,7 @@
 use spirv::{Capability, Decoration, FunctionControl, LoopControl, Op, SelectionControl};
 
 use super::code::{Draft, is_float_arithmetic, noun};
-use super::kinds::{Family, Kind, Sites};
+use super::kind::{Family, Kind, Sites};
 use crate::analysis::Facts;
 use crate::ir::{Inst, Word};
 

@@ -1,6 +1,6 @@
 //! Has the interpreter check that an edited module computes what the original does.
 
-use super::kinds::Edit;
+use super::table::Edit;
 use crate::analysis::{BlockId, Facts};
 use crate::interpret::{self, Options, Run, Stop};
 use crate::ir::Module;

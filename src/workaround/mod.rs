@@ -13,7 +13,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `kinds` | The table of edits, and how a set of them is made |
+//! | `kind`, `table` | The table of edits, and how a set of them is made |
 //! | `hints`, `operands`, `equivalents`, `vectors`, `structure` | The edits, each with its words |
 //! | `code`, `helpers` | What they write code with |
 //! | `nearness` | Which of the original's instructions the reduced module points at |
@@ -26,18 +26,19 @@ mod equivalents;
 mod fewest;
 mod helpers;
 mod hints;
-mod kinds;
+mod kind;
 mod meaning;
 mod nearness;
 mod operands;
 mod outcome;
 mod structure;
+mod table;
 #[cfg(test)]
 mod tests;
 mod vectors;
 
 pub use fewest::{Reply, find_fewest};
-pub use kinds::{Edit, edited};
 pub use meaning::{Comparison, Reference};
 pub use nearness::Menu;
 pub use outcome::{Change, Check, Found, Outcome, Workaround};
+pub use table::{Edit, edited};

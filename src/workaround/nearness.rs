@@ -6,7 +6,7 @@
 
 use spirv::Op;
 
-use super::kinds::{Edit, KINDS};
+use super::table::{Edit, KINDS};
 use crate::analysis::Facts;
 use crate::ir::{Inst, InstId, Map, Module, Set};
 

@@ -8,7 +8,7 @@ use super::code::{
     placed_operands,
 };
 use super::helpers::HIDDEN_ONE;
-use super::kinds::{Family, Kind, Sites};
+use super::kind::{Family, Kind, Sites};
 use crate::analysis::Facts;
 use crate::ir::{Id, Inst};
 

@@ -2,7 +2,7 @@
 
 use spirv::Op;
 
-use super::kinds::Edit;
+use super::table::Edit;
 use crate::analysis::Facts;
 use crate::ir::{Id, Inst, Module};
 

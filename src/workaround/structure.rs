@@ -3,7 +3,7 @@
 use spirv::Op;
 
 use super::code::{Draft, noun};
-use super::kinds::{Family, Kind, Sites};
+use super::kind::{Family, Kind, Sites};
 use crate::analysis::Facts;
 use crate::ir::{Id, Inst};
 use crate::opt::{inline, mem2reg, sroa, wrap_kill};

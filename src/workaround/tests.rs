@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::kinds::KINDS;
 use super::nearness::Region;
+use super::table::KINDS;
 use super::{Comparison, Edit, Menu, Reference, Reply, edited, find_fewest};
 use crate::analysis::{Facts, Rules};
 use crate::interpret::Options;

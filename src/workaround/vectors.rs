@@ -5,7 +5,7 @@ use spirv::{Decoration, Op, StorageClass};
 use super::code::{
     Code, Draft, Shape, is_per_component, is_replaceable, noun, operands, placed_operands,
 };
-use super::kinds::{Family, Kind, Sites};
+use super::kind::{Family, Kind, Sites};
 use crate::analysis::Facts;
 use crate::ir::{Id, Inst, Word};
 

@@ -2,39 +2,11 @@
 //! narrow what a result is allowed to be, and never widens that. Any set of them can be made at once.
 
 use super::code::Draft;
+use super::kind::Kind;
 use super::{equivalents, hints, operands, structure, vectors};
 use crate::analysis::Facts;
 use crate::edit::{Cascade, Editor};
-use crate::ir::{Inst, InstId, Map, Module, Set};
-
-pub struct Kind {
-    /// For the list of what was tried.
-    pub name: &'static str,
-    pub family: Family,
-    pub sites: Sites,
-    /// Gives `None` where a malformed module stops it. What it has inserted by then is unused.
-    pub rewrite: fn(&mut Draft, &Inst) -> Option<()>,
-    /// What the user is to do, given the site and its place, such as "at water.frag:41".
-    pub words: fn(&Facts, &Inst, &str) -> String,
-}
-
-pub enum Sites {
-    Each(fn(&Facts, &Inst) -> bool),
-    Listed(fn(&Facts) -> Vec<&Inst>),
-}
-
-/// The kinds that are tried together. Those that are easiest to repeat in source come first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Family {
-    Restraint,
-    Equivalents,
-    Spelling,
-    Parts,
-    Hiding,
-    Eagerness,
-    Structure,
-    Inlining,
-}
+use crate::ir::{InstId, Map, Module, Set};
 
 /// In the order in which they are made. Those that leave their site in place come before those that
 /// replace it, and a function is edited before it is copied.
@@ -73,18 +45,6 @@ pub struct Edit {
 impl Edit {
     pub(super) fn kind(self) -> &'static Kind {
         &KINDS[self.kind]
-    }
-}
-
-impl Kind {
-    pub fn sites<'a>(&self, facts: &'a Facts) -> Vec<&'a Inst> {
-        match self.sites {
-            Sites::Each(fits) => {
-                let insts = facts.insts().iter();
-                Vec::from_iter(insts.filter(|inst| !inst.is_opaque() && fits(facts, inst)))
-            }
-            Sites::Listed(list) => list(facts),
-        }
     }
 }
 
