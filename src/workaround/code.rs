@@ -116,6 +116,14 @@ pub fn is_replaceable(facts: &Facts, inst: &Inst) -> bool {
     !inst.is_opaque() && inst.result().is_some_and(has_only_harmless)
 }
 
+/// The author's name for a function or a variable, or else its id.
+pub fn name(facts: &Facts, id: Option<Id>) -> String {
+    let Some(id) = id else {
+        return String::new();
+    };
+    facts.source_name(id).unwrap_or(format!("%{}", id.0))
+}
+
 /// What a shader's author would call the operation.
 pub fn noun(facts: &Facts, inst: &Inst) -> String {
     use Op::*;

@@ -2,7 +2,7 @@
 
 use spirv::{Capability, Decoration, FunctionControl, LoopControl, Op, SelectionControl};
 
-use super::code::{Draft, is_float_arithmetic, noun};
+use super::code::{Draft, is_float_arithmetic, name, noun};
 use super::kind::{Family, Kind, Sites};
 use crate::analysis::Facts;
 use crate::ir::{Inst, Word};
@@ -60,7 +60,10 @@ pub const DONT_INLINE: Kind = Kind {
             && inst.result().is_some_and(is_called)
     }),
     rewrite: |draft, site| set_control(draft, site, FunctionControl::DONT_INLINE.bits()),
-    words: |_, _, at| format!("keep the function {at} from being inlined: [noinline] in HLSL"),
+    words: |facts, site, _| {
+        let name = name(facts, site.result());
+        format!("keep the function {name} from being inlined: [noinline] in HLSL")
+    },
 };
 
 pub const PRECISE: Kind = Kind {

@@ -1,7 +1,5 @@
 //! What has come of the search for a workaround.
 
-use spirv::Op;
-
 use super::table::Edit;
 use crate::analysis::Facts;
 use crate::ir::{Id, Inst, Module};
@@ -84,13 +82,11 @@ impl Change<'_> {
         (self.edit.kind().words)(self.original, self.site, at)
     }
 
-    /// The code whose source line is that of the edit. A declaration has none of its own.
+    /// The code whose source line is that of the edit. A variable has none of its own.
     pub fn code(&self) -> Vec<Inst> {
-        let (facts, site) = (self.original, self.site);
-        match facts.function_of(site) {
-            _ if site.is_variable() => facts.users_of(site).cloned().collect(),
-            Some(function) if site.op() == Op::Function => facts.body(function).to_vec(),
-            _ => vec![site.clone()],
+        match self.site.is_variable() {
+            true => self.original.users_of(self.site).cloned().collect(),
+            false => vec![self.site.clone()],
         }
     }
 

@@ -2,10 +2,10 @@
 
 use spirv::Op;
 
-use super::code::{Draft, noun};
+use super::code::{Draft, name, noun};
 use super::kind::{Family, Kind, Sites};
 use crate::analysis::Facts;
-use crate::ir::{Id, Inst};
+use crate::ir::Inst;
 use crate::opt::{inline, mem2reg, sroa, wrap_kill};
 
 pub const INVERT_BRANCH: Kind = Kind {
@@ -84,7 +84,7 @@ pub const REMOVE_UNUSED: Kind = Kind {
         Some(())
     },
     words: |facts, site, at| match site.op() {
-        Op::Function => format!("remove the function {at}, which nothing calls"),
+        Op::Function => format!("remove {}, which nothing calls", name(facts, site.result())),
         _ => format!("remove the {} {at}, which nothing uses", noun(facts, site)),
     },
 };
@@ -104,13 +104,6 @@ pub const STRIP_DEBUG: Kind = Kind {
     },
     words: |_, _, _| "compile without debug information".into(),
 };
-
-fn name(facts: &Facts, id: Option<Id>) -> String {
-    let Some(id) = id else {
-        return String::new();
-    };
-    facts.source_name(id).unwrap_or(format!("%{}", id.0))
-}
 
 fn invert_branch(draft: &mut Draft, site: &Inst) -> Option<()> {
     let editor = &mut draft.editor;
