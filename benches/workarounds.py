@@ -57,12 +57,19 @@ def measure(spvmin: Path, case: Case, folder: Path) -> tuple[int | None, float]:
         print(f"{name}: {done.stderr.splitlines()[-1]}", flush=True)
         return None, 0
     summary = json.loads(figures.read_text())
-    edits, runs, before = summary["workaround_edits"], summary["workaround_runs"], summary["runs"] - summary["report_runs"]
+    edits, runs, before = (
+        summary["workaround_edits"],
+        summary["workaround_runs"],
+        summary["runs"] - summary["report_runs"],
+    )
     if edits:
         check[check.index("{}")] = str(folder / "report/workaround.spv")
         subprocess.run(check, capture_output=True, check=True)
     words = done.stderr.partition("workaround")[2].splitlines()
-    print(f"{name:34}{edits or '-':>3} edits{runs:4} of{before:4} runs  {words[1 if edits else 0].strip()[:90]}", flush=True)
+    print(
+        f"{name:34}{edits or '-':>3} edits{runs:4} of{before:4} runs  {words[1 if edits else 0].strip()[:90]}",
+        flush=True,
+    )
     return edits, runs / before
 
 
