@@ -1,6 +1,7 @@
 //! Pointers: following an access chain, loading and storing.
 
 use super::addresses;
+use super::blocks;
 use super::budget::{ACCESS_WORK, copy_steps};
 use super::buffer::{ADDRESS, Written};
 use super::fault::{Fault, Halt};
@@ -263,7 +264,7 @@ impl Machine<'_> {
                 out.extend(part.ok_or_else(outside)?);
             }
             Object::Shared(cells) => {
-                for cell in shared_cells(cells, offset, count)? {
+                for cell in self.shared_places(cells, pointer.layout, offset, count)? {
                     self.note_access(own, Location::Shared(cell), AccessKind::Read)?;
                     out.push(self.read_shared(cell));
                 }
@@ -332,7 +333,8 @@ impl Machine<'_> {
             }
             _ if own.is_helper => {}
             (Object::Shared(cells), Some(offset)) => {
-                for (cell, &value) in shared_cells(cells, offset, values.len())?.zip(values) {
+                let places = self.shared_places(cells, pointer.layout, offset, values.len())?;
+                for (cell, &value) in places.zip(values) {
                     self.note_access(own, Location::Shared(cell), AccessKind::Write)?;
                     self.shared[cell] = value;
                 }
@@ -422,6 +424,24 @@ impl Machine<'_> {
             other: self.describe_invocation(other.who),
         };
         Err(Halt::Fault(fault, Some(other.step)))
+    }
+
+    /// The places of a pointee's `count` cells among all that are shared.
+    pub fn shared_places(
+        &self,
+        variable: &std::ops::Range<usize>,
+        layout: NodeId,
+        offset: usize,
+        count: usize,
+    ) -> Result<impl Iterator<Item = usize> + use<>, Halt> {
+        if self.program.objects.block_number_size.is_none() {
+            return Ok(shared_cells(variable, offset, count)?.chain(Vec::new()));
+        }
+        let cells = blocks::cells_of(&self.program.types, layout, offset);
+        if cells.iter().any(|cell| !variable.contains(cell)) {
+            return Err(outside());
+        }
+        Ok((0..0).chain(cells))
     }
 
     pub fn read_shared(&self, cell: usize) -> Value {

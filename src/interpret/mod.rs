@@ -16,6 +16,7 @@
 mod access;
 mod addresses;
 mod atomics;
+mod blocks;
 mod bounds;
 mod budget;
 mod buffer;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use spirv::{Decoration, Op, StorageClass};
 
+use super::blocks;
 use super::types::{MAX_CELLS, Node, NodeId, Types};
 use crate::ir::{Id, Map};
 use crate::reflect::{
@@ -38,6 +39,8 @@ pub struct Objects {
     /// The pointer that each global variable is, and the objects that it covers.
     pub globals: Map<Id, (Pointer, Range<usize>)>,
     pub shared_cells: usize,
+    /// If the `Workgroup` variables are blocks, the bytes in each of their numbers.
+    pub block_number_size: Option<usize>,
 }
 
 impl Objects {
@@ -53,6 +56,7 @@ impl Objects {
             samplers: Map::default(),
             globals: Map::default(),
             shared_cells: 0,
+            block_number_size: blocks::number_size(shader)?,
         };
         let source = &shader.source;
         let bindings = Descriptors::of_run(shader, inputs)?.bindings;
@@ -116,11 +120,15 @@ impl Objects {
         Ok(objects)
     }
 
-    fn share(&mut self, source: &Source, variable: Variable, types: &Types) -> Result<NodeId> {
-        ensure!(
-            !source.facts.is_decorated(variable.ty, Decoration::Block),
-            "its Workgroup variables are blocks that overlap"
-        );
+    fn share(&mut self, source: &Source, variable: Variable, types: &mut Types) -> Result<NodeId> {
+        if let Some(size) = self.block_number_size {
+            let layout = Layout::of(source, variable.ty)?;
+            let cells = layout.size().div_ceil(size);
+            ensure!(cells <= MAX_CELLS, "it shares too much memory");
+            self.shared_cells = self.shared_cells.max(cells);
+            self.all.push(Object::Shared(0..cells));
+            return blocks::add_layout(types, &layout, size);
+        }
         let ty = types.get(variable.ty);
         let ty = ty.context("the type of a Workgroup variable is unknown, or too large")?;
         let start = self.shared_cells;

@@ -196,7 +196,10 @@ impl<'a> Machine<'a> {
                 && let Some(super::objects::Object::Shared(cells)) = program.objects.get(pointer)
                 && step.inst.initializer().is_some()
             {
-                self.shared[cells.clone()].fill(Value::Exact(0));
+                let places = self.shared_places(cells, pointer.layout, 0, cells.len());
+                for cell in places.into_iter().flatten() {
+                    self.shared[cell] = Value::Exact(0);
+                }
             }
         }
     }

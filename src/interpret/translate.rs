@@ -313,17 +313,23 @@ impl<'a> Program<'a> {
     fn stride_of(&self, pointer: Id) -> Option<u32> {
         let ty = self.facts.type_of(pointer)?;
         let def = self.facts.def(ty)?;
-        match def.storage_class()? {
-            spirv::StorageClass::Workgroup => {
+        let stated = (self.shader.source).decoration(ty, None, Decoration::ArrayStride);
+        match (def.storage_class()?, self.objects.block_number_size) {
+            (spirv::StorageClass::Workgroup, None) => {
                 Some(self.types.get(def.pointee()?)?.shape.count as u32)
             }
-            _ => (self.shader.source).decoration(ty, None, Decoration::ArrayStride),
+            (spirv::StorageClass::Workgroup, Some(size)) => Some(stated? / size as u32),
+            _ => stated,
         }
     }
 
-    /// The one stride of all arrays of its pointee.
+    /// The one stride of all arrays of its pointee, in a buffer.
     fn stride_in_arrays(&self, pointer: Id) -> Option<u32> {
-        let pointee = self.facts.type_def(pointer)?.pointee()?;
+        let ty = self.facts.type_def(pointer)?;
+        if ty.storage_class()? == spirv::StorageClass::Workgroup {
+            return None;
+        }
+        let pointee = ty.pointee()?;
         let arrays = self
             .facts
             .globals()

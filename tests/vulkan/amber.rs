@@ -311,6 +311,29 @@ probe ssbo int 1 0 == 3
 }
 
 #[test]
+fn workgroup_blocks_overlap() {
+    let sandbox = Sandbox::new();
+    let script = "[require]
+vulkan 1.2.0
+[compute shader]
+#version 450
+#extension GL_EXT_shared_memory_block : require
+shared A { uint all[8]; }; shared B { uint first; uvec2 pair; };
+layout(binding = 0) buffer O { uint o[]; };
+void main() { for (int i = 0; i < 8; i++) all[i] = 10 + i; pair = uvec2(1, first); o[0] = all[1]; o[1] = all[2]; o[2] = all[3]; }
+[test]
+ssbo 0 12
+compute 1 1 1
+probe ssbo uint 0 0 == 11 1 10
+";
+    sandbox.write("t.shader_test", script);
+    sandbox.run("interpret t.shader_test").succeeds();
+    sandbox.write("t.shader_test", script.replace("uvec2 pair", "vec2 pair"));
+    let mixed = sandbox.run("interpret t.shader_test");
+    mixed.exits(2).says("numbers of different types");
+}
+
+#[test]
 fn a_script_is_a_module_where_one_is_needed() {
     let sandbox = Sandbox::new();
     sandbox.write("t.amber", idle("SHADER vertex v PASSTHROUGH"));
