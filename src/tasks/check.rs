@@ -19,22 +19,21 @@ use crate::vulkan::{Device, Results, TimedOut};
 impl Execution {
     pub(super) fn check(&self, held: &mut HeldDevice) -> Result<Ending> {
         match self.runnable()? {
-            Runnable::Shader(shader) => Ok(self.check_shader(&shader, held)?.ending),
+            Runnable::Shader(shader) => Ok(self
+                .check_shader(&shader, held, &mut DeviceLine::default())?
+                .ending),
             Runnable::Script(script) => self.check_script(&script, held),
         }
     }
 
     /// A script's expectations decide. If it has none, or one fails, the interpreter judges each run.
     fn check_script(&self, script: &Script, held: &mut HeldDevice) -> Result<Ending> {
-        let mut failure = None;
+        let (mut failure, mut line) = (None, DeviceLine::default());
         if script.has_expectations() {
-            let mut has_named_device = false;
-            let ending = script::execute(script, &self.run, |shader, run| {
+            let ending = script::check_expectations(script, &self.run, |shader, run| {
                 let execution = self.with(run);
                 let device = held.open(execution.opening())?;
-                if !std::mem::replace(&mut has_named_device, true) {
-                    name_device(device)?;
-                }
+                line.print_once(device)?;
                 let options = execution.run.interpreter_options(device.subgroup_size());
                 let prepared = prepare(&execution.run, shader, None, options)?;
                 if !self.shader.force {
@@ -50,12 +49,17 @@ impl Execution {
             failure = Some(ending);
         }
         script::check_each(script, &self.run, failure, |shader, run| {
-            self.with(run).check_shader(shader, held)
+            self.with(run).check_shader(shader, held, &mut line)
         })
     }
 
     /// The device sees the shader only if the run is defined, but for values that it only writes out.
-    fn check_shader(&self, shader: &Shader, held: &mut HeldDevice) -> Result<Outcome> {
+    fn check_shader(
+        &self,
+        shader: &Shader,
+        held: &mut HeldDevice,
+        line: &mut DeviceLine,
+    ) -> Result<Outcome> {
         let device = held.open(self.opening())?;
         let mut options = self.run.interpreter_options(device.subgroup_size());
         let prepared = prepare(&self.run, shader, None, options)?;
@@ -96,7 +100,7 @@ impl Execution {
             results => results?,
         };
         self.save(&results)?;
-        name_device(device)?;
+        line.print_once(device)?;
         summarize(expected)?;
 
         // A probed shader may bring the device down, and then nothing more must run on it.
@@ -144,7 +148,18 @@ impl Execution {
     }
 }
 
-fn name_device(device: &Device) -> Result<()> {
-    let offer = &device.offer;
-    print(&format!("on {}, {}", offer.name(), offer.driver()))
+/// Names the device, once for all the runs of a script.
+#[derive(Default)]
+struct DeviceLine {
+    is_printed: bool,
+}
+
+impl DeviceLine {
+    fn print_once(&mut self, device: &Device) -> Result<()> {
+        if std::mem::replace(&mut self.is_printed, true) {
+            return Ok(());
+        }
+        let offer = &device.offer;
+        print(&format!("on {}, {}", offer.name(), offer.driver()))
+    }
 }

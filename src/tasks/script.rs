@@ -16,6 +16,9 @@ use crate::vulkan::Results;
 /// A message lists no more expectations than this.
 const MOST_LISTED: usize = 10;
 
+/// Prints the lines of the expectations that fail.
+type Report = fn(Wrong, &str) -> Ending;
+
 /// How a run on a device has ended, and what it has left if it has finished.
 pub(super) struct Outcome {
     pub ending: Ending,
@@ -106,7 +109,7 @@ pub(super) fn interpret(
         }
         show(&result).map(|()| None)
     });
-    if let Some(failure) = failure(&player.tally, played)? {
+    if let Some(failure) = failure(&player.tally, played, report_wrong)? {
         return Ok(failure);
     }
     if !has_expectations && is_followed {
@@ -150,7 +153,28 @@ fn with_consecutive_subgroups(script: &Script, given: &RunSettings) -> Option<Ta
 pub(super) fn execute(
     script: &Script,
     given: &RunSettings,
+    on_device: impl FnMut(&Shader, RunSettings) -> Result<Outcome>,
+) -> Result<Ending> {
+    execute_and_report(script, given, on_device, report_wrong)
+}
+
+/// The same, but expectations that fail get no headline. [`check_each`] gives it, once that knows more.
+pub(super) fn check_expectations(
+    script: &Script,
+    given: &RunSettings,
+    on_device: impl FnMut(&Shader, RunSettings) -> Result<Outcome>,
+) -> Result<Ending> {
+    execute_and_report(script, given, on_device, |wrong, details| {
+        print_error(details);
+        Ending::Wrong(wrong)
+    })
+}
+
+fn execute_and_report(
+    script: &Script,
+    given: &RunSettings,
     mut on_device: impl FnMut(&Shader, RunSettings) -> Result<Outcome>,
+    report: Report,
 ) -> Result<Ending> {
     ensure!(
         script.run_count() > 0,
@@ -166,7 +190,7 @@ pub(super) fn execute(
         )?;
         Ok((!ending.is_success()).then_some(ending))
     });
-    match failure(&player.tally, played)? {
+    match failure(&player.tally, played, report)? {
         Some(ending) => Ok(ending),
         None if script.has_expectations() => conclude(&player.tally),
         None => Ok(Ending::SUCCESS),
@@ -207,6 +231,9 @@ pub(super) fn check_each(
             warn(&format!("no culprit is known: {error:#}"));
         }
         Err(error) => return Err(error),
+    }
+    if let Ending::Wrong(wrong) = &failure {
+        print_error(&wrong.headline());
     }
     Ok(failure)
 }
@@ -262,7 +289,11 @@ impl Count {
 }
 
 /// What ends the script early: an expectation that has failed, or else what has stopped the play.
-fn failure(tally: &Tally, played: Result<Option<Ending>>) -> Result<Option<Ending>> {
+fn failure(
+    tally: &Tally,
+    played: Result<Option<Ending>>,
+    report: Report,
+) -> Result<Option<Ending>> {
     if tally.failed.is_empty() {
         return played;
     }
@@ -278,7 +309,7 @@ fn failure(tally: &Tally, played: Result<Option<Ending>>) -> Result<Option<Endin
         first: tally.first_wrong.clone(),
         ..Wrong::of(WrongKind::Value)
     };
-    Ok(Some(report_wrong(wrong, &listed(&tally.failed))))
+    Ok(Some(report(wrong, &listed(&tally.failed))))
 }
 
 /// For a script of which no expectation has failed.
