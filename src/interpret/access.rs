@@ -478,7 +478,10 @@ impl Machine<'_> {
             program.restricts_aliases
                 && writes.any(|it| it.step.is_some() && it.resource != index as u32)
         };
-        if is_open || self.is_near_overrun(index, offset, ty) {
+        // Nothing can give a multisampled image its first contents.
+        let is_blank = self.resources[index].shape.is_multisampled()
+            && buffer.overlapping(start + offset, ty).next().is_none();
+        if is_open || is_blank || self.is_near_overrun(index, offset, ty) {
             return Value::UNSPECIFIED;
         }
         buffer.read(&self.resources[index].bytes[offset..], start + offset, ty)

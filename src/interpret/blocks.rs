@@ -9,7 +9,7 @@ use spirv::{Decoration, Op, StorageClass};
 
 use super::types::{CELL, Node, NodeId, Types};
 use crate::reflect::{Layout, Shader};
-use crate::semantics::Scalar;
+use crate::semantics::{Kind, Scalar};
 
 /// The bytes in each number of a shader's blocks, if it has any.
 pub fn number_size(shader: &Shader) -> Result<Option<usize>> {
@@ -24,11 +24,11 @@ pub fn number_size(shader: &Shader) -> Result<Option<usize>> {
     }
     let layouts = blocks.iter().map(|block| Layout::of(source, block.ty));
     let all = Layout::union(layouts.collect::<Result<Vec<_>>>()?);
-    let kinds = [8, 16, 32, 64]
+    let kinds = [Kind::Float, Kind::Signed, Kind::Unsigned];
+    let types = [8, 16, 32, 64]
         .into_iter()
-        .flat_map(|bits| [(bits, false), (bits, true)]);
-    let is_of = |ty: Scalar, kind| (ty.bits, ty.is_float()) == kind;
-    let present = Vec::from_iter(kinds.filter(|&kind| all.has(&|ty| is_of(ty, kind))));
+        .flat_map(|bits| kinds.map(|kind| Scalar { kind, bits }));
+    let present = Vec::from_iter(types.filter(|&ty| all.has(&|other| as_held(other) == ty)));
     ensure!(
         present.len() == 1
             && others.is_empty()
@@ -36,7 +36,15 @@ pub fn number_size(shader: &Shader) -> Result<Option<usize>> {
             && !source.facts.has_global(Op::TypeCooperativeMatrixKHR),
         "its Workgroup variables are blocks that overlap, with numbers of different types"
     );
-    Ok(Some(present[0].0 as usize / 8))
+    Ok(Some(present[0].bits as usize / 8))
+}
+
+/// Signs matter only in a narrow integer, which may be a range, such as a part of a packed colour.
+fn as_held(mut ty: Scalar) -> Scalar {
+    if ty.kind == Kind::Signed && ty.bits >= 32 {
+        ty.kind = Kind::Unsigned;
+    }
+    ty
 }
 
 /// The layout in cells, for numbers of `size` bytes.

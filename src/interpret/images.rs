@@ -1,4 +1,7 @@
-//! Reads, writes and queries of images and texel buffers. Every image has one sample.
+//! Reads, writes and queries of images and texel buffers.
+//!
+//! Vulkan checks the index of a sample together with the coordinates. So one that is out of range is
+//! outside the image: a write has no effect, and a read is undefined without robust access.
 
 use spirv::{Dim, ImageOperands, Op};
 
@@ -59,6 +62,17 @@ impl View {
             }
             _ => Err(Cause::Texel.into()),
         }
+    }
+
+    /// One of its samples, as an image of its own. One that it lacks has no texels.
+    fn sample(mut self, index: i64) -> Self {
+        let count = std::mem::replace(&mut self.image.samples, 1);
+        if (0..count.into()).contains(&index) {
+            self.start += index as usize * self.image.bytes();
+        } else {
+            self.image.layers = 0;
+        }
+        self
     }
 
     fn offset(&self, coordinates: Coordinates) -> Result<usize, Doubt> {
@@ -135,6 +149,7 @@ impl Machine<'_> {
         self.has_read_input |= view.is_attachment;
         match step.inst.op() {
             Op::ImageQueryLevels => result.push(Value::Exact(view.image.levels.into())),
+            Op::ImageQuerySamples => result.push(Value::Exact(view.image.samples.into())),
             Op::ImageQueryLod => result.resize(count, Value::UNSPECIFIED),
             Op::ImageQuerySize | Op::ImageQuerySizeLod => {
                 let level = view.named_level(own, step.operands.get(1).copied());
@@ -178,7 +193,7 @@ impl Machine<'_> {
                     Err(undefined) => undefined.into(),
                 });
             }
-            Op::ImageQuerySamples | Op::ImageQueryFormat | Op::ImageQueryOrder => {
+            Op::ImageQueryFormat | Op::ImageQueryOrder => {
                 return Err(Halt::INSTRUCTION);
             }
             _ => result.extend(self.sample(own, step, view)?.iter().take(count)),
@@ -208,7 +223,7 @@ impl Machine<'_> {
         })
     }
 
-    /// The level and the texel that an instruction with integer coordinates means.
+    /// The level, the sample and the texel that an instruction with integer coordinates means.
     fn coordinates(
         &self,
         own: &Invocation,
@@ -216,10 +231,18 @@ impl Machine<'_> {
         view: View,
     ) -> Result<Result<(View, Coordinates), Doubt>, Halt> {
         let given = step.operand(1)?;
+        let sample = match step.inst.op() {
+            _ if view.image.samples == 1 => None,
+            Op::ImageTexelPointer => Some(step.operand(2)?),
+            _ => Some(image_operand(step, ImageOperands::SAMPLE).ok_or(Halt::INSTRUCTION)?),
+        };
         let work_out = || {
             let (given, offset) = (integers(own, given)?, texel_offset(own, step)?);
-            let level = view.named_level(own, image_operand(step, ImageOperands::LOD))?;
+            let mut level = view.named_level(own, image_operand(step, ImageOperands::LOD))?;
             let part = |parts: &[i64], axis: usize| parts.get(axis).copied().unwrap_or(0);
+            if let Some(sample) = sample {
+                level = level.sample(part(&integers(own, sample)?, 0));
+            }
             let mut at = [0; 4];
             for (axis, at) in at.iter_mut().enumerate().take(view.axes()) {
                 *at = part(&given, axis).saturating_add(part(&offset, axis));

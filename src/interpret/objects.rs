@@ -121,6 +121,8 @@ impl Objects {
     }
 
     fn share(&mut self, source: &Source, variable: Variable, types: &mut Types) -> Result<NodeId> {
+        let ty = types.get(variable.ty);
+        let ty = ty.context("the type of a Workgroup variable is unknown, or too large")?;
         if let Some(size) = self.block_number_size {
             let layout = Layout::of(source, variable.ty)?;
             let cells = layout.size().div_ceil(size);
@@ -129,8 +131,6 @@ impl Objects {
             self.all.push(Object::Shared(0..cells));
             return blocks::add_layout(types, &layout, size);
         }
-        let ty = types.get(variable.ty);
-        let ty = ty.context("the type of a Workgroup variable is unknown, or too large")?;
         let start = self.shared_cells;
         self.shared_cells += ty.shape.count;
         ensure!(self.shared_cells <= MAX_CELLS, "it shares too much memory");

@@ -235,6 +235,7 @@ fn image_store(folder: &Path, image: &format::Image) -> Result<Store> {
         extent: image.extent,
         layers: image.layers,
         levels: image.levels,
+        samples: 1,
     };
     Ok(Store {
         bytes,

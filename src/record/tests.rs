@@ -258,6 +258,7 @@ fn images_are_recorded_as_their_views_show_them() {
         extent: [2, 1, 1],
         layers: 1,
         levels: 2,
+        samples: 1,
     };
     assert_eq!(data.stores[data.views["0.0"].store].image, Some(size));
     assert_eq!(

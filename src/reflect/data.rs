@@ -48,6 +48,17 @@ pub struct ImageSize {
     pub extent: [u32; 3],
     pub layers: u32,
     pub levels: u32,
+    /// With several, the bytes have a whole image for each.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub samples: u32,
+}
+
+fn one() -> u32 {
+    1
+}
+
+fn is_one(count: &u32) -> bool {
+    *count == 1
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -43,6 +43,7 @@ pub fn resources(shader: &Shader, inputs: &Inputs) -> Result<Vec<Resource>> {
                 is_partly_bound && !has_view(element) && !inputs.given.contains_key(&resource.name);
             views::adopt(&mut resource, inputs)?;
             views::check_format(&resource, binding)?;
+            views::check_samples(&resource, binding)?;
             all.push(resource);
         }
     }

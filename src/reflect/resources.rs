@@ -107,6 +107,10 @@ impl Resource {
 }
 
 impl Shape {
+    pub fn is_multisampled(self) -> bool {
+        matches!(self, Self::Image(image, _) if image.samples > 1)
+    }
+
     pub fn texel(self) -> Option<Texel> {
         match self {
             Self::TexelBuffer { texel, .. } | Self::Image(Image { texel, .. }, _) => Some(texel),

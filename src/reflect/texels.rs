@@ -1,6 +1,6 @@
 //! Image formats, and the shapes of images.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use spirv::{Dim, ImageFormat};
 
 use crate::ir::ImageType;
@@ -112,7 +112,8 @@ impl Texel {
     }
 }
 
-/// An image with one sample. Its mip levels follow each other in its bytes, the largest first.
+/// Its mip levels follow each other in its bytes, the largest first. A multisampled image has one
+/// level, with all the layers for each sample in turn.
 #[derive(Clone, Copy)]
 pub struct Image {
     pub texel: Texel,
@@ -123,6 +124,7 @@ pub struct Image {
     /// Each face of a cube is one.
     pub layers: u32,
     pub levels: u32,
+    pub samples: u32,
 }
 
 impl Image {
@@ -134,14 +136,12 @@ impl Image {
             extent: [size, size, 1],
             layers: 1,
             levels: 1,
+            samples: 1,
         }
     }
 
+    /// It has one sample, since only real data can give it more.
     pub fn of(ty: ImageType, texel: Texel, size: u32) -> Result<Self> {
-        ensure!(
-            !ty.is_multisampled,
-            "spvmin cannot fill a multisampled image"
-        );
         let elements = if ty.is_arrayed { SLICES } else { 1 };
         let (extent, layers) = match (ty.dim, ty.is_arrayed) {
             (Dim::DimSubpassData, false) => return Ok(Self::square(texel, size)),
@@ -158,6 +158,7 @@ impl Image {
             extent,
             layers,
             levels: 1,
+            samples: 1,
         })
     }
 
@@ -182,9 +183,9 @@ impl Image {
         before * self.texel.bytes()
     }
 
-    /// The rows of all slices and layers of its first level together.
+    /// The rows of all slices, layers and samples of its first level together.
     pub fn rows(&self) -> u32 {
-        self.extent[1] * self.extent[2] * self.layers
+        self.extent[1] * self.extent[2] * self.layers * self.samples
     }
 
     pub fn bytes(&self) -> usize {

@@ -34,8 +34,8 @@ fn check_size(resource: &Resource, inputs: &Inputs) -> Result<()> {
     if let Shape::Image(image, Usage::Color | Usage::Depth | Usage::Input) = resource.shape {
         let [width, height] = inputs.extent();
         ensure!(
-            image.extent == [width, height, 1] && image.levels == 1,
-            "an attachment must have {width} by {height} pixels, and one level"
+            image.extent == [width, height, 1] && (image.levels, image.samples) == (1, 1),
+            "an attachment must have {width} by {height} pixels, and one level and sample"
         );
     }
     if let Some(texel) = resource.attribute {
@@ -102,6 +102,7 @@ fn resize(image: &mut Image, size: ImageSize, length: usize) -> Result<()> {
         extent: [width, height, depth],
         layers,
         levels,
+        samples,
     } = size;
     let faces = if image.dim == Dim::DimCube { 6 } else { 1 };
     let has_shape = match image.dim {
@@ -114,13 +115,16 @@ fn resize(image: &mut Image, size: ImageSize, length: usize) -> Result<()> {
         has_shape && layers.is_multiple_of(faces) && (image.is_arrayed || layers == faces),
         "the shader's type does not fit an image of {width} by {height} by {depth} texels and {layers} layers"
     );
+    ensure!(
+        samples == 1 || samples > 1 && levels == 1 && image.dim == Dim::Dim2D,
+        "an image of this kind cannot have {samples} samples"
+    );
+    image.samples = samples;
     image.extent = size.extent;
     image.layers = layers;
     *image = image.with_levels(levels);
-    let texels: u128 = [width, height, depth, layers]
-        .map(u128::from)
-        .iter()
-        .product();
+    let sizes = [width, height, depth, layers, samples].map(u128::from);
+    let texels = sizes.into_iter().fold(1, u128::saturating_mul);
     ensure!(
         texels <= length as u128 && image.levels == levels && image.bytes() == length,
         "its {length} bytes are not those of its size and of {}",
@@ -146,6 +150,20 @@ pub(super) fn check_format(resource: &Resource, binding: &Binding) -> Result<()>
         texel.name()
     );
     Ok(())
+}
+
+/// Fails unless the image is multisampled just where the shader's type is.
+pub(super) fn check_samples(resource: &Resource, binding: &Binding) -> Result<()> {
+    let wants_several = binding.image.is_some_and(|(ty, _)| ty.is_multisampled);
+    if resource.is_unbound || wants_several == resource.shape.is_multisampled() {
+        return Ok(());
+    }
+    let cause = match (resource.home, wants_several) {
+        (None, _) => "spvmin cannot fill a multisampled image",
+        (_, true) => "the shader takes a multisampled image, and is given one sample",
+        (_, false) => "the shader takes an image with one sample, and is given several",
+    };
+    bail!("descriptor {}: {cause}", resource.name)
 }
 
 /// Links the addresses within the resources, adds the buffers that they point to, and sets the
@@ -316,6 +334,7 @@ impl Data {
                 extent,
                 layers,
                 levels,
+                samples,
                 ..
             },
             _,
@@ -325,6 +344,7 @@ impl Data {
                 extent,
                 layers,
                 levels,
+                samples,
             });
         }
         let view = View {

@@ -109,6 +109,11 @@ fn data(
             "what is bound as {name} is empty, or goes past the end of {}",
             buffer.name
         );
+        ensure!(
+            bound.is_image || buffer.image.is_none_or(|size| size.samples == 1),
+            "{} is multisampled, so it can be bound only as an image",
+            buffer.name
+        );
         if bound.is_image {
             let size = buffer
                 .image

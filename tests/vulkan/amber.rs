@@ -123,10 +123,13 @@ fn a_faulty_driver_is_found_with_or_without_expectations() {
     let reverse = "u[i] = bitfieldReverse(u[i]);";
     sandbox.write("a.amber", compute(reverse, "EXPECT u IDX 0 EQ 0x80000000"));
     sandbox.write("b.amber", compute(reverse, ""));
-    check("a.amber")
+    let failed = check("a.amber")
         .exits(4)
         .says("line 15")
         .says("OpBitReverse");
+    assert_eq!(failed.log.matches("wrong result:").count(), 1);
+    let out = failed.out();
+    assert_eq!(out.lines().filter(|it| it.starts_with("on ")).count(), 1);
     check("b.amber").exits(4).says("OpBitReverse");
     sandbox.vulkan("check b.amber").succeeds();
     let robust = compute(reverse, "DEVICE_FEATURE robustBufferAccess");
@@ -331,6 +334,51 @@ probe ssbo uint 0 0 == 11 1 10
     sandbox.write("t.shader_test", script.replace("uvec2 pair", "vec2 pair"));
     let mixed = sandbox.run("interpret t.shader_test");
     mixed.exits(2).says("numbers of different types");
+}
+
+#[test]
+fn multisampled_images_are_interpreted_and_kept_from_devices() {
+    let sandbox = Sandbox::new();
+    let script = "#!amber
+DEVICE_FEATURE shaderStorageImageMultisample
+SHADER compute s GLSL
+#version 450
+layout(binding = 0, r32i) uniform iimage2DMSArray m; layout(binding = 1) buffer O { int o[]; };
+void main() {
+  for (int s = -1; s < 6; s++) for (int layer = 0; layer < 2; layer++)
+    imageStore(m, ivec3(1, 0, layer), s, ivec4(10 * s + layer));
+  o[0] = imageSamples(m);
+  o[1] = imageAtomicAdd(m, ivec3(1, 0, 1), 2, 100);
+  for (int s = 0; s < 4; s++) o[2 + s] = imageLoad(m, ivec3(1, 0, 1), s).x;
+  o[6] = imageLoad(m, ivec3(1, 0, 0), 3).x;
+}
+END
+IMAGE m FORMAT R32_SINT DIM_2D WIDTH 2 HEIGHT 1 LAYERS 2 SAMPLES 4
+BUFFER o DATA_TYPE int32 SIZE 7 FILL 0
+PIPELINE compute p
+  ATTACH s
+  BIND BUFFER m AS storage_image DESCRIPTOR_SET 0 BINDING 0
+  BIND BUFFER o AS storage DESCRIPTOR_SET 0 BINDING 1
+END
+RUN p 1 1 1
+EXPECT o IDX 0 EQ 4 21 1 11 121 31 30
+";
+    sandbox.write("t.amber", script);
+    sandbox.run("interpret t.amber").succeeds();
+    let on_device = sandbox.vulkan("check t.amber");
+    on_device
+        .exits(2)
+        .says("multisampled image is not supported");
+    for (old, new, status, message) in [
+        ("0), 3)", "0), 4)", 5, "the run is undefined"),
+        ("(1, 0, 0), 3)", "(0, 0, 0), 3)", 2, "cannot be judged"),
+        ("SAMPLES 4", "SAMPLES 1", 2, "is given one sample"),
+        ("SAMPLES 4", "SAMPLES 3", 2, "a power of two"),
+        ("EXPECT o", "EXPECT m", 2, "checking the multisampled image"),
+    ] {
+        sandbox.write("t.amber", script.replace(old, new));
+        sandbox.run("interpret t.amber").exits(status).says(message);
+    }
 }
 
 #[test]

@@ -8,6 +8,8 @@ use super::value::{Buffer, Script};
 use super::words::{Words, shortened};
 use crate::reflect::{ImageSize, MAX_TOTAL_BYTES};
 
+const MAX_SAMPLES: u32 = 64;
+
 pub(super) fn buffer(reader: &mut Reader) -> Result<()> {
     let words = &mut reader.words;
     let name = words.word("the buffer's name")?;
@@ -26,6 +28,7 @@ pub(super) fn buffer(reader: &mut Reader) -> Result<()> {
             extent: [width, words.integer()?, 1],
             layers: 1,
             levels: 1,
+            samples: 1,
         })?;
         (count, image) = (Some(texels(size)), Some(size));
     }
@@ -57,11 +60,11 @@ pub(super) fn image(reader: &mut Reader) -> Result<()> {
         extent: [1; 3],
         layers: 1,
         levels: 1,
+        samples: 1,
     };
     while let Some(keyword) = words.peek() {
         match keyword {
             "DATA" | "FILL" | "SERIES_FROM" | "FILE" => break,
-            "SAMPLES" => single(words, keyword)?,
             _ => match words.word("a keyword")? {
                 "FORMAT" | "DATA_TYPE" => {
                     ty = Some(DataType::of_amber(words.word("the format")?, false)?);
@@ -72,6 +75,7 @@ pub(super) fn image(reader: &mut Reader) -> Result<()> {
                 "HEIGHT" => size.extent[1] = words.integer()?,
                 "DEPTH" => size.extent[2] = words.integer()?,
                 "LAYERS" => size.layers = words.integer()?,
+                "SAMPLES" => size.samples = words.integer()?,
                 "MIP_LEVELS" => size.levels = words.integer()?,
                 _ => bail!("`{}` is not supported here", shortened(keyword)),
             },
@@ -105,10 +109,14 @@ fn checked(size: ImageSize) -> Result<ImageSize> {
         "an image of this size cannot have {} mip levels",
         size.levels
     );
+    ensure!(
+        size.samples.is_power_of_two() && size.samples <= MAX_SAMPLES,
+        "SAMPLES must be a power of two up to {MAX_SAMPLES}"
+    );
     Ok(size)
 }
 
-/// Those of all levels and layers.
+/// Those of all levels, layers and samples.
 fn texels(size: ImageSize) -> usize {
     let of_level = |level: u32| {
         let extent = size.extent.map(|length| (length >> level).max(1) as usize);
@@ -117,6 +125,7 @@ fn texels(size: ImageSize) -> usize {
     (0..size.levels)
         .map(of_level)
         .fold(0, usize::saturating_add)
+        .saturating_mul(size.samples as usize)
 }
 
 /// Data and files bring their own number of elements.

@@ -107,11 +107,18 @@ fn work(words: &mut Words, pipeline: &Pipeline) -> Result<Work> {
     Ok(Work::in_pixels([x, y, width, height], pipeline.size, cells))
 }
 
+/// The next word, as a buffer whose contents a command needs.
+fn host_buffer(reader: &mut Reader) -> Result<usize> {
+    let buffer = reader.buffer()?;
+    reader.script.buffers[buffer].ensure_one_sample("copying or checking")?;
+    Ok(buffer)
+}
+
 /// The copy takes the size of the original.
 fn copy(reader: &mut Reader) -> Result<Action> {
-    let from = reader.buffer()?;
+    let from = host_buffer(reader)?;
     reader.words.expect("TO")?;
-    let to = reader.buffer()?;
+    let to = host_buffer(reader)?;
     let script = &mut reader.script;
     let (length, image) = (script.buffers[from].bytes.len(), script.buffers[from].image);
     if script.buffers[to].bytes.len() != length {
@@ -123,7 +130,7 @@ fn copy(reader: &mut Reader) -> Result<Action> {
 }
 
 fn expectation(reader: &mut Reader) -> Result<Expectation> {
-    let buffer = reader.buffer()?;
+    let buffer = host_buffer(reader)?;
     let words = &mut reader.words;
     if !words.accept("IDX") {
         return likeness(reader, buffer);
@@ -180,7 +187,7 @@ fn likeness(reader: &mut Reader, one: usize) -> Result<Expectation> {
         ("RMSE_BUFFER", Some(Measure::RootMeanSquare)),
         ("EQ_HISTOGRAM_EMD_BUFFER", Some(Measure::Histograms)),
     ])?;
-    let other = reader.buffer()?;
+    let other = host_buffer(reader)?;
     let mut measure = Measure::Bytes;
     if let Some(make) = make {
         reader.words.expect("TOLERANCE")?;

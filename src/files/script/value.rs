@@ -204,10 +204,12 @@ impl Script {
 
     /// Gives a buffer the size of an attachment.
     pub(super) fn frame(&mut self, buffer: usize, [width, height]: [u32; 2]) -> Result<()> {
+        self.buffers[buffer].ensure_one_sample("drawing to")?;
         let image = Some(ImageSize {
             extent: [width, height, 1],
             layers: 1,
             levels: 1,
+            samples: 1,
         });
         if self.buffers[buffer].image != image {
             let texel = self.buffers[buffer].ty.bytes();
@@ -215,6 +217,18 @@ impl Script {
             self.buffers[buffer].bytes.edit().resize(length, 0);
             self.buffers[buffer].image = image;
         }
+        Ok(())
+    }
+}
+
+impl Buffer {
+    /// Vulkan copies no multisampled image to or from the host, so only shaders can use one.
+    pub(super) fn ensure_one_sample(&self, doing: &str) -> Result<()> {
+        ensure!(
+            self.image.is_none_or(|size| size.samples == 1),
+            "{doing} the multisampled image {} is not supported",
+            self.name
+        );
         Ok(())
     }
 }

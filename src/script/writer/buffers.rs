@@ -49,6 +49,9 @@ impl<'a> Buffers<'a> {
         for resource in resources.iter().filter(|resource| !resource.is_unbound) {
             match resource.shape {
                 Shape::Image(_, Usage::Input) => bail!("a script cannot have an input attachment"),
+                shape if shape.is_multisampled() => {
+                    bail!("spvmin writes no script that has a multisampled image")
+                }
                 // Nothing else hangs on the depth, since it is not tested.
                 Shape::Image(_, Usage::Depth) => {}
                 _ => buffers.add(data, resource)?,

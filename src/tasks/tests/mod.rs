@@ -53,6 +53,7 @@ fn bind_image(
         extent: [width, height, 1],
         layers: 1,
         levels: 1,
+        samples: 1,
     };
     data.stores.last_mut().unwrap().image = Some(size);
 }

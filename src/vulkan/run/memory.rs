@@ -252,6 +252,10 @@ fn texel_usage(device: &Device, texel: Texel, is_storage: bool) -> Result<Usage>
 
 fn create_image(device: &Device, shape: &Image, usage: vk::ImageUsageFlags) -> Result<vk::Image> {
     use vk::{ImageCreateFlags as Flags, ImageType};
+    ensure!(
+        shape.samples == 1,
+        "a multisampled image is not supported on a device; `spvmin interpret` takes it"
+    );
     let (ty, flags) = match view_type(shape) {
         View::TYPE_1D | View::TYPE_1D_ARRAY => (ImageType::TYPE_1D, Flags::empty()),
         View::TYPE_3D => (ImageType::TYPE_3D, Flags::empty()),
