@@ -63,6 +63,12 @@ pub fn run(order: &Order, progress: &dyn Fn(&str), cancel: &Cancel) -> Result<Re
         "this build of spvmin has no capture layer: that needs Linux, with a shared C library"
     );
     let (program, arguments) = (order.command.split_first()).context("there is no program")?;
+    // A slip of the pen must not cost the last recording.
+    ensure!(
+        which::which_in(program, order.variable("PATH"), env::current_dir()?).is_ok(),
+        "cannot run {}: there is no such program, or it is not executable",
+        program.display()
+    );
     let folder = prepare(order.folder)
         .with_context(|| format!("cannot record in {}", order.folder.display()))?;
     let scratch = Scratch::new()?;

@@ -456,3 +456,18 @@ fn the_last_of_several_layers_passes_its_calls_on_to_the_driver() {
     assert_eq!(played.recording.ending, Ending::Exited(0));
     assert_eq!(played.recording.seen, 6);
 }
+
+#[test]
+fn a_missing_program_leaves_the_last_recording() {
+    let played = play("bindings");
+    let (command, path) = (
+        ["./no-such-program".into()],
+        played.folder.path().join("recording"),
+    );
+    let never = Cancel::from_flag(Arc::default());
+    let error = run(&Order::new(&command, &path), &|_| {}, &never)
+        .err()
+        .unwrap();
+    assert!(error.to_string().contains("no such program"), "{error}");
+    assert_eq!(Recording::open(&path).unwrap().seen, 6);
+}

@@ -142,9 +142,15 @@ pub(super) fn check_format(resource: &Resource, binding: &Binding) -> Result<()>
     };
     let differs_in_sign_only =
         texel.kind() != Kind::Float && !scalar.is_float() && texel.scalar.bits == scalar.bits;
-    let is_as_stated = !ty.is_storage || Texel::stated(ty.format).is_none_or(|it| it == texel);
     ensure!(
-        (texel.kind() == scalar.kind || differs_in_sign_only) && is_as_stated,
+        !ty.is_storage || Texel::stated(ty.format).is_none_or(|it| it == texel),
+        "input {}: the shader declares the format {:?}, but the image is {}, and Vulkan leaves the result undefined",
+        resource.name,
+        ty.format,
+        texel.name()
+    );
+    ensure!(
+        texel.kind() == scalar.kind || differs_in_sign_only,
         "input {}: the format {} does not fit the shader's type of image",
         resource.name,
         texel.name()
