@@ -69,6 +69,7 @@ pub fn inputs_of(recording: &Recording, judging: &Judging, cancel: &Cancel) -> R
         dispatches.push(Entry::new(name, path, Source::Made(Arc::new(load))));
     }
 
+    check_folder(judging.output)?;
     empty_folder(&judging.output.join(SCRIPTS))?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(judging.plan.limits.job_count());
     let count = AtomicUsize::new(0);
@@ -136,13 +137,22 @@ fn case_of(dispatch: &Dispatch, max_steps: Option<u64>) -> Result<Case> {
     Ok(Case::of_run(vec![Module::from_bytes(&bytes)?], run))
 }
 
+/// Fails if the scripts would replace files that no capture has written.
+pub fn check_folder(output: &Path) -> Result<()> {
+    let folder = output.join(SCRIPTS);
+    let is_own = fs::read_to_string(folder.join(MARK)).is_ok_and(|text| text == MARK_TEXT);
+    let is_empty = fs::read_dir(&folder).is_ok_and(|mut names| names.next().is_none());
+    ensure!(
+        is_own || is_empty || !folder.exists(),
+        "{} is not from a capture, which would replace it; move it away",
+        folder.display()
+    );
+    Ok(())
+}
+
 fn empty_folder(folder: &Path) -> Result<()> {
     let name = folder.display();
     if folder.exists() {
-        ensure!(
-            fs::read_to_string(folder.join(MARK)).is_ok_and(|text| text == MARK_TEXT),
-            "{name} is not from a capture, which would replace it; move it away"
-        );
         fs::remove_dir_all(folder).with_context(|| format!("cannot remove {name}"))?;
     }
     fs::create_dir_all(folder).with_context(|| format!("cannot make {name}"))?;

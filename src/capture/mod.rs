@@ -9,4 +9,4 @@ mod coverage;
 mod inputs;
 
 pub use coverage::Coverage;
-pub use inputs::{Judging, busiest_device, inputs_of};
+pub use inputs::{Judging, busiest_device, check_folder, inputs_of};

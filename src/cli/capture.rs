@@ -14,7 +14,7 @@ use super::Signals;
 use super::log::Log;
 use super::plan_args::{jobs, size};
 use super::triage::{UNSORTED, conclude, for_sorting, tell_of_strings};
-use crate::capture::{Coverage, Judging, busiest_device, inputs_of};
+use crate::capture::{Coverage, Judging, busiest_device, check_folder, inputs_of};
 use crate::job::runner_for;
 use crate::oracle::Runner;
 use crate::plan::{Goal, Plan, RunSettings, Test};
@@ -46,7 +46,7 @@ pub struct CaptureArgs {
     /// End the application after this long, and judge what it has done
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     stop_after: Option<Duration>,
-    /// Stop judging and reducing after this long, such as 90s or 2h
+    /// Stop judging and reducing after this long, such as 90s or 2h; the reports come after that
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     max_time: Option<Duration>,
     /// The most instructions that one invocation may execute in the interpreter [default: 10000000]
@@ -76,11 +76,13 @@ pub fn run(args: &CaptureArgs, signals: &Signals) -> Result<ExitCode> {
     let interrupt = signals.catch()?;
     // Nothing is run if its results could not be used.
     args.baseline.as_deref().map(Summary::read).transpose()?;
+    check_folder(&args.output)?;
     let recording = record_or_open(args, &log, &interrupt)?;
 
     log.start_progress("opening the device");
     let summary = judge(args, &recording, &log, &interrupt);
     log.end_progress();
+    ensure!(!interrupt.is_set(), "{}", how_to_go_on(args));
     let summary = summary?;
     if !summary.complete {
         log.warn(
@@ -111,6 +113,13 @@ pub fn run(args: &CaptureArgs, signals: &Signals) -> Result<ExitCode> {
     }))
 }
 
+fn how_to_go_on(args: &CaptureArgs) -> String {
+    let name = args.output.display();
+    format!(
+        "stopped on a signal; `spvmin capture -o {name}`, with no program, judges what was recorded"
+    )
+}
+
 fn record_or_open(args: &CaptureArgs, log: &Log, interrupt: &Cancel) -> Result<Recording> {
     let (folder, name) = (args.output.join(RECORDING), args.output.display());
     let recording = if args.command.is_empty() {
@@ -137,14 +146,11 @@ fn record_or_open(args: &CaptureArgs, log: &Log, interrupt: &Cancel) -> Result<R
     if let Some(dispatch) = &recording.in_flight {
         log.warn(&format!("the device had not finished {dispatch}"));
     }
-    ensure!(
-        !interrupt.is_set(),
-        "stopped on a signal; `spvmin capture -o {name}` judges what was recorded"
-    );
+    ensure!(!interrupt.is_set(), "{}", how_to_go_on(args));
     if recording.devices.is_empty() {
         bail!(
-            "the application opened no Vulkan device, so nothing was checked. It may have chosen \
-             another back end, or cleared its environment"
+            "the application opened no Vulkan device, so nothing was checked. It may have ended too \
+             early, chosen another back end, or cleared its environment"
         );
     }
     ensure!(

@@ -44,7 +44,7 @@ enum Record {
         key: Digest,
         signature: Option<Signature>,
     },
-    Chose(Choice),
+    Chose(Box<Choice>),
     /// A new process has taken over. The runs that had not ended never will.
     Resumed,
     Began(Digest),
@@ -196,7 +196,7 @@ impl Ledger {
     }
 
     pub fn note_choice(&self, choice: Choice) -> Result<()> {
-        self.record(Record::Chose(choice))
+        self.record(Record::Chose(choice.into()))
     }
 
     pub fn has_had_as_best(&self, modules: Digest) -> bool {
@@ -353,7 +353,7 @@ impl Book {
             Record::Job { key, signature } => {
                 self.owner = Some((Owner::FirstFormat(key), signature))
             }
-            Record::Chose(choice) => self.choice = Some(choice),
+            Record::Chose(choice) => self.choice = Some(*choice),
             Record::Resumed => {
                 self.has_resumed = true;
                 for (digest, _) in self.running.drain() {

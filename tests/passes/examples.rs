@@ -122,7 +122,12 @@ fn every_pass_has_an_example_that_it_changes() {
     let list = Sandbox::new().run("passes").succeeds().out();
     // An example must be valid, so `unusual.rs` tests the pass for malformed functions.
     // An example is one module, with no archive, no run and no command around it.
-    let other_parts = ["In an archive", "For a wrong result", "--reduce-args"];
+    let other_parts = [
+        "In an archive",
+        "For a wrong result",
+        "With real data",
+        "--reduce-args",
+    ];
     let passes: Vec<&str> = list
         .lines()
         .filter(|line| !other_parts.iter().any(|words| line.contains(words)))

@@ -132,6 +132,13 @@ fn what_was_left_out_is_said_and_a_crash_loses_nothing() {
 #[test]
 fn nothing_passes_unchecked() {
     let sandbox = Sandbox::with_application(RIGHT);
+    std::fs::create_dir_all(sandbox.path("own/dispatches")).unwrap();
+    sandbox.write("own/dispatches/notes", "");
+    sandbox
+        .capture("none", "-o own -- touch ran")
+        .exits(1)
+        .says("not from a capture");
+    assert!(sandbox.has("own/dispatches/notes") && !sandbox.has("ran"));
     sandbox
         .capture("none", "-o a -- true")
         .exits(1)

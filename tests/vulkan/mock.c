@@ -8,6 +8,7 @@
 //   loop      it loses the device on a shader with a loop
 //   plain     without robust buffer access, it compiles OpBitReverse as OpNot
 //   robust    the same, but only with robust buffer access
+//   always    the same, with it and without
 //   varying   none, but it has subgroups of several sizes, of which no pipeline may require one
 //   sized     it has several sizes too, and aborts on a compute pipeline that does not require one
 //   telling   none, but it writes the extensions and features of its device to $WORK/told
@@ -117,7 +118,7 @@ static int CreateShaderModule(void *device, const struct module_info *info, void
     uint32_t code[info->size / 4];
     struct module_info changed = *info;
     changed.code = memcpy(code, info->code, info->size);
-    for (size_t at = 5; is(is_robust ? "robust" : "plain") && at < info->size / 4; at += code[at] >> 16)
+    for (size_t at = 5; (is("always") || is(is_robust ? "robust" : "plain")) && at < info->size / 4; at += code[at] >> 16)
         if ((code[at] & 0xffff) == OP_BIT_REVERSE) code[at] += OP_NOT - OP_BIT_REVERSE;
     return real_CreateShaderModule(device, &changed, allocator, module);
 }

@@ -161,3 +161,43 @@ fn a_pipeline_is_run_with_its_specialization_values() {
         json!([[0, "true"]])
     );
 }
+
+#[test]
+fn each_pass_over_data_makes_its_own_cut() {
+    let sandbox = Sandbox::with_mock_driver();
+    sandbox.glsl(
+        "a.comp",
+        "layout(local_size_x = 2) in;
+        layout(constant_id = 0) const uint LAST = 0;
+        layout(binding = 0) buffer B { uint a[]; };
+        void main() { if (gl_GlobalInvocationID.x == LAST && a[1] > 1000) a[0] = bitfieldReverse(a[1]); }",
+    );
+    let script = format!(
+        "#!amber\nDEVICE_FEATURE robustBufferAccess\nSHADER compute s SPIRV-ASM\n{}END
+        BUFFER a DATA_TYPE uint32 DATA 9 1135 9 9 9 9 9 9 END
+        PIPELINE compute p
+          ATTACH s SPECIALIZE 0 AS uint32 3
+          BIND BUFFER a AS storage DESCRIPTOR_SET 0 BINDING 0
+        END
+        RUN p 8 1 1\n",
+        sandbox.disassemble("a.comp")
+    );
+    sandbox.write("in.amber", script);
+    for (pass, wanted) in [
+        ("isolate-invocation", "LocalSize 1 1 1"),
+        ("isolate-workgroup", "RUN pipeline 1 1 1"),
+        ("remove-workgroups", "RUN pipeline 2 1 1"),
+        ("bake-values", "ATTACH compute_shader BIND"),
+        ("trim-data", "DATA 0 1135 END"),
+        ("reset-settings", "#!amber SHADER"),
+        ("shorten-buffers", "DATA 9 1135 9 9 END"),
+        ("zero-data", "DATA 0 1135 0 0 0 0 0 0 END"),
+        ("simplify-data", "DATA 1 1280 1 1 1 1 1 1 END"),
+    ] {
+        let reduce = format!("in.amber -o {pass}.amber --wrong-result --pass {pass}");
+        sandbox.on_mock("always", SPVMIN, &reduce).run().succeeds();
+        let text = sandbox.text(&format!("{pass}.amber"));
+        let words = Vec::from_iter(text.split_whitespace()).join(" ");
+        assert!(words.contains(wanted), "{pass}: {text}");
+    }
+}
