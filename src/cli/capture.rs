@@ -250,7 +250,7 @@ fn tell_of_coverage(log: &Log, summary: &Summary) -> bool {
     }
     if let count @ 1.. = coverage.sampled {
         log.note(&format!(
-            "left out: all but a sample of the workgroups of {}",
+            "left out: all but a sample of the workgroups of {}; --all judges the rest",
             dispatches(count as u64)
         ));
     }

@@ -85,6 +85,10 @@ pub fn find_culprit(trial: Trial, mismatches: &[Mismatch], suspect: Suspect) -> 
     if trial.shader.vertex_stage.is_some() && search.may_be_wrong_by_input(inst, &comparison) {
         return None;
     }
+    // Any invocation may have put a wrong value into an atomic's number, and only one was watched.
+    if is_atomic(inst.op()) && trial.shader.invocations(trial.inputs) > 1 {
+        return None;
+    }
     Some(describe_culprit(
         trial.shader,
         inst,
@@ -229,10 +233,15 @@ impl<'a> Search<'a> {
 
     /// Of an instruction, or else of the wrong number.
     pub fn sources(&self, inst: Option<&'a Inst>) -> Vec<&'a Inst> {
-        match inst {
-            Some(inst) => self.flow.sources(inst),
-            None => self.writes.clone(),
+        if let Some(inst) = inst {
+            return self.flow.sources(inst);
         }
+        // The probe of an atomic shows what was there before, and nothing of what it writes.
+        let mut sources = self.writes.clone();
+        for atomic in self.writes.iter().filter(|inst| is_atomic(inst.op())) {
+            sources.extend(self.flow.sources(atomic));
+        }
+        sources
     }
 
     /// `None` if no probe shows anything wrong on the way to the number.

@@ -99,7 +99,10 @@ pub fn parts_of_pipeline(archive: &Archive, key: Key, plan: &Plan) -> Result<Vec
             continue;
         };
         let mut run = plan.run.clone().unwrap_or_default();
-        run.entry = Some(stage.entry_point().into());
+        // A name that the run states could not be scrubbed.
+        if source.facts.only_entry_point().is_none() {
+            run.entry = Some(stage.entry_point().into());
+        }
         // The user's values come last, and so count.
         run.spec.splice(0..0, source.values_as_text(&values));
         let suffix = if shader.stage == Stage::Vertex {

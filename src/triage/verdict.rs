@@ -5,12 +5,13 @@ use anyhow::{Result, ensure};
 use super::InputStatus;
 use super::classification::Classification;
 use super::state::{Record, State, Stored};
-use crate::case::Subject;
+use crate::case::{Guide, Subject};
+use crate::interpret::{DEFAULT_SUBGROUP_SIZE, Fault, Stop, interpret};
 use crate::ir::Module;
 use crate::job::settings_to_try;
 use crate::oracle::signature::{self, Failure, Finding, Kind};
 use crate::oracle::{Observation, Tester};
-use crate::plan::{Goal, RunSettings};
+use crate::plan::{Driver, Goal, RunSettings};
 use crate::tools::{Cancel, Ending, surviving_panic};
 
 /// A failure is run so many times more, to see if it is flaky,
@@ -177,7 +178,9 @@ fn reach(
             Ok(module) if is_hasty => given.sampled_as_usual(module),
             _ => given.clone(),
         };
-        return reach_on_samples(given, first, reach_on);
+        let driver = state.triage.runner.driver.as_ref();
+        let is_undefined = |run: &RunSettings| is_undefined(&subject.modules, run, driver);
+        return reach_on_samples(given, first, is_undefined, reach_on);
     }
     let first = own_run
         .cloned()
@@ -211,6 +214,7 @@ fn reach(
 fn reach_on_samples(
     given: &RunSettings,
     first: RunSettings,
+    is_undefined: impl Fn(&RunSettings) -> bool,
     reach_on: impl Fn(&RunSettings) -> Result<Classification>,
 ) -> Result<Classification> {
     let (mut run, mut verdict) = (first.clone(), reach_on(&first)?);
@@ -226,16 +230,27 @@ fn reach_on_samples(
         return Ok(verdict);
     }
     // What looks like the device's fault may be a race with a workgroup outside the sample.
-    if verdict.kind == Some(Kind::Error) {
-        let whole = reach_on(given)?;
-        if whole.kind == Some(Kind::Undefined) {
-            return Ok(whole);
-        }
-        // The sample is quicker to reduce with.
-        verdict = reach_on(&run)?;
+    if verdict.kind == Some(Kind::Error) && is_undefined(given) {
+        return reach_on(given);
     }
     verdict.sampled_workgroups = Some([judged, all]);
     Ok(verdict)
+}
+
+/// Whether the interpreter finds that, within its budget. A long run is not.
+fn is_undefined(modules: &[Vec<u8>], run: &RunSettings, driver: Option<&Driver>) -> bool {
+    let subgroup_size = driver.map_or(DEFAULT_SUBGROUP_SIZE, |driver| driver.subgroup_size);
+    let guide = Guide::new(run.clone(), run.seeded_inputs(), subgroup_size);
+    let modules = Vec::from_iter(modules.iter().flat_map(|bytes| Module::from_bytes(bytes)));
+    let Ok((shader, resources)) = guide.prepare(&modules) else {
+        return false;
+    };
+    let mut options = guide.options;
+    options.tolerates_undefined_outputs = true;
+    match interpret(&shader, &resources, &guide.inputs, options) {
+        Err(Stop::Undefined(how)) => !matches!(how.fault, Fault::StepLimit(_)),
+        _ => false,
+    }
 }
 
 fn reach_on_one_input(

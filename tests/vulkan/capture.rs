@@ -208,12 +208,25 @@ fn the_shaders_own_bug_is_a_bucket_with_its_line() {
 #[test]
 fn a_scrubbed_report_has_none_of_the_data() {
     let sandbox = Sandbox::with_application("after[id] = bitfieldReverse(before[id]);");
+    let renamed = sandbox
+        .disassemble("step.comp")
+        .replace("\"main\"", "\"zebra\"");
+    sandbox.assemble("step.comp", &renamed);
     sandbox
-        .capture("plain", "-o out --scrub -- ./app step.comp 1 2")
+        .capture(
+            "plain",
+            "-o out --scrub -- env ENTRY=zebra ./app step.comp 1 2",
+        )
         .exits(3);
     let (report, _) = sandbox.only_bucket("out");
     // In binary, in hex and in decimal, but for the digits that differ from number to number.
-    let marks: [&[u8]; 4] = [b"\xe7\xc2\x5e", b"5ec2e7", b"15898314", b"step.comp"];
+    let marks: [&[u8]; 5] = [
+        b"\xe7\xc2\x5e",
+        b"5ec2e7",
+        b"15898314",
+        b"step.comp",
+        b"zebra",
+    ];
     let has_mark = |name: &str| {
         let bytes = sandbox.read(name);
         let found = |mark: &[u8]| {
@@ -223,7 +236,7 @@ fn a_scrubbed_report_has_none_of_the_data() {
         };
         marks.into_iter().filter(|mark| found(mark)).count()
     };
-    assert_eq!(has_mark("out/dispatches/1.amber"), 2);
+    assert_eq!(has_mark("out/dispatches/1.amber"), 3);
     for name in sandbox.list(&report) {
         assert_eq!(has_mark(&format!("{report}/{name}")), 0, "{name}");
     }

@@ -31,6 +31,7 @@ fn the_culprit_is_named_wherever_it_is() {
             "OpBitwiseXor",
             "(0, 0, 0)",
         ),
+        ("void main() { atomicAdd(u, (v | 1) ^ 1); }", "OpBitwiseXor", "(0, 0, 0)"),
         // The right store does not hang on the wrong branch.
         ("void main() { u = 7; if (((v | 1) ^ 1) % 2 == 1) u = 9; }", "OpBitwiseXor", "(0, 0, 0)"),
         // The subtraction goes wrong too, but would do no harm by itself.
@@ -44,6 +45,16 @@ fn the_culprit_is_named_wherever_it_is() {
         assert!(line.is_some_and(|it| it.contains(culprit)), "{code}\n{}", ran.log);
         ran.says(invocation);
     }
+}
+
+#[test]
+fn an_atomic_is_not_blamed_for_another_invocations_value() {
+    let code = "layout(local_size_x = 2) in;
+        void main() { atomicAdd(u, (1 - gl_LocalInvocationIndex) ^ 1); }";
+    Sandbox::with_tool(&format!("{BUFFER}\n{code}"), XOR_TO_OR)
+        .run(&format!("interpret a.comp {TOOL}"))
+        .exits(4)
+        .never_says("OpAtomicIAdd");
 }
 
 #[test]

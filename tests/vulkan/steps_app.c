@@ -4,6 +4,7 @@
 //
 // The shader has 16 invocations a workgroup, reads binding 0 and writes binding 1. Its constant 0
 // is 3. The first numbers are 0x5EC2E700 and on. With `abort`, the program crashes at the end.
+// $ENTRY names another entry point than `main`.
 #include <stdio.h>
 #include <stdlib.h>
 #include <vulkan/vulkan.h>
@@ -62,7 +63,7 @@ int main(int argc, char **argv) {
     VkSpecializationInfo values = {1, &(VkSpecializationMapEntry){0, 0, 4}, 4, &(int){3}};
     OK(vkCreateShaderModule(device, INFO(ShaderModuleCreateInfo, SHADER_MODULE_CREATE_INFO, .codeSize = code_size, .pCode = code), NULL, &module));
     OK(vkCreateComputePipelines(device, VK_NULL_HANDLE, 1, INFO(ComputePipelineCreateInfo, COMPUTE_PIPELINE_CREATE_INFO, .layout = layout,
-        .stage = *INFO(PipelineShaderStageCreateInfo, PIPELINE_SHADER_STAGE_CREATE_INFO, .stage = stage, .module = module, .pName = "main",
+        .stage = *INFO(PipelineShaderStageCreateInfo, PIPELINE_SHADER_STAGE_CREATE_INFO, .stage = stage, .module = module, .pName = getenv("ENTRY") ?: "main",
             .pSpecializationInfo = &values)), NULL, &pipeline));
 
     VkCommandPool command_pool;

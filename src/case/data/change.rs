@@ -13,6 +13,8 @@ pub enum Change {
     Workgroups([u32; 3]),
     /// The value of the specialization constant with this id becomes the module's default.
     Bake(u32),
+    /// The run names no entry point, since there is only one. Its name can then be scrubbed.
+    OnlyEntry,
     NoRobustness,
     AnySubgroups,
     Unbind(String),

@@ -41,7 +41,15 @@ pub(super) fn changes(pass: DataPass, case: &Snapshot) -> Vec<Change> {
             Vec::from_iter(guide.settings.spec.iter().map(|it| Change::Bake(it.0)))
         }
         DataPass::ResetSettings => unusual_settings(&guide.settings, data),
-        DataPass::TrimData => contents::unread(case, guide, data),
+        DataPass::TrimData => {
+            let mut changes = contents::unread(case, guide, data);
+            if guide.settings.entry.is_some()
+                && case.facts().all(|it| it.only_entry_point().is_some())
+            {
+                changes.push(Change::OnlyEntry);
+            }
+            changes
+        }
         DataPass::ShortenBuffers => contents::halves(data),
         DataPass::ZeroData => contents::nonzero_parts(data),
         DataPass::SimplifyData => contents::odd_parts(data),
@@ -79,6 +87,12 @@ pub(super) fn apply(changes: &[&Change], guide: &Guide, facts: &Facts) -> (Guide
             Change::Bake(id) => {
                 edited = with_value_as_default(facts, &settings, id).or(edited);
                 settings.spec.retain(|value| value.0 != id);
+            }
+            Change::OnlyEntry => {
+                settings.entry = None;
+                if let Some(draw) = &mut data.draw {
+                    draw.vertex_entry = None;
+                }
             }
             Change::NoRobustness => {
                 settings.robust = false;

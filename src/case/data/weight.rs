@@ -21,6 +21,7 @@ impl DataWeight {
             return Self::default();
         };
         let switches = [
+            run.entry.is_some(),
             run.robust,
             run.subgroup_size.is_some(),
             data.has_full_subgroups,
