@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::archive::{Archive, Entry, Tag};
 use crate::case::Case;
-use crate::files::{Contents, Destination, Output};
+use crate::files::{Contents, Destination, Output, is_archive_name};
 use crate::ir::Module;
 use crate::passes::{Row, Work};
 use crate::tasks::print_error;
@@ -37,11 +37,7 @@ pub fn run(
         }
         anyhow::Ok(edit(Case::of_module(Module::from_bytes(&code)?))?.modules[0].to_bytes())
     };
-    if output == "-"
-        || output
-            .extension()
-            .is_some_and(|end| end.eq_ignore_ascii_case("foz"))
-    {
+    if output == "-" || is_archive_name(output) {
         let output = Output::open_archive(output)?;
         let mut edited = archive.clone();
         for key in archive.keys_of(Tag::MODULE).filter(|_| edits_each) {

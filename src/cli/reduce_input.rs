@@ -1,6 +1,6 @@
 //! Reads the input of a single reduction, and finds the case in it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
@@ -10,7 +10,7 @@ use super::log::Log;
 use super::result_form::Form;
 use crate::archive::{Archive, is_archive_or_folder};
 use crate::case::Case;
-use crate::files::{Contents, InputFile, is_script_name};
+use crate::files::{Contents, InputFile, is_archive_name, is_script_name};
 use crate::job::{Job, parts_of_pipeline, parts_of_script, runs_pipelines};
 use crate::oracle::{Runner, Tester};
 use crate::plan::{Plan, RunSettings, Test};
@@ -101,11 +101,6 @@ pub fn read(args: &ReduceArgs, log: &Log, signals: &Signals) -> Result<(Plan, Ve
         ));
     }
     Ok((plan, starts, cancel))
-}
-
-fn is_archive_name(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|end| end.eq_ignore_ascii_case("foz"))
 }
 
 /// Several files and folders make one archive.

@@ -23,5 +23,5 @@ pub use draft::{DRAFT_PREFIX, remove_abandoned_drafts};
 pub use found::Several;
 pub use input::{InputFile, is_script_file, read_binary, read_module};
 pub use journal::Journal;
-pub use output::{Output, backups, is_script_name};
+pub use output::{Output, backups, is_archive_name, is_script_name};
 pub use script::Script;

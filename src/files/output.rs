@@ -26,6 +26,11 @@ enum Format {
     Script,
 }
 
+pub fn is_archive_name(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|end| end.eq_ignore_ascii_case("foz"))
+}
+
 pub fn is_script_name(path: &Path) -> bool {
     path.extension()
         .is_some_and(|end| end.eq_ignore_ascii_case("amber"))

@@ -9,7 +9,7 @@ use anyhow::Result;
 use spirv::Op;
 
 use crate::analysis::{Block, BlockId, DebugOp, Facts, reachable};
-use crate::interpret::{self, DEFAULT_SUBGROUP_SIZE, Run, Stop, Trace};
+use crate::interpret::{self, Run, Stop, Trace};
 use crate::ir::{Id, InstId, Module, Set};
 use crate::plan::{Driver, RunSettings};
 use crate::reflect::{Inputs, Resource, Shader, Source};
@@ -69,7 +69,7 @@ impl Prober {
             shader,
             inputs: read_inputs(given)?,
             tolerates_undefined_outputs: false,
-            subgroup_size: driver.map_or(DEFAULT_SUBGROUP_SIZE, |driver| driver.subgroup_size),
+            subgroup_size: Driver::subgroup_size_or_default(driver),
         })
     }
 

@@ -14,7 +14,7 @@ use super::coverage::Coverage;
 use super::journal::Standing;
 use super::settings::settings_to_try;
 use crate::case::{Case, Guide};
-use crate::interpret::{self, DEFAULT_SUBGROUP_SIZE};
+use crate::interpret;
 use crate::ir::Module;
 use crate::oracle::signature::Kind;
 use crate::oracle::{Run, Showing, Tester};
@@ -131,7 +131,7 @@ impl Chooser<'_> {
 
     fn guide(&self, choice: &Choice) -> Result<Guide> {
         let driver = self.driver();
-        let subgroup_size = driver.map_or(DEFAULT_SUBGROUP_SIZE, |driver| driver.subgroup_size);
+        let subgroup_size = Driver::subgroup_size_or_default(driver);
         let inputs = tasks::read_inputs(&choice.run)?;
         let mut guide = Guide::new(choice.run.clone(), inputs, subgroup_size);
         guide.wrong = choice.wrong.clone();

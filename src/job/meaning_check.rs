@@ -2,10 +2,9 @@
 
 use super::settings::settings_to_try;
 use crate::analysis::Facts;
-use crate::interpret::DEFAULT_SUBGROUP_SIZE;
 use crate::ir::Module;
 use crate::oracle::Tester;
-use crate::plan::RunSettings;
+use crate::plan::{Driver, RunSettings};
 use crate::reflect::Source;
 use crate::tasks;
 use crate::workaround::{Check, Comparison, Edit, Reference};
@@ -62,7 +61,7 @@ pub(super) fn reference(
     };
     let (shader, inputs) = prepare().map_err(|error| format!("{error:#}"))?;
     let driver = tester.runner.driver.as_ref();
-    let subgroup_size = driver.map_or(DEFAULT_SUBGROUP_SIZE, |driver| driver.subgroup_size);
+    let subgroup_size = Driver::subgroup_size_or_default(driver);
     Reference::of(shader, inputs, run.interpreter_options(subgroup_size))
 }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::interpret::DEFAULT_SUBGROUP_SIZE;
 use crate::tools::{Digest, Settings};
 
 /// As the process that has opened the device tells it.
@@ -17,4 +18,11 @@ pub struct Driver {
     pub settings: Settings,
     /// Changes when the driver is rebuilt, even if its version does not.
     pub build: Digest,
+}
+
+impl Driver {
+    /// The size with which the interpreter does as the test does. A tool has no driver.
+    pub fn subgroup_size_or_default(driver: Option<&Self>) -> u32 {
+        driver.map_or(DEFAULT_SUBGROUP_SIZE, |driver| driver.subgroup_size)
+    }
 }

@@ -6,7 +6,7 @@ use super::InputStatus;
 use super::classification::Classification;
 use super::state::{Record, State, Stored};
 use crate::case::{Guide, Subject};
-use crate::interpret::{DEFAULT_SUBGROUP_SIZE, Fault, Stop, interpret};
+use crate::interpret::{Fault, Stop, interpret};
 use crate::ir::Module;
 use crate::job::settings_to_try;
 use crate::oracle::signature::{self, Failure, Finding, Kind};
@@ -239,7 +239,7 @@ fn reach_on_samples(
 
 /// Whether the interpreter finds that, within its budget. A long run is not.
 fn is_undefined(modules: &[Vec<u8>], run: &RunSettings, driver: Option<&Driver>) -> bool {
-    let subgroup_size = driver.map_or(DEFAULT_SUBGROUP_SIZE, |driver| driver.subgroup_size);
+    let subgroup_size = Driver::subgroup_size_or_default(driver);
     let guide = Guide::new(run.clone(), run.seeded_inputs(), subgroup_size);
     let modules = Vec::from_iter(modules.iter().flat_map(|bytes| Module::from_bytes(bytes)));
     let Ok((shader, resources)) = guide.prepare(&modules) else {
