@@ -44,6 +44,9 @@ pub struct Options {
     /// Spend two to four times the runs on a result that may be a little smaller: try every edit
     /// again at the end, and search once more with the edits in reverse order.
     pub thorough: bool,
+    /// What the tool under test prints about the input. The opcodes, ids and functions that it
+    /// names are cut last, which saves runs.
+    pub message: String,
     /// Once this is set, the reduction stops with the best module so far.
     pub cancel: Cancel,
     /// A file that holds the oracle's answers until the reduction is finished. A later reduction of
@@ -204,7 +207,8 @@ pub fn reduce_with_progress(
         }
         Ok(())
     };
-    let (plan, judge) = (options.plan(), InProcess(oracle));
+    let message = &options.message;
+    let (plan, judge) = (options.plan(), InProcess { oracle, message });
     let cancel = options.cancel.with_time_limit(options.max_time);
     let mut job = Job::of_function(&plan, Case::of_module(module.clone()), &judge, cancel);
     job.journal = options.journal.clone();

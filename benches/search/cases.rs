@@ -9,7 +9,7 @@ use spvmin::Module;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::planted::{Planted, SHAPES};
-use crate::program::Kind;
+use crate::program::{Kind, Program};
 use crate::real::{Ending, Tools};
 
 /// The share of the modules in which operations have to survive `spirv-opt -O`, which is slow.
@@ -37,6 +37,18 @@ pub enum Test {
     /// These kinds of operation survive a real optimizer.
     Survives(Vec<Kind>),
     Planted(Planted),
+}
+
+impl Case {
+    pub fn wrong_message(&self) -> String {
+        let Some(program) = Program::parse(&self.module.to_bytes()) else {
+            return String::new();
+        };
+        let operations = (0..program.insts.len()).filter(|&at| program.is_operation(at));
+        let mut random = Rng::with_seed(xxh3_64_with_seed(self.name.as_bytes(), 0));
+        let chosen = random.choice(Vec::from_iter(operations));
+        chosen.map_or(String::new(), |at| format!("Op{:?}", program.op(at)))
+    }
 }
 
 impl Test {

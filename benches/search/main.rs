@@ -5,7 +5,9 @@
 //! cargo bench --bench search -- MODULES --name after --beside before
 //! ```
 //!
-//! It uses only the library's API, so it can be copied into an older checkout to measure that.
+//! It uses only the library's API. So it can measure an older release too, without the line that
+//! sets `Options::message`. With `--features ablation`, `$SPVMIN_WITHOUT` switches off one of the
+//! rules in `src/reduce/rules.rs`.
 
 mod cases;
 mod planted;
@@ -56,11 +58,15 @@ struct Args {
     validate: bool,
     #[arg(long)]
     thorough: bool,
-    #[arg(long, value_delimiter = ',')]
-    skip_pass: Vec<String>,
+    /// What the search is told that the tool has said
+    #[arg(long, default_value = "real")]
+    message: Message,
     /// List so many of the results that are furthest from the smallest known
     #[arg(long, default_value = "0")]
     worst: usize,
+    /// Also reduce without each of these passes in turn, or each of all, and print what that costs
+    #[arg(long, num_args = 0..)]
+    each_pass: Option<Vec<String>>,
     /// Print each case, and the figures of each pass
     #[arg(short)]
     verbose: bool,
@@ -70,6 +76,14 @@ struct Args {
     /// `cargo bench` passes this
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Message {
+    Real,
+    None,
+    /// It names one of the module's operations at random
+    Wrong,
 }
 
 /// A case's test, which counts its runs.
@@ -93,10 +107,13 @@ fn main() -> Result<()> {
     let tools = Tools::open(&args.store.join("answers.jsonl"))?;
     let cases = make_cases(&args, &tools)?;
     let results = on_all_cores(&cases, |case| {
-        reduce(case, &args, &tools).with_context(|| case.name.clone())
+        reduce(case, &args, None, &tools).with_context(|| case.name.clone())
     })?;
     if args.verbose {
         print_details(&cases, &results);
+    }
+    if let Some(names) = &args.each_pass {
+        print_each_pass(names, &cases, &results, &args, &tools)?;
     }
     let mut scores = Scores::new();
     for (case, result) in cases.iter().zip(&results) {
@@ -130,17 +147,26 @@ fn make_cases(args: &Args, tools: &Tools) -> Result<Vec<Case>> {
 }
 
 /// `None` if the module is past one of spvmin's limits.
-fn reduce(case: &Case, args: &Args, tools: &Tools) -> Result<Option<(Score, Outcome)>> {
+fn reduce(
+    case: &Case,
+    args: &Args,
+    without: Option<&str>,
+    tools: &Tools,
+) -> Result<Option<(Score, Outcome)>> {
     let mut options = Options::default();
     options.jobs = NonZeroUsize::new(1);
     options.validation.disabled = !args.validate;
     options.thorough = args.thorough;
-    options.skip_passes = args.skip_pass.clone();
-    let _ = case.test.message(); // HINT
+    options.skip_passes = Vec::from_iter(without.map(String::from));
+    options.message = match args.message {
+        Message::Real => case.test.message().into(),
+        Message::None => String::new(),
+        Message::Wrong => case.wrong_message(),
+    };
     let runs = AtomicUsize::new(0);
     let oracle = Counting { case, tools, runs };
     let outcome = match spvmin::reduce(&case.module, &oracle, &options) {
-        Err(spvmin::Error::Refused(_)) if args.skip_pass.is_empty() => return Ok(None),
+        Err(spvmin::Error::Refused(_)) => return Ok(None),
         outcome => outcome?,
     };
     let result = outcome.module.to_bytes();
@@ -149,8 +175,10 @@ fn reduce(case: &Case, args: &Args, tools: &Tools) -> Result<Option<(Score, Outc
         "the test rejects the result"
     );
     let folder = args.store.join("modules").join(&args.name);
-    std::fs::create_dir_all(&folder)?;
-    std::fs::write(folder.join(case.name.replace('/', "-") + ".spv"), &result)?;
+    if without.is_none() {
+        std::fs::create_dir_all(&folder)?;
+        std::fs::write(folder.join(case.name.replace('/', "-") + ".spv"), &result)?;
+    }
     let score = Score {
         bytes: result.len(),
         runs: oracle.runs.into_inner(),
@@ -185,6 +213,40 @@ fn print_details(cases: &[Case], results: &[Option<(Score, Outcome)>]) {
     for (name, [tried, kept, invalid]) in passes {
         println!("{name:28}{tried:7} tried{kept:7} kept{invalid:4} invalid");
     }
+}
+
+/// Only the cases in which a pass has been tried are reduced again. The means are over all cases.
+fn print_each_pass(
+    names: &[String],
+    cases: &[Case],
+    results: &[Option<(Score, Outcome)>],
+    args: &Args,
+    tools: &Tools,
+) -> Result<()> {
+    let mut users: BTreeMap<&str, Vec<(&Case, Score)>> = BTreeMap::new();
+    for (case, result) in cases.iter().zip(results) {
+        let Some((score, outcome)) = result else {
+            continue;
+        };
+        for pass in outcome.passes.iter().filter(|pass| pass.tried > 0) {
+            users.entry(pass.name).or_default().push((case, *score));
+        }
+    }
+    users.retain(|pass, _| names.is_empty() || names.iter().any(|name| name == pass));
+    println!("without                      cases   bytes    runs");
+    for (pass, users) in users {
+        let changes = on_all_cores(&users, |&(case, with)| {
+            let (without, _) = reduce(case, args, Some(pass), tools)?.context("it is refused")?;
+            let change = |of: fn(Score) -> usize| (of(without) as f64 / of(with) as f64).ln();
+            Ok([change(|it| it.bytes), change(|it| it.runs)])
+        })?;
+        let [bytes, runs] = [0, 1].map(|column| {
+            let sum: f64 = changes.iter().map(|change| change[column]).sum();
+            100.0 * (sum / cases.len() as f64).exp_m1()
+        });
+        println!("{pass:28}{:6}{bytes:+7.2}%{runs:+7.2}%", users.len());
+    }
+    Ok(())
 }
 
 /// The results are in the order of the items. Each reduction waits for a pool of its own, and a

@@ -194,11 +194,29 @@ impl Program {
         sources
     }
 
+    /// Whether a later store of its block writes through the same pointer, with no read between.
+    fn is_overwritten(&self, store: usize) -> bool {
+        let pointer = self.operands(store).next();
+        let root = pointer.map(|it| self.root(it));
+        for at in store + 1..self.insts.len() {
+            let first = self.operands(at).next();
+            match self.op(at) {
+                Op::Store if first == pointer => return true,
+                Op::Store => {}
+                Op::Load if first.map(|it| self.root(it)) == root => return false,
+                Op::Label | Op::FunctionCall => return false,
+                _ if self.insts[at].result_id.is_none() => return false,
+                _ => {}
+            }
+        }
+        false
+    }
+
     fn has_effect(&self, at: usize) -> bool {
         use Op::*;
         let inst = &self.insts[at];
         match self.op(at) {
-            Store | CopyMemory => self.written_locals(at).is_empty(),
+            Store | CopyMemory => self.written_locals(at).is_empty() && !self.is_overwritten(at),
             Label | Branch | BranchConditional | Switch | SelectionMerge | LoopMerge | Return
             | ReturnValue | Unreachable | FunctionEnd | Line | NoLine => false,
             _ => inst.result_id.is_none() || inst.class.opname.starts_with("Atomic"),

@@ -10,6 +10,9 @@ use super::slot::Slot;
 use super::{Block, BlockId, Cfg};
 use crate::ir::{Id, Inst, InstId, Map, Module, Section, Set};
 
+/// In instructions.
+const SHORT_FUNCTION: usize = 256;
+
 /// The rules that candidates must obey, beyond the universal ones.
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
@@ -345,6 +348,13 @@ impl Facts {
 
     pub fn function_of(&self, inst: &Inst) -> Option<&Function> {
         self.function_at(self.position(inst.name())?)
+    }
+
+    /// Whether an instruction's function is short enough for edits that look at all of it. In a
+    /// longer one, what those gain is a small part of what is left.
+    pub fn is_in_short_function(&self, inst: &Inst) -> bool {
+        let function = self.function_of(inst);
+        function.is_some_and(|it| it.range.len() <= SHORT_FUNCTION && self.cfg(it).is_some())
     }
 
     /// All of a function's instructions.

@@ -2,6 +2,7 @@
 
 mod annotations;
 mod arms;
+mod behind;
 mod block;
 mod calls;
 mod cfg;

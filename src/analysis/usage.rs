@@ -37,6 +37,27 @@ impl Facts {
         usages.0.get(&ty).copied().unwrap_or_default()
     }
 
+    /// For each composite type that is built, or indexed by a constant: the fewest parts that it
+    /// can have, as the code stands.
+    pub fn least_lengths(&self) -> Map<Id, u32> {
+        let mut lengths = Map::default();
+        let mut raise = |ty: Id, length: u32| {
+            let least = lengths.entry(ty).or_insert(length);
+            *least = length.max(*least);
+        };
+        for inst in self.insts() {
+            if let Some(ty) = inst.ty().filter(|_| inst.is_construction()) {
+                raise(ty, u32::MAX);
+            }
+            for step in self.steps(inst) {
+                if let Some(index) = self.index_value(step.index) {
+                    raise(step.composite, index.saturating_add(1));
+                }
+            }
+        }
+        lengths
+    }
+
     /// Whether the instruction treats each component alike, whatever their number and width.
     pub fn is_componentwise(&self, inst: &Inst) -> bool {
         use GlslStd450Op::*;
@@ -98,7 +119,7 @@ impl Facts {
         self.freedom_in(user, constant) == Freedom::Any
     }
 
-    fn freedom_in(&self, user: &Inst, constant: Id) -> Freedom {
+    pub fn freedom_in(&self, user: &Inst, constant: Id) -> Freedom {
         let op = user.op();
         // A subpass input is read at a constant (0, 0).
         let is_subpass =
@@ -151,6 +172,7 @@ fn is_plain_math(inst: &Inst) -> bool {
                 | Op::BranchConditional
                 | Op::Switch
                 | Op::TraceRayKHR
+                | Op::RayQueryInitializeKHR
                 | Op::Transpose
         )
 }

@@ -6,10 +6,12 @@
 //! [`Offer`] of some pass. The search sees only those, so a new kind of part changes nothing above here.
 
 mod arguments;
+mod clues;
 mod constraints;
 mod cuts;
 mod data;
 mod edit;
+mod features;
 mod guide;
 mod links;
 mod measure;
@@ -22,13 +24,15 @@ mod spirv_opt;
 mod subject;
 
 pub use arguments::Arguments;
+pub use clues::Clues;
 pub use constraints::Constraints;
 pub use data::{DataWeight, count_private_words};
 pub use edit::Edit;
+pub use features::{Class, Feature};
 pub use guide::Guide;
 pub use measure::Measure;
 pub use offer::Offer;
 pub use parts::Case;
 pub use pipelines::Pipelines;
-pub use snapshot::{InstKey, Snapshot};
+pub use snapshot::Snapshot;
 pub use subject::Subject;

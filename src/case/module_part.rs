@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::Measure;
+use super::features::{Feature, features};
 use super::pipelines::Needs;
 use crate::analysis::Facts;
 
@@ -10,6 +11,7 @@ pub(super) struct ModulePart {
     pub facts: Facts,
     pub measure: Measure,
     needs: OnceLock<Needs>,
+    features: OnceLock<Vec<Feature>>,
 }
 
 impl ModulePart {
@@ -19,7 +21,13 @@ impl ModulePart {
             facts,
             measure,
             needs: OnceLock::new(),
+            features: OnceLock::new(),
         })
+    }
+
+    /// Sorted.
+    pub fn features(&self) -> &[Feature] {
+        self.features.get_or_init(|| features(&self.facts))
     }
 
     pub fn needs(&self) -> &Needs {

@@ -2,18 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use spirv::Op;
-
 use super::module_part::ModulePart;
 use super::parts::fragment_index;
-use super::{Arguments, Case, Guide, Measure, Pipelines};
+use super::{Arguments, Case, Class, Feature, Guide, Measure, Pipelines};
 use crate::analysis::Facts;
 use crate::interpret::{Run, Stop};
-use crate::ir::{Inst, InstId, Set};
 use crate::plan::RunSettings;
-
-/// An instruction of a case: the index of its module, and its name there.
-pub type InstKey = (usize, InstId);
 
 pub struct Snapshot {
     pub(super) modules: Vec<Arc<ModulePart>>,
@@ -22,7 +16,6 @@ pub struct Snapshot {
     pub(super) own_run: Option<Arc<RunSettings>>,
     pub(super) guide: Option<Arc<Guide>>,
     pub measure: Measure,
-    opcodes: OnceLock<Set<Op>>,
     run: OnceLock<Result<Run, Stop>>,
 }
 
@@ -56,7 +49,6 @@ impl Snapshot {
             arguments,
             own_run,
             guide,
-            opcodes: OnceLock::new(),
             run: OnceLock::new(),
         }
     }
@@ -113,21 +105,35 @@ impl Snapshot {
             .filter(|&(index, _)| !Arc::ptr_eq(&self.modules[index], &base.modules[index]))
     }
 
-    pub fn has(&self, (module, name): InstKey) -> bool {
-        self.modules[module].facts.position(name).is_some()
+    /// The features that `base` has and this lacks. That a kind of declaration is absent counts as
+    /// one, since a test may object to an undef or the like.
+    pub fn lost_since(&self, base: &Self) -> Vec<Feature> {
+        let mut lost = Vec::new();
+        for (index, _) in self.changed_since(base) {
+            let [before, after] = [base, self].map(|case| case.modules[index].features());
+            let declarations = after.partition_point(|it| it.class == Class::Declaration);
+            let gained = difference(&after[..declarations], before).map(Feature::absence);
+            let changes = gained.chain(difference(before, after));
+            lost.extend(changes.map(|feature| feature.in_module(index)));
+        }
+        lost
     }
 
-    /// The instructions that `base` has and this lacks.
-    pub fn removed_since<'a>(&'a self, base: &'a Self) -> impl Iterator<Item = InstKey> {
-        let before = self.changed_since(base).flat_map(|(index, _)| {
-            let insts = base.modules[index].facts.insts();
-            insts.iter().map(move |inst| (index, inst.name()))
-        });
-        before.filter(|&key| !self.has(key))
+    /// How many features of a class the modules have.
+    pub fn count_of(&self, class: Class) -> usize {
+        let count = |features: &[Feature]| {
+            features.partition_point(|it| it.class <= class)
+                - features.partition_point(|it| it.class < class)
+        };
+        self.modules.iter().map(|it| count(it.features())).sum()
     }
+}
 
-    pub fn opcodes(&self) -> &Set<Op> {
-        self.opcodes
-            .get_or_init(|| self.facts().flat_map(Facts::insts).map(Inst::op).collect())
-    }
+/// Both lists are sorted.
+fn difference<'a>(all: &'a [Feature], but: &'a [Feature]) -> impl Iterator<Item = Feature> + 'a {
+    let mut but = but.iter().peekable();
+    all.iter().copied().filter(move |feature| {
+        while but.next_if(|&other| other < feature).is_some() {}
+        but.peek() != Some(&feature)
+    })
 }

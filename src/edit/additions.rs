@@ -41,12 +41,10 @@ impl Editor<'_> {
         }
     }
 
-    /// A location past those of all outputs.
-    pub fn fresh_output_location(&mut self) -> u32 {
-        let facts = self.facts;
-        let next = self
-            .next_location
-            .get_or_insert_with(|| first_free_location(facts, StorageClass::Output));
+    /// A location past those of all inputs, or of all outputs.
+    pub fn fresh_location(&mut self, class: StorageClass) -> u32 {
+        let next = self.next_locations.entry(class);
+        let next = next.or_insert_with(|| first_free_location(self.facts, class));
         *next = next.saturating_add(1);
         *next - 1
     }
@@ -78,6 +76,14 @@ impl Editor<'_> {
         {
             self.set(site, Inst::value(Op::CopyObject, ty, id, [value]));
         } else {
+            self.replace_value(site, value);
+        }
+    }
+
+    /// Replaces a value by that of another operation. Its decorations may not suit that, and go.
+    pub fn replace_operation(&mut self, site: &Inst, op: Op, operands: &[Id]) {
+        if let Some(ty) = site.ty() {
+            let value = self.compute_before(site, op, ty, operands);
             self.replace_value(site, value);
         }
     }
@@ -141,7 +147,7 @@ pub(super) fn extend_interfaces(before: &Facts, edited: &Facts) -> Module {
 }
 
 /// A location past those of all inputs, or of all outputs.
-pub(super) fn first_free_location(facts: &Facts, class: StorageClass) -> u32 {
+fn first_free_location(facts: &Facts, class: StorageClass) -> u32 {
     let variables = facts.variables_in(class);
     let ends = variables.filter_map(|variable| end_location(facts, variable));
     ends.max().unwrap_or(0)

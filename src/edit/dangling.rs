@@ -58,6 +58,11 @@ impl<'a> Editor<'a> {
                     }
                     continue;
                 }
+                // A composite constant may hold an undef, but a variable may not start as one.
+                let start = inst.initializer().and_then(|id| substitutes.get(&id));
+                if start.is_some_and(|&id| self.facts.is_a(id, Op::Undef)) {
+                    *inst = inst.without_initializer();
+                }
                 // In a shader a negative index is undefined, and as a constant it is invalid too.
                 if inst.chain_base().is_some() {
                     for (place, index) in inst.clone().placed_indices() {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spirv::Op;
+use spirv::{Op, StorageClass};
 
 use super::globals::Globals;
 use crate::analysis::Facts;
@@ -40,7 +40,7 @@ pub struct Editor<'a> {
     pub(super) switches: BTreeMap<usize, SwitchEdits>,
     pub(super) retyped: Map<Id, Id>,
     pub(super) unwrapped: Set<Id>,
-    pub(super) next_location: Option<u32>,
+    pub(super) next_locations: Map<StorageClass, u32>,
     pub(super) steps: Vec<Step>,
     pub(super) renumber: bool,
 }
@@ -75,7 +75,7 @@ impl<'a> Editor<'a> {
             switches: BTreeMap::new(),
             retyped: Map::default(),
             unwrapped: Set::default(),
-            next_location: None,
+            next_locations: Map::default(),
             steps: Vec::new(),
             renumber: false,
         }
@@ -116,7 +116,7 @@ impl<'a> Editor<'a> {
 
     /// Makes [`Self::is_taken`] true of an instruction, and leaves its words as they are. That
     /// test asks whether the slot still shares the snapshot's memory, so a copy is the mark.
-    fn mark_taken(&mut self, site: &Inst) {
+    pub fn mark_taken(&mut self, site: &Inst) {
         self.update(site, |current| current.with_args(current.args().to_vec()));
     }
 

@@ -47,9 +47,19 @@ impl<'a> Globals<'a> {
     pub fn stand_in(&mut self, ty: Id) -> Option<Id> {
         match self.facts.allows_stand_in(ty) && !self.deleted.contains(&ty) {
             true if self.facts.rules.keep_defined => self.zero(ty),
-            true => Some(self.intern(Op::Undef, Some(ty), Vec::new())),
+            true => Some(self.undef(ty)),
             false => None,
         }
+    }
+
+    /// For a type that is known to allow one. It may be new.
+    pub fn plain_null(&mut self, ty: Id) -> Id {
+        self.intern(Op::ConstantNull, Some(ty), Vec::new())
+    }
+
+    /// The same for an undef.
+    pub fn undef(&mut self, ty: Id) -> Id {
+        self.intern(Op::Undef, Some(ty), Vec::new())
     }
 
     /// The type's zero, in whichever spelling the module has; `None` if there is no such value.
@@ -63,7 +73,7 @@ impl<'a> Globals<'a> {
         };
         Some(match spelled {
             Some(id) => self.early(id),
-            None => self.intern(Op::ConstantNull, Some(ty), Vec::new()),
+            None => self.plain_null(ty),
         })
     }
 
@@ -141,9 +151,7 @@ impl<'a> Globals<'a> {
     }
 
     pub fn null(&mut self, ty: Id) -> Option<Id> {
-        self.facts
-            .allows_null(ty)
-            .then(|| self.intern(Op::ConstantNull, Some(ty), Vec::new()))
+        self.facts.allows_null(ty).then(|| self.plain_null(ty))
     }
 
     /// An existing declaration, which is moved up if an earlier one comes to use it.

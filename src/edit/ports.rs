@@ -18,7 +18,6 @@ const INPUT_LOCATIONS: u32 = 16;
 pub struct Ports {
     /// The stage of all entry points, if it has plain inputs and outputs.
     stage: Option<ExecutionModel>,
-    next_input: u32,
     next_binding: u32,
 }
 
@@ -35,7 +34,6 @@ impl Ports {
             stage: [ExecutionModel::Vertex, ExecutionModel::Fragment]
                 .into_iter()
                 .find(is_all),
-            next_input: super::additions::first_free_location(facts, StorageClass::Input),
             next_binding: bindings.max().map_or(0, |last| last.saturating_add(1)),
         }
     }
@@ -66,12 +64,12 @@ impl Ports {
             return self.add_buffer(editor, StorageClass::Uniform, Decoration::Block, ty);
         };
         let carrier = carrier_type(editor, ty, scalar);
-        if self.stage.is_none() || self.next_input >= INPUT_LOCATIONS {
+        let location = editor.fresh_location(StorageClass::Input);
+        if self.stage.is_none() || location >= INPUT_LOCATIONS {
             return self.add_buffer(editor, StorageClass::Uniform, Decoration::Block, carrier);
         }
         let variable = editor.new_global(StorageClass::Input, carrier);
-        editor.decorate(variable, Decoration::Location, self.next_input);
-        self.next_input += 1;
+        editor.decorate(variable, Decoration::Location, location);
         if self.stage == Some(ExecutionModel::Fragment) && scalar.op() != Op::TypeFloat {
             editor.declare(Inst::mark(variable, Decoration::Flat));
         }
@@ -113,7 +111,7 @@ impl Ports {
     }
 
     fn add_output(&mut self, editor: &mut Editor, ty: Id) -> Port {
-        let location = editor.fresh_output_location();
+        let location = editor.fresh_location(StorageClass::Output);
         if self.stage.is_some() && location < OUTPUT_LOCATIONS {
             let variable = editor.new_global(StorageClass::Output, ty);
             editor.decorate(variable, Decoration::Location, location);

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::case::{Arguments, Case};
+use crate::case::{Arguments, Case, Clues};
 use crate::files::Contents;
 use crate::ir::Module;
-use crate::oracle::{Answer, Judge, Tester};
-use crate::plan::Plan;
+use crate::oracle::{Answer, Examination, Judge, Tester};
+use crate::plan::{Plan, Test};
 use crate::readable::Undefined;
 use crate::reduce::{Ledger, Search, Searched};
 use crate::tools::{Cancel, Digest, Validity};
@@ -27,6 +27,8 @@ pub struct Job<'a> {
     pub earlier_output: Option<Contents>,
     /// Answers that are known from elsewhere.
     pub known_answers: Vec<(Digest, Answer)>,
+    /// What another input with the same failure was reduced to.
+    pub precedent: Option<Case>,
     /// A soft time limit, for jobs that take turns: it waits for a few runs, and kills none.
     pub turn_end: Option<Instant>,
     #[cfg(feature = "cli")]
@@ -79,6 +81,7 @@ impl<'a> Job<'a> {
             restart: false,
             earlier_output: None,
             known_answers: Vec::new(),
+            precedent: None,
             turn_end: None,
             #[cfg(feature = "cli")]
             report: None,
@@ -99,12 +102,30 @@ impl<'a> Job<'a> {
         }
     }
 
+    pub(super) fn clues(&self, examination: &Examination) -> Clues {
+        let mut opcodes = self.plan.criteria.condition.opcodes.clone();
+        if let Test::Opcodes(wanted) = &self.plan.test {
+            opcodes.extend(wanted);
+        }
+        Clues {
+            message: examination.message.clone(),
+            opcodes,
+            precedent: self.precedent.clone(),
+        }
+    }
+
     /// `answer_time` is about how long the test takes.
-    pub(super) fn search<'s>(&'s self, ledger: &'s Ledger, answer_time: Duration) -> Search<'s> {
+    pub(super) fn search<'s>(
+        &'s self,
+        ledger: &'s Ledger,
+        clues: &'s Clues,
+        answer_time: Duration,
+    ) -> Search<'s> {
         Search {
             plan: self.plan,
             judge: self.judge,
             ledger,
+            clues,
             cancel: &self.cancel,
             turn_end: self.turn_end,
             // Enough for the final check, or for a report.

@@ -36,7 +36,8 @@ impl Job<'_> {
         choice.map_or(Ok(()), |choice| ledger.note_choice(choice))?;
         self.spell_out_arguments(&mut input, observer)?;
 
-        let search = self.search(&ledger, examination.answer_time);
+        let clues = self.clues(&examination);
+        let search = self.search(&ledger, &clues, examination.answer_time);
         let start = input.clone();
         let mut course = Course {
             setup,

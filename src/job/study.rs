@@ -66,7 +66,8 @@ impl Job<'_> {
         let signature = self.tester.and_then(|it| it.given_signature.clone());
         let existing = self.existing_journal()?;
         let (ledger, _) = self.open_journal(existing, &self.input, signature, observer)?;
-        let search = self.search(&ledger, Default::default());
+        let clues = Default::default();
+        let search = self.search(&ledger, &clues, Default::default());
         self.study(search, conclusion, observer)?;
         if !self.cancel.is_set() {
             ledger.remove_journal()?;

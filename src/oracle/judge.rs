@@ -77,6 +77,8 @@ pub struct Examination {
     pub signature: Option<Signature>,
     /// For a wrong result, where it begins.
     pub culprit: Option<Culprit>,
+    /// What the test has printed, in a run that was interesting.
+    pub message: String,
 }
 
 pub trait Judge: Sync {
@@ -133,7 +135,11 @@ pub trait Judge: Sync {
 }
 
 /// A library user's oracle, as a judge of cases that are one module.
-pub struct InProcess<'a, O>(pub &'a O);
+pub struct InProcess<'a, O> {
+    pub oracle: &'a O,
+    /// What the user has seen the tool say about the input.
+    pub message: &'a str,
+}
 
 impl<O: Oracle> Judge for InProcess<'_, O> {
     fn examine(&self, input: &Subject, _: &Echo, cancel: &Cancel) -> io::Result<Examination> {
@@ -141,6 +147,7 @@ impl<O: Oracle> Judge for InProcess<'_, O> {
         let reply = self.ask(input, Care::Alone, cancel)?;
         Ok(Examination {
             culprit: None,
+            message: self.message.into(),
             runs: 1,
             hits: usize::from(reply.answer.is_interesting() && !cancel.is_set()),
             objection: format!("the test {}", reply.ending),
@@ -150,7 +157,7 @@ impl<O: Oracle> Judge for InProcess<'_, O> {
     }
 
     fn ask(&self, subject: &Subject, _: Care, cancel: &Cancel) -> io::Result<Reply> {
-        let is_interesting = self.0.is_interesting(&subject.modules[0], cancel)?;
+        let is_interesting = self.oracle.is_interesting(&subject.modules[0], cancel)?;
         Ok(Reply {
             answer: if is_interesting {
                 Answer::Interesting

@@ -432,6 +432,7 @@ impl Judge for Tester<'_> {
         let mut hits = 0;
         let mut objection = String::new();
         let mut culprit = None;
+        let mut message = String::new();
         let mut learned: Option<Failure> = None;
         loop {
             let is_first = runs == 0;
@@ -464,6 +465,10 @@ impl Judge for Tester<'_> {
             let is_hit = self.answer(&seen, wanted).is_interesting();
             runs += 1;
             hits += usize::from(is_hit);
+            if is_hit && hits == 1 {
+                // Errors come last.
+                message = seen.run.streams.join("\n");
+            }
             if let (true, Ending::Wrong(wrong)) = (is_hit, &seen.run.ending) {
                 culprit.clone_from(&wrong.culprit);
             }
@@ -502,6 +507,7 @@ impl Judge for Tester<'_> {
             answer_time: pace.saturating_mul(most_runs),
             signature: self.signature().cloned(),
             culprit,
+            message,
         })
     }
 

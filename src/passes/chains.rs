@@ -10,19 +10,19 @@
 //!
 //! Here `widen-values` would go on to take the sine of the whole vector, and drop the extract.
 
-use spirv::{Decoration, Op, StorageClass};
+use spirv::Op;
 
 use super::Pass;
 use crate::analysis::{Facts, Function};
 use crate::edit::Editor;
 use crate::ir::{Id, Inst, InstId, Word};
 
-/// In a longer function, the carriers are a small part of what is left.
-const MAX_FUNCTION: usize = 256;
-
 /// How many links are offered for one value, and in all. Each may cost a run of the test.
 const LINKS_OF_VALUE: usize = 2;
 const LINKS: usize = 16;
+
+/// How many of the values behind one are offered in its place.
+const SOURCES: usize = 3;
 
 /// A 32-bit number type, or a vector of one.
 #[derive(Clone, Copy)]
@@ -34,7 +34,10 @@ struct Numeric {
 
 impl Numeric {
     fn of(facts: &Facts, value: Id) -> Option<Self> {
-        let ty = facts.type_def(value)?;
+        // A function has the type of its result, and is no value.
+        let ty = facts
+            .type_def(value)
+            .filter(|_| !facts.is_a(value, Op::Function))?;
         let (scalar, count) = match ty.op() {
             Op::TypeVector => (facts.def(ty.element_type()?)?, ty.component_count()?),
             _ => (ty, 1),
@@ -69,12 +72,25 @@ impl Numeric {
         }
         steps
     }
+
+    /// Converts a value of this type, just before `place`.
+    fn convert(self, editor: &mut Editor, mut value: Id, wanted: Self, place: &Inst) -> Id {
+        for (op, ty) in self.conversion_to(wanted) {
+            let id = editor.globals.fresh_id();
+            let conversion = match op {
+                Op::CompositeExtract => Inst::extract(ty, id, value, &[0]),
+                Op::CompositeConstruct => Inst::value(op, ty, id, (0..wanted.count).map(|_| value)),
+                _ => Inst::value(op, ty, id, [value]),
+            };
+            editor.insert_before(place, conversion);
+            value = id;
+        }
+        value
+    }
 }
 
 fn short_functions(facts: &Facts) -> impl Iterator<Item = &Function> {
-    let is_short = |function: &&Function| {
-        function.range.len() <= MAX_FUNCTION && facts.cfg(function).is_some()
-    };
+    let is_short = |function: &&Function| facts.is_in_short_function(&facts.body(function)[0]);
     facts.functions().iter().filter(is_short)
 }
 
@@ -258,20 +274,11 @@ fn feed(editor: &mut Editor, carrier: &Inst, link: &Link) -> Option<()> {
     }
     let have = Numeric::of(facts, link.value)?;
     let wanted = Numeric::of(facts, taker.id_at(link.place)?)?;
-    let mut value = editor.rely_on(link.value)?;
+    let value = editor.rely_on(link.value)?;
     for inst in moved {
         editor.move_before(inst, taker);
     }
-    for (op, ty) in have.conversion_to(wanted) {
-        let id = editor.globals.fresh_id();
-        let conversion = match op {
-            Op::CompositeExtract => Inst::extract(ty, id, value, &[0]),
-            Op::CompositeConstruct => Inst::value(op, ty, id, (0..wanted.count).map(|_| value)),
-            _ => Inst::value(op, ty, id, [value]),
-        };
-        editor.insert_before(taker, conversion);
-        value = id;
-    }
+    let value = have.convert(editor, value, wanted, taker);
     editor.set(taker, taker.with_arg(link.place, Word::Id(value)));
     match link.cut {
         Cut::Bypass(other) => editor.replace_value(carrier, other),
@@ -279,6 +286,41 @@ fn feed(editor: &mut Editor, carrier: &Inst, link: &Link) -> Option<()> {
         Cut::Delete => editor.delete(carrier),
     }
     Some(())
+}
+
+/// Replaces a value by one that it is computed from, converted.
+pub struct ValueToSource;
+
+impl Pass for ValueToSource {
+    type Choice = Id;
+
+    fn find<'a>(&self, facts: &'a Facts) -> Vec<(&'a Inst, Id)> {
+        let mut edits = Vec::new();
+        let code = short_functions(facts).flat_map(|function| facts.body(function));
+        for inst in code.filter(|inst| is_plain_code(inst) && facts.is_used(inst)) {
+            let Some(wanted) = inst.result().and_then(|id| Numeric::of(facts, id)) else {
+                continue;
+            };
+            let is_other_number = |id| Numeric::of(facts, id).is_some_and(|it| it.ty != wanted.ty);
+            let mut sources = facts.values_behind(inst);
+            sources.retain(|&id| is_other_number(id) && facts.dominates(id, inst));
+            sources.retain(|&id| inst.arg_ids().all(|operand| operand != id));
+            sources.truncate(SOURCES);
+            edits.extend(sources.into_iter().rev().map(|source| (inst, source)));
+        }
+        edits
+    }
+
+    fn apply(&self, editor: &mut Editor, site: &Inst, &source: &Id) {
+        let facts = editor.facts;
+        let wanted = site.result().and_then(|id| Numeric::of(facts, id));
+        if let Some((have, wanted)) = Numeric::of(facts, source).zip(wanted)
+            && !editor.is_taken(site)
+        {
+            let value = have.convert(editor, source, wanted, site);
+            editor.replace_value(site, value);
+        }
+    }
 }
 
 /// Replaces a constant or an undef by values that the code computes anyway.
@@ -315,7 +357,7 @@ impl Pass for ReuseValues {
 fn value_for(facts: &Facts, user: &Inst, constant: Id) -> Option<Id> {
     let function = facts.function_of(user)?;
     let ty = Numeric::of(facts, constant)?.ty;
-    if function.range.len() > MAX_FUNCTION
+    if !facts.is_in_short_function(user)
         || !is_plain_code(user)
         || !facts.takes_any_value(user, constant)
     {
@@ -328,88 +370,4 @@ fn value_for(facts: &Facts, user: &Inst, constant: Id) -> Option<Id> {
     alike
         .filter_map(Inst::result)
         .find(|&id| facts.dominates(id, user))
-}
-
-/// Extracts whose component only goes through componentwise arithmetic, and then to an output.
-pub fn narrowing_extracts(facts: &Facts) -> Vec<&Inst> {
-    let code = short_functions(facts).flat_map(|function| facts.body(function));
-    code.filter(|inst| inst.op() == Op::CompositeExtract && downstream(facts, inst).is_some())
-        .collect()
-}
-
-/// All that depends on an extract, if it could work on the whole vector instead.
-fn downstream<'a>(facts: &'a Facts, extract: &Inst) -> Option<Vec<&'a Inst>> {
-    let scalar = extract.ty()?;
-    if Numeric::of(facts, extract.arg_ids().next()?)?.scalar != scalar {
-        return None;
-    }
-    let mut values = vec![extract.result()?];
-    let mut users: Vec<&Inst> = Vec::new();
-    let mut next = 0;
-    while let Some(&value) = values.get(next) {
-        for user in facts.users(value) {
-            if users.iter().all(|seen| seen.name() != user.name()) {
-                users.push(user);
-                values.extend(user.result());
-            }
-        }
-        if users.len() > LINKS {
-            return None;
-        }
-        next += 1;
-    }
-    let is_widened = |id: Id| {
-        facts.type_of(id).is_none()
-            || values.contains(&id)
-            || (facts.type_of(id) == Some(scalar) && is_constant_or_undef(facts, id))
-    };
-    let can_widen = |user: &&Inst| match user.pointer() {
-        Some(pointer) => is_lone_output(facts, pointer),
-        None => {
-            user.ty() == Some(scalar)
-                && facts.is_componentwise(user)
-                && user.scopes().next().is_none()
-                && user.arg_ids().all(is_widened)
-        }
-    };
-    (!users.is_empty() && users.iter().all(can_widen)).then_some(users)
-}
-
-/// An output with one use, which has a location to itself.
-fn is_lone_output(facts: &Facts, id: Id) -> bool {
-    let is_output = facts.def(id).is_some_and(|def| {
-        def.op() == Op::Variable
-            && def.storage_class() == Some(StorageClass::Output)
-            && def.initializer().is_none()
-    });
-    let mut decorations = facts.annotations(id).iter().filter_map(Inst::decoration);
-    is_output
-        && facts.users(id).len() == 1
-        && decorations.all(|decoration| decoration == Decoration::Location)
-}
-
-pub fn widen(editor: &mut Editor, extract: &Inst) {
-    let facts = editor.facts;
-    let (Some(users), Some(whole)) = (downstream(facts, extract), extract.arg_ids().next()) else {
-        return;
-    };
-    let Some(vector) = facts.type_of(whole) else {
-        return;
-    };
-    for user in users {
-        if let Some(output) = user.pointer().and_then(|pointer| facts.def(pointer)) {
-            editor.globals.early(vector);
-            let pointer = editor.globals.pointer_type(StorageClass::Output, vector);
-            editor.set(output, output.with_type(pointer));
-            continue;
-        }
-        let mut widened = user.with_type(vector);
-        for constant in user.arg_ids().filter(|&id| is_constant_or_undef(facts, id)) {
-            if let Some(stand_in) = editor.globals.stand_in(vector) {
-                widened = widened.with_id_replaced(constant, stand_in);
-            }
-        }
-        editor.set(user, widened);
-    }
-    editor.replace_value(extract, whole);
 }

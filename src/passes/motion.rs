@@ -1,6 +1,6 @@
 //! Effects and code that move, so that the control flow or the function around them can go.
 
-use spirv::{Capability, Decoration, Op, StorageClass};
+use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
 
 use super::Pass;
 use crate::analysis::{Block, BlockId, Cfg, Facts, Function, is_in_every_stage};
@@ -241,11 +241,13 @@ impl<'a> Root<'a> {
     fn can_join(&self, facts: &Facts, host: &Self) -> bool {
         match (self.entry, host.entry) {
             (None, None) => true,
-            (None, Some(_)) => self.fits_any_entry(facts),
-            (Some(_), Some(_)) => self.fits_any_entry(facts) || self.fits_entry_of(facts, host),
+            (None, Some(entry)) => self.can_run_in(facts, entry),
+            (Some(_), Some(entry)) => {
+                self.can_run_in(facts, entry) || self.fits_entry_of(facts, host)
+            }
             // The host becomes the entry point.
-            (Some(_), None) => {
-                host.fits_any_entry(facts)
+            (Some(entry), None) => {
+                host.can_run_in(facts, entry)
                     && facts.type_of(host.function.id) == facts.type_of(self.function.id)
                     && facts.parameters(host.function).next().is_none()
                     && !facts.is_decorated(host.function.id, Decoration::LinkageAttributes)
@@ -253,13 +255,16 @@ impl<'a> Root<'a> {
         }
     }
 
-    /// Whether the code could be part of any entry point, whatever else that uses.
-    fn fits_any_entry(&self, facts: &Facts) -> bool {
+    /// Whether the code could be part of an entry point, whatever else that uses.
+    fn can_run_in(&self, facts: &Facts, entry: &Inst) -> bool {
+        use ExecutionModel::{Fragment, Vertex};
+        let has_outputs = matches!(entry.execution_model(), Some(Vertex | Fragment));
         let is_kernel = !facts.has_capability(Capability::Shader);
         // A resource that is used must be bound.
         let is_free = |id: Id| match facts.def(id) {
             Some(def) if def.is_variable() => {
                 def.is_local()
+                    || (has_outputs && movable_location(facts, id).is_some())
                     || (!is_per_entry(def) && facts.is_decorated(id, Decoration::Binding))
             }
             _ => true,
@@ -296,6 +301,18 @@ impl<'a> Root<'a> {
     }
 }
 
+/// The only decoration of an output that takes one location, and could take any other.
+fn movable_location(facts: &Facts, id: Id) -> Option<&Inst> {
+    let variable = facts.def(id)?;
+    let is_plain = variable.is_variable()
+        && variable.storage_class() == Some(StorageClass::Output)
+        && facts.takes_one_location(facts.variable_type(variable)?)
+        && facts.decorations(id).count() == 1;
+    facts
+        .decoration(id, Decoration::Location)
+        .filter(|_| is_plain)
+}
+
 /// Whether the rules for a variable depend on the entry point that uses it.
 fn is_per_entry(variable: &Inst) -> bool {
     variable
@@ -322,6 +339,15 @@ fn merge_function(editor: &mut Editor, def: &Inst, host: Id) -> Option<()> {
             editor.add_variable(Some(host.function), inst.clone());
         } else {
             editor.move_before(inst, &first_block[start]);
+        }
+    }
+    // The outputs of the two may have the same locations.
+    for root in [&guest, &host] {
+        for id in facts.body(root.function).iter().flat_map(Inst::arg_ids) {
+            if let Some(mark) = movable_location(facts, id).filter(|it| !editor.is_taken(it)) {
+                let location = editor.fresh_location(StorageClass::Output);
+                editor.set(mark, mark.with_decoration_value(location));
+            }
         }
     }
     editor.use_more_globals();

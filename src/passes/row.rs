@@ -34,15 +34,6 @@ pub enum Safety {
     Unsafe,
 }
 
-/// Whether tests so seldom object to a pass that its edits can be taken on trust.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tidies {
-    No,
-    /// It removes declarations that the code does not use, and some bugs are in just those.
-    IfCodeIsNeeded,
-    Yes,
-}
-
 /// When a reduction uses a pass without being asked to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Usage {
@@ -58,13 +49,8 @@ pub struct Row {
     pub name: &'static str,
     pub about: &'static str,
     pub phase: Phase,
-    /// Whether an edit only takes away. If one fails, so will most that take away more.
+    /// Whether an edit only takes away, and puts nothing of use in its place.
     pub only_removes: bool,
-    /// Whether it changes what the code computes, so that all its edits at once seldom pass.
-    pub cuts_code: bool,
-    /// Whether other passes ask nearly all that it does, so that old lessons are enough for it.
-    pub is_backstop: bool,
-    pub tidies: Tidies,
     /// Whether an edit that makes the module larger is worth a transaction.
     pub may_grow: bool,
     pub usage: Usage,
@@ -182,28 +168,8 @@ impl Row {
         self
     }
 
-    pub(super) const fn cutting(mut self) -> Self {
-        self.cuts_code = true;
-        self
-    }
-
     pub(super) const fn removing(mut self) -> Self {
         self.only_removes = true;
-        self
-    }
-
-    pub(super) const fn backstop(mut self) -> Self {
-        self.is_backstop = true;
-        self
-    }
-
-    pub(super) const fn tidying(mut self) -> Self {
-        self.tidies = Tidies::Yes;
-        self
-    }
-
-    pub(super) const fn tidying_around_code(mut self) -> Self {
-        self.tidies = Tidies::IfCodeIsNeeded;
         self
     }
 
@@ -233,9 +199,6 @@ pub(super) const fn row_for(
         about,
         phase,
         only_removes: false,
-        cuts_code: false,
-        is_backstop: false,
-        tidies: Tidies::No,
         may_grow: false,
         usage: Usage::Always,
         scrubs: false,

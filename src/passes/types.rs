@@ -5,7 +5,7 @@ use spirv::{Decoration, Op, StorageClass};
 use super::Pass;
 use crate::analysis::{Facts, Usage};
 use crate::edit::Editor;
-use crate::ir::{Id, Inst, Map, Set, Word};
+use crate::ir::{Id, Inst, Map, Word};
 
 /// Arrays, matrices, vectors and one-member structs that can give way to their element, outer first.
 pub fn wrappers(facts: &Facts) -> Vec<&Inst> {
@@ -165,18 +165,10 @@ fn of_either_sign<'a>(facts: &'a Facts, ty: &'a Inst) -> impl Iterator<Item = &'
 
 /// Arrays that can have one element: those that are never built or indexed by a constant above 0.
 pub fn long_arrays(facts: &Facts) -> Vec<&Inst> {
-    let mut needs_length = Set::default();
-    for inst in facts.insts() {
-        if inst.is_construction() {
-            needs_length.extend(inst.ty());
-        }
-        for step in facts.steps(inst) {
-            if facts.index_value(step.index) > Some(0) {
-                needs_length.insert(step.composite);
-            }
-        }
-    }
-    let can_shrink = |id: Id| facts.usage(id) < Usage::Fixed && !needs_length.contains(&id);
+    let least_lengths = facts.least_lengths();
+    let can_shrink = |id: Id| {
+        facts.usage(id) < Usage::Fixed && least_lengths.get(&id).is_none_or(|&least| least <= 1)
+    };
     facts
         .globals_of(Op::TypeArray)
         .filter(|ty| facts.length(ty) != Some(1) && ty.result().is_some_and(can_shrink))

@@ -6,13 +6,14 @@ use std::time::Instant;
 
 use super::checks::{Checker, Sequel};
 use super::control::{Control, Pending};
+use super::cursor::Order;
 use super::doubts::Doubt;
 use super::gates::{Gates, Judgement, Verdict};
 use super::history::Accounts;
-use super::schedule::{Candidate, Order, Trial};
+use super::schedule::Trial;
 use super::{Event, Failure, PassStats, Rejection, Stop};
 use crate::analysis::{Facts, Rules};
-use crate::case::{Case, Measure, Snapshot};
+use crate::case::{Case, Feature, Measure, Snapshot};
 use crate::ir::{Module, Set};
 use crate::oracle::Answer;
 use crate::passes::Work;
@@ -31,6 +32,7 @@ pub(super) struct Driver<'a, 'b> {
     pub plan: &'a Plan,
     pub turn_end: Option<Instant>,
     pub input: Arc<Snapshot>,
+    pub hints: Arc<Set<Feature>>,
     pub accounts: Accounts<'a, 'b>,
     pub checker: Checker<'a>,
     pub tally: Tally,
@@ -162,10 +164,9 @@ impl Driver<'_, '_> {
 
     fn search_in(&mut self, order: Order) -> Result<Pause, Failure> {
         let gates = self.gates;
-        let first = Trial::first(gates.setup, self.input.clone(), order);
+        let first = Trial::first(self.input.clone(), self.hints.clone(), order);
         let jobs = self.jobs();
-        let consume = |trial: &Trial, index, judgement| match self.consume(trial, index, judgement)
-        {
+        let consume = |trial: &Trial, judgement| match self.consume(trial, judgement) {
             Ok(flow) => flow.map_break(Ok),
             Err(failure) => Break(Err(failure)),
         };
@@ -180,24 +181,26 @@ impl Driver<'_, '_> {
     fn consume(
         &mut self,
         trial: &Trial,
-        index: usize,
         judgement: Judgement,
     ) -> Result<ControlFlow<Pause>, Failure> {
         self.take_in_control()?;
-        let candidate = &trial.candidates[index];
         let (digest, verdict) = match judgement {
             Judgement::Reached(digest, verdict) => (digest, verdict),
             Judgement::Cancelled => return Ok(Break(Pause::Ended(Stop::on(self.gates.cancel)))),
             Judgement::Failed(failure) => return Err(failure),
         };
-        self.count(trial, candidate, digest, &verdict);
+        let pass = match verdict {
+            Verdict::Rejected(Rejection::Invalid(_)) => self.gates.invalid_pass(trial),
+            _ => trial.pass(),
+        };
+        self.count(trial, pass, digest, &verdict);
         let answer = match verdict {
             Verdict::Accepted => {
-                self.accept(trial, candidate, digest)?;
+                self.accept(trial, digest)?;
                 Some(Answer::Interesting)
             }
             Verdict::Rejected(reason) => {
-                self.reject(trial, candidate, digest, &reason)?;
+                self.reject(trial, pass, digest, &reason)?;
                 match reason {
                     Rejection::Answered(answer) => Some(answer),
                     _ => None,
@@ -217,9 +220,9 @@ impl Driver<'_, '_> {
                 }
             }
             let history = &self.accounts.history;
-            if let Some(doubt) = self
-                .checker
-                .observe(&candidate.case, &answer, ending, history)?
+            if let Some(doubt) =
+                self.checker
+                    .observe(trial.candidate(), &answer, ending, history)?
             {
                 return Ok(Break(Pause::Alarm(doubt)));
             }
@@ -246,36 +249,29 @@ impl Driver<'_, '_> {
         }
     }
 
-    fn count(&mut self, trial: &Trial, candidate: &Candidate, digest: Digest, verdict: &Verdict) {
+    /// An accepted candidate counts for the pass of each of its steps, and another for `pass`.
+    fn count(&mut self, trial: &Trial, pass: usize, digest: Digest, verdict: &Verdict) {
         let is_new = usize::from(self.tally.counted.insert(digest));
-        self.tally.passes[trial.pass()].tried += is_new;
-        match verdict {
-            Verdict::Accepted if !trial.is_batch() => {
-                for step in trial.steps_on_trust() {
-                    self.tally.passes[step.pass].tried += is_new;
-                    self.tally.keep(step.pass, step.measure, is_new);
-                }
-                self.tally
-                    .keep(trial.pass(), candidate.case.measure, is_new);
+        let Verdict::Rejected(reason) = verdict else {
+            for steps in trial.steps().chunk_by(|one, next| one.pass == next.pass) {
+                let last = &steps[steps.len() - 1];
+                self.tally.passes[last.pass].tried += is_new;
+                self.tally.keep(last.pass, last.measure, is_new);
             }
-            Verdict::Rejected(Rejection::Invalid(_)) => {
-                self.tally.passes[trial.pass()].invalid += is_new;
-            }
-            Verdict::Accepted | Verdict::Rejected(_) => {}
+            return;
+        };
+        self.tally.passes[pass].tried += is_new;
+        if let Rejection::Invalid(_) = reason {
+            self.tally.passes[pass].invalid += is_new;
         }
     }
 
-    fn accept(
-        &mut self,
-        trial: &Trial,
-        candidate: &Candidate,
-        digest: Digest,
-    ) -> Result<(), Failure> {
-        let measure = candidate.case.measure;
-        if trial.is_batch() || measure >= self.accounts.history.best().measure {
+    fn accept(&mut self, trial: &Trial, digest: Digest) -> Result<(), Failure> {
+        let measure = trial.candidate().measure;
+        if measure >= self.accounts.history.best().measure {
             return Ok(());
         }
-        let case = candidate.case.case();
+        let case = trial.candidate().case();
         self.accounts.history.push(case.clone(), measure, digest);
         self.gates.ledger.note_best(case.contents().digest())?;
         let pass = self.tally.passes[trial.pass()].name;
@@ -285,17 +281,20 @@ impl Driver<'_, '_> {
     fn reject(
         &mut self,
         trial: &Trial,
-        candidate: &Candidate,
+        pass: usize,
         digest: Digest,
         reason: &Rejection,
     ) -> Result<(), Failure> {
         if !self.tally.told.insert(digest) {
             return Ok(());
         }
-        let pass = self.tally.passes[trial.pass()].name;
-        let case = candidate.case.case();
+        let pass = self.tally.passes[pass].name;
+        let case = trial.candidate().case();
         // A command that has lost an argument mostly fails for want of it, which is no new bug.
-        let has_cut_command = matches!(self.gates.setup.passes[trial.pass()].work, Work::Arguments);
+        let has_cut_command = trial
+            .steps()
+            .iter()
+            .any(|step| matches!(self.gates.setup.passes[step.pass].work, Work::Arguments));
         let reason = match reason {
             Rejection::Answered(Answer::Other(_)) if has_cut_command => {
                 &Rejection::Answered(Answer::Boring)
@@ -309,7 +308,7 @@ impl Driver<'_, '_> {
         };
         self.accounts.tell(Event::Rejected {
             pass,
-            edits: candidate.edits.len(),
+            edits: trial.steps().iter().map(|step| step.edits.len()).sum(),
             case: &case,
             reason,
         })?;

@@ -10,7 +10,7 @@ use super::schedule::Trial;
 use super::setup::Setup;
 use super::{Failure, Rejection};
 use crate::analysis::Faults;
-use crate::case::{Snapshot, Subject};
+use crate::case::{Offer, Snapshot, Subject};
 use crate::ir::Map;
 use crate::oracle::{Answer, Care, Judge, Reply};
 use crate::search::Search;
@@ -114,6 +114,24 @@ impl<'a> Gates<'a> {
         }
     }
 
+    /// The pass to blame for an invalid candidate: that of the first step whose case is invalid.
+    pub fn invalid_pass(&self, trial: &Trial) -> usize {
+        let constraints = &self.setup.constraints;
+        let mut edited = None;
+        for step in &trial.steps()[..trial.steps().len().saturating_sub(1)] {
+            let before = edited.as_ref().unwrap_or(trial.base());
+            let offer = Offer::of(self.setup.passes[step.pass], before, constraints);
+            let after = offer.apply(before, constraints, &step.edits);
+            let subject = after.case().subject();
+            let objection = self.objection(before, &after, &subject, subject.digest(), self.cancel);
+            if let Ok(Some(Rejection::Invalid(_))) = objection {
+                return step.pass;
+            }
+            edited = Some(after);
+        }
+        trial.pass()
+    }
+
     /// Why the test must not see the candidate, if there is a reason.
     fn objection(
         &self,
@@ -191,24 +209,19 @@ impl Search for Gates<'_> {
     type Trial = Trial;
     type Judgement = Judgement;
 
-    fn width(trial: &Trial) -> usize {
-        trial.candidates.len()
+    fn step(&self, trial: &Trial, is_accepted: bool, stale: &Arc<AtomicBool>) -> Option<Trial> {
+        trial.next(self.setup, is_accepted, &self.cancel.or_flag(stale))
     }
 
-    fn step(&self, trial: &Trial, accepted: &[bool]) -> Option<Trial> {
-        trial.next(self.setup, accepted, self.cancel)
-    }
-
-    fn judge(&self, trial: &Trial, index: usize, stale: &Arc<AtomicBool>) -> Judgement {
-        let candidate = &trial.candidates[index].case;
-        self.judgement(trial.base(), candidate, &self.cancel.or_flag(stale))
+    fn judge(&self, trial: &Trial, stale: &Arc<AtomicBool>) -> Judgement {
+        self.judgement(trial.base(), trial.candidate(), &self.cancel.or_flag(stale))
     }
 
     fn is_accepted(judgement: &Judgement) -> bool {
         matches!(judgement, Judgement::Reached(_, Verdict::Accepted))
     }
 
-    fn odds(trial: &Trial) -> f64 {
-        trial.odds()
+    fn chance(trial: &Trial) -> f64 {
+        trial.chance()
     }
 }

@@ -1,6 +1,6 @@
 //! The order of the sweeps, as a state machine.
 //!
-//! A *sweep* tries the edits of one pass. A *lap* sweeps the passes in the table's order, in which
+//! A *sweep* goes through the edits of one pass. A *lap* sweeps the passes in the table's order, in which
 //! they are grouped into phases, the largest cuts first. There are three kinds of lap:
 //!
 //! ```text
@@ -18,15 +18,16 @@
 //! as soon as the case is smaller than before the rewrite. If it is abandoned, the search is back in
 //! the growing lap that began it, and the rewrite counts as rejected.
 
+use super::rules::Rule;
 use crate::passes::Phase;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Lap {
-    /// Tries many edits at once, and passes over those that are likely to fail.
+    /// Passes over the edits that are likely to fail.
     Shrinking,
-    /// Tries the rewrites that make the case larger, one at a time.
+    /// Tries the rewrites that make the case larger.
     Growing,
-    /// Tries each edit alone, and passes over little.
+    /// Looks at every edit again, and passes over only those that are all but sure to fail.
     Confirming,
 }
 
@@ -74,7 +75,9 @@ impl Lap {
         match (boundary, self) {
             (Boundary::None, _) => Move::NextPass,
             // A small gain may have opened the way for a large cut, so the earlier phases go first.
-            (Boundary::EndOfPhase, Self::Shrinking) if standing.has_gained => {
+            (Boundary::EndOfPhase, Self::Shrinking)
+                if standing.has_gained && Rule::StartOver.is_on() =>
+            {
                 Move::Start(Self::Shrinking)
             }
             (Boundary::EndOfPhase, _) => Move::NextPass,

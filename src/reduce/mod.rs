@@ -3,27 +3,30 @@
 //! | File | Job |
 //! |---|---|
 //! | `setup`, `search` | From a case to the first candidate, and the last look at the result |
-//! | `laps`, `schedule`, `experience`, `lessons`, `debt`, `odds` | Which candidate comes next |
+//! | `schedule` | Which candidate comes next. Start here |
+//! | `cursor`, `laps` | The order of the edits |
+//! | `beliefs`, `priors` | The chance that a candidate passes |
+//! | `rules` | The switches for measuring all that |
 //! | `gates`, `ledger` | The verdict on one candidate, and the record of all verdicts |
 //! | `driver`, `history` | Runs the search, and keeps its gains |
 //! | `control`, `doubts`, `checks` | When to distrust the test, and what to do then |
 //! | `probe` | The questions that come after the search |
 
+mod beliefs;
 mod checks;
 mod control;
-mod debt;
+mod cursor;
 mod doubts;
 mod driver;
 mod events;
-mod experience;
 mod findings;
 mod gates;
 mod history;
 mod laps;
 mod ledger;
-mod lessons;
-mod odds;
+mod priors;
 mod probe;
+mod rules;
 mod schedule;
 mod search;
 mod setup;

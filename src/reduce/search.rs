@@ -12,7 +12,7 @@ use super::gates::Gates;
 use super::history::{Accounts, History};
 use super::{Failure, Ledger, Observer, PassStats, Setup, Stop};
 use crate::analysis::{Facts, Rules};
-use crate::case::Case;
+use crate::case::{Case, Clues};
 use crate::ir::Inst;
 use crate::oracle::{Care, Judge};
 use crate::plan::{Goal, Plan};
@@ -23,6 +23,7 @@ pub struct Search<'a> {
     pub plan: &'a Plan,
     pub judge: &'a dyn Judge,
     pub ledger: &'a Ledger,
+    pub clues: &'a Clues,
     pub cancel: &'a Cancel,
     /// A soft time limit, for jobs that take turns: it waits for a few runs, and kills none.
     pub turn_end: Option<Instant>,
@@ -87,6 +88,7 @@ impl Search<'_> {
                 history: History::new(input, snapshot.measure),
                 observer,
             },
+            hints: self.clues.hints(&snapshot).into(),
             input: snapshot,
             checker: Checker::new(&gates, self.plan.limits.job_count(), is_flaky, self.grace),
             tally: Tally::default(),

@@ -12,8 +12,8 @@ pub struct Setup {
     /// The pass that makes the negative control, if it is among those chosen.
     pub(super) control_pass: Option<&'static Row>,
     pub constraints: Constraints,
-    /// See [`super::experience`].
-    pub is_frugal: bool,
+    is_thorough: bool,
+    scrubs: bool,
     /// Of each input module. Its candidates are held to the same.
     pub validity: Vec<Validity>,
     /// The structural faults that each input module has, and that its candidates may therefore have.
@@ -58,10 +58,18 @@ impl Setup {
                 .find(|pass| pass.name == "remove-code"),
             passes,
             constraints: Constraints::new(input, rules, target).map_err(StartError::refused)?,
-            is_frugal: !edits.thorough && !keep_defined,
+            // A cut that is made late may have been held by a hazard until then.
+            is_thorough: edits.thorough || keep_defined,
+            scrubs: edits.scrub,
             validity,
             faults,
         })
+    }
+
+    /// Whether the confirming lap tries each edit of this pass, whatever its chance. No secret may
+    /// stay because of a guess.
+    pub(super) fn tries_all_of(&self, pass: &Row) -> bool {
+        self.is_thorough || (self.scrubs && pass.scrubs)
     }
 }
 

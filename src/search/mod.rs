@@ -11,22 +11,23 @@ pub use speculate::speculate;
 pub use sweep::Sweep;
 
 pub trait Search: Sync {
-    /// One candidate, or a batch of candidates that do not depend on each other's verdicts.
     type Trial: Send + Sync;
     type Judgement: Send;
 
-    /// The number of candidates, which is at least one.
-    fn width(trial: &Self::Trial) -> usize;
-
-    /// The trial that follows, given which candidates were accepted, or `None` at the end. It must
-    /// depend on its arguments alone.
-    fn step(&self, trial: &Self::Trial, accepted: &[bool]) -> Option<Self::Trial>;
+    /// The trial that follows, or `None` at the end. It must depend on the trial and the verdict
+    /// alone, until `stale` is set: then it will not be read.
+    fn step(
+        &self,
+        trial: &Self::Trial,
+        is_accepted: bool,
+        stale: &Arc<AtomicBool>,
+    ) -> Option<Self::Trial>;
 
     /// The slow part. Once `stale` is set, the judgement will not be read.
-    fn judge(&self, trial: &Self::Trial, index: usize, stale: &Arc<AtomicBool>) -> Self::Judgement;
+    fn judge(&self, trial: &Self::Trial, stale: &Arc<AtomicBool>) -> Self::Judgement;
 
     fn is_accepted(judgement: &Self::Judgement) -> bool;
 
-    /// A guess at the chance that any one of the candidates is accepted.
-    fn odds(trial: &Self::Trial) -> f64;
+    /// A guess at the chance that the trial is accepted.
+    fn chance(trial: &Self::Trial) -> f64;
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Search;
-use super::tree::{Next, Task, Tree, Work};
+use super::tree::{Next, Task, Tree};
 
 /// How many candidates each worker may be ahead of a slow one. Each is held in memory.
 const LOOKAHEAD: usize = 16;
@@ -21,7 +21,7 @@ pub fn speculate<S: Search, B: Send>(
     search: &S,
     start: S::Trial,
     workers: usize,
-    consume: impl FnMut(&S::Trial, usize, S::Judgement) -> ControlFlow<B> + Send,
+    consume: impl FnMut(&S::Trial, S::Judgement) -> ControlFlow<B> + Send,
 ) -> Result<ControlFlow<B>, rayon::ThreadPoolBuildError> {
     let state = State {
         tree: Tree::new(start),
@@ -69,23 +69,25 @@ impl<S: Search, C, B> Drop for Leaving<'_, S, C, B> {
     }
 }
 
-impl<S: Search, C: FnMut(&S::Trial, usize, S::Judgement) -> ControlFlow<B>, B> Shared<'_, S, C, B> {
+impl<S: Search, C: FnMut(&S::Trial, S::Judgement) -> ControlFlow<B>, B> Shared<'_, S, C, B> {
     fn work(&self) {
         let _leaving = Leaving(self);
-        while let Some(Task { node, stale, work }) = self.claim() {
-            let (trial, index) = match work {
-                Work::Judge(trial, index) => (trial, index),
-                // Whoever builds a trial judges its first candidate.
-                Work::Build { parent, accepted } => {
-                    let trial = self.search.step(&parent, &accepted).map(Arc::new);
-                    self.report(|tree| tree.built(node, trial.clone()));
-                    let Some(trial) = trial else { continue };
-                    (trial, 0)
-                }
-            };
-            if !stale.load(Ordering::Relaxed) {
-                let judgement = self.search.judge(&trial, index, &stale);
-                self.report(|tree| tree.judged(node, index, judgement));
+        while let Some(task) = self.claim() {
+            let Task {
+                node,
+                stale,
+                parent,
+                is_after_acceptance,
+            } = task;
+            let trial = self.search.step(&parent, is_after_acceptance, &stale);
+            let trial = trial.map(Arc::new);
+            drop(parent);
+            self.report(|tree| tree.built(node, trial.clone()));
+            if let Some(trial) = trial
+                && !stale.load(Ordering::Relaxed)
+            {
+                let judgement = self.search.judge(&trial, &stale);
+                self.report(|tree| tree.judged(node, judgement));
             }
         }
     }
@@ -114,9 +116,8 @@ impl<S: Search, C: FnMut(&S::Trial, usize, S::Judgement) -> ControlFlow<B>, B> S
             match state.tree.advance() {
                 Next::Pending => break,
                 Next::End => state.is_over = true,
-                Next::Judged(trial, index, judgement) => {
-                    let flow =
-                        MutexGuard::unlocked(&mut state, || consume(&trial, index, judgement));
+                Next::Judged(trial, judgement) => {
+                    let flow = MutexGuard::unlocked(&mut state, || consume(&trial, judgement));
                     state.is_over |= flow.is_break();
                     state.result = flow;
                 }
@@ -133,39 +134,37 @@ mod tests {
 
     use super::*;
 
-    /// A walk of 200 trials, each of which depends on every verdict before it. Some are batches.
+    /// A walk of 200 trials, each of which depends on every verdict before it.
     struct Walk;
 
     impl Search for Walk {
         type Trial = (u32, u64);
         type Judgement = bool;
 
-        fn width(&(depth, seed): &(u32, u64)) -> usize {
-            if depth > 0 && seed % 4 == 0 { 5 } else { 1 }
-        }
-
-        fn step(&self, &(depth, seed): &(u32, u64), accepted: &[bool]) -> Option<(u32, u64)> {
-            let bits = accepted
-                .iter()
-                .fold(0, |bits, &bit| 2 * bits + u64::from(bit));
+        fn step(
+            &self,
+            &(depth, seed): &(u32, u64),
+            is_accepted: bool,
+            _: &Arc<AtomicBool>,
+        ) -> Option<(u32, u64)> {
             (depth < 200).then(|| {
                 (
                     depth + 1,
-                    fastrand::Rng::with_seed(seed + bits).u64(..1 << 60),
+                    fastrand::Rng::with_seed(seed + u64::from(is_accepted)).u64(..1 << 60),
                 )
             })
         }
 
-        fn judge(&self, &(_, seed): &(u32, u64), index: usize, _: &Arc<AtomicBool>) -> bool {
-            std::thread::sleep(std::time::Duration::from_micros((seed >> index) % 500));
-            (seed >> index).is_multiple_of(3)
+        fn judge(&self, &(_, seed): &(u32, u64), _: &Arc<AtomicBool>) -> bool {
+            std::thread::sleep(std::time::Duration::from_micros(seed % 500));
+            seed.is_multiple_of(3)
         }
 
         fn is_accepted(&verdict: &bool) -> bool {
             verdict
         }
 
-        fn odds(_: &(u32, u64)) -> f64 {
+        fn chance(_: &(u32, u64)) -> f64 {
             0.3
         }
     }
@@ -174,8 +173,8 @@ mod tests {
     fn consumes_the_serial_order_on_any_number_of_workers() {
         let walk = |workers| {
             let mut seen = Vec::new();
-            let consume = |&trial: &(u32, u64), index, verdict| {
-                seen.push((trial, index, verdict));
+            let consume = |&trial: &(u32, u64), verdict| {
+                seen.push((trial, verdict));
                 ControlFlow::<()>::Continue(())
             };
             assert!(
@@ -186,11 +185,7 @@ mod tests {
             seen
         };
         let serial = walk(1);
-        assert_eq!(
-            serial.iter().filter(|&&(_, index, _)| index == 0).count(),
-            200
-        );
-        assert!(serial.len() > 300);
+        assert_eq!(serial.len(), 200);
         assert_eq!(walk(2), serial);
         assert_eq!(walk(16), serial);
     }

@@ -3,14 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-/// After so many failures in a row, or so many in all, a bold sweep starts to pass over edits.
-const PATIENCE: Misses = Misses {
-    in_a_row: 4,
-    in_all: 16,
-};
+/// After a chunk that passes, the next is so many times as long.
+const GROWTH: usize = 4;
 
-/// Edits behind the suspects are worth a detour if they are this many, and outnumber them 3 to 1.
-const DETOUR: usize = 64;
+/// So many edits behind the suspects are worth a detour.
+const DETOUR: usize = 256;
 
 /// A sweep is a value: each verdict gives a new one, so both outcomes of a trial can be explored.
 #[derive(Clone)]
@@ -22,53 +19,22 @@ pub struct Sweep<E> {
     stride: usize,
     /// So many of the next edits are known to hold a failure; 0 if none is known.
     suspects: usize,
-    /// Whether the suspects failed only together with edits that have been accepted since.
-    inferred: bool,
-    /// Edits that were accepted, or went with those that were, since the last failure.
-    streak: usize,
-    /// Whether all that has been seen could be due to one failing edit.
+    /// Whether all that has been seen could be due to one failing edit that is still to be found.
     may_be_one: bool,
-    /// `None` if every edit has to be tried.
-    misses: Option<Misses>,
-    has_sampled: bool,
-    /// Whether the chunk is what has passed of a batch, and whether that was at most half of it.
-    is_merging: bool,
-    was_lean: bool,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Misses {
-    in_a_row: u32,
-    in_all: u32,
+    /// Whether the chunk is the edits that were behind the suspects, which now follow it.
+    is_on_detour: bool,
 }
 
 impl<E: Copy> Sweep<E> {
-    /// Starts by trying everything. Where edits keep failing it takes ever fewer samples, and
-    /// leaves the others to a later sweep.
-    pub fn bold(edits: Vec<E>) -> Self {
-        let (stride, queue) = (edits.len(), edits.into());
+    /// It starts by trying everything.
+    pub fn new(edits: Vec<E>) -> Self {
         Self {
-            queue,
+            stride: edits.len(),
+            queue: edits.into(),
             start: 0,
-            stride,
             suspects: 0,
-            inferred: false,
-            streak: 0,
             may_be_one: true,
-            misses: Some(Misses::default()),
-            has_sampled: false,
-            is_merging: false,
-            was_lean: false,
-        }
-    }
-
-    /// Starts with one edit and passes over none, for edits that are expected to fail.
-    pub fn cautious(edits: Vec<E>) -> Self {
-        Self {
-            stride: 1,
-            may_be_one: false,
-            misses: None,
-            ..Self::bold(edits)
+            is_on_detour: false,
         }
     }
 
@@ -77,49 +43,17 @@ impl<E: Copy> Sweep<E> {
         &self.queue[self.range()]
     }
 
+    /// The edits after the chunk.
+    pub fn later(&self) -> &[E] {
+        &self.queue[self.range().end..]
+    }
+
     fn range(&self) -> Range<usize> {
-        let length = if self.suspects > 0 {
-            (self.suspects / 2).max(1)
-        } else {
-            self.stride
+        let length = match self.suspects {
+            0 => self.stride,
+            suspects => (suspects / 2).max(1),
         };
-        if self.is_on_detour() {
-            self.start + self.suspects..self.queue.len()
-        } else {
-            self.start..self.start.saturating_add(length).min(self.queue.len())
-        }
-    }
-
-    /// A long bisection is cheaper on a small module, so the many edits behind it go first.
-    fn is_on_detour(&self) -> bool {
-        self.may_be_one
-            && self.suspects > 1
-            && self.queue.len() - self.start - self.suspects >= DETOUR.max(3 * self.suspects)
-    }
-
-    /// Whether the chunk is the only suspect left, so that a trial would tell nothing new.
-    pub fn is_foregone(&self) -> bool {
-        self.inferred && self.suspects == 1
-    }
-
-    /// Where a cautious sweep is down to one edit at a time: the next edits, to be tried separately.
-    pub fn batch(&self, width: usize) -> Option<&[E]> {
-        let goes_singly = self.misses.is_none() && self.stride == 1 && self.suspects == 0;
-        let end = self.queue.len().min(self.start + width);
-        (goes_singly && !self.is_merging).then(|| &self.queue[self.start..end])
-    }
-
-    /// So many edits were tried separately. Those that have `passed` are the next chunk.
-    pub fn after_batch(&self, tried: usize, passed: &[E]) -> Self {
-        Self {
-            queue: [passed, &self.queue[self.start + tried..]].concat().into(),
-            start: 0,
-            stride: passed.len().max(1),
-            streak: 0,
-            is_merging: !passed.is_empty(),
-            was_lean: 2 * passed.len() <= tried,
-            ..self.clone()
-        }
+        self.start..self.start.saturating_add(length).min(self.queue.len())
     }
 
     /// The chunk is of no use because of these edits. They are settled, and the others go on.
@@ -130,90 +64,58 @@ impl<E: Copy> Sweep<E> {
             start: 0,
             stride: self.chunk().len(),
             suspects: 0,
-            is_merging: false,
-            ..self.clone()
+            is_on_detour: false,
+            ..*self
         }
-    }
-
-    /// Whether it has passed over edits because too many failed.
-    pub fn has_sampled(&self) -> bool {
-        self.has_sampled
     }
 
     /// The chunk was accepted. Of the other edits, those that are not `still_offered` went with it.
     pub fn accepted(&self, still_offered: impl Fn(E) -> bool) -> Self {
-        let tried = self.range();
-        let left = |range: Range<usize>| {
-            range.filter(|index| !tried.contains(index) && still_offered(self.queue[*index]))
+        let left =
+            |edits: &[E]| Vec::from_iter(edits.iter().copied().filter(|&it| still_offered(it)));
+        let suspects = match self.is_on_detour {
+            true => self.later().len(),
+            false => self.suspects.saturating_sub(self.chunk().len()),
         };
-        let queue: Arc<[E]> = left(self.start..self.queue.len())
-            .map(|index| self.queue[index])
-            .collect();
         Self {
+            queue: left(self.later()).into(),
             start: 0,
-            stride: if self.suspects > 0 {
-                self.stride
-            } else if self.is_merging && self.was_lean {
-                1
-            } else {
-                self.stride.saturating_mul(2)
-            },
-            suspects: left(self.start..self.start + self.suspects).count(),
-            inferred: true,
-            streak: self.streak + self.queue.len() - self.start - queue.len(),
-            may_be_one: self.may_be_one,
-            misses: self.misses.map(|misses| Misses {
-                in_a_row: 0,
-                ..misses
-            }),
-            has_sampled: self.has_sampled,
-            is_merging: false,
-            was_lean: false,
-            queue,
+            stride: self.stride.saturating_mul(GROWTH),
+            suspects: left(&self.later()[..suspects]).len(),
+            is_on_detour: false,
+            ..*self
         }
     }
 
     /// The chunk was rejected. If it was one edit, that edit is settled.
     pub fn rejected(&self) -> Self {
-        if self.is_on_detour() {
-            // What is behind holds few failures or many; half of it is the fair guess.
-            return Self {
-                may_be_one: false,
-                streak: self.chunk().len(),
-                ..self.clone()
-            };
+        let (chunk, later) = (self.chunk(), self.later());
+        let mut next = Self {
+            is_on_detour: false,
+            may_be_one: self.may_be_one && !self.is_on_detour && chunk.len() > 1,
+            ..self.clone()
+        };
+        if chunk.len() <= 1 {
+            next.start = self.range().end;
+            next.stride = if self.may_be_one { later.len() } else { 1 };
+            next.suspects = 0;
+        } else if next.may_be_one && later.len() >= DETOUR {
+            // A long bisection is cheaper in a small case, so the many edits behind it go first.
+            next.queue = [later, chunk].concat().into();
+            next.start = 0;
+            next.stride = later.len();
+            next.suspects = 0;
+            next.is_on_detour = true;
+        } else {
+            next.suspects = chunk.len();
         }
-        if self.chunk().len() > 1 {
-            return Self {
-                suspects: self.chunk().len(),
-                inferred: false,
-                ..self.clone()
-            };
-        }
-        let misses = self.misses.map(|misses| Misses {
-            in_a_row: misses.in_a_row + 1,
-            in_all: misses.in_all + 1,
-        });
-        let Misses { in_a_row, in_all } = misses.unwrap_or_default();
-        let advance = 2usize.saturating_pow(
-            in_a_row
-                .saturating_sub(PATIENCE.in_a_row)
-                .max(in_all.saturating_sub(PATIENCE.in_all)),
-        );
+        next
+    }
+
+    /// Leaves so many of the next edits untried. The chunk must have been settled.
+    pub fn skipping(&self, count: usize) -> Self {
         Self {
-            start: self.start.saturating_add(advance).min(self.queue.len()),
-            // A first failure may be the only one. Later, the next gap is guessed from the last.
-            stride: if self.may_be_one {
-                self.queue.len()
-            } else {
-                (self.streak / 2).max(1)
-            },
-            suspects: 0,
-            streak: 0,
-            may_be_one: false,
-            misses,
-            has_sampled: self.has_sampled || advance > 1,
-            is_merging: false,
+            start: self.start.saturating_add(count).min(self.queue.len()),
             ..self.clone()
         }
     }
@@ -225,11 +127,10 @@ mod tests {
 
     /// The edits that end up rejected, and the number of trials.
     fn run(count: usize, needed: &[usize]) -> (Vec<usize>, usize) {
-        let (mut sweep, mut failed, mut trials) =
-            (Sweep::bold((0..count).collect()), Vec::new(), 0);
+        let (mut sweep, mut failed, mut trials) = (Sweep::new((0..count).collect()), Vec::new(), 0);
         while let chunk @ [_, ..] = sweep.chunk() {
-            trials += usize::from(!sweep.is_foregone());
-            let passes = !sweep.is_foregone() && !chunk.iter().any(|edit| needed.contains(edit));
+            trials += 1;
+            let passes = !chunk.iter().any(|edit| needed.contains(edit));
             if let (false, &[edit]) = (passes, chunk) {
                 failed.push(edit);
             }
@@ -253,54 +154,27 @@ mod tests {
         for k in [1, 2, 5, 15] {
             let mut needed = random.choose_multiple(0..4096, k);
             needed.sort_unstable();
-            let (failed, trials) = run(4096, &needed);
+            let (mut failed, trials) = run(4096, &needed);
+            failed.sort_unstable();
             assert_eq!(failed, needed);
-            assert!(trials <= k * 14 + 2, "{trials} trials for {k}");
+            assert!(trials <= k * 12 * 3 / 2 + 2, "{trials} trials for {k}");
         }
     }
 
     #[test]
-    fn only_samples_edits_that_keep_failing() {
-        assert!(run(4096, &Vec::from_iter(0..4096)).1 < 50);
-    }
-
-    #[test]
-    fn what_passes_of_a_batch_is_merged_and_then_the_next_batch_follows() {
-        let sweep = Sweep::cautious((0..10).collect());
-        assert_eq!(sweep.batch(4), Some(&[0, 1, 2, 3][..]));
-        assert_eq!(sweep.after_batch(4, &[]).batch(4), Some(&[4, 5, 6, 7][..]));
-        let merging = sweep.after_batch(4, &[1, 3]);
-        assert_eq!((merging.batch(4), merging.chunk()), (None, &[1, 3][..]));
-        assert_eq!(merging.accepted(|_| true).batch(4), Some(&[4, 5, 6, 7][..]));
-        // Edits that pass only apart are bisected, and a batch that mostly passes speeds the sweep up.
-        assert_eq!(merging.rejected().chunk(), [1]);
-        assert_eq!(
-            sweep
-                .after_batch(4, &[0, 1, 2])
-                .accepted(|_| true)
-                .chunk()
-                .len(),
-            6
-        );
+    fn edits_that_keep_failing_cost_about_a_trial_each() {
+        let all = Vec::from_iter(0..1000);
+        let (mut failed, trials) = run(1000, &all);
+        failed.sort_unstable();
+        assert_eq!(failed, all);
+        assert!(trials < 1025);
     }
 
     #[test]
     fn known_culprits_leave_without_a_bisection() {
-        let sweep = Sweep::bold((0..6).collect());
+        let sweep = Sweep::new((0..6).collect());
         assert_eq!(sweep.without(|edit| edit % 2 == 0).chunk(), [1, 3, 5]);
         assert_eq!(sweep.rejected().without(|edit| edit < 2).chunk(), [2, 3, 4]);
         assert!(sweep.without(|_| true).chunk().is_empty());
-    }
-
-    #[test]
-    fn a_cautious_sweep_tries_every_edit() {
-        let sweeps = std::iter::successors(Some(Sweep::cautious((0..100).collect())), |sweep| {
-            Some(sweep.rejected())
-        });
-        let tried: Vec<Vec<u32>> = sweeps
-            .map(|sweep| sweep.chunk().to_vec())
-            .take_while(|chunk| !chunk.is_empty())
-            .collect();
-        assert_eq!(tried, Vec::from_iter((0..100).map(|edit| vec![edit])));
     }
 }

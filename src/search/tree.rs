@@ -1,6 +1,5 @@
-//! The possible futures of a search. Each node is a trial, with one child for "all rejected" and one
-//! for "some accepted". A child is built before its parent's verdicts are in, if it is likely enough;
-//! but what follows an acceptance in a batch has to wait, since it depends on which were accepted.
+//! The possible futures of a search. Each node is a trial, with one child for each verdict. A child
+//! is built before its parent's verdict is in, if it is likely enough.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::Search;
 
 /// Work less likely than this to be needed is not worth the load on the machine.
-const LEAST_ODDS: f64 = 0.02;
+const LEAST_CHANCE: f64 = 0.02;
 
-/// The root is the last trial whose judgements have all been consumed.
+/// The root is the last trial whose judgement has been consumed.
 pub(super) struct Tree<S: Search> {
     nodes: HashMap<usize, Node<S>>,
     root: usize,
@@ -20,14 +19,11 @@ pub(super) struct Tree<S: Search> {
 
 struct Node<S: Search> {
     progress: Progress<S::Trial>,
-    /// For each candidate, whether it is accepted, once that is known.
-    accepted: Vec<Option<bool>>,
-    /// Those that have come in and are not yet consumed.
-    judgements: Vec<Option<S::Judgement>>,
-    /// So many candidates have been given to workers, and so many consumed.
-    claimed: usize,
-    consumed: usize,
+    is_accepted: Option<bool>,
+    /// From when it has come in until it is consumed.
+    judgement: Option<S::Judgement>,
     stale: Arc<AtomicBool>,
+    /// After a rejection, and after an acceptance.
     children: [Option<usize>; 2],
 }
 
@@ -38,56 +34,30 @@ enum Progress<T> {
     End,
 }
 
+/// To build a node's trial, and to judge it.
 pub(super) struct Task<S: Search> {
     pub node: usize,
     /// Is set once the node is off the path that the search takes.
     pub stale: Arc<AtomicBool>,
-    pub work: Work<S::Trial>,
-}
-
-pub(super) enum Work<T> {
-    Build { parent: Arc<T>, accepted: Vec<bool> },
-    Judge(Arc<T>, usize),
+    pub parent: Arc<S::Trial>,
+    pub is_after_acceptance: bool,
 }
 
 pub(super) enum Next<S: Search> {
     Pending,
     End,
-    Judged(Arc<S::Trial>, usize, S::Judgement),
-}
-
-/// Something that a worker could do for a node.
-#[derive(Clone, Copy)]
-enum Opening {
-    Candidate,
-    Child { is_after_acceptance: bool },
+    Judged(Arc<S::Trial>, S::Judgement),
 }
 
 impl<S: Search> Node<S> {
     fn new() -> Self {
         Self {
             progress: Progress::Building,
-            accepted: Vec::new(),
-            judgements: Vec::new(),
-            claimed: 1,
-            consumed: 0,
+            is_accepted: None,
+            judgement: None,
             stale: Arc::default(),
             children: [None; 2],
         }
-    }
-
-    fn undecided(&self) -> usize {
-        self.accepted
-            .iter()
-            .filter(|verdict| verdict.is_none())
-            .count()
-    }
-
-    fn odds_of_rejecting_all(&self, trial: &S::Trial) -> f64 {
-        if self.accepted.contains(&Some(true)) {
-            return 0.0;
-        }
-        (1.0 - S::odds(trial)).powi(self.undecided() as i32)
     }
 }
 
@@ -95,7 +65,7 @@ impl<S: Search> Tree<S> {
     pub fn new(start: S::Trial) -> Self {
         let root = Node {
             progress: Progress::Ready(Arc::new(start)),
-            accepted: vec![Some(true)],
+            is_accepted: Some(true),
             ..Node::new()
         };
         Self {
@@ -105,35 +75,19 @@ impl<S: Search> Tree<S> {
         }
     }
 
-    /// Hands out the likeliest work. Past `limit` candidates, only the root gets a new child.
+    /// Hands out the likeliest work. Past `limit` trials, only the root gets a new child.
     pub fn claim(&mut self, limit: usize) -> Option<Task<S>> {
-        let (id, opening) = self.likeliest_opening(limit)?;
+        let (id, is_after_acceptance) = self.likeliest_opening(limit)?;
         let node = self.nodes.get_mut(&id)?;
         let Progress::Ready(trial) = &node.progress else {
             return None;
         };
-        let trial = trial.clone();
-        let Opening::Child {
-            is_after_acceptance,
-        } = opening
-        else {
-            node.claimed += 1;
-            return Some(Task {
-                node: id,
-                stale: node.stale.clone(),
-                work: Work::Judge(trial, node.claimed - 1),
-            });
-        };
-        let assumed = |verdict: &Option<bool>| verdict.unwrap_or(is_after_acceptance);
-        let accepted = node.accepted.iter().map(assumed).collect();
         let child = Node::new();
         let task = Task {
             node: self.made,
             stale: child.stale.clone(),
-            work: Work::Build {
-                parent: trial,
-                accepted,
-            },
+            parent: trial.clone(),
+            is_after_acceptance,
         };
         node.children[usize::from(is_after_acceptance)] = Some(self.made);
         self.nodes.insert(self.made, child);
@@ -141,39 +95,24 @@ impl<S: Search> Tree<S> {
         Some(task)
     }
 
-    fn likeliest_opening(&self, limit: usize) -> Option<(usize, Opening)> {
-        let held: usize = self
-            .nodes
-            .values()
-            .map(|node| node.accepted.len().max(1))
-            .sum();
+    /// A node, and the verdict for which it has no child yet.
+    fn likeliest_opening(&self, limit: usize) -> Option<(usize, bool)> {
         let mut best = None;
-        let mut best_odds = LEAST_ODDS;
+        let mut best_chance = LEAST_CHANCE;
         let mut stack = vec![(self.root, 1.0)];
         while let Some((id, reached)) = stack.pop() {
             let node = &self.nodes[&id];
             let Progress::Ready(trial) = &node.progress else {
                 continue;
             };
-            if node.claimed < node.accepted.len() && reached > best_odds {
-                best = Some((id, Opening::Candidate));
-                best_odds = reached;
-            }
-            let rejected = node.odds_of_rejecting_all(trial);
-            for (is_after_acceptance, share) in [(false, rejected), (true, 1.0 - rejected)] {
-                let odds = reached * share;
-                let has_to_wait =
-                    is_after_acceptance && node.accepted.len() > 1 && node.undecided() > 0;
-                if let Some(child) = node.children[usize::from(is_after_acceptance)] {
-                    stack.push((child, odds));
-                } else if odds > best_odds && !has_to_wait && (id == self.root || held < limit) {
-                    best = Some((
-                        id,
-                        Opening::Child {
-                            is_after_acceptance,
-                        },
-                    ));
-                    best_odds = odds;
+            let accepted = node.is_accepted.map_or(S::chance(trial), f64::from);
+            for (verdict, share) in [(false, 1.0 - accepted), (true, accepted)] {
+                let chance = reached * share;
+                if let Some(child) = node.children[usize::from(verdict)] {
+                    stack.push((child, chance));
+                } else if chance > best_chance && (id == self.root || self.nodes.len() < limit) {
+                    best = Some((id, verdict));
+                    best_chance = chance;
                 }
             }
         }
@@ -181,26 +120,20 @@ impl<S: Search> Tree<S> {
     }
 
     pub fn built(&mut self, id: usize, trial: Option<Arc<S::Trial>>) {
-        let Some(node) = self.nodes.get_mut(&id) else {
-            return;
-        };
-        let width = trial.as_deref().map_or(0, S::width);
-        node.accepted = vec![None; width];
-        node.judgements.resize_with(width, || None);
-        node.progress = trial.map_or(Progress::End, Progress::Ready);
+        if let Some(node) = self.nodes.get_mut(&id) {
+            node.progress = trial.map_or(Progress::End, Progress::Ready);
+        }
     }
 
-    pub fn judged(&mut self, id: usize, index: usize, judgement: S::Judgement) {
+    pub fn judged(&mut self, id: usize, judgement: S::Judgement) {
         let Some(node) = self.nodes.get_mut(&id) else {
             return;
         };
-        node.accepted[index] = Some(S::is_accepted(&judgement));
-        node.judgements[index] = Some(judgement);
-        let is_any_accepted = node.accepted.contains(&Some(true));
-        if is_any_accepted || node.undecided() == 0 {
-            let wrong_guess = node.children[usize::from(!is_any_accepted)].take();
-            self.discard(wrong_guess);
-        }
+        let is_accepted = S::is_accepted(&judgement);
+        node.is_accepted = Some(is_accepted);
+        node.judgement = Some(judgement);
+        let wrong_guess = node.children[usize::from(!is_accepted)].take();
+        self.discard(wrong_guess);
     }
 
     /// The next judgement of the serial order.
@@ -214,16 +147,12 @@ impl<S: Search> Tree<S> {
             Progress::End => return Next::End,
             Progress::Ready(trial) => trial.clone(),
         };
-        let index = node.consumed;
-        let Some(judgement) = node.judgements[index].take() else {
+        let Some(judgement) = node.judgement.take() else {
             return Next::Pending;
         };
-        node.consumed += 1;
-        if node.consumed == node.judgements.len() {
-            self.nodes.remove(&self.root);
-            self.root = id;
-        }
-        Next::Judged(trial, index, judgement)
+        self.nodes.remove(&self.root);
+        self.root = id;
+        Next::Judged(trial, judgement)
     }
 
     pub fn discard_all(&mut self) {

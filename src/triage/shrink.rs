@@ -30,7 +30,10 @@ pub fn shrink(state: &State, entries: &[Entry], known: &Known, budget: &Budget) 
         let per_round = if budget.end.is_some() { 1 } else { usize::MAX };
         let mut round = Vec::new();
         for (signature, group) in &groups {
-            let open = group.to_reduce().filter(is_open).take(per_round);
+            // The others wait for the first, whose result is a clue for them.
+            let has_precedent = group.sources.first().is_some_and(|first| !is_open(&first));
+            let count = if has_precedent { per_round } else { 1 };
+            let open = group.to_reduce().filter(is_open).take(count);
             round.extend(open.map(|source| (signature, source)));
         }
         if round.is_empty() {
@@ -56,7 +59,9 @@ pub fn shrink(state: &State, entries: &[Entry], known: &Known, budget: &Budget) 
                 let share = (workers as f64 / (round.len() - index) as f64).min(1.0);
                 let progress = format!("reducing {} of {}: {signature}", index + 1, round.len());
                 (state.triage.tell)(&progress, false);
-                match surviving_panic(|| reduce(state, signature, source, jobs, budget, share)) {
+                let first = &groups[signature].sources[0];
+                let reduce = || reduce(state, signature, source, first, jobs, budget, share);
+                match surviving_panic(reduce) {
                     Ok(reduced) => reduced,
                     Err(panic) => put_off(state, source, &panic.to_string(), budget),
                 }
@@ -108,10 +113,12 @@ impl Course {
     }
 }
 
+/// `first` is the bucket's first module.
 fn reduce(
     state: &State,
     signature: &Signature,
     source: &Source,
+    first: &Source,
     jobs: usize,
     budget: &Budget,
     share: f64,
@@ -125,6 +132,12 @@ fn reduce(
     let mut job = Job::new(&plan, input, &tester, budget.share(1.0));
     job.journal = Some(state.path(key, "journal"));
     job.turn_end = budget.left(share).map(|left| Instant::now() + left);
+    let precedent = state.progress(first.module.digest);
+    if precedent.finished
+        && let Some(best) = precedent.best
+    {
+        job.precedent = Some(state.load(best)?);
+    }
     // Answers from a state of version 1 are about the signature that the module had then.
     let bare_answers = state.path(key, "jsonl");
     if state.known().old_signatures.get(&key) == Some(signature) {

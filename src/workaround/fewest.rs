@@ -114,21 +114,14 @@ impl<E> Asker<'_, E> {
 
     /// Those of a passing set that are needed, and whether the runs were enough to tell.
     fn sweep(&mut self, mut edits: Vec<Edit>) -> Result<(Vec<Edit>, bool), E> {
-        let mut sweep = Sweep::bold(edits.clone());
+        let mut sweep = Sweep::new(edits.clone());
         loop {
             if sweep.chunk().is_empty() {
-                if !sweep.has_sampled() {
-                    return Ok((edits, true));
-                }
-                sweep = Sweep::cautious(edits.clone());
+                return Ok((edits, true));
             }
             let dropped = Set::from_iter(sweep.chunk().iter().copied());
             let rest = Vec::from_iter(edits.iter().copied().filter(|it| !dropped.contains(it)));
-            let reply = match sweep.is_foregone() {
-                true => Reply::Fails,
-                false => self.ask(&rest)?,
-            };
-            match reply {
+            match self.ask(&rest)? {
                 Reply::Passes => (edits, sweep) = (rest, sweep.accepted(|_| true)),
                 Reply::Fails => sweep = sweep.rejected(),
                 Reply::OutOfRuns => return Ok((edits, false)),

@@ -176,7 +176,7 @@ fn a_hard_bug_costs_fewer_runs_unless_thorough_and_ends_alike_on_any_number_of_j
             .iter()
             .filter(|&&op| op == Op::Load as u16)
             .count()
-            >= 100
+            >= 30
     };
     let reduce_with = |jobs, thorough| {
         let mut options = serial();

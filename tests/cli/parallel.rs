@@ -78,6 +78,7 @@ fn a_log_or_a_file_named_after_the_candidate_is_no_clash() {
 #[test]
 fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
     let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
+    sandbox.write("in.spv", read("corpora/raymarch.frag.spv"));
     // The first module to be rejected is spvmin's trial of the test. The next is the search's.
     let note = r#"./kill.sh "$1" && exit
         cp -n "$1" trial; cmp -s "$1" trial || cp -n "$1" first-loss; exit 1"#;
@@ -103,11 +104,11 @@ fn a_fixed_file_that_is_not_watched_gives_no_wrong_result() {
 #[test]
 fn false_rejections_do_not_pass_for_a_wedged_device() {
     let sandbox = Sandbox::new();
-    // As a clash could, this rejects the smallest candidate when it first sees it.
-    let lie = r#"[ "$(wc -c <"$1")" -gt 310 ] && exit
+    // As a clash could, this rejects the smallest candidates when it first sees them, and only then.
+    let lie = r#"[ "$(wc -c <"$1")" -gt 310 ] && exec ./kill.sh "$1"
         mkdir "seen $(cksum <"$1")" && exit 1
         touch changed-its-answer"#;
-    sandbox.script("test.sh", &format!("./kill.sh \"$1\" || exit\n{lie}"));
+    sandbox.script("test.sh", lie);
     let passes = "remove-code,strip-debug,remove-calls,remove-effects,renumber-ids";
     sandbox
         .run(&format!("in.spv -o out.spv -j1 --pass {passes} ./test.sh"))

@@ -72,9 +72,10 @@ fn every_run_has_a_name_of_its_own_and_none_is_left() {
 #[test]
 fn the_step_limit_is_a_success_that_says_so() {
     let sandbox = Sandbox::new();
-    // Edits that are taken on trust count as tried, but are no step of their own.
+    // An accepted candidate counts as tried for each pass that has a part in it.
+    sandbox.write("in.spv", read("corpora/raymarch.frag.spv"));
     sandbox
-        .run("--step-limit=3 --skip-pass strip-debug,remove-unused in.spv -o out.spv --json out.json ./kill.sh")
+        .run("--step-limit=3 --pass remove-constructs in.spv -o out.spv --json out.json ./kill.sh")
         .succeeds()
         .says("at the step limit");
     let json = sandbox.json("out.json");

@@ -9,6 +9,7 @@ mod arguments;
 mod limits;
 mod outages;
 mod resuming;
+mod search;
 mod stages;
 
 use common::*;

@@ -71,6 +71,7 @@ fn a_flaky_failure_is_reported_even_if_the_first_run_misses() {
 #[test]
 fn a_serial_result_is_rechecked_too() {
     let sandbox = Sandbox::new();
+    sandbox.write("in.spv", read("corpora/raymarch.frag.spv"));
     sandbox.script(
         "slips-once",
         r#"./kill.sh "$1" || { ! mkdir first && mkdir slipped; }"#,

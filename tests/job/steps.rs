@@ -28,6 +28,7 @@ fn an_outage_during_the_report_publishes_nothing_and_the_rerun_does_not_search()
     ];
     for outage in outages {
         let sandbox = Sandbox::new();
+        sandbox.write("in.spv", read("corpora/raymarch.frag.spv"));
         let search = break_after_the_search(&sandbox, outage);
         sandbox
             .run(&format!("{WITH_REPORT} -- ./compiler"))

@@ -29,7 +29,7 @@ fn a_journal_of_version_1_carries_on() {
     reduce("in.spv -o right.spv", "-- ./kill.sh");
     let all_runs = sandbox.take_runs();
 
-    reduce("in.spv -o script.spv", "--step-limit 7 -- ./kill.sh").says("answers known");
+    reduce("in.spv -o script.spv", "--step-limit 1 -- ./kill.sh").says("answers known");
     assert!(
         sandbox
             .text("script.spv.journal")

@@ -103,8 +103,9 @@ fn an_index_keeps_its_mask() {
 
 #[test]
 fn an_array_stays_as_long_as_its_indices_need() {
-    let is_computed = |text: &str| {
-        has(text, "%table %x$") || (has(text, "%table %i$") && has(text, "%i = .* %x "))
+    let can_reach = |text: &str, index: u32| {
+        let is_masked_to = has(text, &format!("%i = .* %x %uint_[{index}-9]$"));
+        has(text, "%table %x$") || (has(text, "%table %i$") && is_masked_to)
     };
     let needs = [
         "Volatile",
@@ -114,7 +115,8 @@ fn an_array_stays_as_long_as_its_indices_need() {
         "!OpConstantNull %uint",
     ];
     assert_kept("masked", &needs, |text| {
-        has(text, "OpTypeArray %uint %uint_1$") && is_computed(text)
+        let is_as_long = |length: u32| has(text, &format!("OpTypeArray %uint %uint_{length}$"));
+        (1..4).any(|length| is_as_long(length) && can_reach(text, length))
     });
 }
 

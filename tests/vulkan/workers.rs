@@ -99,8 +99,12 @@ fn a_worker_keeps_the_device_and_gives_what_a_process_for_each_run_gives() {
     sandbox.take_openings();
 
     // With no crash, only the checks need a fresh process.
+    sandbox.write(
+        "large.spv",
+        crate::common::read("corpora/lighting.frag.spv"),
+    );
     let args =
-        "in.spv -o all.spv -j1 --json all.json --keep-op OpKill -- ./spvmin vulkan compile {}";
+        "large.spv -o all.spv -j1 --json all.json --keep-op OpKill -- ./spvmin vulkan compile {}";
     sandbox.with_bug("none", args).succeeds();
     let runs = sandbox.json("all.json")["runs"].as_u64().unwrap();
     let openings = sandbox.take_openings();
